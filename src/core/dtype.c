@@ -1,0 +1,118 @@
+#include "core/dtype.h"
+
+#include "core/status.h"
+
+#include <float.h>
+#include <math.h>
+#include <secant/half.h>
+#include <strings.h>
+
+static const sec_dtype_info types[SEC_DTYPE_END] = {
+    [0] = {"other", 0, 0, 0, 0},
+    [SECANT_F64] = {"f64", 8, DBL_EPSILON, DBL_MIN, DBL_MAX},
+    [SECANT_F32] = {"f32", 4, FLT_EPSILON, FLT_MIN, FLT_MAX},
+    [SECANT_F16] = {"f16", 2, 0x1p-10, 0x1p-14, 65504},
+    [SECANT_BF16] = {"bf16", 2, 0x1p-7, FLT_MIN, 0x1.fep127},
+    [SEC_WIDE] = {"long double", sizeof(long double), (double)LDBL_EPSILON, DBL_MIN, DBL_MAX},
+    [SEC_I8] = {"i8", 1, 0, 0, 0},
+    [SEC_I16] = {"i16", 2, 0, 0, 0},
+    [SECANT_I32] = {"i32", 4, 0, 0, 0},
+    [SEC_I64] = {"i64", 8, 0, 0, 0},
+    [SEC_U8] = {"u8", 1, 0, 0, 0},
+    [SEC_U16] = {"u16", 2, 0, 0, 0},
+    [SEC_U32] = {"u32", 4, 0, 0, 0},
+    [SEC_U64] = {"u64", 8, 0, 0, 0},
+};
+
+const sec_dtype_info *sec_dtype(secant_dtype dtype) { return &types[dtype > 0 && dtype < SEC_DTYPE_END ? dtype : 0]; }
+
+secant_dtype sec_dtype_named(const char *name) {
+    static const struct {
+        const char *name;
+        secant_dtype dtype;
+    } spellings[] = {{"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},   {"float32", SECANT_F32},
+                     {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},  {"fp16", SECANT_F16},
+                     {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16}};
+    for (secant_dtype dtype = 1; dtype < SEC_DTYPE_END; dtype++)
+        if (strcasecmp(name, types[dtype].name) == 0) return dtype;
+    for (int k = 0; k < SEC_COUNT(spellings); k++)
+        if (strcasecmp(name, spellings[k].name) == 0) return spellings[k].dtype;
+    return 0;
+}
+
+#define WIDEN(type, convert, to, from, count)                                                                          \
+    for (int64_t i = 0; i < (count); i++) (to)[i] = (double)convert(((const type *)(from))[i])
+
+void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count) {
+    switch (dtype) {
+    case SECANT_F64: WIDEN(double, +, to, from, count); break;
+    case SECANT_F32: WIDEN(float, +, to, from, count); break;
+    case SECANT_F16: WIDEN(uint16_t, secant_from_f16, to, from, count); break;
+    case SECANT_BF16: WIDEN(uint16_t, secant_from_bf16, to, from, count); break;
+    case SEC_WIDE: WIDEN(long double, +, to, from, count); break;
+    case SEC_I8: WIDEN(int8_t, +, to, from, count); break;
+    case SEC_I16: WIDEN(int16_t, +, to, from, count); break;
+    case SECANT_I32: WIDEN(int32_t, +, to, from, count); break;
+    case SEC_I64: WIDEN(int64_t, +, to, from, count); break;
+    case SEC_U8: WIDEN(uint8_t, +, to, from, count); break;
+    case SEC_U16: WIDEN(uint16_t, +, to, from, count); break;
+    case SEC_U32: WIDEN(uint32_t, +, to, from, count); break;
+    case SEC_U64: WIDEN(uint64_t, +, to, from, count); break;
+    default: break;
+    }
+}
+
+/* Rounding to odd on the way through float keeps the second rounding, to 16 bits, exact. */
+static float round_to_odd(double x) {
+    float near = (float)x;
+    if ((double)near == x || !isfinite(near)) return near;
+    uint32_t bits = secant_bits_of_(near) - (fabs((double)near) > fabs(x));
+    return secant_float_of_(bits | 1U);
+}
+
+void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count) {
+    switch (dtype) {
+    case SECANT_F64: memmove(to, from, (size_t)count * sizeof *from); break;
+    case SECANT_F32:
+        for (int64_t i = 0; i < count; i++) ((float *)to)[i] = (float)from[i];
+        break;
+    case SECANT_F16:
+        for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i] = secant_to_f16(round_to_odd(from[i]));
+        break;
+    case SECANT_BF16:
+        for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i] = secant_to_bf16(round_to_odd(from[i]));
+        break;
+    case SEC_WIDE:
+        for (int64_t i = 0; i < count; i++) ((long double *)to)[i] = from[i];
+        break;
+    case SECANT_I32:
+        for (int64_t i = 0; i < count; i++)
+            ((int32_t *)to)[i] = fabs(from[i]) <= INT32_MAX ? (int32_t)from[i] : INT32_MIN;
+        break;
+    default: break;
+    }
+}
+
+void sec_round(double *values, secant_dtype dtype, int64_t count) {
+    enum { BLOCK = 512 };
+    union {
+        float single[BLOCK];
+        uint16_t half[BLOCK];
+    } stored;
+    if (!sec_is_float(dtype) || sec_dtype(dtype)->size > 4) return;
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        int64_t length = SEC_MIN(BLOCK, count - first);
+        sec_from_double(&stored, dtype, values + first, length);
+        sec_to_double(values + first, &stored, dtype, length);
+    }
+}
+
+double sec_ulp(double value, secant_dtype dtype) {
+    const sec_dtype_info *type = sec_dtype(dtype);
+    double size = SEC_MAX(fabs(value), type->tiny);
+    uint64_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    bits &= 0x7ff0000000000000ULL;
+    memcpy(&size, &bits, sizeof bits);
+    return size * type->eps;
+}

@@ -1,0 +1,34 @@
+/* Replayable random numbers: GSL streams for distributions, and a hash for values that are needed by index. */
+#ifndef SEC_CORE_RANDOM_H
+#define SEC_CORE_RANDOM_H
+
+#include <stdint.h>
+
+/* The state of GSL's taus2, held by value so that nothing is allocated. */
+typedef struct {
+    unsigned long state[3];
+} sec_random;
+
+sec_random sec_random_stream(uint64_t seed, uint64_t stream);
+double sec_uniform(sec_random *random); /* in [0, 1) */
+double sec_normal(sec_random *random);
+int64_t sec_below(sec_random *random, int64_t bound);
+
+/* The SplitMix64 output function at position `index` of the sequence `key`. */
+static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
+    uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ULL;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebULL;
+    return z ^ z >> 31;
+}
+
+/* A random sign times a size in [0.5, 1): never near zero, and never equal to another. */
+static inline double sec_jitter(uint64_t key, uint64_t index) {
+    union {
+        uint64_t bits;
+        double value;
+    } number = {(sec_hash(key, index) & 0x800fffffffffffffULL) | 0x3fe0000000000000ULL};
+    return number.value;
+}
+
+#endif

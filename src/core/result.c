@@ -1,0 +1,105 @@
+#include "core/result.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void sec_report_init(sec_report *report, const char *command) {
+    *report = (sec_report){.command = command, .top.pool = &report->pool};
+}
+
+void sec_report_free(sec_report *report) { sec_pool_free(&report->pool); }
+
+void sec_report_error(sec_report *report, const char *message) {
+    if (!report->error) report->error = sec_pool_print(&report->pool, "%s", message);
+    if (!report->error) report->error = "out of memory";
+}
+
+sec_verdict sec_report_verdict(const sec_report *report) {
+    if (report->error || report->pool.failed) return SEC_ERROR;
+    for (int verdict = SEC_ERROR; verdict > SEC_SKIP; verdict--)
+        if (report->count[verdict]) return (sec_verdict)verdict;
+    return SEC_INCONCLUSIVE;
+}
+
+sec_result *sec_result_begin(sec_report *report, const char *name) {
+    const char *copy = sec_pool_print(&report->pool, "%s", name);
+    sec_result *result = copy ? SEC_NEW(&report->pool, sec_result, 1) : NULL;
+    if (!result) result = &report->spare;
+    *result = (sec_result){.pool = &report->pool, .name = copy};
+    return result;
+}
+
+void sec_result_add(sec_report *report, sec_result *result, sec_verdict verdict) {
+    if (report->pool.failed) {
+        sec_report_error(report, "out of memory");
+        return;
+    }
+    result->verdict = verdict;
+    report->count[verdict]++;
+    *(report->last ? &report->last->next : &report->first) = result;
+    report->last = result;
+    if (report->listener) report->listener(report->context, result);
+}
+
+/* A key that is put twice keeps its place and takes the new value. */
+static void put(sec_result *result, sec_field value) {
+    if (result->pool->failed) return;
+    sec_field **link = &result->fields;
+    while (*link && strcmp((*link)->key, value.key) != 0) link = &(*link)->next;
+    if (!*link) *link = SEC_NEW(result->pool, sec_field, 1);
+    if (!*link) return;
+    value.next = (*link)->next;
+    **link = value;
+}
+
+void sec_put_integer(sec_result *result, const char *key, int64_t value) {
+    put(result, (sec_field){.key = key, .kind = SEC_INTEGER, .integer = value});
+}
+
+void sec_put_unsigned(sec_result *result, const char *key, uint64_t value) {
+    put(result, (sec_field){.key = key, .kind = SEC_UNSIGNED, .natural = value});
+}
+
+void sec_put_real(sec_result *result, const char *key, double value) {
+    put(result, (sec_field){.key = key, .kind = SEC_REAL, .real = value});
+}
+
+void sec_put_nothing(sec_result *result, const char *key) { put(result, (sec_field){.key = key, .kind = SEC_NOTHING}); }
+
+void sec_put_text(sec_result *result, const char *key, const char *format, ...) {
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0) {
+        result->pool->failed = true;
+        return;
+    }
+    put(result, (sec_field){.key = key, .kind = SEC_TEXT, .text = sec_pool_print(result->pool, "%s", text)});
+    free(text);
+}
+
+void sec_put_list(sec_result *result, const char *key, const int64_t *values, int length) {
+    int64_t *copy = SEC_NEW(result->pool, int64_t, length);
+    for (int k = 0; copy && k < length; k++) copy[k] = values[k];
+    put(result, (sec_field){.key = key, .kind = SEC_LIST, .length = length, .list = copy});
+}
+
+const sec_field *sec_result_field(const sec_result *result, const char *key) {
+    const sec_field *field = result->fields;
+    while (field && strcmp(field->key, key) != 0) field = field->next;
+    return field;
+}
+
+const char *sec_result_text(const sec_result *result, const char *key) {
+    const sec_field *field = sec_result_field(result, key);
+    return field && field->kind == SEC_TEXT ? field->text : NULL;
+}
+
+const char *sec_verdict_name(sec_verdict verdict) {
+    static const char *const names[] = {"skip", "pass", "inconclusive", "fail", "error"};
+    return names[verdict];
+}

@@ -1,0 +1,34 @@
+/* Library functions return 0 or a status, and leave a one-line message for the calling thread. */
+#ifndef SEC_CORE_STATUS_H
+#define SEC_CORE_STATUS_H
+
+enum {
+    SEC_FAILED = -1,       /* could not do it */
+    SEC_UNSUPPORTED = -2,  /* a kernel declined the case */
+    SEC_KERNEL_ERROR = -3, /* a kernel reported a failure */
+    SEC_DAMAGED = -4,      /* a file does not match its checksums */
+    SEC_FOUND = -5         /* a check stopped at a finding, which it has recorded */
+};
+
+enum { SEC_MESSAGE_SIZE = 1024 };
+
+#define SEC_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define SEC_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define SEC_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SEC_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Sets the message. The arguments may include sec_message(), to put context around it. */
+void sec_set_message(const char *format, ...) SEC_PRINTF(1);
+const char *sec_message(void);
+
+#define SEC_STATUS(status, ...) (sec_set_message(__VA_ARGS__), (status))
+#define SEC_FAIL(...) SEC_STATUS(SEC_FAILED, __VA_ARGS__)
+
+/* Returns the status of a call that fails. Only for functions that have nothing to release. */
+#define SEC_TRY(call)                                                                                                  \
+    do {                                                                                                               \
+        int status_ = (call);                                                                                          \
+        if (status_) return status_;                                                                                   \
+    } while (0)
+
+#endif
