@@ -1,0 +1,31 @@
+/* Opening devices by name, their memory, and finding their kernels. */
+#ifndef SEC_DEVICE_DEVICE_H
+#define SEC_DEVICE_DEVICE_H
+
+#include "core/pool.h"
+#include "device/backend.h"
+
+/* `backends` ends with NULL. A device must stay at its address; closing one that is zeroed does nothing. */
+int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads);
+void sec_device_close(sec_device *device);
+
+int sec_device_kernel(const sec_device *device, const char *op, secant_dtype dtype, const secant_kernel **kernel);
+
+/* These use the device's own stream. `sec_device_fetch` also waits for it. */
+int sec_device_copy(sec_device *device, void *to, const void *from, size_t bytes);
+int sec_device_clear(sec_device *device, void *data, size_t bytes);
+int sec_device_fetch(sec_device *device, void *to, const void *from, size_t bytes);
+int sec_device_finish(sec_device *device);
+
+/* Device allocations that are released together. Starts as {.device = ...}. */
+typedef struct {
+    sec_device *device;
+    void **blocks;
+    int64_t count;
+} sec_memory;
+
+/* Zeroed memory. */
+int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data);
+void sec_memory_free(sec_memory *memory);
+
+#endif

@@ -1,0 +1,18 @@
+/* The built-in ops. Each is a kernel descriptor whose functions are the plain reference, in three precisions. */
+#ifndef SEC_OPS_OP_H
+#define SEC_OPS_OP_H
+
+#include "ops/signature.h"
+
+/* `precision` is SECANT_F32, SECANT_F64 or SEC_WIDE. Both return NULL when there is no such op. */
+const secant_kernel *sec_op_at(int index, secant_dtype precision);
+const secant_kernel *sec_op_named(const char *name, secant_dtype precision);
+
+/* Checks a descriptor and gives its signature, with its limits and attributes applied. */
+int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature);
+
+/* Makes the references that this thread runs imitate an honest kernel: each value that such a kernel may
+ * approximate or store is moved at random by up to `size` times itself. A size of 0 ends it. */
+void sec_op_blur(double size, uint64_t seed);
+
+#endif

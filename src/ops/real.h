@@ -1,0 +1,76 @@
+/* The vocabulary of the references. Each of their files is compiled once for each precision, with `real` set here. */
+#ifndef SEC_OPS_REAL_H
+#define SEC_OPS_REAL_H
+
+#include "core/dtype.h"
+#include "core/random.h"
+
+#include <tgmath.h>
+#undef I /* the imaginary unit; here it is an input width */
+
+#if defined(SEC_REAL_F32)
+typedef float real;
+#define REAL_DTYPE SECANT_F32
+#define TYPED(name) sec_##name##_f32
+#elif defined(SEC_REAL_WIDE)
+typedef long double real;
+#define REAL_DTYPE SEC_WIDE
+#define TYPED(name) sec_##name##_wide
+#else
+typedef double real;
+#define REAL_DTYPE SECANT_F64
+#define TYPED(name) sec_##name##_f64
+#endif
+
+/* Each ends with NULL. */
+extern const secant_kernel *const sec_ops_f32[], *const sec_ops_f64[], *const sec_ops_wide[];
+
+/* Defines an op: its name, its signature, then the descriptor's functions. */
+#define OP(id, text, ...)                                                                                              \
+    const secant_kernel TYPED(op_##id) = {                                                                             \
+        .name = #id, .signature = (text), .op = #id, .dtype = REAL_DTYPE, .attributes = "*", __VA_ARGS__}
+
+typedef struct {
+    double size;
+    uint64_t key, count;
+} sec_blur_state;
+
+extern _Thread_local sec_blur_state sec_blur;
+
+/* The identity, except under sec_op_blur. It marks a value that an honest kernel may approximate or round. */
+static inline real about(real x) {
+    return sec_blur.size == 0 ? x : x + x * (real)(sec_blur.size * sec_jitter(sec_blur.key, sec_blur.count++));
+}
+
+static inline real sigmoid(real x) { return about(x >= 0 ? 1 / (1 + exp(-x)) : exp(x) / (1 + exp(x))); }
+
+static inline void clear(const secant_tensor *tensor) {
+    real *x = tensor->data;
+    for (int64_t i = 0, n = secant_count(tensor); i < n; i++) x[i] = 0;
+}
+
+/* sum_k a[k] b[k] */
+static inline real dot(const real *a, const real *b, int64_t n) {
+    real sum = 0;
+    for (int64_t k = 0; k < n; k++) sum += a[k] * b[k];
+    return sum;
+}
+
+/* y += a x */
+static inline void add_scaled(real *y, real a, const real *x, int64_t n) {
+    for (int64_t k = 0; k < n; k++) y[k] += a * x[k];
+}
+
+/* log sum_k exp(x[k]), as top + rest, where top is the largest x[k]. */
+typedef struct {
+    real top, rest;
+} log_sum;
+
+static inline log_sum log_sum_exp(const real *x, int64_t n) {
+    real top = x[0], sum = 0;
+    for (int64_t k = 1; k < n; k++) top = x[k] > top ? x[k] : top;
+    for (int64_t k = 0; k < n; k++) sum += exp(x[k] - top);
+    return (log_sum){top, log(about(sum))};
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* A new op is one row here. */
+#include "ops/real.h"
+
+/* clang-format off */
+#define EACH_OP(ROW) \
+    ROW(embedding) \
+    ROW(linear) \
+    ROW(lstm) \
+    ROW(lstm_lengths) \
+    ROW(cross_entropy) \
+    ROW(clip) \
+    ROW(sgd) \
+    ROW(momentum) \
+    ROW(adam)
+/* clang-format on */
+
+#define DECLARE(id) extern const secant_kernel TYPED(op_##id);
+#define ADDRESS(id) &TYPED(op_##id),
+
+EACH_OP(DECLARE)
+
+const secant_kernel *const TYPED(ops)[] = {EACH_OP(ADDRESS) NULL};
