@@ -1,0 +1,213 @@
+/* The tuned LSTM layer. CBLAS does the products that span all time steps. Each recurrent step is one product with
+ * weights packed for the micro-kernel, whose tiles go straight into the gate arithmetic. */
+#include "cpu/product.h"
+#include "cpu/tile.h"
+
+typedef struct {
+    const secant_call *call;
+    int64_t T, B, I, H;
+    bool reverse;
+    const int32_t *lengths;
+    int64_t gate_stride; /* 4H, padded so that rows do not share cache sets */
+    quad *panels;
+    real *gates;  /* [T,B,gate_stride]: the input products, then the gates, then their gradients */
+    real *h, *c;  /* [T+1,B,H]: the state before and after each step */
+    real *tanh_c; /* [T,B,H] */
+    size_t bytes;
+} layer;
+
+static void *carve(layer *l, int64_t reals) {
+    void *part = l->call->workspace ? (char *)l->call->workspace + l->bytes : NULL;
+    l->bytes += (size_t)round_up(reals * (int64_t)sizeof(real), 64);
+    return part;
+}
+
+static layer layer_of(const secant_call *c) {
+    const int64_t T = c->in[0].shape[0], B = c->in[0].shape[1], H = c->in[1].shape[1];
+    layer l = {.call = c, .T = T, .B = B, .I = c->in[0].shape[2], .H = H, .reverse = secant_attr(c, "reverse") != 0};
+    l.lengths = c->inputs > 6 ? c->in[6].data : NULL;
+    l.gate_stride = round_up(4 * H, 32) + 16;
+    l.panels = carve(&l, 4 * H * round_up(H, (int64_t)4 * LANES));
+    l.gates = carve(&l, T * B * l.gate_stride);
+    l.h = carve(&l, (T + 1) * B * H);
+    l.c = carve(&l, (T + 1) * B * H);
+    l.tanh_c = carve(&l, T * B * H);
+    return l;
+}
+
+static size_t workspace(const secant_call *c) { return layer_of(c).bytes; }
+
+/* The time of the s-th step, and where the state before and after time t lies in h and c. */
+static int64_t time_of(const layer *l, int64_t s) { return l->reverse ? l->T - 1 - s : s; }
+static int64_t before(const layer *l, int64_t t) { return (t + l->reverse) * l->B * l->H; }
+static int64_t after(const layer *l, int64_t t) { return (t + !l->reverse) * l->B * l->H; }
+static bool is_padding(const layer *l, int64_t t, int64_t b) { return l->lengths && t >= l->lengths[b]; }
+
+/* Threads split the batch, which needs no barrier between steps, while the weights fit each one's cache.
+ * Otherwise they split the panels, so that each keeps only its own weights warm. */
+typedef struct {
+    sec_range rows, panels;
+    bool in_step;
+} share;
+
+static share share_of(const layer *l, sec_member member, int64_t panels) {
+    bool cached = 4 * l->H * l->H * (int64_t)sizeof(real) <= 1 << 19;
+    if (panels < member.size || (cached && l->B >= (int64_t)4 * member.size))
+        return (share){sec_share_of(member, l->B, 1), {0, panels}, false};
+    return (share){{0, l->B}, sec_share_of(member, panels, 1), true};
+}
+
+static double cycles(const layer *l) {
+    return (double)l->T * (double)l->B * (double)(l->H + 64) * (double)(2 * l->H + LANES) / LANES;
+}
+
+/* Panel p serves the LANES units from p LANES on: row k holds their four gates' weights for h[k]. */
+static void pack_forward(const layer *l, int64_t p) {
+    const int64_t H = l->H, units = SEC_MIN(LANES, H - p * LANES);
+    const real *weight = l->call->in[4].data;
+    real *panel = (real *)(l->panels + p * H);
+    if (units < LANES) memset(panel, 0, (size_t)H * sizeof(quad));
+    for (int64_t first = 0; first < H; first += 16)
+        for (int64_t gate = 0; gate < 4; gate++)
+            for (int64_t u = 0; u < units; u++) {
+                const real *row = weight + (gate * H + p * LANES + u) * H;
+                for (int64_t k = first; k < SEC_MIN(first + 16, H); k++) panel[(k * 4 + gate) * LANES + u] = row[k];
+            }
+}
+
+/* Finishes the units from j on of sequence b at time t, given their recurrent products. */
+INLINE void cell_forward(const layer *l, int64_t t, int64_t b, int64_t j, const quad *recurrent) {
+    const int64_t H = l->H, n = H - j, unit = b * H + j, from = before(l, t) + unit, to = after(l, t) + unit;
+    real *y = (real *)l->call->out[0].data + t * l->B * H + unit;
+    vec c = load(l->c + from, n), z[4];
+    if (is_padding(l, t, b)) {
+        store(l->c + to, c, n);
+        store(l->h + to, load(l->h + from, n), n);
+        store(y, splat(0), n);
+        return;
+    }
+    const real *bias = (const real *)l->call->in[5].data + j;
+    real *gates = l->gates + (t * l->B + b) * l->gate_stride + j;
+    for (int q = 0; q < 4; q++) z[q] = recurrent->v[q] + load(gates + q * H, n) + load(bias + q * H, n);
+    vec i = vector_sigmoid(z[0]), f = vector_sigmoid(z[1]), g = vector_tanh(z[2]), o = vector_sigmoid(z[3]);
+    c = f * c + i * g;
+    vec tanh_c = vector_tanh(c), h = o * tanh_c;
+    store(gates, i, n);
+    store(gates + H, f, n);
+    store(gates + 2 * H, g, n);
+    store(gates + 3 * H, o, n);
+    store(l->tanh_c + t * l->B * H + unit, tanh_c, n);
+    store(l->c + to, c, n);
+    store(l->h + to, h, n);
+    store(y, h, n);
+}
+
+static void recur_forward(void *context, sec_member member) {
+    const layer l = *(const layer *)context;
+    const int64_t H = l.H, panels = (H + LANES - 1) / LANES;
+    const share own = share_of(&l, member, panels);
+    const sec_range packed = sec_share_of(member, panels, 1);
+    quad tile[TILE_ROWS];
+    for (int64_t p = packed.begin; p < packed.end; p++) pack_forward(&l, p);
+    for (int64_t s = 0; s < l.T; s++) {
+        int64_t t = time_of(&l, s);
+        if (own.in_step || s == 0) sec_team_barrier(member);
+        for (int64_t p = own.panels.begin; p < own.panels.end; p++)
+            for (int64_t b = own.rows.begin; b < own.rows.end;) {
+                int rows = tile_height(own.rows.end - b);
+                multiply_tile(rows, tile, l.h + before(&l, t) + b * H, H, l.panels + p * H, H);
+                for (int r = 0; r < rows; r++, b++) cell_forward(&l, t, b, p * LANES, &tile[r]);
+            }
+    }
+}
+
+static int forward(const secant_call *c) {
+    layer l = layer_of(c);
+    const size_t state = (size_t)(l.B * l.H) * sizeof(real);
+    const int64_t first = before(&l, time_of(&l, 0)), last = after(&l, time_of(&l, l.T - 1));
+    const matrix x = {c->in[0].data, l.I, false}, weight_ih_t = {c->in[3].data, l.I, true};
+    SEC_TRY(
+        TUNED(multiply)(c->stream, (product){l.T * l.B, 4 * l.H, l.I, x, weight_ih_t, l.gates, l.gate_stride, false}));
+    memcpy(l.h + first, c->in[1].data, state);
+    memcpy(l.c + first, c->in[2].data, state);
+    sec_team_run(c->stream, cycles(&l), recur_forward, &l);
+    memcpy(c->out[1].data, l.h + last, state);
+    memcpy(c->out[2].data, l.c + last, state);
+    return 0;
+}
+
+/* Panel p is the 4 LANES columns of weight_hh from 4 p LANES on. */
+static void pack_backward(const layer *l, int64_t p) {
+    const real *weight = l->call->in[4].data;
+    for (int64_t k = 0; k < 4 * l->H; k++)
+        for (int64_t q = 0, j = 4 * p * LANES; q < 4; q++, j += LANES)
+            l->panels[p * 4 * l->H + k].v[q] = j < l->H ? load(weight + k * l->H + j, l->H - j) : splat(0);
+}
+
+/* Replaces the gates of the units from j on by their gradients, given what the following step sends back to h.
+ * The gradients of h0 and c0 hold what is on its way back: dc, and the dh that passes through padding.
+ * `t` is -1 after the first step, where only the sum is left to do. */
+INLINE void cell_backward(const layer *l, int64_t t, int64_t b, int64_t j, vec recurrent) {
+    const int64_t H = l->H, n = H - j, unit = b * H + j;
+    real *carried_dh = (real *)l->call->din[1].data + unit, *carried_dc = (real *)l->call->din[2].data + unit;
+    vec dh = recurrent + load(carried_dh, n);
+    bool passes = t < 0 || is_padding(l, t, b);
+    store(carried_dh, passes ? dh : splat(0), n);
+    if (t < 0) return;
+    real *gates = l->gates + (t * l->B + b) * l->gate_stride + j;
+    if (passes) {
+        for (int q = 0; q < 4; q++) store(gates + q * H, splat(0), n);
+        return;
+    }
+    vec i = load(gates, n), f = load(gates + H, n), g = load(gates + 2 * H, n), o = load(gates + 3 * H, n);
+    vec tanh_c = load(l->tanh_c + t * l->B * H + unit, n);
+    dh += load((const real *)l->call->dout[0].data + t * l->B * H + unit, n);
+    vec dc = load(carried_dc, n) + dh * o * (1 - tanh_c * tanh_c);
+    store(gates, dc * g * (i * (1 - i)), n);
+    store(gates + H, dc * load(l->c + before(l, t) + unit, n) * (f * (1 - f)), n);
+    store(gates + 2 * H, dc * i * (1 - g * g), n);
+    store(gates + 3 * H, dh * tanh_c * (o * (1 - o)), n);
+    store(carried_dc, dc * f, n);
+}
+
+static void recur_backward(void *context, sec_member member) {
+    const layer l = *(const layer *)context;
+    const int64_t H = l.H, width = (int64_t)4 * LANES, panels = (H + width - 1) / width;
+    const share own = share_of(&l, member, panels);
+    const sec_range packed = sec_share_of(member, panels, 1);
+    quad tile[TILE_ROWS];
+    for (int64_t p = packed.begin; p < packed.end; p++) pack_backward(&l, p);
+    for (int64_t s = l.T - 1; s >= -1; s--) {
+        bool is_last = s == l.T - 1;
+        const real *following = l.gates + (is_last ? 0 : time_of(&l, s + 1) * l.B * l.gate_stride);
+        if (own.in_step || is_last) sec_team_barrier(member);
+        for (int64_t p = own.panels.begin; p < own.panels.end; p++)
+            for (int64_t b = own.rows.begin; b < own.rows.end;) {
+                int rows = tile_height(own.rows.end - b);
+                multiply_tile(rows, tile, following + b * l.gate_stride, l.gate_stride, l.panels + p * 4 * H,
+                              is_last ? 0 : 4 * H);
+                for (int r = 0; r < rows; r++, b++)
+                    for (int64_t q = 0, j = p * width; q < 4 && j < H; q++, j += LANES)
+                        cell_backward(&l, s < 0 ? -1 : time_of(&l, s), b, j, tile[r].v[q]);
+            }
+    }
+}
+
+static int backward(const secant_call *c) {
+    layer l = layer_of(c);
+    const int64_t N = l.T * l.B, I = l.I, H = l.H;
+    const matrix dz = {l.gates, l.gate_stride, false}, dz_t = {l.gates, l.gate_stride, true};
+    const matrix x = {c->in[0].data, I, false}, weight_ih = {c->in[3].data, I, false},
+                 h = {l.h + before(&l, 0), H, false};
+    memcpy(c->din[1].data, c->dout[1].data, (size_t)(l.B * H) * sizeof(real));
+    memcpy(c->din[2].data, c->dout[2].data, (size_t)(l.B * H) * sizeof(real));
+    sec_team_run(c->stream, cycles(&l), recur_backward, &l);
+    SEC_TRY(TUNED(multiply)(c->stream, (product){N, I, 4 * H, dz, weight_ih, c->din[0].data, I, false}));
+    SEC_TRY(TUNED(multiply)(c->stream, (product){4 * H, I, N, dz_t, x, c->din[3].data, I, false}));
+    SEC_TRY(TUNED(multiply)(c->stream, (product){4 * H, H, N, dz_t, h, c->din[4].data, H, false}));
+    TUNED(sum_rows)(c->stream, dz, N, 4 * H, c->din[5].data);
+    return 0;
+}
+
+KERNEL(lstm, .forward = forward, .backward = backward, .workspace = workspace);
+KERNEL(lstm_lengths, .forward = forward, .backward = backward, .workspace = workspace);

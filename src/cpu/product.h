@@ -1,0 +1,29 @@
+/* Large dense products and column sums, shared among the team's threads. */
+#ifndef SEC_CPU_PRODUCT_H
+#define SEC_CPU_PRODUCT_H
+
+#include "cpu/tier.h"
+
+/* Row-major with `stride` between rows, as it lies in memory; `transposed` says how it is used. */
+typedef struct {
+    const real *data;
+    int64_t stride;
+    bool transposed;
+} matrix;
+
+/* c [m,n] = a [m,k] b [k,n], plus what c held if `add` is set. */
+typedef struct {
+    int64_t m, n, k;
+    matrix a, b;
+    real *c;
+    int64_t c_stride;
+    bool add;
+} product;
+
+/* SECANT_UNSUPPORTED if a size is beyond CBLAS's int. */
+int TUNED(multiply)(sec_team *team, product p);
+
+/* sums[j] = sum_i a[i,j] */
+void TUNED(sum_rows)(sec_team *team, matrix a, int64_t rows, int64_t columns, real *sums);
+
+#endif

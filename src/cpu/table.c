@@ -1,0 +1,22 @@
+/* A new tuned kernel is one row here. */
+#include "cpu/tier.h"
+
+/* clang-format off */
+#define EACH_KERNEL(ROW) \
+    ROW(embedding) \
+    ROW(linear) \
+    ROW(lstm) \
+    ROW(lstm_lengths) \
+    ROW(cross_entropy) \
+    ROW(clip) \
+    ROW(sgd) \
+    ROW(momentum) \
+    ROW(adam)
+/* clang-format on */
+
+#define DECLARE(id) extern const secant_kernel TUNED(id);
+#define ADDRESS(id) &TUNED(id),
+
+EACH_KERNEL(DECLARE)
+
+const secant_kernel *const TUNED(kernels)[] = {EACH_KERNEL(ADDRESS) NULL};
