@@ -1,0 +1,27 @@
+/* The cases that a kernel is tried on. */
+#ifndef SEC_VERIFY_SWEEP_H
+#define SEC_VERIFY_SWEEP_H
+
+#include "verify/case.h"
+
+/* What the user has fixed; all zero leaves everything to the sweep. */
+typedef struct {
+    uint64_t seed;
+    bool thorough;
+    int64_t dim[SEC_MAX_DIMS];
+    bool has_attribute[SEC_MAX_ATTRIBUTES], has_values, has_layout;
+    double attribute[SEC_MAX_ATTRIBUTES];
+    sec_values values;
+    sec_layout layout;
+} sec_plan;
+
+/* The caller frees `cases`. The first has ordinary values and sizes that differ from each other. */
+int sec_sweep(const sec_subject *subject, const sec_plan *plan, sec_case **cases, int64_t *count);
+
+/* The sizes that a dimension is tried at, rising, then 0. */
+int64_t sec_ladder(int rung);
+
+/* The nearest size that a dimension's limits allow, going up where there is one. */
+int64_t sec_fit(const sec_dim *dim, int64_t size);
+
+#endif
