@@ -22,6 +22,11 @@ static const sec_dtype_info types[SEC_DTYPE_END] = {
     [SEC_U16] = {"u16", 2, 0, 0, 0},
     [SEC_U32] = {"u32", 4, 0, 0, 0},
     [SEC_U64] = {"u64", 8, 0, 0, 0},
+    [SEC_BOOL] = {"bool", 1, 0, 0, 0},
+    [SEC_F8_E4M3] = {"f8e4m3", 1, 0x1p-3, 0x1p-6, 448},
+    [SEC_F8_E5M2] = {"f8e5m2", 1, 0x1p-2, 0x1p-14, 57344},
+    [SEC_C64] = {"c64", 8, FLT_EPSILON, FLT_MIN, FLT_MAX},
+    [SEC_C128] = {"c128", 16, DBL_EPSILON, DBL_MIN, DBL_MAX},
 };
 
 const sec_dtype_info *sec_dtype(secant_dtype dtype) { return &types[dtype > 0 && dtype < SEC_DTYPE_END ? dtype : 0]; }
@@ -39,6 +44,14 @@ secant_dtype sec_dtype_named(const char *name) {
         if (strcasecmp(name, spellings[k].name) == 0) return spellings[k].dtype;
     return 0;
 }
+
+/* E4M3 has no infinity: its top exponent holds numbers, and one NaN. E5M2 is the high byte of an f16. */
+static float from_e4m3(uint8_t bits) {
+    const float scaled = secant_from_f16((uint16_t)((bits & 0x80U) << 8 | (bits & 0x7fU) << 7));
+    return (bits & 0x7f) == 0x7f ? NAN : scaled * 256;
+}
+
+static float from_e5m2(uint8_t bits) { return secant_from_f16((uint16_t)(bits << 8)); }
 
 #define WIDEN(type, convert, to, from, count)                                                                          \
     for (int64_t i = 0; i < (count); i++) (to)[i] = (double)convert(((const type *)(from))[i])
@@ -58,6 +71,9 @@ void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t cou
     case SEC_U16: WIDEN(uint16_t, +, to, from, count); break;
     case SEC_U32: WIDEN(uint32_t, +, to, from, count); break;
     case SEC_U64: WIDEN(uint64_t, +, to, from, count); break;
+    case SEC_BOOL: WIDEN(uint8_t, !!, to, from, count); break;
+    case SEC_F8_E4M3: WIDEN(uint8_t, from_e4m3, to, from, count); break;
+    case SEC_F8_E5M2: WIDEN(uint8_t, from_e5m2, to, from, count); break;
     default: break;
     }
 }

@@ -15,6 +15,11 @@ enum {
     SEC_U16,
     SEC_U32,
     SEC_U64,
+    SEC_BOOL,
+    SEC_F8_E4M3,
+    SEC_F8_E5M2,
+    SEC_C64,
+    SEC_C128,
     SEC_DTYPE_END
 };
 
@@ -30,6 +35,13 @@ const sec_dtype_info *sec_dtype(secant_dtype dtype);
 
 static inline bool sec_is_float(secant_dtype dtype) { return sec_dtype(dtype)->eps > 0; }
 
+/* The type of a complex number's two parts; any other type is its own one part. */
+static inline secant_dtype sec_part_of(secant_dtype dtype) {
+    return dtype == SEC_C64 ? SECANT_F32 : dtype == SEC_C128 ? SECANT_F64 : dtype;
+}
+
+static inline int sec_parts(secant_dtype dtype) { return sec_part_of(dtype) == dtype ? 1 : 2; }
+
 /* Whether a kernel may have this as its dtype. */
 static inline bool sec_is_kernel_dtype(secant_dtype dtype) { return dtype >= SECANT_F64 && dtype <= SECANT_BF16; }
 
@@ -39,6 +51,7 @@ static inline secant_dtype sec_arithmetic(secant_dtype dtype) { return dtype == 
 /* Takes "f32" and the usual other spellings, such as "float32". Returns 0 for an unknown name. */
 secant_dtype sec_dtype_named(const char *name);
 
+/* Not for complex types, which are converted as their parts. */
 void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count);
 
 /* For the float types and int32. */

@@ -35,13 +35,36 @@ void sec_append_word(char *text, size_t size, const char *word) {
     sec_append(text, size, "'");
 }
 
-void sec_append_real(char *text, size_t size, double value) {
-    char digits[32];
-    for (int precision = 6; precision <= 17; precision++) {
+static void append_rounded(char *text, size_t size, double value, secant_dtype dtype) {
+    char digits[32] = "nan";
+    for (int precision = sec_dtype(dtype)->size < 4 ? 5 : 6; precision <= 17 && !isnan(value); precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value) break;
+        const double read = strtod(digits, NULL);
+        if (sec_dtype(dtype)->size < 4 || (dtype == SECANT_F32 ? (double)(float)read : read) == value) break;
     }
     sec_append(text, size, "%s", digits);
+}
+
+void sec_append_real(char *text, size_t size, double value) { append_rounded(text, size, value, SECANT_F64); }
+
+void sec_append_element(char *text, size_t size, const void *element, secant_dtype dtype) {
+    double part[2];
+    sec_to_double(part, element, sec_part_of(dtype), sec_parts(dtype));
+    if (dtype == SEC_I64) {
+        sec_append(text, size, "%" PRId64, *(const int64_t *)element);
+    } else if (dtype == SEC_U64) {
+        sec_append(text, size, "%" PRIu64, *(const uint64_t *)element);
+    } else if (dtype == SEC_WIDE) {
+        sec_append(text, size, "%.21Lg", *(const long double *)element);
+    } else if (!sec_is_float(dtype)) {
+        sec_append(text, size, "%.0f", part[0]);
+    } else {
+        append_rounded(text, size, part[0], sec_part_of(dtype));
+        if (sec_parts(dtype) == 1) return;
+        if (!signbit(part[1]) || isnan(part[1])) sec_append(text, size, "+");
+        append_rounded(text, size, part[1], sec_part_of(dtype));
+        sec_append(text, size, "j");
+    }
 }
 
 double sec_strtod(const char *text, const char **end) {

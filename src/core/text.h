@@ -2,6 +2,7 @@
 #ifndef SEC_CORE_TEXT_H
 #define SEC_CORE_TEXT_H
 
+#include "core/dtype.h"
 #include "core/status.h"
 
 #include <stdbool.h>
@@ -21,6 +22,9 @@ void sec_append_word(char *text, size_t size, const char *word);
 
 /* Appends the shortest decimal that reads back as exactly `value`. */
 void sec_append_real(char *text, size_t size, double value);
+
+/* The same for a stored element of any dtype. */
+void sec_append_element(char *text, size_t size, const void *element, secant_dtype dtype);
 
 /* strtod with a decimal point, whatever the locale of the host program. */
 double sec_strtod(const char *text, const char **end);

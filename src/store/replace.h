@@ -1,0 +1,13 @@
+/* Replacing a file so that it is at every moment either the old one or the new one, whole. */
+#ifndef SEC_STORE_REPLACE_H
+#define SEC_STORE_REPLACE_H
+
+#include <stddef.h>
+
+/* Writes a temporary file beside the target, syncs it and renames it. A symbolic link is written through. */
+int sec_replace_file(const char *path, const void *data, size_t size);
+
+/* Fails now if replacing would, as far as can be told, with `size` bytes to write. */
+int sec_can_replace(const char *path, size_t size);
+
+#endif

@@ -1,0 +1,30 @@
+/* Writes sealed HDF5 files. A file is built in memory, so the library never meets a full disk, and the same contents
+ * give the same bytes. */
+#ifndef SEC_STORE_WRITER_H
+#define SEC_STORE_WRITER_H
+
+#include "core/tensor.h"
+
+/* After a failure the calls that follow do nothing, and sec_writer_finish reports it. */
+typedef struct {
+    int64_t file;
+    void *image;
+    uint64_t hash;
+    int status;
+} sec_writer;
+
+/* A writer must stay at its address. */
+void sec_writer_open(sec_writer *writer);
+
+/* A packed host tensor. Groups on its path are made as needed. */
+void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tensor);
+
+/* Attributes of the root. */
+void sec_writer_text(sec_writer *writer, const char *name, const char *value);
+void sec_writer_integer(sec_writer *writer, const char *name, int64_t value);
+void sec_writer_real(sec_writer *writer, const char *name, double value);
+
+/* Replaces the file at `path`, and releases the writer. */
+int sec_writer_finish(sec_writer *writer, const char *path);
+
+#endif
