@@ -1,0 +1,98 @@
+#include "train/graph.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "ops/op.h"
+
+#include <stdlib.h>
+
+int sec_graph_alloc(sec_graph *graph, int64_t count, secant_dtype dtype, void **data) {
+    const int size = sec_dtype(dtype ? dtype : graph->dtype)->size;
+    graph->bytes += (double)count * size;
+    if (graph->bytes > 1 << 26 && graph->bytes > sec_memory_limit())
+        return SEC_FAIL("the model is too large for memory: it needs over %.3g GiB, and %.3g GiB is there",
+                        graph->bytes / (1 << 30), sec_memory_limit() / (1 << 30));
+    return sec_memory_alloc(&graph->memory, (size_t)SEC_MAX(count, 1) * (size_t)size, data);
+}
+
+int sec_graph_port(sec_graph *graph, int64_t count, sec_port *port) {
+    SEC_TRY(sec_graph_alloc(graph, count, 0, &port->value));
+    return sec_graph_alloc(graph, count, 0, &port->grad);
+}
+
+static int connect(sec_graph *graph, sec_launch *launch, const sec_port *in, sec_port *out) {
+    SEC_TRY(sec_launch_prepare(launch));
+    for (int k = 0; k < launch->call.inputs; k++) launch->in[k].data = in[k].value, launch->din[k].data = in[k].grad;
+    for (int k = 0; k < launch->call.outputs; k++) {
+        if (!out[k].value) SEC_TRY(sec_graph_port(graph, secant_count(&launch->out[k]), &out[k]));
+        launch->out[k].data = out[k].value;
+        launch->dout[k].data = out[k].grad;
+    }
+    if (!launch->call.workspace_size) return 0;
+    return sec_graph_alloc(graph, (int64_t)launch->call.workspace_size, SEC_U8, &launch->call.workspace);
+}
+
+int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int64_t *dims, const sec_port *in,
+                  sec_port *out) {
+    const secant_kernel *kernel;
+    SEC_TRY(sec_device_kernel(graph->memory.device, op, graph->dtype, &kernel));
+    sec_node *node = SEC_NEW(&graph->pool, sec_node, 1);
+    sec_signature *signature = node ? malloc(sizeof *signature) : NULL;
+    if (!signature) return SEC_FAIL("out of memory");
+    SEC_PRINT(node->name, "%s", name);
+    node->previous = graph->last;
+    graph->last = *(graph->last ? &graph->last->next : &graph->first) = node;
+    int status = sec_kernel_signature(kernel, signature);
+    if (!status) status = sec_launch_open(&node->launch, graph->memory.device, kernel, signature, dims, false);
+    free(signature);
+    return status ? status : connect(graph, &node->launch, in, out);
+}
+
+int sec_graph_run(sec_graph *graph, sec_node *node, bool backward) {
+    const double start = graph->is_timed ? sec_now() : 0;
+    int status = backward ? sec_launch_backward(&node->launch) : sec_launch_forward(&node->launch);
+    if (!status && graph->is_timed) {
+        status = sec_device_finish(graph->memory.device);
+        node->seconds[backward] += sec_now() - start;
+    }
+    return status ? SEC_FAIL("%s %s: %s", node->name, backward ? "backward" : "forward", sec_message()) : 0;
+}
+
+int sec_graph_forward(sec_graph *graph) {
+    for (sec_node *node = graph->first; node; node = node->next) SEC_TRY(sec_graph_run(graph, node, false));
+    return 0;
+}
+
+int sec_graph_backward(sec_graph *graph) {
+    for (sec_node *node = graph->last; node; node = node->previous) SEC_TRY(sec_graph_run(graph, node, true));
+    return 0;
+}
+
+enum { STAGED = 2048 };
+
+int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t count) {
+    long double staged[STAGED];
+    for (int64_t first = 0; first < count; first += STAGED) {
+        const int64_t length = SEC_MIN(STAGED, count - first);
+        sec_from_double(staged, graph->dtype, values + first, length);
+        SEC_TRY(sec_device_fetch(graph->memory.device, sec_graph_at(graph, to, first), staged, sec_graph_bytes(graph, length)));
+    }
+    return 0;
+}
+
+int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count) {
+    long double staged[STAGED];
+    for (int64_t first = 0; first < count; first += STAGED) {
+        const int64_t length = SEC_MIN(STAGED, count - first);
+        SEC_TRY(sec_device_fetch(graph->memory.device, staged, sec_graph_at(graph, (void *)from, first), sec_graph_bytes(graph, length)));
+        sec_to_double(values + first, staged, graph->dtype, length);
+    }
+    return 0;
+}
+
+void sec_graph_close(sec_graph *graph) {
+    sec_memory_free(&graph->memory);
+    for (sec_node *node = graph->first; node; node = node->next) sec_launch_close(&node->launch);
+    sec_pool_free(&graph->pool);
+    graph->first = graph->last = NULL;
+}
