@@ -36,6 +36,8 @@ void sec_result_add(sec_report *report, sec_result *result, sec_verdict verdict)
         sec_report_error(report, "out of memory");
         return;
     }
+    if (verdict == SEC_ERROR && !report->error)
+        report->error = sec_pool_print(&report->pool, "%s: %s", result->name, sec_result_text(result, "message"));
     result->verdict = verdict;
     report->count[verdict]++;
     *(report->last ? &report->last->next : &report->first) = result;

@@ -9,7 +9,7 @@ typedef enum { SEC_SKIP, SEC_PASS, SEC_INCONCLUSIVE, SEC_FINDING, SEC_ERROR } se
 
 typedef struct sec_field {
     struct sec_field *next;
-    const char *key; /* a literal */
+    const char *key; /* a literal; one that starts with '_' is for people only, and stays out of JSON */
     enum { SEC_INTEGER, SEC_UNSIGNED, SEC_REAL, SEC_TEXT, SEC_LIST, SEC_NOTHING } kind;
     int length; /* of a list */
     union {
@@ -37,9 +37,12 @@ typedef struct sec_report {
     sec_result *first, *last, spare;
     int64_t count[SEC_ERROR + 1];
     const char *error; /* why the command could not go on */
-    /* For a terminal: `columns` makes a table of those keys, separated by spaces; `brief` leaves passes out. */
-    const char *columns;
+    const char *const *qualifiers; /* keys that tell apart results of one name, then NULL */
+    /* For people: `columns` makes a table of those keys, `brief` leaves passes out, and `body` replaces the results. */
+    const char *const *columns;
     bool brief;
+    const char *body;
+    size_t body_size;
     void (*listener)(void *context, const sec_result *result);
     void *context;
 } sec_report;
@@ -51,7 +54,8 @@ void sec_report_error(sec_report *report, const char *message);
 /* The worst verdict; inconclusive when nothing passed. */
 sec_verdict sec_report_verdict(const sec_report *report);
 
-/* A result is begun, given fields, then added with its verdict. */
+/* A result is begun, given fields, then added with its verdict. The writers know `message`, `warning`, `replay`, and
+ * `_detail`, which follows the name. The first result that is an error also becomes the report's. */
 sec_result *sec_result_begin(sec_report *report, const char *name);
 void sec_result_add(sec_report *report, sec_result *result, sec_verdict verdict);
 

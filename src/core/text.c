@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 void sec_append(char *text, size_t size, const char *format, ...) {
     size_t used = strlen(text);
@@ -95,6 +96,11 @@ bool sec_parse_integer(const char *text, int64_t *value) {
         return false;
     *value = (int64_t)real;
     return true;
+}
+
+bool sec_parse_truth(const char *text, double *value) {
+    *value = strcasecmp(text, "true") == 0;
+    return *value == 1 || strcasecmp(text, "false") == 0 || sec_parse_real(text, value);
 }
 
 int sec_edit_distance(const char *a, const char *b) {

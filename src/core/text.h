@@ -33,6 +33,9 @@ double sec_strtod(const char *text, const char **end);
 bool sec_parse_real(const char *text, double *value);
 bool sec_parse_integer(const char *text, int64_t *value);
 
+/* A real, or true or false in any case. */
+bool sec_parse_truth(const char *text, double *value);
+
 /* The number of single-letter edits between two words, for "did you mean". */
 int sec_edit_distance(const char *a, const char *b);
 

@@ -25,7 +25,7 @@ const secant_kernel *sec_op_named(const char *name, secant_dtype precision) {
     return op;
 }
 
-static int unknown_op(const char *name) {
+int sec_no_such_op(const char *name) {
     const secant_kernel *op;
     for (int k = 0; (op = sec_op_at(k, SECANT_F64)); k++)
         if (sec_edit_distance(name, op->name) <= 2)
@@ -67,7 +67,7 @@ int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) 
     if (!kernel->op && !kernel->signature) return SEC_FAIL("the descriptor has neither .signature nor .op");
     if (kernel->op) {
         const secant_kernel *op = sec_op_named(kernel->op, SECANT_F64);
-        if (!op) return unknown_op(kernel->op);
+        if (!op) return sec_no_such_op(kernel->op);
         SEC_TRY(sec_signature_parse(signature, op->signature));
         if (kernel->signature && strcmp(kernel->signature, op->signature) != 0)
             SEC_TRY(restate(signature, op, kernel->signature));

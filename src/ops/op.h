@@ -8,6 +8,9 @@
 const secant_kernel *sec_op_at(int index, secant_dtype precision);
 const secant_kernel *sec_op_named(const char *name, secant_dtype precision);
 
+/* Fails, with a message that suggests a name. */
+int sec_no_such_op(const char *name);
+
 /* Checks a descriptor and gives its signature, with its limits and attributes applied. */
 int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature);
 

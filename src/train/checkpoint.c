@@ -140,6 +140,20 @@ int sec_checkpoint_open(sec_checkpoint *c, const char *path) {
 
 void sec_checkpoint_close(sec_checkpoint *c) { sec_file_close(&c->file); }
 
+int sec_checkpoint_verify(sec_checkpoint *c) {
+    int status = 0;
+    for (const sec_entry *entry = c->file.entry; !status && entry < c->file.entry + c->file.entries; entry++) {
+        if (entry->kind != SEC_TENSOR) continue;
+        if (entry->rank > SECANT_MAX_RANK || entry->count > c->file.size)
+            return SEC_FAIL("%s in %s is not a tensor of a checkpoint", entry->name, c->file.path);
+        secant_tensor tensor = sec_tensor(NULL, entry->dtype, entry->rank, entry->shape);
+        tensor.data = malloc(sec_tensor_bytes(&tensor) + 1);
+        status = tensor.data ? read_tensor(c, entry->name, tensor) : SEC_FAIL("out of memory");
+        free(tensor.data);
+    }
+    return status;
+}
+
 int sec_checkpoint_weights(sec_checkpoint *c, double **weights) {
     char name[128];
     int status = (*weights = SEC_NEW(&c->file.pool, double, c->model.size)) ? 0 : SEC_FAILED;

@@ -24,6 +24,9 @@ size_t sec_checkpoint_size(const sec_trainer *trainer);
 int sec_checkpoint_open(sec_checkpoint *checkpoint, const char *path);
 void sec_checkpoint_close(sec_checkpoint *checkpoint);
 
+/* Holds every tensor against its checksum, not only those that are read. */
+int sec_checkpoint_verify(sec_checkpoint *checkpoint);
+
 /* The array of all parameters, which lasts as long as the checkpoint is open. */
 int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights);
 

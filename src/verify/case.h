@@ -39,6 +39,7 @@ typedef struct {
     bool jacobian;    /* and element by element, if it is small */
     bool explain;     /* spend more calls on locating and naming a fault */
     bool keep;        /* hand the tensors to the subject's `keep` */
+    bool only_keep;   /* and run nothing */
 } sec_case;
 
 typedef struct {
@@ -53,6 +54,7 @@ typedef struct {
 
 typedef enum {
     SEC_IN_CHECKER,
+    SEC_IN_LOADING,
     SEC_IN_PREPARE,
     SEC_IN_FORWARD,
     SEC_IN_BACKWARD,

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t seed;
     bool thorough;
     int64_t dim[SEC_MAX_DIMS];
+    int64_t usual[SEC_MAX_DIMS]; /* a target's own choice for `dim`, which the user may change */
     bool has_attribute[SEC_MAX_ATTRIBUTES], has_values, has_layout;
     double attribute[SEC_MAX_ATTRIBUTES];
     sec_values values;

@@ -112,6 +112,7 @@ static int keep(const sec_trial *trial) {
 }
 
 static void close_trial(sec_trial *trial, int status) {
+    trial->has_results = status == SEC_FOUND;
     if (status == SEC_FOUND && keep(trial)) status = SEC_FAILED;
     trial->outcome->verdict = !status                     ? SEC_PASS
                               : status == SEC_FOUND       ? SEC_FINDING
@@ -126,6 +127,7 @@ static int run_checks(sec_trial *trial) {
     const sec_subject *subject = trial->subject;
     const sec_case *at = trial->at;
     SEC_TRY(keep(trial)); /* a crash would leave no later chance */
+    if (at->only_keep) return 0;
     SEC_TRY(sec_rig_open(&trial->rig, subject, &subject->kernel, at, trial->outcome));
     SEC_TRY(sec_check_memory(trial));
     if (!subject->exact && at->layout != SEC_PACKED) return sec_check_layout(trial);

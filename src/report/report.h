@@ -1,0 +1,27 @@
+/* The writers, which print a report as text, TAP, JSON or JUnit. */
+#ifndef SEC_REPORT_REPORT_H
+#define SEC_REPORT_REPORT_H
+
+#include "core/result.h"
+
+#include <stdio.h>
+
+enum { SEC_AS_TEXT, SEC_AS_TAP, SEC_AS_JSON, SEC_AS_JUNIT };
+extern const char *const sec_report_formats[];
+
+typedef struct {
+    sec_report *report;
+    FILE *out;
+    int format;
+    bool is_terminal, has_colour;
+    int64_t printed;
+} sec_printer;
+
+/* Text and TAP print each result as it is added. A printer must stay at its address. */
+void sec_printer_open(sec_printer *printer, sec_report *report, FILE *out, int format);
+void sec_printer_finish(sec_printer *printer);
+
+/* Prints text so that it stays text: control characters and bytes that are not UTF-8 become \xNN. */
+void sec_print_plain(FILE *out, const char *text);
+
+#endif

@@ -1,0 +1,113 @@
+#include "run/fixture.h"
+
+#include "core/text.h"
+#include "device/plugin.h"
+#include "ops/op.h"
+#include "run/backends.h"
+
+/* A window this long and wide takes every path through the model, and keeps its references quick. */
+enum { MODEL_STEPS = 5, MODEL_LANES = 2 };
+
+static int open_device(sec_fixture *f, const char *name) {
+    SEC_TRY(sec_device_open(&f->device, sec_backends, name, f->target.threads));
+    SEC_PRINT(f->label.device, "%s", f->device.name);
+    return 0;
+}
+
+static void label(sec_fixture *f, const secant_kernel *kernel) {
+    f->label.exists = true;
+    f->label.dtype = kernel->dtype;
+    SEC_PRINT(f->label.op, "%s", kernel->op ? kernel->op : "");
+    SEC_PRINT(f->label.limits, "%s", kernel->limits ? kernel->limits : "");
+    SEC_PRINT(f->label.name, "%s", kernel->name && *kernel->name ? kernel->name : f->label.op);
+    if (!*f->label.name) SEC_PRINT(f->label.name, "kernel%d", (int)f->target.index);
+}
+
+static int open_built_in(sec_fixture *f) {
+    SEC_TRY(open_device(f, f->target.device));
+    const secant_kernel *kernel = f->device.backend->kernel(&f->device, (int)f->target.index);
+    if (!kernel) return 0;
+    label(f, kernel);
+    return sec_subject_open(&f->subject, kernel, &f->device);
+}
+
+static int open_plug_in(sec_fixture *f) {
+    const secant_plugin_info *plugin;
+    secant_kernel kernel;
+    SEC_TRY(sec_plugin_load(f->target.path, &plugin));
+    if ((uint64_t)f->target.index >= plugin->count) return 0;
+    SEC_TRY(sec_kernel_copy(&kernel, (const char *)plugin->kernels + f->target.index * plugin->kernel_size, plugin->kernel_size));
+    label(f, &kernel);
+    const char *kind = kernel.device ? kernel.device : "cpu";
+    SEC_PRINT(f->label.device, "%s", kind);
+    if (strcmp(kind, "cpu") != 0 && strcmp(kind, "cuda") != 0)
+        return SEC_FAIL("the descriptor's .device must be \"cpu\" or \"cuda\", not \"%s\"", kind);
+    SEC_TRY(sec_subject_open(&f->subject, &kernel, &f->device));
+    if (open_device(f, *f->target.device ? f->target.device : kind)) return SEC_UNSUPPORTED;
+    if (strcmp(f->device.backend->kind, kind) == 0) return 0;
+    return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
+}
+
+static void fix_dims(sec_fixture *f) {
+    const sec_model *model = &f->checkpoint.model;
+    const struct {
+        const char *name;
+        int64_t size;
+    } dims[] = {{"v", model->symbols}, {"l", model->layers}, {"h", model->hidden}, {"e", model->embed}};
+    for (int d = 0; d < SEC_COUNT(dims); d++) f->plan.dim[sec_find_dim(&f->subject.signature, dims[d].name)] = dims[d].size;
+    f->plan.usual[sec_find_dim(&f->subject.signature, "t")] = MODEL_STEPS;
+    f->plan.usual[sec_find_dim(&f->subject.signature, "b")] = MODEL_LANES;
+}
+
+static int open_model(sec_fixture *f) {
+    const sec_model *model = &f->checkpoint.model;
+    const secant_kernel *kernel;
+    double *weights;
+    if (f->target.index) return 0;
+    SEC_TRY(sec_checkpoint_open(&f->checkpoint, f->target.path));
+    SEC_TRY(sec_checkpoint_verify(&f->checkpoint));
+    SEC_TRY(sec_checkpoint_weights(&f->checkpoint, &weights));
+    SEC_TRY(open_device(f, *f->target.device ? f->target.device : "cpu"));
+    secant_dtype dtype = f->target.dtype ? f->target.dtype : model->dtype;
+    if (!f->target.dtype && sec_device_kernel(&f->device, "lstm", dtype, &kernel)) dtype = f->device.backend->dtype;
+    SEC_TRY(sec_device_kernel(&f->device, "lstm", dtype, &kernel));
+    sec_whole_init(&f->whole[0], model, dtype, &f->device);
+    sec_whole_init(&f->whole[1], model, sec_arithmetic(dtype), &f->subject.host);
+    sec_whole_init(&f->whole[2], model, dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
+    label(f, &f->whole[0].kernel);
+    SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
+    f->subject.plain = &f->whole[1].kernel;
+    f->subject.exact = &f->whole[2].kernel;
+    for (int p = 0; p < model->params; p++) f->subject.given[SEC_WHOLE_FIRST_PARAM + p] = weights + model->param[p].offset;
+    fix_dims(f);
+    return 0;
+}
+
+static int open_bare_op(sec_fixture *f) {
+    const secant_kernel *op = sec_op_named(f->target.path, SECANT_F64);
+    if (f->target.index) return 0;
+    if (!op) return sec_no_such_op(f->target.path);
+    secant_kernel kernel = *op;
+    SEC_TRY(sec_kernel_signature(op, &f->subject.signature));
+    kernel.dtype = f->target.dtype ? f->target.dtype : SECANT_F32;
+    if (f->target.has_results && !f->target.dtype) SEC_TRY(sec_saved_dtype(f->target.inputs, &f->subject.signature, &kernel.dtype));
+    label(f, &kernel);
+    return sec_subject_open(&f->subject, &kernel, NULL);
+}
+
+int sec_fixture_open(sec_fixture *f, const sec_target *target) {
+    static int (*const open[])(sec_fixture *) = {open_built_in, open_plug_in, open_model, open_bare_op};
+    memset(f, 0, sizeof *f);
+    f->target = *target;
+    SEC_TRY(open[target->kind](f));
+    if (*target->save) f->subject.keep = sec_saved_write;
+    f->subject.context = f;
+    return f->label.exists && *target->inputs ? sec_saved_load(f) : 0;
+}
+
+void sec_fixture_close(sec_fixture *f) {
+    sec_subject_close(&f->subject);
+    sec_device_close(&f->device);
+    sec_checkpoint_close(&f->checkpoint);
+    sec_pool_free(&f->pool);
+}
