@@ -27,6 +27,7 @@ AC_SEARCH_LIBS([cos], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([GSL], [gsl])
 PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
 PKG_CHECK_MODULES([HDF5], [hdf5-serial >= 1.10], [], [PKG_CHECK_MODULES([HDF5], [hdf5 >= 1.10])])
 

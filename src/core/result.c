@@ -20,7 +20,7 @@ sec_verdict sec_report_verdict(const sec_report *report) {
     if (report->error || report->pool.failed) return SEC_ERROR;
     for (int verdict = SEC_ERROR; verdict > SEC_SKIP; verdict--)
         if (report->count[verdict]) return (sec_verdict)verdict;
-    return SEC_INCONCLUSIVE;
+    return report->judges_nothing ? SEC_PASS : SEC_INCONCLUSIVE;
 }
 
 sec_result *sec_result_begin(sec_report *report, const char *name) {

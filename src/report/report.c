@@ -39,6 +39,7 @@ void sec_print_title(const sec_printer *printer, const sec_result *result, const
 
 void sec_print_notes(FILE *out, const char *prefix, const sec_result *result) {
     sec_print_lines(out, prefix, "", sec_result_text(result, "message"));
+    sec_print_lines(out, prefix, "= ", sec_result_text(result, "value"));
     sec_print_lines(out, prefix, "warning: ", sec_result_text(result, "warning"));
     sec_print_lines(out, prefix, "saved: ", sec_result_text(result, "saved"));
     sec_print_lines(out, prefix, "replay: ", sec_result_text(result, "replay"));

@@ -7,7 +7,9 @@
 #include "store/replace.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -171,6 +173,14 @@ static int check_source(sec_check_job *job) {
     return status;
 }
 
+static bool is_library(const char *path) {
+    char magic[4] = "";
+    const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool is_elf = file >= 0 && read(file, magic, sizeof magic) > 0 && memcmp(magic, "\177ELF", sizeof magic) == 0;
+    if (file >= 0) close(file);
+    return is_elf || (strrchr(path, '.') && strcmp(strrchr(path, '.'), ".so") == 0);
+}
+
 static int check_target(sec_check_job *job, const char *name) {
     const sec_check_settings *s = job->settings;
     struct stat about;
@@ -185,8 +195,7 @@ static int check_target(sec_check_job *job, const char *name) {
         return check_kernels(job, target, NULL);
     }
     if (sec_is_source(name)) return check_source(job);
-    const bool is_library = !sec_file_is_known(name) && strstr(name, ".so");
-    return check_kernels(job, target_of(s, is_library ? SEC_PLUG_IN : SEC_MODEL, name), NULL);
+    return check_kernels(job, target_of(s, is_library(name) ? SEC_PLUG_IN : SEC_MODEL, name), NULL);
 }
 
 /* A flag that fits no kernel is a mistake; a dtype or device that has none leaves a skip. */

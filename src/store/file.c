@@ -93,6 +93,8 @@ static int list(sec_file *file) {
 int sec_file_open(sec_file *file, const char *path, const sec_read_options *options) {
     *file = (sec_file){.path = path, .descriptor = -1};
     if (options) file->options = *options;
+    if (file->options.opaque && !sec_is_float(sec_dtype_named(file->options.opaque)))
+        return SEC_FAIL("--opaque takes a float type such as bf16, f8e4m3 or f8e5m2, not '%s'", file->options.opaque);
     return list(file) ? SEC_FAIL("cannot read %s: %s", path, sec_message()) : 0;
 }
 
@@ -103,13 +105,6 @@ void sec_file_close(sec_file *file) {
     free(file->entry);
     sec_pool_free(&file->pool);
     *file = (sec_file){0};
-}
-
-bool sec_file_is_known(const char *path) {
-    sec_file file = {.path = path, .descriptor = -1};
-    const bool known = recognise(&file) == 0;
-    if (file.descriptor >= 0) close(file.descriptor);
-    return known;
 }
 
 const sec_entry *sec_file_find(const sec_file *file, const char *name) {

@@ -21,11 +21,17 @@ typedef struct {
     const char *problem; /* why the values cannot be read */
     bool is_external;    /* it lies in another file, and was not followed */
     bool is_unwritten;   /* it was created, but no value was ever stored */
+    bool holds_floats;   /* inside records or lists */
     bool has_attributes;
     /* For the format's own use. */
     bool swapped, column_major;
     int64_t part, offset;
 } sec_entry;
+
+/* The bytes that an element takes when it is read: a number, or a pointer to text. */
+static inline size_t sec_element_size(const sec_entry *entry) {
+    return entry->dtype ? (size_t)sec_dtype(entry->dtype)->size : sizeof(const char *);
+}
 
 /* A value is text: a number as the shortest decimal that is exact, and an array as "[a, b]". */
 typedef struct {
@@ -34,7 +40,7 @@ typedef struct {
 
 typedef struct {
     bool follow;         /* read external links, external storage and virtual datasets */
-    secant_dtype opaque; /* what raw elements of this type's size are */
+    const char *opaque; /* the dtype of raw elements that have its size, or NULL */
 } sec_read_options;
 
 typedef struct sec_file {
@@ -52,9 +58,6 @@ typedef struct sec_file {
 /* `options` may be NULL. A file must stay at its address, and is closed even if opening it failed. */
 int sec_file_open(sec_file *file, const char *path, const sec_read_options *options);
 void sec_file_close(sec_file *file);
-
-/* Whether a path names a file that starts like one of the known formats. */
-bool sec_file_is_known(const char *path);
 
 /* NULL if there is none. */
 const sec_entry *sec_file_find(const sec_file *file, const char *name);

@@ -50,7 +50,7 @@ static void blame(sec_file *file, sec_entry *entry) {
 
 /* Keras 3 stores a type that HDF5 lacks as opaque bytes, and names it in an attribute. */
 static void name_opaque(sec_file *file, hid_t dataset, size_t size, sec_entry *entry) {
-    secant_dtype dtype = file->options.opaque;
+    secant_dtype dtype = file->options.opaque ? sec_dtype_named(file->options.opaque) : 0;
     const char *name = NULL;
     const hid_t attribute = H5Aexists(dataset, "dtype") > 0 ? H5Aopen(dataset, "dtype", H5P_DEFAULT) : -1;
     if (attribute >= 0 && !sec_h5_note(file, attribute, &file->pool, &name) && sec_dtype_named(name))
@@ -80,6 +80,16 @@ static void describe_storage(sec_file *file, hid_t dataset, hid_t creation, sec_
     }
 }
 
+/* Chunks may be compressed or left out, so a chunked dataset is refused only when it is vast and nearly all absent. */
+static void check_claim(sec_file *file, hid_t dataset, hid_t creation, size_t size, sec_entry *entry) {
+    double bytes = (double)size;
+    for (int axis = 0; axis < entry->rank; axis++) bytes *= (double)(uint64_t)entry->shape[axis];
+    if (entry->is_unwritten || entry->target || !entry->dtype) return;
+    const double held = (double)H5Dget_storage_size(dataset);
+    if (H5Pget_layout(creation) == H5D_CHUNKED ? bytes > 0x1p36 && bytes > 4096 * held : bytes > held)
+        entry->problem = sec_pool_print(&file->pool, "its shape claims %.0f bytes, and the file holds %.0f", bytes, held);
+}
+
 static int add_dataset(sec_file *file, hid_t dataset, sec_entry entry) {
     hsize_t sizes[H5S_MAX_RANK];
     int64_t shape[H5S_MAX_RANK] = {0};
@@ -95,7 +105,9 @@ static int add_dataset(sec_file *file, hid_t dataset, sec_entry entry) {
         if (is_empty && !entry.rank) entry.rank = 1;
         sec_h5_release(sec_h5_classify(type, &entry));
         if (H5Tget_class(type) == H5T_OPAQUE) name_opaque(file, dataset, H5Tget_size(type), &entry);
+        entry.holds_floats = !entry.dtype && H5Tdetect_class(type, H5T_FLOAT) > 0;
         describe_storage(file, dataset, creation, &entry);
+        check_claim(file, dataset, creation, H5Tget_size(type), &entry);
         entry.is_unwritten &= !is_empty;
     }
     sec_h5_release(creation);

@@ -2,6 +2,7 @@
 #ifndef SEC_STORE_REPLACE_H
 #define SEC_STORE_REPLACE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Writes a temporary file beside the target, syncs it and renames it. A symbolic link is written through. */
@@ -9,5 +10,8 @@ int sec_replace_file(const char *path, const void *data, size_t size);
 
 /* Fails now if replacing would, as far as can be told, with `size` bytes to write. */
 int sec_can_replace(const char *path, size_t size);
+
+/* Whether two paths, either of which may be NULL, name one file that exists. */
+bool sec_same_file(const char *a, const char *b);
 
 #endif

@@ -46,14 +46,14 @@ static int compare_note(sec_file *file, const sec_entry *entry, const char *name
     return status;
 }
 
-int sec_seal_check_root(sec_file *file, bool *is_sealed) {
+bool sec_seal_is_claimed(sec_file *file) {
     const char *hash;
+    return sec_file_note(file, file->entry, SEC_ROOT_HASH, &file->pool, &hash) == 0 && hash;
+}
+
+int sec_seal_check_root(sec_file *file) {
     uint64_t sum = 0;
     bool is_same;
-    *is_sealed = false;
-    SEC_TRY(sec_file_note(file, file->entry, SEC_ROOT_HASH, &file->pool, &hash));
-    if (!hash) return 0;
-    *is_sealed = true;
     for (int64_t k = 0; k < file->entries; k++) SEC_TRY(add_terms(file, &file->entry[k], &sum));
     SEC_TRY(compare_note(file, file->entry, SEC_ROOT_HASH, sum, &is_same));
     return is_same ? 0

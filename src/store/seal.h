@@ -15,8 +15,11 @@ void sec_hash_text(uint64_t hash, char text[SEC_HASH_TEXT]);
 uint64_t sec_seal_tensor(const char *name, const char *type, const int64_t *shape, int rank);
 uint64_t sec_seal_note(const char *owner, const char *name, const char *value);
 
-/* Whether a file claims a root hash. If it does, SEC_DAMAGED when its contents no longer give that hash. */
-int sec_seal_check_root(sec_file *file, bool *is_sealed);
+/* Whether a file has a root hash. */
+bool sec_seal_is_claimed(sec_file *file);
+
+/* SEC_DAMAGED if the file's contents no longer give its root hash. */
+int sec_seal_check_root(sec_file *file);
 
 /* SEC_DAMAGED if a tensor's bytes, whose XXH3 this is, do not match its checksum. */
 int sec_seal_check_tensor(sec_file *file, const sec_entry *entry, uint64_t hash);

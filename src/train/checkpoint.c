@@ -108,13 +108,11 @@ static int note(sec_checkpoint *c, const char *name, const char **value) {
 static int read_header(sec_checkpoint *c) {
     const char *path = c->file.path, *format, *step, *config, *run;
     int64_t version;
-    bool is_sealed;
     SEC_TRY(note(c, "secant_format", &format));
     if (!sec_parse_integer(format, &version) || version != SEC_CHECKPOINT_FORMAT)
         return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", path, format,
                         SEC_CHECKPOINT_FORMAT);
-    SEC_TRY(damaged(c, sec_seal_check_root(&c->file, &is_sealed), ""));
-    if (!is_sealed) return SEC_STATUS(SEC_DAMAGED, "%s is damaged: its root hash is missing", path);
+    SEC_TRY(damaged(c, sec_seal_check_root(&c->file), ""));
     SEC_TRY(note(c, "step", &step));
     SEC_TRY(note(c, "config", &config));
     SEC_TRY(note(c, "run", &run));

@@ -126,10 +126,39 @@ static bool name_factor(study *s, bool only_wrong) {
 static bool whole_factor(study *s) { return name_factor(s, false); }
 static bool partial_factor(study *s) { return name_factor(s, true); }
 
+static bool holds_block(const sec_evidence *e, int axis, int blocks, int place, int source) {
+    const int64_t span = e->shape->shape[axis] * e->shape->stride[axis], run = span / blocks;
+    int64_t support = 0;
+    for (int64_t first = 0, count = secant_count(e->shape); first < count; first += span)
+        for (int64_t i = first; i < first + run; i++) {
+            const double bound = e->bound[i + source * run];
+            if (bound < INFINITY && !sec_agree(e->got[i + place * run], e->expected[i + source * run], 2 * bound)) return false;
+            support += bound < INFINITY;
+        }
+    return support >= 2;
+}
+
+bool sec_find_permutation(const sec_evidence *e, int axis, int blocks, sec_finding *finding) {
+    char order[64] = "";
+    unsigned taken = 0;
+    bool has_moved = false;
+    for (int place = 0; place < blocks; place++) {
+        int step = 0;
+        while (step < blocks && (taken >> (place + step) % blocks & 1 || !holds_block(e, axis, blocks, place, (place + step) % blocks))) step++;
+        if (step == blocks) return false;
+        taken |= 1U << (place + step) % blocks;
+        has_moved |= step > 0;
+        SEC_APPEND(order, "%s%d", place ? ", " : "", (place + step) % blocks);
+    }
+    if (has_moved) sec_finding_why(finding, SEC_GATE, SEC_PLAIN, "the %d gate blocks along axis %d are permuted, into the order %s", blocks, axis, order);
+    return has_moved;
+}
+
 static bool gate(study *s) {
     for (int axis = 0; axis < s->e.shape->rank; axis++) {
         const int64_t blocks = s->e.blocks[axis];
         if (blocks < 2 || blocks > 8) continue;
+        if (sec_find_permutation(&s->e, axis, (int)blocks, s->finding)) return true;
         const line l = line_of(s, axis);
         const int64_t width = l.size / blocks;
         int64_t wrong = 0, clean = 0;

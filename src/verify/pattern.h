@@ -23,6 +23,9 @@ typedef struct {
 /* Sets the finding's worst element, diagnosis, weight and reason. */
 sec_tally sec_find_pattern(const sec_evidence *evidence, sec_finding *finding);
 
+/* Whether the tensor is right but for the order of `blocks` equal blocks along an axis; if so, says it. */
+bool sec_find_permutation(const sec_evidence *evidence, int axis, int blocks, sec_finding *finding);
+
 /* Whether a dimension's name says that it counts time steps. */
 bool sec_is_time(const char *name);
 

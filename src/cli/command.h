@@ -1,0 +1,55 @@
+/* A command: its flags, and a function that turns them into results. A new one is one file, and one row in main.c. */
+#ifndef SEC_CLI_COMMAND_H
+#define SEC_CLI_COMMAND_H
+
+#include "core/option.h"
+#include "report/report.h"
+
+#include <signal.h>
+
+typedef struct {
+    const char *program;
+    void *settings;
+    uint64_t given; /* a bit for each row of the command's first table */
+    sec_words operands, passed; /* the second are the words after "--", if the command passes them on */
+    sec_report report;
+    sec_printer printer;
+    int format;
+    bool exit_zero, help;
+} sec_invocation;
+
+/* Options whose offsets count from `offset` in the settings. */
+typedef struct {
+    const sec_option *rows;
+    size_t offset;
+} sec_flags;
+
+typedef struct {
+    const char *name, *operands, *summary;
+    int least, most; /* operands */
+    bool passes_on;
+    sec_flags flags[2];
+    size_t size;
+    void (*defaults)(void *settings); /* NULL for zeros */
+    int (*run)(sec_invocation *call);
+} sec_command;
+
+extern const sec_command sec_check_command, sec_train_command, sec_sample_command, sec_ls_command, sec_scan_command,
+    sec_diff_command, sec_devices_command;
+
+/* flags.c. The first looks only for --format, so that even a mistake in the other flags is reported in it. */
+int sec_find_format(int count, char *const *words);
+int sec_parse_flags(const sec_command *command, int count, char *const *words, sec_invocation *call);
+void sec_print_help(const sec_command *command, const void *defaults);
+
+/* The options of sec_read_options. */
+extern const sec_option sec_read_flags[];
+
+/* signals.c. After the first, SIGINT and SIGTERM only set sec_stop_signal. */
+extern volatile sig_atomic_t sec_stop_signal;
+void sec_catch_stop(void);
+
+/* Has `finish` called with a message if a library crashes or spins on a file. It must not return. */
+void sec_guard_files(void (*finish)(const char *message));
+
+#endif

@@ -1,0 +1,43 @@
+#include "cli/command.h"
+#include "core/text.h"
+#include "cpu/cpu.h"
+#include "device/device.h"
+#include "run/backends.h"
+
+static void add_device(sec_report *report, const sec_device *device) {
+    sec_result *result = sec_result_begin(report, device->name);
+    const secant_kernel *kernel;
+    char dtypes[64] = "";
+    unsigned seen = 0;
+    int kernels = 0;
+    for (; (kernel = device->backend->kernel(device, kernels)); kernels++) seen |= 1U << kernel->dtype;
+    for (secant_dtype dtype = SECANT_F64; dtype <= SECANT_BF16; dtype++)
+        if (seen >> dtype & 1) SEC_APPEND(dtypes, "%s%s", *dtypes ? " " : "", sec_dtype(dtype)->name);
+    sec_put_text(result, "dtypes", "%s", dtypes);
+    sec_put_integer(result, "kernels", kernels);
+    sec_put_text(result, "description", "%s", device->description);
+    sec_result_add(report, result, SEC_PASS);
+}
+
+static int run(sec_invocation *call) {
+    static const char *const columns[] = {"dtypes", "kernels", "description", NULL};
+    sec_report *report = &call->report;
+    const char *tier;
+    char tiers[64] = "";
+    SEC_TRY(sec_cpu_tier(&tier));
+    report->columns = columns;
+    for (int k = 0; sec_backends[k]; k++) {
+        sec_device device;
+        SEC_TRY(sec_device_open(&device, sec_backends, sec_backends[k]->name, 0));
+        add_device(report, &device);
+        sec_device_close(&device);
+    }
+    for (int k = 0; sec_cpu_tier_at(k); k++) SEC_APPEND(tiers, "%s%s", k ? " " : "", sec_cpu_tier_at(k));
+    sec_put_text(&report->top, "isa", "%s", tier);
+    sec_put_text(&report->top, "isa_tiers", "%s", tiers);
+    sec_put_text(&report->top, "blas", "%s", sec_cpu_blas());
+    sec_put_text(&report->top, "summary", "cpu:N is a further CPU device, with its own memory and threads\nSECANT_ISA may be: %s\nBLAS: %s", tiers, sec_cpu_blas());
+    return 0;
+}
+
+const sec_command sec_devices_command = {"devices", "", "list the devices of this machine", 0, 0, false, {{0}}, 0, NULL, run};

@@ -1,0 +1,17 @@
+/* Eight doubles at a time, for loops over files, which the compiler would not reorder by itself. */
+#ifndef SEC_CORE_SIMD_H
+#define SEC_CORE_SIMD_H
+
+#include <stdint.h>
+#include <string.h>
+
+enum { SEC_LANES = 8 };
+
+/* Builds a function for each instruction set, to be chosen when the program loads. Sanitizers start too late for it. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define SEC_CLONED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define SEC_CLONED
+#endif
+
+#endif

@@ -1,0 +1,177 @@
+#include "run/train.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "run/backends.h"
+#include "store/replace.h"
+#include "train/checkpoint.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <unistd.h>
+
+typedef struct {
+    const sec_train_settings *settings;
+    sec_report *report;
+    sec_checkpoint checkpoint;
+    sec_trainer trainer;
+    int64_t first_step, saved_step;
+    double seconds;
+    char saved[PATH_MAX];
+} run;
+
+/* The length of a "%d" or "%06d" at the start of a text, or 0. */
+static size_t step_mark(const char *text) {
+    const size_t digits = *text == '%' ? strspn(text + 1, "0123456789") : 3;
+    return digits < 3 && text[1 + digits] == 'd' ? digits + 2 : 0;
+}
+
+static bool has_step_mark(const char *pattern) {
+    while (*pattern && !step_mark(pattern)) pattern++;
+    return *pattern;
+}
+
+static void name_file(const char *pattern, int64_t step, char *path, size_t size) {
+    *path = 0;
+    for (size_t mark; *pattern; pattern += mark ? mark : 1) {
+        if ((mark = step_mark(pattern))) sec_append(path, size, "%0*" PRId64, (int)sec_strtod(pattern + 1, &(const char *){0}), step);
+        else sec_append(path, size, "%c", *pattern);
+    }
+}
+
+static int save(run *r, const char *pattern) {
+    char path[PATH_MAX];
+    if (!pattern || r->saved_step == r->trainer.step) return 0;
+    name_file(pattern, r->trainer.step, path, sizeof path);
+    SEC_TRY(sec_checkpoint_save(&r->trainer, path));
+    SEC_PRINT(r->saved, "%s", path);
+    r->saved_step = r->trainer.step;
+    return 0;
+}
+
+/* A run that was given no --out is not lost either, and overwrites nothing. */
+static int save_interrupted(run *r) {
+    char path[96];
+    if (r->trainer.config.out) return save(r, r->trainer.config.out);
+    SEC_PRINT(path, "secant-interrupted-%" PRId64 ".h5", r->trainer.step);
+    for (int k = 2; access(path, F_OK) == 0; k++) SEC_PRINT(path, "secant-interrupted-%" PRId64 "-%d.h5", r->trainer.step, k);
+    return save(r, path);
+}
+
+static const char *base_name(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
+
+/* A resumed run goes on writing where its checkpoint now lies: the next of a numbered series, or the file itself. */
+static int resume_config(run *r, sec_config *config) {
+    const char *path = r->settings->resume;
+    sec_pool *pool = &r->report->pool;
+    SEC_TRY(sec_checkpoint_open(&r->checkpoint, path));
+    *config = r->checkpoint.config;
+    if (config->out && has_step_mark(base_name(config->out)))
+        config->out = sec_pool_print(pool, "%.*s%s", (int)(base_name(path) - path), path, base_name(config->out));
+    else
+        config->out = path;
+    SEC_TRY(sec_config_override(config, &r->settings->config, r->settings->given, pool));
+    if (config->steps >= r->checkpoint.step) return 0;
+    return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps, r->checkpoint.step, path);
+}
+
+static int start(run *r) {
+    sec_trainer *t = &r->trainer;
+    sec_config config = r->settings->config;
+    char path[PATH_MAX];
+    if (r->settings->resume) SEC_TRY(resume_config(r, &config));
+    if (config.save_every && !config.out) return SEC_FAIL("--save-every needs --out FILE");
+    SEC_TRY(sec_trainer_open(t, &config, sec_backends));
+    if (r->settings->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
+    r->first_step = t->step;
+    t->net.graph.is_timed = t->optimizer.graph.is_timed = r->settings->profile;
+    if (!config.out) return 0;
+    name_file(config.out, config.steps, path, sizeof path);
+    if (sec_same_file(path, config.data.data) || sec_same_file(path, config.data.valid))
+        return SEC_FAIL("--out %s would overwrite the data", path);
+    return sec_can_replace(path, sec_checkpoint_size(t));
+}
+
+static double speed(const run *r) { return r->seconds > 0 ? (double)(r->trainer.step - r->first_step) / r->seconds : 0; }
+
+static int train(run *r) {
+    sec_trainer *t = &r->trainer;
+    const sec_config *c = &t->config;
+    int status = 0;
+    for (bool goes_on = t->step < c->steps; goes_on;) {
+        const double start = sec_now();
+        status = sec_trainer_step(t);
+        r->seconds += sec_now() - start;
+        if (!status && c->save_every && t->step % c->save_every == 0) status = save(r, c->out);
+        goes_on = !status && t->step < c->steps && !*r->settings->stop;
+        r->settings->progress(&(sec_progress){t->step, c->steps, sec_trainer_loss(t), speed(r), speed(r) * (double)(c->data.unroll * c->data.batch), !goes_on});
+    }
+    return status;
+}
+
+static void add_profile(run *r, const sec_graph *graph) {
+    const double steps = (double)SEC_MAX(r->trainer.step - r->first_step, 1);
+    for (const sec_node *node = graph->first; node; node = node->next) {
+        sec_result *result = sec_result_begin(r->report, node->name);
+        sec_put_text(result, "op", "%s", node->launch.kernel->op);
+        sec_put_text(result, "device", "%s", node->launch.device->name);
+        sec_put_real(result, "forward_ms", 1e3 * node->seconds[0] / steps);
+        if (node->launch.kernel->backward) sec_put_real(result, "backward_ms", 1e3 * node->seconds[1] / steps);
+        sec_put_real(result, "percent", 100 * (node->seconds[0] + node->seconds[1]) / fmax(r->seconds, 1e-9));
+        sec_result_add(r->report, result, SEC_PASS);
+    }
+}
+
+static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, const char *message) {
+    static const char *const columns[] = {"op", "device", "forward_ms", "backward_ms", "percent", NULL};
+    const sec_trainer *t = &r->trainer;
+    sec_result *top = &r->report->top;
+    char text[2 * PATH_MAX];
+    sec_put_integer(top, "steps", t->step);
+    sec_put_real(top, "train_loss", sec_trainer_loss(t));
+    sec_put_real(top, "valid_loss", loss);
+    sec_put_real(top, "valid_accuracy", accuracy);
+    sec_put_nothing(top, "solved_length");
+    sec_put_real(top, "steps_per_second", speed(r));
+    SEC_PRINT(text, "step %" PRId64 ": train loss %.4f", t->step, sec_trainer_loss(t));
+    if (!isnan(loss)) SEC_APPEND(text, ", validation loss %.4f, accuracy %.1f%%", loss, 100 * accuracy);
+    SEC_APPEND(text, ", %.4g steps/s", speed(r));
+    if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
+    sec_put_text(top, "summary", "%s", text);
+    r->report->brief = !r->settings->profile;
+    if (r->settings->profile) r->report->columns = columns, add_profile(r, &t->net.graph), add_profile(r, &t->optimizer.graph);
+    if (r->settings->profile && !message) return;
+    sec_result *result = sec_result_begin(r->report, "train");
+    if (message) sec_put_text(result, "message", "%s", message);
+    if (verdict == SEC_FINDING) sec_put_text(result, "diagnosis", "nonfinite");
+    sec_result_add(r->report, result, verdict);
+}
+
+static int go(run *r) {
+    double loss, accuracy;
+    SEC_TRY(start(r));
+    const int status = train(r);
+    if (status == SEC_FOUND) return conclude(r, NAN, NAN, SEC_FINDING, sec_message()), 0;
+    SEC_TRY(status);
+    if (*r->settings->stop) {
+        SEC_TRY(save_interrupted(r));
+        return conclude(r, NAN, NAN, SEC_INCONCLUSIVE, "it was interrupted; --resume goes on from the checkpoint"), 0;
+    }
+    SEC_TRY(save(r, r->trainer.config.out));
+    SEC_TRY(sec_trainer_validate(&r->trainer, &loss, &accuracy));
+    conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING, isfinite(loss) ? NULL : "the validation loss is not finite");
+    return 0;
+}
+
+int sec_run_train(const sec_train_settings *settings, sec_report *report) {
+    run *r = SEC_NEW(&report->pool, run, 1);
+    if (!r) return SEC_FAILED;
+    r->settings = settings;
+    r->report = report;
+    r->saved_step = -1;
+    int status = go(r);
+    sec_trainer_close(&r->trainer);
+    sec_checkpoint_close(&r->checkpoint);
+    return status;
+}

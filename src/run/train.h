@@ -1,0 +1,27 @@
+/* The job behind `secant train`. */
+#ifndef SEC_RUN_TRAIN_H
+#define SEC_RUN_TRAIN_H
+
+#include "core/result.h"
+#include "train/config.h"
+
+#include <signal.h>
+
+typedef struct {
+    int64_t step, steps;
+    double loss, steps_per_second, targets_per_second;
+    bool is_last;
+} sec_progress;
+
+typedef struct {
+    sec_config config;
+    uint64_t given; /* a bit for each of sec_config_options that the user set */
+    const char *resume;
+    bool profile;
+    const volatile sig_atomic_t *stop; /* a signal's number, once one has come */
+    void (*progress)(const sec_progress *progress);
+} sec_train_settings;
+
+int sec_run_train(const sec_train_settings *settings, sec_report *report);
+
+#endif
