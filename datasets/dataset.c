@@ -53,7 +53,8 @@ int sec_dataset_slurp(sec_dataset *data, const char *path, uint8_t **bytes, int6
     *size = 0;
     int status = file ? read_all(file, &read, size) : SEC_FAIL("%s", strerror(errno));
     if (!status && !(*bytes = SEC_NEW(&data->pool, uint8_t, *size + 1))) status = SEC_FAILED;
-    if (!status) data->fingerprint = XXH3_64bits_withSeed(memcpy(*bytes, read, (size_t)*size), (size_t)*size, data->fingerprint);
+    if (!status)
+        data->fingerprint = XXH3_64bits_withSeed(memcpy(*bytes, read, (size_t)*size), (size_t)*size, data->fingerprint);
     if (file) gzclose(file);
     free(read);
     return status ? SEC_FAIL("cannot read %s: %s", path, sec_message()) : 0;

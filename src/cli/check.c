@@ -22,7 +22,8 @@ static const sec_option flags[] = {
     {"layout", "KIND", "use only this layout", SEC_CHOICE, AT(job.layout), .choices = sec_layout_names},
     {"seed", "N", "the seed of the values", SEC_WHOLE, AT(job.seed), 0, 0x1p62},
     {"thorough", NULL, "more shapes and seeds, and small Jacobians element by element", SEC_SWITCH, AT(job.thorough)},
-    {"timeout", "SECONDS", "the longest that one call may take (10, and more for a large shape)", SEC_NUMBER, AT(job.timeout), 0.01, 1e6},
+    {"timeout", "SECONDS", "the longest that one call may take (10, and more for a large shape)", SEC_NUMBER,
+     AT(job.timeout), 0.01, 1e6},
     {"threads", "N", "threads of a CPU device (all cores)", SEC_WHOLE, AT(job.threads), 1, 256},
     {"op", "OP", "judge the tensors in TARGET, which another program saved", SEC_WORD, AT(job.op)},
     {"inputs", "FILE", "use the values in this file", SEC_WORD, AT(job.inputs)},
@@ -54,4 +55,13 @@ static int run(sec_invocation *call) {
     return sec_run_check(&s->job, &call->operands, &call->report);
 }
 
-const sec_command sec_check_command = {"check", "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]", "judge kernels, or the model of a checkpoint", 0, INT_MAX, true, {{flags, 0}}, sizeof(settings), defaults, run};
+const sec_command sec_check_command = {"check",
+                                       "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]",
+                                       "judge kernels, or the model of a checkpoint",
+                                       0,
+                                       INT_MAX,
+                                       true,
+                                       {{flags, 0}},
+                                       sizeof(settings),
+                                       defaults,
+                                       run};

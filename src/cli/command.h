@@ -10,7 +10,7 @@
 typedef struct {
     const char *program;
     void *settings;
-    uint64_t given; /* a bit for each row of the command's first table */
+    uint64_t given;             /* a bit for each row of the command's first table */
     sec_words operands, passed; /* the second are the words after "--", if the command passes them on */
     sec_report report;
     sec_printer printer;

@@ -36,8 +36,11 @@ static int run(sec_invocation *call) {
     sec_put_text(&report->top, "isa", "%s", tier);
     sec_put_text(&report->top, "isa_tiers", "%s", tiers);
     sec_put_text(&report->top, "blas", "%s", sec_cpu_blas());
-    sec_put_text(&report->top, "summary", "cpu:N is a further CPU device, with its own memory and threads\nSECANT_ISA may be: %s\nBLAS: %s", tiers, sec_cpu_blas());
+    sec_put_text(&report->top, "summary",
+                 "cpu:N is a further CPU device, with its own memory and threads\nSECANT_ISA may be: %s\nBLAS: %s",
+                 tiers, sec_cpu_blas());
     return 0;
 }
 
-const sec_command sec_devices_command = {"devices", "", "list the devices of this machine", 0, 0, false, {{0}}, 0, NULL, run};
+const sec_command sec_devices_command = {"devices", "", "list the devices of this machine", 0, 0, false, {{0}}, 0,
+                                         NULL,      run};

@@ -21,4 +21,13 @@ static int run(sec_invocation *call) {
     return sec_run_diff(call->settings, call->operands.item[0], call->operands.item[1], &globs, &call->report);
 }
 
-const sec_command sec_diff_command = {"diff", "A B [GLOB...]", "compare two files, and say how they differ", 2, INT_MAX, false, {{flags, 0}, {sec_read_flags, offsetof(sec_diff_settings, read)}}, sizeof(sec_diff_settings), NULL, run};
+const sec_command sec_diff_command = {"diff",
+                                      "A B [GLOB...]",
+                                      "compare two files, and say how they differ",
+                                      2,
+                                      INT_MAX,
+                                      false,
+                                      {{flags, 0}, {sec_read_flags, offsetof(sec_diff_settings, read)}},
+                                      sizeof(sec_diff_settings),
+                                      NULL,
+                                      run};

@@ -5,16 +5,20 @@
 
 #include <strings.h>
 
-static const sec_option common[] = {
-    {"format", "FORMAT", "how to print the results", SEC_CHOICE, offsetof(sec_invocation, format), .choices = sec_report_formats},
-    {"exit-zero", NULL, "exit with 0 whatever the verdict, for harnesses that read only the TAP", SEC_SWITCH, offsetof(sec_invocation, exit_zero), .tag = 0},
-    {"help", NULL, "print this", SEC_SWITCH, offsetof(sec_invocation, help), .tag = 0},
-    {0}};
+static const sec_option common[] = {{"format", "FORMAT", "how to print the results", SEC_CHOICE,
+                                     offsetof(sec_invocation, format), .choices = sec_report_formats},
+                                    {"exit-zero", NULL,
+                                     "exit with 0 whatever the verdict, for harnesses that read only the TAP",
+                                     SEC_SWITCH, offsetof(sec_invocation, exit_zero), .tag = 0},
+                                    {"help", NULL, "print this", SEC_SWITCH, offsetof(sec_invocation, help), .tag = 0},
+                                    {0}};
 
-const sec_option sec_read_flags[] = {
-    {"follow", NULL, "read external links, external storage and virtual datasets", SEC_SWITCH, offsetof(sec_read_options, follow), .tag = 0},
-    {"opaque", "T", "the type of raw elements whose file does not record it, such as bf16", SEC_WORD, offsetof(sec_read_options, opaque), .tag = 0},
-    {0}};
+const sec_option sec_read_flags[] = {{"follow", NULL, "read external links, external storage and virtual datasets",
+                                      SEC_SWITCH, offsetof(sec_read_options, follow), .tag = 0},
+                                     {"opaque", "T",
+                                      "the type of raw elements whose file does not record it, such as bf16", SEC_WORD,
+                                      offsetof(sec_read_options, opaque), .tag = 0},
+                                     {0}};
 
 enum { TABLES = 3 };
 
@@ -26,7 +30,9 @@ static const sec_option *table_at(const sec_command *command, int table) {
 int sec_find_format(int count, char *const *words) {
     int format = SEC_AS_TEXT;
     for (int k = 0; k < count && strcmp(words[k], "--") != 0; k++) {
-        const char *value = strncmp(words[k], "--format=", 9) == 0 ? words[k] + 9 : k && strcmp(words[k - 1], "--format") == 0 ? words[k] : "";
+        const char *value = strncmp(words[k], "--format=", 9) == 0       ? words[k] + 9
+                            : k && strcmp(words[k - 1], "--format") == 0 ? words[k]
+                                                                         : "";
         for (int f = 0; sec_report_formats[f]; f++)
             if (strcasecmp(value, sec_report_formats[f]) == 0) format = f;
     }
@@ -56,7 +62,8 @@ static int take_flag(const sec_command *command, int count, char *const *words, 
     int table;
     SEC_TRY(find(command, word, &table, &option));
     if (option->kind == SEC_SWITCH && equals) return SEC_FAIL("--%s takes no value", option->name);
-    const bool takes_next = option->kind != SEC_SWITCH && !equals && *at + 1 < count && strncmp(words[*at + 1], "--", 2) != 0;
+    const bool takes_next =
+        option->kind != SEC_SWITCH && !equals && *at + 1 < count && strncmp(words[*at + 1], "--", 2) != 0;
     void *settings = table == TABLES - 1 ? (void *)call : (char *)call->settings + command->flags[table].offset;
     if (table == 0) call->given |= (uint64_t)1 << (option - table_at(command, 0));
     return sec_option_set(option, settings, equals ? equals + 1 : takes_next ? words[++*at] : "", &call->report.pool);
@@ -69,22 +76,28 @@ int sec_parse_flags(const sec_command *command, int count, char *const *words, s
     if (call->report.pool.failed) return SEC_FAILED;
     for (int at = 0; at < count; at++) {
         const char *word = words[at];
-        if (plain) plain->item[plain->count++] = word;
-        else if (strcmp(word, "--") == 0) plain = command->passes_on ? &call->passed : &call->operands;
-        else if (*word == '-' && word[1] && !strchr("0123456789", word[1])) SEC_TRY(take_flag(command, count, words, &at, call));
-        else call->operands.item[call->operands.count++] = word;
+        if (plain)
+            plain->item[plain->count++] = word;
+        else if (strcmp(word, "--") == 0)
+            plain = command->passes_on ? &call->passed : &call->operands;
+        else if (*word == '-' && word[1] && !strchr("0123456789", word[1]))
+            SEC_TRY(take_flag(command, count, words, &at, call));
+        else
+            call->operands.item[call->operands.count++] = word;
     }
     if (call->help) return 0;
     if (call->operands.count < command->least) return SEC_FAIL("%s needs %s", command->name, command->operands);
     if (call->operands.count <= command->most) return 0;
-    return SEC_FAIL("%s does not take '%s'; its usage is: secant %s [FLAGS] %s", command->name, call->operands.item[command->most], command->name, command->operands);
+    return SEC_FAIL("%s does not take '%s'; its usage is: secant %s [FLAGS] %s", command->name,
+                    call->operands.item[command->most], command->name, command->operands);
 }
 
 static bool has_default(const sec_option *option, const void *settings) {
     const void *field = (const char *)settings + option->offset;
     if (option->kind == SEC_CHOICE) return *(const int *)field >= 0;
     if (option->kind == SEC_WORD) return *(const char *const *)field;
-    return (option->kind == SEC_WHOLE && *(const int64_t *)field) || (option->kind == SEC_NUMBER && *(const double *)field);
+    return (option->kind == SEC_WHOLE && *(const int64_t *)field) ||
+           (option->kind == SEC_NUMBER && *(const double *)field);
 }
 
 void sec_print_help(const sec_command *command, const void *defaults) {
@@ -92,11 +105,13 @@ void sec_print_help(const sec_command *command, const void *defaults) {
     printf("usage: secant %s [FLAGS] %s\n%s\n\n", command->name, command->operands, command->summary);
     for (int table = 0; table < TABLES; table++)
         for (const sec_option *option = table_at(command, table); option->name; option++) {
-            const void *settings = table == TABLES - 1 ? (const void *)&plain : (const char *)defaults + command->flags[table].offset;
+            const void *settings =
+                table == TABLES - 1 ? (const void *)&plain : (const char *)defaults + command->flags[table].offset;
             char flag[64], value[256] = "";
             SEC_PRINT(flag, "--%s %s", option->name, option->value ? option->value : "");
             printf("  %-22s %s", flag, option->help);
-            for (int k = 0; option->choices && option->choices[k]; k++) printf("%s%s", k ? ", " : ": ", option->choices[k]);
+            for (int k = 0; option->choices && option->choices[k]; k++)
+                printf("%s%s", k ? ", " : ": ", option->choices[k]);
             if (has_default(option, settings)) sec_option_append(value, sizeof value, option, settings);
             printf(*value ? " (%s)\n" : "%s\n", value);
         }

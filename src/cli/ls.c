@@ -16,4 +16,13 @@ static int run(sec_invocation *call) {
     return sec_run_ls(s, call->operands.item[0], &globs, &call->report);
 }
 
-const sec_command sec_ls_command = {"ls", "FILE [GLOB...]", "list the tensors of a file, with their statistics", 1, INT_MAX, false, {{flags, 0}, {sec_read_flags, offsetof(sec_ls_settings, read)}}, sizeof(sec_ls_settings), NULL, run};
+const sec_command sec_ls_command = {"ls",
+                                    "FILE [GLOB...]",
+                                    "list the tensors of a file, with their statistics",
+                                    1,
+                                    INT_MAX,
+                                    false,
+                                    {{flags, 0}, {sec_read_flags, offsetof(sec_ls_settings, read)}},
+                                    sizeof(sec_ls_settings),
+                                    NULL,
+                                    run};

@@ -7,8 +7,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-static const sec_command *const commands[] = {&sec_check_command, &sec_train_command, &sec_sample_command, &sec_ls_command,
-                                              &sec_scan_command,  &sec_diff_command,  &sec_devices_command};
+static const sec_command *const commands[] = {&sec_check_command,  &sec_train_command, &sec_sample_command,
+                                              &sec_ls_command,     &sec_scan_command,  &sec_diff_command,
+                                              &sec_devices_command};
 
 static sec_invocation call;
 
@@ -26,7 +27,8 @@ static int find_command(const char *name, const sec_command **command) {
     *command = nearest;
     if (strcmp(name, nearest->name) == 0) return 0;
     if (!*name || *name == '-') return SEC_FAIL("a command must come first; secant --help lists them");
-    if (sec_edit_distance(name, nearest->name) <= 2) return SEC_FAIL("there is no command %s; did you mean %s?", name, nearest->name);
+    if (sec_edit_distance(name, nearest->name) <= 2)
+        return SEC_FAIL("there is no command %s; did you mean %s?", name, nearest->name);
     return SEC_FAIL("there is no command %s; secant --help lists them", name);
 }
 
@@ -43,7 +45,8 @@ static int finish(void) {
     if (!call.help) sec_printer_finish(&call.printer);
     const bool is_lost = fflush(stdout) || ferror(stdout);
     SEC_PRINT(message, "cannot write the results: %s", strerror(errno));
-    if (verdict == SEC_ERROR || is_lost) complain(call.report.error ? call.report.error : is_lost ? message : "out of memory");
+    if (verdict == SEC_ERROR || is_lost)
+        complain(call.report.error ? call.report.error : is_lost ? message : "out of memory");
     if (is_lost) return 2;
     if (sec_stop_signal && verdict != SEC_ERROR) return 128 + sec_stop_signal;
     return call.exit_zero || call.help ? 0 : statuses[verdict];
@@ -77,7 +80,8 @@ int main(int count, char **words) {
     sec_report_init(&call.report, is_help ? words[2] : name);
     sec_printer_open(&call.printer, &call.report, stdout, sec_find_format(count, words));
     sec_guard_files(finish_early);
-    if (is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2)) sec_report_error(&call.report, sec_message());
+    if (is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2))
+        sec_report_error(&call.report, sec_message());
     const int status = finish();
     sec_report_free(&call.report);
     return status;

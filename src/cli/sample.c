@@ -30,10 +30,14 @@ static int run(sec_invocation *call) {
     sec_checkpoint_close(&checkpoint);
     if (status && status != SEC_FOUND && status != SEC_DAMAGED) return status;
     sec_result *result = sec_result_begin(report, "sample");
-    if (status) sec_put_text(result, "message", "%s", sec_message());
-    else report->body = text, report->body_size = primed + (size_t)s->length;
+    if (status)
+        sec_put_text(result, "message", "%s", sec_message());
+    else
+        report->body = text, report->body_size = primed + (size_t)s->length;
     sec_result_add(report, result, status ? SEC_FINDING : SEC_PASS);
     return 0;
 }
 
-const sec_command sec_sample_command = {"sample", "FILE", "generate text from a checkpoint", 1, 1, false, {{flags, 0}}, sizeof(sec_sampling), defaults, run};
+const sec_command sec_sample_command = {
+    "sample", "FILE", "generate text from a checkpoint", 1, 1, false, {{flags, 0}}, sizeof(sec_sampling),
+    defaults, run};

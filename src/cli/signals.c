@@ -33,7 +33,8 @@ static void on_fault(int number) {
     is_second = true;
     signal(SIGALRM, give_up);
     alarm(LAST_WORDS_SECONDS);
-    SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk, number == SIGPROF ? "hung" : "crashed");
+    SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
+              number == SIGPROF ? "hung" : "crashed");
     finish_with(message);
 }
 

@@ -23,9 +23,11 @@ static void show_progress(const sec_progress *p) {
     if (shown && !p->is_last && sec_now() - shown < (is_terminal ? 0.2 : 5)) return;
     if (!p->steps_per_second) return;
     const int64_t left = (int64_t)((double)(p->steps - p->step) / p->steps_per_second + 0.5);
-    fprintf(stderr, "%sstep %" PRId64 "/%" PRId64 "  loss %.4f  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left%s%s",
-            is_terminal ? "\r" : "", p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second, left / 3600,
-            (int)(left / 60 % 60), (int)(left % 60), is_terminal ? "\033[K" : "", is_terminal && !p->is_last ? "" : "\n");
+    fprintf(stderr,
+            "%sstep %" PRId64 "/%" PRId64 "  loss %.4f  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left%s%s",
+            is_terminal ? "\r" : "", p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second,
+            left / 3600, (int)(left / 60 % 60), (int)(left % 60), is_terminal ? "\033[K" : "",
+            is_terminal && !p->is_last ? "" : "\n");
     shown = sec_now();
 }
 
@@ -38,4 +40,13 @@ static int run(sec_invocation *call) {
     return sec_run_train(s, &call->report);
 }
 
-const sec_command sec_train_command = {"train", "", "train a model, and write checkpoints", 0, 0, false, {{sec_config_options, offsetof(sec_train_settings, config)}, {flags, 0}}, sizeof(sec_train_settings), defaults, run};
+const sec_command sec_train_command = {"train",
+                                       "",
+                                       "train a model, and write checkpoints",
+                                       0,
+                                       0,
+                                       false,
+                                       {{sec_config_options, offsetof(sec_train_settings, config)}, {flags, 0}},
+                                       sizeof(sec_train_settings),
+                                       defaults,
+                                       run};

@@ -11,12 +11,12 @@ typedef struct {
 
 /* The field that each kind fills is named beside it. */
 typedef enum {
-    SEC_SWITCH,  /* bool */
-    SEC_WHOLE,   /* int64_t */
-    SEC_NUMBER,  /* double */
-    SEC_CHOICE,  /* int, the place in `choices` */
-    SEC_DTYPE,   /* secant_dtype */
-    SEC_WORD,    /* const char * */
+    SEC_SWITCH, /* bool */
+    SEC_WHOLE,  /* int64_t */
+    SEC_NUMBER, /* double */
+    SEC_CHOICE, /* int, the place in `choices` */
+    SEC_DTYPE,  /* secant_dtype */
+    SEC_WORD,   /* const char * */
     SEC_REPEATS /* sec_words */
 } sec_option_kind;
 

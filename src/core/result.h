@@ -36,8 +36,8 @@ typedef struct sec_report {
     sec_result top; /* the fields of the whole run; `summary` is the closing line for people */
     sec_result *first, *last, spare;
     int64_t count[SEC_ERROR + 1];
-    const char *error; /* why the command could not go on */
-    bool judges_nothing; /* so it passes with no results */
+    const char *error;             /* why the command could not go on */
+    bool judges_nothing;           /* so it passes with no results */
     const char *const *qualifiers; /* keys that tell apart results of one name, then NULL */
     /* For people: `columns` makes a table of those keys, `brief` leaves passes out, and `body` replaces the results. */
     const char *const *columns;
@@ -56,7 +56,8 @@ void sec_report_error(sec_report *report, const char *message);
 sec_verdict sec_report_verdict(const sec_report *report);
 
 /* A result is begun, given fields, then added with its verdict. The writers know `message`, `value`, `warning`,
- * `saved`, `replay`, and `_detail`, which follows the name. The first result that is an error also becomes the report's. */
+ * `saved`, `replay`, and `_detail`, which follows the name. The first result that is an error also becomes the
+ * report's. */
 sec_result *sec_result_begin(sec_report *report, const char *name);
 void sec_result_add(sec_report *report, sec_result *result, sec_verdict verdict);
 

@@ -1,4 +1,4 @@
-/* Eight doubles at a time, for loops over files, which the compiler would not reorder by itself. */
+/* For the loops that every value of a file goes through. */
 #ifndef SEC_CORE_SIMD_H
 #define SEC_CORE_SIMD_H
 
@@ -7,7 +7,7 @@
 
 enum { SEC_LANES = 8 };
 
-/* Builds a function for each instruction set, to be chosen when the program loads. Sanitizers start too late for it. */
+/* Builds a function for each instruction set, to be chosen when the program loads. ThreadSanitizer starts too late. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define SEC_CLONED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else

@@ -99,8 +99,8 @@ int sec_worker_ask(sec_worker *worker, const char *argument, const atomic_uint *
     for (double until = sec_now() + 5; !has_ended(worker) && sec_now() < until;) poll(NULL, 0, 1);
     kill(worker->pid, SIGKILL);
     int status = reap(worker);
-    *turn = WIFSIGNALED(status) ? (sec_turn){SEC_SIGNALLED, WTERMSIG(status)}
-                                : (sec_turn){SEC_EXITED, WEXITSTATUS(status)};
+    *turn =
+        WIFSIGNALED(status) ? (sec_turn){SEC_SIGNALLED, WTERMSIG(status)} : (sec_turn){SEC_EXITED, WEXITSTATUS(status)};
     return 0;
 }
 

@@ -6,7 +6,12 @@
 int sec_utf8(const char *text, size_t size, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
-    const int length = *bytes < 0x80 ? 1 : *bytes < 0xc0 ? 0 : *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : *bytes < 0xf8 ? 4 : 0;
+    const int length = *bytes < 0x80   ? 1
+                       : *bytes < 0xc0 ? 0
+                       : *bytes < 0xe0 ? 2
+                       : *bytes < 0xf0 ? 3
+                       : *bytes < 0xf8 ? 4
+                                       : 0;
     if (!length || (size_t)length > size) return 0;
     *code = length == 1 ? *bytes : *bytes & (0x7fU >> length);
     for (int k = 1; k < length; k++) {

@@ -13,7 +13,8 @@ static json_t *string_of(const char *text, size_t size) {
     char *valid = string ? NULL : malloc(4 * size + 1), *end = valid;
     for (size_t at = 0; valid && at < size;) {
         const int length = sec_utf8(text + at, size - at, &(uint32_t){0});
-        end = length ? mempcpy(end, text + at, (size_t)length) : end + snprintf(end, 5, "\\x%02x", (unsigned char)text[at]);
+        end = length ? mempcpy(end, text + at, (size_t)length)
+                     : end + snprintf(end, 5, "\\x%02x", (unsigned char)text[at]);
         at += (size_t)SEC_MAX(length, 1);
     }
     if (valid) string = json_stringn(valid, (size_t)(end - valid));
@@ -31,7 +32,9 @@ static void print_text(FILE *out, const char *key, const char *text) {
     print_value(out, string_of(text, strlen(text)));
 }
 
-static json_t *real_of(double x) { return isfinite(x) ? json_real(x) : json_string(isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"); }
+static json_t *real_of(double x) {
+    return isfinite(x) ? json_real(x) : json_string(isnan(x) ? "nan" : x > 0 ? "inf" : "-inf");
+}
 
 static void print_fields(FILE *out, const sec_result *result) {
     for (const sec_field *field = result->fields; field; field = field->next) {

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *entity(char c) { return c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : NULL; }
+static const char *entity(char c) {
+    return c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : NULL;
+}
 
 static void print_text(FILE *out, const char *text, size_t size) {
     sec_escape(out, text, size, (sec_dialect){"\n", entity});
@@ -32,8 +34,8 @@ void sec_junit_finish(sec_printer *printer) {
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"secant %s\" tests=\"%" PRId64
             "\" failures=\"%" PRId64 "\" errors=\"%" PRId64 "\" skipped=\"%" PRId64 "\">\n",
-            report->command, count[SEC_SKIP] + count[SEC_PASS] + count[SEC_FINDING] + errors, count[SEC_FINDING], errors,
-            count[SEC_SKIP]);
+            report->command, count[SEC_SKIP] + count[SEC_PASS] + count[SEC_FINDING] + errors, count[SEC_FINDING],
+            errors, count[SEC_SKIP]);
     for (const sec_result *result = report->first; result; result = result->next) {
         fprintf(out, "<testcase classname=\"secant.%s\" name=\"", report->command);
         sec_print_title(printer, result, " ", (sec_dialect){.replacement = entity});

@@ -11,7 +11,10 @@ const char *const sec_report_formats[] = {"text", "tap", "json", "junit", NULL};
 static const struct {
     void (*result)(sec_printer *printer, const sec_result *result);
     void (*finish)(sec_printer *printer);
-} writers[] = {{sec_text_result, sec_text_finish}, {sec_tap_result, sec_tap_finish}, {NULL, sec_json_finish}, {NULL, sec_junit_finish}};
+} writers[] = {{sec_text_result, sec_text_finish},
+               {sec_tap_result, sec_tap_finish},
+               {NULL, sec_json_finish},
+               {NULL, sec_junit_finish}};
 
 static void on_result(void *context, const sec_result *result) {
     sec_printer *printer = context;
@@ -22,7 +25,8 @@ static void on_result(void *context, const sec_result *result) {
 void sec_printer_open(sec_printer *printer, sec_report *report, FILE *out, int format) {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     *printer = (sec_printer){.report = report, .out = out, .format = format, .is_terminal = isatty(fileno(out))};
-    printer->has_colour = printer->is_terminal && !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0;
+    printer->has_colour =
+        printer->is_terminal && !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0;
     report->listener = on_result;
     report->context = printer;
 }

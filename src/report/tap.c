@@ -9,7 +9,8 @@ void sec_tap_result(sec_printer *printer, const sec_result *result) {
     const char *message = sec_result_text(result, "message");
     fprintf(printer->out, "%sok %" PRId64 " - ", result->verdict > SEC_PASS ? "not " : "", ++printer->printed);
     sec_print_title(printer, result, " ", (sec_dialect){.replacement = replacement});
-    if (result->verdict == SEC_SKIP) fputs(" # SKIP ", printer->out), sec_print_plain(printer->out, message ? message : "");
+    if (result->verdict == SEC_SKIP)
+        fputs(" # SKIP ", printer->out), sec_print_plain(printer->out, message ? message : "");
     fputs(result->verdict == SEC_INCONCLUSIVE ? " (inconclusive)\n" : "\n", printer->out);
     sec_print_lines(printer->out, "# ", "", sec_result_text(result, "_detail"));
     if (result->verdict != SEC_SKIP) sec_print_notes(printer->out, "# ", result);
@@ -23,6 +24,7 @@ void sec_tap_finish(sec_printer *printer) {
         sec_print_plain(printer->out, report->error ? report->error : "out of memory");
         fputc('\n', printer->out);
     } else {
-        fprintf(printer->out, "1..%" PRId64 "%s\n", printer->printed, printer->printed ? "" : " # SKIP nothing to judge");
+        fprintf(printer->out, "1..%" PRId64 "%s\n", printer->printed,
+                printer->printed ? "" : " # SKIP nothing to judge");
     }
 }

@@ -96,8 +96,10 @@ void sec_text_finish(sec_printer *printer) {
         fputc('\n', printer->out);
     sec_print_lines(printer->out, "", "", summary);
     if (summary || report->body || report->judges_nothing || !report->first) return;
-    fprintf(printer->out, "%" PRId64 " passed, %" PRId64 " failed", report->count[SEC_PASS], report->count[SEC_FINDING]);
-    if (report->count[SEC_INCONCLUSIVE]) fprintf(printer->out, ", %" PRId64 " inconclusive", report->count[SEC_INCONCLUSIVE]);
+    fprintf(printer->out, "%" PRId64 " passed, %" PRId64 " failed", report->count[SEC_PASS],
+            report->count[SEC_FINDING]);
+    if (report->count[SEC_INCONCLUSIVE])
+        fprintf(printer->out, ", %" PRId64 " inconclusive", report->count[SEC_INCONCLUSIVE]);
     if (report->count[SEC_SKIP]) fprintf(printer->out, ", %" PRId64 " skipped", report->count[SEC_SKIP]);
     if (report->error) fputs(", and not everything could run", printer->out);
     fputc('\n', printer->out);

@@ -9,9 +9,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void add_message(sec_check_job *job, sec_verdict verdict, const char *diagnosis) {
     sec_result *result = sec_check_result(job);
@@ -40,7 +40,8 @@ static int keep(sec_check_job *job, sec_case at, bool only_keep) {
 static int save_failure(sec_check_job *job, const sec_conclusion *conclusion, sec_result *result) {
     const char *path = job->settings->save, *dot = strrchr(path, '.');
     if (!dot || strchr(dot, '/')) dot = path + strlen(path);
-    if (job->saves++) SEC_PRINT(job->isolate.target.save, "%.*s-%" PRId64 "%s", (int)(dot - path), path, job->saves, dot);
+    if (job->saves++)
+        SEC_PRINT(job->isolate.target.save, "%.*s-%" PRId64 "%s", (int)(dot - path), path, job->saves, dot);
     SEC_TRY(keep(job, conclusion->smallest, false));
     sec_put_text(result, "saved", "%s", job->isolate.target.save);
     return 0;
@@ -64,8 +65,9 @@ static int write_inputs(sec_check_job *job, const sec_plan *plan) {
     sec_result *result = sec_check_result(job);
     sec_case_shape(&job->isolate.subject.signature, &at, " ", shape, sizeof shape);
     sec_put_text(result, "saved", "%s", job->settings->write_inputs);
-    sec_put_text(&job->report->top, "summary", "wrote the inputs of %s in %s at %s to %s; nothing was checked", job->isolate.label.name,
-                 sec_dtype(job->isolate.label.dtype)->name, shape, job->settings->write_inputs);
+    sec_put_text(&job->report->top, "summary", "wrote the inputs of %s in %s at %s to %s; nothing was checked",
+                 job->isolate.label.name, sec_dtype(job->isolate.label.dtype)->name, shape,
+                 job->settings->write_inputs);
     job->report->brief = true;
     sec_result_add(job->report, result, SEC_PASS);
     return 0;
@@ -78,7 +80,9 @@ static void add_missing(sec_check_job *job) {
         const sec_spec *spec = &subject->signature.tensor[k];
         const bool is_input = k < subject->signature.inputs;
         char name[2 * SEC_NAME_SIZE] = "";
-        if (job->isolate.has_result[k] || (is_input ? !subject->kernel.backward || !sec_spec_has_gradient(spec) : spec->saved)) continue;
+        if (job->isolate.has_result[k] ||
+            (is_input ? !subject->kernel.backward || !sec_spec_has_gradient(spec) : spec->saved))
+            continue;
         sec_saved_name(&subject->signature, k, true, name, sizeof name);
         sec_result *result = sec_result_begin(job->report, name);
         sec_put_text(result, "message", "it is not in %s, so it was not judged", job->target);
@@ -102,8 +106,10 @@ static int judge(sec_check_job *job, const sec_plan *plan) {
     sec_conclusion conclusion;
     for (int k = 0; k < SEC_MAX_TENSORS; k++) has_any |= job->isolate.has_result[k];
     if (!has_any) return add_missing(job), 0;
-    if (is_saved) SEC_TRY(judge_saved(job, plan, &conclusion));
-    else sec_check(&job->isolate.subject, plan, &(sec_runner){sec_isolate_run, &job->isolate}, &conclusion);
+    if (is_saved)
+        SEC_TRY(judge_saved(job, plan, &conclusion));
+    else
+        sec_check(&job->isolate.subject, plan, &(sec_runner){sec_isolate_run, &job->isolate}, &conclusion);
     sec_result *result = sec_check_result(job);
     sec_check_describe(job, &conclusion, result);
     int status = conclusion.verdict == SEC_FINDING && job->settings->save ? save_failure(job, &conclusion, result) : 0;
@@ -113,11 +119,25 @@ static int judge(sec_check_job *job, const sec_plan *plan) {
     return status;
 }
 
+static int make_plan(const sec_check_job *job, sec_plan *plan) {
+    const sec_check_settings *s = job->settings;
+    const sec_signature *signature = &job->isolate.subject.signature;
+    *plan = job->isolate.plan;
+    plan->seed = (uint64_t)s->seed;
+    plan->thorough = s->thorough;
+    if ((plan->has_values = s->values >= 0)) plan->values = (sec_values)s->values;
+    if ((plan->has_layout = s->layout >= 0)) plan->layout = (sec_layout)s->layout;
+    for (int k = 0; k < s->shape.count; k++) SEC_TRY(sec_plan_shape(signature, plan, s->shape.item[k]));
+    for (int k = 0; k < s->attributes.count; k++) SEC_TRY(sec_plan_attributes(signature, plan, s->attributes.item[k]));
+    for (int d = 0; d < signature->dims; d++) plan->dim[d] = plan->dim[d] ? plan->dim[d] : plan->usual[d];
+    return 0;
+}
+
 static int check_kernel(sec_check_job *job, int status) {
     sec_plan plan;
     if (status == SEC_UNSUPPORTED) return job->kernels++, add_message(job, SEC_SKIP, NULL), 0;
     if (status) return job->kernels++, add_message(job, SEC_ERROR, NULL), 0;
-    status = sec_check_plan(job, &plan);
+    status = make_plan(job, &plan);
     if (status == SEC_UNSUPPORTED) {
         if (!*job->unknown) SEC_PRINT(job->unknown, "%s", sec_message());
         return 0;
@@ -134,7 +154,8 @@ static int check_kernels(sec_check_job *job, sec_target target, const char *op) 
         const int status = sec_isolate_open(&job->isolate, &target);
         if (status == SEC_FOUND || status == SEC_DAMAGED)
             return job->kernels++, add_message(job, SEC_FINDING, status == SEC_FOUND ? "crash" : "checksum"), 0;
-        if (!label->exists) return status && target.kind == SEC_PLUG_IN ? SEC_FAIL("%s: %s", job->target, sec_message()) : status;
+        if (!label->exists)
+            return status && target.kind == SEC_PLUG_IN ? SEC_FAIL("%s: %s", job->target, sec_message()) : status;
         if ((op && strcmp(label->op, op) != 0) || (s->kernel && strcmp(label->name, s->kernel) != 0) ||
             (s->dtype && label->dtype != s->dtype))
             continue;
@@ -187,7 +208,9 @@ static int check_target(sec_check_job *job, const char *name) {
     if (!name || (!s->op && sec_op_named(name, SECANT_F64))) return check_built_in(job, name ? name : s->op);
     job->target = name;
     if (stat(name, &about))
-        return errno == ENOENT && !strpbrk(name, "./") && !s->op ? sec_no_such_op(name) : SEC_FAIL("cannot read %s: %s", name, strerror(errno));
+        return errno == ENOENT && !strpbrk(name, "./") && !s->op
+                   ? sec_no_such_op(name)
+                   : SEC_FAIL("cannot read %s: %s", name, strerror(errno));
     if (s->op) {
         sec_target target = target_of(s, SEC_BARE_OP, s->op);
         SEC_PRINT(target.inputs, "%s", name);
@@ -202,10 +225,12 @@ static int check_target(sec_check_job *job, const char *name) {
 static int explain_no_kernel(sec_check_job *job, const char *name) {
     const sec_check_settings *s = job->settings;
     if (*job->unknown) return SEC_FAIL("%s", job->unknown);
-    if (s->kernel) return SEC_FAIL("%s has no kernel named %s%s%s", name ? name : "this build", s->kernel, s->dtype ? " in " : "", s->dtype ? sec_dtype(s->dtype)->name : "");
+    if (s->kernel)
+        return SEC_FAIL("%s has no kernel named %s%s%s", name ? name : "this build", s->kernel, s->dtype ? " in " : "",
+                        s->dtype ? sec_dtype(s->dtype)->name : "");
     sec_result *result = sec_result_begin(job->report, name ? name : "built-in kernels");
-    sec_put_text(result, "message", "there is no %s%skernel%s%s", s->dtype ? sec_dtype(s->dtype)->name : "", s->dtype ? " " : "",
-                 s->device ? " on " : "", s->device ? s->device : "");
+    sec_put_text(result, "message", "there is no %s%skernel%s%s", s->dtype ? sec_dtype(s->dtype)->name : "",
+                 s->dtype ? " " : "", s->device ? " on " : "", s->device ? s->device : "");
     sec_result_add(job->report, result, SEC_SKIP);
     return 0;
 }
@@ -213,8 +238,10 @@ static int explain_no_kernel(sec_check_job *job, const char *name) {
 static int check_settings(const sec_check_settings *s, const sec_words *targets) {
     sec_device device;
     if (s->op && !sec_op_named(s->op, SECANT_F64)) return sec_no_such_op(s->op);
-    if (s->op && !targets->count && !s->write_inputs) return SEC_FAIL("--op needs the FILE of tensors to judge, or --write-inputs");
-    if (s->op && targets->count && (s->inputs || s->write_inputs)) return SEC_FAIL("--op FILE takes its inputs from FILE");
+    if (s->op && !targets->count && !s->write_inputs)
+        return SEC_FAIL("--op needs the FILE of tensors to judge, or --write-inputs");
+    if (s->op && targets->count && (s->inputs || s->write_inputs))
+        return SEC_FAIL("--op FILE takes its inputs from FILE");
     if (s->write_inputs && targets->count > 1) return SEC_FAIL("--write-inputs takes one target");
     if (s->save) SEC_TRY(sec_can_replace(s->save, 0));
     if (!s->device) return 0;

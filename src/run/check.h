@@ -20,7 +20,7 @@ typedef struct {
 
 int sec_run_check(const sec_check_settings *settings, const sec_words *targets, sec_report *report);
 
-/* The state of the job, for its three files. */
+/* The state of the job, for its two files. */
 typedef struct {
     const sec_check_settings *settings;
     sec_report *report;
@@ -29,9 +29,6 @@ typedef struct {
     int64_t kernels, saves;
     char unknown[SEC_MESSAGE_SIZE]; /* why a flag fitted no kernel so far */
 } sec_check_job;
-
-/* check_plan.c: the flags applied to the open fixture. SEC_UNSUPPORTED if they name what it does not have. */
-int sec_check_plan(const sec_check_job *job, sec_plan *plan);
 
 /* check_result.c */
 sec_result *sec_check_result(const sec_check_job *job);

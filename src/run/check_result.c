@@ -16,16 +16,6 @@ static void add_flag(command *c, const char *flag, const char *value) {
     if (value && *value) add(c, flag), add(c, value);
 }
 
-static void add_attributes(command *c, const sec_signature *signature, const sec_case *at) {
-    char list[1024] = "";
-    for (int a = 0; a < signature->attributes; a++) {
-        if (signature->attribute[a].choices == 1 && at->attribute[a] == signature->attribute[a].choice[0]) continue;
-        SEC_APPEND(list, "%s%s=", *list ? "," : "", signature->attribute[a].name);
-        sec_append_real(list, sizeof list, at->attribute[a]);
-    }
-    add_flag(c, "--attr", list);
-}
-
 static void add_case(command *c, const sec_check_job *job, const sec_case *at) {
     char text[512] = "";
     sec_case_shape(&job->isolate.subject.signature, at, ",", text, sizeof text);
@@ -49,13 +39,16 @@ static void put_replay(const sec_check_job *job, const sec_case *at, sec_result 
     add(&c, s->program);
     add(&c, "check");
     add_flag(&c, "--op", s->op);
-    SEC_PRINT(text, "%s%s", job->target && *job->target == '-' ? "./" : "", job->target ? job->target : isolate->label.op);
+    SEC_PRINT(text, "%s%s", job->target && *job->target == '-' ? "./" : "",
+              job->target ? job->target : isolate->label.op);
     add(&c, text);
     if (kind == SEC_PLUG_IN) add_flag(&c, "--kernel", isolate->label.name);
     if (kind != SEC_BARE_OP || s->dtype) add_flag(&c, "--dtype", sec_dtype(isolate->label.dtype)->name);
     if (kind == SEC_BUILT_IN || s->device) add_flag(&c, "--device", isolate->label.device);
     if (kind != SEC_BARE_OP) add_case(&c, job, at);
-    add_attributes(&c, &isolate->subject.signature, at);
+    *text = 0;
+    sec_case_attributes(&isolate->subject.signature, at, text, sizeof text);
+    add_flag(&c, "--attr", text);
     add_flag(&c, "--inputs", s->inputs);
     SEC_PRINT(text, "%g", s->timeout);
     if (s->timeout) add_flag(&c, "--timeout", text);
@@ -69,22 +62,20 @@ static void put_replay(const sec_check_job *job, const sec_case *at, sec_result 
 static void describe_failure(const sec_check_job *job, const sec_conclusion *c, sec_result *result) {
     const sec_signature *signature = &job->isolate.subject.signature;
     const sec_finding *finding = &c->finding;
-    char text[1024] = "", first[512] = "";
+    char text[1024] = "";
     sec_finding_describe(finding, text, sizeof text);
-    if (finding->tensor >= 0) sec_put_text(result, "tensor", "%s", signature->tensor[finding->tensor].name);
-    else sec_put_nothing(result, "tensor");
+    if (finding->tensor >= 0)
+        sec_put_text(result, "tensor", "%s", signature->tensor[finding->tensor].name);
+    else
+        sec_put_nothing(result, "tensor");
     sec_put_list(result, "index", finding->index, SEC_MAX(finding->rank, 0));
     sec_put_text(result, "diagnosis", "%s", sec_diagnosis_name(finding->diagnosis));
     sec_put_text(result, "message", "%s", text);
-    if (finding->has_values) sec_put_real(result, "got", finding->got), sec_put_real(result, "expected", finding->expected);
+    if (finding->has_values)
+        sec_put_real(result, "got", finding->got), sec_put_real(result, "expected", finding->expected);
     *text = 0;
     sec_case_shape(signature, &c->smallest, " ", text, sizeof text);
-    sec_case_shape(signature, &c->first, " ", first, sizeof first);
     sec_put_text(result, "case", "%s", text);
-    const bool has_shrunk = strcmp(text, first) != 0;
-    if (c->smallest.values != SEC_ORDINARY) SEC_APPEND(text, ", %s values", sec_value_names[c->smallest.values]);
-    if (has_shrunk) SEC_APPEND(text, "   (shrunk from %s)", first);
-    sec_put_text(result, "_detail", "%s", text);
     put_replay(job, &c->smallest, result);
 }
 
@@ -100,7 +91,7 @@ sec_result *sec_check_result(const sec_check_job *job) {
 
 void sec_check_describe(const sec_check_job *job, const sec_conclusion *c, sec_result *result) {
     const sec_subject *subject = &job->isolate.subject;
-    char detail[256];
+    char detail[1024] = "";
     sec_put_real(result, "resolution", c->resolution);
     sec_put_integer(result, "cases", c->cases);
     sec_put_integer(result, "unjudged", c->unjudged);
@@ -109,12 +100,7 @@ void sec_check_describe(const sec_check_job *job, const sec_conclusion *c, sec_r
     sec_put_integer(result, "backwards", c->backwards);
     sec_put_real(result, "share", c->share);
     sec_put_text(result, "reference", "%s", subject->exact ? "built-in" : subject->own.forward ? "own" : "none");
+    sec_conclusion_headline(subject, c, detail, sizeof detail);
+    sec_put_text(result, c->verdict == SEC_PASS || c->verdict == SEC_FINDING ? "_detail" : "message", "%s", detail);
     if (c->verdict == SEC_FINDING) describe_failure(job, c, result);
-    else if (c->verdict != SEC_PASS) sec_put_text(result, "message", "%s", c->finding.what);
-    if (c->verdict != SEC_PASS) return;
-    SEC_PRINT(detail, "resolution %.0e in %" PRId64 " case%s", c->resolution, c->cases, c->cases == 1 ? "" : "s");
-    if (c->unjudged) SEC_APPEND(detail, ", %" PRId64 " not judged", c->unjudged);
-    if (c->unsupported) SEC_APPEND(detail, ", %" PRId64 " more unsupported", c->unsupported);
-    if (!sec_subject_has_reference(subject)) SEC_APPEND(detail, "; gradient only, as there is no reference");
-    sec_put_text(result, "_detail", "%s", detail);
 }

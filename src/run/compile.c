@@ -39,7 +39,8 @@ static int write_headers(sec_build *build) {
     char path[PATH_MAX];
     if (!temporary || !*temporary) temporary = "/tmp";
     SEC_PRINT(build->folder, "%s/secant-XXXXXX", temporary);
-    if (!mkdtemp(build->folder)) return *build->folder = 0, SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));
+    if (!mkdtemp(build->folder))
+        return *build->folder = 0, SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));
     SEC_PRINT(path, "%s/secant", build->folder);
     mkdir(path, 0700);
     for (const sec_embedded_file *header = sec_embedded; header->path; header++) {
@@ -60,7 +61,9 @@ static int run(const char *source, char **words) {
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     const int error = posix_spawnp(&pid, words[0], &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error) return SEC_FAIL("cannot compile %s: %s: %s", source, words[0], error == ENOENT ? "no such compiler" : strerror(error));
+    if (error)
+        return SEC_FAIL("cannot compile %s: %s: %s", source, words[0],
+                        error == ENOENT ? "no such compiler" : strerror(error));
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
     return status ? SEC_FAIL("%s did not compile; the messages of %s are above", source, words[0]) : 0;
 }
@@ -68,7 +71,8 @@ static int run(const char *source, char **words) {
 static int compile(sec_build *build, const char *source, const sec_words *flags, sec_pool *pool) {
     const language *l = language_of(source);
     const char *chosen = getenv(l->variable);
-    char *command = sec_pool_print(pool, "%s -shared -g -O2 %s", chosen && chosen[strspn(chosen, " ")] ? chosen : l->compiler, l->flags);
+    char *command = sec_pool_print(pool, "%s -shared -g -O2 %s",
+                                   chosen && chosen[strspn(chosen, " ")] ? chosen : l->compiler, l->flags);
     char **words = command ? SEC_NEW(pool, char *, (int64_t)strlen(command) + flags->count + 8) : NULL, *rest = NULL;
     if (!words) return SEC_FAILED;
     int count = 0;

@@ -46,7 +46,8 @@ static bool is_ignored(const differ *d, const char *full, const char *name) {
     const sec_words *globs = &d->settings->ignore_attributes;
     for (int k = 0; k < globs->count; k++)
         if (fnmatch(globs->item[k], name, 0) == 0 || sec_glob_matches(globs->item[k], full)) return true;
-    return d->has_own && (strcmp(name, SEC_CHECKSUM) == 0 || strcmp(full, "@" SEC_ROOT_HASH) == 0 || strcmp(full, "@run") == 0);
+    return d->has_own &&
+           (strcmp(name, SEC_CHECKSUM) == 0 || strcmp(full, "@" SEC_ROOT_HASH) == 0 || strcmp(full, "@run") == 0);
 }
 
 static int compare_note(differ *d, const sec_pair *pair, const sec_note *a, const sec_note *b, sec_pool *pool) {
@@ -60,7 +61,8 @@ static int compare_note(differ *d, const sec_pair *pair, const sec_note *a, cons
     const int from = same > SHOWN - LEAD ? same - LEAD : 0;
     sec_put_text(result, "diagnosis", "attribute");
     if (a && b)
-        sec_put_text(result, "message", "the attribute differs: %s%.*s against %s%.*s", from ? "..." : "", SHOWN, a->value + from, from ? "..." : "", SHOWN, b->value + from);
+        sec_put_text(result, "message", "the attribute differs: %s%.*s against %s%.*s", from ? "..." : "", SHOWN,
+                     a->value + from, from ? "..." : "", SHOWN, b->value + from);
     else
         sec_put_text(result, "message", "the attribute is only in %s", d->file[!a].path);
     d->attributes++;
@@ -94,19 +96,24 @@ static sec_verdict compare_places(const sec_pair *pair, const char *suggestion, 
     for (int side = 0; side < 2; side++) {
         const sec_entry *entry = pair->entry[side];
         if (entry && entry->problem && !entry->is_external)
-            return sec_put_text(result, "message", "cannot be read in %s: %s", pair->file[side].path, entry->problem), SEC_ERROR;
+            return sec_put_text(result, "message", "cannot be read in %s: %s", pair->file[side].path, entry->problem),
+                   SEC_ERROR;
     }
     if (!a || !b) {
         sec_put_text(result, "diagnosis", "missing");
-        sec_put_text(result, "message", "it is only in %s%s%s", pair->file[!a].path, suggestion ? "\n" : "", suggestion ? suggestion : "");
+        sec_put_text(result, "message", "it is only in %s%s%s", pair->file[!a].path, suggestion ? "\n" : "",
+                     suggestion ? suggestion : "");
         return SEC_FINDING;
     }
     if (a->is_external || b->is_external)
-        return sec_put_text(result, "message", "it lies in %s, which only --follow reads", (a->is_external ? a : b)->target), SEC_INCONCLUSIVE;
+        return sec_put_text(result, "message", "it lies in %s, which only --follow reads",
+                            (a->is_external ? a : b)->target),
+               SEC_INCONCLUSIVE;
     if (a->kind == b->kind && (a->kind == SEC_TENSOR || strcmp(a->target, b->target) == 0)) return SEC_PASS;
     sec_put_text(result, "diagnosis", "link");
-    sec_put_text(result, "message", "%s%s against %s%s", a->kind == SEC_LINK ? "a link to " : "a tensor", a->kind == SEC_LINK ? a->target : "",
-                 b->kind == SEC_LINK ? "a link to " : "a tensor", b->kind == SEC_LINK ? b->target : "");
+    sec_put_text(result, "message", "%s%s against %s%s", a->kind == SEC_LINK ? "a link to " : "a tensor",
+                 a->kind == SEC_LINK ? a->target : "", b->kind == SEC_LINK ? "a link to " : "a tensor",
+                 b->kind == SEC_LINK ? b->target : "");
     return SEC_FINDING;
 }
 
@@ -133,7 +140,8 @@ static void conclude(differ *d) {
     if (d->count) qsort(d->rows, (size_t)d->count, sizeof *d->rows, worst_first);
     for (int64_t k = 0; k < d->count; k++) sec_result_add(report, d->rows[k].result, d->rows[k].verdict);
     const int64_t open = report->count[SEC_INCONCLUSIVE] + report->count[SEC_ERROR];
-    SEC_PRINT(text, "%" PRId64 " of %" PRId64 " tensor%s differ%s", d->differing, d->tensors, d->tensors == 1 ? "" : "s", d->differing == 1 ? "s" : "");
+    SEC_PRINT(text, "%" PRId64 " of %" PRId64 " tensor%s differ%s", d->differing, d->tensors,
+              d->tensors == 1 ? "" : "s", d->differing == 1 ? "s" : "");
     if (!d->tensors) SEC_PRINT(text, "there are no tensors to compare");
     if (d->attributes) SEC_APPEND(text, ", and %" PRId64 " attribute%s", d->attributes, d->attributes == 1 ? "" : "s");
     if (open) SEC_APPEND(text, "; %" PRId64 " could not be compared", open);
@@ -149,7 +157,8 @@ static int compare_files(differ *d, const char *const *paths, const sec_words *g
         SEC_TRY(sec_file_open(&d->file[side], paths[side], &d->settings->read));
         d->has_own |= sec_seal_is_claimed(&d->file[side]);
     }
-    if (!d->settings->strip.count && !d->settings->rename.count) SEC_TRY(sec_globs_are_used(globs, &d->file[0], &d->file[1]));
+    if (!d->settings->strip.count && !d->settings->rename.count)
+        SEC_TRY(sec_globs_are_used(globs, &d->file[0], &d->file[1]));
     SEC_TRY(sec_diff_pairs(d->settings, globs, d->file, false, &d->pool, &pairs, &count));
     const char **suggestions = SEC_NEW(&d->pool, const char *, count);
     if (!suggestions) return SEC_FAILED;
@@ -161,7 +170,8 @@ static int compare_files(differ *d, const char *const *paths, const sec_words *g
     return 0;
 }
 
-int sec_run_diff(const sec_diff_settings *settings, const char *a, const char *b, const sec_words *globs, sec_report *report) {
+int sec_run_diff(const sec_diff_settings *settings, const char *a, const char *b, const sec_words *globs,
+                 sec_report *report) {
     static const char *const columns[] = {"dtype", "shape", "mismatches", "max_abs", "max_ulps", "rel_l2", NULL};
     differ d = {.settings = settings, .report = report};
     report->columns = columns;

@@ -15,7 +15,8 @@ typedef struct {
 } sec_pair;
 
 /* diff_names.c: the pairs of tensors and links, or else of groups, that the settings select. */
-int sec_diff_pairs(const sec_diff_settings *settings, const sec_words *globs, sec_file *files, bool of_groups, sec_pool *pool, sec_pair **pairs, int64_t *count);
+int sec_diff_pairs(const sec_diff_settings *settings, const sec_words *globs, sec_file *files, bool of_groups,
+                   sec_pool *pool, sec_pair **pairs, int64_t *count);
 int sec_diff_tolerance(const sec_diff_settings *settings, const char *name, sec_tolerance *tolerance);
 
 /* For each pair that lacks a side, a line on what it may have been renamed to, or NULL. */

@@ -18,13 +18,16 @@ typedef struct {
     bool is_scaled, is_rounded[SEC_COUNT(narrow)][2]; /* that side is the other, rounded */
 } hypotheses;
 
-static double eps_of(const sec_distance *d) { return fmax(fmax(sec_dtype(d->dtype[0])->eps, sec_dtype(d->dtype[1])->eps), 0x1p-50); }
+static double eps_of(const sec_distance *d) {
+    return fmax(fmax(sec_dtype(d->dtype[0])->eps, sec_dtype(d->dtype[1])->eps), 0x1p-50);
+}
 
 static bool test_block(hypotheses *h, double (*x)[BLOCK], int64_t count) {
     double rounded[BLOCK];
     bool is_open = false;
     for (int64_t i = 0; h->is_scaled && i < count; i++) {
-        const double expected = h->factor * x[1][i], floor = sec_ulp(0, h->distance->dtype[0]) + sec_ulp(0, h->distance->dtype[1]) * fabs(h->factor);
+        const double expected = h->factor * x[1][i],
+                     floor = sec_ulp(0, h->distance->dtype[0]) + sec_ulp(0, h->distance->dtype[1]) * fabs(h->factor);
         h->is_scaled = sec_agree(x[0][i], expected, 2 * h->eps * fabs(expected) + floor);
         h->support += x[1][i] != 0;
     }
@@ -52,18 +55,25 @@ static bool test(void *context, const sec_tiles *tiles, const void *a, const voi
 }
 
 static bool explain_whole(const sec_pair *pair, const sec_distance *d, sec_finding *finding) {
-    hypotheses h = {d, (double)(1 + d->product / d->squares), eps_of(d), 0, true, {{true, true}, {true, true}, {true, true}}};
-    if (d->squares == 0) return sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[1].path), true;
+    hypotheses h = {d,    (double)(1 + d->product / d->squares),     eps_of(d), 0,
+                    true, {{true, true}, {true, true}, {true, true}}};
+    if (d->squares == 0)
+        return sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[1].path), true;
     if (fabs(h.factor) < 1e-12 && d->errors == d->squares) h.factor = 0;
     if (sec_pair_walk(pair, test, &h)) return false;
     for (int k = 0; k < 2 * SEC_COUNT(narrow) && !finding->weight; k++)
         if (h.is_rounded[k / 2][k % 2])
-            sec_finding_why(finding, SEC_PRECISION, SEC_PLAIN, "they are equal after rounding %s to %s", pair->file[!(k % 2)].path, sec_dtype(narrow[k / 2])->name);
+            sec_finding_why(finding, SEC_PRECISION, SEC_PLAIN, "they are equal after rounding %s to %s",
+                            pair->file[!(k % 2)].path, sec_dtype(narrow[k / 2])->name);
     if (finding->weight || !h.is_scaled) return finding->weight;
-    if (h.factor == 0) sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[0].path);
-    else if (sec_agree(h.factor, -1, h.eps)) sec_finding_why(finding, SEC_SIGN, SEC_PLAIN, "every value has the opposite sign");
+    if (h.factor == 0)
+        sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[0].path);
+    else if (sec_agree(h.factor, -1, h.eps))
+        sec_finding_why(finding, SEC_SIGN, SEC_PLAIN, "every value has the opposite sign");
     else if (h.support >= 3 && fabs(h.factor - 1) > 8 * h.eps)
-        sec_finding_why(finding, SEC_SCALE, SEC_PLAIN, "the first is %.7g times the second, and the second %.7g times the first", h.factor, 1 / h.factor);
+        sec_finding_why(finding, SEC_SCALE, SEC_PLAIN,
+                        "the first is %.7g times the second, and the second %.7g times the first", h.factor,
+                        1 / h.factor);
     return finding->weight;
 }
 
@@ -93,12 +103,15 @@ static void explain_parts(const sec_pair *pair, const sec_distance *d, held *h, 
     const secant_tensor shape = sec_tensor(NULL, SECANT_F64, entry->rank, entry->shape);
     if (!(h->bound = SEC_NEW(&h->pool, double, entry->count))) return;
     for (int64_t i = 0; i < entry->count; i++)
-        h->bound[i] = sec_distance_bound(d, h->value[1][i], h->value[1][i]) + (d->tolerance.ulps + 0.25) * eps_of(d) * fabs(h->value[1][i]);
+        h->bound[i] = sec_distance_bound(d, h->value[1][i], h->value[1][i]) +
+                      (d->tolerance.ulps + 0.25) * eps_of(d) * fabs(h->value[1][i]);
     sec_evidence evidence = {&shape, h->value[0], h->value[1], h->bound, eps_of(d), {0}, {0}};
     int longest = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
         for (int blocks = 4; blocks >= 3; blocks--)
-            if (shape.shape[axis] % blocks == 0 && shape.shape[axis] > blocks && sec_find_permutation(&evidence, axis, blocks, finding)) return;
+            if (shape.shape[axis] % blocks == 0 && shape.shape[axis] > blocks &&
+                sec_find_permutation(&evidence, axis, blocks, finding))
+                return;
         if (shape.shape[axis] > shape.shape[longest]) longest = axis;
     }
     if (is_recurrent(pair->name) && shape.shape[longest] % 4 == 0) evidence.blocks[longest] = 4;
@@ -109,7 +122,8 @@ static void explain_parts(const sec_pair *pair, const sec_distance *d, held *h, 
 void sec_diff_explain(const sec_pair *pair, const sec_distance *d, sec_finding *finding) {
     held h = {0};
     if (d->nonfinite)
-        sec_finding_why(finding, SEC_NONFINITE, SEC_PLAIN, "%" PRId64 " of the mismatches %s a NaN or Inf", d->nonfinite, d->nonfinite == 1 ? "has" : "have");
+        sec_finding_why(finding, SEC_NONFINITE, SEC_PLAIN, "%" PRId64 " of the mismatches %s a NaN or Inf",
+                        d->nonfinite, d->nonfinite == 1 ? "has" : "have");
     else if (sec_parts(d->dtype[0]) == 1 && !explain_whole(pair, d, finding) && hold(pair, &h))
         explain_parts(pair, d, &h, finding);
     sec_pool_free(&h.pool);
@@ -124,7 +138,8 @@ bool sec_diff_is_transposed(const sec_pair *pair, const sec_tolerance *tolerance
     is_same = is_same && hold(pair, &h);
     for (int64_t i = 0; is_same && i < a->count; i++) {
         int64_t j = 0, rest = i;
-        for (int axis = a->rank - 1; axis >= 0; rest /= a->shape[axis--]) j = j * a->shape[axis] + rest % a->shape[axis];
+        for (int axis = a->rank - 1; axis >= 0; rest /= a->shape[axis--])
+            j = j * a->shape[axis] + rest % a->shape[axis];
         is_same = sec_agree(h.value[0][i], h.value[1][j], sec_distance_bound(&d, h.value[0][i], h.value[1][j]));
     }
     sec_pool_free(&h.pool);

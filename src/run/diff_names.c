@@ -45,7 +45,8 @@ static bool is_selected(const sec_diff_settings *s, const sec_words *globs, cons
 }
 
 /* Of groups that come to share a name, such as a stripped prefix and the root, the inner one stands for it. */
-int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file *files, bool of_groups, sec_pool *pool, sec_pair **pairs, int64_t *count) {
+int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file *files, bool of_groups, sec_pool *pool,
+                   sec_pair **pairs, int64_t *count) {
     named *all = SEC_NEW(pool, named, files[0].entries + files[1].entries), *end = all;
     *pairs = SEC_NEW(pool, sec_pair, files[0].entries + files[1].entries);
     *count = 0;
@@ -62,7 +63,8 @@ int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file 
         if (n == all || strcmp(n->name, n[-1].name) != 0) (*pairs)[(*count)++] = (sec_pair){n->name, files, {0}};
         const sec_entry **place = &(*pairs)[*count - 1].entry[n->side];
         if (*place && !of_groups)
-            return SEC_FAIL("%s and %s in %s would both be named %s", (*place)->name, n->entry->name, files[n->side].path, n->name);
+            return SEC_FAIL("%s and %s in %s would both be named %s", (*place)->name, n->entry->name,
+                            files[n->side].path, n->name);
         *place = n->entry;
     }
     return 0;
@@ -109,22 +111,28 @@ static uint64_t fingerprint(sec_file *file, const sec_entry *entry) {
     sec_survey survey;
     uint64_t hash = 0, bits;
     if (sec_survey_tensor(file, entry, false, &survey)) return (uint64_t)(uintptr_t)entry;
-    const double figures[] = {(double)survey.stats.min, (double)survey.stats.max, (float)survey.stats.mean, (float)sec_stats_std(&survey.stats)};
-    for (int k = 0; k < SEC_COUNT(figures); k++) hash = sec_hash(hash, *(uint64_t *)memcpy(&bits, &figures[k], sizeof bits));
+    const double figures[] = {(double)survey.stats.min, (double)survey.stats.max, (float)survey.stats.mean,
+                              (float)sec_stats_std(&survey.stats)};
+    for (int k = 0; k < SEC_COUNT(figures); k++)
+        hash = sec_hash(hash, *(uint64_t *)memcpy(&bits, &figures[k], sizeof bits));
     return hash;
 }
 
-static void suggest(const sec_pair *pairs, const orphan *o, const orphan *other, const char *likeness, sec_pool *pool, const char **suggestions) {
+static void suggest(const sec_pair *pairs, const orphan *o, const orphan *other, const char *likeness, sec_pool *pool,
+                    const char **suggestions) {
     const sec_pair *match = &pairs[other->pair];
-    suggestions[o->pair] = sec_pool_print(pool, "renamed? %s in %s has the same %s", match->name, match->file[other->side].path, likeness);
+    suggestions[o->pair] =
+        sec_pool_print(pool, "renamed? %s in %s has the same %s", match->name, match->file[other->side].path, likeness);
 }
 
 /* Within a run of alike orphans, the k-th of one file goes with the k-th of the other. */
-static void match_runs(const sec_pair *pairs, orphan *orphans, int64_t count, bool by_values, sec_pool *pool, const char **suggestions) {
+static void match_runs(const sec_pair *pairs, orphan *orphans, int64_t count, bool by_values, sec_pool *pool,
+                       const char **suggestions) {
     qsort(orphans, (size_t)count, sizeof *orphans, by_content);
     for (orphan *run = orphans, *end = run; run < orphans + count; run = end) {
         int64_t firsts = 0;
-        for (; end < orphans + count && end->shape == run->shape && end->values == run->values; end++) firsts += !end->side;
+        for (; end < orphans + count && end->shape == run->shape && end->values == run->values; end++)
+            firsts += !end->side;
         for (int64_t k = 0; k < firsts && run + firsts + k < end && (by_values || end - run == 2); k++) {
             suggest(pairs, &run[k], &run[firsts + k], by_values ? "shape and statistics" : "shape", pool, suggestions);
             suggest(pairs, &run[firsts + k], &run[k], by_values ? "shape and statistics" : "shape", pool, suggestions);
@@ -141,11 +149,13 @@ int sec_diff_suggest(const sec_pair *pairs, int64_t count, sec_pool *pool, const
         const sec_entry *entry = pairs[p].entry[side];
         if (pairs[p].entry[!side] || !entry->dtype) continue;
         orphans[found] = (orphan){.side = side, .pair = p};
-        for (int axis = 0; axis < entry->rank; axis++) orphans[found].shape = sec_hash(orphans[found].shape, (uint64_t)entry->shape[axis]);
+        for (int axis = 0; axis < entry->rank; axis++)
+            orphans[found].shape = sec_hash(orphans[found].shape, (uint64_t)entry->shape[axis]);
         seconds += orphans[found++].side;
     }
     if (!seconds || seconds == found) return 0;
-    for (orphan *o = orphans; o < orphans + found; o++) o->values = fingerprint(&pairs[o->pair].file[o->side], pairs[o->pair].entry[o->side]);
+    for (orphan *o = orphans; o < orphans + found; o++)
+        o->values = fingerprint(&pairs[o->pair].file[o->side], pairs[o->pair].entry[o->side]);
     match_runs(pairs, orphans, found, true, pool, suggestions);
     for (int64_t k = 0; k < found; k++)
         if (!suggestions[orphans[k].pair]) orphans[left] = orphans[k], orphans[left++].values = 0;

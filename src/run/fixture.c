@@ -36,7 +36,8 @@ static int open_plug_in(sec_fixture *f) {
     secant_kernel kernel;
     SEC_TRY(sec_plugin_load(f->target.path, &plugin));
     if ((uint64_t)f->target.index >= plugin->count) return 0;
-    SEC_TRY(sec_kernel_copy(&kernel, (const char *)plugin->kernels + f->target.index * plugin->kernel_size, plugin->kernel_size));
+    SEC_TRY(sec_kernel_copy(&kernel, (const char *)plugin->kernels + f->target.index * plugin->kernel_size,
+                            plugin->kernel_size));
     label(f, &kernel);
     const char *kind = kernel.device ? kernel.device : "cpu";
     SEC_PRINT(f->label.device, "%s", kind);
@@ -54,7 +55,8 @@ static void fix_dims(sec_fixture *f) {
         const char *name;
         int64_t size;
     } dims[] = {{"v", model->symbols}, {"l", model->layers}, {"h", model->hidden}, {"e", model->embed}};
-    for (int d = 0; d < SEC_COUNT(dims); d++) f->plan.dim[sec_find_dim(&f->subject.signature, dims[d].name)] = dims[d].size;
+    for (int d = 0; d < SEC_COUNT(dims); d++)
+        f->plan.dim[sec_find_dim(&f->subject.signature, dims[d].name)] = dims[d].size;
     f->plan.usual[sec_find_dim(&f->subject.signature, "t")] = MODEL_STEPS;
     f->plan.usual[sec_find_dim(&f->subject.signature, "b")] = MODEL_LANES;
 }
@@ -78,7 +80,8 @@ static int open_model(sec_fixture *f) {
     SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
     f->subject.plain = &f->whole[1].kernel;
     f->subject.exact = &f->whole[2].kernel;
-    for (int p = 0; p < model->params; p++) f->subject.given[SEC_WHOLE_FIRST_PARAM + p] = weights + model->param[p].offset;
+    for (int p = 0; p < model->params; p++)
+        f->subject.given[SEC_WHOLE_FIRST_PARAM + p] = weights + model->param[p].offset;
     fix_dims(f);
     return 0;
 }
@@ -90,7 +93,8 @@ static int open_bare_op(sec_fixture *f) {
     secant_kernel kernel = *op;
     SEC_TRY(sec_kernel_signature(op, &f->subject.signature));
     kernel.dtype = f->target.dtype ? f->target.dtype : SECANT_F32;
-    if (f->target.has_results && !f->target.dtype) SEC_TRY(sec_saved_dtype(f->target.inputs, &f->subject.signature, &kernel.dtype));
+    if (f->target.has_results && !f->target.dtype)
+        SEC_TRY(sec_saved_dtype(f->target.inputs, &f->subject.signature, &kernel.dtype));
     label(f, &kernel);
     return sec_subject_open(&f->subject, &kernel, NULL);
 }

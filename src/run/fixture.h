@@ -11,8 +11,8 @@
 typedef enum {
     SEC_BUILT_IN, /* the kernels of a device */
     SEC_PLUG_IN,
-    SEC_MODEL,     /* a checkpoint's */
-    SEC_BARE_OP    /* the op named by `path`, with no kernel to run */
+    SEC_MODEL,  /* a checkpoint's */
+    SEC_BARE_OP /* the op named by `path`, with no kernel to run */
 } sec_target_kind;
 
 /* Plain data, which a worker gets. Texts that are not set are empty, and `dtype` 0. */

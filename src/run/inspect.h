@@ -27,6 +27,7 @@ typedef struct {
     bool nan_equal;
 } sec_diff_settings;
 
-int sec_run_diff(const sec_diff_settings *settings, const char *a, const char *b, const sec_words *globs, sec_report *report);
+int sec_run_diff(const sec_diff_settings *settings, const char *a, const char *b, const sec_words *globs,
+                 sec_report *report);
 
 #endif

@@ -52,8 +52,10 @@ static void serve(mailbox *m) {
     } else if (is_open) {
         const sec_case at = m->at;
         SEC_PRINT(fixture.target.save, "%s", m->target.save);
-        if (m->target.has_results) sec_case_judge(&fixture.subject, &at, fixture.results, &m->outcome);
-        else sec_case_run(&fixture.subject, &at, &m->outcome);
+        if (m->target.has_results)
+            sec_case_judge(&fixture.subject, &at, fixture.results, &m->outcome);
+        else
+            sec_case_run(&fixture.subject, &at, &m->outcome);
     }
 }
 
@@ -82,13 +84,15 @@ static double patience(const sec_isolate *isolate) {
     const sec_case *at = &isolate->mailbox->at;
     double work = 1;
     for (int d = 0; isolate->mailbox->is_case && d < isolate->subject.signature.dims; d++) work *= (double)at->dim[d];
-    const double usual = isolate->target.kind == SEC_PLUG_IN ? PATIENCE + fmin(work * 1e-8, LONG_PATIENCE) : LONG_PATIENCE;
+    const double usual =
+        isolate->target.kind == SEC_PLUG_IN ? PATIENCE + fmin(work * 1e-8, LONG_PATIENCE) : LONG_PATIENCE;
     const double seconds = isolate->timeout ? isolate->timeout : usual;
     return isolate->has_hung ? fmin(seconds, SHORT_PATIENCE) : seconds;
 }
 
 static int blame(sec_isolate *isolate, sec_turn turn, double waited) {
-    static const char *const phases[] = {"the worker", "loading it", "prepare", "forward", "backward", "the reference", "destroy"};
+    static const char *const phases[] = {"the worker", "loading it",    "prepare", "forward",
+                                         "backward",   "the reference", "destroy"};
     mailbox *m = isolate->mailbox;
     sec_finding *finding = &m->outcome.finding;
     const int phase = m->watch.phase > 0 && m->watch.phase < SEC_COUNT(phases) ? m->watch.phase : SEC_IN_CHECKER;
@@ -103,9 +107,14 @@ static int blame(sec_isolate *isolate, sec_turn turn, double waited) {
         SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
         return SEC_FOUND;
     }
-    if (turn.how == SEC_EXITED) sec_found(finding, SEC_CRASH, -1, false, "%s ended the process with exit status %d", phases[phase], turn.code);
-    else sec_found(finding, SEC_CRASH, -1, false, "%s crashed with signal %d (%s)", phases[phase], turn.code, strsignal(turn.code));
-    SEC_PRINT(finding->why, "%s", phase == SEC_IN_CHECKER ? "no call was running, so the kernel likely damaged memory before" : "add --no-isolate to the replay to run it under a debugger");
+    if (turn.how == SEC_EXITED)
+        sec_found(finding, SEC_CRASH, -1, false, "%s ended the process with exit status %d", phases[phase], turn.code);
+    else
+        sec_found(finding, SEC_CRASH, -1, false, "%s crashed with signal %d (%s)", phases[phase], turn.code,
+                  strsignal(turn.code));
+    SEC_PRINT(finding->why, "%s",
+              phase == SEC_IN_CHECKER ? "no call was running, so the kernel likely damaged memory before"
+                                      : "add --no-isolate to the replay to run it under a debugger");
     return SEC_FOUND;
 }
 
@@ -116,8 +125,11 @@ static int ask(sec_isolate *isolate) {
     m->target = isolate->target;
     m->is_explained = false;
     m->watch.phase = SEC_IN_CHECKER;
-    if (isolate->in_process) serve(m);
-    else SEC_TRY(sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &m->watch.calls, &m->watch.phase, seconds, &turn));
+    if (isolate->in_process)
+        serve(m);
+    else
+        SEC_TRY(
+            sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &m->watch.calls, &m->watch.phase, seconds, &turn));
     if (turn.how != SEC_ANSWERED) return blame(isolate, turn, seconds);
     return m->status ? SEC_STATUS(m->status, "%.*s", SEC_MESSAGE_SIZE - 1, m->message) : 0;
 }

@@ -25,7 +25,8 @@ static int put_histogram(listing *l, const sec_entry *entry, const sec_stats *st
     char text[4 * BINS] = "";
     SEC_TRY(sec_survey_histogram(&l->file, entry, stats, BINS, counts));
     for (int b = 0; b < BINS; b++) most = fmax(most, counts[b]);
-    for (int b = 0; b < BINS; b++) SEC_APPEND(text, "%s", counts[b] ? bars[(int)(7.99 * log(counts[b]) / log(most + 1e-9))] : " ");
+    for (int b = 0; b < BINS; b++)
+        SEC_APPEND(text, "%s", counts[b] ? bars[(int)(7.99 * log(counts[b]) / log(most + 1e-9))] : " ");
     sec_put_text(result, "_histogram", "%s", text);
     return 0;
 }
@@ -33,8 +34,10 @@ static int put_histogram(listing *l, const sec_entry *entry, const sec_stats *st
 static int put_values(listing *l, const sec_entry *entry, sec_result *result) {
     sec_survey survey;
     const int status = sec_survey_tensor(&l->file, entry, l->is_sealed, &survey);
-    if (status == SEC_DAMAGED) sec_put_text(result, "warning", "%s", sec_message());
-    else SEC_TRY(status);
+    if (status == SEC_DAMAGED)
+        sec_put_text(result, "warning", "%s", sec_message());
+    else
+        SEC_TRY(status);
     sec_put_stats(result, entry, &survey.stats);
     l->nan += survey.stats.nonfinite[SEC_NAN];
     l->inf += survey.stats.nonfinite[SEC_POSINF] + survey.stats.nonfinite[SEC_NEGINF];
@@ -43,15 +46,23 @@ static int put_values(listing *l, const sec_entry *entry, sec_result *result) {
 
 static void list_entry(listing *l, const sec_entry *entry) {
     sec_result *result = sec_entry_result(l->report, entry);
-    int status = entry->problem && !entry->is_external && (!l->settings->quick || entry->kind != SEC_TENSOR) ? SEC_FAIL("%s", entry->problem) : 0;
+    int status = entry->problem && !entry->is_external && (!l->settings->quick || entry->kind != SEC_TENSOR)
+                     ? SEC_FAIL("%s", entry->problem)
+                     : 0;
     if (!status && entry->dtype && !entry->is_external && !l->settings->quick) status = put_values(l, entry, result);
     if (entry->is_unwritten) sec_put_text(result, "warning", "it was created but never written");
-    if (status) sec_put_text(result, "message", "cannot be read: %s", sec_message());
-    else if (entry->target) sec_put_text(result, "message", "%s %s%s", entry->kind == SEC_LINK ? "links to" : "lies in", entry->target, entry->is_external ? ", which only --follow reads" : "");
+    if (status)
+        sec_put_text(result, "message", "cannot be read: %s", sec_message());
+    else if (entry->target)
+        sec_put_text(result, "message", "%s %s%s", entry->kind == SEC_LINK ? "links to" : "lies in", entry->target,
+                     entry->is_external ? ", which only --follow reads" : "");
     l->tensors += entry->kind == SEC_TENSOR;
     l->values += (double)entry->count;
     l->bytes += (double)entry->count * sec_dtype(entry->dtype)->size;
-    sec_result_add(l->report, result, status ? SEC_ERROR : entry->kind == SEC_LINK || entry->is_external ? SEC_SKIP : SEC_PASS);
+    sec_result_add(l->report, result,
+                   status                                          ? SEC_ERROR
+                   : entry->kind == SEC_LINK || entry->is_external ? SEC_SKIP
+                                                                   : SEC_PASS);
 }
 
 static void list_attributes(listing *l, const sec_entry *entry) {
@@ -73,7 +84,8 @@ static void summarise(const listing *l) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
     const int unit = l->bytes < 1024 ? 0 : SEC_MIN(4, (int)(log2(l->bytes) / 10));
     char text[256];
-    SEC_PRINT(text, "%" PRId64 " tensor%s, %.0f values, %.*f %s", l->tensors, l->tensors == 1 ? "" : "s", l->values, unit > 0, l->bytes / exp2(10 * unit), units[unit]);
+    SEC_PRINT(text, "%" PRId64 " tensor%s, %.0f values, %.*f %s", l->tensors, l->tensors == 1 ? "" : "s", l->values,
+              unit > 0, l->bytes / exp2(10 * unit), units[unit]);
     if (!l->settings->quick) SEC_APPEND(text, ", %" PRId64 " NaN, %" PRId64 " Inf", l->nan, l->inf);
     sec_put_integer(&l->report->top, "tensors", l->tensors);
     sec_put_real(&l->report->top, "values", l->values);
@@ -95,7 +107,8 @@ static int list(listing *l, const char *path, const sec_words *globs) {
 }
 
 int sec_run_ls(const sec_ls_settings *settings, const char *path, const sec_words *globs, sec_report *report) {
-    static const char *const columns[] = {"dtype", "shape", "min", "max", "mean", "std", "zeros", "nan", "posinf", "neginf", "_histogram", NULL};
+    static const char *const columns[] = {"dtype", "shape", "min",    "max",    "mean",       "std",
+                                          "zeros", "nan",   "posinf", "neginf", "_histogram", NULL};
     listing l = {.settings = settings, .report = report};
     report->columns = columns;
     report->judges_nothing = true;

@@ -3,17 +3,16 @@
 #include "core/text.h"
 #include "run/fixture.h"
 #include "store/writer.h"
+#include "verify/given.h"
 #include "verify/trial.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 void sec_saved_name(const sec_signature *signature, int k, bool is_result, char *name, size_t size) {
     const sec_spec *spec = &signature->tensor[k];
     const bool is_input = k < signature->inputs;
-    sec_append(name, size, "%s%s%s", is_input == is_result ? "grad/" : "", !is_input && spec->partner >= 0 ? "out/" : "", spec->name);
+    sec_append(name, size, "%s%s%s", is_input == is_result ? "grad/" : "",
+               !is_input && spec->partner >= 0 ? "out/" : "", spec->name);
 }
 
 static const sec_entry *find(const sec_file *file, const sec_signature *signature, int k, bool is_result) {
@@ -29,7 +28,8 @@ int sec_saved_dtype(const char *path, const sec_signature *signature, secant_dty
     *dtype = SECANT_F64;
     for (int k = 0; !status && k < signature->inputs + signature->outputs; k++) {
         const sec_entry *entry = find(&file, signature, k, true);
-        if (entry && sec_is_kernel_dtype(entry->dtype) && sec_dtype(entry->dtype)->eps > sec_dtype(*dtype)->eps) *dtype = entry->dtype;
+        if (entry && sec_is_kernel_dtype(entry->dtype) && sec_dtype(entry->dtype)->eps > sec_dtype(*dtype)->eps)
+            *dtype = entry->dtype;
     }
     sec_file_close(&file);
     return status;
@@ -43,71 +43,23 @@ typedef struct {
     sec_file file;
 } loader;
 
-/* If an extent has one dimension that is not known yet, finds the least size of it that reaches `size`. */
-static void solve(const loader *l, const sec_extent *extent, int64_t size) {
-    int unknown = -1, unknowns = 0;
-    for (int d = 0; d < l->signature->dims; d++)
-        if (!l->dim[d] && sec_extent_uses(extent, d)) unknown = d, unknowns++;
-    if (unknowns != 1) return;
-    int64_t low = 1, high = INT32_MAX;
-    while (low < high) {
-        l->dim[unknown] = (low + high) / 2;
-        const int64_t value = sec_extent_value(extent, l->dim);
-        if (value >= 0 && value < size) low = l->dim[unknown] + 1;
-        else high = l->dim[unknown];
-    }
-    l->dim[unknown] = sec_extent_value(extent, (l->dim[unknown] = low, l->dim)) == size ? low : 0;
-}
-
 static void infer_dims(const loader *l) {
-    int64_t blocks;
-    for (int pass = 0; pass < 3; pass++)
-        for (int k = 0; k < l->tensors; k++) {
-            const sec_spec *spec = &l->signature->tensor[k];
-            const sec_entry *entry = find(&l->file, l->signature, k, k >= l->signature->inputs);
-            for (int axis = 0; entry && entry->rank == spec->rank && axis < spec->rank; axis++)
-                if (pass || sec_extent_dim(&spec->extent[axis], &blocks) >= 0) solve(l, &spec->extent[axis], entry->shape[axis]);
-        }
-}
-
-static int check_shape(const loader *l, const sec_spec *spec, const sec_entry *entry) {
-    int64_t shape[SECANT_MAX_RANK];
-    char has[256] = "", needs[256] = "";
-    bool fits = entry->rank == spec->rank || (!spec->rank && entry->count == 1);
-    for (int axis = 0; axis < spec->rank; axis++) {
-        shape[axis] = sec_extent_value(&spec->extent[axis], l->dim);
-        fits = fits && shape[axis] == entry->shape[axis] && shape[axis] > 0;
+    sec_given given[SEC_MAX_TENSORS];
+    for (int k = 0; k < l->tensors; k++) {
+        const sec_entry *entry = find(&l->file, l->signature, k, k >= l->signature->inputs);
+        given[k] = entry ? (sec_given){entry->rank, entry->shape} : (sec_given){-1, NULL};
     }
-    if (fits) return 0;
-    sec_append_list(has, sizeof has, entry->shape, entry->rank);
-    sec_append_list(needs, sizeof needs, shape, spec->rank);
-    if (entry->rank != spec->rank) SEC_PRINT(needs, "%d ax%ss", spec->rank, spec->rank == 1 ? "i" : "e");
-    if (!entry->count) SEC_PRINT(needs, "at least one element");
-    return SEC_FAIL("%s in %s has the shape %s, where the signature needs %s", entry->name, l->file.path, has, needs);
+    sec_given_dims(l->signature, given, l->dim);
 }
 
 static int read_values(loader *l, int k, bool is_result, double **values) {
     const sec_entry *entry = find(&l->file, l->signature, k, is_result);
     if (!entry) return 0;
-    SEC_TRY(check_shape(l, &l->signature->tensor[k], entry));
-    return sec_file_doubles(&l->file, entry, &l->fixture->pool, values);
-}
-
-/* The references index with these values, so they must be in range. */
-static int check_content(const loader *l, int k, const double *x) {
-    const sec_spec *spec = &l->signature->tensor[k];
-    const int64_t count = find(&l->file, l->signature, k, false)->count, open = spec->content == SEC_INDEX;
-    double top = 0;
-    for (int64_t i = 0; i < count; i++) top = fmax(top, fmin(x[i], INT32_MAX));
-    if (spec->bound.terms) solve(l, &spec->bound, (int64_t)top + open);
-    const double most = spec->bound.terms ? (double)(sec_extent_value(&spec->bound, l->dim) - open) : INT32_MAX;
-    for (int64_t i = 0; i < count; i++) {
-        const bool is_valid = spec->dtype == SECANT_I32 ? x[i] == floor(x[i]) && x[i] <= most && (x[i] >= 0 || !spec->bound.terms)
-                                                        : !isfinite(x[i]) || sec_spec_allows(spec, x[i]);
-        if (!is_valid)
-            return SEC_FAIL("element %" PRId64 " of %s in %s is %g, which the signature does not allow", i, spec->name, l->file.path, x[i]);
-    }
-    return 0;
+    int status = sec_given_check_shape(&l->signature->tensor[k], l->dim, (sec_given){entry->rank, entry->shape});
+    if (!status) SEC_TRY(sec_file_doubles(&l->file, entry, &l->fixture->pool, values));
+    if (!status && !is_result && k < l->signature->inputs)
+        status = sec_given_check_values(l->signature, k, l->dim, *values, entry->count);
+    return status ? SEC_FAIL("%s in %s %s", entry->name, l->file.path, sec_message()) : 0;
 }
 
 static int read_attribute(loader *l, int a) {
@@ -117,7 +69,8 @@ static int read_attribute(loader *l, int a) {
     double *value = &plan->attribute[a];
     SEC_TRY(sec_file_note(&l->file, l->file.entry, name, &l->fixture->pool, &text));
     if (!text && scalar && scalar->count == 1) SEC_TRY(sec_file_doubles(&l->file, scalar, &l->fixture->pool, &value));
-    if (text && !sec_parse_truth(text, value)) return SEC_FAIL("the attribute %s in %s is '%s', which is not a number", name, l->file.path, text);
+    if (text && !sec_parse_truth(text, value))
+        return SEC_FAIL("the attribute %s in %s is '%s', which is not a number", name, l->file.path, text);
     plan->has_attribute[a] = text || value != &plan->attribute[a];
     plan->attribute[a] = *value;
     return 0;
@@ -130,8 +83,10 @@ static int read_results(loader *l) {
     for (int k = 0; k < l->tensors; k++) {
         sec_spec *spec = &l->signature->tensor[k];
         const bool is_input = k < l->signature->inputs;
-        const sec_entry *value = find(&l->file, l->signature, k, !is_input), *result = find(&l->file, l->signature, k, true);
-        if (is_input && !value) return SEC_FAIL("%s lacks %s, an input of \"%s\"", l->file.path, spec->name, f->subject.kernel.signature);
+        const sec_entry *value = find(&l->file, l->signature, k, !is_input),
+                        *result = find(&l->file, l->signature, k, true);
+        if (is_input && !value)
+            return SEC_FAIL("%s lacks %s, an input of \"%s\"", l->file.path, spec->name, f->subject.kernel.signature);
         if (is_input && !(sec_spec_has_gradient(spec) && f->subject.kernel.backward)) result = NULL;
         if (result) SEC_TRY(read_values(l, k, true, &f->results[k]));
         if (value && !f->target.dtype && sec_spec_is_real(spec) && sec_is_kernel_dtype(value->dtype))
@@ -145,7 +100,8 @@ static int read_results(loader *l) {
     for (int k = l->signature->inputs; k < l->tensors; k++) {
         secant_tensor tensor;
         SEC_TRY(sec_spec_tensor(&l->signature->tensor[k], l->dim, SECANT_F64, &tensor));
-        if (!f->subject.given[k] && !(f->subject.given[k] = SEC_NEW(&f->pool, double, secant_count(&tensor)))) return SEC_FAILED;
+        if (!f->subject.given[k] && !(f->subject.given[k] = SEC_NEW(&f->pool, double, secant_count(&tensor))))
+            return SEC_FAILED;
     }
     return 0;
 }
@@ -159,10 +115,10 @@ static int load(loader *l) {
         double *values = NULL;
         SEC_TRY(read_values(l, k, false, &values));
         if (values) subject->given[k] = values;
-        if (values && k < l->signature->inputs) SEC_TRY(check_content(l, k, values));
         has_input |= values && k < l->signature->inputs;
     }
-    if (!has_input) return SEC_FAIL("%s has no tensor named like an input, such as %s", l->file.path, l->signature->tensor[0].name);
+    if (!has_input)
+        return SEC_FAIL("%s has no tensor named like an input, such as %s", l->file.path, l->signature->tensor[0].name);
     for (int a = 0; a < l->signature->attributes; a++) SEC_TRY(read_attribute(l, a));
     return l->fixture->target.has_results ? read_results(l) : 0;
 }
@@ -177,8 +133,10 @@ int sec_saved_load(sec_fixture *fixture) {
 
 static void write_values(sec_writer *writer, const char *name, secant_tensor tensor, const double *values) {
     tensor.data = malloc(sec_tensor_bytes(&tensor));
-    if (tensor.data) sec_tensor_set(&tensor, values);
-    else writer->status = SEC_FAIL("out of memory");
+    if (tensor.data)
+        sec_tensor_set(&tensor, values);
+    else
+        writer->status = SEC_FAIL("out of memory");
     sec_writer_tensor(writer, name, tensor);
     free(tensor.data);
 }
@@ -199,9 +157,13 @@ int sec_saved_write(void *fixture, const sec_trial *trial) {
             if (arrays[role]) write_values(&writer, name, tensor, arrays[role]);
         }
     }
-    for (int a = 0; a < signature->attributes; a++) sec_writer_real(&writer, signature->attribute[a].name, trial->at->attribute[a]);
+    for (int a = 0; a < signature->attributes; a++)
+        sec_writer_real(&writer, signature->attribute[a].name, trial->at->attribute[a]);
     const secant_kernel *kernel = &trial->subject->kernel;
     sec_writer_text(&writer, "secant_kernel", f->label.name);
-    sec_writer_text(&writer, "secant_signature", kernel->signature ? kernel->signature : trial->subject->exact ? trial->subject->exact->signature : kernel->op);
+    sec_writer_text(&writer, "secant_signature",
+                    kernel->signature       ? kernel->signature
+                    : trial->subject->exact ? trial->subject->exact->signature
+                                            : kernel->op);
     return sec_writer_finish(&writer, f->target.save);
 }

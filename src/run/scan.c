@@ -1,4 +1,5 @@
 /* Looks for NaN, Inf and damage in files, and in a series of them for where the trouble starts. */
+#include "core/tensor.h"
 #include "core/text.h"
 #include "run/inspect.h"
 #include "run/survey.h"
@@ -13,9 +14,9 @@ static const double F16_OVERFLOW = 65520; /* the least size that rounds to infin
 typedef struct {
     const char *path;
     int place;
-    int64_t step;     /* -1 if it has none */
-    int64_t bad;      /* results */
-    char names[512];  /* of the first of them */
+    int64_t step;    /* -1 if it has none */
+    int64_t bad;     /* results */
+    char names[512]; /* of the first of them */
     bool is_unread;
 } member;
 
@@ -32,7 +33,8 @@ static void add(scanner *s, sec_result *result, sec_verdict verdict) {
     enum { NAMED = 8 };
     sec_put_text(result, "file", "%s", s->file.path);
     if (verdict == SEC_FINDING && s->member->bad++ <= NAMED)
-        SEC_APPEND(s->member->names, "%s%s", *s->member->names ? ", " : "", s->member->bad > NAMED ? "..." : result->name);
+        SEC_APPEND(s->member->names, "%s%s", *s->member->names ? ", " : "",
+                   s->member->bad > NAMED ? "..." : result->name);
     s->member->is_unread |= verdict == SEC_ERROR;
     s->warnings += sec_result_text(result, "warning") != NULL;
     sec_result_add(s->report, result, verdict);
@@ -40,10 +42,14 @@ static void add(scanner *s, sec_result *result, sec_verdict verdict) {
 
 static void warn(const sec_entry *entry, const sec_stats *stats, sec_result *result) {
     const double size = (double)fmaxl(-stats->min, stats->max);
-    if (entry->is_unwritten) sec_put_text(result, "warning", "it was created but never written");
-    else if (!sec_is_float(entry->dtype)) return;
-    else if (entry->count && stats->zeros == entry->count) sec_put_text(result, "warning", "it is all zero");
-    else if (size >= F16_OVERFLOW) sec_put_text(result, "warning", "values up to %.4g would overflow f16", size);
+    if (entry->is_unwritten)
+        sec_put_text(result, "warning", "it was created but never written");
+    else if (!sec_is_float(entry->dtype))
+        return;
+    else if (entry->count && stats->zeros == entry->count)
+        sec_put_text(result, "warning", "it is all zero");
+    else if (size >= F16_OVERFLOW)
+        sec_put_text(result, "warning", "values up to %.4g would overflow f16", size);
 }
 
 /* Appends what is not finite and not allowed, and returns its first position; INT64_MAX if there is none. */
@@ -54,7 +60,8 @@ static int64_t describe(const scanner *s, const sec_entry *entry, const sec_surv
     int64_t first = INT64_MAX, index[SEC_MAX_FILE_RANK];
     for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
         if (!survey->stats.nonfinite[kind] || allowed[kind]) continue;
-        sec_append(text, size, "%s%" PRId64 " %s, first at ", *text ? "; " : "", survey->stats.nonfinite[kind], names[kind]);
+        sec_append(text, size, "%s%" PRId64 " %s, first at ", *text ? "; " : "", survey->stats.nonfinite[kind],
+                   names[kind]);
         sec_unravel(survey->first[kind], entry->shape, entry->rank, index);
         sec_append_list(text, size, index, entry->rank);
         first = SEC_MIN(first, survey->first[kind]);
@@ -71,11 +78,13 @@ static sec_verdict judge(scanner *s, const sec_entry *entry, sec_result *result)
     }
     if (!entry->dtype && !entry->holds_floats && !entry->problem) {
         const bool is_raw = strcmp(entry->type, "opaque") == 0;
-        sec_put_text(result, "message", is_raw ? "its type is not recorded; name it with --opaque" : "it holds no floats");
+        sec_put_text(result, "message",
+                     is_raw ? "its type is not recorded; name it with --opaque" : "it holds no floats");
         return is_raw ? SEC_INCONCLUSIVE : SEC_SKIP;
     }
     const int status = sec_survey_tensor(&s->file, entry, s->is_sealed, &survey);
-    if (status && status != SEC_DAMAGED) return sec_put_text(result, "message", "cannot be read: %s", sec_message()), SEC_ERROR;
+    if (status && status != SEC_DAMAGED)
+        return sec_put_text(result, "message", "cannot be read: %s", sec_message()), SEC_ERROR;
     s->tensors++;
     sec_put_stats(result, entry, &survey.stats);
     warn(entry, &survey.stats, result);
@@ -117,7 +126,9 @@ static int by_step(const void *first, const void *second) {
     return a->step != b->step ? (a->step > b->step ? 1 : -1) : a->place - b->place;
 }
 
-static int by_path(const void *a, const void *b) { return sec_name_order(((const member *)a)->path, ((const member *)b)->path); }
+static int by_path(const void *a, const void *b) {
+    return sec_name_order(((const member *)a)->path, ((const member *)b)->path);
+}
 
 static bool differ_in_numbers_only(const char *a, const char *b) {
     for (;; a++, b++) {

@@ -19,7 +19,8 @@ static int walk(sec_file *file, const sec_entry *entry, visitor visit, void *con
     if (!values) status = SEC_FAILED;
     while (!status && sec_tiles_next(&tiles)) {
         sec_pool texts = {0};
-        status = entry->dtype ? sec_cursor_read(&cursor, &tiles.box, values) : sec_cursor_texts(&cursor, &tiles.box, &texts, values);
+        status = entry->dtype ? sec_cursor_read(&cursor, &tiles.box, values)
+                              : sec_cursor_texts(&cursor, &tiles.box, &texts, values);
         if (!status) visit(context, &tiles, values);
         sec_pool_free(&texts);
         if (entry->is_unwritten) break;
@@ -35,7 +36,9 @@ typedef struct {
     XXH3_state_t *hash;
 } surveyor;
 
-static void note_first(sec_survey *survey, int kind, int64_t position) { survey->first[kind] = SEC_MIN(survey->first[kind], position); }
+static void note_first(sec_survey *survey, int kind, int64_t position) {
+    survey->first[kind] = SEC_MIN(survey->first[kind], position);
+}
 
 static void visit_numbers(void *context, const sec_tiles *tiles, const void *values) {
     const surveyor *s = context;
@@ -59,8 +62,10 @@ int sec_text_nonfinite(const char *text) {
     static const char *const words[] = {"nan", "inf", "-inf"};
     bool is_quoted = false;
     for (const char *c = text; *c; c++) {
-        if (is_quoted && *c == '\\' && c[1]) c++;
-        else if (*c == '"') is_quoted = !is_quoted;
+        if (is_quoted && *c == '\\' && c[1])
+            c++;
+        else if (*c == '"')
+            is_quoted = !is_quoted;
         for (int kind = 0; !is_quoted && strchr(" [", *c) && kind < SEC_NONFINITE_KINDS; kind++) {
             const size_t length = strlen(words[kind]);
             if (strncmp(c + 1, words[kind], length) == 0 && c[1 + length] && strchr(",]}", c[1 + length])) return kind;
@@ -125,9 +130,12 @@ sec_result *sec_entry_result(sec_report *report, const sec_entry *entry) {
 }
 
 static void put_extreme(sec_result *result, const char *key, secant_dtype dtype, long double value) {
-    if (sec_is_float(dtype) || isnan(value)) sec_put_real(result, key, (double)value);
-    else if (value < 0) sec_put_integer(result, key, (int64_t)value);
-    else sec_put_unsigned(result, key, (uint64_t)value);
+    if (sec_is_float(dtype) || isnan(value))
+        sec_put_real(result, key, (double)value);
+    else if (value < 0)
+        sec_put_integer(result, key, (int64_t)value);
+    else
+        sec_put_unsigned(result, key, (uint64_t)value);
 }
 
 void sec_put_stats(sec_result *result, const sec_entry *entry, const sec_stats *stats) {

@@ -35,8 +35,10 @@ static bool has_step_mark(const char *pattern) {
 static void name_file(const char *pattern, int64_t step, char *path, size_t size) {
     *path = 0;
     for (size_t mark; *pattern; pattern += mark ? mark : 1) {
-        if ((mark = step_mark(pattern))) sec_append(path, size, "%0*" PRId64, (int)sec_strtod(pattern + 1, &(const char *){0}), step);
-        else sec_append(path, size, "%c", *pattern);
+        if ((mark = step_mark(pattern)))
+            sec_append(path, size, "%0*" PRId64, (int)sec_strtod(pattern + 1, &(const char *){0}), step);
+        else
+            sec_append(path, size, "%c", *pattern);
     }
 }
 
@@ -55,7 +57,8 @@ static int save_interrupted(run *r) {
     char path[96];
     if (r->trainer.config.out) return save(r, r->trainer.config.out);
     SEC_PRINT(path, "secant-interrupted-%" PRId64 ".h5", r->trainer.step);
-    for (int k = 2; access(path, F_OK) == 0; k++) SEC_PRINT(path, "secant-interrupted-%" PRId64 "-%d.h5", r->trainer.step, k);
+    for (int k = 2; access(path, F_OK) == 0; k++)
+        SEC_PRINT(path, "secant-interrupted-%" PRId64 "-%d.h5", r->trainer.step, k);
     return save(r, path);
 }
 
@@ -73,7 +76,8 @@ static int resume_config(run *r, sec_config *config) {
         config->out = path;
     SEC_TRY(sec_config_override(config, &r->settings->config, r->settings->given, pool));
     if (config->steps >= r->checkpoint.step) return 0;
-    return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps, r->checkpoint.step, path);
+    return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps,
+                    r->checkpoint.step, path);
 }
 
 static int start(run *r) {
@@ -93,7 +97,9 @@ static int start(run *r) {
     return sec_can_replace(path, sec_checkpoint_size(t));
 }
 
-static double speed(const run *r) { return r->seconds > 0 ? (double)(r->trainer.step - r->first_step) / r->seconds : 0; }
+static double speed(const run *r) {
+    return r->seconds > 0 ? (double)(r->trainer.step - r->first_step) / r->seconds : 0;
+}
 
 static int train(run *r) {
     sec_trainer *t = &r->trainer;
@@ -105,7 +111,8 @@ static int train(run *r) {
         r->seconds += sec_now() - start;
         if (!status && c->save_every && t->step % c->save_every == 0) status = save(r, c->out);
         goes_on = !status && t->step < c->steps && !*r->settings->stop;
-        r->settings->progress(&(sec_progress){t->step, c->steps, sec_trainer_loss(t), speed(r), speed(r) * (double)(c->data.unroll * c->data.batch), !goes_on});
+        r->settings->progress(&(sec_progress){t->step, c->steps, sec_trainer_loss(t), speed(r),
+                                              speed(r) * (double)(c->data.unroll * c->data.batch), !goes_on});
     }
     return status;
 }
@@ -140,7 +147,8 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
     sec_put_text(top, "summary", "%s", text);
     r->report->brief = !r->settings->profile;
-    if (r->settings->profile) r->report->columns = columns, add_profile(r, &t->net.graph), add_profile(r, &t->optimizer.graph);
+    if (r->settings->profile)
+        r->report->columns = columns, add_profile(r, &t->net.graph), add_profile(r, &t->optimizer.graph);
     if (r->settings->profile && !message) return;
     sec_result *result = sec_result_begin(r->report, "train");
     if (message) sec_put_text(result, "message", "%s", message);
@@ -160,7 +168,8 @@ static int go(run *r) {
     }
     SEC_TRY(save(r, r->trainer.config.out));
     SEC_TRY(sec_trainer_validate(&r->trainer, &loss, &accuracy));
-    conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING, isfinite(loss) ? NULL : "the validation loss is not finite");
+    conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING,
+             isfinite(loss) ? NULL : "the validation loss is not finite");
     return 0;
 }
 

@@ -39,7 +39,7 @@ typedef struct {
 } sec_note;
 
 typedef struct {
-    bool follow;         /* read external links, external storage and virtual datasets */
+    bool follow;        /* read external links, external storage and virtual datasets */
     const char *opaque; /* the dtype of raw elements that have its size, or NULL */
 } sec_read_options;
 

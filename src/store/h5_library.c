@@ -45,7 +45,8 @@ static herr_t look_at(unsigned depth, const H5E_error2_t *error, void *context) 
     c->is_final = true;
     if (strstr(text, "truncated file"))
         SEC_PRINT(c->text, "the file is truncated: it has %lld bytes, and should have %lld",
-                  number_after(text, " eof = ") + number_after(text, "base_addr = "), number_after(text, "stored_eof = "));
+                  number_after(text, " eof = ") + number_after(text, "base_addr = "),
+                  number_after(text, "stored_eof = "));
     else if (strstr(text, "checksum") || strstr(text, "Fletcher32"))
         SEC_PRINT(c->text, "the file is damaged: one of its HDF5 checksums does not match");
     else if (strstr(text, "error message = '"))

@@ -87,7 +87,8 @@ static void check_claim(sec_file *file, hid_t dataset, hid_t creation, size_t si
     if (entry->is_unwritten || entry->target || !entry->dtype) return;
     const double held = (double)H5Dget_storage_size(dataset);
     if (H5Pget_layout(creation) == H5D_CHUNKED ? bytes > 0x1p36 && bytes > 4096 * held : bytes > held)
-        entry->problem = sec_pool_print(&file->pool, "its shape claims %.0f bytes, and the file holds %.0f", bytes, held);
+        entry->problem =
+            sec_pool_print(&file->pool, "its shape claims %.0f bytes, and the file holds %.0f", bytes, held);
 }
 
 static int add_dataset(sec_file *file, hid_t dataset, sec_entry entry) {
@@ -172,7 +173,8 @@ static int add_link(const place *at, hid_t group, const char *name, const H5L_in
         blame(file, &entry);
     else if (link->type == H5L_TYPE_SOFT && is_dataset(at, group, name))
         return add_object(at, group, name, (sec_entry){.name = entry.name, .type = entry.type});
-    else if (link->type == H5L_TYPE_EXTERNAL && H5Lunpack_elink_val(value, link->u.val_size, NULL, &other, &inside) >= 0)
+    else if (link->type == H5L_TYPE_EXTERNAL &&
+             H5Lunpack_elink_val(value, link->u.val_size, NULL, &other, &inside) >= 0)
         entry.target = sec_pool_print(&file->pool, "%s:%s", other, inside);
     if (other && file->options.follow) return add_object(at, group, name, entry);
     entry.kind = SEC_LINK;
@@ -184,9 +186,10 @@ static int add_link(const place *at, hid_t group, const char *name, const H5L_in
 static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void *context) {
     place *at = context;
     sec_pool pool = {0};
-    sec_entry entry = {.name = sec_pool_print(&pool, "%s%s%s", at->path, *at->path ? "/" : "", name), .type = "unknown"};
+    sec_entry entry = {.name = sec_pool_print(&pool, "%s%s%s", at->path, *at->path ? "/" : "", name),
+                       .type = "unknown"};
     sec_file_pulse++;
-    at->status = !entry.name                  ? SEC_FAILED
+    at->status = !entry.name                   ? SEC_FAILED
                  : link->type == H5L_TYPE_HARD ? add_object(at, group, name, entry)
                                                : add_link(at, group, name, link, entry);
     sec_pool_free(&pool);

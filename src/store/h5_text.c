@@ -193,7 +193,8 @@ int sec_h5_notes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_not
         c.status = sec_h5_fail();
     else if (!(c.notes = SEC_NEW(pool, sec_note, c.room = (int64_t)info.num_attrs)))
         c.status = SEC_FAILED;
-    if (!c.status && H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect, &c) < 0) c.status = sec_h5_fail();
+    if (!c.status && H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect, &c) < 0)
+        c.status = sec_h5_fail();
     sec_h5_release(object);
     *notes = c.notes;
     *count = c.count;

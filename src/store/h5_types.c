@@ -22,7 +22,8 @@ static secant_dtype float_dtype(hid_t type) {
 }
 
 static secant_dtype integer_dtype(hid_t type) {
-    static const secant_dtype dtypes[2][4] = {{SEC_U8, SEC_U16, SEC_U32, SEC_U64}, {SEC_I8, SEC_I16, SECANT_I32, SEC_I64}};
+    static const secant_dtype dtypes[2][4] = {{SEC_U8, SEC_U16, SEC_U32, SEC_U64},
+                                              {SEC_I8, SEC_I16, SECANT_I32, SEC_I64}};
     const size_t size = H5Tget_size(type);
     if (H5Tget_precision(type) > 64) return 0;
     return dtypes[H5Tget_sign(type) == H5T_SGN_2][(size > 1) + (size > 2) + (size > 4)];

@@ -35,7 +35,8 @@ static void limit_cache(hid_t access) {
 static int open_file(sec_file *file) {
     sec_h5 *h5 = file->state = SEC_NEW(&file->pool, sec_h5, 1);
     if (!h5) return SEC_FAILED;
-    if (file->size < 48) return SEC_FAIL("the file is truncated: it has %d bytes, and should have at least 48", (int)file->size);
+    if (file->size < 48)
+        return SEC_FAIL("the file is truncated: it has %d bytes, and should have at least 48", (int)file->size);
     sec_h5_enter(file->path);
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     limit_cache(access);
@@ -72,8 +73,10 @@ static int open_dataset(sec_cursor *cursor, reading *r) {
     if ((r->dataset = H5Dopen2(h5->file, entry.name, h5->links)) < 0) return sec_h5_fail();
     const hid_t creation = H5Dget_create_plist(r->dataset), stored = H5Dget_type(r->dataset);
     double bytes = (double)H5Tget_size(stored);
-    const bool chunked = H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, entry.rank, chunk) == entry.rank;
-    for (int axis = 0; chunked && axis < entry.rank; axis++) bytes *= (double)(cursor->grain[axis] = (int64_t)chunk[axis]);
+    const bool chunked =
+        H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, entry.rank, chunk) == entry.rank;
+    for (int axis = 0; chunked && axis < entry.rank; axis++)
+        bytes *= (double)(cursor->grain[axis] = (int64_t)chunk[axis]);
     const bool is_filtered = H5Pget_nfilters(creation) > 0;
     r->type = sec_h5_classify(stored, &entry);
     sec_h5_release(stored);
@@ -109,7 +112,8 @@ static int read_into(const sec_cursor *cursor, const sec_box *box, void *to, hid
     const reading *r = cursor->state;
     const int rank = cursor->entry->rank;
     hsize_t start[H5S_MAX_RANK], size[H5S_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) start[axis] = (hsize_t)box->start[axis], size[axis] = (hsize_t)box->size[axis];
+    for (int axis = 0; axis < rank; axis++)
+        start[axis] = (hsize_t)box->start[axis], size[axis] = (hsize_t)box->size[axis];
     *memory = rank ? H5Screate_simple(rank, size, NULL) : H5Screate(H5S_SCALAR);
     if (rank && H5Sselect_hyperslab(r->space, H5S_SELECT_SET, start, NULL, size, NULL) < 0) return sec_h5_fail();
     if (cursor->entry->is_unwritten) memset(to, 0, (size_t)box->count * H5Tget_size(r->type));

@@ -72,5 +72,6 @@ int sec_can_replace(const char *path, size_t size) {
 
 bool sec_same_file(const char *a, const char *b) {
     struct stat first, second;
-    return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

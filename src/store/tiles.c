@@ -15,9 +15,8 @@ sec_tiles sec_tiles_of(const sec_cursor *cursor, const sec_cursor *other) {
     const sec_entry *entry = cursor->entry;
     const int64_t most = entry->dtype ? MOST : TEXTS;
     if (!other) other = cursor;
-    sec_tiles tiles = {.rank = entry->rank,
-                       .shape = entry->shape,
-                       .column_major = entry->column_major && other->entry->column_major};
+    sec_tiles tiles = {
+        .rank = entry->rank, .shape = entry->shape, .column_major = entry->column_major && other->entry->column_major};
     if (!entry->count) return tiles;
     for (int axis = 0; axis < tiles.rank; axis++)
         tiles.tile[axis] = SEC_MIN(SEC_MAX(cursor->grain[axis], other->grain[axis]), entry->shape[axis]);

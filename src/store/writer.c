@@ -11,7 +11,8 @@
 
 enum { END_OF_FILE_AT = 28 }; /* in a version 3 superblock */
 
-/* H5Fget_file_image gives an open file's superblock with a wrong checksum, so these keep the image of the closed one. */
+/* H5Fget_file_image gives an open file's superblock with a wrong checksum, so these keep the image of the closed one.
+ */
 static void *image_alloc(size_t size, H5FD_file_image_op_t op, void *writer) {
     return (void)op, (void)writer, malloc(size);
 }
@@ -29,7 +30,8 @@ static void *share(void *writer) { return writer; }
 static herr_t unshare_writer(void *writer) { return (void)writer, 0; }
 
 void sec_writer_open(sec_writer *writer) {
-    H5FD_file_image_callbacks_t callbacks = {image_alloc, NULL, image_resize, image_free, share, unshare_writer, writer};
+    H5FD_file_image_callbacks_t callbacks = {image_alloc, NULL,           image_resize, image_free,
+                                             share,       unshare_writer, writer};
     *writer = (sec_writer){0};
     sec_h5_enter(NULL);
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS), creation = H5Pcreate(H5P_FILE_CREATE);
@@ -38,7 +40,8 @@ void sec_writer_open(sec_writer *writer) {
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
     H5Pset_obj_track_times(creation, false);
     /* The library first tries the name on disk, so it is one that cannot be there. */
-    if ((writer->file = H5Fcreate("/dev/null/secant", H5F_ACC_TRUNC, creation, access)) < 0) writer->status = sec_h5_fail();
+    if ((writer->file = H5Fcreate("/dev/null/secant", H5F_ACC_TRUNC, creation, access)) < 0)
+        writer->status = sec_h5_fail();
     sec_h5_release(creation);
     sec_h5_release(access);
 }
@@ -75,8 +78,12 @@ void sec_writer_text(sec_writer *writer, const char *name, const char *value) {
     put_text(writer, writer->file, "", name, value);
 }
 
-void sec_writer_integer(sec_writer *writer, const char *name, int64_t value) { put_number(writer, name, SEC_I64, &value); }
-void sec_writer_real(sec_writer *writer, const char *name, double value) { put_number(writer, name, SECANT_F64, &value); }
+void sec_writer_integer(sec_writer *writer, const char *name, int64_t value) {
+    put_number(writer, name, SEC_I64, &value);
+}
+void sec_writer_real(sec_writer *writer, const char *name, double value) {
+    put_number(writer, name, SECANT_F64, &value);
+}
 
 /* Groups that the library makes by itself would record the time. */
 static void make_groups(sec_writer *writer, const char *name) {
@@ -101,7 +108,8 @@ void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tenso
     const hid_t type = sec_h5_type_of(tensor.dtype), creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(creation, false);
     const hid_t dataset = H5Dcreate2(writer->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    if (dataset < 0 || (secant_count(&tensor) && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data) < 0))
+    if (dataset < 0 ||
+        (secant_count(&tensor) && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data) < 0))
         writer->status = sec_h5_fail();
     sec_hash_text(XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)), checksum);
     put_text(writer, dataset, name, SEC_CHECKSUM, checksum);

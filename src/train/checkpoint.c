@@ -16,7 +16,9 @@ typedef struct {
 } transfer;
 
 static int damaged(const sec_checkpoint *c, int status, const char *part) {
-    return status == SEC_DAMAGED ? SEC_STATUS(status, "%s is damaged: %s%s%s", c->file.path, part, *part ? ": " : "", sec_message()) : status;
+    return status == SEC_DAMAGED
+               ? SEC_STATUS(status, "%s is damaged: %s%s%s", c->file.path, part, *part ? ": " : "", sec_message())
+               : status;
 }
 
 static int read_tensor(sec_checkpoint *c, const char *name, secant_tensor tensor) {
@@ -26,7 +28,8 @@ static int read_tensor(sec_checkpoint *c, const char *name, secant_tensor tensor
     for (int axis = 0; fits && axis < tensor.rank; axis++) fits = entry->shape[axis] == tensor.shape[axis];
     if (!fits) return SEC_FAIL("%s in %s does not have the type and shape that its config implies", name, c->file.path);
     SEC_TRY(sec_file_read(&c->file, entry, tensor.data));
-    return damaged(c, sec_seal_check_tensor(&c->file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor))), name);
+    return damaged(c, sec_seal_check_tensor(&c->file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor))),
+                   name);
 }
 
 static int move_host(const transfer *x, const char *name, secant_tensor tensor) {
@@ -49,7 +52,8 @@ static int move_params(const transfer *x, sec_trainer *t, const char *group, voi
     char name[128];
     for (const sec_param *param = t->model.param; param < t->model.param + t->model.params; param++) {
         SEC_PRINT(name, "%s/%s", group, param->name);
-        SEC_TRY(move_device(x, name, param->tensor, &t->device, sec_graph_at(&t->optimizer.graph, array, param->offset)));
+        SEC_TRY(
+            move_device(x, name, param->tensor, &t->device, sec_graph_at(&t->optimizer.graph, array, param->offset)));
     }
     return 0;
 }
@@ -110,8 +114,8 @@ static int read_header(sec_checkpoint *c) {
     int64_t version;
     SEC_TRY(note(c, "secant_format", &format));
     if (!sec_parse_integer(format, &version) || version != SEC_CHECKPOINT_FORMAT)
-        return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", path, format,
-                        SEC_CHECKPOINT_FORMAT);
+        return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", path,
+                        format, SEC_CHECKPOINT_FORMAT);
     SEC_TRY(damaged(c, sec_seal_check_root(&c->file), ""));
     SEC_TRY(note(c, "step", &step));
     SEC_TRY(note(c, "config", &config));
@@ -129,7 +133,8 @@ int sec_checkpoint_open(sec_checkpoint *c, const char *path) {
     const sec_entry *vocabulary = sec_file_find(&c->file, "vocabulary");
     const int64_t symbols = vocabulary ? SEC_MAX(1, SEC_MIN(vocabulary->count, 256)) : 1;
     SEC_TRY(read_tensor(c, "vocabulary", sec_tensor(c->vocabulary, SEC_U8, 1, &symbols)));
-    c->model = (sec_model){c->config.dtype, symbols, c->config.embed, c->config.hidden, c->config.layers, symbols, .params = 0};
+    c->model = (sec_model){c->config.dtype,  symbols, c->config.embed, c->config.hidden,
+                           c->config.layers, symbols, .params = 0};
     sec_model_plan(&c->model);
     if (!c->config.dtype || c->model.size / 32 > c->file.size || c->step > c->file.size)
         return SEC_FAIL("%s has a bad config: the file cannot hold such a model", path);

@@ -19,7 +19,8 @@ const sec_option sec_config_options[] = {
     {"layers", "N", "stacked layers", SEC_WHOLE, AT(layers), 1, 32, NULL, SEC_FIXED},
     {"unroll", "T", "time steps in a window", SEC_WHOLE, AT(data.unroll), 1, 1 << 20, NULL, SEC_RECIPE},
     {"batch", "N", "sequences in a window", SEC_WHOLE, AT(data.batch), 1, 1 << 20, NULL, SEC_FIXED},
-    {"steps", "N", "the step to stop at, counted from the start of training", SEC_WHOLE, AT(steps), 0, 1e9, NULL, SEC_RUN},
+    {"steps", "N", "the step to stop at, counted from the start of training", SEC_WHOLE, AT(steps), 0, 1e9, NULL,
+     SEC_RUN},
     {"optimizer", "NAME", "the update rule", SEC_CHOICE, AT(optimizer), 0, 0, optimizers, SEC_FIXED},
     {"lr", "X", "the learning rate", SEC_NUMBER, AT(lr), 0, 1e300, NULL, SEC_RECIPE},
     {"clip", "X", "the largest gradient norm; 0 is off", SEC_NUMBER, AT(clip), 0, 1e300, NULL, SEC_RECIPE},
@@ -60,7 +61,8 @@ const char *sec_config_json(const sec_config *config, bool of_run, sec_pool *poo
     json_t *object = json_object();
     int failed = 0;
     for (const sec_option *option = sec_config_options; option->name; option++)
-        if ((option->tag == SEC_RUN) == of_run) failed |= json_object_set_new(object, option->name, json_of(option, config));
+        if ((option->tag == SEC_RUN) == of_run)
+            failed |= json_object_set_new(object, option->name, json_of(option, config));
     /* 15 digits print 0.005 as it was typed; 17 are for when they lose something. */
     char *text = failed ? NULL : json_dumps(object, JSON_REAL_PRECISION(15));
     json_t *back = text ? json_loads(text, 0, NULL) : NULL;
@@ -102,7 +104,8 @@ int sec_config_override(sec_config *config, const sec_config *flags, uint64_t gi
         sec_option_append(stored, sizeof stored, option, config);
         sec_option_append(wanted, sizeof wanted, option, flags);
         if (option->tag == SEC_FIXED && strcmp(stored, wanted) != 0)
-            return SEC_FAIL("--%s %s does not fit the checkpoint, which has --%s %s", option->name, wanted, option->name, stored);
+            return SEC_FAIL("--%s %s does not fit the checkpoint, which has --%s %s", option->name, wanted,
+                            option->name, stored);
         SEC_TRY(sec_option_set(option, config, wanted, pool));
     }
     return 0;

@@ -75,7 +75,8 @@ int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t coun
     for (int64_t first = 0; first < count; first += STAGED) {
         const int64_t length = SEC_MIN(STAGED, count - first);
         sec_from_double(staged, graph->dtype, values + first, length);
-        SEC_TRY(sec_device_fetch(graph->memory.device, sec_graph_at(graph, to, first), staged, sec_graph_bytes(graph, length)));
+        SEC_TRY(sec_device_fetch(graph->memory.device, sec_graph_at(graph, to, first), staged,
+                                 sec_graph_bytes(graph, length)));
     }
     return 0;
 }
@@ -84,7 +85,8 @@ int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t co
     long double staged[STAGED];
     for (int64_t first = 0; first < count; first += STAGED) {
         const int64_t length = SEC_MIN(STAGED, count - first);
-        SEC_TRY(sec_device_fetch(graph->memory.device, staged, sec_graph_at(graph, (void *)from, first), sec_graph_bytes(graph, length)));
+        SEC_TRY(sec_device_fetch(graph->memory.device, staged, sec_graph_at(graph, (void *)from, first),
+                                 sec_graph_bytes(graph, length)));
         sec_to_double(values + first, staged, graph->dtype, length);
     }
     return 0;

@@ -38,7 +38,8 @@ void sec_model_initialise(const sec_model *model, uint64_t seed, double *weights
         const sec_param *param = &model->param[p];
         sec_random random = sec_random_stream(seed, (uint64_t)p);
         for (int64_t i = 0, count = secant_count(&param->tensor); i < count; i++)
-            weights[param->offset + i] = param->spread ? param->spread * (2 * sec_uniform(&random) - 1) : sec_normal(&random);
+            weights[param->offset + i] =
+                param->spread ? param->spread * (2 * sec_uniform(&random) - 1) : sec_normal(&random);
     }
 }
 
@@ -51,7 +52,8 @@ typedef struct {
 
 static sec_port take(supply *s) {
     const int64_t offset = s->next++->offset;
-    return (sec_port){sec_graph_at(s->graph, s->weights.value, offset), sec_graph_at(s->graph, s->weights.grad, offset)};
+    return (sec_port){sec_graph_at(s->graph, s->weights.value, offset),
+                      sec_graph_at(s->graph, s->weights.grad, offset)};
 }
 
 static int add_lstm(sec_net *net, supply *s, int l, sec_port *x) {
@@ -68,7 +70,8 @@ static int add_lstm(sec_net *net, supply *s, int l, sec_port *x) {
     return 0;
 }
 
-int sec_net_open(sec_net *net, const sec_model *model, sec_device *device, sec_port weights, int64_t steps, int64_t lanes) {
+int sec_net_open(sec_net *net, const sec_model *model, sec_device *device, sec_port weights, int64_t steps,
+                 int64_t lanes) {
     *net = (sec_net){model, steps, lanes, .graph = {.dtype = model->dtype, .memory.device = device}};
     sec_graph *graph = &net->graph;
     supply s = {graph, weights, model->param};
@@ -95,7 +98,8 @@ int sec_net_feed(sec_net *net, const sec_window *window) {
     const int64_t N = net->steps * net->lanes, H = net->model->hidden;
     for (int64_t b = 0; b < net->lanes; b++)
         for (int s = 0; window->fresh[b] && s < 2 * net->model->layers; s++)
-            SEC_TRY(sec_device_clear(device, sec_graph_at(graph, net->first[s / 2][s % 2].value, b * H), sec_graph_bytes(graph, H)));
+            SEC_TRY(sec_device_clear(device, sec_graph_at(graph, net->first[s / 2][s % 2].value, b * H),
+                                     sec_graph_bytes(graph, H)));
     SEC_TRY(sec_device_copy(device, net->ids.value, window->ids, (size_t)N * sizeof(int32_t)));
     SEC_TRY(sec_device_copy(device, net->targets.value, window->targets, (size_t)N * sizeof(int32_t)));
     return sec_graph_put(graph, net->mask.value, window->mask, N);

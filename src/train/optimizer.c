@@ -4,7 +4,8 @@ static const struct {
     const char *op;
     int moments;
     const char *moment_name[2];
-} rules[] = {[SEC_SGD] = {"sgd", 0, {0}}, [SEC_MOMENTUM] = {"momentum", 1, {"velocity"}}, [SEC_ADAM] = {"adam", 2, {"m", "v"}}};
+} rules[] = {
+    [SEC_SGD] = {"sgd", 0, {0}}, [SEC_MOMENTUM] = {"momentum", 1, {"velocity"}}, [SEC_ADAM] = {"adam", 2, {"m", "v"}}};
 
 int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, const sec_config *config, int64_t size) {
     *optimizer = (sec_optimizer){.graph = {.dtype = config->dtype, .memory.device = device},
@@ -18,8 +19,8 @@ int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, const sec_c
     const sec_port first = {optimizer->moment[0], NULL}, second = {optimizer->moment[1], NULL};
     SEC_TRY(sec_graph_add(graph, "clip", "clip", &size, &grad, (sec_port[]){grad, optimizer->norm}));
     sec_launch_set(&graph->last->launch, "limit", config->clip);
-    SEC_TRY(sec_graph_add(graph, "update", rules[config->optimizer].op, &size, (sec_port[]){weights, grad, first, second},
-                          (sec_port[]){weights, first, second}));
+    SEC_TRY(sec_graph_add(graph, "update", rules[config->optimizer].op, &size,
+                          (sec_port[]){weights, grad, first, second}, (sec_port[]){weights, first, second}));
     sec_launch_set(&graph->last->launch, "lr", config->lr);
     return 0;
 }

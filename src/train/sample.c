@@ -29,7 +29,8 @@ static int draw(const sampler *s, double temperature, sec_random *random, int32_
     for (int32_t v = 0; v < s->net.model->classes; v++) {
         const double score = s->logits[v] - temperature * log(-log(fmax(sec_uniform(random), 1e-300)));
         if (!isfinite(s->logits[v]))
-            return SEC_STATUS(SEC_FOUND, "the model's output is not finite; secant scan %s shows where", s->checkpoint->file.path);
+            return SEC_STATUS(SEC_FOUND, "the model's output is not finite; secant scan %s shows where",
+                              s->checkpoint->file.path);
         if (score > best) best = score, *symbol = v;
     }
     return 0;

@@ -19,7 +19,8 @@ static int initialise(sec_trainer *t) {
 static int check_size(const sec_trainer *t) {
     const sec_model *m = &t->model;
     const double rows = (double)t->config.data.unroll * (double)t->config.data.batch;
-    const double numbers = 5.0 * (double)m->size + rows * (double)(2 * m->embed + 9 * m->layers * m->hidden + 2 * m->classes);
+    const double numbers =
+        5.0 * (double)m->size + rows * (double)(2 * m->embed + 9 * m->layers * m->hidden + 2 * m->classes);
     const double needed = numbers * sec_dtype(m->dtype)->size;
     if (needed <= sec_memory_limit()) return 0;
     return SEC_FAIL("the model is too large for memory: it needs about %.3g GiB, and %.3g GiB is there",
@@ -115,7 +116,8 @@ static int score(sec_trainer *t, sec_net *net, sec_pool *pool, double *loss, dou
 int sec_trainer_validate(sec_trainer *t, double *loss, double *accuracy) {
     sec_pool pool = {0};
     sec_net net;
-    int status = sec_net_open(&net, &t->model, &t->device, t->optimizer.weights, t->data.valid_steps, t->data.valid_lanes);
+    int status =
+        sec_net_open(&net, &t->model, &t->device, t->optimizer.weights, t->data.valid_steps, t->data.valid_lanes);
     if (!status) status = score(t, &net, &pool, loss, accuracy);
     sec_net_close(&net);
     sec_pool_free(&pool);

@@ -23,7 +23,8 @@ static int prepare(const secant_call *c, void **state) {
     if (!i) return 1;
     i->store = (sec_graph){.dtype = whole->model.dtype, .memory.device = whole->device};
     int status = sec_graph_port(&i->store, whole->model.size, &i->weights);
-    if (!status) status = sec_net_open(&i->net, &whole->model, whole->device, i->weights, c->in[0].shape[0], c->in[0].shape[1]);
+    if (!status)
+        status = sec_net_open(&i->net, &whole->model, whole->device, i->weights, c->in[0].shape[0], c->in[0].shape[1]);
     for (int64_t n = 0; !status && n < secant_count(&c->in[0]); n++)
         status = sec_graph_put(&i->store, sec_graph_at(&i->store, i->net.mask.value, n), &(double){1}, 1);
     if (status) destroy(i);
@@ -45,7 +46,8 @@ static int copy_states(instance *i, bool inward, sec_port (*ports)[2], bool grad
 
 static int copy_params(instance *i, bool inward, void *array, const secant_tensor *tensors) {
     for (int p = 0; p < i->net.model->params; p++)
-        SEC_TRY(copy(i, inward, sec_graph_at(&i->store, array, i->net.model->param[p].offset), tensors[p].data, sec_tensor_bytes(&tensors[p])));
+        SEC_TRY(copy(i, inward, sec_graph_at(&i->store, array, i->net.model->param[p].offset), tensors[p].data,
+                     sec_tensor_bytes(&tensors[p])));
     return 0;
 }
 

@@ -104,6 +104,9 @@ int64_t sec_case_elements(const sec_signature *signature, const int64_t *dims);
 /* Appends the dimensions as "n=3", joined by `separator`. */
 void sec_case_shape(const sec_signature *signature, const sec_case *at, const char *separator, char *text, size_t size);
 
+/* Appends the attributes that the sweep or the user chose, as "eps=1e-06,causal=1". */
+void sec_case_attributes(const sec_signature *signature, const sec_case *at, char *text, size_t size);
+
 /* Runs every check that applies to one case. */
 void sec_case_run(const sec_subject *subject, const sec_case *at, sec_outcome *outcome);
 

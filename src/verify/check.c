@@ -139,3 +139,23 @@ void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runne
     free(outcomes);
     free(cases);
 }
+
+void sec_conclusion_headline(const sec_subject *subject, const sec_conclusion *c, char *text, size_t size) {
+    if (c->verdict == SEC_PASS) {
+        sec_append(text, size, "resolution %.0e in %" PRId64 " case%s", c->resolution, c->cases,
+                   c->cases == 1 ? "" : "s");
+        if (c->unjudged) sec_append(text, size, ", %" PRId64 " not judged", c->unjudged);
+        if (c->unsupported) sec_append(text, size, ", %" PRId64 " more unsupported", c->unsupported);
+        if (!sec_subject_has_reference(subject)) sec_append(text, size, "; gradient only, as there is no reference");
+    } else if (c->verdict == SEC_FINDING) {
+        sec_case_shape(&subject->signature, &c->smallest, " ", text, size);
+        if (c->smallest.values != SEC_ORDINARY)
+            sec_append(text, size, ", %s values", sec_value_names[c->smallest.values]);
+        if (memcmp(c->smallest.dim, c->first.dim, sizeof c->first.dim) == 0) return;
+        sec_append(text, size, "   (shrunk from ");
+        sec_case_shape(&subject->signature, &c->first, " ", text, size);
+        sec_append(text, size, ")");
+    } else {
+        sec_append(text, size, "%s", c->finding.what);
+    }
+}

@@ -26,6 +26,9 @@ void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runne
 void sec_conclude(const sec_subject *subject, const sec_case *cases, const sec_outcome *outcomes, int64_t count,
                   sec_conclusion *conclusion);
 
+/* Appends one line: how sharp a pass was, the case of a failure, or else the reason. */
+void sec_conclusion_headline(const sec_subject *subject, const sec_conclusion *conclusion, char *text, size_t size);
+
 /* shrink.c: from the failing case in `first`, fills in `smallest` and improves the finding. */
 void sec_shrink(const sec_subject *subject, const sec_plan *plan, const sec_runner *runner, sec_conclusion *conclusion);
 

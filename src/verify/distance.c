@@ -37,20 +37,25 @@ double sec_distance_bound(const sec_distance *d, double a, double b) {
     const double size = SEC_MIN(fabs(a), fabs(b));
     const bool rounds = first != second && sec_is_float(first) && sec_is_float(second);
     if (!coarser(d) || !isfinite(b)) return 0;
-    return d->tolerance.atol + d->tolerance.rtol * fabs(b) + (rounds ? fmax(sec_ulp(size, first), sec_ulp(size, second)) / 2 : 0);
+    return d->tolerance.atol + d->tolerance.rtol * fabs(b) +
+           (rounds ? fmax(sec_ulp(size, first), sec_ulp(size, second)) / 2 : 0);
 }
 
 /* Takes one pair of parts, and returns whether they match. */
 static bool add_pair(sec_distance *d, long double a, long double b, double *error) {
     const secant_dtype dtype = coarser(d);
     const bool is_finite = isfinite(a) && isfinite(b);
-    *error = isnan(a) && isnan(b) && d->tolerance.nan_equal ? 0 : is_finite ? (double)fabsl(a - b) : sec_error((double)a, (double)b);
+    *error = isnan(a) && isnan(b) && d->tolerance.nan_equal ? 0
+             : is_finite                                    ? (double)fabsl(a - b)
+                                                            : sec_error((double)a, (double)b);
     double ulps = *error;
     if (is_finite) d->errors += (a - b) * (a - b), d->squares += b * b, d->product += (a - b) * b;
-    if (is_finite && dtype) ulps = ulps_between((double)a, (double)b, sec_dtype(dtype)->tiny, 0x1p-52 / sec_dtype(dtype)->eps);
+    if (is_finite && dtype)
+        ulps = ulps_between((double)a, (double)b, sec_dtype(dtype)->tiny, 0x1p-52 / sec_dtype(dtype)->eps);
     d->max_abs = fmax(d->max_abs, *error);
     d->max_ulps = fmax(d->max_ulps, ulps);
-    return sec_within(*error, sec_distance_bound(d, (double)a, (double)b)) || (dtype && d->tolerance.ulps > 0 && sec_within(ulps, d->tolerance.ulps));
+    return sec_within(*error, sec_distance_bound(d, (double)a, (double)b)) ||
+           (dtype && d->tolerance.ulps > 0 && sec_within(ulps, d->tolerance.ulps));
 }
 
 static bool is_worst(sec_distance *d, double error, int64_t mismatches) {
@@ -67,7 +72,8 @@ static int64_t add_exactly(sec_distance *d, const void *a, const void *b, int64_
         double error, largest = 0;
         bool matches = true, is_finite = true;
         for (int64_t at = i * parts; at < (i + 1) * parts; at++) {
-            const long double x = sec_exact_value(a, sec_part_of(d->dtype[0]), at), y = sec_exact_value(b, sec_part_of(d->dtype[1]), at);
+            const long double x = sec_exact_value(a, sec_part_of(d->dtype[0]), at),
+                              y = sec_exact_value(b, sec_part_of(d->dtype[1]), at);
             matches &= add_pair(d, x, y, &error);
             is_finite &= isfinite(x) && isfinite(y);
             largest = fmax(largest, error);
@@ -94,14 +100,16 @@ static inline double half_ulp(double size, double tiny, double half_eps) {
 }
 
 /* The same rule as add_pair, for finite doubles. `judged` gets the error of each mismatch, and 0 for the rest. */
-SEC_CLONED static totals add_quickly(const rules *given, const double *a, const double *b, int64_t count, double *judged) {
+SEC_CLONED static totals add_quickly(const rules *given, const double *a, const double *b, int64_t count,
+                                     double *judged) {
     const rules r = *given;
     double errors = 0, squares = 0, product = 0, mismatches = 0, max_abs = 0, max_ulps = 0, worst = 0, size = 0;
 #pragma omp simd reduction(+ : errors, squares, product, mismatches) reduction(max : max_abs, max_ulps, worst, size)
     for (int64_t i = 0; i < count; i++) {
         const double gap = a[i] - b[i], error = fabs(gap), ulps = ulps_between(a[i], b[i], r.tiny, r.per_rank);
         const double least = SEC_MIN(fabs(a[i]), fabs(b[i]));
-        const double first = half_ulp(least, r.tinies[0], r.half_eps[0]), second = half_ulp(least, r.tinies[1], r.half_eps[1]);
+        const double first = half_ulp(least, r.tinies[0], r.half_eps[0]),
+                     second = half_ulp(least, r.tinies[1], r.half_eps[1]);
         const bool matches = (error <= r.atol + r.rtol * fabs(b[i]) + SEC_MAX(first, second)) | (ulps <= r.ulps);
         errors += gap * gap;
         squares += b[i] * b[i];
@@ -121,21 +129,24 @@ static rules rules_of(const sec_distance *d) {
     const bool rounds = d->dtype[0] != d->dtype[1] && sec_is_float(d->dtype[0]) && sec_is_float(d->dtype[1]);
     rules r = {.ulps = -1};
     if (dtype)
-        r = (rules){d->tolerance.rtol, d->tolerance.atol, d->tolerance.ulps ? d->tolerance.ulps : -1, sec_dtype(dtype)->tiny, .per_rank = 0x1p-52 / sec_dtype(dtype)->eps};
-    for (int k = 0; rounds && k < 2; k++) r.half_eps[k] = sec_dtype(d->dtype[k])->eps / 2, r.tinies[k] = sec_dtype(d->dtype[k])->tiny;
+        r = (rules){d->tolerance.rtol, d->tolerance.atol, d->tolerance.ulps ? d->tolerance.ulps : -1,
+                    sec_dtype(dtype)->tiny, .per_rank = 0x1p-52 / sec_dtype(dtype)->eps};
+    for (int k = 0; rounds && k < 2; k++)
+        r.half_eps[k] = sec_dtype(d->dtype[k])->eps / 2, r.tinies[k] = sec_dtype(d->dtype[k])->tiny;
     return r;
 }
 
 /* Whether doubles held the block's values and their squares. */
 static bool is_trusted(const sec_distance *d, const totals *t) {
     const bool has_integers = !sec_is_float(d->dtype[0]) || !sec_is_float(d->dtype[1]);
-    return isfinite(t->errors + t->squares) && !(t->size > 0 && t->size < 1e-130) && !(t->max_abs > 0 && t->max_abs < 1e-150) &&
-           !(has_integers && t->size + t->max_abs >= 0x1p53);
+    return isfinite(t->errors + t->squares) && !(t->size > 0 && t->size < 1e-130) &&
+           !(t->max_abs > 0 && t->max_abs < 1e-150) && !(has_integers && t->size + t->max_abs >= 0x1p53);
 }
 
 static int64_t add_block(sec_distance *d, const rules *r, const void *a, const void *b, int64_t first, int64_t count) {
     double x[BLOCK], y[BLOCK], judged[BLOCK];
-    if (sec_parts(d->dtype[0]) > 1 || d->dtype[0] == SEC_WIDE || d->dtype[1] == SEC_WIDE) return add_exactly(d, a, b, first, first + count);
+    if (sec_parts(d->dtype[0]) > 1 || d->dtype[0] == SEC_WIDE || d->dtype[1] == SEC_WIDE)
+        return add_exactly(d, a, b, first, first + count);
     sec_to_double(x, (const char *)a + first * sec_dtype(d->dtype[0])->size, d->dtype[0], count);
     sec_to_double(y, (const char *)b + first * sec_dtype(d->dtype[1])->size, d->dtype[1], count);
     const totals t = add_quickly(r, x, y, count, judged);

@@ -17,7 +17,7 @@ typedef struct {
     sec_tolerance tolerance;
     int64_t mismatches, nonfinite; /* elements; the second are those with a NaN or Inf */
     double max_abs, max_ulps;
-    double worst;                        /* the largest error of a mismatch, or of all if there is none */
+    double worst;                         /* the largest error of a mismatch, or of all if there is none */
     long double errors, squares, product; /* sums of (a-b)^2, b^2 and (a-b) b, over finite pairs */
 } sec_distance;
 

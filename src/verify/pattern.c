@@ -132,7 +132,8 @@ static bool holds_block(const sec_evidence *e, int axis, int blocks, int place, 
     for (int64_t first = 0, count = secant_count(e->shape); first < count; first += span)
         for (int64_t i = first; i < first + run; i++) {
             const double bound = e->bound[i + source * run];
-            if (bound < INFINITY && !sec_agree(e->got[i + place * run], e->expected[i + source * run], 2 * bound)) return false;
+            if (bound < INFINITY && !sec_agree(e->got[i + place * run], e->expected[i + source * run], 2 * bound))
+                return false;
             support += bound < INFINITY;
         }
     return support >= 2;
@@ -144,13 +145,17 @@ bool sec_find_permutation(const sec_evidence *e, int axis, int blocks, sec_findi
     bool has_moved = false;
     for (int place = 0; place < blocks; place++) {
         int step = 0;
-        while (step < blocks && (taken >> (place + step) % blocks & 1 || !holds_block(e, axis, blocks, place, (place + step) % blocks))) step++;
+        while (step < blocks &&
+               (taken >> (place + step) % blocks & 1 || !holds_block(e, axis, blocks, place, (place + step) % blocks)))
+            step++;
         if (step == blocks) return false;
         taken |= 1U << (place + step) % blocks;
         has_moved |= step > 0;
         SEC_APPEND(order, "%s%d", place ? ", " : "", (place + step) % blocks);
     }
-    if (has_moved) sec_finding_why(finding, SEC_GATE, SEC_PLAIN, "the %d gate blocks along axis %d are permuted, into the order %s", blocks, axis, order);
+    if (has_moved)
+        sec_finding_why(finding, SEC_GATE, SEC_PLAIN,
+                        "the %d gate blocks along axis %d are permuted, into the order %s", blocks, axis, order);
     return has_moved;
 }
 

@@ -28,7 +28,8 @@ void sec_stats_values(double *to, const void *values, secant_dtype dtype, int64_
 /* Chan's rule for the squares of two samples together. */
 static void merge(sec_stats *all, const sec_stats *part) {
     if (!part->finite) return;
-    const long double gap = part->mean - all->mean, share = (long double)part->finite / (long double)(all->finite + part->finite);
+    const long double gap = part->mean - all->mean,
+                      share = (long double)part->finite / (long double)(all->finite + part->finite);
     all->min = all->finite ? SEC_MIN(all->min, part->min) : part->min;
     all->max = all->finite ? SEC_MAX(all->max, part->max) : part->max;
     all->squares += part->squares + gap * gap * share * (long double)all->finite;
@@ -58,7 +59,12 @@ SEC_CLONED static bool summarise(const double *x, int64_t count, sec_stats *part
 #pragma omp simd
         for (int l = 0; l < SEC_LANES; l++) squares[l] += (x[i + l] - mean) * (x[i + l] - mean);
     for (int l = 1; l < SEC_LANES; l++) squares[0] += squares[l];
-    *part = (sec_stats){.finite = count, .zeros = (int64_t)zeros[0], .min = low[0], .max = high[0], .mean = mean, .squares = squares[0]};
+    *part = (sec_stats){.finite = count,
+                        .zeros = (int64_t)zeros[0],
+                        .min = low[0],
+                        .max = high[0],
+                        .mean = mean,
+                        .squares = squares[0]};
     return true;
 }
 
@@ -69,12 +75,15 @@ static void add_one(sec_stats *stats, long double x) {
 static void add_finite(sec_stats *stats, const double *x, int64_t count) {
     sec_stats part;
     int64_t done = count / SEC_LANES * SEC_LANES;
-    if (done && summarise(x, done, &part)) merge(stats, &part);
-    else done = 0;
+    if (done && summarise(x, done, &part))
+        merge(stats, &part);
+    else
+        done = 0;
     for (; done < count; done++) add_one(stats, x[done]);
 }
 
-void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count, int64_t first[SEC_NONFINITE_KINDS]) {
+void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
+                   int64_t first[SEC_NONFINITE_KINDS]) {
     double x[BLOCK];
     sec_stats part;
     for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) first[kind] = -1;
@@ -83,7 +92,8 @@ void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int
         const bool is_wide = dtype == SEC_I64 || dtype == SEC_U64;
         int64_t kept = 0;
         sec_stats_values(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
-        if (length % SEC_LANES == 0 && summarise(x, length, &part) && !(is_wide && SEC_MAX(-part.min, part.max) >= 0x1p53)) {
+        if (length % SEC_LANES == 0 && summarise(x, length, &part) &&
+            !(is_wide && SEC_MAX(-part.min, part.max) >= 0x1p53)) {
             merge(stats, &part);
             continue;
         }
@@ -91,8 +101,10 @@ void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int
             const int kind = isnan(x[i]) ? SEC_NAN : x[i] > 0 ? SEC_POSINF : SEC_NEGINF;
             if (is_wide || (dtype == SEC_WIDE && isfinite(sec_exact_value(values, dtype, start + i))))
                 add_one(stats, sec_exact_value(values, dtype, start + i));
-            else if (isfinite(x[i])) x[kept++] = x[i];
-            else if (stats->nonfinite[kind]++, first[kind] < 0) first[kind] = start + i;
+            else if (isfinite(x[i]))
+                x[kept++] = x[i];
+            else if (stats->nonfinite[kind]++, first[kind] < 0)
+                first[kind] = start + i;
         }
         add_finite(stats, x, kept);
     }

@@ -13,7 +13,8 @@ typedef struct {
 } sec_stats;
 
 /* Gives the place in this block of its first value of each kind that is not finite, or -1. */
-void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count, int64_t first[SEC_NONFINITE_KINDS]);
+void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
+                   int64_t first[SEC_NONFINITE_KINDS]);
 
 /* The values as the statistics see them. */
 void sec_stats_values(double *to, const void *values, secant_dtype dtype, int64_t count);

@@ -50,3 +50,12 @@ void sec_case_shape(const sec_signature *signature, const sec_case *at, const ch
     for (int d = 0; d < signature->dims; d++)
         sec_append(text, size, "%s%s=%" PRId64, d ? separator : "", signature->dim[d].name, at->dim[d]);
 }
+
+void sec_case_attributes(const sec_signature *signature, const sec_case *at, char *text, size_t size) {
+    for (int a = 0, listed = 0; a < signature->attributes; a++) {
+        const sec_attribute *attribute = &signature->attribute[a];
+        if (attribute->choices == 1 && at->attribute[a] == attribute->choice[0]) continue;
+        sec_append(text, size, "%s%s=", listed++ ? "," : "", attribute->name);
+        sec_append_real(text, size, at->attribute[a]);
+    }
+}

@@ -16,6 +16,10 @@ typedef struct {
     sec_layout layout;
 } sec_plan;
 
+/* plan.c. These read "n=3,d=513" or NULL, and give SEC_UNSUPPORTED for a name that the signature lacks. */
+int sec_plan_shape(const sec_signature *signature, sec_plan *plan, const char *text);
+int sec_plan_attributes(const sec_signature *signature, sec_plan *plan, const char *text);
+
 /* The caller frees `cases`. The first has ordinary values and sizes that differ from each other. */
 int sec_sweep(const sec_subject *subject, const sec_plan *plan, sec_case **cases, int64_t *count);
 

@@ -15,7 +15,7 @@ typedef struct sec_trial {
     secant_tensor *shape; /* packed, in the kernel's dtypes */
     int64_t count[SEC_MAX_TENSORS], elements;
     sec_arrays argument, result;
-    bool has_results; /* false while `keep` is called ahead of the kernel */
+    bool has_results;    /* false while `keep` is called ahead of the kernel */
     sec_arrays expected; /* what a failing result was held against, as far as it is known */
     sec_rig rig;         /* not open when the results were computed elsewhere */
     sec_pool pool;

@@ -1,0 +1,46 @@
+ACLOCAL_AMFLAGS = -I .aux/m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/src/include \
+	$(GSL_CFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(BLAS_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fopenmp-simd -fno-trapping-math -ftree-vectorize \
+	-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes $(WERROR)
+
+checker_sources =
+app_sources =
+secant_SOURCES =
+CLEANFILES =
+EXTRA_DIST = bootstrap
+pkginclude_HEADERS = src/include/secant/half.h src/include/secant/kernel.h src/include/secant/secant.h
+pkgconfig_DATA = secant.pc
+
+include src/core/local.mk
+include src/ops/local.mk
+include src/device/local.mk
+include src/cpu/local.mk
+include src/verify/local.mk
+include src/store/local.mk
+include datasets/local.mk
+include src/train/local.mk
+include src/run/local.mk
+include src/report/local.mk
+include src/cli/local.mk
+
+# libsecant is the checker alone. The command links the same objects, since the library hides their symbols.
+noinst_LTLIBRARIES = libchecker.la $(reference_libraries)
+libchecker_la_SOURCES = $(checker_sources)
+libchecker_la_LIBADD = $(reference_libraries) $(GSL_LIBS)
+
+lib_LTLIBRARIES = libsecant.la
+libsecant_la_SOURCES =
+libsecant_la_LIBADD = libchecker.la
+libsecant_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread
+
+noinst_LIBRARIES = libapp.a $(tuned_libraries)
+libapp_a_SOURCES = $(app_sources)
+
+# The BLAS comes before GSL, which brings a slow CBLAS of its own.
+app_libraries = libapp.a $(tuned_libraries) $(BLAS_LIBS) libchecker.la $(HDF5_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) \
+	$(ZLIB_LIBS)
+
+bin_PROGRAMS = secant
+secant_LDADD = $(app_libraries)

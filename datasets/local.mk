@@ -1,0 +1,1 @@
+app_sources += datasets/dataset.c datasets/dataset.h datasets/text.c

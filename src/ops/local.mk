@@ -1,0 +1,14 @@
+checker_sources += src/ops/op.c src/ops/op.h src/ops/parse.c src/ops/real.h src/ops/signature.c src/ops/signature.h
+
+# The references: one source, built for each precision. They round as they are written, with no fused multiply-add.
+reference_sources = src/ops/cross_entropy.c src/ops/embedding.c src/ops/linear.c src/ops/lstm.c src/ops/table.c \
+	src/ops/update.c
+reference_cflags = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
+
+reference_libraries = libreference32.la libreference64.la libreference_wide.la
+libreference32_la_SOURCES = $(reference_sources)
+libreference32_la_CFLAGS = $(reference_cflags) -DSEC_REAL_F32
+libreference64_la_SOURCES = $(reference_sources)
+libreference64_la_CFLAGS = $(reference_cflags)
+libreference_wide_la_SOURCES = $(reference_sources)
+libreference_wide_la_CFLAGS = $(reference_cflags) -DSEC_REAL_WIDE

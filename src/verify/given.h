@@ -1,0 +1,20 @@
+/* Tensors that a user supplies: the dimensions that they imply, and whether the signature allows them. */
+#ifndef SEC_VERIFY_GIVEN_H
+#define SEC_VERIFY_GIVEN_H
+
+#include "ops/signature.h"
+
+/* A tensor that is not there has a rank of -1. */
+typedef struct {
+    int rank;
+    const int64_t *shape;
+} sec_given;
+
+/* Fills in those of `dims` that are 0 and that the shapes, one for each of the signature's tensors, determine. */
+void sec_given_dims(const sec_signature *signature, const sec_given *given, int64_t *dims);
+
+/* Their messages read on from the tensor's name. The second also finds a dimension that only bounds an index. */
+int sec_given_check_shape(const sec_spec *spec, const int64_t *dims, sec_given given);
+int sec_given_check_values(const sec_signature *signature, int k, int64_t *dims, const double *x, int64_t count);
+
+#endif
