@@ -47,10 +47,10 @@ static void step_forward(const layer *l, int64_t row, real *h, real *c) {
     for (int64_t j = 0; j < H; j++) {
         real i = kept[GATE_I * H + j] = sigmoid(z[j]);
         real f = kept[GATE_F * H + j] = sigmoid(z[H + j]);
-        real g = kept[GATE_G * H + j] = about(tanh(z[2 * H + j]));
+        real g = kept[GATE_G * H + j] = about_one(tanh(z[2 * H + j]));
         real o = kept[GATE_O * H + j] = sigmoid(z[3 * H + j]);
         c[j] = f * c[j] + i * g;
-        kept[TANH_C * H + j] = about(tanh(c[j]));
+        kept[TANH_C * H + j] = about_one(tanh(c[j]));
         h[j] = o * kept[TANH_C * H + j];
     }
 }

@@ -7,7 +7,7 @@
 
 _Thread_local sec_blur_state sec_blur;
 
-void sec_op_blur(double size, uint64_t seed) { sec_blur = (sec_blur_state){.size = size, .key = seed}; }
+void sec_op_blur(sec_blur_sizes size, uint64_t seed) { sec_blur = (sec_blur_state){.size = size, .key = seed}; }
 
 const secant_kernel *sec_op_at(int index, secant_dtype precision) {
     const secant_kernel *const *table = precision == SECANT_F32   ? sec_ops_f32

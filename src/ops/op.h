@@ -14,8 +14,12 @@ int sec_no_such_op(const char *name);
 /* Checks a descriptor and gives its signature, with its limits and attributes applied. */
 int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature);
 
+typedef struct {
+    double relative, near_one, flushed; /* a share of the value, and two absolute sizes */
+} sec_blur_sizes;
+
 /* Makes the references that this thread runs imitate an honest kernel: each value that such a kernel may
- * approximate or store is moved at random by up to `size` times itself. A size of 0 ends it. */
-void sec_op_blur(double size, uint64_t seed);
+ * approximate or store is moved at random by up to these sizes. Sizes of 0 end it. */
+void sec_op_blur(sec_blur_sizes size, uint64_t seed);
 
 #endif

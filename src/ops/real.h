@@ -2,8 +2,8 @@
 #ifndef SEC_OPS_REAL_H
 #define SEC_OPS_REAL_H
 
-#include "core/dtype.h"
 #include "core/random.h"
+#include "ops/op.h"
 
 #include <tgmath.h>
 #undef I /* the imaginary unit; here it is an input width */
@@ -31,18 +31,27 @@ extern const secant_kernel *const sec_ops_f32[], *const sec_ops_f64[], *const se
         .name = #id, .signature = (text), .op = #id, .dtype = REAL_DTYPE, .attributes = "*", __VA_ARGS__}
 
 typedef struct {
-    double size;
+    sec_blur_sizes size;
     uint64_t key, count;
 } sec_blur_state;
 
 extern _Thread_local sec_blur_state sec_blur;
 
-/* The identity, except under sec_op_blur. It marks a value that an honest kernel may approximate or round. */
+/* The identity, except under sec_op_blur. It marks a value that an honest kernel may approximate, round or flush. */
 static inline real about(real x) {
-    return sec_blur.size == 0 ? x : x + x * (real)(sec_blur.size * sec_jitter(sec_blur.key, sec_blur.count++));
+    if (sec_blur.size.relative == 0) return x;
+    return x + (real)sec_jitter(sec_blur.key, sec_blur.count++) *
+                   (x * (real)sec_blur.size.relative + (real)sec_blur.size.flushed);
 }
 
-static inline real sigmoid(real x) { return about(x >= 0 ? 1 / (1 + exp(-x)) : exp(x) / (1 + exp(x))); }
+/* The same for a value that may be computed as a difference of numbers near 1. */
+static inline real about_one(real x) {
+    return sec_blur.size.relative == 0
+               ? x
+               : about(x) + (real)(sec_blur.size.near_one * sec_jitter(sec_blur.key, sec_blur.count++));
+}
+
+static inline real sigmoid(real x) { return about_one(x >= 0 ? 1 / (1 + exp(-x)) : exp(x) / (1 + exp(x))); }
 
 static inline void clear(const secant_tensor *tensor) {
     real *x = tensor->data;

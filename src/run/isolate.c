@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "verify/rig.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -73,6 +74,9 @@ int sec_isolate_serve(void) {
     static char stack[1 << 16];
     const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
     if (!(served = sec_worker_attach(sizeof *served))) return SEC_FAIL("a worker is started by secant itself");
+    /* Each case frees what the next one allocates, and fresh pages cost more than the arithmetic. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     sigaction(SIGSEGV, &action, NULL);

@@ -63,7 +63,10 @@ static void nudge(const bound *b, int k, uint64_t key, double size, const double
 static int noisy_run(bound *b, int run, double size) {
     sec_trial *trial = b->trial;
     const uint64_t key = sec_hash(trial->at->seed, 1000 + (uint64_t)run / 2);
-    const double eps = sec_dtype(trial->subject->kernel.dtype)->eps;
+    const sec_dtype_info *stored = sec_dtype(trial->subject->kernel.dtype),
+                         *computed = sec_dtype(sec_arithmetic(trial->subject->kernel.dtype));
+    const sec_blur_sizes blur = {size * stored->eps * (stored == computed ? 2 : 0.5), size * computed->eps / 2,
+                                 size * fmax(2 * computed->tiny, stored->tiny * stored->eps / 2)};
     bool backward = false;
     for (int k = 0; k < trial->tensors; k++) {
         bool moves = b->argument[k] && sec_spec_is_real(&trial->spec[k]);
@@ -71,7 +74,7 @@ static int noisy_run(bound *b, int run, double size) {
         sec_rig_set(b->noisy, k, moves ? b->nudged[k] : b->argument[k]);
         backward |= k < trial->inputs && b->got[k];
     }
-    sec_op_blur(size * (eps > 1e-4 ? eps / 2 : 2 * eps), key + (uint64_t)run);
+    sec_op_blur(blur, key + (uint64_t)run);
     int status = sec_rig_forward(b->noisy);
     for (int k = trial->inputs; !status && k < trial->tensors; k++) {
         if (!b->run[k]) continue;
@@ -82,7 +85,7 @@ static int noisy_run(bound *b, int run, double size) {
         sec_tensor_set(&b->noisy->launch.in[k], b->run[k]);
     }
     if (!status && backward) status = sec_rig_backward(b->noisy);
-    sec_op_blur(0, 0);
+    sec_op_blur((sec_blur_sizes){0}, 0);
     for (int k = 0; !status && k < trial->inputs; k++)
         if (b->got[k]) status = sec_rig_get(b->noisy, k, b->run[k]);
     return status;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A multiple of every page size, and wide enough that a row too far still lands in it. */
-enum { GUARD = 1 << 16, LINE = 64 };
+enum { GUARD = 1 << 16, LINE = 64, HUGE_PAGE = 1 << 21 };
 
 static size_t round_up(size_t n, size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
 static size_t item_of(const sec_buffer *buffer) { return (size_t)sec_dtype(buffer->tensor->dtype)->size; }
@@ -31,6 +31,7 @@ int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, bool g
     }
     if (!buffer->begin)
         return SEC_FAIL("the shape is too large for memory: %.3g GiB more is needed", (double)size / (1 << 30));
+    if (guarded && size >= HUGE_PAGE) madvise(buffer->begin, size, MADV_HUGEPAGE);
     buffer->end = buffer->begin + size;
     tensor->data = buffer->end - used + offset;
     return 0;
