@@ -92,16 +92,38 @@ static void keep_blas_serial(void) {
 #endif
 }
 
+/* OpenBLAS falls back to narrower kernels on a processor that it does not know. The choice is by name, never by
+ * timing, so that a run repeats bit for bit. */
+static bool blas_suits(const char *tier_name) {
+#if defined(SEC_BLAS_MKL) || defined(SEC_BLAS_BLIS)
+    return (void)tier_name, true;
+#else
+    const char *core = openblas_get_corename();
+    const bool has_512 = strcasestr("SkylakeX Cooperlake SapphireRapids", core);
+    if (strcmp(tier_name, "avx512") == 0) return has_512;
+    return strcmp(tier_name, "avx2") != 0 || has_512 || strcasestr("Haswell Zen", core);
+#endif
+}
+
+static int choose_products(const char *tier_name, bool *uses_blas) {
+    const char *wanted = getenv("SECANT_PRODUCTS");
+    *uses_blas = wanted && *wanted ? strcasecmp(wanted, "blas") == 0 : blas_suits(tier_name);
+    if (!wanted || !*wanted || *uses_blas || strcasecmp(wanted, "own") == 0) return 0;
+    return SEC_FAIL("SECANT_PRODUCTS must be blas or own, not %s", wanted);
+}
+
 static int open_cpu(sec_device *device) {
     const char *name = NULL;
     sec_team *team;
+    bool uses_blas;
     SEC_TRY(sec_cpu_tier(&name));
     if (device->threads < 1) device->threads = sec_cpu_cores();
-    SEC_TRY(sec_team_open(&team, device->threads));
+    SEC_TRY(choose_products(name, &uses_blas));
+    SEC_TRY(sec_team_open(&team, device->threads, uses_blas));
     keep_blas_serial();
     device->context = team;
-    SEC_PRINT(device->description, "tuned kernels, %s, %d thread%s", name, device->threads,
-              device->threads == 1 ? "" : "s");
+    SEC_PRINT(device->description, "tuned kernels, %s, %s products, %d thread%s", name, uses_blas ? "BLAS" : "own",
+              device->threads, device->threads == 1 ? "" : "s");
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The tuned LSTM layer. CBLAS does the products that span all time steps. Each recurrent step is one product with
+/* The tuned LSTM layer. The products that span all time steps are one call each. A recurrent step is one product with
  * weights packed for the micro-kernel, whose tiles go straight into the gate arithmetic. */
 #include "cpu/product.h"
 #include "cpu/tile.h"
@@ -27,7 +27,7 @@ static layer layer_of(const secant_call *c) {
     layer l = {.call = c, .T = T, .B = B, .I = c->in[0].shape[2], .H = H, .reverse = secant_attr(c, "reverse") != 0};
     l.lengths = c->inputs > 6 ? c->in[6].data : NULL;
     l.gate_stride = round_up(4 * H, 32) + 16;
-    l.panels = carve(&l, 4 * H * round_up(H, (int64_t)4 * LANES));
+    l.panels = carve(&l, 4 * H * round_up(H, PANEL_WIDTH));
     l.gates = carve(&l, T * B * l.gate_stride);
     l.h = carve(&l, (T + 1) * B * H);
     l.c = carve(&l, (T + 1) * B * H);
@@ -63,16 +63,10 @@ static double cycles(const layer *l) {
 
 /* Panel p serves the LANES units from p LANES on: row k holds their four gates' weights for h[k]. */
 static void pack_forward(const layer *l, int64_t p) {
-    const int64_t H = l->H, units = SEC_MIN(LANES, H - p * LANES);
+    const int64_t H = l->H;
     const real *weight = l->call->in[4].data;
-    real *panel = (real *)(l->panels + p * H);
-    if (units < LANES) memset(panel, 0, (size_t)H * sizeof(quad));
-    for (int64_t first = 0; first < H; first += 16)
-        for (int64_t gate = 0; gate < 4; gate++)
-            for (int64_t u = 0; u < units; u++) {
-                const real *row = weight + (gate * H + p * LANES + u) * H;
-                for (int64_t k = first; k < SEC_MIN(first + 16, H); k++) panel[(k * 4 + gate) * LANES + u] = row[k];
-            }
+    for (int gate = 0; gate < 4; gate++)
+        TUNED(pack_columns)(l->panels + p * H, gate, weight + (gate * H + p * LANES) * H, H, H, H - p * LANES);
 }
 
 /* Finishes the units from j on of sequence b at time t, given their recurrent products. */
@@ -115,7 +109,7 @@ static void recur_forward(void *context, sec_member member) {
         for (int64_t p = own.panels.begin; p < own.panels.end; p++)
             for (int64_t b = own.rows.begin; b < own.rows.end;) {
                 int rows = tile_height(own.rows.end - b);
-                multiply_tile(rows, tile, l.h + before(&l, t) + b * H, H, l.panels + p * H, H);
+                TUNED(multiply_tile)(rows, 4, tile, (sliver){l.h + before(&l, t) + b * H, H, 1}, l.panels + p * H, H);
                 for (int r = 0; r < rows; r++, b++) cell_forward(&l, t, b, p * LANES, &tile[r]);
             }
     }
@@ -134,14 +128,6 @@ static int forward(const secant_call *c) {
     memcpy(c->out[1].data, l.h + last, state);
     memcpy(c->out[2].data, l.c + last, state);
     return 0;
-}
-
-/* Panel p is the 4 LANES columns of weight_hh from 4 p LANES on. */
-static void pack_backward(const layer *l, int64_t p) {
-    const real *weight = l->call->in[4].data;
-    for (int64_t k = 0; k < 4 * l->H; k++)
-        for (int64_t q = 0, j = 4 * p * LANES; q < 4; q++, j += LANES)
-            l->panels[p * 4 * l->H + k].v[q] = j < l->H ? load(weight + k * l->H + j, l->H - j) : splat(0);
 }
 
 /* Replaces the gates of the units from j on by their gradients, given what the following step sends back to h.
@@ -172,11 +158,12 @@ INLINE void cell_backward(const layer *l, int64_t t, int64_t b, int64_t j, vec r
 
 static void recur_backward(void *context, sec_member member) {
     const layer l = *(const layer *)context;
-    const int64_t H = l.H, width = (int64_t)4 * LANES, panels = (H + width - 1) / width;
+    const int64_t H = l.H, width = PANEL_WIDTH, panels = (H + width - 1) / width;
     const share own = share_of(&l, member, panels);
     const sec_range packed = sec_share_of(member, panels, 1);
     quad tile[TILE_ROWS];
-    for (int64_t p = packed.begin; p < packed.end; p++) pack_backward(&l, p);
+    for (int64_t p = packed.begin; p < packed.end; p++)
+        TUNED(pack_rows)(l.panels + p * 4 * H, (const real *)l.call->in[4].data + p * width, H, 4 * H, H - p * width);
     for (int64_t s = l.T - 1; s >= -1; s--) {
         bool is_last = s == l.T - 1;
         const real *following = l.gates + (is_last ? 0 : time_of(&l, s + 1) * l.B * l.gate_stride);
@@ -184,8 +171,9 @@ static void recur_backward(void *context, sec_member member) {
         for (int64_t p = own.panels.begin; p < own.panels.end; p++)
             for (int64_t b = own.rows.begin; b < own.rows.end;) {
                 int rows = tile_height(own.rows.end - b);
-                multiply_tile(rows, tile, following + b * l.gate_stride, l.gate_stride, l.panels + p * 4 * H,
-                              is_last ? 0 : 4 * H);
+                TUNED(multiply_tile)
+                (rows, vectors_in(H - p * width), tile, (sliver){following + b * l.gate_stride, l.gate_stride, 1},
+                 l.panels + p * 4 * H, is_last ? 0 : 4 * H);
                 for (int r = 0; r < rows; r++, b++)
                     for (int64_t q = 0, j = p * width; q < 4 && j < H; q++, j += LANES)
                         cell_backward(&l, s < 0 ? -1 : time_of(&l, s), b, j, tile[r].v[q]);

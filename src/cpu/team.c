@@ -24,6 +24,8 @@ struct sec_team {
     _Alignas(64) void (*job)(void *, sec_member); /* NULL ends a worker */
     void *context;
     int threads, members;
+    bool uses_blas;
+    char *scratch;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     worker workers[SEC_MAX_THREADS];
@@ -86,10 +88,13 @@ void sec_team_run(sec_team *team, double cycles, void (*job)(void *, sec_member)
     sec_team_barrier(member);
 }
 
-int sec_team_open(sec_team **opened, int threads) {
+int sec_team_open(sec_team **opened, int threads, bool uses_blas) {
     sec_team *team = aligned_alloc(_Alignof(sec_team), sizeof *team);
-    if (!team) return SEC_FAIL("out of memory");
+    char *scratch = team ? aligned_alloc(4096, (size_t)threads * SEC_SCRATCH_BYTES) : NULL;
+    if (!scratch) return free(team), SEC_FAIL("out of memory");
     memset(team, 0, sizeof *team);
+    team->uses_blas = uses_blas;
+    team->scratch = scratch;
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->wake, NULL);
     for (team->threads = 1; team->threads < SEC_MIN(threads, SEC_MAX_THREADS); team->threads++) {
@@ -110,8 +115,13 @@ void sec_team_close(sec_team *team) {
     for (int rank = 1; rank < team->threads; rank++) pthread_join(team->workers[rank].thread, NULL);
     pthread_cond_destroy(&team->wake);
     pthread_mutex_destroy(&team->lock);
+    free(team->scratch);
     free(team);
 }
+
+bool sec_team_uses_blas(const sec_team *team) { return team->uses_blas; }
+
+void *sec_team_scratch(sec_member member) { return member.team->scratch + (size_t)member.rank * SEC_SCRATCH_BYTES; }
 
 sec_range sec_share_of(sec_member member, int64_t count, int64_t grain) {
     int64_t grains = (count + grain - 1) / grain;

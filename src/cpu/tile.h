@@ -1,35 +1,32 @@
-/* The register-blocked micro-kernel of the recurrent products. */
+/* The register-blocked micro-kernel, and the packing of its right-hand operand into panels. */
 #ifndef SEC_CPU_TILE_H
 #define SEC_CPU_TILE_H
 
 #include "cpu/vector.h"
 
-/* One row of a packed panel, or of a tile of results. */
+enum { PANEL_WIDTH = 4 * LANES };
+
+/* One row of a panel, or of a tile of results. */
 typedef struct {
     vec v[4];
 } quad;
 
-INLINE void tile_of(const int rows, quad *restrict tile, const real *a, int64_t stride, const quad *panel,
-                    int64_t depth) {
-    vec sum[TILE_ROWS][4] = {0};
-    for (int64_t k = 0; k < depth; k++)
-#pragma GCC unroll 6
-        for (int r = 0; r < rows; r++)
-#pragma GCC unroll 4
-            for (int q = 0; q < 4; q++) sum[r][q] += a[r * stride + k] * panel[k].v[q];
-#pragma GCC unroll 6
-    for (int r = 0; r < rows; r++)
-#pragma GCC unroll 4
-        for (int q = 0; q < 4; q++) tile[r].v[q] = sum[r][q];
-}
+/* The left-hand operand: element [r,k] lies at data[r * row_step + k * depth_step]. */
+typedef struct {
+    const real *data;
+    int64_t row_step, depth_step;
+} sliver;
 
-/* tile[r] = sum_k a[r,k] panel[k], for at most TILE_ROWS rows. Each row count gets its own unrolled loop. */
-__attribute__((noinline)) static void multiply_tile(int rows, quad *tile, const real *a, int64_t stride,
-                                                    const quad *panel, int64_t depth) {
-#pragma GCC unroll 6
-    for (int count = 1; count <= TILE_ROWS; count++)
-        if (rows == count) tile_of(count, tile, a, stride, panel, depth);
-}
+/* tile[r] = sum_k a[r,k] panel[k], for at most TILE_ROWS rows and the first `vectors` of each quad. */
+void TUNED(multiply_tile)(int rows, int vectors, quad *tile, sliver a, const quad *panel, int64_t depth);
+
+/* Row k of the panel gets `width` elements from row k of the source, then zeros. */
+void TUNED(pack_rows)(quad *panel, const real *source, int64_t stride, int64_t depth, int64_t width);
+
+/* Vector q of the panel's row k gets column k of the source's first min(rows, LANES) rows, then zeros. */
+void TUNED(pack_columns)(quad *panel, int q, const real *source, int64_t stride, int64_t depth, int64_t rows);
+
+static inline int vectors_in(int64_t width) { return (int)SEC_MIN(4, (width + LANES - 1) / LANES); }
 
 /* The height of the next tile, so that the rows that are left make tiles of nearly one size. */
 static inline int tile_height(int64_t left) {

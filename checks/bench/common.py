@@ -1,0 +1,46 @@
+"""What the benchmarks share: running the command, and printing a table."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+SECANT = os.environ.get("SECANT", str(ROOT / "build" / "secant"))
+
+
+def secant(*words: object, env: dict[str, str] | None = None) -> dict[str, Any]:
+    """Runs a command and returns its JSON report. A run that could not be made ends the benchmark."""
+    command, *rest = map(str, words)
+    done = subprocess.run(
+        [SECANT, command, "--format", "json", *rest],
+        capture_output=True,
+        text=True,
+        check=False,
+        env={**os.environ, **(env or {})},
+    )
+    if done.returncode not in (0, 1, 3):
+        raise SystemExit(done.stderr.strip())
+    report: dict[str, Any] = json.loads(done.stdout)
+    return report
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = [line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores, {secant('devices')['isa']}"
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Prints a Markdown table."""
+    cells = [list(heading), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(len(row[k]) for row in cells) for k in range(len(heading))]
+    cells.insert(1, ["-" * width for width in widths])
+    for row in cells:
+        print("| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |")
+    print(flush=True)
