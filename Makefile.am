@@ -24,6 +24,8 @@ include src/train/local.mk
 include src/run/local.mk
 include src/report/local.mk
 include src/cli/local.mk
+include checks/local.mk
+include tests/local.mk
 
 # libsecant is the checker alone. The command links the same objects, since the library hides their symbols.
 noinst_LTLIBRARIES = libchecker.la $(reference_libraries)

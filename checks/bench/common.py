@@ -33,7 +33,9 @@ def secant(*words: object, env: dict[str, str] | None = None) -> dict[str, Any]:
 def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = [line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores, {secant('devices')['isa']}"
+    return (
+        f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores, {secant('devices')['isa']}"
+    )
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

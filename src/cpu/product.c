@@ -18,12 +18,10 @@ typedef struct {
 static void pack_block(const product *p, const block *b) {
     for (int64_t j = 0; j < b->width; j += PANEL_WIDTH) {
         quad *panel = b->panels + j / PANEL_WIDTH * b->depth;
-        if (!p->b.transposed)
-            TUNED(pack_rows)
-            (panel, p->b.data + b->first * p->b.stride + b->left + j, p->b.stride, b->depth, b->width - j);
-        for (int64_t q = 0, at = j; p->b.transposed && q < 4 && at < b->width; q++, at += LANES)
-            TUNED(pack_columns)
-            (panel, (int)q, p->b.data + (b->left + at) * p->b.stride + b->first, p->b.stride, b->depth, b->width - at);
+        if (!p->b.transposed) TUNED(pack_rows)
+        (panel, p->b.data + b->first * p->b.stride + b->left + j, p->b.stride, b->depth, b->width - j);
+        for (int64_t q = 0, at = j; p->b.transposed && q < 4 && at < b->width; q++, at += LANES) TUNED(pack_columns)
+        (panel, (int)q, p->b.data + (b->left + at) * p->b.stride + b->first, p->b.stride, b->depth, b->width - at);
     }
 }
 

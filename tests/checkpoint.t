@@ -1,0 +1,133 @@
+#!/usr/bin/env python3
+"""Checkpoints: their layout, exact resumption, and that nothing spoils or fakes one."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from harness import SECANT, main, need, refuses, report, results, run, small_run
+
+
+def test_layout():
+    h5py = need("h5py")
+    report("train", *small_run("--steps", 4, "--layers", 2, "--out", "a.h5"))
+    symbols = sorted(set(Path("text.txt").read_bytes()))
+    shapes = {"embedding/weight": (len(symbols), 7), "lstm0/weight_ih": (80, 7), "lstm1/weight_ih": (80, 20)}
+    shapes |= {"lstm1/weight_hh": (80, 20), "lstm0/bias": (80,), "head/weight": (len(symbols), 20)}
+    with h5py.File("a.h5") as file:
+        assert (file.attrs["secant_format"], file.attrs["step"]) == (1, 4)
+        assert json.loads(file.attrs["config"])["hidden"] == 20
+        assert {name: file["params"][name].shape for name in shapes} == shapes
+        assert file["vocabulary"].dtype == "uint8" and list(file["vocabulary"]) == symbols
+
+
+def test_resume_is_exact():
+    for more in ([], ["--optimizer", "momentum", "--layers", 2], ["--optimizer", "sgd", "--devices", "ref"]):
+        report("train", *small_run(*more, "--steps", 600, "--save-every", 250, "--out", "s%04d.h5"))
+        whole = Path("s0600.h5").read_bytes()
+        os.remove("s0600.h5")
+        assert report("train", "--resume", "s0250.h5")["steps"] == 600
+        assert Path("s0600.h5").read_bytes() == whole
+
+
+def test_resume_from_elsewhere_goes_on_in_its_own_file():
+    report("train", *small_run("--steps", 9, "--out", "whole.h5"))
+    report("train", *small_run("--steps", 4, "--out", "part.h5"))
+    os.mkdir("away")
+    shutil.move("part.h5", "away/moved.h5")
+    report("train", "--resume", "moved.h5", "--steps", 9, cwd="away")
+    report("diff", "whole.h5", "away/moved.h5")
+
+
+def test_resume_refuses_what_does_not_fit():
+    report("train", *small_run("--steps", 4, "--out", "a.h5"))
+    refuses("which has --hidden 20", "train", "--resume", "a.h5", "--hidden", 21)
+    refuses("before step 4", "train", "--resume", "a.h5", "--steps", 3)
+    Path("text.txt").write_text(Path("text.txt").read_text()[::-1])
+    refuses("is not the data", "train", "--resume", "a.h5")
+
+
+def test_a_signal_saves_and_stops():
+    for number, more in ((signal.SIGINT, ["--out", "a.h5"]), (signal.SIGTERM, [])):
+        words = [SECANT, "train", "--format", "json", *map(str, small_run("--steps", 10**8, *more))]
+        process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process.stderr.readline()
+        process.send_signal(number)
+        stopped = json.loads(process.communicate()[0])
+        assert process.returncode == 128 + number
+        report("train", "--resume", stopped["checkpoint"], "--steps", stopped["steps"] + 5)
+        report("train", *small_run("--steps", stopped["steps"] + 5, "--out", "whole.h5"))
+        report("diff", stopped["checkpoint"], "whole.h5")
+
+
+def test_a_failed_write_leaves_the_old_checkpoint():
+    report("train", *small_run("--steps", 1, "--out", "a.h5"))
+    before = Path("a.h5").read_bytes()
+    flags = small_run("--steps", 2, "--out", "a.h5")
+    refuses(
+        "cannot write a.h5", "train", *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000,) * 2)
+    )
+    assert Path("a.h5").read_bytes() == before and sorted(os.listdir()) == ["a.h5", "text.txt"]
+
+
+def test_a_full_disk_leaves_the_old_checkpoint():
+    Path("full.c").write_text("#include <errno.h>\nint fsync(int fd) { (void)fd; errno = ENOSPC; return -1; }\n")
+    subprocess.run(["cc", "-shared", "-fPIC", "full.c", "-o", "full.so"], check=True)
+    report("train", *small_run("--steps", 1, "--out", "a.h5"))
+    before = Path("a.h5").read_bytes()
+    refuses("No space left", "train", "--resume", "a.h5", "--steps", 2, env={"LD_PRELOAD": "./full.so"})
+    assert Path("a.h5").read_bytes() == before
+
+
+def test_kills_while_saving_lose_nothing():
+    flags = [str(word) for word in small_run("--save-every", 1, "--out", "a.h5")]
+    report("train", *flags, "--steps", 1)
+    for delay in range(20):
+        process = subprocess.Popen([SECANT, "train", *flags, "--steps", "1000000"], stderr=subprocess.PIPE)
+        process.stderr.readline()
+        time.sleep(delay / 2000)
+        process.kill()
+        process.communicate()
+        report("scan", "a.h5")
+
+
+def test_damage_never_reads_as_a_valid_checkpoint():
+    report("train", *small_run("--steps", 3, "--out", "a.h5"))
+    good, chance = Path("a.h5").read_bytes(), random.Random(1)
+    for _ in range(150):
+        bad = bytearray(good)
+        bad[chance.randrange(len(bad))] ^= 1 << chance.randrange(8)
+        Path("b.h5").write_bytes(bad)
+        if report("scan", "b.h5", verdict=None)["verdict"] == "pass":
+            report("diff", "a.h5", "b.h5")  # the bit lay in unused space
+    Path("b.h5").write_bytes(good[:-100])
+    refuses(f"truncated: it has {len(good) - 100} bytes, and should have {len(good)}", "scan", "b.h5")
+
+
+def test_an_edit_is_found():
+    h5py = need("h5py")
+    report("train", *small_run("--steps", 3, "--out", "a.h5"))
+    shutil.copy("a.h5", "b.h5")
+    with h5py.File("a.h5", "r+") as file:
+        file["params/lstm0/weight_hh"][14, 8] = float("nan")
+    found = results("scan", "a.h5", verdict="fail")["params/lstm0/weight_hh"]
+    assert (found["nan"], found["index"]) == (1, [14, 8]) and "checksum" in found["message"]
+    assert results("ls", "a.h5")["params/lstm0/weight_hh"]["nan"] == 1
+    assert results("diff", "a.h5", "b.h5", verdict="fail")["params/lstm0/weight_hh"]["index"] == [14, 8]
+    assert run("check", "a.h5").returncode == 1
+    refuses("params/lstm0/weight_hh: checksum mismatch", "train", "--resume", "a.h5")
+    with h5py.File("b.h5", "r+") as file:
+        file.attrs["step"] = 2
+    assert results("scan", "b.h5", verdict="fail")["/"]["diagnosis"] == "checksum"
+    with h5py.File("b.h5", "r+") as file:
+        file.attrs["secant_format"] = 2
+    refuses("checkpoint format 2", "train", "--resume", "b.h5")
+
+
+main()

@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""The built-in kernels pass, on every tier that this machine can run."""
+
+from harness import Skip, main, report
+
+TUNED = {"embedding", "linear", "lstm", "lstm_lengths", "cross_entropy", "clip", "sgd", "momentum", "adam"}
+
+
+def check_tier(tier):
+    if tier not in report("devices")["isa_tiers"].split():
+        raise Skip(f"this machine cannot run {tier}")
+    env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
+    assert report("devices", env=env)["isa"] == tier
+    found = report("check", "--device", "cpu", env=env)["results"]
+    assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TUNED for dtype in ("f32", "f64")}
+    for result in found:
+        assert result["verdict"] == "pass" and result["resolution"] < {"f32": 1e-4, "f64": 1e-12}[result["dtype"]]
+
+
+def test_baseline():
+    check_tier("baseline")
+
+
+def test_avx2():
+    check_tier("avx2")
+
+
+def test_avx512():
+    check_tier("avx512")
+
+
+def test_neon():
+    check_tier("neon")
+
+
+def test_products_through_the_blas():
+    report("check", "linear", "--device", "cpu", env={"SECANT_PRODUCTS": "blas"})
+    report("check", "lstm", "--device", "cpu", "--shape", "h=70", env={"SECANT_PRODUCTS": "blas"})
+
+
+def test_more_threads_than_cores():
+    for shape in ("t=3,b=33,i=300,h=40", "t=3,b=7,i=5,h=200"):
+        report("check", "lstm_lengths", "--device", "cpu:0", "--threads", 5, "--shape", shape, "--values", "ordinary")
+
+
+def test_the_references_pass_finite_differences():
+    found = report("check", "--device", "ref")["results"]
+    assert {r["name"] for r in found} == {r["name"] for r in report("check", "--list")["results"]}
+
+
+def test_the_fast_blas_supplies_the_products():
+    assert "gslcblas" not in report("devices")["blas"]
+
+
+main()

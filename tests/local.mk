@@ -1,0 +1,14 @@
+check_PROGRAMS = tests/core tests/device tests/planted
+LDADD = $(app_libraries)
+script_tests = tests/kernels.t tests/checkpoint.t tests/install.t tests/train.t tests/usage.t
+TESTS = $(script_tests) $(check_PROGRAMS)
+EXTRA_DIST += $(script_tests) tests/harness.py tests/tap.h
+
+TEST_EXTENSIONS = .t
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.aux/tap-driver.sh --comments
+T_LOG_DRIVER = $(LOG_DRIVER)
+AM_TESTS_ENVIRONMENT = export SECANT='$(abs_builddir)/secant' PYTHONDONTWRITEBYTECODE=1;
+
+.PHONY: lint-flags
+lint-flags:
+	@echo $(AM_CPPFLAGS) -std=c11 -fopenmp-simd
