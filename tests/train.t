@@ -98,9 +98,13 @@ def test_clip_0_is_off():
 
 
 def test_valid_names_the_validation_text():
-    Path("other.txt").write_text("ZZZZ" * 50)
-    assert report("train", *small_run("--steps", 100, "--lr", 0.02))["valid_loss"] < 1.5
-    assert report("train", *small_run("--steps", 100, "--lr", 0.02, "--valid", "other.txt"))["valid_loss"] > 3
+    usual = report("train", *small_run("--steps", 20))["valid_loss"]
+    text = Path("text.txt").read_text()
+    cut = len(text) * 9 // 10
+    for name, part in (("head", text[:cut]), ("tail", text[cut:]), ("mirrored", text[cut:][::-1])):
+        Path(name).write_text(part)
+    assert report("train", *small_run("--steps", 20, "--data", "head", "--valid", "tail"))["valid_loss"] == usual
+    assert report("train", *small_run("--steps", 20, "--data", "head", "--valid", "mirrored"))["valid_loss"] > usual
 
 
 def test_gzipped_and_piped_text_read_like_the_plain_file():

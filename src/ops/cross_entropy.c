@@ -10,7 +10,7 @@ static int forward(const secant_call *c) {
     for (int64_t n = 0; n < N; n++) {
         if (mask[n] == 0) continue;
         log_sum total = log_sum_exp(&logits[n * V], V);
-        loss[n] = mask[n] * (about(total.top) - logits[n * V + targets[n]] + total.rest);
+        loss[n] = mask[n] * (about_exponent(total.top) - logits[n * V + targets[n]] + total.rest);
     }
     return 0;
 }
@@ -24,7 +24,7 @@ static int backward(const secant_call *c) {
     for (int64_t n = 0; n < N; n++) {
         if (mask[n] == 0) continue;
         log_sum total = log_sum_exp(&logits[n * V], V);
-        real top = about(total.top);
+        real top = about_exponent(total.top);
         for (int64_t v = 0; v < V; v++) {
             real p = about(exp(logits[n * V + v] - top - total.rest));
             dlogits[n * V + v] = dloss[n] * mask[n] * (p - (real)(v == targets[n]));

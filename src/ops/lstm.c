@@ -34,8 +34,6 @@ static int64_t length_of(const secant_call *c, int64_t b) {
     return c->inputs > 6 ? ((const int32_t *)c->in[6].data)[b] : c->in[0].shape[0];
 }
 
-static void copy(real *to, const real *from, int64_t n) { memcpy(to, from, (size_t)n * sizeof(real)); }
-
 /* Advances h and c [H] through the step at `row` = t B + b. */
 static void step_forward(const layer *l, int64_t row, real *h, real *c) {
     const int64_t I = l->I, H = l->H;

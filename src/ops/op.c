@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "ops/real.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 _Thread_local sec_blur_state sec_blur;
@@ -18,10 +19,19 @@ const secant_kernel *sec_op_at(int index, secant_dtype precision) {
     return table[index];
 }
 
+/* Case, hyphens and underscores do not count, so LayerNorm is layer_norm. */
+static bool is_spelling_of(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "-_");
+        b += strspn(b, "-_");
+        if (tolower((unsigned char)*a) != *b || !*b) return !*a && !*b;
+    }
+}
+
 const secant_kernel *sec_op_named(const char *name, secant_dtype precision) {
     const secant_kernel *op;
     for (int k = 0; (op = sec_op_at(k, precision)); k++)
-        if (strcmp(op->name, name) == 0) break;
+        if (is_spelling_of(name, op->name)) break;
     return op;
 }
 

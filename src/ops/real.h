@@ -51,12 +51,22 @@ static inline real about_one(real x) {
                : about(x) + (real)(sec_blur.size.near_one * sec_jitter(sec_blur.key, sec_blur.count++));
 }
 
+/* The same for a value that is taken from another before exp. Honest code may fold a factor or a log-sum into it, and
+ * rounds it in its arithmetic, never in storage. */
+static inline real about_exponent(real x) {
+    return sec_blur.size.relative == 0
+               ? x
+               : x + x * (real)(2 * sec_blur.size.near_one * sec_jitter(sec_blur.key, sec_blur.count++));
+}
+
 static inline real sigmoid(real x) { return about_one(x >= 0 ? 1 / (1 + exp(-x)) : exp(x) / (1 + exp(x))); }
 
 static inline void clear(const secant_tensor *tensor) {
     real *x = tensor->data;
     for (int64_t i = 0, n = secant_count(tensor); i < n; i++) x[i] = 0;
 }
+
+static inline void copy(real *to, const real *from, int64_t n) { memcpy(to, from, (size_t)n * sizeof(real)); }
 
 /* sum_k a[k] b[k] */
 static inline real dot(const real *a, const real *b, int64_t n) {
@@ -80,6 +90,13 @@ static inline log_sum log_sum_exp(const real *x, int64_t n) {
     for (int64_t k = 1; k < n; k++) top = x[k] > top ? x[k] : top;
     for (int64_t k = 0; k < n; k++) sum += exp(x[k] - top);
     return (log_sum){top, log(about(sum))};
+}
+
+/* p = exp(x) / sum_k exp(x[k]); p may be x. */
+static inline void softmax(real *p, const real *x, int64_t n) {
+    const log_sum total = log_sum_exp(x, n);
+    const real top = about_exponent(total.top), sum = exp(total.rest);
+    for (int64_t k = 0; k < n; k++) p[k] = about(exp(x[k] - top) / sum);
 }
 
 #endif

@@ -11,7 +11,22 @@
     ROW(clip) \
     ROW(sgd) \
     ROW(momentum) \
-    ROW(adam)
+    ROW(adam) \
+    ROW(matmul) \
+    ROW(softmax) \
+    ROW(log_softmax) \
+    ROW(layer_norm) \
+    ROW(rms_norm) \
+    ROW(batch_norm) \
+    ROW(relu) \
+    ROW(gelu) \
+    ROW(silu) \
+    ROW(sigmoid) \
+    ROW(tanh) \
+    ROW(gru) \
+    ROW(attention) \
+    ROW(squared_error) \
+    ROW(sigmoid_cross_entropy)
 /* clang-format on */
 
 #define DECLARE(id) extern const secant_kernel TYPED(op_##id);

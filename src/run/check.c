@@ -176,6 +176,7 @@ static int check_built_in(sec_check_job *job, const char *op) {
     const sec_check_settings *s = job->settings;
     sec_target target = target_of(s, SEC_BUILT_IN, "");
     job->target = NULL;
+    if (op) op = sec_op_named(op, SECANT_F64)->name;
     if (s->write_inputs && !op) return SEC_FAIL("--write-inputs needs an op or a plug-in");
     if (s->write_inputs) return check_kernels(job, target_of(s, SEC_BARE_OP, op), NULL);
     if (s->device) return check_kernels(job, target, op);

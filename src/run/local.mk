@@ -1,13 +1,14 @@
 app_sources += src/run/backends.c src/run/backends.h src/run/check.c src/run/check.h src/run/check_result.c \
 	src/run/compile.c src/run/compile.h src/run/diff.c src/run/diff.h src/run/diff_explain.c src/run/diff_names.c \
 	src/run/diff_values.c src/run/embedded.h src/run/fixture.c src/run/fixture.h src/run/inspect.h src/run/isolate.c \
-	src/run/isolate.h src/run/ls.c src/run/saved.c src/run/scan.c src/run/survey.c src/run/survey.h src/run/train.c \
-	src/run/train.h
+	src/run/isolate.h src/run/ls.c src/run/saved.c src/run/scaffold.c src/run/scaffold.h src/run/scan.c \
+	src/run/survey.c src/run/survey.h src/run/train.c src/run/train.h
 
-embedded_files = $(pkginclude_HEADERS) src/ops/real.h $(reference_sources)
+templates = src/run/templates/call.cu src/run/templates/plugin.c src/run/templates/plugin.cu
+embedded_files = $(pkginclude_HEADERS) $(templates) src/ops/real.h $(reference_sources)
 nodist_libapp_a_SOURCES = src/run/embedded.c
 CLEANFILES += src/run/embedded.c
-EXTRA_DIST += src/run/embed.sh
+EXTRA_DIST += src/run/embed.sh $(templates)
 
 src/run/embedded.c: $(embedded_files) src/run/embed.sh
 	$(AM_V_GEN)$(MKDIR_P) src/run && $(SHELL) $(srcdir)/src/run/embed.sh $(srcdir) $(embedded_files) >$@.new && mv $@.new $@
