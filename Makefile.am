@@ -25,6 +25,7 @@ include src/run/local.mk
 include src/report/local.mk
 include src/cli/local.mk
 include checks/local.mk
+include man/local.mk
 include tests/local.mk
 
 # libsecant is the checker alone. The command links the same objects, since the library hides their symbols.

@@ -36,7 +36,7 @@ static size_t workspace(const secant_call *c) { return (size_t)c->in[0].shape[1]
 
 static void misbehave(const secant_call *c, int64_t count) {
     real *scratch = c->workspace, *y = c->out[0].data;
-    real *volatile nowhere = NULL;
+    volatile real *volatile nowhere = NULL;
     static int calls;
     switch (variant(c)) {
     case talkative:

@@ -115,7 +115,7 @@ void sec_round(double *values, secant_dtype dtype, int64_t count) {
         float single[BLOCK];
         uint16_t half[BLOCK];
     } stored;
-    if (!sec_is_float(dtype) || sec_dtype(dtype)->size > 4) return;
+    if (dtype != SECANT_F32 && dtype != SECANT_F16 && dtype != SECANT_BF16) return;
     for (int64_t first = 0; first < count; first += BLOCK) {
         int64_t length = SEC_MIN(BLOCK, count - first);
         sec_from_double(&stored, dtype, values + first, length);

@@ -17,7 +17,8 @@ typedef struct {
 } layer;
 
 static void *carve(layer *l, int64_t reals) {
-    void *part = l->call->workspace ? (char *)l->call->workspace + l->bytes : NULL;
+    void *part =
+        (void *)((uintptr_t)l->call->workspace + l->bytes); /* NOLINT(performance-no-int-to-ptr): NULL while sizing */
     l->bytes += (size_t)round_up(reals * (int64_t)sizeof(real), 64);
     return part;
 }

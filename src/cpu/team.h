@@ -20,7 +20,7 @@ typedef struct {
 } sec_range;
 
 /* The caller counts as one of the threads. */
-int sec_team_open(sec_team **team, int threads, bool uses_blas);
+int sec_team_open(sec_team **opened, int threads, bool uses_blas);
 void sec_team_close(sec_team *team);
 
 /* Whether large products go to the BLAS, or to our own micro-kernel. */

@@ -3,11 +3,12 @@
 INLINE void tile_of(const int rows, const int vectors, quad *restrict tile, sliver a, const quad *panel,
                     int64_t depth) {
     vec sum[TILE_ROWS][4] = {0};
-    for (const quad *end = panel + depth; panel < end; panel++, a.data += a.depth_step)
+    for (const quad *end = panel + depth; panel < end; panel++, a.data += a.depth_step) {
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++)
 #pragma GCC unroll 4
             for (int q = 0; q < vectors; q++) sum[r][q] += a.data[r * a.row_step] * panel->v[q];
+    }
 #pragma GCC unroll 6
     for (int r = 0; r < rows; r++)
 #pragma GCC unroll 4

@@ -263,7 +263,8 @@ int sec_run_check(const sec_check_settings *settings, const sec_words *targets, 
     report->qualifiers = qualifiers;
     for (int k = 0; k < SEC_MAX(targets->count, 1); k++) {
         const char *name = targets->count ? targets->item[k] : NULL;
-        job->kernels = *job->unknown = 0;
+        job->kernels = 0;
+        *job->unknown = 0;
         int status = check_target(job, name);
         if (!status && !job->kernels) status = explain_no_kernel(job, name);
         if (status) sec_report_error(report, sec_message());

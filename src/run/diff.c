@@ -51,6 +51,7 @@ static bool is_ignored(const differ *d, const char *full, const char *name) {
 }
 
 static int compare_note(differ *d, const sec_pair *pair, const sec_note *a, const sec_note *b, sec_pool *pool) {
+    if (!a && !b) return 0;
     enum { LEAD = 30, SHOWN = 100 };
     const char *name = (a ? a : b)->name, *full = sec_pool_print(pool, "%s@%s", pair->name, name);
     if (!full) return SEC_FAILED;

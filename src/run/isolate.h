@@ -26,7 +26,7 @@ typedef struct {
 int sec_isolate_open(sec_isolate *isolate, const sec_target *target);
 
 /* A sec_runner's function. For a target with saved results, it judges those. */
-void sec_isolate_run(void *isolate, const sec_case *at, sec_outcome *outcome);
+void sec_isolate_run(void *context, const sec_case *at, sec_outcome *outcome);
 
 /* Whatever a faulty kernel has spoilt goes with its process. */
 void sec_isolate_renew(sec_isolate *isolate);

@@ -30,7 +30,8 @@ static int print_list(printer p, hid_t type, const char *values, size_t count) {
 static void print_string(printer p, hid_t type, const char *value) {
     size_t length = H5Tget_size(type);
     if (H5Tis_variable_str(type) > 0) {
-        memcpy((void *)&value, value, sizeof value);
+        const void *stored = value;
+        memcpy((void *)&value, stored, sizeof(char *));
         length = value ? strlen(value) : 0;
     } else if (H5Tget_strpad(type) == H5T_STR_NULLTERM) {
         length = strnlen(value, length);

@@ -68,11 +68,10 @@ static int explain_parting(sec_trial *trial, sec_pool *pool, parting at, double 
     SEC_TRY(sec_trial_arrays(trial, pool, zeros, other));
     const int k = at.tensor;
     const double *poisoned = trial->result[k], *zero = zeros[k], *one = other[k];
-    if (isfinite(poisoned[at.position]) && sec_is_float(trial->shape[k].dtype)) {
-        SEC_TRY(run_with(trial, SEC_POISON, other));
-        if (first_parting(trial, trial->result, other).count) return not_repeatable(trial, at, trial->result, zeros);
-        SEC_TRY(run_with(trial, SEC_FILL_ZEROS, other));
-        if (first_parting(trial, zeros, other).count) return not_repeatable(trial, at, trial->result, zeros);
+    for (int run = 0; run < 6 && isfinite(poisoned[at.position]) && sec_is_float(trial->shape[k].dtype); run++) {
+        SEC_TRY(run_with(trial, run < 3 ? SEC_POISON : SEC_FILL_ZEROS, other));
+        if (first_parting(trial, run < 3 ? trial->result : zeros, other).count)
+            return not_repeatable(trial, at, trial->result, zeros);
     }
     SEC_TRY(run_with(trial, SEC_FILL_ONES, other));
     int64_t untouched = 0, added = 0, outside = 0;

@@ -173,7 +173,8 @@ int sec_explain(sec_trial *trial, int k, const double *got, const double *expect
     if (finding.by_value && k < trial->inputs && trial->at->explain) {
         if (finding.weight < SEC_PLAIN && tally.factor != 0 && trial->rig.subject)
             try_experiments(trial, k, got, upstream, &finding);
-        if (finding.weight < SEC_PLAIN || finding.diagnosis == SEC_TAIL) find_repeats(trial, k, &evidence, &finding);
+        if ((finding.weight < SEC_PLAIN || finding.diagnosis == SEC_TAIL) && tally.factor != 0)
+            find_repeats(trial, k, &evidence, &finding);
     }
     const bool is_better = !before.by_value || !finding.by_value || sec_finding_outranks(&finding, &before);
     *trial->finding = is_better ? finding : before;

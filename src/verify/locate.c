@@ -87,7 +87,7 @@ int sec_slopes_accuse(sec_slopes *s, const sec_batch *batch, const sec_reading *
     search at = {s,       batch->reach,           copy_of(s, s->v, s->m), copy_of(s, s->pooled, s->m),
                  s->unit, copy_of(s, s->g, s->n), copy_of(s, s->g, s->n), copy_of(s, s->g, s->n)};
     sec_arrays upstream = {0};
-    if (s->pool.failed) return SEC_FAILED;
+    if (!at.v || !at.pooled || !at.got || !at.expected || !at.bound) return SEC_FAILED;
     for (int64_t i = 0; i < s->n; i++) at.expected[i] = NAN, at.bound[i] = INFINITY;
     for (int k = 0; k < trial->tensors; k++)
         upstream[k] = k < trial->inputs ? trial->argument[k] : trial->argument[k] ? at.v + s->offset[k] : NULL;

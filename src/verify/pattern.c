@@ -272,10 +272,14 @@ static bool tail(study *s) {
 /* Small errors in most elements, as from arithmetic with fewer bits. */
 static bool precision(study *s) {
     double errors = 0, squares = 0;
+    int64_t far = 0;
+    for (int64_t i = 0; i < s->count; i++)
+        far += is_wrong(s, i) && !sec_agree(s->e.got[i], s->e.expected[i], fabs(s->e.expected[i]) / 4);
     for (int64_t i = 0; i < s->count; i++)
         if (is_known(s, i)) errors += pow(s->e.got[i] - s->e.expected[i], 2), squares += pow(s->e.expected[i], 2);
     const double relative = sqrt(errors / squares), bits = -log2(relative);
-    if (!(relative < fmax(0x1p-7, 48 * s->e.eps)) || 5 * s->tally.wrong < s->telling) return false;
+    if (!(relative < fmax(0x1p-7, 48 * s->e.eps)) || 5 * s->tally.wrong < s->telling || 3 * far > s->tally.wrong)
+        return false;
     const char *like = s->e.eps > 1e-4                              ? "sums kept in 16 bits"
                        : bits < 10                                  ? "bf16"
                        : bits < 14                                  ? "TF32 or f16"

@@ -4,6 +4,7 @@
 #include "verify/pattern.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { AFFORDABLE = 50000 }; /* elements */
 
@@ -69,7 +70,7 @@ static int64_t block_of(inquiry *q, sec_case at, int d) {
         int step = 0;
         for (; step < SEC_COUNT(sizes); step++) {
             at.dim[d] = sizes[step];
-            if (sec_case_elements(q->signature, at.dim) > AFFORDABLE * 4) return 0;
+            if (sec_case_elements(q->signature, at.dim) > (int64_t)AFFORDABLE * 4) return 0;
             if (step < 3 ? run(q, &at) != SEC_PASS : !fails(q, &at)) break;
         }
         if (step == SEC_COUNT(sizes)) return block;
@@ -78,10 +79,9 @@ static int64_t block_of(inquiry *q, sec_case at, int d) {
 }
 
 static void add_reason(sec_finding *finding, sec_diagnosis diagnosis, const char *reason) {
-    if (finding->by_value && finding->diagnosis != diagnosis)
-        sec_finding_why(finding, diagnosis, SEC_LIKELY, "%s", reason);
-    else
-        SEC_APPEND(finding->why, "%s%s", *finding->why ? "; " : "", reason);
+    if (finding->by_value && finding->diagnosis != diagnosis && finding->weight < SEC_PLAIN) *finding->why = 0;
+    SEC_APPEND(finding->why, "%s%s", *finding->why ? "; " : "", reason);
+    if (finding->by_value) finding->diagnosis = diagnosis;
 }
 
 static void study_shapes(inquiry *q, const sec_case *roomy, const sec_case *smallest, sec_finding *finding) {
@@ -125,30 +125,53 @@ static void blame_layout(inquiry *q, const sec_case *at, sec_finding *finding) {
                     "fails only when %s, which the kernel's flags allow", reasons[at->layout]);
 }
 
+/* A few elements fit many patterns by chance, so the roomier case decides, unless it sees nothing where the smallest
+ * plainly sees a structure. */
+static void reconcile(inquiry *q, const sec_case *roomy, sec_case *smallest, sec_finding *finding) {
+    sec_finding wider;
+    char shape[256] = "";
+    int time = 0;
+    while (time < q->signature->dims && !sec_is_time(q->signature->dim[time].name)) time++;
+    if (!explain(q, *roomy, &wider)) return;
+    if (finding->weight == SEC_PLAIN && (finding->diagnosis > SEC_SCALE ? !sec_finding_outranks(&wider, finding)
+                                                                        : wider.diagnosis == finding->diagnosis))
+        return;
+    sec_case_shape(q->signature, roomy, " ", shape, sizeof shape);
+    if (wider.tensor != finding->tensor && wider.weight)
+        *finding = wider, *smallest = *roomy;
+    else if (wider.weight)
+        sec_finding_why(finding, wider.diagnosis, wider.weight, "at %s, %s", shape, wider.why);
+    else if (finding->diagnosis == SEC_ZERO && finding->weight == SEC_PLAIN && time < q->signature->dims &&
+             smallest->dim[time] == 1)
+        sec_finding_why(finding, SEC_TIMESTEP, SEC_LIKELY,
+                        "it is zero with one time step but not with more, so a step is left out");
+    else
+        sec_finding_why(finding, SEC_UNKNOWN, 0, "%s", "");
+}
+
+/* Which shapes fail says something only of an error that stands well clear of its bound. */
+static bool shapes_may_tell(const sec_signature *signature, const sec_case *smallest, const sec_finding *finding) {
+    int64_t longest = 0;
+    for (int d = 0; d < signature->dims; d++) longest = SEC_MAX(longest, smallest->dim[d]);
+    if (!finding->by_value) return finding->diagnosis == SEC_UNWRITTEN || finding->diagnosis == SEC_OVERRUN;
+    if (finding->diagnosis == SEC_GATE || fabs(finding->got - finding->expected) < 4 * finding->bound) return false;
+    return finding->weight < SEC_PLAIN || finding->diagnosis == SEC_TAIL ||
+           (finding->diagnosis <= SEC_SCALE && longest > 8);
+}
+
 void sec_shrink(const sec_subject *subject, const sec_plan *plan, const sec_runner *runner,
                 sec_conclusion *conclusion) {
     inquiry q = {subject, &subject->signature, plan, runner, conclusion->finding, {0}};
-    sec_finding *finding = &conclusion->finding, wider;
+    sec_finding *finding = &conclusion->finding;
     sec_case *smallest = &conclusion->smallest;
     shrink(&q, smallest, finding);
-    /* Patterns need room to show, so the first case is asked too. */
     const bool has_shrunk = memcmp(smallest->dim, conclusion->first.dim, sizeof smallest->dim) != 0;
     const sec_case *roomy =
         sec_case_elements(q.signature, conclusion->first.dim) <= AFFORDABLE ? &conclusion->first : smallest;
     if (q.original.by_value) explain(&q, *smallest, finding);
-    if (q.original.by_value && has_shrunk && roomy != smallest && explain(&q, *roomy, &wider) &&
-        sec_finding_outranks(&wider, finding)) {
-        char shape[256] = "";
-        sec_case_shape(q.signature, roomy, " ", shape, sizeof shape);
-        if (wider.tensor != finding->tensor)
-            *finding = wider, *smallest = *roomy;
-        else
-            sec_finding_why(finding, wider.diagnosis, wider.weight, "at %s, %s", shape, wider.why);
-    }
-    const bool is_open = finding->by_value ? finding->weight < SEC_PLAIN || finding->diagnosis == SEC_TAIL
-                                           : finding->diagnosis == SEC_UNWRITTEN || finding->diagnosis == SEC_OVERRUN;
+    if (q.original.by_value && has_shrunk && roomy != smallest) reconcile(&q, roomy, smallest, finding);
     if (smallest->layout != SEC_PACKED)
         blame_layout(&q, smallest, finding);
-    else if (is_open && finding->diagnosis != SEC_GATE)
+    else if (shapes_may_tell(q.signature, smallest, finding))
         study_shapes(&q, roomy, smallest, finding);
 }

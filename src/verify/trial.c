@@ -45,13 +45,13 @@ int64_t sec_trial_coordinate(const sec_trial *trial, int k, int axis, int64_t po
 
 /* A small output may be the difference of large terms, as in 1 + erf(x). Those show at -x or nearer to zero. */
 static int probe_levels(sec_trial *trial, sec_rig *rig, sec_pool *pool, double *const *level, double *cap) {
-    sec_arrays probe, output;
+    sec_arrays probe = {0}, output;
     SEC_TRY(sec_trial_copy(trial, pool, trial->argument, probe));
     SEC_TRY(sec_trial_arrays(trial, pool, level, output));
     *cap = 1;
     for (int round = 0; round < 3; round++) {
         for (int k = 0; k < trial->inputs; k++)
-            for (int64_t i = 0; sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++) {
+            for (int64_t i = 0; probe[k] && sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++) {
                 double x = trial->argument[k][i];
                 double moved = round == 0   ? -x
                                : round == 1 ? x / 8
@@ -131,9 +131,9 @@ static int run_checks(sec_trial *trial) {
     SEC_TRY(sec_rig_open(&trial->rig, subject, &subject->kernel, at, trial->outcome));
     SEC_TRY(sec_check_memory(trial));
     if (!subject->exact && at->layout != SEC_PACKED) return sec_check_layout(trial);
+    SEC_TRY(sec_check_promises(trial));
     if (sec_subject_has_reference(subject)) SEC_TRY(sec_check_reference(trial));
     if (!subject->exact) SEC_TRY(sec_check_finite(trial));
-    SEC_TRY(sec_check_promises(trial));
     bool wanted = at->differences || (subject->exact ? at->values == SEC_ORDINARY && trial->elements <= FEW_ELEMENTS
                                                      : at->values == SEC_ORDINARY || trial->elements <= MANY_ELEMENTS);
     return wanted && subject->kernel.backward && at->layout == SEC_PACKED ? sec_check_differences(trial) : 0;

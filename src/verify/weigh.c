@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+static const double MOST_REBUILT = 2e-3;
+
 static uint64_t key_of(const sec_slopes *s, int direction) {
     return sec_hash(sec_hash(s->trial->at->seed, (uint64_t)s->k), s->draws + (uint64_t)direction);
 }
@@ -120,10 +122,12 @@ static int measure_wobble(sec_slopes *s) {
     return 0;
 }
 
-/* Returns g . step, and adds the rounding of the moved inputs and of g to the variance. */
+/* Returns g . step, and adds the rounding of the moved inputs and of g to the variance. A backward pass that rebuilds
+ * exp(a - b) from a saved b, as softmax's often does, is off by the rounding of b, which may be a product of inputs. */
 static double project(const sec_slopes *s, bool generous, double *variance) {
     const double *x = s->trial->argument[s->k], eps = sec_trial_eps(s->trial, s->k);
-    const double of_g = eps > 1e-4 ? eps : 4 * eps, underflow = sec_trial_underflow(s->trial, s->k);
+    const double rebuilt = generous ? fmin(eps * s->cap * s->cap / 4, MOST_REBUILT) : 0;
+    const double of_g = fmax(eps > 1e-4 ? eps : 4 * eps, rebuilt), underflow = sec_trial_underflow(s->trial, s->k);
     const double of_x = s->rig->is_reference ? 0 : underflow;
     double got = 0;
     for (int64_t i = 0; i < s->n; i++) {

@@ -1,0 +1,13 @@
+man_pages = man/secant.1 man/secant-check.1 man/secant-devices.1 man/secant-diff.1 man/secant-ls.1 man/secant-new.1 \
+	man/secant-sample.1 man/secant-scan.1 man/secant-train.1 man/libsecant.3 man/secant-kernel.3 man/secant-files.5 \
+	man/secant-architecture.7 man/secant-figures.7 man/secant-method.7
+EXTRA_DIST += README.md $(man_pages:=.md)
+
+if HAVE_LOWDOWN
+man_MANS = $(man_pages)
+CLEANFILES += $(man_pages)
+
+$(man_pages): %: %.md
+	$(AM_V_GEN)$(MKDIR_P) man && $(LOWDOWN) -s -Tman --out-no-smarty -M title=$(basename $(@F)) \
+		-M section=$(subst .,,$(suffix $@)) -M source='$(PACKAGE_STRING)' -M date=' ' -o $@ $<
+endif
