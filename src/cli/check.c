@@ -27,6 +27,7 @@ static const sec_option flags[] = {
     {"threads", "N", "threads of a CPU device (all cores)", SEC_WHOLE, AT(job.threads), 1, 256},
     {"op", "OP", "judge the tensors in TARGET, which another program saved", SEC_WORD, AT(job.op)},
     {"inputs", "FILE", "use the values in this file", SEC_WORD, AT(job.inputs)},
+    {"group", "PATH", "the group in that file that holds them", SEC_WORD, AT(job.group)},
     {"write-inputs", "FILE", "write test inputs to this file, and check nothing", SEC_WORD, AT(job.write_inputs)},
     {"save", "FILE", "keep the tensors of a failure in this file", SEC_WORD, AT(job.save)},
     {"no-isolate", NULL, "run kernels in this process, for a debugger", SEC_SWITCH, AT(job.no_isolate)},

@@ -35,7 +35,7 @@ typedef struct {
 } sec_command;
 
 extern const sec_command sec_check_command, sec_new_command, sec_train_command, sec_sample_command, sec_ls_command,
-    sec_scan_command, sec_diff_command, sec_devices_command;
+    sec_show_command, sec_import_command, sec_scan_command, sec_diff_command, sec_devices_command;
 
 /* flags.c. The first looks only for --format, so that even a mistake in the other flags is reported in it. */
 int sec_find_format(int count, char *const *words);

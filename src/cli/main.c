@@ -7,9 +7,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-static const sec_command *const commands[] = {&sec_check_command,  &sec_new_command,    &sec_train_command,
-                                              &sec_sample_command, &sec_ls_command,     &sec_scan_command,
-                                              &sec_diff_command,   &sec_devices_command};
+static const sec_command *const commands[] = {
+    &sec_check_command, &sec_new_command,  &sec_train_command, &sec_sample_command, &sec_ls_command,
+    &sec_show_command,  &sec_scan_command, &sec_diff_command,  &sec_import_command, &sec_devices_command};
 
 static sec_invocation call;
 

@@ -29,11 +29,13 @@ static int run(sec_invocation *call) {
     sec_device_close(&device);
     sec_checkpoint_close(&checkpoint);
     if (status && status != SEC_FOUND && status != SEC_DAMAGED) return status;
+    FILE *out = sec_printer_body(&call->printer, true);
+    if (!out) return SEC_FAILED;
+    if (!status) fwrite(text, 1, primed + (size_t)s->length, out);
+    fclose(out);
     sec_result *result = sec_result_begin(report, "sample");
-    if (status)
-        sec_put_text(result, "message", "%s", sec_message());
-    else
-        report->body = text, report->body_size = primed + (size_t)s->length;
+    if (status) sec_put_text(result, "message", "%s", sec_message());
+    report->judges_nothing = report->brief = true;
     sec_result_add(report, result, status ? SEC_FINDING : SEC_PASS);
     return 0;
 }

@@ -84,6 +84,10 @@ void sec_put_text(sec_result *result, const char *key, const char *format, ...) 
     free(text);
 }
 
+void sec_put_json(sec_result *result, const char *key, const char *json) {
+    put(result, (sec_field){.key = key, .kind = SEC_JSON, .text = sec_pool_print(result->pool, "%s", json)});
+}
+
 void sec_put_list(sec_result *result, const char *key, const int64_t *values, int length) {
     int64_t *copy = SEC_NEW(result->pool, int64_t, length);
     for (int k = 0; copy && k < length; k++) copy[k] = values[k];

@@ -10,7 +10,7 @@ typedef enum { SEC_SKIP, SEC_PASS, SEC_INCONCLUSIVE, SEC_FINDING, SEC_ERROR } se
 typedef struct sec_field {
     struct sec_field *next;
     const char *key; /* a literal; one that starts with '_' is for people only, and stays out of JSON */
-    enum { SEC_INTEGER, SEC_UNSIGNED, SEC_REAL, SEC_TEXT, SEC_LIST, SEC_NOTHING } kind;
+    enum { SEC_INTEGER, SEC_UNSIGNED, SEC_REAL, SEC_TEXT, SEC_JSON, SEC_LIST, SEC_NOTHING } kind;
     int length; /* of a list */
     union {
         int64_t integer;
@@ -39,11 +39,9 @@ typedef struct sec_report {
     const char *error;             /* why the command could not go on */
     bool judges_nothing;           /* so it passes with no results */
     const char *const *qualifiers; /* keys that tell apart results of one name, then NULL */
-    /* For people: `columns` makes a table of those keys, `brief` leaves passes out, and `body` replaces the results. */
+    /* For people: `columns` makes a table of those keys, and `brief` leaves passes out. */
     const char *const *columns;
     bool brief;
-    const char *body;
-    size_t body_size;
     void (*listener)(void *context, const sec_result *result);
     void *context;
 } sec_report;
@@ -65,6 +63,7 @@ void sec_put_integer(sec_result *result, const char *key, int64_t value);
 void sec_put_unsigned(sec_result *result, const char *key, uint64_t value);
 void sec_put_real(sec_result *result, const char *key, double value);
 void sec_put_text(sec_result *result, const char *key, const char *format, ...) SEC_PRINTF(3);
+void sec_put_json(sec_result *result, const char *key, const char *json); /* one valid JSON value */
 void sec_put_list(sec_result *result, const char *key, const int64_t *values, int length);
 void sec_put_nothing(sec_result *result, const char *key);
 

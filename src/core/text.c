@@ -103,6 +103,11 @@ bool sec_parse_truth(const char *text, double *value) {
     return *value == 1 || strcasecmp(text, "false") == 0 || sec_parse_real(text, value);
 }
 
+const char *sec_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 int sec_edit_distance(const char *a, const char *b) {
     enum { LONGEST = 64 };
     int row[LONGEST + 1], length = (int)strnlen(b, LONGEST);

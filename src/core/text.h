@@ -36,6 +36,9 @@ bool sec_parse_integer(const char *text, int64_t *value);
 /* A real, or true or false in any case. */
 bool sec_parse_truth(const char *text, double *value);
 
+/* $TMPDIR, or /tmp. */
+const char *sec_temporary_folder(void);
+
 /* The number of single-letter edits between two words, for "did you mean". */
 int sec_edit_distance(const char *a, const char *b);
 

@@ -47,6 +47,7 @@ static void print_fields(FILE *out, const sec_result *result) {
         case SEC_UNSIGNED: fprintf(out, "%" PRIu64, field->natural); break;
         case SEC_REAL: print_value(out, real_of(field->real)); break;
         case SEC_TEXT: print_value(out, field->text ? string_of(field->text, strlen(field->text)) : NULL); break;
+        case SEC_JSON: fputs(field->text ? field->text : "null", out); break;
         default: print_value(out, list);
         }
     }
@@ -61,7 +62,7 @@ void sec_json_finish(sec_printer *printer) {
     print_text(out, "verdict", sec_verdict_name(verdict));
     if (verdict == SEC_ERROR) print_text(out, "message", report->error ? report->error : "out of memory");
     print_fields(out, &report->top);
-    if (report->body) fputs(", \"text\": ", out), print_value(out, string_of(report->body, report->body_size));
+    if (printer->body_size) fputs(", \"text\": ", out), print_value(out, string_of(printer->body, printer->body_size));
     fputs(", \"results\": [", out);
     for (const sec_result *result = report->first; result; result = result->next) {
         fputs("\n {\"name\": ", out);

@@ -31,7 +31,10 @@ void sec_printer_open(sec_printer *printer, sec_report *report, FILE *out, int f
     report->context = printer;
 }
 
-void sec_printer_finish(sec_printer *printer) { writers[printer->format].finish(printer); }
+void sec_printer_finish(sec_printer *printer) {
+    writers[printer->format].finish(printer);
+    free(printer->body);
+}
 
 void sec_print_title(const sec_printer *printer, const sec_result *result, const char *separator, sec_dialect dialect) {
     sec_escape(printer->out, result->name, strlen(result->name), dialect);

@@ -18,6 +18,7 @@ void sec_tap_result(sec_printer *printer, const sec_result *result) {
 
 void sec_tap_finish(sec_printer *printer) {
     const sec_report *report = printer->report;
+    sec_print_lines(printer->out, "# ", "", printer->body);
     sec_print_lines(printer->out, "# ", "", sec_result_text(&report->top, "summary"));
     if (sec_report_verdict(report) == SEC_ERROR) {
         fputs("Bail out! ", printer->out);

@@ -23,7 +23,7 @@ static bool is_shown(const sec_report *report, const sec_result *result) {
 
 void sec_text_result(sec_printer *printer, const sec_result *result) {
     const char *detail = sec_result_text(result, "_detail");
-    if (printer->report->columns || printer->report->body || !is_shown(printer->report, result)) return;
+    if (printer->report->columns || !is_shown(printer->report, result)) return;
     print_verdict(printer, result->verdict);
     sec_print_title(printer, result, "  ", (sec_dialect){0});
     if (detail) fputs("   ", printer->out), sec_print_plain(printer->out, detail);
@@ -86,16 +86,9 @@ static void print_table(const sec_printer *printer) {
 void sec_text_finish(sec_printer *printer) {
     const sec_report *report = printer->report;
     const char *summary = sec_result_text(&report->top, "summary");
-    if (report->body && printer->is_terminal)
-        sec_escape(printer->out, report->body, report->body_size, (sec_dialect){.kept = "\n\t"});
-    else if (report->body)
-        fwrite(report->body, 1, report->body_size, printer->out);
-    else if (report->columns)
-        print_table(printer);
-    if (report->body && printer->is_terminal && report->body_size && report->body[report->body_size - 1] != '\n')
-        fputc('\n', printer->out);
+    if (report->columns) print_table(printer);
     sec_print_lines(printer->out, "", "", summary);
-    if (summary || report->body || report->judges_nothing || !report->first) return;
+    if (summary || report->judges_nothing || !report->first) return;
     fprintf(printer->out, "%" PRId64 " passed, %" PRId64 " failed", report->count[SEC_PASS],
             report->count[SEC_FINDING]);
     if (report->count[SEC_INCONCLUSIVE])

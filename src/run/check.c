@@ -168,6 +168,7 @@ static sec_target target_of(const sec_check_settings *s, sec_target_kind kind, c
     SEC_PRINT(target.path, "%s", path);
     SEC_PRINT(target.device, "%s", s->device ? s->device : "");
     SEC_PRINT(target.inputs, "%s", s->inputs ? s->inputs : "");
+    SEC_PRINT(target.group, "%s", s->group ? s->group : "");
     SEC_PRINT(target.save, "%s", s->write_inputs ? s->write_inputs : s->save ? s->save : "");
     return target;
 }

@@ -8,7 +8,7 @@
 
 /* What is not set is NULL or 0; for `values` and `layout`, -1. */
 typedef struct {
-    const char *device, *kernel, *op, *inputs, *write_inputs, *save;
+    const char *device, *kernel, *op, *inputs, *group, *write_inputs, *save;
     sec_words shape, attributes, compiler_flags;
     secant_dtype dtype;
     int64_t seed, threads;

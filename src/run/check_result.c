@@ -42,7 +42,7 @@ static void put_replay(const sec_check_job *job, const sec_case *at, sec_result 
     SEC_PRINT(text, "%s%s", job->target && *job->target == '-' ? "./" : "",
               job->target ? job->target : isolate->label.op);
     add(&c, text);
-    if (kind == SEC_PLUG_IN) add_flag(&c, "--kernel", isolate->label.name);
+    if (kind == SEC_PLUG_IN || kind == SEC_MODEL) add_flag(&c, "--kernel", isolate->label.name);
     if (kind != SEC_BARE_OP || s->dtype) add_flag(&c, "--dtype", sec_dtype(isolate->label.dtype)->name);
     if (kind == SEC_BUILT_IN || s->device) add_flag(&c, "--device", isolate->label.device);
     if (kind != SEC_BARE_OP) add_case(&c, job, at);
@@ -50,6 +50,7 @@ static void put_replay(const sec_check_job *job, const sec_case *at, sec_result 
     sec_case_attributes(&isolate->subject.signature, at, text, sizeof text);
     add_flag(&c, "--attr", text);
     add_flag(&c, "--inputs", s->inputs);
+    add_flag(&c, "--group", s->group);
     SEC_PRINT(text, "%g", s->timeout);
     if (s->timeout) add_flag(&c, "--timeout", text);
     SEC_PRINT(text, "%" PRId64, s->threads);

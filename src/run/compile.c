@@ -35,9 +35,8 @@ bool sec_is_source(const char *path) { return language_of(path); }
 
 static int write_headers(sec_build *build) {
     static const char prefix[] = "include/";
-    const char *temporary = getenv("TMPDIR");
+    const char *temporary = sec_temporary_folder();
     char path[PATH_MAX];
-    if (!temporary || !*temporary) temporary = "/tmp";
     SEC_PRINT(build->folder, "%s/secant-XXXXXX", temporary);
     if (!mkdtemp(build->folder))
         return *build->folder = 0, SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));

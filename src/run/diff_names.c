@@ -58,6 +58,8 @@ int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file 
             SEC_TRY(rename_entry(s, entry->name, pool, &end->name));
             end += is_selected(s, globs, end);
         }
+    if (!of_groups && end - all == 2 && all[0].side != all[1].side && (files[0].is_nameless || files[1].is_nameless))
+        all[!files[0].is_nameless].name = all[files[0].is_nameless].name;
     qsort(all, (size_t)(end - all), sizeof *all, by_name);
     for (const named *n = all; n < end; n++) {
         if (n == all || strcmp(n->name, n[-1].name) != 0) (*pairs)[(*count)++] = (sec_pair){n->name, files, {0}};

@@ -49,6 +49,11 @@ static int open_plug_in(sec_fixture *f) {
     return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
 }
 
+static void suggest_window(sec_fixture *f) {
+    f->plan.usual[sec_find_dim(&f->subject.signature, "t")] = MODEL_STEPS;
+    f->plan.usual[sec_find_dim(&f->subject.signature, "b")] = MODEL_LANES;
+}
+
 static void fix_dims(sec_fixture *f) {
     const sec_model *model = &f->checkpoint.model;
     const struct {
@@ -57,25 +62,45 @@ static void fix_dims(sec_fixture *f) {
     } dims[] = {{"v", model->symbols}, {"l", model->layers}, {"h", model->hidden}, {"e", model->embed}};
     for (int d = 0; d < SEC_COUNT(dims); d++)
         f->plan.dim[sec_find_dim(&f->subject.signature, dims[d].name)] = dims[d].size;
-    f->plan.usual[sec_find_dim(&f->subject.signature, "t")] = MODEL_STEPS;
-    f->plan.usual[sec_find_dim(&f->subject.signature, "b")] = MODEL_LANES;
+    suggest_window(f);
+}
+
+/* The device's LSTM in the dtype that was asked for, or else in the stored one if the device has that. */
+static int open_lstm(sec_fixture *f, secant_dtype stored, const secant_kernel **kernel) {
+    SEC_TRY(sec_checkpoint_verify(&f->checkpoint));
+    SEC_TRY(open_device(f, *f->target.device ? f->target.device : "cpu"));
+    if (!f->target.dtype && sec_device_kernel(&f->device, "lstm", stored, kernel) == 0) return 0;
+    return sec_device_kernel(&f->device, "lstm", f->target.dtype ? f->target.dtype : f->device.backend->dtype, kernel);
+}
+
+static int open_imported_layer(sec_fixture *f) {
+    const secant_kernel *kernel;
+    char name[64];
+    SEC_PRINT(name, "params/lstm%d/bias", (int)f->target.index);
+    const sec_entry *bias = sec_file_find(&f->checkpoint.file, name);
+    if (!bias) return 0;
+    SEC_TRY(open_lstm(f, bias->dtype, &kernel));
+    label(f, kernel);
+    SEC_PRINT(f->label.name, "lstm%d", (int)f->target.index);
+    SEC_PRINT(f->target.group, "params/%s", f->label.name);
+    SEC_PRINT(f->target.inputs, "%s", f->target.path);
+    SEC_TRY(sec_subject_open(&f->subject, kernel, &f->device));
+    suggest_window(f);
+    return 0;
 }
 
 static int open_model(sec_fixture *f) {
     const sec_model *model = &f->checkpoint.model;
-    const secant_kernel *kernel;
+    const secant_kernel *lstm;
     double *weights;
-    if (f->target.index) return 0;
-    SEC_TRY(sec_checkpoint_open(&f->checkpoint, f->target.path));
-    SEC_TRY(sec_checkpoint_verify(&f->checkpoint));
+    const int status = sec_checkpoint_open(&f->checkpoint, f->target.path);
+    if (f->checkpoint.is_import) return open_imported_layer(f);
+    if (status || f->target.index) return status;
+    SEC_TRY(open_lstm(f, model->dtype, &lstm));
     SEC_TRY(sec_checkpoint_weights(&f->checkpoint, &weights));
-    SEC_TRY(open_device(f, *f->target.device ? f->target.device : "cpu"));
-    secant_dtype dtype = f->target.dtype ? f->target.dtype : model->dtype;
-    if (!f->target.dtype && sec_device_kernel(&f->device, "lstm", dtype, &kernel)) dtype = f->device.backend->dtype;
-    SEC_TRY(sec_device_kernel(&f->device, "lstm", dtype, &kernel));
-    sec_whole_init(&f->whole[0], model, dtype, &f->device);
-    sec_whole_init(&f->whole[1], model, sec_arithmetic(dtype), &f->subject.host);
-    sec_whole_init(&f->whole[2], model, dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
+    sec_whole_init(&f->whole[0], model, lstm->dtype, &f->device);
+    sec_whole_init(&f->whole[1], model, sec_arithmetic(lstm->dtype), &f->subject.host);
+    sec_whole_init(&f->whole[2], model, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
     label(f, &f->whole[0].kernel);
     SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
     f->subject.plain = &f->whole[1].kernel;
@@ -94,7 +119,7 @@ static int open_bare_op(sec_fixture *f) {
     SEC_TRY(sec_kernel_signature(op, &f->subject.signature));
     kernel.dtype = f->target.dtype ? f->target.dtype : SECANT_F32;
     if (f->target.has_results && !f->target.dtype)
-        SEC_TRY(sec_saved_dtype(f->target.inputs, &f->subject.signature, &kernel.dtype));
+        SEC_TRY(sec_saved_dtype(&f->target, &f->subject.signature, &kernel.dtype));
     label(f, &kernel);
     return sec_subject_open(&f->subject, &kernel, NULL);
 }
@@ -106,7 +131,7 @@ int sec_fixture_open(sec_fixture *f, const sec_target *target) {
     SEC_TRY(open[target->kind](f));
     if (*target->save) f->subject.keep = sec_saved_write;
     f->subject.context = f;
-    return f->label.exists && *target->inputs ? sec_saved_load(f) : 0;
+    return f->label.exists && *f->target.inputs ? sec_saved_load(f) : 0;
 }
 
 void sec_fixture_close(sec_fixture *f) {

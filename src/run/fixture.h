@@ -22,7 +22,7 @@ typedef struct {
     secant_dtype dtype;
     int threads;
     bool has_results; /* `inputs` also holds the results to judge */
-    char device[32], path[PATH_MAX], inputs[PATH_MAX], save[PATH_MAX];
+    char device[32], group[256] /* where in `inputs` */, path[PATH_MAX], inputs[PATH_MAX], save[PATH_MAX];
 } sec_target;
 
 /* What is known of a kernel even if it cannot be checked. */
@@ -50,7 +50,7 @@ int sec_fixture_open(sec_fixture *fixture, const sec_target *target);
 void sec_fixture_close(sec_fixture *fixture);
 
 /* saved.c: files of tensors that are named as in the signature. The first finds the narrowest float type there. */
-int sec_saved_dtype(const char *path, const sec_signature *signature, secant_dtype *dtype);
+int sec_saved_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype);
 int sec_saved_load(sec_fixture *fixture);
 int sec_saved_write(void *fixture, const struct sec_trial *trial);
 

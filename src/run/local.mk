@@ -1,7 +1,8 @@
 app_sources += src/run/backends.c src/run/backends.h src/run/check.c src/run/check.h src/run/check_result.c \
 	src/run/compile.c src/run/compile.h src/run/diff.c src/run/diff.h src/run/diff_explain.c src/run/diff_names.c \
-	src/run/diff_values.c src/run/embedded.h src/run/fixture.c src/run/fixture.h src/run/inspect.h src/run/isolate.c \
-	src/run/isolate.h src/run/ls.c src/run/saved.c src/run/scaffold.c src/run/scaffold.h src/run/scan.c \
+	src/run/diff_values.c src/run/embedded.h src/run/fixture.c src/run/fixture.h src/run/import.c src/run/import.h \
+	src/run/inspect.h src/run/isolate.c src/run/isolate.h src/run/ls.c src/run/saved.c src/run/scaffold.c \
+	src/run/scaffold.h src/run/scan.c src/run/show.c src/run/show.h src/run/show_run.c src/run/show_values.c \
 	src/run/survey.c src/run/survey.h src/run/train.c src/run/train.h
 
 templates = src/run/templates/call.cu src/run/templates/plugin.c src/run/templates/plugin.cu

@@ -15,19 +15,21 @@ void sec_saved_name(const sec_signature *signature, int k, bool is_result, char 
                !is_input && spec->partner >= 0 ? "out/" : "", spec->name);
 }
 
-static const sec_entry *find(const sec_file *file, const sec_signature *signature, int k, bool is_result) {
-    char name[2 * SEC_NAME_SIZE] = "";
+static const sec_entry *find(const sec_file *file, const char *group, const sec_signature *signature, int k,
+                             bool is_result) {
+    char name[512];
+    SEC_PRINT(name, "%s%s", group + (*group == '/'), *group && group[strlen(group) - 1] != '/' ? "/" : "");
     sec_saved_name(signature, k, is_result, name, sizeof name);
     const sec_entry *entry = sec_file_find(file, name);
     return entry && entry->kind == SEC_TENSOR ? entry : NULL;
 }
 
-int sec_saved_dtype(const char *path, const sec_signature *signature, secant_dtype *dtype) {
+int sec_saved_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype) {
     sec_file file;
-    int status = sec_file_open(&file, path, NULL);
+    int status = sec_file_open(&file, target->inputs, NULL);
     *dtype = SECANT_F64;
     for (int k = 0; !status && k < signature->inputs + signature->outputs; k++) {
-        const sec_entry *entry = find(&file, signature, k, true);
+        const sec_entry *entry = find(&file, target->group, signature, k, true);
         if (entry && sec_is_kernel_dtype(entry->dtype) && sec_dtype(entry->dtype)->eps > sec_dtype(*dtype)->eps)
             *dtype = entry->dtype;
     }
@@ -46,14 +48,14 @@ typedef struct {
 static void infer_dims(const loader *l) {
     sec_given given[SEC_MAX_TENSORS];
     for (int k = 0; k < l->tensors; k++) {
-        const sec_entry *entry = find(&l->file, l->signature, k, k >= l->signature->inputs);
+        const sec_entry *entry = find(&l->file, l->fixture->target.group, l->signature, k, k >= l->signature->inputs);
         given[k] = entry ? (sec_given){entry->rank, entry->shape} : (sec_given){-1, NULL};
     }
     sec_given_dims(l->signature, given, l->dim);
 }
 
 static int read_values(loader *l, int k, bool is_result, double **values) {
-    const sec_entry *entry = find(&l->file, l->signature, k, is_result);
+    const sec_entry *entry = find(&l->file, l->fixture->target.group, l->signature, k, is_result);
     if (!entry) return 0;
     int status = sec_given_check_shape(&l->signature->tensor[k], l->dim, (sec_given){entry->rank, entry->shape});
     if (!status) SEC_TRY(sec_file_doubles(&l->file, entry, &l->fixture->pool, values));
@@ -83,8 +85,8 @@ static int read_results(loader *l) {
     for (int k = 0; k < l->tensors; k++) {
         sec_spec *spec = &l->signature->tensor[k];
         const bool is_input = k < l->signature->inputs;
-        const sec_entry *value = find(&l->file, l->signature, k, !is_input),
-                        *result = find(&l->file, l->signature, k, true);
+        const sec_entry *value = find(&l->file, l->fixture->target.group, l->signature, k, !is_input),
+                        *result = find(&l->file, l->fixture->target.group, l->signature, k, true);
         if (is_input && !value)
             return SEC_FAIL("%s lacks %s, an input of \"%s\"", l->file.path, spec->name, f->subject.kernel.signature);
         if (is_input && !(sec_spec_has_gradient(spec) && f->subject.kernel.backward)) result = NULL;
@@ -110,6 +112,8 @@ static int load(loader *l) {
     sec_subject *subject = &l->fixture->subject;
     bool has_input = false;
     SEC_TRY(sec_file_open(&l->file, l->fixture->target.inputs, NULL));
+    if (!*l->fixture->target.group && l->fixture->target.kind != SEC_MODEL && sec_file_find(&l->file, "params/lstm0"))
+        SEC_PRINT(l->fixture->target.group, "params/lstm0");
     infer_dims(l);
     for (int k = 0; k < l->tensors; k++) {
         double *values = NULL;
@@ -131,16 +135,6 @@ int sec_saved_load(sec_fixture *fixture) {
     return status;
 }
 
-static void write_values(sec_writer *writer, const char *name, secant_tensor tensor, const double *values) {
-    tensor.data = malloc(sec_tensor_bytes(&tensor));
-    if (tensor.data)
-        sec_tensor_set(&tensor, values);
-    else
-        writer->status = SEC_FAIL("out of memory");
-    sec_writer_tensor(writer, name, tensor);
-    free(tensor.data);
-}
-
 int sec_saved_write(void *fixture, const sec_trial *trial) {
     const sec_fixture *f = fixture;
     const sec_signature *signature = &trial->subject->signature;
@@ -154,7 +148,7 @@ int sec_saved_write(void *fixture, const sec_trial *trial) {
             SEC_PRINT(name, "%s", role == 2 ? "expected/" : "");
             sec_saved_name(signature, k, role > 0, name, sizeof name);
             if (role == 2) tensor.dtype = SECANT_F64;
-            if (arrays[role]) write_values(&writer, name, tensor, arrays[role]);
+            if (arrays[role]) sec_writer_doubles(&writer, name, tensor, arrays[role]);
         }
     }
     for (int a = 0; a < signature->attributes; a++)

@@ -77,9 +77,12 @@ static sec_verdict judge(scanner *s, const sec_entry *entry, sec_result *result)
         return SEC_INCONCLUSIVE;
     }
     if (!entry->dtype && !entry->holds_floats && !entry->problem) {
-        const bool is_raw = strcmp(entry->type, "opaque") == 0;
+        const bool is_record = strcmp(entry->type, "record") == 0,
+                   is_raw = is_record || strcmp(entry->type, "opaque") == 0;
         sec_put_text(result, "message",
-                     is_raw ? "its type is not recorded; name it with --opaque" : "it holds no floats");
+                     is_record ? "the fields of NumPy's records are not read"
+                     : is_raw  ? "its type is not recorded; name it with --opaque"
+                               : "it holds no floats");
         return is_raw ? SEC_INCONCLUSIVE : SEC_SKIP;
     }
     const int status = sec_survey_tensor(&s->file, entry, s->is_sealed, &survey);

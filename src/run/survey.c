@@ -94,27 +94,18 @@ int sec_survey_tensor(sec_file *file, const sec_entry *entry, bool is_sealed, se
 
 typedef struct {
     secant_dtype dtype;
-    double low, scale;
+    const sec_stats *stats;
     int bins;
     double *counts;
 } histogram;
 
 static void visit_bins(void *context, const sec_tiles *tiles, const void *values) {
-    enum { BLOCK = 1024 };
     const histogram *h = context;
-    double x[BLOCK];
-    for (int64_t start = 0; start < tiles->box.count; start += BLOCK) {
-        const int64_t length = SEC_MIN(BLOCK, tiles->box.count - start);
-        sec_stats_values(x, (const char *)values + start * sec_dtype(h->dtype)->size, h->dtype, length);
-        for (int64_t i = 0; i < length; i++) {
-            const double place = (x[i] / 2 - h->low / 2) * h->scale;
-            if (isfinite(x[i])) h->counts[place >= h->bins ? h->bins - 1 : place > 0 ? (int)place : 0]++;
-        }
-    }
+    sec_stats_bin(h->stats, values, h->dtype, tiles->box.count, h->bins, h->counts);
 }
 
 int sec_survey_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bins, double *counts) {
-    histogram h = {entry->dtype, (double)stats->min, (double)(2 * bins / (stats->max - stats->min)), bins, counts};
+    histogram h = {entry->dtype, stats, bins, counts};
     for (int b = 0; b < bins; b++) counts[b] = 0;
     if (stats->min < stats->max) return walk(file, entry, visit_bins, &h);
     counts[0] = (double)stats->finite;

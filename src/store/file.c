@@ -8,7 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const sec_format *const formats[] = {&sec_hdf5_format};
+static const sec_format *const formats[] = {&sec_npy_format, &sec_zip_format, &sec_hdf5_format, &sec_safetensors_format,
+                                            &sec_sharded_format};
+
+/* What people take for a checkpoint, by how it starts. */
+static const char *const declined[][2] = {
+    {"\x80\x02", SEC_PICKLE_HINT},
+    {"\x80\x03", SEC_PICKLE_HINT},
+    {"\x80\x04", SEC_PICKLE_HINT},
+    {"\x80\x05", SEC_PICKLE_HINT},
+    {"version https://git-lfs", "it is only a Git LFS pointer; fetch the file with git lfs pull"},
+    {"MATLAB 5.0", "it is a MATLAB file from before 7.3; save it with -v7.3"},
+    {"CDF\x01", "it is classic netCDF; convert it with nccopy -k nc4"},
+    {"CDF\x02", "it is classic netCDF; convert it with nccopy -k nc4"},
+    {"\x1f\x8b", "it is gzipped; unpack it first"}};
 
 const char *volatile sec_file_at_risk;
 volatile unsigned sec_file_pulse;
@@ -21,6 +34,10 @@ int sec_read_at(int descriptor, int64_t offset, void *to, size_t size) {
         if (got > 0) done += (size_t)got;
     }
     return 0;
+}
+
+int sec_truncated(int64_t size, double needed) {
+    return SEC_FAIL("the file is truncated: it has %lld bytes, and should have %.0f", (long long)size, needed);
 }
 
 static int weight_of(char c) { return c == '/' ? 1 : c ? (unsigned char)c + 1 : 0; }
@@ -52,7 +69,7 @@ int sec_file_add(sec_file *file, sec_entry entry) {
     int64_t *shape = entry.rank ? SEC_NEW(&file->pool, int64_t, entry.rank) : NULL;
     for (int axis = 0; shape && axis < entry.rank; axis++) shape[axis] = entry.shape[axis];
     entry.shape = shape;
-    entry.name = sec_pool_print(&file->pool, "%s", entry.name);
+    entry.name = sec_pool_print(&file->pool, "%s", entry.name + strspn(entry.name, "/"));
     if (file->pool.failed) return SEC_FAILED;
     if (entry.dtype) entry.type = sec_dtype(entry.dtype)->name;
     if (entry.kind == SEC_TENSOR && !sec_shape_count(shape, entry.rank, &entry.count)) {
@@ -65,7 +82,7 @@ int sec_file_add(sec_file *file, sec_entry entry) {
 }
 
 static int recognise(sec_file *file) {
-    unsigned char head[SEC_HEAD_SIZE] = {0};
+    unsigned char head[SEC_HEAD_SIZE + 1] = {0};
     struct stat about;
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->descriptor < 0 || fstat(file->descriptor, &about)) return SEC_FAIL("%s", strerror(errno));
@@ -76,7 +93,10 @@ static int recognise(sec_file *file) {
     SEC_TRY(sec_read_at(file->descriptor, 0, head, (size_t)SEC_MIN(file->size, SEC_HEAD_SIZE)));
     for (int k = 0; k < SEC_COUNT(formats); k++)
         if (formats[k]->recognises(file, head)) return file->format = formats[k], 0;
-    return SEC_FAIL("it is not an HDF5 file");
+    for (int k = 0; k < SEC_COUNT(declined); k++)
+        if (strncmp((const char *)head, declined[k][0], strlen(declined[k][0])) == 0)
+            return SEC_FAIL("%s", declined[k][1]);
+    return SEC_FAIL("it is not an HDF5, .keras, safetensors, .npy or .npz file");
 }
 
 static int list(sec_file *file) {

@@ -25,7 +25,7 @@ typedef struct {
     bool has_attributes;
     /* For the format's own use. */
     bool swapped, column_major;
-    int64_t part, offset;
+    int64_t part, offset, item;
 } sec_entry;
 
 /* The bytes that an element takes when it is read: a number, or a pointer to text. */
@@ -49,6 +49,7 @@ typedef struct sec_file {
     const struct sec_format *format;
     sec_entry *entry; /* in natural order of their names, so the root is first */
     int64_t entries;
+    bool is_nameless; /* it holds one tensor, whose name is made up */
     int descriptor;
     int64_t size;
     void *state;

@@ -32,7 +32,7 @@ static void limit_cache(hid_t access) {
     H5Pset_mdc_config(access, &cache);
 }
 
-static int open_file(sec_file *file) {
+int sec_hdf5_open(sec_file *file, const char *path) {
     sec_h5 *h5 = file->state = SEC_NEW(&file->pool, sec_h5, 1);
     if (!h5) return SEC_FAILED;
     if (file->size < 48)
@@ -43,11 +43,13 @@ static int open_file(sec_file *file) {
     h5->links = H5Pcreate(H5P_DATASET_ACCESS);
     if (!file->options.follow) H5Pset_elink_cb(h5->links, refuse_link, NULL);
     H5Pset_efile_prefix(h5->links, "${ORIGIN}");
-    h5->file = H5Fopen(file->path, H5F_ACC_RDONLY, access);
+    h5->file = H5Fopen(path, H5F_ACC_RDONLY, access);
     int status = h5->file < 0 ? sec_h5_fail() : sec_h5_list(file);
     sec_h5_release(access);
     return sec_h5_leave(status);
 }
+
+static int open_file(sec_file *file) { return sec_hdf5_open(file, file->path); }
 
 static void keep(void *object) { (void)object; }
 

@@ -120,6 +120,16 @@ void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tenso
     sec_h5_release(space);
 }
 
+void sec_writer_doubles(sec_writer *writer, const char *name, secant_tensor tensor, const double *values) {
+    tensor.data = malloc(sec_tensor_bytes(&tensor));
+    if (tensor.data)
+        sec_tensor_set(&tensor, values);
+    else
+        writer->status = SEC_FAIL("out of memory");
+    sec_writer_tensor(writer, name, tensor);
+    free(tensor.data);
+}
+
 int sec_writer_finish(sec_writer *writer, const char *path) {
     char hash[SEC_HASH_TEXT];
     uint64_t size;

@@ -19,6 +19,9 @@ void sec_writer_open(sec_writer *writer);
 /* A packed host tensor. Groups on its path are made as needed. */
 void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tensor);
 
+/* The same for row-major doubles, which are rounded to the dtype of a tensor with no data. */
+void sec_writer_doubles(sec_writer *writer, const char *name, secant_tensor tensor, const double *values);
+
 /* Attributes of the root. */
 void sec_writer_text(sec_writer *writer, const char *name, const char *value);
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value);

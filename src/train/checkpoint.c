@@ -117,6 +117,9 @@ static int read_header(sec_checkpoint *c) {
         return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", path,
                         format, SEC_CHECKPOINT_FORMAT);
     SEC_TRY(damaged(c, sec_seal_check_root(&c->file), ""));
+    SEC_TRY(sec_file_note(&c->file, c->file.entry, "secant_import", &c->file.pool, &run));
+    if ((c->is_import = run))
+        return SEC_FAIL("%s holds imported layers, not a model that can be trained or sampled", path);
     SEC_TRY(note(c, "step", &step));
     SEC_TRY(note(c, "config", &config));
     SEC_TRY(note(c, "run", &run));

@@ -12,6 +12,7 @@ typedef struct {
     sec_config config;
     sec_model model;
     int64_t step;
+    bool is_import; /* it holds LSTM layers only, and no model */
     uint8_t vocabulary[256];
 } sec_checkpoint;
 

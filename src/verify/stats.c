@@ -16,7 +16,7 @@ long double sec_exact_value(const void *values, secant_dtype dtype, int64_t inde
     return value;
 }
 
-void sec_stats_values(double *to, const void *values, secant_dtype dtype, int64_t count) {
+static void convert(double *to, const void *values, secant_dtype dtype, int64_t count) {
     if (sec_parts(dtype) == 1) return sec_to_double(to, values, dtype, count);
     for (int64_t i = 0; i < count; i++) {
         double part[2];
@@ -91,7 +91,7 @@ void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int
         const int64_t length = SEC_MIN(BLOCK, count - start);
         const bool is_wide = dtype == SEC_I64 || dtype == SEC_U64;
         int64_t kept = 0;
-        sec_stats_values(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
+        convert(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
         if (length % SEC_LANES == 0 && summarise(x, length, &part) &&
             !(is_wide && SEC_MAX(-part.min, part.max) >= 0x1p53)) {
             merge(stats, &part);
@@ -111,3 +111,18 @@ void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int
 }
 
 double sec_stats_std(const sec_stats *stats) { return (double)sqrtl(stats->squares / (long double)stats->finite); }
+
+void sec_stats_bin(const sec_stats *stats, const void *values, secant_dtype dtype, int64_t count, int bins,
+                   double *counts) {
+    const double low = (double)stats->min,
+                 scale = stats->min < stats->max ? (double)(2 * bins / (stats->max - stats->min)) : 0;
+    double x[BLOCK];
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        const int64_t length = SEC_MIN(BLOCK, count - start);
+        convert(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
+        for (int64_t i = 0; i < length; i++) {
+            const double place = (x[i] / 2 - low / 2) * scale;
+            if (isfinite(x[i])) counts[place >= bins ? bins - 1 : place > 0 ? (int)place : 0]++;
+        }
+    }
+}

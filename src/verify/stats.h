@@ -16,8 +16,9 @@ typedef struct {
 void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
                    int64_t first[SEC_NONFINITE_KINDS]);
 
-/* The values as the statistics see them. */
-void sec_stats_values(double *to, const void *values, secant_dtype dtype, int64_t count);
+/* Adds the finite values to a histogram of `bins` equal steps from the least to the greatest. */
+void sec_stats_bin(const sec_stats *stats, const void *values, secant_dtype dtype, int64_t count, int bins,
+                   double *counts);
 
 /* The value of an element of a real type, with nothing lost. */
 long double sec_exact_value(const void *values, secant_dtype dtype, int64_t index);
