@@ -1,5 +1,5 @@
-benchmarks = training
-EXTRA_DIST += checks/demo.sh checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
+benchmarks = training zoo files
+EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
 
 # BENCH chooses among the benchmarks.
 BENCH = $(benchmarks)

@@ -8,6 +8,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#ifndef TAP_MESSAGE
+#define TAP_MESSAGE sec_message()
+#endif
+
 static int tap_count;
 
 SEC_PRINTF(3) static bool tap_ok(bool passed, int line, const char *name, ...) {
@@ -17,7 +21,7 @@ SEC_PRINTF(3) static bool tap_ok(bool passed, int line, const char *name, ...) {
     vprintf(name, args);
     va_end(args);
     printf("\n");
-    if (!passed) printf("# at line %d; the last message was: %s\n", line, sec_message());
+    if (!passed) printf("# at line %d; the last message was: %s\n", line, TAP_MESSAGE);
     fflush(stdout);
     return passed;
 }

@@ -7,9 +7,10 @@
 #include <math.h>
 
 static int read_side(sec_cursor *cursor, const sec_box *box, sec_pool *texts, void *values) {
-    if (!(cursor->entry->dtype ? sec_cursor_read(cursor, box, values) : sec_cursor_texts(cursor, box, texts, values)))
-        return 0;
-    return SEC_FAIL("cannot be read in %s: %s", cursor->file->path, sec_message());
+    const int status =
+        cursor->entry->dtype ? sec_cursor_read(cursor, box, values) : sec_cursor_texts(cursor, box, texts, values);
+    if (status == SEC_UNSUPPORTED) return SEC_STATUS(status, "cannot be compared: %s", sec_message());
+    return status ? SEC_FAIL("cannot be read in %s: %s", cursor->file->path, sec_message()) : 0;
 }
 
 int sec_pair_walk(const sec_pair *pair, sec_pair_visitor visit, void *context) {
@@ -122,8 +123,10 @@ sec_verdict sec_diff_values(const sec_pair *pair, const sec_tolerance *tolerance
     sec_distance *d = &c.distance;
     *severity = INFINITY;
     if (compare_kinds(pair, tolerance, result) != SEC_PASS) return SEC_FINDING;
-    if (sec_pair_walk(pair, a->dtype ? compare_numbers : compare_texts, &c))
-        return sec_put_text(result, "message", "%s", sec_message()), SEC_ERROR;
+    const int status =
+        a->is_unwritten && !a->dtype ? 0 : sec_pair_walk(pair, a->dtype ? compare_numbers : compare_texts, &c);
+    if (status) sec_put_text(result, "message", "%s", sec_message());
+    if (status) return status == SEC_UNSUPPORTED ? SEC_INCONCLUSIVE : SEC_ERROR;
     if (a->is_unwritten) sec_put_text(result, "warning", "it was never written in either file");
     if (a->is_unwritten && d->mismatches) d->mismatches = a->count;
     sec_put_integer(result, "mismatches", d->mismatches);

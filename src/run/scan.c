@@ -76,15 +76,13 @@ static sec_verdict judge(scanner *s, const sec_entry *entry, sec_result *result)
         sec_put_text(result, "message", "it lies in %s, which only --follow reads", entry->target);
         return SEC_INCONCLUSIVE;
     }
-    if (!entry->dtype && !entry->holds_floats && !entry->problem) {
-        const bool is_record = strcmp(entry->type, "record") == 0,
-                   is_raw = is_record || strcmp(entry->type, "opaque") == 0;
+    if (entry->is_undecoded) {
         sec_put_text(result, "message",
-                     is_record ? "the fields of NumPy's records are not read"
-                     : is_raw  ? "its type is not recorded; name it with --opaque"
-                               : "it holds no floats");
-        return is_raw ? SEC_INCONCLUSIVE : SEC_SKIP;
+                     "its elements are raw bytes; if they are floats, name their type with --opaque");
+        return SEC_INCONCLUSIVE;
     }
+    if (!entry->dtype && !entry->problem && (!entry->holds_floats || entry->is_unwritten))
+        return sec_put_text(result, "message", "it holds no floats"), SEC_SKIP;
     const int status = sec_survey_tensor(&s->file, entry, s->is_sealed, &survey);
     if (status && status != SEC_DAMAGED)
         return sec_put_text(result, "message", "cannot be read: %s", sec_message()), SEC_ERROR;

@@ -22,10 +22,12 @@ typedef struct {
     bool is_external;    /* it lies in another file, and was not followed */
     bool is_unwritten;   /* it was created, but no value was ever stored */
     bool holds_floats;   /* inside records or lists */
+    bool is_undecoded;   /* raw bytes that may be floats */
     bool has_attributes;
+    int64_t item; /* the bytes of a stored element */
     /* For the format's own use. */
     bool swapped, column_major;
-    int64_t part, offset, item;
+    int64_t part, offset;
 } sec_entry;
 
 /* The bytes that an element takes when it is read: a number, or a pointer to text. */

@@ -49,13 +49,16 @@ static void blame(sec_file *file, sec_entry *entry) {
 }
 
 /* Keras 3 stores a type that HDF5 lacks as opaque bytes, and names it in an attribute. */
-static void name_opaque(sec_file *file, hid_t dataset, size_t size, sec_entry *entry) {
+static void name_opaque(sec_file *file, hid_t dataset, hid_t type, sec_entry *entry) {
+    char *tag = H5Tget_tag(type);
     secant_dtype dtype = file->options.opaque ? sec_dtype_named(file->options.opaque) : 0;
     const char *name = NULL;
     const hid_t attribute = H5Aexists(dataset, "dtype") > 0 ? H5Aopen(dataset, "dtype", H5P_DEFAULT) : -1;
     if (attribute >= 0 && !sec_h5_note(file, attribute, &file->pool, &name) && sec_dtype_named(name))
         dtype = sec_dtype_named(name);
-    if ((size_t)sec_dtype(dtype)->size == size) entry->dtype = dtype;
+    if (sec_dtype(dtype)->size == entry->item) entry->dtype = dtype;
+    entry->is_undecoded = !entry->dtype && entry->item <= 2 && !(tag && *tag);
+    H5free_memory(tag);
     sec_h5_release(attribute);
 }
 
@@ -81,8 +84,8 @@ static void describe_storage(sec_file *file, hid_t dataset, hid_t creation, sec_
 }
 
 /* Chunks may be compressed or left out, so a chunked dataset is refused only when it is vast and nearly all absent. */
-static void check_claim(sec_file *file, hid_t dataset, hid_t creation, size_t size, sec_entry *entry) {
-    double bytes = (double)size;
+static void check_claim(sec_file *file, hid_t dataset, hid_t creation, sec_entry *entry) {
+    double bytes = (double)entry->item;
     for (int axis = 0; axis < entry->rank; axis++) bytes *= (double)(uint64_t)entry->shape[axis];
     if (entry->is_unwritten || entry->target || !entry->dtype) return;
     const double held = (double)H5Dget_storage_size(dataset);
@@ -105,10 +108,16 @@ static int add_dataset(sec_file *file, hid_t dataset, sec_entry entry) {
         for (int axis = 0; axis < entry.rank; axis++) is_empty |= !(shape[axis] = (int64_t)sizes[axis]);
         if (is_empty && !entry.rank) entry.rank = 1;
         sec_h5_release(sec_h5_classify(type, &entry));
-        if (H5Tget_class(type) == H5T_OPAQUE) name_opaque(file, dataset, H5Tget_size(type), &entry);
+        entry.item = (int64_t)H5Tget_size(type);
+        entry.part = entry.rank;
+        const int inner = entry.dtype && H5Tget_class(type) == H5T_ARRAY ? H5Tget_array_dims2(type, sizes) : 0;
+        if (entry.rank + inner > SEC_MAX_FILE_RANK) entry.problem = "it has more than 32 axes";
+        for (int axis = 0; axis < inner && !entry.problem; axis++)
+            shape[entry.rank++] = (int64_t)sizes[axis], entry.item /= (int64_t)SEC_MAX(sizes[axis], 1);
         entry.holds_floats = !entry.dtype && H5Tdetect_class(type, H5T_FLOAT) > 0;
+        if (H5Tget_class(type) == H5T_OPAQUE) name_opaque(file, dataset, type, &entry);
         describe_storage(file, dataset, creation, &entry);
-        check_claim(file, dataset, creation, H5Tget_size(type), &entry);
+        check_claim(file, dataset, creation, &entry);
         entry.is_unwritten &= !is_empty;
     }
     sec_h5_release(creation);
@@ -152,7 +161,7 @@ static int add_object(const place *at, hid_t group, const char *name, sec_entry 
         if (!status || status == SEC_DAMAGED) status = sec_file_add(file, entry);
     }
     /* A file that is reached through links gets a new number each time, unless it is kept open. */
-    if (!entry.target) sec_h5_release(id);
+    if (!entry.target || info.type != H5O_TYPE_GROUP) sec_h5_release(id);
     return status;
 }
 

@@ -14,14 +14,34 @@ typedef struct {
 
 static int print_value(printer p, hid_t type, const char *value);
 
+/* 0 if the type is not one of our numbers. */
+static secant_dtype number_type(hid_t type) {
+    sec_entry entry = {0};
+    if (H5Tget_class(type) != H5T_INTEGER && H5Tget_class(type) != H5T_FLOAT) return 0;
+    sec_h5_release(sec_h5_classify(type, &entry));
+    return H5Tget_size(type) == (size_t)sec_dtype(entry.dtype)->size ? entry.dtype : 0;
+}
+
+static void print_number(printer p, secant_dtype dtype, size_t size, const char *value) {
+    long double aligned;
+    char text[64] = "0x";
+    if (dtype) *text = 0, sec_append_element(text, sizeof text, memcpy(&aligned, value, size), dtype);
+    fputs(text, p.out);
+    for (size_t i = 0; !dtype && i < size; i++) fprintf(p.out, "%02x", (unsigned char)value[i]);
+}
+
 static int print_list(printer p, hid_t type, const char *values, size_t count) {
     const size_t size = H5Tget_size(type);
+    const secant_dtype dtype = number_type(type);
     int status = 0;
     p.depth++;
     fputc('[', p.out);
-    for (size_t i = 0; !status && i < count; i++) {
+    for (size_t i = 0; !status && i < count; i++, sec_file_pulse++) {
         if (i) fputs(", ", p.out);
-        status = print_value(p, type, values + i * size);
+        if (dtype)
+            print_number(p, dtype, size, values + i * size);
+        else
+            status = print_value(p, type, values + i * size);
     }
     fputc(']', p.out);
     return status;
@@ -86,27 +106,12 @@ static int print_derived(printer p, hid_t type, const char *value) {
 
 static int print_reference(printer p, hid_t type, const char *value) {
     hobj_ref_t address;
-    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0) return SEC_FAIL("references to regions cannot be read");
+    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0) return SEC_STATUS(SEC_UNSUPPORTED, "it holds references to regions");
     memcpy(&address, value, sizeof address);
     const char *name = sec_h5_name_at(p.file, address);
-    if (!name && address) return SEC_FAIL("it refers to an object that has no name");
+    if (!name && address) return SEC_STATUS(SEC_UNSUPPORTED, "it refers to an object that has no name");
     fprintf(p.out, name ? "-> /%s" : "-> nothing%s", name ? name : "");
     return 0;
-}
-
-static void print_number(printer p, hid_t type, const char *value) {
-    sec_entry entry = {0};
-    long double aligned;
-    char text[64] = "";
-    const size_t size = H5Tget_size(type);
-    sec_h5_release(sec_h5_classify(type, &entry));
-    if (entry.dtype && size == (size_t)sec_dtype(entry.dtype)->size) {
-        sec_append_element(text, sizeof text, memcpy(&aligned, value, size), entry.dtype);
-        fputs(text, p.out);
-        return;
-    }
-    fputs("0x", p.out);
-    for (size_t i = 0; i < size; i++) fprintf(p.out, "%02x", (unsigned char)value[i]);
 }
 
 static int print_value(printer p, hid_t type, const char *value) {
@@ -118,7 +123,7 @@ static int print_value(printer p, hid_t type, const char *value) {
     case H5T_VLEN:
     case H5T_ENUM: return print_derived(p, type, value);
     case H5T_REFERENCE: return print_reference(p, type, value);
-    default: return print_number(p, type, value), 0;
+    default: return print_number(p, number_type(type), H5Tget_size(type), value), 0;
     }
 }
 

@@ -26,7 +26,8 @@ static secant_dtype integer_dtype(hid_t type) {
                                               {SEC_I8, SEC_I16, SECANT_I32, SEC_I64}};
     const size_t size = H5Tget_size(type);
     if (H5Tget_precision(type) > 64) return 0;
-    return dtypes[H5Tget_sign(type) == H5T_SGN_2][(size > 1) + (size > 2) + (size > 4)];
+    return dtypes[H5Tget_class(type) != H5T_BITFIELD && H5Tget_sign(type) == H5T_SGN_2]
+                 [(size > 1) + (size > 2) + (size > 4)];
 }
 
 /* Whether member k's name starts with a letter. */
@@ -64,22 +65,39 @@ static bool is_bool(hid_t type) {
            H5Tenum_valueof(type, "TRUE", &yes) >= 0 && no == 0 && yes == 1;
 }
 
+/* An array of numbers is those numbers, with further axes. */
+static hid_t array_type(hid_t type, sec_entry *entry) {
+    hsize_t sizes[H5S_MAX_RANK];
+    sec_entry element = *entry;
+    const int rank = H5Tget_array_dims2(type, sizes);
+    const hid_t base = H5Tget_super(type),
+                read = H5Tget_class(base) == H5T_ARRAY ? -1 : sec_h5_classify(base, &element);
+    const hid_t array = read >= 0 && element.dtype && rank > 0 ? H5Tarray_create2(read, (unsigned)rank, sizes) : -1;
+    if (array >= 0) *entry = element;
+    sec_h5_release(read);
+    sec_h5_release(base);
+    return array;
+}
+
 hid_t sec_h5_classify(hid_t type, sec_entry *entry) {
     static const char *const names[] = {"integer",  "float",     "time", "string", "bitfield", "opaque",
                                         "compound", "reference", "enum", "vlen",   "array"};
     const H5T_class_t class = H5Tget_class(type);
     const size_t size = H5Tget_size(type);
+    const bool is_whole = class == H5T_ENUM || class == H5T_BITFIELD; /* numbers, but ones that HDF5 cannot convert */
     entry->type = class >= 0 && (int)class < SEC_COUNT(names) ? names[class] : "other";
-    entry->dtype = class == H5T_INTEGER ? integer_dtype(type) : float_dtype(type);
+    entry->dtype = class == H5T_INTEGER || (is_whole && size <= 8 && !(size & (size - 1))) ? integer_dtype(type)
+                                                                                           : float_dtype(type);
     entry->swapped = false;
     if (class == H5T_FLOAT && !entry->dtype) entry->dtype = size > 8 ? SEC_WIDE : SECANT_F64;
     if (class == H5T_ENUM && is_bool(type)) return entry->dtype = SEC_BOOL, H5Tcopy(type);
-    if (class == H5T_COMPOUND) {
-        const hid_t packed = complex_type(type, entry);
+    if (class == H5T_COMPOUND || class == H5T_ARRAY) {
+        const hid_t packed = class == H5T_ARRAY ? array_type(type, entry) : complex_type(type, entry);
         if (packed >= 0) return packed;
     }
     if (!entry->dtype) return H5Tget_native_type(type, H5T_DIR_ASCEND);
-    if (class == H5T_FLOAT ? !float_dtype(type) : H5Tget_precision(type) != 8 * size || (size & (size - 1)))
+    if (class == H5T_FLOAT ? !float_dtype(type)
+                           : !is_whole && (H5Tget_precision(type) != 8 * size || (size & (size - 1))))
         return sec_h5_type_of(entry->dtype);
     entry->swapped = H5Tget_order(type) != H5Tget_order(H5T_NATIVE_INT);
     return H5Tcopy(type);

@@ -1,10 +1,12 @@
-/* The HDF5 format: opening a file, and reading its datasets. */
+/* The HDF5 format: opening a file, and reading its datasets. An entry's `part` is the rank of its dataspace; any
+ * further axes are those of an array type. */
 #include "store/h5.h"
+#include "store/raw.h"
 
 #include <search.h>
 #include <stdlib.h>
 
-enum { METADATA_CACHE = 1 << 21, MOST_TEXT_BYTES = 1 << 28 };
+enum { METADATA_CACHE = 1 << 21, MOST_ELEMENT_BYTES = 1 << 28 };
 
 /* A user block of 512 bytes, or of a greater power of two, may stand before the signature. */
 static bool recognises(const sec_file *file, const unsigned char *head) {
@@ -76,9 +78,10 @@ static int open_dataset(sec_cursor *cursor, reading *r) {
     const hid_t creation = H5Dget_create_plist(r->dataset), stored = H5Dget_type(r->dataset);
     double bytes = (double)H5Tget_size(stored);
     const bool chunked =
-        H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, entry.rank, chunk) == entry.rank;
-    for (int axis = 0; chunked && axis < entry.rank; axis++)
+        H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, (int)entry.part, chunk) == entry.part;
+    for (int axis = 0; chunked && axis < entry.part; axis++)
         bytes *= (double)(cursor->grain[axis] = (int64_t)chunk[axis]);
+    for (int64_t axis = entry.part; axis < entry.rank; axis++) cursor->grain[axis] = entry.shape[axis];
     const bool is_filtered = H5Pget_nfilters(creation) > 0;
     r->type = sec_h5_classify(stored, &entry);
     sec_h5_release(stored);
@@ -112,20 +115,43 @@ static void close_cursor(sec_cursor *cursor) {
 
 static int read_into(const sec_cursor *cursor, const sec_box *box, void *to, hid_t *memory) {
     const reading *r = cursor->state;
-    const int rank = cursor->entry->rank;
+    const int rank = (int)cursor->entry->part;
     hsize_t start[H5S_MAX_RANK], size[H5S_MAX_RANK];
     for (int axis = 0; axis < rank; axis++)
         start[axis] = (hsize_t)box->start[axis], size[axis] = (hsize_t)box->size[axis];
     *memory = rank ? H5Screate_simple(rank, size, NULL) : H5Screate(H5S_SCALAR);
     if (rank && H5Sselect_hyperslab(r->space, H5S_SELECT_SET, start, NULL, size, NULL) < 0) return sec_h5_fail();
-    if (cursor->entry->is_unwritten) memset(to, 0, (size_t)box->count * H5Tget_size(r->type));
+    if (cursor->entry->is_unwritten)
+        memset(to, 0, (size_t)H5Sget_simple_extent_npoints(*memory) * H5Tget_size(r->type));
     return H5Dread(r->dataset, r->type, *memory, r->space, H5P_DEFAULT, to) < 0 ? sec_h5_fail() : 0;
+}
+
+static int fetch_from_memory(void *bytes, int64_t offset, void *to, size_t size) {
+    return memcpy(to, (char *)bytes + offset, size), 0;
+}
+
+/* The library reads an element of an array type only whole, so the box is cut from a copy. */
+static int read_arrays(const sec_cursor *cursor, const sec_box *box, void *to, hid_t *memory) {
+    const sec_entry *entry = cursor->entry;
+    int64_t shape[SEC_MAX_FILE_RANK];
+    sec_box inside = *box;
+    double bytes = sec_dtype(entry->dtype)->size;
+    for (int axis = 0; axis < entry->rank; axis++) {
+        bytes *= (double)(shape[axis] = axis < entry->part ? box->size[axis] : entry->shape[axis]);
+        if (axis < entry->part) inside.start[axis] = 0;
+    }
+    void *whole = bytes <= MOST_ELEMENT_BYTES ? malloc((size_t)bytes) : NULL;
+    int status = whole ? read_into(cursor, box, whole, memory) : SEC_FAIL("its elements are too large for memory");
+    const sec_entry copy = {.rank = entry->rank, .shape = shape, .item = sec_dtype(entry->dtype)->size};
+    if (!status) status = sec_raw_read(&copy, (sec_bytes){fetch_from_memory, whole}, &inside, to);
+    free(whole);
+    return status;
 }
 
 static int read_box(sec_cursor *cursor, const sec_box *box, void *to) {
     hid_t memory = -1;
     sec_h5_enter(cursor->file->path);
-    int status = read_into(cursor, box, to, &memory);
+    int status = (cursor->entry->part < cursor->entry->rank ? read_arrays : read_into)(cursor, box, to, &memory);
     sec_h5_release(memory);
     return sec_h5_leave(status);
 }
@@ -135,7 +161,7 @@ static int read_texts(sec_cursor *cursor, const sec_box *box, sec_pool *pool, co
     hid_t memory = -1;
     sec_h5_enter(cursor->file->path);
     const size_t size = H5Tget_size(r->type);
-    void *values = (double)size * (double)box->count <= MOST_TEXT_BYTES ? calloc((size_t)box->count, size) : NULL;
+    void *values = (double)size * (double)box->count <= MOST_ELEMENT_BYTES ? calloc((size_t)box->count, size) : NULL;
     int status = values ? read_into(cursor, box, values, &memory) : SEC_FAIL("its elements are too large for memory");
     if (!status) {
         status = sec_h5_texts(cursor->file, r->type, values, box->count, pool, texts);

@@ -55,7 +55,7 @@ static secant_dtype dtype_of(const sec_file *file, char kind, int64_t size) {
 static int parse_type(const sec_file *file, const char *text, sec_entry *entry) {
     entry->type = "record";
     if (strstr(text, "'|O'")) return entry->type = "object", entry->problem = SEC_PICKLE_HINT, 0;
-    if (*text == '[') return 0;
+    if (*text == '[') return entry->is_undecoded = true, 0;
     if (!*text || !strchr("'\"", *text++)) return SEC_FAIL("its header has no descr");
     entry->swapped = *text == '>';
     text += *text && strchr("<>|=", *text);
@@ -64,6 +64,7 @@ static int parse_type(const sec_file *file, const char *text, sec_entry *entry) 
     if (size < 0 || size > INT32_MAX) return SEC_FAIL("its header has a bad descr");
     entry->item = kind == 'U' ? 4 * size : size;
     entry->dtype = dtype_of(file, kind, size);
+    entry->is_undecoded = !entry->dtype && strchr("Vfc", kind);
     entry->type = kind == 'U' ? "unicode" : kind == 'S' ? "string" : kind == 'M' || kind == 'm' ? "time" : "opaque";
     return 0;
 }

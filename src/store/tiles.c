@@ -1,7 +1,8 @@
 #include "store/tiles.h"
 
-/* In elements: a box that stays in cache, and the largest that chunks may ask for. */
-enum { USUAL = 1 << 16, MOST = 1 << 22, TEXTS = 1 << 10 };
+/* In elements: a box that stays in cache, and the largest that chunks may ask for. Elements that become text go by
+ * bytes. */
+enum { USUAL = 1 << 16, MOST = 1 << 22, TEXT_BYTES = 1 << 18 };
 
 static int64_t volume(const sec_tiles *tiles) {
     int64_t count = 1;
@@ -13,7 +14,7 @@ static int axis_at(const sec_tiles *tiles, int step) { return tiles->column_majo
 
 sec_tiles sec_tiles_of(const sec_cursor *cursor, const sec_cursor *other) {
     const sec_entry *entry = cursor->entry;
-    const int64_t most = entry->dtype ? MOST : TEXTS;
+    const int64_t most = entry->dtype ? MOST : SEC_MAX(1, TEXT_BYTES / SEC_MAX(entry->item, 64));
     if (!other) other = cursor;
     sec_tiles tiles = {
         .rank = entry->rank, .shape = entry->shape, .column_major = entry->column_major && other->entry->column_major};

@@ -45,7 +45,8 @@ static int is_inner_overflow(suspect *s, bool *inner) {
         if (!s->result[k] || !sec_is_float(trial->shape[k].dtype) || (k < trial->inputs && s->tensor >= trial->inputs))
             continue;
         const double huge = sqrt(sec_dtype(trial->shape[k].dtype)->max);
-        for (int64_t i = 0; i < trial->count[k]; i++) *inner &= !(fabs(s->result[k][i]) > huge);
+        for (int64_t i = 0; i < trial->count[k]; i++)
+            *inner &= !(fabs(s->result[k][i]) > huge && isfinite(s->result[k][i]));
     }
     return 0;
 }

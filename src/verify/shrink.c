@@ -97,7 +97,8 @@ static void study_shapes(inquiry *q, const sec_case *roomy, const sec_case *smal
         const sec_dim *dim = &q->signature->dim[d];
         const int64_t size = smallest->dim[d], below = size - dim->multiple;
         const sec_case shorter = resized(*roomy, d, below);
-        if (q->plan->dim[d] || below < dim->min || (below & (below - 1)) || finding->diagnosis == SEC_PRECISION)
+        if (q->plan->dim[d] || below < dim->min || (below & (below - 1)) ||
+            (finding->diagnosis == SEC_PRECISION && below < 32))
             continue;
         const bool is_time = below == 1 && sec_is_time(dim->name) && finding->weight < SEC_LIKELY;
         if ((below < 8 && !is_time) || run(q, &shorter) != SEC_PASS) continue;
@@ -128,11 +129,16 @@ static void blame_layout(inquiry *q, const sec_case *at, sec_finding *finding) {
 /* A few elements fit many patterns by chance, so the roomier case decides, unless it sees nothing where the smallest
  * plainly sees a structure. */
 static void reconcile(inquiry *q, const sec_case *roomy, sec_case *smallest, sec_finding *finding) {
-    sec_finding wider;
+    sec_finding wider, briefer;
     char shape[256] = "";
     int time = 0;
     while (time < q->signature->dims && !sec_is_time(q->signature->dim[time].name)) time++;
     if (!explain(q, *roomy, &wider)) return;
+    /* A recurrence spreads a fault in one gate over all of them, step by step. */
+    const sec_case brief = time < q->signature->dims ? resized(*roomy, time, smallest->dim[time]) : *roomy;
+    if (wider.weight < SEC_PLAIN && memcmp(brief.dim, roomy->dim, sizeof brief.dim) != 0 &&
+        explain(q, brief, &briefer) && briefer.diagnosis == SEC_GATE)
+        wider = briefer, roomy = &brief;
     if (finding->weight == SEC_PLAIN && (finding->diagnosis > SEC_SCALE ? !sec_finding_outranks(&wider, finding)
                                                                         : wider.diagnosis == finding->diagnosis))
         return;

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const double MOST_REBUILT = 2e-3;
+static const double MOST_REBUILT = 2e-3, SATURATING = 8;
 
 static uint64_t key_of(const sec_slopes *s, int direction) {
     return sec_hash(sec_hash(s->trial->at->seed, (uint64_t)s->k), s->draws + (uint64_t)direction);
@@ -29,7 +29,13 @@ static int probe(sec_slopes *s) {
     if (!s->probed) return SEC_FAILED;
     for (int k = s->trial->inputs; k < s->trial->tensors; k++)
         level[k] = s->offset[k + 1] > s->offset[k] ? s->probed + s->offset[k] : NULL;
-    return sec_trial_levels(s->trial, s->rig, level, &s->cap);
+    SEC_TRY(sec_trial_levels(s->trial, s->rig, level, &s->cap));
+    /* Among large inputs an element may be saturated in every probe, so it takes its tensor's typical level. */
+    for (int k = s->trial->inputs; s->cap > SATURATING && k < s->trial->tensors; k++) {
+        const double typical = level[k] ? sec_typical(level[k], s->trial->count[k]) : 0;
+        for (int64_t j = 0; level[k] && j < s->trial->count[k]; j++) level[k][j] = fmax(level[k][j], typical);
+    }
+    return 0;
 }
 
 /* One bar may be small by luck. Its pool is the mean over the directions, less the largest, which may be a kink. */

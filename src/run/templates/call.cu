@@ -21,7 +21,7 @@ struct gpu_call {
     double attribute[5]; /* in the order of the signature */
 };
 
-static inline __host__ __device__ int64_t count_of(const gpu_tensor *tensor) { return tensor->count; }
+inline __host__ __device__ int64_t count_of(const gpu_tensor *tensor) { return tensor->count; }
 
 static gpu_tensor copy_of(const secant_tensor *t) {
     return {{t->data}, {t->shape[0], t->shape[1], t->shape[2]}, secant_count(t)};
