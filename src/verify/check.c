@@ -7,8 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A check that would pass a result that is half wrong means nothing. */
-static const double BLUNT = 0.5;
+/* A case that would pass a result that is half wrong means nothing. With no reference to back them, finite differences
+ * must do better than that in their median case. */
+static const double BLUNT = 0.5, BLUNT_ALONE = 0.1;
 
 typedef struct {
     const sec_subject *subject;
@@ -76,6 +77,13 @@ static sec_verdict weigh(const record *r, sec_conclusion *conclusion) {
         double resolution = resolution_of(r, k, &open, &cases);
         if (isinf(resolution)) return inconclusive(r, k, open, cases, conclusion), SEC_INCONCLUSIVE;
         conclusion->resolution = fmax(conclusion->resolution, resolution);
+        if (resolution > BLUNT_ALONE && !sec_subject_has_reference(subject)) {
+            SEC_PRINT(conclusion->finding.what,
+                      "the gradient of %s could be %.0f%% off and not show: finite differences are too blunt here, so "
+                      "give the kernel an .op or a .reference",
+                      subject->signature.tensor[k].name, 100 * resolution);
+            return SEC_INCONCLUSIVE;
+        }
         asked = true;
         moves |= resolution > 0;
     }
