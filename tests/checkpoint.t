@@ -66,6 +66,34 @@ def test_a_signal_saves_and_stops():
         report("diff", stopped["checkpoint"], "whole.h5")
 
 
+def test_a_signal_saves_though_the_reader_of_the_output_is_gone():
+    words = [SECANT, "train", *map(str, small_run("--steps", 10**8, "--out", "a.h5"))]
+    process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    process.stdout.readline()
+    process.stdout.close()
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    report("scan", "a.h5")
+
+
+def test_resume_writes_only_its_own_series():
+    for step in (10, 20):
+        os.mkdir(f"d{step}")
+    report("train", *small_run("--steps", 20, "--save-every", 10, "--out", "d%d/a.h5"))
+    last = Path("d20/a.h5").read_bytes()
+    shutil.copy("d10/a.h5", "best.h5")
+    assert report("train", "--resume", "best.h5", "--lr", 0.5)["checkpoint"] == "best.h5"
+    assert report("train", "--resume", "d10/a.h5")["checkpoint"] == "d20/a.h5"
+    assert Path("d20/a.h5").read_bytes() == last
+    refuses("d5/a.h5: its folder", "train", *small_run("--steps", 20, "--save-every", 5, "--out", "d%d/a.h5"))
+
+
+def test_weights_that_are_not_finite_are_not_saved():
+    report("train", *small_run("--steps", 1, "--out", "a.h5"))
+    report("train", "--resume", "a.h5", "--lr", 1e39, "--steps", 2, verdict="fail")
+    report("scan", "a.h5")
+
+
 def test_a_failed_write_leaves_the_old_checkpoint():
     report("train", *small_run("--steps", 1, "--out", "a.h5"))
     before = Path("a.h5").read_bytes()

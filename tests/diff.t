@@ -95,7 +95,7 @@ def test_missing_and_renamed_tensors():
     report("diff", a, b, "--strip", "module/", "--rename", "fc=dense", "--ignore", "extra")
     report("diff", a, b, "same")
     report("diff", a, b, "--ignore", "*", verdict="inconclusive")
-    refuses("nothing in a.h5 matches", "diff", a, b, "typo")
+    refuses("nothing in a.h5 or b.h5 matches", "diff", a, b, "typo")
     refuses("would both be named", "diff", a, b, "--rename", "extra=same")
 
 
@@ -114,6 +114,17 @@ def test_elements_that_are_not_numbers():
     compare(records[:1], records[:1], verdict="pass")
     assert compare(records, records)["index"] == [1]
     assert results("scan", "a.h5", verdict="fail")["lstm"]["nan"] == 1
+    mixed = numpy.array([(INF, NAN)], [("reward", "f4"), ("iou", "f4")])
+    assert compare(mixed, mixed)["dtype"] == "compound"
+    report("scan", "a.h5", "--allow-inf", "*", verdict="fail")
+    enums = [numpy.array([0], need("h5py").enum_dtype({one: 0, other: 1})) for one, other in ("ab", "ba")]
+    assert compare(*enums)["diagnosis"] == "type"
+    for name, dtype in (("s", "<M8[s]"), ("big", ">M8[s]"), ("d", "<M8[D]")):
+        numpy.save(name, numpy.array([7], "M8" + dtype[3:]).astype(dtype))
+    report("diff", "s.npy", "big.npy")
+    report("diff", "s.npy", "d.npy", verdict="fail")
+    numpy.save("raw", numpy.zeros(3, "V2"))
+    report("diff", "raw.npy", "raw.npy", verdict="inconclusive")
     assert compare(["1"], [1])["diagnosis"] == "type"
     assert compare([1 + 2j, 3j], [1 + 2j, -3j])["mismatches"] == 1
 

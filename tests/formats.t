@@ -151,6 +151,10 @@ def test_what_lies_in_other_files_is_followed_only_on_request():
     assert run("diff", "there/a.h5", "there/a.h5").returncode == 3
     found = results("scan", "there/a.h5", "--follow", verdict="fail")
     assert {name: result["nan"] for name, result in found.items()} == {"link": 1, "stored": 2, "virtual": 1}
+    os.remove("there/other.h5")
+    Path("there/raw").write_bytes(b"1234")
+    found = results("scan", "there/a.h5", "--follow", verdict="error")
+    assert "missing" in found["virtual"]["message"] and "truncated" in found["stored"]["message"]
 
 
 main()

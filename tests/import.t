@@ -27,6 +27,8 @@ def test_four_frameworks_layouts_of_one_layer_import_alike():
         report("diff", f"{framework}.h5", "ours.npz")
         report("diff", f"{framework}.h5", "PyTorch.h5")
     refuses("imported layers", "sample", "PyTorch.h5")
+    linked = layouts["Keras 2"] | {"a/bias:0": need("h5py").ExternalLink("other.h5", "/b")}
+    refuses("only --follow", "import", h5("linked.h5", **linked), "--out", "a.h5")
     refuses("overwrite", "import", "in.h5", "--out", "in.h5")
     refuses("no LSTM layer", "import", h5("gru.h5", weight_ih=ih[:18], weight_hh=hh[:18]), "--out", "a.h5")
 

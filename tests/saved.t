@@ -82,6 +82,18 @@ def test_a_wrong_saved_gradient_is_located_and_named():
     assert (found["tensor"], found["diagnosis"]) == ("bias", "scale") and "1/n" in found["message"]
 
 
+def test_a_masked_or_huge_element_excuses_no_other():
+    numpy = need("numpy")
+    x = numpy.random.default_rng(1).normal(size=(8, 8)).astype("f4")
+    for mask in (-1e9, -numpy.inf):
+        x[:, -1] = mask
+        y = x - numpy.log(numpy.exp(x).sum(1, keepdims=True))
+        numpy.savez("a.npz", x=x, y=y)
+        report("check", "--op", "log_softmax", "a.npz")
+        numpy.savez("a.npz", x=x, y=y + numpy.float32(0.01))
+        report("check", "--op", "log_softmax", "a.npz", verdict="fail")
+
+
 def test_what_a_file_lacks_is_not_passed():
     numpy = need("numpy")
     x = numpy.linspace(-2, 2, 12, dtype="f4").reshape(3, 4)

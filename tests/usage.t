@@ -46,7 +46,7 @@ def test_bad_flags():
     refuses("does not take 'extra'", "train", "extra")
     refuses("needs A B", "diff", "one")
     refuses("cuda:7 is absent", "train", *small_run("--devices", "cuda:7"))
-    refuses("no f16 kernel", "train", *small_run("--dtype", "f16"))
+    refuses("f32 or f64, not f16", "train", *small_run("--dtype", "f16"))
     refuses("too large for memory", "train", *small_run("--hidden", 65536, "--layers", 32))
     refuses("SECANT_ISA=z80", "check", "linear", env={"SECANT_ISA": "z80"})
     refuses("no dimension q", "check", "linear", "--shape", "q=3")

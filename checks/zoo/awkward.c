@@ -11,6 +11,10 @@ enum {
     mean_of_sum,
     unequal_outputs,
     running_sum,
+    pool_first_wins,
+    scaled_long_sum,
+    log_of_complement,
+    pool_ties_both_win,
     fast_sine,
     square_zero_when_large,
     logarithm_clamped,
@@ -29,6 +33,7 @@ static real unary(int v, real x, real *slope) {
     case logarithm_clamped: return *slope = 1 / fmax(x, (real)1e-6), log(x);
     case root: return *slope = 1 / (2 * sqrt(x)), sqrt(x);
     case root_half_missing: return *slope = 1 / sqrt(x), sqrt(x);
+    case log_of_complement: return *slope = 1 / (1 - x) - log(x) - 1, -log(1 - x) - x * log(x);
     case fast_sine: return *slope = 20 * cos(20 * x), sin(20 * x);
     default: return *slope = v == square_zero_when_large && fabs(x) > 1e5 ? 0 : 2 * x, x * x;
     }
@@ -98,6 +103,28 @@ static int scan(const secant_call *c, bool back) {
     return 0;
 }
 
+/* y[n] = max(x[n,0], x[n,1]) */
+static int pool(const secant_call *c, bool back) {
+    const real *x = c->in[0].data, *dy = c->dout[0].data;
+    for (int64_t i = 0; i < 2 * c->in[0].shape[0]; i++) {
+        const bool wins = x[i] > x[i ^ 1] || (x[i] == x[i ^ 1] && (i % 2 == 0 || variant(c) == pool_ties_both_win));
+        if (back)
+            ((real *)c->din[0].data)[i] = wins ? dy[i / 2] : 0;
+        else
+            ((real *)c->out[0].data)[i / 2] = fmax(x[i], x[i ^ 1]);
+    }
+    return 0;
+}
+
+/* y = s x */
+static int scaled(const secant_call *c, bool back) {
+    const real *x = c->in[0].data, *dy = c->dout[0].data, s = *(const real *)c->in[1].data;
+    real *to = back ? c->din[0].data : c->out[0].data, sum = 0;
+    for (int64_t i = 0; i < c->in[0].shape[0]; i++) to[i] = s * (back ? dy[i] : x[i]), sum += back ? dy[i] * x[i] : 0;
+    if (back) *(real *)c->din[1].data = sum;
+    return 0;
+}
+
 #define BOTH_WAYS(f)                                                                                                   \
     static int f##_forward(const secant_call *c) { return f(c, false); }                                               \
     static int f##_backward(const secant_call *c) { return f(c, true); }
@@ -107,6 +134,8 @@ BOTH_WAYS(maximum)
 BOTH_WAYS(mean)
 BOTH_WAYS(unequal)
 BOTH_WAYS(scan)
+BOTH_WAYS(pool)
+BOTH_WAYS(scaled)
 
 #define AS(f, text) .signature = (text), .forward = f##_forward, .backward = f##_backward
 
@@ -122,6 +151,10 @@ SECANT_KERNELS(
     HONEST(mean_of_sum, AS(mean, "x[n], w[n] -> y[]")),
     HONEST(unequal_outputs, AS(unequal, "x[n] -> y[n,2]")),
     HONEST(running_sum, AS(scan, "x[n] -> y[n]")),
+    HONEST(pool_first_wins, AS(pool, "x[n,2] -> y[n]")),
+    HONEST(scaled_long_sum, AS(scaled, "x[n], s[] -> y[n]")),
+    HONEST(log_of_complement, AS(each, "x[n]>0<1 -> y[n]")),
+    FAULTY(pool_ties_both_win, "x", "accumulation", AS(pool, "x[n,2] -> y[n]")),
     FAULTY(square_zero_when_large, "x", "zero", AS(each, "x[n] -> y[n]")),
     FAULTY(logarithm_clamped, "x", "unknown", AS(each, "x[n]>0 -> y[n]")),
     FAULTY(root_half_missing, "x", "scale", AS(each, "x[n]>0 -> y[n]")),

@@ -45,9 +45,9 @@ void sec_print_help(const sec_command *command, const void *defaults);
 /* The options of sec_read_options. */
 extern const sec_option sec_read_flags[];
 
-/* signals.c. After the first, SIGINT and SIGTERM only set sec_stop_signal. */
+/* signals.c. While `on`, SIGINT and SIGTERM only set sec_stop_signal. */
 extern volatile sig_atomic_t sec_stop_signal;
-void sec_catch_stop(void);
+void sec_catch_stop(bool on);
 
 /* Has `finish` called with a message if a library crashes or spins on a file. It must not return. */
 void sec_guard_files(void (*finish)(const char *message));

@@ -47,8 +47,8 @@ static int finish(void) {
     SEC_PRINT(message, "cannot write the results: %s", strerror(errno));
     if (verdict == SEC_ERROR || is_lost)
         complain(call.report.error ? call.report.error : is_lost ? message : "out of memory");
-    if (is_lost) return 2;
     if (sec_stop_signal && verdict != SEC_ERROR) return 128 + sec_stop_signal;
+    if (is_lost) return 2;
     return call.exit_zero || call.help ? 0 : statuses[verdict];
 }
 

@@ -14,8 +14,10 @@ volatile sig_atomic_t sec_stop_signal;
 
 static void on_stop(int signal) { sec_stop_signal = signal; }
 
-void sec_catch_stop(void) {
-    const struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
+/* Ctrl-C also ends a tee that the progress goes to, which must not cost the checkpoint. */
+void sec_catch_stop(bool on) {
+    const struct sigaction action = {.sa_handler = on ? on_stop : SIG_DFL, .sa_flags = SA_RESTART};
+    signal(SIGPIPE, on ? SIG_IGN : SIG_DFL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }

@@ -36,7 +36,7 @@ static int run(sec_invocation *call) {
     s->given = call->given;
     s->stop = &sec_stop_signal;
     s->progress = show_progress;
-    sec_catch_stop();
+    s->listen = sec_catch_stop;
     return sec_run_train(s, &call->report);
 }
 

@@ -62,7 +62,7 @@ void sec_json_finish(sec_printer *printer) {
     print_text(out, "verdict", sec_verdict_name(verdict));
     if (verdict == SEC_ERROR) print_text(out, "message", report->error ? report->error : "out of memory");
     print_fields(out, &report->top);
-    if (printer->body_size) fputs(", \"text\": ", out), print_value(out, string_of(printer->body, printer->body_size));
+    if (printer->body) fputs(", \"text\": ", out), print_value(out, string_of(printer->body, printer->body_size));
     fputs(", \"results\": [", out);
     for (const sec_result *result = report->first; result; result = result->next) {
         fputs("\n {\"name\": ", out);

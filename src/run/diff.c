@@ -21,6 +21,7 @@ typedef struct {
     const sec_diff_settings *settings;
     sec_report *report;
     sec_file file[2];
+    bool is_selective;
     bool has_own; /* one of them is Secant's */
     row *rows;
     int64_t count, tensors, differing, attributes;
@@ -128,6 +129,10 @@ static int compare_pair(differ *d, const sec_pair *pair, const char *suggestion)
     sec_result *result = sec_entry_result(d->report, &shown);
     if (a && b && a->dtype != b->dtype) sec_put_text(result, "dtype", "%s/%s", a->type, b->type);
     sec_verdict verdict = compare_places(pair, suggestion, result);
+    if (verdict == SEC_PASS && shown.kind == SEC_LINK && d->is_selective && !shown.is_dangling) {
+        sec_put_text(result, "message", "it links to %s, which is compared only under that name", shown.target);
+        verdict = SEC_INCONCLUSIVE;
+    }
     if (verdict == SEC_PASS && shown.kind == SEC_TENSOR) verdict = sec_diff_values(pair, &tolerance, result, &severity);
     d->tensors++;
     d->differing += verdict == SEC_FINDING;
@@ -158,8 +163,7 @@ static int compare_files(differ *d, const char *const *paths, const sec_words *g
         SEC_TRY(sec_file_open(&d->file[side], paths[side], &d->settings->read));
         d->has_own |= sec_seal_is_claimed(&d->file[side]);
     }
-    if (!d->settings->strip.count && !d->settings->rename.count)
-        SEC_TRY(sec_globs_are_used(globs, &d->file[0], &d->file[1]));
+    d->is_selective = globs->count || d->settings->ignore.count;
     SEC_TRY(sec_diff_pairs(d->settings, globs, d->file, false, &d->pool, &pairs, &count));
     const char **suggestions = SEC_NEW(&d->pool, const char *, count);
     if (!suggestions) return SEC_FAILED;

@@ -62,7 +62,7 @@ static bool explain_whole(const sec_pair *pair, const sec_distance *d, sec_findi
     if (fabs(h.factor) < 1e-12 && d->errors == d->squares) h.factor = 0;
     if (sec_pair_walk(pair, test, &h)) return false;
     for (int k = 0; k < 2 * SEC_COUNT(narrow) && !finding->weight; k++)
-        if (h.is_rounded[k / 2][k % 2])
+        if (h.is_rounded[k / 2][k % 2] && sec_is_float(d->dtype[!(k % 2)]))
             sec_finding_why(finding, SEC_PRECISION, SEC_PLAIN, "they are equal after rounding %s to %s",
                             pair->file[!(k % 2)].path, sec_dtype(narrow[k / 2])->name);
     if (finding->weight || !h.is_scaled) return finding->weight;

@@ -56,8 +56,13 @@ int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file 
             if ((entry->kind == SEC_GROUP && !entry->problem) != of_groups) continue;
             *end = (named){.entry = entry, .side = side};
             SEC_TRY(rename_entry(s, entry->name, pool, &end->name));
-            end += is_selected(s, globs, end);
+            end += is_selected(s, files[side].is_nameless && !of_groups ? &(sec_words){0} : globs, end);
         }
+    for (int k = 0; !of_groups && k < globs->count; k++) {
+        const named *n = all;
+        while (n < end && !is_selected(s, &(sec_words){globs->item + k, 1}, n)) n++;
+        if (n == end) return SEC_FAIL("nothing in %s or %s matches '%s'", files[0].path, files[1].path, globs->item[k]);
+    }
     if (!of_groups && end - all == 2 && all[0].side != all[1].side && (files[0].is_nameless || files[1].is_nameless))
         all[!files[0].is_nameless].name = all[files[0].is_nameless].name;
     qsort(all, (size_t)(end - all), sizeof *all, by_name);

@@ -62,7 +62,8 @@ static bool compare_texts(void *context, const sec_tiles *tiles, const void *fir
     comparison *c = context;
     const char *const *a = first, *const *b = second;
     for (int64_t i = 0; i < tiles->box.count; i++) {
-        const bool has_nan = c->holds_floats && !c->distance.tolerance.nan_equal && sec_text_nonfinite(a[i]) == SEC_NAN;
+        const bool has_nan =
+            c->holds_floats && !c->distance.tolerance.nan_equal && sec_text_nonfinite(a[i]) >> SEC_NAN & 1;
         if ((strcmp(a[i], b[i]) == 0 && !has_nan) || c->distance.mismatches++) continue;
         c->position = sec_tiles_position(tiles, i);
         SEC_PRINT(c->shown[0], "%s", a[i]);
@@ -92,6 +93,10 @@ static sec_verdict compare_kinds(const sec_pair *pair, const sec_tolerance *tole
     if (!a->dtype != !b->dtype || sec_parts(a->dtype) != sec_parts(b->dtype) ||
         (!a->dtype && strcmp(a->type, b->type) != 0)) {
         SEC_PRINT(text, "the types differ: %s against %s", a->type, b->type);
+        return differ(result, "type", text);
+    }
+    if (a->layout && b->layout && strcmp(a->layout, b->layout) != 0) {
+        SEC_PRINT(text, "the types differ: %s against %s", a->layout, b->layout);
         return differ(result, "type", text);
     }
     if (a->is_unwritten == b->is_unwritten) return SEC_PASS;
@@ -143,5 +148,9 @@ sec_verdict sec_diff_values(const sec_pair *pair, const sec_tolerance *tolerance
         sec_put_position(result, "index", a, c.position);
     else
         sec_put_list(result, "index", NULL, 0);
-    return d->mismatches ? describe(pair, &c, result) : SEC_PASS;
+    if (d->mismatches) return describe(pair, &c, result);
+    if (!a->is_undecoded || tolerance->nan_equal) return SEC_PASS;
+    sec_put_text(result, "message",
+                 "the bytes are equal, but may hide a NaN; name their type with --opaque, or give --nan-equal");
+    return SEC_INCONCLUSIVE;
 }

@@ -7,6 +7,7 @@
 #include "train/checkpoint.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 
 /* A layer is known by its recurrent weights; the other tensors' names have another word in the place of `hh`. */
@@ -28,7 +29,7 @@ typedef struct {
     sec_file file;
     layer *layers;
     int64_t count;
-    const char *order; /* Keras 2's list of layer names */
+    const char *order; /* the names of the model's layers, each in quotes */
     sec_writer writer;
 } importer;
 
@@ -43,7 +44,9 @@ static const sec_entry *sibling(importer *m, const sec_entry *hh, const struct c
 
 /* Layers keep the model's order where the file records it, and the forward half of a bidirectional one comes first. */
 static int64_t place_of(importer *m, const char *name) {
-    const char *own = strncmp(name, "model_weights/", 14) == 0 ? name + 14 : name;
+    const char *own = strncmp(name, "model_weights/", 14) == 0 ? name + 14
+                      : strncmp(name, "layers/", 7) == 0       ? name + 7
+                                                               : name;
     const char *quoted = sec_pool_print(&m->file.pool, "\"%.*s\"", (int)strcspn(own, "/"), own);
     const char *listed = m->order && quoted ? strstr(m->order, quoted) : NULL;
     return listed ? listed - m->order : 0;
@@ -68,6 +71,11 @@ static int add_layer(importer *m, const sec_entry *hh, const struct convention *
     for (int k = 0; k < 2; k++)
         if (l.bias[k] && l.bias[k]->count != (l.is_cudnn ? 8 : 4) * l.H)
             return SEC_FAIL("%s does not fit a layer of %" PRId64 " units", l.bias[k]->name, l.H);
+    const sec_entry *parts[] = {l.ih, l.hh, l.bias[0], l.bias[1]};
+    for (int k = 0; k < SEC_COUNT(parts); k++)
+        if (parts[k] && (parts[k]->is_unwritten || !sec_is_float(parts[k]->dtype)))
+            return SEC_FAIL("%s %s", parts[k]->name,
+                            parts[k]->is_unwritten ? "was never written" : "does not hold floats");
     SEC_TRY(sec_grow(&m->layers, m->count, sizeof l));
     m->layers[m->count++] = l;
     return 0;
@@ -83,12 +91,39 @@ static int in_order(const void *first, const void *second) {
     return is_pair ? *y - *x : sec_name_order(a->hh->name, b->hh->name);
 }
 
+/* Keras 3 stores a layer under its class's name and a count, and keeps the order only in its config. */
+static void order_by_config(importer *m) {
+    static const char *const classes[][2] = {{"LSTM", "lstm"}, {"Bidirectional", "bidirectional"}, {"RNN", "rnn"}};
+    json_t *config = json_loads(m->file.keras_config, 0, NULL),
+           *layers = json_object_get(json_object_get(config, "config"), "layers");
+    int seen[SEC_COUNT(classes)] = {0};
+    for (size_t l = 0; l < SEC_MIN(json_array_size(layers), 4096); l++)
+        for (int k = 0; k < SEC_COUNT(classes); k++) {
+            const char *class = json_string_value(json_object_get(json_array_get(layers, l), "class_name"));
+            if (!class || strcmp(class, classes[k][0]) != 0) continue;
+            m->order = sec_pool_print(&m->file.pool, "%s\"%s%s%.0d\"", m->order ? m->order : "", classes[k][1],
+                                      seen[k] ? "_" : "", seen[k]);
+            seen[k]++;
+        }
+    json_decref(config);
+}
+
+/* Whatever cannot be read might be a layer or a bias, and leaving it out would make another model. */
+static int check_readable(const sec_entry *entry) {
+    if (entry->is_external) return SEC_FAIL("%s lies in %s, which only --follow reads", entry->name, entry->target);
+    return entry->problem || entry->is_dangling
+               ? SEC_FAIL("%s: %s", entry->name, entry->problem ? entry->problem : "it links to nothing")
+               : 0;
+}
+
 static int find_layers(importer *m) {
     sec_file *file = &m->file;
     const sec_entry *weights = sec_file_find(file, "model_weights");
     bool is_keras_1 = false;
     SEC_TRY(sec_file_note(file, weights ? weights : file->entry, "layer_names", &file->pool, &m->order));
+    if (file->keras_config) order_by_config(m);
     for (const sec_entry *entry = file->entry; entry < file->entry + file->entries; entry++) {
+        SEC_TRY(check_readable(entry));
         if (entry->kind != SEC_TENSOR || entry->rank != 2 || strncmp(entry->name, "optimizer", 9) == 0) continue;
         is_keras_1 |= strstr(entry->name, "_U_f") != NULL;
         for (const struct convention *c = conventions; c < conventions + SEC_COUNT(conventions); c++)
@@ -140,10 +175,10 @@ static int write_layer(importer *m, const layer *l, sec_pool *pool) {
 
 /* Keras had hard_sigmoid gates by default before 2.3. */
 static const char *gate_warning(importer *m, const layer *l) {
-    const char *config = NULL, *version = NULL;
-    if (l->is_cudnn || l->convention != &conventions[1]) return NULL;
-    if (sec_file_note(&m->file, m->file.entry, "model_config", &m->file.pool, &config) ||
-        sec_file_note(&m->file, m->file.entry, "keras_version", &m->file.pool, &version))
+    const char *config = m->file.keras_config, *version = NULL;
+    if (l->is_cudnn || (!config && l->convention != &conventions[1])) return NULL;
+    if (!config && (sec_file_note(&m->file, m->file.entry, "model_config", &m->file.pool, &config) ||
+                    sec_file_note(&m->file, m->file.entry, "keras_version", &m->file.pool, &version)))
         return NULL;
     if (config)
         return strstr(config, "hard_sigmoid")

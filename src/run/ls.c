@@ -95,7 +95,7 @@ static void summarise(const listing *l) {
 
 static int list(listing *l, const char *path, const sec_words *globs) {
     SEC_TRY(sec_file_open(&l->file, path, &l->settings->read));
-    SEC_TRY(sec_globs_are_used(globs, &l->file, NULL));
+    SEC_TRY(sec_globs_are_used(globs, &l->file));
     l->is_sealed = sec_seal_is_claimed(&l->file);
     for (const sec_entry *entry = l->file.entry; entry < l->file.entry + l->file.entries; entry++) {
         if (globs->count && !sec_globs_match(globs, entry->name)) continue;

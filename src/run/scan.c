@@ -14,10 +14,10 @@ static const double F16_OVERFLOW = 65520; /* the least size that rounds to infin
 typedef struct {
     const char *path;
     int place;
-    int64_t step;    /* -1 if it has none */
-    int64_t bad;     /* results */
-    char names[512]; /* of the first of them */
-    bool is_unread;
+    int64_t step;            /* -1 if it has none */
+    int64_t bad;             /* results */
+    char names[512];         /* of the first of them */
+    bool is_unread, is_open; /* a part of it could not be read, or not be judged */
 } member;
 
 typedef struct {
@@ -36,6 +36,7 @@ static void add(scanner *s, sec_result *result, sec_verdict verdict) {
         SEC_APPEND(s->member->names, "%s%s", *s->member->names ? ", " : "",
                    s->member->bad > NAMED ? "..." : result->name);
     s->member->is_unread |= verdict == SEC_ERROR;
+    s->member->is_open |= verdict == SEC_INCONCLUSIVE;
     s->warnings += sec_result_text(result, "warning") != NULL;
     sec_result_add(s->report, result, verdict);
 }
@@ -76,6 +77,8 @@ static sec_verdict judge(scanner *s, const sec_entry *entry, sec_result *result)
         sec_put_text(result, "message", "it lies in %s, which only --follow reads", entry->target);
         return SEC_INCONCLUSIVE;
     }
+    if (entry->is_dangling)
+        return sec_put_text(result, "warning", "it links to %s, which is not there", entry->target), SEC_SKIP;
     if (entry->is_undecoded) {
         sec_put_text(result, "message",
                      "its elements are raw bytes; if they are floats, name their type with --opaque");
@@ -115,7 +118,7 @@ static int scan_file(scanner *s) {
         sec_report_error(s->report, sec_message());
     }
     for (const sec_entry *entry = s->file.entry; entry < s->file.entry + s->file.entries; entry++) {
-        if (entry->kind != SEC_TENSOR && !entry->problem && !entry->is_external) continue;
+        if (entry->kind != SEC_TENSOR && !entry->problem && !entry->is_external && !entry->is_dangling) continue;
         sec_result *result = sec_entry_result(s->report, entry);
         add(s, result, judge(s, entry, result));
     }
@@ -160,7 +163,7 @@ static void summarise(const scanner *s, member *members, int count) {
     while (bad < members + count && !bad->bad && !bad->is_unread) bad++;
     if (count > 1 && bad < members + count) {
         SEC_APPEND(text, "\nthe first bad file is %s: %s", bad->path, bad->bad ? bad->names : "it cannot be read");
-        if (bad > members) SEC_APPEND(text, "\nthe last good one before it is %s", bad[-1].path);
+        if (bad > members && !bad[-1].is_open) SEC_APPEND(text, "\nthe last good one before it is %s", bad[-1].path);
         sec_put_text(top, "first_bad", "%s", bad->path);
     }
     if (s->report->first) sec_put_text(top, "summary", "%s", text);

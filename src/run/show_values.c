@@ -18,7 +18,8 @@ typedef struct {
 /* A spreadsheet would run a text that starts like a formula. */
 static void print_csv_text(FILE *out, const char *text) {
     fprintf(out, "\"%s", *text && strchr("=+-@\t\r", *text) ? "'" : "");
-    for (; *text; text++) fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        fprintf(out, *c == '"' ? "\"%c" : iscntrl(*c) && !isspace(*c) ? "\\x%02x" : "%c", *c);
     fputc('"', out);
 }
 

@@ -53,12 +53,15 @@ static void visit_numbers(void *context, const sec_tiles *tiles, const void *val
 static void visit_texts(void *context, const sec_tiles *tiles, const void *values) {
     sec_survey *survey = ((const surveyor *)context)->survey;
     for (int64_t i = 0; i < tiles->box.count; i++) {
-        const int kind = sec_text_nonfinite(((const char *const *)values)[i]);
-        if (kind >= 0) survey->stats.nonfinite[kind]++, note_first(survey, kind, sec_tiles_position(tiles, i));
+        const unsigned kinds = sec_text_nonfinite(((const char *const *)values)[i]);
+        for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++)
+            if (kinds >> kind & 1)
+                survey->stats.nonfinite[kind]++, note_first(survey, kind, sec_tiles_position(tiles, i));
     }
 }
 
-int sec_text_nonfinite(const char *text) {
+unsigned sec_text_nonfinite(const char *text) {
+    unsigned kinds = 0;
     static const char *const words[] = {"nan", "inf", "-inf"};
     bool is_quoted = false;
     for (const char *c = text; *c; c++) {
@@ -68,10 +71,11 @@ int sec_text_nonfinite(const char *text) {
             is_quoted = !is_quoted;
         for (int kind = 0; !is_quoted && strchr(" [", *c) && kind < SEC_NONFINITE_KINDS; kind++) {
             const size_t length = strlen(words[kind]);
-            if (strncmp(c + 1, words[kind], length) == 0 && c[1 + length] && strchr(",]}", c[1 + length])) return kind;
+            if (strncmp(c + 1, words[kind], length) == 0 && c[1 + length] && strchr(",]}", c[1 + length]))
+                kinds |= 1U << kind;
         }
     }
-    return -1;
+    return kinds;
 }
 
 static void extend_to(sec_stats *stats, int64_t count) {
@@ -160,15 +164,11 @@ bool sec_globs_match(const sec_words *globs, const char *name) {
     return false;
 }
 
-static bool has_match(const char *glob, const sec_file *file) {
-    for (int64_t k = 0; file && k < file->entries; k++)
-        if (sec_glob_matches(glob, file->entry[k].name)) return true;
-    return false;
-}
-
-int sec_globs_are_used(const sec_words *globs, const sec_file *file, const sec_file *other) {
-    for (int k = 0; k < globs->count; k++)
-        if (!has_match(globs->item[k], file) && !has_match(globs->item[k], other))
-            return SEC_FAIL("nothing in %s matches '%s'", file->path, globs->item[k]);
+int sec_globs_are_used(const sec_words *globs, const sec_file *file) {
+    for (int k = 0; k < globs->count; k++) {
+        int64_t at = 0;
+        while (at < file->entries && !sec_glob_matches(globs->item[k], file->entry[at].name)) at++;
+        if (at == file->entries) return SEC_FAIL("nothing in %s matches '%s'", file->path, globs->item[k]);
+    }
     return 0;
 }

@@ -18,8 +18,8 @@ int sec_survey_tensor(sec_file *file, const sec_entry *entry, bool is_sealed, se
 /* The counts of the finite values in `bins` equal steps from the least to the greatest. */
 int sec_survey_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bins, double *counts);
 
-/* The first kind of value that is not finite in a record or a list, given as text; -1 if there is none. */
-int sec_text_nonfinite(const char *text);
+/* A bit for each kind of value that is not finite in a record or a list, given as text. */
+unsigned sec_text_nonfinite(const char *text);
 
 /* Begins a result with an entry's type and shape. */
 sec_result *sec_entry_result(sec_report *report, const sec_entry *entry);
@@ -30,7 +30,7 @@ void sec_put_position(sec_result *result, const char *key, const sec_entry *entr
 bool sec_glob_matches(const char *glob, const char *name);
 bool sec_globs_match(const sec_words *globs, const char *name);
 
-/* Fails for a glob that matches nothing in either file; the second may be NULL. */
-int sec_globs_are_used(const sec_words *globs, const sec_file *file, const sec_file *other);
+/* Fails for a glob that matches nothing. */
+int sec_globs_are_used(const sec_words *globs, const sec_file *file);
 
 #endif

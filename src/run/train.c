@@ -42,13 +42,36 @@ static void name_file(const char *pattern, int64_t step, char *path, size_t size
     }
 }
 
+static int check_name(const run *r, const char *path) {
+    const sec_data_settings *data = &r->trainer.config.data;
+    return sec_same_file(path, data->data) || sec_same_file(path, data->valid)
+               ? SEC_FAIL("--out %s would overwrite the data", path)
+               : 0;
+}
+
 static int save(run *r, const char *pattern) {
     char path[PATH_MAX];
     if (!pattern || r->saved_step == r->trainer.step) return 0;
     name_file(pattern, r->trainer.step, path, sizeof path);
+    SEC_TRY(check_name(r, path));
     SEC_TRY(sec_checkpoint_save(&r->trainer, path));
     SEC_PRINT(r->saved, "%s", path);
     r->saved_step = r->trainer.step;
+    return 0;
+}
+
+/* Tries the last name that the run will write, and the first few. */
+static int check_outputs(const run *r) {
+    enum { TRIED = 100 };
+    const sec_config *c = &r->trainer.config;
+    char path[PATH_MAX];
+    for (int64_t k = 0; k <= (c->save_every && has_step_mark(c->out) ? TRIED : 0); k++) {
+        const int64_t step = k ? (r->trainer.step / c->save_every + k) * c->save_every : c->steps;
+        if (step > c->steps) break;
+        name_file(c->out, step, path, sizeof path);
+        SEC_TRY(check_name(r, path));
+        SEC_TRY(sec_can_replace(path, sec_checkpoint_size(&r->trainer)));
+    }
     return 0;
 }
 
@@ -62,18 +85,25 @@ static int save_interrupted(run *r) {
     return save(r, path);
 }
 
-static const char *base_name(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
+/* If `path` is the file of a numbered series for this step, that series' pattern where the file now lies; or `path`. */
+static const char *series_of(const char *pattern, const char *path, int64_t step, sec_pool *pool) {
+    const char *part = pattern;
+    char name[PATH_MAX];
+    for (const char *c = pattern; c && *c && !step_mark(c); c++)
+        if (*c == '/') part = c + 1;
+    if (!pattern || !has_step_mark(pattern)) return path;
+    name_file(part, step, name, sizeof name);
+    const size_t lead = strlen(path) - SEC_MIN(strlen(path), strlen(name));
+    if (strcmp(path + lead, name) != 0 || (lead && path[lead - 1] != '/')) return path;
+    return sec_pool_print(pool, "%.*s%s", (int)lead, path, part);
+}
 
-/* A resumed run goes on writing where its checkpoint now lies: the next of a numbered series, or the file itself. */
 static int resume_config(run *r, sec_config *config) {
     const char *path = r->settings->resume;
     sec_pool *pool = &r->report->pool;
     SEC_TRY(sec_checkpoint_open(&r->checkpoint, path));
     *config = r->checkpoint.config;
-    if (config->out && has_step_mark(base_name(config->out)))
-        config->out = sec_pool_print(pool, "%.*s%s", (int)(base_name(path) - path), path, base_name(config->out));
-    else
-        config->out = path;
+    if (!(config->out = series_of(config->out, path, r->checkpoint.step, pool))) return SEC_FAILED;
     SEC_TRY(sec_config_override(config, &r->settings->config, r->settings->given, pool));
     if (config->steps >= r->checkpoint.step) return 0;
     return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps,
@@ -83,18 +113,13 @@ static int resume_config(run *r, sec_config *config) {
 static int start(run *r) {
     sec_trainer *t = &r->trainer;
     sec_config config = r->settings->config;
-    char path[PATH_MAX];
     if (r->settings->resume) SEC_TRY(resume_config(r, &config));
     if (config.save_every && !config.out) return SEC_FAIL("--save-every needs --out FILE");
     SEC_TRY(sec_trainer_open(t, &config, sec_backends));
     if (r->settings->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
     r->first_step = t->step;
     t->net.graph.is_timed = t->optimizer.graph.is_timed = r->settings->profile;
-    if (!config.out) return 0;
-    name_file(config.out, config.steps, path, sizeof path);
-    if (sec_same_file(path, config.data.data) || sec_same_file(path, config.data.valid))
-        return SEC_FAIL("--out %s would overwrite the data", path);
-    return sec_can_replace(path, sec_checkpoint_size(t));
+    return config.out ? check_outputs(r) : 0;
 }
 
 static double speed(const run *r) {
@@ -159,14 +184,14 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
 static int go(run *r) {
     double loss, accuracy;
     SEC_TRY(start(r));
-    const int status = train(r);
+    r->settings->listen(true);
+    int status = train(r);
+    if (!status) status = *r->settings->stop ? save_interrupted(r) : save(r, r->trainer.config.out);
     if (status == SEC_FOUND) return conclude(r, NAN, NAN, SEC_FINDING, sec_message()), 0;
     SEC_TRY(status);
-    if (*r->settings->stop) {
-        SEC_TRY(save_interrupted(r));
+    if (*r->settings->stop)
         return conclude(r, NAN, NAN, SEC_INCONCLUSIVE, "it was interrupted; --resume goes on from the checkpoint"), 0;
-    }
-    SEC_TRY(save(r, r->trainer.config.out));
+    r->settings->listen(false);
     SEC_TRY(sec_trainer_validate(&r->trainer, &loss, &accuracy));
     conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING,
              isfinite(loss) ? NULL : "the validation loss is not finite");

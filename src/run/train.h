@@ -19,6 +19,7 @@ typedef struct {
     const char *resume;
     bool profile;
     const volatile sig_atomic_t *stop; /* a signal's number, once one has come */
+    void (*listen)(bool on);           /* signals set `stop` only while there is something to save */
     void (*progress)(const sec_progress *progress);
 } sec_train_settings;
 

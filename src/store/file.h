@@ -17,9 +17,11 @@ typedef struct {
     int rank;
     const int64_t *shape;
     int64_t count;
+    const char *layout;  /* what else decides the meaning of an element, such as an enum's names; or NULL */
     const char *target;  /* where a link, or data that lies elsewhere, points */
     const char *problem; /* why the values cannot be read */
     bool is_external;    /* it lies in another file, and was not followed */
+    bool is_dangling;    /* a link to nothing in this file */
     bool is_unwritten;   /* it was created, but no value was ever stored */
     bool holds_floats;   /* inside records or lists */
     bool is_undecoded;   /* raw bytes that may be floats */
@@ -51,7 +53,8 @@ typedef struct sec_file {
     const struct sec_format *format;
     sec_entry *entry; /* in natural order of their names, so the root is first */
     int64_t entries;
-    bool is_nameless; /* it holds one tensor, whose name is made up */
+    const char *keras_config; /* the config.json of a .keras archive, or NULL */
+    bool is_nameless;         /* it holds one tensor, whose name is made up */
     int descriptor;
     int64_t size;
     void *state;

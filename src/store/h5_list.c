@@ -4,6 +4,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 typedef struct {
     unsigned long file;
@@ -57,9 +58,53 @@ static void name_opaque(sec_file *file, hid_t dataset, hid_t type, sec_entry *en
     if (attribute >= 0 && !sec_h5_note(file, attribute, &file->pool, &name) && sec_dtype_named(name))
         dtype = sec_dtype_named(name);
     if (sec_dtype(dtype)->size == entry->item) entry->dtype = dtype;
-    entry->is_undecoded = !entry->dtype && entry->item <= 2 && !(tag && *tag);
+    entry->is_undecoded = !entry->dtype && entry->item <= 8 && !(entry->item & (entry->item - 1)) && !(tag && *tag);
     H5free_memory(tag);
     sec_h5_release(attribute);
+}
+
+static void name_members(sec_file *file, hid_t type, sec_entry *entry) {
+    char text[1024] = "";
+    for (int64_t code = 0; code < 256; code++) {
+        int64_t value[2] = {code, 0};
+        char name[64];
+        const hid_t base = H5Tget_super(type);
+        if (H5Tconvert(H5T_NATIVE_INT64, base, 1, value, NULL, H5P_DEFAULT) >= 0 &&
+            H5Tenum_nameof(type, value, name, sizeof name) >= 0)
+            SEC_APPEND(text, "%s%s=%d", *text ? ", " : "", name, (int)code);
+        sec_h5_release(base);
+    }
+    entry->layout = sec_pool_print(&file->pool, "%s", text);
+}
+
+/* The library reads data that is absent from another file as zeros, and says nothing. */
+static void check_source(sec_file *file, const char *name, double needed, sec_entry *entry) {
+    const char *slash = strrchr(file->path, '/');
+    char path[4096];
+    struct stat about;
+    SEC_PRINT(path, "%.*s%s", slash && *name != '/' ? (int)(slash + 1 - file->path) : 0, file->path, name);
+    if (strcmp(name, ".") == 0 || strchr(name, '%')) return;
+    if (stat(path, &about))
+        entry->problem = sec_pool_print(&file->pool, "it lies in %s, which is missing", name);
+    else if ((double)about.st_size < needed)
+        entry->problem =
+            sec_pool_print(&file->pool, "it lies in %s, which is truncated: it has %lld bytes, and should have %.0f",
+                           name, (long long)about.st_size, needed);
+}
+
+static void check_sources(sec_file *file, hid_t creation, size_t virtual, sec_entry *entry) {
+    char name[1024] = "";
+    double left = (double)entry->item;
+    for (int axis = 0; axis < entry->rank; axis++) left *= (double)entry->shape[axis];
+    for (size_t k = 0; k < virtual && H5Pget_virtual_filename(creation, k, name, sizeof name - 1) >= 0; k++)
+        check_source(file, name, 0, entry);
+    for (int k = 0; !virtual && k < H5Pget_external_count(creation) && left > 0; k++) {
+        off_t offset = 0;
+        hsize_t size = 0;
+        H5Pget_external(creation, (unsigned)k, sizeof name - 1, name, &offset, &size);
+        check_source(file, name, (double)offset + SEC_MIN((double)size, left), entry);
+        left -= (double)size;
+    }
 }
 
 static void describe_storage(sec_file *file, hid_t dataset, hid_t creation, sec_entry *entry) {
@@ -74,6 +119,7 @@ static void describe_storage(sec_file *file, hid_t dataset, hid_t creation, sec_
         entry->is_unwritten = H5Dget_storage_size(dataset) == 0;
     if (*name) entry->target = sec_pool_print(&file->pool, "%s", strcmp(name, ".") ? name : "other datasets");
     entry->is_external = *name && !file->options.follow;
+    if (*name && file->options.follow) check_sources(file, creation, sources, entry);
     for (int k = 0; k < H5Pget_nfilters(creation); k++) {
         unsigned flags;
         const H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)k, &flags, NULL, NULL, sizeof name, name, NULL);
@@ -115,6 +161,8 @@ static int add_dataset(sec_file *file, hid_t dataset, sec_entry entry) {
         for (int axis = 0; axis < inner && !entry.problem; axis++)
             shape[entry.rank++] = (int64_t)sizes[axis], entry.item /= (int64_t)SEC_MAX(sizes[axis], 1);
         entry.holds_floats = !entry.dtype && H5Tdetect_class(type, H5T_FLOAT) > 0;
+        if (H5Tget_class(type) == H5T_ENUM && entry.dtype != SEC_BOOL && entry.item <= 8)
+            name_members(file, type, &entry);
         if (H5Tget_class(type) == H5T_OPAQUE) name_opaque(file, dataset, type, &entry);
         describe_storage(file, dataset, creation, &entry);
         check_claim(file, dataset, creation, &entry);
@@ -189,6 +237,7 @@ static int add_link(const place *at, hid_t group, const char *name, const H5L_in
     entry.kind = SEC_LINK;
     entry.type = "link";
     entry.is_external = other != NULL;
+    entry.is_dangling = !other && H5Oexists_by_name(group, name, ((sec_h5 *)file->state)->links) <= 0;
     return sec_file_add(file, entry);
 }
 

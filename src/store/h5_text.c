@@ -26,7 +26,7 @@ static void print_number(printer p, secant_dtype dtype, size_t size, const char 
     long double aligned;
     char text[64] = "0x";
     if (dtype) *text = 0, sec_append_element(text, sizeof text, memcpy(&aligned, value, size), dtype);
-    fputs(text, p.out);
+    fputs(strcmp(text, "-0") == 0 ? "0" : text, p.out);
     for (size_t i = 0; !dtype && i < size; i++) fprintf(p.out, "%02x", (unsigned char)value[i]);
 }
 

@@ -30,17 +30,16 @@ static secant_dtype integer_dtype(hid_t type) {
                  [(size > 1) + (size > 2) + (size > 4)];
 }
 
-/* Whether member k's name starts with a letter. */
-static bool member_starts(hid_t type, unsigned k, const char *letter) {
+static bool is_named(hid_t type, unsigned k, const char *one, const char *other) {
     char *name = H5Tget_member_name(type, k);
-    const bool starts = name && strncasecmp(name, letter, 1) == 0;
+    const bool is_it = name && (strcasecmp(name, one) == 0 || strcasecmp(name, other) == 0);
     H5free_memory(name);
-    return starts;
+    return is_it;
 }
 
 /* h5py names the parts r and i, and MATLAB real and imag. */
 static hid_t complex_type(hid_t type, sec_entry *entry) {
-    if (H5Tget_nmembers(type) != 2 || !member_starts(type, 0, "r") || !member_starts(type, 1, "i")) return -1;
+    if (H5Tget_nmembers(type) != 2 || !is_named(type, 0, "r", "real") || !is_named(type, 1, "i", "imag")) return -1;
     const hid_t real = H5Tget_member_type(type, 0), imaginary = H5Tget_member_type(type, 1);
     const secant_dtype part = float_dtype(real) == float_dtype(imaginary) ? float_dtype(real) : 0;
     hid_t packed = -1;

@@ -52,10 +52,16 @@ static secant_dtype dtype_of(const sec_file *file, char kind, int64_t size) {
 }
 
 /* A record's size is left at 0, to be taken from the size of the data. */
-static int parse_type(const sec_file *file, const char *text, sec_entry *entry) {
+static int parse_type(sec_file *file, const char *text, sec_entry *entry) {
     entry->type = "record";
     if (strstr(text, "'|O'")) return entry->type = "object", entry->problem = SEC_PICKLE_HINT, 0;
-    if (*text == '[') return entry->is_undecoded = true, 0;
+    if (*text == '[') {
+        const char *next = strstr(text, "'fortran_order'");
+        entry->layout =
+            sec_pool_print(&file->pool, "%.*s", (int)(next ? (size_t)(next - text - 2) : strlen(text)), text);
+        entry->is_undecoded = strstr(text, "<f") || strstr(text, ">f") || strstr(text, "<c") || strstr(text, ">c");
+        return 0;
+    }
     if (!*text || !strchr("'\"", *text++)) return SEC_FAIL("its header has no descr");
     entry->swapped = *text == '>';
     text += *text && strchr("<>|=", *text);
@@ -64,6 +70,8 @@ static int parse_type(const sec_file *file, const char *text, sec_entry *entry) 
     if (size < 0 || size > INT32_MAX) return SEC_FAIL("its header has a bad descr");
     entry->item = kind == 'U' ? 4 * size : size;
     entry->dtype = dtype_of(file, kind, size);
+    if (kind == 'M' || kind == 'm')
+        entry->layout = sec_pool_print(&file->pool, "%.*s", (int)strcspn(text, "'\""), text);
     entry->is_undecoded = !entry->dtype && strchr("Vfc", kind);
     entry->type = kind == 'U' ? "unicode" : kind == 'S' ? "string" : kind == 'M' || kind == 'm' ? "time" : "opaque";
     return 0;

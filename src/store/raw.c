@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_TEXT_BYTES = 1 << 26 };
@@ -70,7 +71,7 @@ static void text_of(const sec_entry *entry, const unsigned char *element, char *
     if (!is_wide && strcmp(entry->type, "string") != 0) {
         text = stpcpy(text, "0x");
         for (int64_t i = 0; i < length; i++)
-            *text++ = "0123456789abcdef"[element[i] >> 4], *text++ = "0123456789abcdef"[element[i] & 15];
+            text += snprintf(text, 3, "%02x", element[entry->swapped ? length - 1 - i : i]);
         return;
     }
     while (length && !element[length - 1]) length--;

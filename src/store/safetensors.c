@@ -26,7 +26,7 @@ typedef struct {
     sec_file *file;
     int descriptor;
     int64_t size, part, start;
-    double end, claimed; /* of the data: where it ends, and the sum of the tensors' sizes */
+    double end; /* of the data */
 } shard;
 
 static secant_dtype dtype_of(const char *name) {
@@ -59,7 +59,6 @@ static int add_tensor(shard *s, const char *name, json_t *about) {
         entry.problem = sec_pool_print(&s->file->pool, "its shape claims %lld bytes, and its offsets hold %lld",
                                        (long long)(count * entry.item), end - begin);
     s->end = SEC_MAX(s->end, (double)s->start + (double)end);
-    s->claimed += (double)(end - begin);
     return sec_file_add(s->file, entry);
 }
 
@@ -90,7 +89,24 @@ static int load_json(int descriptor, int64_t offset, int64_t length, json_t **ob
     return status;
 }
 
+static int by_offset(const void *first, const void *second) {
+    const sec_entry *a = first, *b = second;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int check_overlap(sec_entry *entries, int64_t count) {
+    int64_t end = 0;
+    qsort(entries, (size_t)count, sizeof *entries, by_offset);
+    for (const sec_entry *entry = entries; entry < entries + count; entry++) {
+        if (!entry->count || entry->problem) continue;
+        if (entry->offset < end) return SEC_FAIL("its tensors overlap, at %s", entry->name);
+        end = entry->offset + entry->count * entry->item;
+    }
+    return 0;
+}
+
 static int list_shard(shard *s) {
+    const int64_t before = s->file->entries;
     uint64_t length;
     json_t *header = NULL, *about;
     const char *name;
@@ -108,7 +124,7 @@ static int list_shard(shard *s) {
     }
     json_decref(header);
     if (!status && s->end > (double)s->size) return sec_truncated(s->size, s->end);
-    return !status && s->claimed > (double)(s->size - s->start) ? SEC_FAIL("its tensors overlap") : status;
+    return status ? status : check_overlap(s->file->entry + before, s->file->entries - before);
 }
 
 /* A length of 2^40 or more is no header's, and text has none that is less. */

@@ -130,6 +130,11 @@ void sec_writer_doubles(sec_writer *writer, const char *name, secant_tensor tens
     free(tensor.data);
 }
 
+void sec_writer_abandon(sec_writer *writer) {
+    sec_h5_release(writer->file);
+    free(writer->image);
+}
+
 int sec_writer_finish(sec_writer *writer, const char *path) {
     char hash[SEC_HASH_TEXT];
     uint64_t size;

@@ -27,7 +27,8 @@ void sec_writer_text(sec_writer *writer, const char *name, const char *value);
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value);
 void sec_writer_real(sec_writer *writer, const char *name, double value);
 
-/* Replaces the file at `path`, and releases the writer. */
+/* Both release the writer. The second replaces the file at `path`. */
+void sec_writer_abandon(sec_writer *writer);
 int sec_writer_finish(sec_writer *writer, const char *path);
 
 #endif

@@ -92,10 +92,21 @@ static int add_array(sec_file *file, int64_t index, const char *path) {
                   : 0;
 }
 
+static void keep_config(sec_file *file) {
+    const int64_t index = zip_name_locate(file->state, "config.json", ZIP_FL_NODIR);
+    member m = {.unpacked = -1};
+    char *text = index >= 0 && !open_member(&m, file->state, index) && m.about.size < 1 << 24
+                     ? SEC_NEW(&file->pool, char, (int64_t)m.about.size + 1)
+                     : NULL;
+    if (text && !take(&m, text, (int64_t)m.about.size)) file->keras_config = text;
+    close_member(&m);
+}
+
 /* From here on the file is that HDF5 file. */
 static int become_hdf5(sec_file *file, int64_t index) {
     char path[PATH_MAX] = "";
     member m;
+    keep_config(file);
     int status = open_member(&m, file->state, index);
     if (!status) status = unpack(&m, path);
     close_member(&m);

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "store/seal.h"
 #include "store/writer.h"
+#include "verify/stats.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -32,8 +33,22 @@ static int read_tensor(sec_checkpoint *c, const char *name, secant_tensor tensor
                    name);
 }
 
+/* SEC_FOUND, with the place, if a tensor of floats has a NaN or an Inf. */
+static int check_finite(const char *name, secant_tensor tensor) {
+    int64_t first[SEC_NONFINITE_KINDS], index[SECANT_MAX_RANK];
+    char place[256] = "";
+    sec_stats stats = {0};
+    sec_stats_add(&stats, tensor.data, tensor.dtype, secant_count(&tensor), first);
+    if (stats.finite == secant_count(&tensor)) return 0;
+    sec_unravel(SEC_MAX(first[SEC_NAN], SEC_MAX(first[SEC_POSINF], first[SEC_NEGINF])), tensor.shape, tensor.rank,
+                index);
+    sec_append_list(place, sizeof place, index, tensor.rank);
+    return SEC_STATUS(SEC_FOUND, "%s is not finite at %s, so no checkpoint was written", name, place);
+}
+
 static int move_host(const transfer *x, const char *name, secant_tensor tensor) {
     if (!x->writer) return read_tensor(x->checkpoint, name, tensor);
+    SEC_TRY(check_finite(name, tensor));
     sec_writer_tensor(x->writer, name, tensor);
     return 0;
 }
@@ -87,17 +102,16 @@ int sec_checkpoint_save(sec_trainer *t, const char *path) {
     const char *model = sec_config_json(&config, false, &pool), *run = sec_config_json(&config, true, &pool);
     sec_hash_text(t->data.fingerprint, fingerprint);
     sec_writer_open(&writer);
-    if (model && run && move_all(&(transfer){.writer = &writer}, t) == 0) {
+    const int status = model && run ? move_all(&(transfer){.writer = &writer}, t) : SEC_FAILED;
+    if (!status) {
         sec_writer_integer(&writer, "secant_format", SEC_CHECKPOINT_FORMAT);
         sec_writer_integer(&writer, "step", t->step);
         sec_writer_text(&writer, "config", model);
         sec_writer_text(&writer, "run", run);
         sec_writer_text(&writer, "data_hash", fingerprint);
-    } else {
-        writer.status = SEC_FAILED;
     }
     sec_pool_free(&pool);
-    return sec_writer_finish(&writer, path);
+    return status ? (sec_writer_abandon(&writer), status) : sec_writer_finish(&writer, path);
 }
 
 size_t sec_checkpoint_size(const sec_trainer *t) {

@@ -33,6 +33,8 @@ int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend
     SEC_TRY(sec_device_open(&t->device, backends, c->devices, (int)c->threads));
     c->threads = SEC_MAX(t->device.threads, 1);
     if (!c->dtype) c->dtype = t->device.backend->dtype;
+    if (sec_dtype(c->dtype)->size < 4)
+        return SEC_FAIL("training takes --dtype f32 or f64, not %s", sec_dtype(c->dtype)->name);
     SEC_TRY(sec_dataset_open(&t->data, &c->data));
     t->model = (sec_model){c->dtype, t->data.symbols, c->embed, c->hidden, c->layers, t->data.classes, .params = 0};
     sec_model_plan(&t->model);

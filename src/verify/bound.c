@@ -3,7 +3,7 @@
 #include "core/compare.h"
 #include "core/random.h"
 #include "ops/op.h"
-#include "verify/trial.h"
+#include "verify/slopes.h"
 
 #include <inttypes.h>
 
@@ -12,6 +12,7 @@ enum {
     FURTHER_RUNS = 12,
     WIDE_RUNS = 12,
     WIDENING = 4,
+    OUTLYING = 10000, /* of squares */
     MANY_ELEMENTS = 1 << 16,
     SEEDED_ALONE_UP_TO = 20000
 };
@@ -52,7 +53,9 @@ static void nudge(const bound *b, int k, uint64_t key, double size, const double
     const double absolute =
         k < trial->inputs && sec_spec_has_gradient(&trial->spec[k]) ? size * 4 * sec_trial_underflow(trial, k) : 0;
     for (int64_t i = 0; i < trial->count[k]; i++)
-        to[i] = from[i] + sec_jitter(key, (uint64_t)i) * (from[i] == 0 ? absolute : from[i] * relative);
+        to[i] = isinf(from[i])
+                    ? from[i]
+                    : from[i] + sec_jitter(key, (uint64_t)i) * (from[i] == 0 ? absolute : from[i] * relative);
     for (int64_t i = 0;
          k < trial->inputs && (isfinite(trial->spec[k].low) || isfinite(trial->spec[k].high)) && i < trial->count[k];
          i++)
@@ -103,11 +106,14 @@ static int measure(bound *b, int runs) {
     return 0;
 }
 
-static double finite_mean(const double *x, int64_t count) {
-    double sum = 0, terms = 0;
+/* The mean of a row's squares, unless a few huge ones make it, which must not excuse the rest. */
+static double row_floor(const double *squares, int64_t count) {
+    double sum = 0, terms = 0, near = 0;
     for (int64_t i = 0; i < count; i++)
-        if (x[i] < INFINITY) sum += x[i], terms++;
-    return terms ? sum / terms : 0;
+        if (squares[i] < INFINITY) sum += squares[i], terms++;
+    const double mean = terms ? sum / terms : 0;
+    for (int64_t i = 0; i < count; i++) near += squares[i] * OUTLYING >= mean;
+    return 2 * near > terms ? mean : fmin(mean, OUTLYING * sec_typical(squares, count));
 }
 
 /* An element's noise is at least its row's, which a few runs measure well. Infinite noise excuses an element. */
@@ -118,17 +124,20 @@ static void settle_noise(const bound *b, int k) {
     const int64_t row = whole ? trial->count[k] : shape->shape[shape->rank - 1];
     int64_t longest = 1;
     for (int d = 0; d < trial->subject->signature.dims; d++) longest = SEC_MAX(longest, trial->at->dim[d]);
-    /* A nudged reference shows nothing of how rounding piles up along a sum. */
-    const double piled = sec_dtype(sec_arithmetic(trial->subject->kernel.dtype))->eps *
-                         sqrt((double)SEC_MAX(longest, trial->elements / trial->count[k])) / 4;
+    /* A nudged reference shows nothing of how rounding piles up along a sum, or grows with an index, as in a rotation.
+     */
+    const double piled =
+        sec_dtype(sec_arithmetic(trial->subject->kernel.dtype))->eps *
+        fmax(sqrt((double)SEC_MAX(longest, trial->elements / trial->count[k])) / 4, (double)longest / 8);
+    const double passed = b->opaque && b->confirmed ? piled * sec_typical(b->truth[k], trial->count[k]) : 0;
     const double relative = sec_trial_eps(trial, k) / 2 + (b->opaque ? piled : 0),
                  underflow = sec_trial_underflow(trial, k);
     const double most = sec_dtype(shape->dtype)->max * (1 - 16 * relative), per_run = 1.0 / b->runs;
     for (int64_t first = 0; first < trial->count[k]; first += row) {
-        const double floor = finite_mean(b->squares[k] + first, row);
+        const double floor = row_floor(b->squares[k] + first, row);
         for (int64_t i = first; i < first + row; i++) {
             double squares = b->squares[k][i], size = fabs(b->truth[k][i]);
-            double noise = sqrt(SEC_MAX(squares, floor) * per_run), rounding = relative * size + underflow;
+            double noise = sqrt(SEC_MAX(squares, floor) * per_run), rounding = relative * size + passed + underflow;
             noise = SEC_MAX(noise, rounding);
             if (b->confirmed) noise = SEC_MAX(noise, b->least[k][i]);
             if (exact)

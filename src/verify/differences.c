@@ -17,7 +17,7 @@ typedef struct {
 static int look(sec_slopes *s, double h, double floor, view *seen) {
     const double *slope = s->slope[0], *bar = s->bar[0], first = sec_slopes_first_step(s), eps = pow(4 * first, 5);
     double moved = 0, samples = 0;
-    *seen = (view){.reach = {h, floor, 0, s->n, NULL}};
+    *seen = (view){.reach = {h, floor, 0, s->n, NULL, false}};
     sec_slopes_aim(s, &seen->reach, sec_hash(s->trial->at->seed, ~(uint64_t)s->k));
     SEC_TRY(sec_slopes_stencil(s, 1, s->level, h > first, s->slope[0], s->bar[0]));
     for (int64_t j = 0; j < s->m; j += (s->m / 512) | 1, samples++) {
@@ -160,6 +160,12 @@ static int judge_input(sec_slopes *s) {
         near.reach = relative.reach;
         SEC_TRY(judge(s, near, &reading));
         record(s, &reading);
+    }
+    /* A maximum is smooth along a direction that keeps its ties, so the tied gradients must add up rightly. */
+    if (trial->at->values == SEC_TIES && (wide.usable < 0.99 || reading.coverage < 0.99)) {
+        sec_batch tied = batch;
+        tied.reach = (sec_reach){sec_slopes_first_step(s) / 8, 0, 0, s->n, NULL, true};
+        SEC_TRY(judge(s, tied, &reading));
     }
     /* Where one wrong element would be lost among the rest, the last ones get a batch of their own. */
     if (s->n > (int64_t)4 * EDGE && isfinite(resolution) && resolution * sqrt((double)s->n) > 0.1) {

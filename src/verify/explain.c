@@ -23,7 +23,8 @@ static void relate_factor(const sec_trial *trial, const sec_tally *tally, sec_fi
                          {(n - 1) / n, "(", "-1)/", ""},
                          {n / (n - 1), "", "/(", "-1)"}};
             for (int f = 0; n > 2 && f < SEC_COUNT(forms); f++) {
-                if (!sec_agree(fabs(tally->factor), forms[f].value, tally->tolerance)) continue;
+                if (!sec_agree(fabs(tally->factor), forms[f].value, fmin(tally->tolerance, 0.03 * forms[f].value)))
+                    continue;
                 const char *text = e == d ? name : both;
                 if (finding->diagnosis == SEC_UNKNOWN)
                     sec_finding_why(finding, SEC_SCALE, SEC_HINTED, "it is %.6g times what it should be",

@@ -17,7 +17,7 @@ typedef struct {
 
 static int difference_one(const search *at, int64_t i) {
     sec_slopes *s = at->s;
-    sec_reach reach = {at->reach.h, at->reach.floor, i, i + 1, NULL};
+    sec_reach reach = {at->reach.h, at->reach.floor, i, i + 1, NULL, false};
     const double eps = sec_trial_eps(s->trial, s->k), x = s->trial->argument[s->k][i];
     for (int attempt = 0; attempt < 2 && isinf(at->bound[i]); attempt++, reach.h /= 8) {
         double sum = 0, variance = 1;
@@ -78,6 +78,12 @@ static double *copy_of(sec_slopes *s, const double *values, int64_t count) {
 int sec_slopes_accuse(sec_slopes *s, const sec_batch *batch, const sec_reading *reading) {
     sec_trial *trial = s->trial;
     sec_finding *finding = trial->finding;
+    if (batch->reach.keeps_ties) {
+        sec_found(finding, SEC_UNKNOWN, s->k, true, "%s is wrong where elements tie", sec_trial_name(trial, s->k));
+        sec_finding_why(finding, SEC_ACCUMULATION, SEC_PLAIN,
+                        "the shares of tied elements do not add up to one gradient");
+        return SEC_FOUND;
+    }
     if (!trial->at->explain) {
         sec_found(finding, SEC_UNKNOWN, s->k, true, "%s does not match finite differences",
                   sec_trial_name(trial, s->k));

@@ -280,9 +280,9 @@ static bool precision(study *s) {
     const double relative = sqrt(errors / squares), bits = -log2(relative);
     if (!(relative < fmax(0x1p-7, 48 * s->e.eps)) || 5 * s->tally.wrong < s->telling || 3 * far > s->tally.wrong)
         return false;
-    const char *like = s->e.eps > 1e-4                              ? "sums kept in 16 bits"
-                       : bits < 10                                  ? "bf16"
-                       : bits < 14                                  ? "TF32 or f16"
+    const char *like = s->e.eps > 1e-4 ? "sums kept in 16 bits, or a slightly different formula"
+                       : bits < 10     ? "bf16"
+                       : bits < 14     ? "TF32 or f16"
                        : s->e.eps < 1e-10 && bits > 20 && bits < 27 ? "f32"
                                                                     : "an approximation or cancellation";
     sec_finding_why(s->finding, SEC_PRECISION, s->telling >= 8 ? SEC_LIKELY : SEC_HINTED,

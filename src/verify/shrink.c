@@ -66,12 +66,12 @@ static bool explain(inquiry *q, sec_case at, sec_finding *finding) {
 /* The block size whose multiples pass while the sizes between them fail; 0 if there is none. */
 static int64_t block_of(inquiry *q, sec_case at, int d) {
     for (int64_t block = 2; block <= 256; block *= 2) {
-        const int64_t sizes[] = {2 * block, block, 3 * block, 2 * block + 1, 3 * block - 1};
+        const int64_t sizes[] = {2 * block, block, 3 * block, 2 * block + 1, 3 * block - 1, 4 * block, 6 * block};
         int step = 0;
         for (; step < SEC_COUNT(sizes); step++) {
             at.dim[d] = sizes[step];
-            if (sec_case_elements(q->signature, at.dim) > (int64_t)AFFORDABLE * 4) return 0;
-            if (step < 3 ? run(q, &at) != SEC_PASS : !fails(q, &at)) break;
+            if (sec_case_elements(q->signature, at.dim) > (int64_t)AFFORDABLE * 4) return step > 4 ? block : 0;
+            if (sizes[step] % block ? !fails(q, &at) : run(q, &at) != SEC_PASS) break;
         }
         if (step == SEC_COUNT(sizes)) return block;
     }
@@ -155,12 +155,14 @@ static void reconcile(inquiry *q, const sec_case *roomy, sec_case *smallest, sec
         sec_finding_why(finding, SEC_UNKNOWN, 0, "%s", "");
 }
 
-/* Which shapes fail says something only of an error that stands well clear of its bound. */
+/* Which shapes fail says something only of an error that ordinary values show, well clear of its bound. */
 static bool shapes_may_tell(const sec_signature *signature, const sec_case *smallest, const sec_finding *finding) {
     int64_t longest = 0;
     for (int d = 0; d < signature->dims; d++) longest = SEC_MAX(longest, smallest->dim[d]);
     if (!finding->by_value) return finding->diagnosis == SEC_UNWRITTEN || finding->diagnosis == SEC_OVERRUN;
-    if (finding->diagnosis == SEC_GATE || fabs(finding->got - finding->expected) < 4 * finding->bound) return false;
+    if (smallest->values != SEC_ORDINARY || finding->diagnosis == SEC_GATE ||
+        fabs(finding->got - finding->expected) < 4 * finding->bound)
+        return false;
     return finding->weight < SEC_PLAIN || finding->diagnosis == SEC_TAIL ||
            (finding->diagnosis <= SEC_SCALE && longest > 8);
 }

@@ -102,7 +102,10 @@ void sec_slopes_aim(sec_slopes *s, const sec_reach *reach, uint64_t key) {
     const double *x = s->trial->argument[s->k], *gradient = s->trial->result[s->k], room = fmin(0.25, 4 * reach->h);
     memset(s->step, 0, (size_t)s->n * sizeof *s->step);
     for (int64_t i = reach->first; i < reach->end; i++) {
-        double jitter = sec_jitter(key, (uint64_t)i), size = reach->h * SEC_MAX(fabs(x[i]), reach->floor);
+        uint64_t draw = (uint64_t)i;
+        if (reach->keeps_ties) memcpy(&draw, &x[i], sizeof draw);
+        double jitter = sec_jitter(key, reach->keeps_ties ? sec_hash(draw, 0) : draw),
+               size = reach->h * SEC_MAX(fabs(x[i]), reach->floor);
         double edge = room * SEC_MIN(x[i] - spec->low, spec->high - x[i]);
         size = SEC_MIN(size, edge) * jitter * jitter;
         if (isfinite(x[i] + gradient[i])) s->step[i] = copysign(size, reach->signs ? reach->signs[i] : jitter);

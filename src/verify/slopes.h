@@ -11,6 +11,7 @@ typedef struct {
     double h, floor;
     int64_t first, end;
     const double *signs;
+    bool keeps_ties; /* equal elements take equal steps */
 } sec_reach;
 
 /* A few directions whose error bars are pooled. */

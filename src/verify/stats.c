@@ -3,6 +3,7 @@
 #include "core/simd.h"
 #include "core/status.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { BLOCK = 2048 };
@@ -21,7 +22,9 @@ static void convert(double *to, const void *values, secant_dtype dtype, int64_t 
     for (int64_t i = 0; i < count; i++) {
         double part[2];
         sec_to_double(part, (const char *)values + i * sec_dtype(dtype)->size, sec_part_of(dtype), 2);
-        to[i] = isnan(part[0]) || isnan(part[1]) ? NAN : hypot(part[0], part[1]);
+        to[i] = isnan(part[0]) || isnan(part[1])
+                    ? NAN
+                    : fmin(hypot(part[0], part[1]), fmax(DBL_MAX, fmax(fabs(part[0]), fabs(part[1]))));
     }
 }
 

@@ -43,14 +43,16 @@ int64_t sec_trial_coordinate(const sec_trial *trial, int k, int axis, int64_t po
     return position / trial->shape[k].stride[axis] % trial->shape[k].shape[axis];
 }
 
-/* A small output may be the difference of large terms, as in 1 + erf(x). Those show at -x or nearer to zero. */
+/* A small output may be the difference of large terms, as in 1 + erf(x). Those show at -x or nearer to zero,
+ * and for tiny inputs, as in log(1 - x), at ordinary ones. */
 static int probe_levels(sec_trial *trial, sec_rig *rig, sec_pool *pool, double *const *level, double *cap) {
     sec_arrays probe = {0}, output;
     SEC_TRY(sec_trial_copy(trial, pool, trial->argument, probe));
     SEC_TRY(sec_trial_arrays(trial, pool, level, output));
     *cap = 1;
-    for (int round = 0; round < 3; round++) {
-        for (int k = 0; k < trial->inputs; k++)
+    for (int round = 0; round < 3 + (trial->at->values == SEC_TINY); round++) {
+        if (round == 3) sec_make_arguments(trial, SEC_ORDINARY, probe);
+        for (int k = 0; round < 3 && k < trial->inputs; k++)
             for (int64_t i = 0; probe[k] && sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++) {
                 double x = trial->argument[k][i];
                 double moved = round == 0   ? -x

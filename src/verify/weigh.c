@@ -107,7 +107,8 @@ static double choose_upstream(sec_slopes *s, const sec_batch *batch, int q, doub
 }
 
 /* The third difference of the gradient across the step, which leaves out x itself. It is next to nothing for a
- * smooth function, and shows backward's own noise, a kink, and detail finer than the step. */
+ * smooth function, and shows backward's own noise, a kink, and detail finer than the step. The upstream gradient is
+ * rescaled each time, so that sums that do not involve x round anew too. */
 static int measure_wobble(sec_slopes *s) {
     static const double place[] = {3, 1, -1, -3}, weight[] = {1. / 3, -1, 1, -1. / 3};
     const sec_spec *spec = &s->trial->spec[s->k];
@@ -120,29 +121,38 @@ static int measure_wobble(sec_slopes *s) {
             s->moved[i] = x[i] + place[point] * copysign(size, s->step[i]);
             if (!sec_spec_allows(spec, s->moved[i])) s->moved[i] = x[i];
         }
+        const double gain = sec_trial_eps(s->trial, s->k) > 1e-4 ? 1 : 1 + place[point] / 701;
+        double *const upstream = s->v;
+        for (int64_t j = 0; j < s->m; j++) s->up[j] = gain * upstream[j];
+        s->v = s->up;
         int status = sec_slopes_backward(s, s->moved, s->other);
+        s->v = upstream;
         if (status == SEC_FAILED) return status;
         *s->trial->finding = kept;
-        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += status ? NAN : weight[point] * s->other[i];
+        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += status ? NAN : weight[point] * s->other[i] / gain;
     }
     return 0;
 }
 
 /* Returns g . step, and adds the rounding of the moved inputs and of g to the variance. A backward pass that rebuilds
  * exp(a - b) from a saved b, as softmax's often does, is off by the rounding of b, which may be a product of inputs. */
-static double project(const sec_slopes *s, bool generous, double *variance) {
+static double project(const sec_slopes *s, const sec_batch *batch, double *variance) {
+    const bool generous = batch->generous;
     const double *x = s->trial->argument[s->k], eps = sec_trial_eps(s->trial, s->k);
     const double rebuilt = generous ? fmin(eps * s->cap * s->cap / 4, MOST_REBUILT) : 0;
     const double of_g = fmax(eps > 1e-4 ? eps : 4 * eps, rebuilt), underflow = sec_trial_underflow(s->trial, s->k);
     const double of_x = s->rig->is_reference ? 0 : underflow;
-    double got = 0;
+    double got = 0, alike = 0;
     for (int64_t i = 0; i < s->n; i++) {
         if (s->step[i] == 0) continue;
         double step = s->step[i] / s->unit, input = s->g[i] * ((fabs(x[i]) * s->eps / 2 + of_x) / s->unit);
         double own = (of_g * fabs(s->g[i]) + underflow + (generous ? fabs(s->wobble[i]) : 0)) * step;
         got += s->g[i] * step;
         *variance += input * input + own * own;
+        alike += (eps * fabs(s->g[i]) + underflow) * fabs(step) / 4;
     }
+    /* Equal elements of g round alike, and steps along g add those errors up. */
+    if (batch->reach.signs) *variance += alike * alike;
     return got;
 }
 
@@ -155,7 +165,7 @@ int sec_slopes_reread(sec_slopes *s, const sec_batch *batch, sec_reading *readin
         sec_slopes_aim(s, &batch->reach, key_of(s, q));
         if (batch->generous) SEC_TRY(measure_wobble(s));
         SEC_TRY(sec_slopes_backward(s, s->trial->argument[s->k], s->g));
-        double got = project(s, batch->generous, &variance), deviation = sqrt(variance);
+        double got = project(s, batch, &variance), deviation = sqrt(variance);
         if (!isfinite(got + expected + deviation) || deviation == 0) continue;
         gaps += pow((got - expected) / deviation, 2);
         signal += pow(expected / deviation, 2);
