@@ -17,10 +17,10 @@ static void translate(sec_dataset *data, const text *t) {
     for (int64_t i = 0; i < t->train_size; i++) seen[t->train[i]] = true;
     for (int64_t i = 0; i < t->valid_size; i++) seen[t->valid[i]] = true;
     for (int byte = 0; byte < 256; byte++)
-        if (seen[byte]) data->vocabulary[symbol[byte] = (uint8_t)data->symbols++] = (uint8_t)byte;
+        if (seen[byte]) data->vocabulary[symbol[byte] = (uint8_t)data->form.symbols++] = (uint8_t)byte;
     for (int64_t i = 0; i < t->train_size; i++) t->train[i] = symbol[t->train[i]];
     for (int64_t i = 0; i < t->valid_size; i++) t->valid[i] = symbol[t->valid[i]];
-    data->classes = data->symbols;
+    data->vocabulary_size = data->form.classes = data->form.symbols;
 }
 
 static int64_t valid_lane(const sec_dataset *data) {
@@ -30,7 +30,8 @@ static int64_t valid_lane(const sec_dataset *data) {
 static int open_text(sec_dataset *data) {
     const sec_data_settings *s = &data->settings;
     text *t = data->own = SEC_NEW(&data->pool, text, 1);
-    if (!(data->state = SEC_NEW(&data->pool, int64_t, data->states = 1)) || !t) return SEC_FAILED;
+    data->vocabulary = SEC_NEW(&data->pool, uint8_t, 256);
+    if (!(data->state = SEC_NEW(&data->pool, int64_t, data->states = 1)) || !t || !data->vocabulary) return SEC_FAILED;
     if (!s->data) return SEC_FAIL("--task text needs --data FILE, the text to learn");
     SEC_TRY(sec_dataset_slurp(data, s->data, &t->train, &t->train_size));
     const int64_t size = t->train_size, needed = s->batch * s->unroll + 1;
@@ -57,10 +58,11 @@ static int open_text(sec_dataset *data) {
 static void fill(sec_window *window, const uint8_t *symbols, int64_t size, int64_t lane, int64_t first) {
     for (int64_t b = 0; b < window->lanes; b++) {
         window->fresh[b] = first == 0;
+        window->ends[b] = first + 2 * window->steps > lane;
         for (int64_t t = 0; t < window->steps; t++) {
             const int64_t at = b * lane + first + t, row = t * window->lanes + b;
             const bool is_there = first + t < lane && at + 1 < size;
-            window->ids[row] = is_there ? symbols[at] : 0;
+            window->inputs[row] = is_there ? symbols[at] : 0;
             window->targets[row] = is_there ? symbols[at + 1] : 0;
             window->mask[row] = is_there;
         }
@@ -73,6 +75,10 @@ static void next(sec_dataset *data, sec_window *window) {
     const int64_t lane = (t->train_size - 1) / window->lanes;
     if (*data->state < 0 || *data->state > lane - window->steps) *data->state = 0;
     fill(window, t->train, t->train_size, lane, *data->state);
+    for (int64_t row = 0; data->settings.label_noise && row < window->steps * window->lanes; row++) {
+        const int64_t at = row % window->lanes * lane + *data->state + row / window->lanes;
+        window->targets[row] = (double)sec_dataset_noisy(data, (uint64_t)at, t->train[at + 1], data->form.classes);
+    }
     *data->state += window->steps;
 }
 
@@ -81,4 +87,4 @@ static void validation(const sec_dataset *data, int64_t index, sec_window *windo
     fill(window, t->valid, t->valid_size, valid_lane(data), index * window->steps);
 }
 
-const sec_task sec_text_task = {open_text, next, validation};
+const sec_task sec_text_task = {{.is_streaming = true}, open_text, next, validation, NULL};

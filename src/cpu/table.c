@@ -11,7 +11,13 @@
     ROW(clip) \
     ROW(sgd) \
     ROW(momentum) \
-    ROW(adam)
+    ROW(adam) \
+    ROW(batch_norm) \
+    ROW(relu) \
+    ROW(squared_error) \
+    ROW(sigmoid_cross_entropy) \
+    ROW(add_rows) \
+    ROW(put_rows)
 /* clang-format on */
 
 #define DECLARE(id) extern const secant_kernel TUNED(id);

@@ -56,7 +56,8 @@ struct sec_device {
     int threads;
     char description[160];
     void *context;
-    sec_stream *stream; /* for computing */
+    sec_stream *stream, *transfer; /* for computing, and for copies and sums that go on beside it */
+    sec_event *event;
 };
 
 /* The status and message for what a kernel's function returned. */

@@ -35,12 +35,16 @@ int sec_device_open(sec_device *device, const sec_backend *const *backends, cons
     SEC_TRY(backend->open(device));
     device->backend = backend;
     int status = backend->runtime->stream_open(device, &device->stream);
+    if (!status) status = backend->runtime->stream_open(device, &device->transfer);
+    if (!status) status = backend->runtime->event_open(device, &device->event);
     if (status) sec_device_close(device);
     return status;
 }
 
 void sec_device_close(sec_device *device) {
     if (!device->backend) return;
+    if (device->event) device->backend->runtime->event_close(device->event);
+    if (device->transfer) device->backend->runtime->stream_close(device->transfer);
     if (device->stream) device->backend->runtime->stream_close(device->stream);
     if (device->backend->close) device->backend->close(device);
     *device = (sec_device){0};
@@ -62,6 +66,12 @@ int sec_device_clear(sec_device *device, void *data, size_t bytes) {
 
 int sec_device_finish(sec_device *device) { return device->backend->runtime->finish(device->stream); }
 
+int sec_device_order(sec_device *device, sec_stream *first, sec_stream *then) {
+    if (first == then) return 0;
+    SEC_TRY(device->backend->runtime->record(first, device->event));
+    return device->backend->runtime->wait(then, device->event);
+}
+
 int sec_device_fetch(sec_device *device, void *to, const void *from, size_t bytes) {
     SEC_TRY(sec_device_copy(device, to, from, bytes));
     return sec_device_finish(device);
@@ -75,7 +85,7 @@ int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data) {
 }
 
 void sec_memory_free(sec_memory *memory) {
-    if (memory->count) (void)sec_device_finish(memory->device);
+    if (memory->count) (void)sec_device_finish(memory->device), (void)memory->device->backend->runtime->finish(memory->device->transfer);
     while (memory->count) memory->device->backend->runtime->release(memory->device, memory->blocks[--memory->count]);
     free(memory->blocks);
     memory->blocks = NULL;

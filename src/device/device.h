@@ -17,6 +17,9 @@ int sec_device_clear(sec_device *device, void *data, size_t bytes);
 int sec_device_fetch(sec_device *device, void *to, const void *from, size_t bytes);
 int sec_device_finish(sec_device *device);
 
+/* Makes a stream of any device wait for what has been enqueued so far on `first`, a stream of this one. */
+int sec_device_order(sec_device *device, sec_stream *first, sec_stream *then);
+
 /* Device allocations that are released together. Starts as {.device = ...}. */
 typedef struct {
     sec_device *device;

@@ -26,7 +26,9 @@
     ROW(gru) \
     ROW(attention) \
     ROW(squared_error) \
-    ROW(sigmoid_cross_entropy)
+    ROW(sigmoid_cross_entropy) \
+    ROW(add_rows) \
+    ROW(put_rows)
 /* clang-format on */
 
 #define DECLARE(id) extern const secant_kernel TYPED(op_##id);

@@ -1,0 +1,94 @@
+#include "datasets/labelled.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <glob.h>
+#include <iconv.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool convert(const char *encoding, char *from, size_t size, char *to) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    size_t room = 3 * size;
+    if ((intptr_t)converter == -1) return false;
+    const bool is_valid = iconv(converter, &from, &size, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    *to = 0;
+    return is_valid;
+}
+
+/* UTF-16 is known by its mark. A file that is not UTF-8 is taken for Windows' Latin-1. Line ends become "\n". */
+static int read_text(sec_dataset *data, const char *path, char **text) {
+    uint8_t *bytes;
+    int64_t size;
+    SEC_TRY(sec_dataset_slurp(data, path, &bytes, &size));
+    char *from = (char *)bytes, *to = *text = SEC_NEW(&data->pool, char, 3 * size + 1);
+    if (!to) return SEC_FAILED;
+    if (memcmp(from, "\xff\xfe", 2) == 0 || memcmp(from, "\xfe\xff", 2) == 0) {
+        if (!convert("UTF-16", from, (size_t)size, to)) return SEC_FAIL("%s starts as UTF-16, but is not", path);
+    } else if (memchr(from, 0, (size_t)size)) {
+        return SEC_FAIL("%s is not text, or is UTF-16 with no byte-order mark; save it as UTF-8", path);
+    } else if (!convert("UTF-8", from, (size_t)size, to) && !convert("CP1252", from, (size_t)size, to)) {
+        convert("ISO-8859-1", from, (size_t)size, to);
+    }
+    for (from = to + (strncmp(to, "\xef\xbb\xbf", 3) == 0 ? 3 : 0); *from && strcmp(from, "\x1a") != 0; from++)
+        if (*from != '\r' || from[1] != '\n') *to++ = (char)(*from == '\r' ? '\n' : *from);
+    *to = 0;
+    return 0;
+}
+
+static int read_class(sec_dataset *data, const char *path, const char *label, sec_labelled **rows, int64_t *count) {
+    const int64_t before = *count;
+    char *text;
+    SEC_TRY(read_text(data, path, &text));
+    for (int64_t line = 1; text; line++) {
+        const char *row = strsep(&text, "\n");
+        if (!row[strspn(row, " \t")]) continue;
+        SEC_TRY(sec_grow(rows, *count, sizeof **rows));
+        (*rows)[(*count)++] = (sec_labelled){label, row, line};
+    }
+    return *count > before ? 0 : SEC_FAIL("%s has only blank lines", path);
+}
+
+/* A class is named by its file, less what all the files' names start with up to a dot. */
+static int read_classes(sec_dataset *data, char *const *paths, size_t files, sec_labelled **rows, int64_t *count) {
+    bool has_one_stem = true;
+    for (size_t k = 0; k < files; k++) has_one_stem &= strncmp(basename(paths[k]), basename(paths[0]), strcspn(basename(paths[0]), ".") + 1) == 0;
+    for (size_t k = 0; k < files; k++) {
+        const char *name = basename(paths[k]) + (has_one_stem ? strcspn(basename(paths[k]), ".") : 0);
+        name += *name == '.';
+        char *label = sec_pool_print(&data->pool, "%.*s", (int)strcspn(name, "."), name);
+        if (!label) return SEC_FAILED;
+        for (char *c = label; *c; c++) *c = (char)tolower((unsigned char)*c);
+        for (int64_t r = 0; r < *count; r++)
+            if (strcmp((*rows)[r].label, label) == 0) return SEC_FAIL("%s would be a second file of the class '%s'; name each file after its class", paths[k], label);
+        SEC_TRY(read_class(data, paths[k], label, rows, count));
+    }
+    return 0;
+}
+
+static int find_files(sec_dataset *data, const char *where, glob_t *found) {
+    struct stat about;
+    char *list = sec_pool_print(&data->pool, "%s", where);
+    for (int flags = 0; list; flags = GLOB_APPEND) {
+        const char *item = stat(where, &about) == 0 ? strsep(&list, "") : strsep(&list, ",");
+        const bool exists = stat(item, &about) == 0;
+        char *pattern = SEC_NEW(&data->pool, char, 2 * (int64_t)strlen(item) + 3), *end = pattern;
+        if (!pattern) return SEC_FAILED;
+        for (const char *c = item; *c; *end++ = *c++)
+            if (exists && strchr("*?[\\", *c)) *end++ = '\\';
+        stpcpy(end, exists ? (S_ISDIR(about.st_mode) ? "/*" : "") : strpbrk(item, "*?[") ? "" : ".*");
+        if (glob(pattern, flags, NULL, found)) return SEC_FAIL("cannot read %s: %s", item, exists ? "the folder is empty" : strerror(ENOENT));
+    }
+    return data->pool.failed ? SEC_FAILED : 0;
+}
+
+int sec_labelled_read(sec_dataset *data, const char *where, sec_labelled **rows, int64_t *count) {
+    glob_t found = {0};
+    char *text;
+    int status = find_files(data, where, &found);
+    if (!status && found.gl_pathc > 1) status = read_classes(data, found.gl_pathv, found.gl_pathc, rows, count);
+    else if (!status && !(status = read_text(data, found.gl_pathv[0], &text))) status = sec_table_read(found.gl_pathv[0], text, &data->pool, rows, count);
+    globfree(&found);
+    return status;
+}
