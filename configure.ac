@@ -49,6 +49,16 @@ LIBS="$BLAS_LIBS $LIBS"
 AC_CHECK_FUNC([cblas_sgemm], [], [AC_MSG_ERROR([$with_blas does not supply cblas_sgemm])])
 LIBS=$saved_LIBS
 
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [AC_MSG_ERROR([libcsv is missing])])
+
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [do not look for MPI])], [], [with_mpi=check])
+have_mpi=no
+AS_IF([test "x$with_mpi" != xno],
+      [PKG_CHECK_MODULES([MPI], [mpi-c], [have_mpi=yes],
+         [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [PKG_CHECK_MODULES([MPI], [mpich], [have_mpi=yes], [:])])])])
+AS_IF([test "x$with_mpi$have_mpi" = xyesno], [AC_MSG_ERROR([MPI is missing])])
+AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
+
 AC_PATH_PROG([LOWDOWN], [lowdown])
 AS_IF([test -z "$LOWDOWN"], [AC_MSG_WARN([lowdown is missing, so the man pages will not be built])])
 AM_CONDITIONAL([HAVE_LOWDOWN], [test -n "$LOWDOWN"])

@@ -21,13 +21,15 @@ static int64_t duration(const episode *e) { return e->length * (1 + e->repeats) 
 
 static int open_copy(sec_dataset *data) {
     const sec_data_settings *s = &data->settings;
-    if (s->data || s->valid) return SEC_FAIL("--task %s makes its own data, and takes no file", sec_task_names[s->task]);
+    if (s->data || s->valid)
+        return SEC_FAIL("--task %s makes its own data, and takes no file", sec_task_names[s->task]);
     if (!(data->state = SEC_NEW(&data->pool, int64_t, data->states = LANES + 4 * s->batch))) return SEC_FAILED;
     data->form.classes = s->bits + 1;
     data->form.inputs = s->bits + 1 + repeats(data);
     data->state[LENGTH] = data->state[REPEATS] = 1;
     for (int64_t b = 0; b < s->batch; b++)
-        ((episode *)&data->state[LANES])[b] = (episode){data->state[EPISODES]++, 1, 1, -(int64_t)(sec_hash((uint64_t)s->seed, (uint64_t)b) % LONGEST_WAIT)};
+        ((episode *)&data->state[LANES])[b] = (episode){
+            data->state[EPISODES]++, 1, 1, -(int64_t)(sec_hash((uint64_t)s->seed, (uint64_t)b) % LONGEST_WAIT)};
     data->solved = &data->state[SOLVED_LENGTH];
     data->valid_steps = data->valid_lanes = 32;
     data->valid_windows = 16;
@@ -38,12 +40,15 @@ static void fill(const sec_dataset *data, const episode *e, bool is_training, se
     const int64_t bits = data->settings.bits, written = e->position - e->length - 1;
     const uint64_t key = sec_hash((uint64_t)data->settings.seed, (uint64_t)e->id);
     double *input = window->inputs + row * data->form.inputs, *target = window->targets + row * data->form.classes;
-    const bool reads = e->position >= 0 && e->position < e->length, writes = written >= 0 && written < e->length * e->repeats;
+    const bool reads = e->position >= 0 && e->position < e->length,
+               writes = written >= 0 && written < e->length * e->repeats;
     const uint64_t vector = sec_hash(key, (uint64_t)(writes ? written % e->length : e->position));
     for (int64_t k = 0; k < bits; k++) {
         const int64_t bit = (int64_t)(vector >> k & 1);
         if (reads) input[k] = (double)bit;
-        if (writes) target[k] = (double)(is_training ? sec_dataset_noisy(data, key + (uint64_t)(written * bits + k), bit, 2) : bit);
+        if (writes)
+            target[k] =
+                (double)(is_training ? sec_dataset_noisy(data, key + (uint64_t)(written * bits + k), bit, 2) : bit);
     }
     input[bits] = e->position == e->length;
     if (repeats(data)) input[bits + 1] = input[bits] * (double)e->repeats / 4;
@@ -55,7 +60,8 @@ static void next(sec_dataset *data, sec_window *window) {
     int64_t *state = data->state;
     for (int64_t row = 0; row < window->steps * window->lanes; row++) {
         episode *e = (episode *)&state[LANES] + row % window->lanes;
-        if (e->length < 1 || e->position >= duration(e)) *e = (episode){state[EPISODES]++, SEC_MAX(state[LENGTH], 1), state[REPEATS], 0};
+        if (e->length < 1 || e->position >= duration(e))
+            *e = (episode){state[EPISODES]++, SEC_MAX(state[LENGTH], 1), state[REPEATS], 0};
         fill(data, e, true, window, row);
         e->position++;
     }

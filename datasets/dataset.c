@@ -9,7 +9,8 @@
 #include <zlib.h>
 
 const char *const sec_task_names[] = {"text", "copy", "repeat-copy", "rows", "images", "sentiment", NULL};
-const sec_task *const sec_tasks[] = {&sec_text_task, &sec_copy_task, &sec_copy_task, &sec_rows_task, &sec_images_task, &sec_sentiment_task};
+const sec_task *const sec_tasks[] = {&sec_text_task, &sec_copy_task,   &sec_copy_task,
+                                     &sec_rows_task, &sec_images_task, &sec_sentiment_task};
 
 int sec_dataset_open(sec_dataset *data, const sec_data_settings *settings) {
     *data = (sec_dataset){.settings = *settings, .form = sec_tasks[settings->task]->form};
@@ -20,8 +21,14 @@ void sec_dataset_close(sec_dataset *data) { sec_pool_free(&data->pool); }
 
 int sec_window_open(sec_window *window, const sec_data_form *form, int64_t steps, int64_t lanes, sec_pool *pool) {
     const int64_t rows = steps * lanes, inputs = rows * sec_input_width(form), targets = rows * sec_target_width(form);
-    *window = (sec_window){steps, lanes, SEC_NEW(pool, double, inputs), SEC_NEW(pool, double, targets), SEC_NEW(pool, double, rows),
-                           SEC_NEW(pool, double, lanes), SEC_NEW(pool, bool, lanes), SEC_NEW(pool, bool, lanes)};
+    *window = (sec_window){steps,
+                           lanes,
+                           SEC_NEW(pool, double, inputs),
+                           SEC_NEW(pool, double, targets),
+                           SEC_NEW(pool, double, rows),
+                           SEC_NEW(pool, double, lanes),
+                           SEC_NEW(pool, bool, lanes),
+                           SEC_NEW(pool, bool, lanes)};
     return pool->failed ? SEC_FAILED : 0;
 }
 
@@ -49,7 +56,9 @@ void sec_dataset_validation(const sec_dataset *data, int64_t index, sec_window *
 int64_t sec_dataset_noisy(const sec_dataset *data, uint64_t place, int64_t label, int64_t classes) {
     if (!data->settings.label_noise) return label;
     const uint64_t draw = sec_hash(~(uint64_t)data->settings.seed, place);
-    return (double)(draw >> 11) * 0x1p-53 < data->settings.label_noise ? (int64_t)(sec_hash(draw, 0) % (uint64_t)classes) : label;
+    return (double)(draw >> 11) * 0x1p-53 < data->settings.label_noise
+               ? (int64_t)(sec_hash(draw, 0) % (uint64_t)classes)
+               : label;
 }
 
 static int read_all(gzFile file, uint8_t **bytes, int64_t *size) {

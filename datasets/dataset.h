@@ -81,7 +81,8 @@ void sec_dataset_validation(const sec_dataset *data, int64_t index, sec_window *
 /* For tasks: a whole file, gzipped or not, with a zero after it. It counts towards the fingerprint. */
 int sec_dataset_slurp(sec_dataset *data, const char *path, uint8_t **bytes, int64_t *size);
 
-/* For tasks: a training label, or with the chance `label_noise` a random one. The same `place` gives the same answer. */
+/* For tasks: a training label, or with the chance `label_noise` a random one. The same `place` gives the same answer.
+ */
 int64_t sec_dataset_noisy(const sec_dataset *data, uint64_t place, int64_t label, int64_t classes);
 
 #endif

@@ -11,9 +11,11 @@ typedef struct {
     int64_t *order, epoch; /* the shuffle of that epoch */
 } examples;
 
-int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid, int64_t validated) {
+int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid,
+                      int64_t validated) {
     examples *e = data->own = SEC_NEW(&data->pool, examples, 1);
-    if (!trained || !validated) return SEC_FAIL("the data is too short: a tenth of it must hold at least one example to validate on");
+    if (!trained || !validated)
+        return SEC_FAIL("the data is too short: a tenth of it must hold at least one example to validate on");
     data->state = SEC_NEW(&data->pool, int64_t, data->states = STATES);
     if (e) *e = (examples){train, valid, trained, validated, SEC_NEW(&data->pool, int64_t, trained), -1};
     data->valid_steps = 1;
@@ -39,7 +41,8 @@ static int64_t example_at(const sec_dataset *data, uint64_t place) {
 }
 
 static void fill(const sec_dataset *data, sec_example example, int64_t time, sec_window *window, int64_t b) {
-    const int64_t width = sec_input_width(&data->form), length = SEC_MAX(0, SEC_MIN(example.length - time, window->steps));
+    const int64_t width = sec_input_width(&data->form),
+                  length = SEC_MAX(0, SEC_MIN(example.length - time, window->steps));
     window->lengths[b] = (double)length;
     window->fresh[b] = time == 0;
     window->ends[b] = time + window->steps >= example.length;
@@ -69,5 +72,6 @@ void sec_examples_next(sec_dataset *data, sec_window *window) {
 
 void sec_examples_validation(const sec_dataset *data, int64_t index, sec_window *window) {
     const examples *e = data->own;
-    for (int64_t b = 0, k = index * window->lanes; b < window->lanes; b++, k++) fill(data, k < e->validated ? e->valid[k] : (sec_example){0}, 0, window, b);
+    for (int64_t b = 0, k = index * window->lanes; b < window->lanes; b++, k++)
+        fill(data, k < e->validated ? e->valid[k] : (sec_example){0}, 0, window, b);
 }

@@ -10,7 +10,8 @@ typedef struct {
 } sec_example;
 
 /* Takes over a dataset whose form is filled in. The arrays must last as long as it does. */
-int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid, int64_t validated);
+int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid,
+                      int64_t validated);
 
 void sec_examples_next(sec_dataset *data, sec_window *window);
 void sec_examples_validation(const sec_dataset *data, int64_t index, sec_window *window);

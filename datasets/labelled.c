@@ -53,7 +53,8 @@ static int read_class(sec_dataset *data, const char *path, const char *label, se
 /* A class is named by its file, less what all the files' names start with up to a dot. */
 static int read_classes(sec_dataset *data, char *const *paths, size_t files, sec_labelled **rows, int64_t *count) {
     bool has_one_stem = true;
-    for (size_t k = 0; k < files; k++) has_one_stem &= strncmp(basename(paths[k]), basename(paths[0]), strcspn(basename(paths[0]), ".") + 1) == 0;
+    for (size_t k = 0; k < files; k++)
+        has_one_stem &= strncmp(basename(paths[k]), basename(paths[0]), strcspn(basename(paths[0]), ".") + 1) == 0;
     for (size_t k = 0; k < files; k++) {
         const char *name = basename(paths[k]) + (has_one_stem ? strcspn(basename(paths[k]), ".") : 0);
         name += *name == '.';
@@ -61,7 +62,9 @@ static int read_classes(sec_dataset *data, char *const *paths, size_t files, sec
         if (!label) return SEC_FAILED;
         for (char *c = label; *c; c++) *c = (char)tolower((unsigned char)*c);
         for (int64_t r = 0; r < *count; r++)
-            if (strcmp((*rows)[r].label, label) == 0) return SEC_FAIL("%s would be a second file of the class '%s'; name each file after its class", paths[k], label);
+            if (strcmp((*rows)[r].label, label) == 0)
+                return SEC_FAIL("%s would be a second file of the class '%s'; name each file after its class", paths[k],
+                                label);
         SEC_TRY(read_class(data, paths[k], label, rows, count));
     }
     return 0;
@@ -78,7 +81,8 @@ static int find_files(sec_dataset *data, const char *where, glob_t *found) {
         for (const char *c = item; *c; *end++ = *c++)
             if (exists && strchr("*?[\\", *c)) *end++ = '\\';
         stpcpy(end, exists ? (S_ISDIR(about.st_mode) ? "/*" : "") : strpbrk(item, "*?[") ? "" : ".*");
-        if (glob(pattern, flags, NULL, found)) return SEC_FAIL("cannot read %s: %s", item, exists ? "the folder is empty" : strerror(ENOENT));
+        if (glob(pattern, flags, NULL, found))
+            return SEC_FAIL("cannot read %s: %s", item, exists ? "the folder is empty" : strerror(ENOENT));
     }
     return data->pool.failed ? SEC_FAILED : 0;
 }
@@ -87,8 +91,10 @@ int sec_labelled_read(sec_dataset *data, const char *where, sec_labelled **rows,
     glob_t found = {0};
     char *text;
     int status = find_files(data, where, &found);
-    if (!status && found.gl_pathc > 1) status = read_classes(data, found.gl_pathv, found.gl_pathc, rows, count);
-    else if (!status && !(status = read_text(data, found.gl_pathv[0], &text))) status = sec_table_read(found.gl_pathv[0], text, &data->pool, rows, count);
+    if (!status && found.gl_pathc > 1)
+        status = read_classes(data, found.gl_pathv, found.gl_pathc, rows, count);
+    else if (!status && !(status = read_text(data, found.gl_pathv[0], &text)))
+        status = sec_table_read(found.gl_pathv[0], text, &data->pool, rows, count);
     globfree(&found);
     return status;
 }

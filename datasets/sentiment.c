@@ -26,13 +26,16 @@ typedef struct {
 } reader;
 
 static bool is_gap(const char *c) { return (*c && (unsigned char)*c <= ' ') || strncmp(c, "\xc2\xa0", 2) == 0; }
-static bool is_letter(const char *c) { return *c && !is_gap(c) && (isalnum((unsigned char)*c) || *c & 0x80 || *c == '\''); }
+static bool is_letter(const char *c) {
+    return *c && !is_gap(c) && (isalnum((unsigned char)*c) || *c & 0x80 || *c == '\'');
+}
 
 /* A word is a run of letters, digits and apostrophes, in lower case; any other mark is a word by itself. */
 static bool next_word(const char **at, word *w) {
     int length = 0;
     while (is_gap(*at)) *at += **at & 0x80 ? 2 : 1;
-    if (**at && !is_letter(*at)) w->text[length++] = *(*at)++;
+    if (**at && !is_letter(*at))
+        w->text[length++] = *(*at)++;
     else
         for (; is_letter(*at); ++*at)
             if (length < LONGEST_WORD) w->text[length++] = (char)tolower((unsigned char)**at);
@@ -47,7 +50,9 @@ static int count_words(reader *r, const char *text) {
         word *const *found = tfind(&w, &r->words, by_text), *copy = found ? NULL : malloc(sizeof w);
         if (copy && !(found = tsearch(memcpy(copy, &w, sizeof w), &r->words, by_text))) free(copy);
         if (!found) return SEC_FAIL("out of memory");
-        if (++(*found)->uses == 2) (*found)->symbol = (int32_t)r->data->form.symbols++, r->data->vocabulary_size += (int64_t)strlen(w.text) + 1;
+        if (++(*found)->uses == 2)
+            (*found)->symbol = (int32_t)r->data->form.symbols++,
+            r->data->vocabulary_size += (int64_t)strlen(w.text) + 1;
     }
     return 0;
 }
@@ -94,16 +99,20 @@ static int split(reader *r) {
         if (!k || strcmp(train[k].label, train[k - 1].label) != 0) ++*classes, first = k;
         const int side = !r->count[1] && (k - first) % HELD_OUT == HELD_OUT - 1;
         r->examples[side][r->taken[side]++] = (sec_example){train[k].text, 0, *classes - 1};
-        for (; valid < end && strcmp(valid->label, train[k].label) == 0; valid++) r->examples[1][r->taken[1]++] = (sec_example){valid->text, 0, *classes - 1};
+        for (; valid < end && strcmp(valid->label, train[k].label) == 0; valid++)
+            r->examples[1][r->taken[1]++] = (sec_example){valid->text, 0, *classes - 1};
     }
-    if (valid < end) return SEC_FAIL("%s, line %" PRId64 ": the training data has no label '%s'", r->data->settings.valid, valid->line, valid->label);
+    if (valid < end)
+        return SEC_FAIL("%s, line %" PRId64 ": the training data has no label '%s'", r->data->settings.valid,
+                        valid->line, valid->label);
     return *classes > 1 ? 0 : SEC_FAIL("%s has only one label", r->data->settings.data);
 }
 
 static int read_all(reader *r) {
     sec_dataset *data = r->data;
     const char *paths[] = {data->settings.data, data->settings.valid};
-    if (!paths[0]) return SEC_FAIL("--task sentiment needs --data: a table of label and text, or one file for each class");
+    if (!paths[0])
+        return SEC_FAIL("--task sentiment needs --data: a table of label and text, or one file for each class");
     for (int side = 0; side < 2 && paths[side]; side++) {
         SEC_TRY(sec_labelled_read(data, paths[side], &r->rows[side], &r->count[side]));
         if (r->count[side]) qsort(r->rows[side], (size_t)r->count[side], sizeof(sec_labelled), by_label);
@@ -114,7 +123,8 @@ static int read_all(reader *r) {
     data->form.symbols = 1;
     for (int64_t k = 0; k < r->taken[0]; k++) SEC_TRY(count_words(r, r->examples[0][k].steps));
     for (int side = 0; side < 2; side++)
-        for (sec_example *e = r->examples[side]; e < r->examples[side] + r->taken[side]; e++) SEC_TRY(encode(r, e->steps, e));
+        for (sec_example *e = r->examples[side]; e < r->examples[side] + r->taken[side]; e++)
+            SEC_TRY(encode(r, e->steps, e));
     SEC_TRY(list_words(r));
     return sec_examples_open(data, r->examples[0], r->taken[0], r->examples[1], r->taken[1]);
 }
@@ -128,4 +138,5 @@ static int open_sentiment(sec_dataset *data) {
     return status;
 }
 
-const sec_task sec_sentiment_task = {{.has_lengths = true}, open_sentiment, sec_examples_next, sec_examples_validation, NULL};
+const sec_task sec_sentiment_task = {
+    {.has_lengths = true}, open_sentiment, sec_examples_next, sec_examples_validation, NULL};

@@ -30,7 +30,8 @@ static void on_field(void *text, size_t size, void *context) {
     const char *start = text ? text : "";
     while (size && isspace((unsigned char)*start)) start++, size--;
     while (size && isspace((unsigned char)start[size - 1])) size--;
-    if (t->current.fields < MOST_COLUMNS) t->fields[t->current.fields++] = sec_pool_print(&t->pool, "%.*s", (int)size, start);
+    if (t->current.fields < MOST_COLUMNS)
+        t->fields[t->current.fields++] = sec_pool_print(&t->pool, "%.*s", (int)size, start);
     t->current.filled += size > 0;
 }
 
@@ -38,7 +39,8 @@ static void on_record(int end, void *context) {
     table *t = context;
     (void)end;
     t->current.field = SEC_NEW(&t->pool, char *, t->current.fields);
-    if (t->current.filled && t->current.field && !(t->pool.failed |= sec_grow(&t->records, t->count, sizeof(record)) != 0)) {
+    if (t->current.filled && t->current.field &&
+        !(t->pool.failed |= sec_grow(&t->records, t->count, sizeof(record)) != 0)) {
         memcpy((void *)t->current.field, (void *)t->fields, (size_t)t->current.fields * sizeof(char *));
         t->records[t->count++] = t->current;
     }
@@ -66,7 +68,8 @@ static void parse(table *t, const char *text, char separator, char quote) {
     csv_fini(&parser, on_field, on_record, t);
     csv_free(&parser);
     for (int64_t r = 0; r < t->count; r++)
-        if (t->records[r].filled > 1 && ++widths[t->records[r].fields] > t->agreed) t->agreed = widths[t->width = t->records[r].fields];
+        if (t->records[r].filled > 1 && ++widths[t->records[r].fields] > t->agreed)
+            t->agreed = widths[t->width = t->records[r].fields];
 }
 
 static void drop(table *t) {
@@ -90,8 +93,10 @@ static int distinct(const table *t, int64_t first, int column, const record **lo
         int k = 0;
         if (r->fields != t->width) continue;
         while (k < count && strcasecmp(seen[k]->field[column], r->field[column]) != 0) k++;
-        if (k < count) is_repeated[k] = true;
-        else seen[count++] = r;
+        if (k < count)
+            is_repeated[k] = true;
+        else
+            seen[count++] = r;
     }
     *lone = NULL;
     for (int k = count - 1; k >= 0; k--) *lone = is_repeated[k] ? *lone : seen[k];
@@ -104,27 +109,38 @@ static int choose_columns(const char *path, const table *t, int64_t first, int *
     double most = 0;
     for (int c = 0, is_named = *text >= 0; !is_named && c < t->width; c++) {
         double length = 0;
-        for (int64_t r = first; r < t->count; r++) length += t->records[r].fields > c ? (double)strlen(t->records[r].field[c]) : 0;
+        for (int64_t r = first; r < t->count; r++)
+            length += t->records[r].fields > c ? (double)strlen(t->records[r].field[c]) : 0;
         if (c != *label && length >= most) most = length, *text = c;
     }
     for (int c = 0, is_named = *label >= 0; !is_named && c < t->width; c++) {
         const int values = distinct(t, first + 1, c, &lone);
-        if (c == *text || values < 2 || values > MOST_CLASSES || (t->width > 2 && (int64_t)2 * values > t->count)) continue;
-        if (*label >= 0) return SEC_FAIL("%s: columns %d and %d could both hold the label; head the right one \"label\"", path, *label + 1, c + 1);
+        if (c == *text || values < 2 || values > MOST_CLASSES || (t->width > 2 && (int64_t)2 * values > t->count))
+            continue;
+        if (*label >= 0)
+            return SEC_FAIL("%s: columns %d and %d could both hold the label; head the right one \"label\"", path,
+                            *label + 1, c + 1);
         *label = c;
     }
-    return *label >= 0 ? 0 : SEC_FAIL("%s: no column holds from 2 to %d labels; give a table of label and text, or one file for each class", path, MOST_CLASSES);
+    return *label >= 0 ? 0
+                       : SEC_FAIL("%s: no column holds from 2 to %d labels; give a table of label and text, or one "
+                                  "file for each class",
+                                  path, MOST_CLASSES);
 }
 
-static int take_row(const char *path, const table *t, const record *r, int label, int text, sec_pool *pool, sec_labelled *row) {
+static int take_row(const char *path, const table *t, const record *r, int label, int text, sec_pool *pool,
+                    sec_labelled *row) {
     int fields = r->fields;
     while (fields > t->width && !*r->field[fields - 1]) fields--;
     if (fields > t->width || fields <= SEC_MAX(label, text))
-        return SEC_FAIL("%s, line %" PRId64 ": it has %d field%s where the other rows have %d%s", path, r->line, fields, fields == 1 ? "" : "s", t->width,
+        return SEC_FAIL("%s, line %" PRId64 ": it has %d field%s where the other rows have %d%s", path, r->line, fields,
+                        fields == 1 ? "" : "s", t->width,
                         fields > t->width ? "; a text that holds the separator needs quotes" : "");
-    if (!*r->field[label] || !*r->field[text]) return SEC_FAIL("%s, line %" PRId64 ": the %s is empty", path, r->line, *r->field[label] ? "text" : "label");
+    if (!*r->field[label] || !*r->field[text])
+        return SEC_FAIL("%s, line %" PRId64 ": the %s is empty", path, r->line, *r->field[label] ? "text" : "label");
     for (char *c = r->field[label]; *c; c++) *c = (char)tolower((unsigned char)*c);
-    *row = (sec_labelled){sec_pool_print(pool, "%s", r->field[label]), sec_pool_print(pool, "%s", r->field[text]), r->line};
+    *row = (sec_labelled){sec_pool_print(pool, "%s", r->field[label]), sec_pool_print(pool, "%s", r->field[text]),
+                          r->line};
     return pool->failed ? SEC_FAILED : 0;
 }
 
@@ -134,20 +150,30 @@ static int take_rows(const char *path, const table *t, sec_pool *pool, sec_label
     const record *lone;
     int64_t first = 0;
     if (t->open_quote) return SEC_FAIL("%s, line %" PRId64 ": a quote opens and never closes", path, t->open_quote);
-    if (t->agreed < 2) return SEC_FAIL("%s is not a table of label and text; give one, or one file for each class", path);
-    while (t->records[first].filled < 2 || (t->records[first].fields != t->width && first < 8 && column_named(&t->records[first], labels) < 0)) first++;
-    for (int64_t r = first; r < SEC_MIN(t->count, 8); r++) first = column_named(&t->records[r], labels) >= 0 && t->records[r].filled > 1 ? r : first;
-    int label = column_named(&t->records[first], labels), text = label < 0 ? -1 : column_named(&t->records[first], texts);
-    if (label >= t->width || text >= t->width) return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", path, t->records[first].line);
+    if (t->agreed < 2)
+        return SEC_FAIL("%s is not a table of label and text; give one, or one file for each class", path);
+    while (t->records[first].filled < 2 ||
+           (t->records[first].fields != t->width && first < 8 && column_named(&t->records[first], labels) < 0))
+        first++;
+    for (int64_t r = first; r < SEC_MIN(t->count, 8); r++)
+        first = column_named(&t->records[r], labels) >= 0 && t->records[r].filled > 1 ? r : first;
+    int label = column_named(&t->records[first], labels),
+        text = label < 0 ? -1 : column_named(&t->records[first], texts);
+    if (label >= t->width || text >= t->width)
+        return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", path, t->records[first].line);
     first += label >= 0;
     SEC_TRY(choose_columns(path, t, first, &label, &text));
-    if (distinct(t, first, label, &lone) > MOST_CLASSES) return SEC_FAIL("%s has more than %d labels", path, MOST_CLASSES);
-    if (lone && lone == &t->records[first] && !strchr(lone->field[text], ' ')) distinct(t, ++first, label, &lone); /* a header */
+    if (distinct(t, first, label, &lone) > MOST_CLASSES)
+        return SEC_FAIL("%s has more than %d labels", path, MOST_CLASSES);
+    if (lone && lone == &t->records[first] && !strchr(lone->field[text], ' '))
+        distinct(t, ++first, label, &lone); /* a header */
     for (const record *r = t->records + first; r < t->records + t->count; r++) {
         SEC_TRY(sec_grow(rows, *count, sizeof **rows));
         SEC_TRY(take_row(path, t, r, label, text, pool, &(*rows)[(*count)++]));
     }
-    return lone ? SEC_FAIL("%s, line %" PRId64 ": no other row has the label '%s'", path, lone->line, lone->field[label]) : 0;
+    return lone
+               ? SEC_FAIL("%s, line %" PRId64 ": no other row has the label '%s'", path, lone->line, lone->field[label])
+               : 0;
 }
 
 int sec_table_read(const char *path, const char *text, sec_pool *pool, sec_labelled **rows, int64_t *count) {

@@ -13,4 +13,4 @@ AM_TESTS_ENVIRONMENT = export SECANT='$(abs_builddir)/secant' PYTHONDONTWRITEBYT
 
 .PHONY: lint-flags
 lint-flags:
-	@echo $(AM_CPPFLAGS) -std=c11 -fopenmp-simd
+	@echo $(AM_CPPFLAGS) $(MPI_CFLAGS) -std=c11 -fopenmp-simd

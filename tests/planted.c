@@ -50,17 +50,18 @@ static void test_kernel(sec_device *device) {
 }
 
 static void test_model(sec_device *device) {
-    static const char shape[] = "t=4,b=2,v=11,l=2,h=6,e=5";
+    static const char shape[] = "t=4,b=2,h=6";
     static sec_whole whole;
     sec_backend backend = sec_cpu_backend;
-    sec_model model = {.dtype = tuned->dtype, .symbols = 11, .embed = 5, .hidden = 6, .layers = 2, .classes = 11};
-    sec_model_plan(&model);
-    sec_whole_init(&whole, &model, model.dtype, device);
+    static sec_model model;
+    sec_model_plan(&model, &(sec_config){.dtype = tuned->dtype, .embed = 5, .hidden = 6, .layers = 2},
+                   &(sec_data_form){.symbols = 11, .classes = 11});
+    sec_whole_init(&whole, &model, -1, model.dtype, device);
     OK(check(&whole.kernel, device, true, shape).verdict == SEC_PASS, "a whole model passes finite differences");
     backend.kernel = with_spoilt;
     device->backend = &backend;
     const sec_conclusion c = check(&whole.kernel, device, true, shape);
-    OK(c.verdict == SEC_FINDING && c.finding.tensor > SEC_WHOLE_FIRST_PARAM, "and fails with that fault inside it");
+    OK(c.verdict == SEC_FINDING && c.finding.diagnosis == SEC_GATE, "and fails with that fault inside it");
     device->backend = &sec_cpu_backend;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     sec_printer printer;
     int format;
     bool exit_zero, help;
+    void (*leave)(int status); /* if set, called last: with 2 if the command could not go on, or else 0 */
 } sec_invocation;
 
 /* Options whose offsets count from `offset` in the settings. */

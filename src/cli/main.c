@@ -83,6 +83,7 @@ int main(int count, char **words) {
     if (is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2))
         sec_report_error(&call.report, sec_message());
     const int status = finish();
+    if (call.leave) call.leave(call.report.error ? 2 : 0);
     sec_report_free(&call.report);
     return status;
 }

@@ -2,12 +2,15 @@
 #include "cpu/vector.h"
 
 /* Row n of tensor k, whose rows are as wide as the first input's. */
-INLINE real *row(const secant_call *c, const secant_tensor *tensor, int64_t n) { return (real *)tensor->data + n * c->in[0].shape[1]; }
+INLINE real *row(const secant_call *c, const secant_tensor *tensor, int64_t n) {
+    return (real *)tensor->data + n * c->in[0].shape[1];
+}
 
 static int add_forward(const secant_call *c) {
     for (int64_t n = 0, D = c->in[0].shape[1]; n < c->in[0].shape[0]; n++) {
         const real *x = row(c, &c->in[0], n), *z = row(c, &c->in[1], n), gain = ((const real *)c->in[2].data)[n];
-        for (int64_t d = 0; d < D; d += LANES) store(row(c, c->out, n) + d, load(x + d, D - d) + gain * load(z + d, D - d), D - d);
+        for (int64_t d = 0; d < D; d += LANES)
+            store(row(c, c->out, n) + d, load(x + d, D - d) + gain * load(z + d, D - d), D - d);
     }
     return 0;
 }
@@ -16,13 +19,15 @@ static int add_backward(const secant_call *c) {
     memcpy(c->din[0].data, c->dout[0].data, (size_t)secant_count(c->in) * sizeof(real));
     for (int64_t n = 0, D = c->in[0].shape[1]; n < c->in[0].shape[0]; n++)
         for (int64_t d = 0; d < D; d += LANES)
-            store(row(c, &c->din[1], n) + d, ((const real *)c->in[2].data)[n] * load(row(c, c->dout, n) + d, D - d), D - d);
+            store(row(c, &c->din[1], n) + d, ((const real *)c->in[2].data)[n] * load(row(c, c->dout, n) + d, D - d),
+                  D - d);
     return 0;
 }
 
 static int put(const secant_call *c) {
     for (int64_t n = 0; n < c->in[1].shape[0]; n++)
-        memcpy(row(c, c->out, ((const int32_t *)c->in[1].data)[n]), row(c, &c->in[2], n), (size_t)c->in[0].shape[1] * sizeof(real));
+        memcpy(row(c, c->out, ((const int32_t *)c->in[1].data)[n]), row(c, &c->in[2], n),
+               (size_t)c->in[0].shape[1] * sizeof(real));
     return 0;
 }
 
@@ -36,14 +41,16 @@ static int relu_forward(const secant_call *c) {
 
 static int relu_backward(const secant_call *c) {
     for (int64_t i = 0, count = secant_count(c->in); i < count; i += LANES) {
-        const vec x = load((const real *)c->in[0].data + i, count - i), dy = load((const real *)c->dout[0].data + i, count - i);
+        const vec x = load((const real *)c->in[0].data + i, count - i),
+                  dy = load((const real *)c->dout[0].data + i, count - i);
         store((real *)c->din[0].data + i, choose(x > 0, dy, splat(0)), count - i);
     }
     return 0;
 }
 
 INLINE vec gap_at(const secant_call *c, int64_t n, int64_t d) {
-    return load(row(c, &c->in[0], n) + d, c->in[0].shape[1] - d) - load(row(c, &c->in[1], n) + d, c->in[0].shape[1] - d);
+    return load(row(c, &c->in[0], n) + d, c->in[0].shape[1] - d) -
+           load(row(c, &c->in[1], n) + d, c->in[0].shape[1] - d);
 }
 
 static int squared_forward(const secant_call *c) {
@@ -79,7 +86,10 @@ static int bits_forward(const secant_call *c) {
         vec sum = {0};
         for (int64_t d = 0; mask != 0 && d < D; d += LANES) {
             const vec x = load(row(c, &c->in[0], n) + d, D - d), target = load(row(c, &c->in[1], n) + d, D - d);
-            sum += choose(first_lanes(D - d), x * (choose(x > 0, splat(1), splat(0)) - target) + log_one_plus(exp_of_negative(minus_abs(x))), splat(0));
+            sum +=
+                choose(first_lanes(D - d),
+                       x * (choose(x > 0, splat(1), splat(0)) - target) + log_one_plus(exp_of_negative(minus_abs(x))),
+                       splat(0));
         }
         ((real *)c->out[0].data)[n] = mask * sum_lanes(sum);
     }
@@ -90,7 +100,11 @@ static int bits_backward(const secant_call *c) {
     for (int64_t n = 0, D = c->in[0].shape[1]; n < c->in[0].shape[0]; n++) {
         const real mask = ((const real *)c->in[2].data)[n], gain = mask * ((const real *)c->dout[0].data)[n];
         for (int64_t d = 0; d < D; d += LANES)
-            store(row(c, c->din, n) + d, mask == 0 ? splat(0) : gain * (vector_sigmoid(load(row(c, c->in, n) + d, D - d)) - load(row(c, &c->in[1], n) + d, D - d)), D - d);
+            store(row(c, c->din, n) + d,
+                  mask == 0 ? splat(0)
+                            : gain * (vector_sigmoid(load(row(c, c->in, n) + d, D - d)) -
+                                      load(row(c, &c->in[1], n) + d, D - d)),
+                  D - d);
     }
     return 0;
 }

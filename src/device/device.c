@@ -85,7 +85,9 @@ int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data) {
 }
 
 void sec_memory_free(sec_memory *memory) {
-    if (memory->count) (void)sec_device_finish(memory->device), (void)memory->device->backend->runtime->finish(memory->device->transfer);
+    if (memory->count)
+        (void)sec_device_finish(memory->device),
+            (void)memory->device->backend->runtime->finish(memory->device->transfer);
     while (memory->count) memory->device->backend->runtime->release(memory->device, memory->blocks[--memory->count]);
     free(memory->blocks);
     memory->blocks = NULL;

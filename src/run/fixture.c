@@ -49,20 +49,26 @@ static int open_plug_in(sec_fixture *f) {
     return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
 }
 
-static void suggest_window(sec_fixture *f) {
-    f->plan.usual[sec_find_dim(&f->subject.signature, "t")] = MODEL_STEPS;
-    f->plan.usual[sec_find_dim(&f->subject.signature, "b")] = MODEL_LANES;
+static void suggest(sec_fixture *f, const char *dim, int64_t size) {
+    const int d = sec_find_dim(&f->subject.signature, dim);
+    if (d >= 0) f->plan.usual[d] = size;
 }
 
-static void fix_dims(sec_fixture *f) {
+/* Batch norm needs more than a few lanes. */
+static void suggest_window(sec_fixture *f) {
+    suggest(f, "t", MODEL_STEPS);
+    suggest(f, "b", sec_find_dim(&f->subject.signature, "t") >= 0 ? MODEL_LANES : MODEL_STEPS * MODEL_LANES);
+}
+
+static void give_weights(sec_fixture *f, double *weights) {
     const sec_model *model = &f->checkpoint.model;
-    const struct {
-        const char *name;
-        int64_t size;
-    } dims[] = {{"v", model->symbols}, {"l", model->layers}, {"h", model->hidden}, {"e", model->embed}};
-    for (int d = 0; d < SEC_COUNT(dims); d++)
-        f->plan.dim[sec_find_dim(&f->subject.signature, dims[d].name)] = dims[d].size;
-    suggest_window(f);
+    const sec_signature *signature = &f->subject.signature;
+    for (const sec_block *block = model->block; block < model->block + model->blocks; block++)
+        for (int p = 0; p < block->params; p++)
+            for (int k = 0; k < signature->inputs; k++)
+                if (strcmp(signature->tensor[k].name, block->param[p].name) == 0)
+                    f->subject.given[k] = weights + block->start + block->param[p].offset;
+    f->plan.dim[sec_find_dim(signature, "h")] = model->hidden;
 }
 
 /* The device's LSTM in the dtype that was asked for, or else in the stored one if the device has that. */
@@ -89,25 +95,27 @@ static int open_imported_layer(sec_fixture *f) {
     return 0;
 }
 
+/* The model comes first, then each of its modules. */
 static int open_model(sec_fixture *f) {
     const sec_model *model = &f->checkpoint.model;
     const secant_kernel *lstm;
     double *weights;
     const int status = sec_checkpoint_open(&f->checkpoint, f->target.path);
     if (f->checkpoint.is_import) return open_imported_layer(f);
-    if (status || f->target.index) return status;
+    SEC_TRY(status);
+    const int module = f->target.index ? model->at[SEC_HEAD][model->layers - 1] + (int)f->target.index : -1;
+    if (module >= model->blocks) return 0;
     SEC_TRY(open_lstm(f, model->dtype, &lstm));
     SEC_TRY(sec_checkpoint_weights(&f->checkpoint, &weights));
-    sec_whole_init(&f->whole[0], model, lstm->dtype, &f->device);
-    sec_whole_init(&f->whole[1], model, sec_arithmetic(lstm->dtype), &f->subject.host);
-    sec_whole_init(&f->whole[2], model, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
+    sec_whole_init(&f->whole[0], model, module, lstm->dtype, &f->device);
+    sec_whole_init(&f->whole[1], model, module, sec_arithmetic(lstm->dtype), &f->subject.host);
+    sec_whole_init(&f->whole[2], model, module, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
     label(f, &f->whole[0].kernel);
     SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
     f->subject.plain = &f->whole[1].kernel;
     f->subject.exact = &f->whole[2].kernel;
-    for (int p = 0; p < model->params; p++)
-        f->subject.given[SEC_WHOLE_FIRST_PARAM + p] = weights + model->param[p].offset;
-    fix_dims(f);
+    give_weights(f, weights);
+    suggest_window(f);
     return 0;
 }
 

@@ -18,6 +18,8 @@ typedef struct {
     sec_trainer trainer;
     int64_t first_step, saved_step;
     double seconds;
+    sec_likeness shown[2]; /* the sums when progress was last shown */
+    int64_t shown_probes;
     char saved[PATH_MAX];
 } run;
 
@@ -103,6 +105,7 @@ static int resume_config(run *r, sec_config *config) {
     sec_pool *pool = &r->report->pool;
     SEC_TRY(sec_checkpoint_open(&r->checkpoint, path));
     *config = r->checkpoint.config;
+    if (sec_config_gives(r->settings->given, offsetof(sec_config, devices))) config->threads = 0;
     if (!(config->out = series_of(config->out, path, r->checkpoint.step, pool))) return SEC_FAILED;
     SEC_TRY(sec_config_override(config, &r->settings->config, r->settings->given, pool));
     if (config->steps >= r->checkpoint.step) return 0;
@@ -110,20 +113,59 @@ static int resume_config(run *r, sec_config *config) {
                     r->checkpoint.step, path);
 }
 
+/* The graphs of the first replica, then NULL. */
+static sec_graph *graph_at(sec_trainer *t, int index) {
+    enum { EACH = 6 };
+    if (index < t->model.layers) return &t->replica->net.stage[index].graph;
+    const int b = (index -= t->model.layers) / EACH;
+    if (b >= t->model.blocks) return NULL;
+    sec_optimizer *o = &t->replica->optimizer[b];
+    sec_module *m = &t->replica->module[b];
+    return (sec_graph *[EACH]){&o->graph, &o->gather, &o->scatter, &m->predict, &m->prepare, &m->learn}[index % EACH];
+}
+
 static int start(run *r) {
     sec_trainer *t = &r->trainer;
     sec_config config = r->settings->config;
-    if (r->settings->resume) SEC_TRY(resume_config(r, &config));
-    if (config.save_every && !config.out) return SEC_FAIL("--save-every needs --out FILE");
-    SEC_TRY(sec_trainer_open(t, &config, sec_backends));
+    if (r->settings->resume)
+        SEC_TRY(resume_config(r, &config));
+    else
+        sec_config_settle(&config, r->settings->given);
+    SEC_TRY(sec_config_check(&config));
+    SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks));
     if (r->settings->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
     r->first_step = t->step;
-    t->net.graph.is_timed = t->optimizer.graph.is_timed = r->settings->profile;
-    return config.out ? check_outputs(r) : 0;
+    for (int k = 0; graph_at(t, k); k++) graph_at(t, k)->is_timed = r->settings->profile;
+    return config.out && !t->ranks.rank ? check_outputs(r) : 0;
 }
 
 static double speed(const run *r) {
     return r->seconds > 0 ? (double)(r->trainer.step - r->first_step) / r->seconds : 0;
+}
+
+static sec_likeness mean_of(sec_likeness sum, sec_likeness before, int64_t probes) {
+    const double n = (double)probes;
+    return (sec_likeness){(sum.cosine - before.cosine) / n, (sum.norm_ratio - before.norm_ratio) / n,
+                          (sum.sign_agreement - before.sign_agreement) / n};
+}
+
+static void show_progress(run *r, bool is_last) {
+    const sec_trainer *t = &r->trainer;
+    const double rows = (double)(t->config.data.unroll * t->config.data.batch);
+    sec_progress p = {t->step,
+                      t->config.steps,
+                      sec_trainer_loss(t),
+                      speed(r),
+                      speed(r) * rows,
+                      is_last,
+                      t->data.solved ? *t->data.solved : -1,
+                      .probes = t->probes - r->shown_probes};
+    if (p.probes)
+        p.used = mean_of(t->used, r->shown[0], p.probes), p.truncated = mean_of(t->truncated, r->shown[1], p.probes);
+    if (t->ranks.rank || !r->settings->progress(&p)) return;
+    r->shown[0] = t->used;
+    r->shown[1] = t->truncated;
+    r->shown_probes = t->probes;
 }
 
 static int train(run *r) {
@@ -132,26 +174,56 @@ static int train(run *r) {
     int status = 0;
     for (bool goes_on = t->step < c->steps; goes_on;) {
         const double start = sec_now();
+        t->wants_stop = *r->settings->stop;
         status = sec_trainer_step(t);
+        goes_on = t->step < c->steps && !t->must_stop;
+        if (!status && !goes_on) status = sec_trainer_settle(t);
         r->seconds += sec_now() - start;
         if (!status && c->save_every && t->step % c->save_every == 0) status = save(r, c->out);
-        goes_on = !status && t->step < c->steps && !*r->settings->stop;
-        r->settings->progress(&(sec_progress){t->step, c->steps, sec_trainer_loss(t), speed(r),
-                                              speed(r) * (double)(c->data.unroll * c->data.batch), !goes_on});
+        show_progress(r, !(goes_on &= !status));
     }
     return status;
 }
 
-static void add_profile(run *r, const sec_graph *graph) {
+/* Nodes of one name make one row. */
+static void add_profile(run *r) {
+    enum { MOST = 2 * SEC_MAX_LAYERS };
+    struct {
+        const sec_node *node;
+        double seconds[2];
+    } rows[MOST] = {0};
     const double steps = (double)SEC_MAX(r->trainer.step - r->first_step, 1);
-    for (const sec_node *node = graph->first; node; node = node->next) {
-        sec_result *result = sec_result_begin(r->report, node->name);
-        sec_put_text(result, "op", "%s", node->launch.kernel->op);
-        sec_put_text(result, "device", "%s", node->launch.device->name);
-        sec_put_real(result, "forward_ms", 1e3 * node->seconds[0] / steps);
-        if (node->launch.kernel->backward) sec_put_real(result, "backward_ms", 1e3 * node->seconds[1] / steps);
-        sec_put_real(result, "percent", 100 * (node->seconds[0] + node->seconds[1]) / fmax(r->seconds, 1e-9));
+    for (int k = 0; graph_at(&r->trainer, k); k++)
+        for (const sec_node *node = graph_at(&r->trainer, k)->first; node; node = node->next) {
+            int at = 0;
+            while (at < MOST - 1 && rows[at].node && strcmp(rows[at].node->name, node->name) != 0) at++;
+            if (!rows[at].node) rows[at].node = node;
+            for (int pass = 0; pass < 2; pass++) rows[at].seconds[pass] += node->seconds[pass];
+        }
+    for (int at = 0; at < MOST && rows[at].node; at++) {
+        const sec_launch *launch = &rows[at].node->launch;
+        sec_result *result = sec_result_begin(r->report, rows[at].node->name);
+        sec_put_text(result, "op", "%s", launch->kernel->op);
+        sec_put_text(result, "device", "%s", launch->device->name);
+        sec_put_real(result, "forward_ms", 1e3 * rows[at].seconds[0] / steps);
+        if (launch->kernel->backward) sec_put_real(result, "backward_ms", 1e3 * rows[at].seconds[1] / steps);
+        sec_put_real(result, "percent", 100 * (rows[at].seconds[0] + rows[at].seconds[1]) / fmax(r->seconds, 1e-9));
         sec_result_add(r->report, result, SEC_PASS);
+    }
+}
+
+static void add_fidelity(const sec_trainer *t, sec_result *top, char *text, size_t size) {
+    static const char *const keys[][3] = {{"cosine", "norm_ratio", "sign_agreement"},
+                                          {"truncated_cosine", "truncated_norm_ratio", "truncated_sign_agreement"}};
+    sec_put_integer(top, "probes", t->probes);
+    for (int k = 0; t->probes && k < 2; k++) {
+        const sec_likeness mean = mean_of(k ? t->truncated : t->used, (sec_likeness){0}, t->probes);
+        sec_put_real(top, keys[k][0], mean.cosine);
+        sec_put_real(top, keys[k][1], mean.norm_ratio);
+        sec_put_real(top, keys[k][2], mean.sign_agreement);
+        sec_append(text, size, "\n%s against the full one: cosine %.3f, norm ratio %.3f, sign agreement %.3f",
+                   k ? "the truncated gradient" : "the gradient in use", mean.cosine, mean.norm_ratio,
+                   mean.sign_agreement);
     }
 }
 
@@ -164,16 +236,21 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     sec_put_real(top, "train_loss", sec_trainer_loss(t));
     sec_put_real(top, "valid_loss", loss);
     sec_put_real(top, "valid_accuracy", accuracy);
-    sec_put_nothing(top, "solved_length");
+    if (t->data.solved)
+        sec_put_integer(top, "solved_length", t->data.solved[0]),
+            sec_put_integer(top, "solved_repeats", t->data.solved[1]);
+    else
+        sec_put_nothing(top, "solved_length");
     sec_put_real(top, "steps_per_second", speed(r));
     SEC_PRINT(text, "step %" PRId64 ": train loss %.4f", t->step, sec_trainer_loss(t));
     if (!isnan(loss)) SEC_APPEND(text, ", validation loss %.4f, accuracy %.1f%%", loss, 100 * accuracy);
+    if (t->data.solved) SEC_APPEND(text, ", solved length %" PRId64, *t->data.solved);
     SEC_APPEND(text, ", %.4g steps/s", speed(r));
+    if (t->config.fidelity) add_fidelity(t, top, text, sizeof text);
     if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
     sec_put_text(top, "summary", "%s", text);
     r->report->brief = !r->settings->profile;
-    if (r->settings->profile)
-        r->report->columns = columns, add_profile(r, &t->net.graph), add_profile(r, &t->optimizer.graph);
+    if (r->settings->profile) r->report->columns = columns, add_profile(r);
     if (r->settings->profile && !message) return;
     sec_result *result = sec_result_begin(r->report, "train");
     if (message) sec_put_text(result, "message", "%s", message);
@@ -186,12 +263,13 @@ static int go(run *r) {
     SEC_TRY(start(r));
     r->settings->listen(true);
     int status = train(r);
-    if (!status) status = *r->settings->stop ? save_interrupted(r) : save(r, r->trainer.config.out);
+    if (!status) status = r->trainer.must_stop ? save_interrupted(r) : save(r, r->trainer.config.out);
     if (status == SEC_FOUND) return conclude(r, NAN, NAN, SEC_FINDING, sec_message()), 0;
     SEC_TRY(status);
-    if (*r->settings->stop)
+    if (r->trainer.must_stop)
         return conclude(r, NAN, NAN, SEC_INCONCLUSIVE, "it was interrupted; --resume goes on from the checkpoint"), 0;
     r->settings->listen(false);
+    if (r->trainer.ranks.rank) return r->report->judges_nothing = true, 0;
     SEC_TRY(sec_trainer_validate(&r->trainer, &loss, &accuracy));
     conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING,
              isfinite(loss) ? NULL : "the validation loss is not finite");

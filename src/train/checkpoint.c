@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -53,39 +54,84 @@ static int move_host(const transfer *x, const char *name, secant_tensor tensor) 
     return 0;
 }
 
-static int move_device(const transfer *x, const char *name, secant_tensor tensor, sec_device *device, void *data) {
+/* Every replica gets what the first one has. */
+static int move_param(const transfer *x, sec_trainer *t, int b, int array, const sec_param *param) {
+    const sec_optimizer *o = &t->replica->optimizer[b];
+    secant_tensor tensor = param->tensor;
     const size_t bytes = sec_tensor_bytes(&tensor);
+    char name[128];
+    SEC_PRINT(name, "%s", param->name);
+    if (array) SEC_PRINT(name, "optimizer/%s/%s", o->moment_name[array - 1], strchr(param->name, '/') + 1);
     if (!(tensor.data = malloc(bytes))) return SEC_FAIL("out of memory");
-    int status = x->writer ? sec_device_fetch(device, tensor.data, data, bytes) : 0;
+    int status = x->writer ? sec_device_fetch(o->graph.memory.device, tensor.data,
+                                              sec_graph_at(&o->graph, o->array[array], param->offset), bytes)
+                           : 0;
     if (!status) status = move_host(x, name, tensor);
-    if (!status && !x->writer) status = sec_device_fetch(device, data, tensor.data, bytes);
+    for (int r = 0; !status && !x->writer && r < t->replicas; r++) {
+        o = &t->replica[r].optimizer[b];
+        status = sec_device_fetch(o->graph.memory.device, sec_graph_at(&o->graph, o->array[array], param->offset),
+                                  tensor.data, bytes);
+    }
     free(tensor.data);
     return status;
 }
 
-static int move_params(const transfer *x, sec_trainer *t, const char *group, void *array) {
-    char name[128];
-    for (const sec_param *param = t->model.param; param < t->model.param + t->model.params; param++) {
-        SEC_PRINT(name, "%s/%s", group, param->name);
-        SEC_TRY(
-            move_device(x, name, param->tensor, &t->device, sec_graph_at(&t->optimizer.graph, array, param->offset)));
-    }
+/* The array at the byte `field` of a stage, which the replicas hold in shards; `steps` is 0 for a state. */
+static int move_lanes(const transfer *x, sec_trainer *t, int s, size_t field, int64_t steps, const char *part) {
+    const int64_t shape[] = {steps, t->config.data.batch, t->model.hidden};
+    secant_tensor tensor = sec_tensor(NULL, t->model.dtype, steps ? 3 : 2, shape + !steps);
+    void *data[SEC_MAX_DEVICES];
+    sec_pool pool = {0};
+    char name[64];
+    double *values = SEC_NEW(&pool, double, secant_count(&tensor));
+    tensor.data = sec_pool_alloc(&pool, 1, sec_tensor_bytes(&tensor));
+    SEC_PRINT(name, "state/%s/%s", t->model.block[t->model.at[SEC_LAYER][s]].name, part);
+    for (int r = 0; r < t->replicas; r++) data[r] = *(void **)((char *)&t->replica[r].net.stage[s] + field);
+    int status = !values || !tensor.data ? SEC_FAILED
+                 : x->writer             ? sec_lanes_fetch(t, s, data, SEC_MAX(steps, 1), values)
+                                         : 0;
+    if (!status && x->writer) sec_tensor_set(&tensor, values);
+    if (!status) status = move_host(x, name, tensor);
+    if (!status && !x->writer)
+        sec_tensor_get(&tensor, values), status = sec_lanes_send(t, s, data, SEC_MAX(steps, 1), values);
+    sec_pool_free(&pool);
+    return status;
+}
+
+/* What a pipeline's modules have yet to learn from. A run that changes its schedule or its window lets that go. */
+static int move_pending(const transfer *x, sec_trainer *t, int s) {
+    sec_inlet *labels = &t->replica->module[t->model.at[SEC_LAYER_MODULE][s - 1]].label_now;
+    char name[64];
+    if (!x->writer && (!sec_config_is_pipelined(&x->checkpoint->config) ||
+                       x->checkpoint->config.data.unroll != t->config.data.unroll))
+        return 0;
+    SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, x.value), t->config.data.unroll, "input"));
+    SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, x.grad), t->config.data.unroll, "input_gradient"));
+    SEC_PRINT(name, "state/%s/labels", t->model.block[t->model.at[SEC_LAYER][s]].name);
+    SEC_TRY(move_host(x, name, sec_tensor(labels->values, SECANT_F64, 1, &labels->count)));
+    for (int64_t n = 0; n < labels->count; n++)
+        labels->values[n] = fmin(fmax(labels->values[n], 0), (double)t->model.form.classes - 1);
     return 0;
 }
 
+static const char *vocabulary_name(const sec_config *config) {
+    return config->data.task == SEC_TEXT_TASK ? "vocabulary" : "words";
+}
+
 static int move_all(const transfer *x, sec_trainer *t) {
-    const secant_tensor state = sec_tensor(NULL, t->model.dtype, 2, (int64_t[]){t->net.lanes, t->model.hidden});
-    char name[64];
-    SEC_TRY(move_params(x, t, "params", t->optimizer.weights.value));
-    for (int k = 0; k < t->optimizer.moments; k++) {
-        SEC_PRINT(name, "optimizer/%s", t->optimizer.moment_name[k]);
-        SEC_TRY(move_params(x, t, name, t->optimizer.moment[k]));
+    for (int b = 0; b < t->model.blocks; b++)
+        for (int k = 0; k < t->model.block[b].params * t->replica->optimizer[b].arrays; k++)
+            SEC_TRY(move_param(x, t, b, k / t->model.block[b].params,
+                               &t->model.block[b].param[k % t->model.block[b].params]));
+    for (int s = 0; s < t->model.layers; s++) {
+        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, first[0].value), 0, "h"));
+        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, first[1].value), 0, "c"));
+        if (s && t->is_pipelined) SEC_TRY(move_pending(x, t, s));
     }
-    for (int s = 0; s < 2 * t->model.layers; s++) {
-        SEC_PRINT(name, "state/lstm%d/%s", s / 2, s % 2 ? "c" : "h");
-        SEC_TRY(move_device(x, name, state, &t->device, t->net.first[s / 2][s % 2].value));
-    }
-    SEC_TRY(move_host(x, "vocabulary", sec_tensor(t->data.vocabulary, SEC_U8, 1, &t->data.symbols)));
+    if (t->data.vocabulary)
+        SEC_TRY(move_host(x, vocabulary_name(&t->config),
+                          sec_tensor(t->data.vocabulary, SEC_U8, 1, &t->data.vocabulary_size)));
+    SEC_TRY(move_host(x, "optimizer/updates", sec_tensor(t->updates, SEC_I64, 1, &(int64_t){t->model.blocks})));
     SEC_TRY(move_host(x, "state/data", sec_tensor(t->data.state, SEC_I64, 1, &t->data.states)));
     return move_host(x, "history/loss", sec_tensor(t->history, SECANT_F64, 1, &t->step));
 }
@@ -97,6 +143,7 @@ int sec_checkpoint_save(sec_trainer *t, const char *path) {
     sec_config config = t->config;
     sec_pool pool = {0};
     sec_writer writer;
+    SEC_TRY(sec_trainer_settle(t));
     config.data.data = absolute(config.data.data, data);
     config.data.valid = absolute(config.data.valid, valid);
     const char *model = sec_config_json(&config, false, &pool), *run = sec_config_json(&config, true, &pool);
@@ -111,11 +158,11 @@ int sec_checkpoint_save(sec_trainer *t, const char *path) {
         sec_writer_text(&writer, "data_hash", fingerprint);
     }
     sec_pool_free(&pool);
-    return status ? (sec_writer_abandon(&writer), status) : sec_writer_finish(&writer, path);
+    return status || t->ranks.rank ? (sec_writer_abandon(&writer), status) : sec_writer_finish(&writer, path);
 }
 
 size_t sec_checkpoint_size(const sec_trainer *t) {
-    return sec_graph_bytes(&t->optimizer.graph, t->model.size * (1 + t->optimizer.moments));
+    return sec_graph_bytes(&t->replica->optimizer->graph, t->model.size * t->replica->optimizer->arrays);
 }
 
 static int note(sec_checkpoint *c, const char *name, const char **value) {
@@ -143,16 +190,25 @@ static int read_header(sec_checkpoint *c) {
     return 0;
 }
 
+static int64_t size_of(const sec_checkpoint *c, const char *name, int axis) {
+    const sec_entry *entry = sec_file_find(&c->file, name);
+    return entry && entry->rank > axis ? SEC_MIN(entry->shape[axis], INT32_MAX) : 0;
+}
+
+/* The sizes that came from the data are those of the first and the last weights. */
 int sec_checkpoint_open(sec_checkpoint *c, const char *path) {
     *c = (sec_checkpoint){.config = sec_config_default};
     SEC_TRY(sec_file_open(&c->file, path, NULL));
     SEC_TRY(read_header(c));
-    const sec_entry *vocabulary = sec_file_find(&c->file, "vocabulary");
-    const int64_t symbols = vocabulary ? SEC_MAX(1, SEC_MIN(vocabulary->count, 256)) : 1;
-    SEC_TRY(read_tensor(c, "vocabulary", sec_tensor(c->vocabulary, SEC_U8, 1, &symbols)));
-    c->model = (sec_model){c->config.dtype,  symbols, c->config.embed, c->config.hidden,
-                           c->config.layers, symbols, .params = 0};
-    sec_model_plan(&c->model);
+    sec_data_form form = sec_tasks[c->config.data.task]->form;
+    form.symbols = size_of(c, "params/embedding/weight", 0);
+    form.inputs = size_of(c, form.is_flat ? "params/dense0/weight" : "params/lstm0/weight_ih", 1);
+    form.classes = size_of(c, "params/head/weight", 0);
+    const bool is_text = c->config.data.task == SEC_TEXT_TASK;
+    if (!form.inputs || !form.classes || (is_text && (form.symbols > 256 || form.symbols != form.classes)))
+        return SEC_FAIL("%s is not a whole checkpoint: its weights do not fit its task", path);
+    if (is_text) SEC_TRY(read_tensor(c, "vocabulary", sec_tensor(c->vocabulary, SEC_U8, 1, &form.symbols)));
+    sec_model_plan(&c->model, &c->config, &form);
     if (!c->config.dtype || c->model.size / 32 > c->file.size || c->step > c->file.size)
         return SEC_FAIL("%s has a bad config: the file cannot hold such a model", path);
     return 0;
@@ -175,16 +231,15 @@ int sec_checkpoint_verify(sec_checkpoint *c) {
 }
 
 int sec_checkpoint_weights(sec_checkpoint *c, double **weights) {
-    char name[128];
     int status = (*weights = SEC_NEW(&c->file.pool, double, c->model.size)) ? 0 : SEC_FAILED;
-    for (const sec_param *param = c->model.param; !status && param < c->model.param + c->model.params; param++) {
-        secant_tensor tensor = param->tensor;
-        SEC_PRINT(name, "params/%s", param->name);
-        tensor.data = malloc(sec_tensor_bytes(&tensor));
-        status = tensor.data ? read_tensor(c, name, tensor) : SEC_FAIL("out of memory");
-        if (!status) sec_tensor_get(&tensor, *weights + param->offset);
-        free(tensor.data);
-    }
+    for (const sec_block *block = c->model.block; block < c->model.block + c->model.blocks; block++)
+        for (const sec_param *param = block->param; !status && param < block->param + block->params; param++) {
+            secant_tensor tensor = param->tensor;
+            tensor.data = malloc(sec_tensor_bytes(&tensor));
+            status = tensor.data ? read_tensor(c, param->name, tensor) : SEC_FAIL("out of memory");
+            if (!status) sec_tensor_get(&tensor, *weights + block->start + param->offset);
+            free(tensor.data);
+        }
     return status;
 }
 
@@ -195,7 +250,8 @@ int sec_checkpoint_restore(sec_checkpoint *c, sec_trainer *t) {
     sec_hash_text(t->data.fingerprint, fingerprint);
     if (strcmp(stored, fingerprint) != 0)
         return SEC_FAIL("%s%s is not the data that %s was trained on; if that has moved, name it with --data",
-                        t->config.data.data, t->config.data.valid ? " with its --valid" : "", c->file.path);
+                        t->config.data.data ? t->config.data.data : "the usual data",
+                        t->config.data.valid ? " with its --valid" : "", c->file.path);
     for (t->step = 0; t->step < c->step; t->step++) SEC_TRY(sec_grow((void *)&t->history, t->step, sizeof *t->history));
     return move_all(&(transfer){.checkpoint = c}, t);
 }

@@ -28,7 +28,7 @@ void sec_checkpoint_close(sec_checkpoint *checkpoint);
 /* Holds every tensor against its checksum, not only those that are read. */
 int sec_checkpoint_verify(sec_checkpoint *checkpoint);
 
-/* The array of all parameters, which lasts as long as the checkpoint is open. */
+/* The array of all blocks, which lasts as long as the checkpoint is open. */
 int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights);
 
 /* Brings a trainer that was opened with the checkpoint's configuration to where that run stood. */

@@ -6,7 +6,11 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static const char *const optimizers[] = {"sgd", "momentum", "adam", NULL};
+static const char *const optimizers[] = {"sgd", "momentum", "adam", NULL}, *const embeddings[] = {"dense", "sparse",
+                                                                                                  NULL};
+static const char *const modules[] = {"off", "on", "aux", "conditional", NULL}, *const places[] = {"time", "layers",
+                                                                                                   "both", NULL};
+static const char *const splits[] = {"data", "layers", NULL};
 
 #define AT(field) offsetof(sec_config, field)
 
@@ -26,13 +30,32 @@ const sec_option sec_config_options[] = {
     {"clip", "X", "the largest gradient norm; 0 is off", SEC_NUMBER, AT(clip), 0, 1e300, NULL, SEC_RECIPE},
     {"dtype", "T", "f32, or f64 (the default on ref)", SEC_DTYPE, AT(dtype), 0, 0, NULL, SEC_FIXED},
     {"seed", "N", "the seed of the weights and the data", SEC_WHOLE, AT(data.seed), 0, 0x1p63, NULL, SEC_FIXED},
-    {"devices", "LIST", "where to compute", SEC_WORD, AT(devices), 0, 0, NULL, SEC_RUN},
-    {"threads", "N", "threads of a CPU device (all cores)", SEC_WHOLE, AT(threads), 1, 256, NULL, SEC_RUN},
+    {"bits", "N", "bits in a vector to copy", SEC_WHOLE, AT(data.bits), 1, 64, NULL, SEC_FIXED},
+    {"label-noise", "P", "the chance that a training label is a random one", SEC_NUMBER, AT(data.label_noise), 0, 1,
+     NULL, SEC_RECIPE},
+    {"embedding", "KIND", "its gradient and update; sparse for sentiment", SEC_CHOICE, AT(embedding), 0, 0, embeddings,
+     SEC_RECIPE},
+    {"dni", "MODULE", "synthetic gradients", SEC_CHOICE, AT(dni), 0, 0, modules, SEC_FIXED},
+    {"dni-at", "WHERE", "what they decouple; layers for images, both with --parallel layers", SEC_CHOICE, AT(dni_at), 0,
+     0, places, SEC_FIXED},
+    {"dni-scale", "X", "the weight of the synthetic gradient through time", SEC_NUMBER, AT(dni_scale), 0, 1e6, NULL,
+     SEC_RECIPE},
+    {"dni-hidden", "N", "units in a module's hidden layer (as --hidden)", SEC_WHOLE, AT(dni_hidden), 1, 1 << 16, NULL,
+     SEC_FIXED},
+    {"dni-lr", "X", "the modules' learning rate (as --lr)", SEC_NUMBER, AT(dni_lr), 0, 1e300, NULL, SEC_RECIPE},
+    {"update-probability", "P", "the chance that a layer goes back and updates in a step", SEC_NUMBER,
+     AT(update_probability), 0, 1, NULL, SEC_RECIPE},
+    {"fidelity", NULL, "report how like the full gradient the one in use is", SEC_SWITCH, AT(fidelity), 0, 0, NULL,
+     SEC_RUN},
+    {"fidelity-every", "N", "steps between those probes", SEC_WHOLE, AT(fidelity_every), 1, 1e9, NULL, SEC_RUN},
+    {"parallel", "HOW", "what the devices split", SEC_CHOICE, AT(parallel), 0, 0, splits, SEC_RUN},
+    {"devices", "LIST", "where to compute, such as cpu:0,cpu:1", SEC_WORD, AT(devices), 0, 0, NULL, SEC_RUN},
+    {"threads", "N", "threads of a CPU device (its share of the cores)", SEC_WHOLE, AT(threads), 1, 256, NULL, SEC_RUN},
     {"out", "FILE", "the checkpoint to write; %d stands for the step", SEC_WORD, AT(out), 0, 0, NULL, SEC_RUN},
     {"save-every", "N", "also save after every N steps", SEC_WHOLE, AT(save_every), 0, 1e9, NULL, SEC_RUN},
     {0}};
 
-const sec_config sec_config_default = {.data = {.batch = 32, .unroll = 32, .seed = 1},
+const sec_config sec_config_default = {.data = {.batch = 32, .unroll = 32, .seed = 1, .bits = 8},
                                        .hidden = 128,
                                        .embed = 64,
                                        .layers = 1,
@@ -40,7 +63,53 @@ const sec_config sec_config_default = {.data = {.batch = 32, .unroll = 32, .seed
                                        .optimizer = SEC_ADAM,
                                        .lr = 0.002,
                                        .clip = 5,
+                                       .dni_scale = 0.1,
+                                       .update_probability = 1,
+                                       .fidelity_every = 17,
                                        .devices = "cpu"};
+
+bool sec_config_gives(uint64_t given, size_t offset) {
+    int k = 0;
+    while (sec_config_options[k].offset != offset) k++;
+    return given >> k & 1;
+}
+
+void sec_config_settle(sec_config *c, uint64_t given) {
+    static const struct {
+        int64_t hidden, layers, unroll, batch;
+    } usual[] = {
+        [SEC_TEXT_TASK] = {128, 1, 32, 32}, [SEC_COPY] = {64, 1, 20, 64},    [SEC_REPEAT_COPY] = {64, 1, 20, 64},
+        [SEC_ROWS] = {128, 1, 28, 64},      [SEC_IMAGES] = {256, 3, 1, 256}, [SEC_SENTIMENT] = {64, 3, 64, 32}};
+    const int task = c->data.task;
+    if (!sec_config_gives(given, AT(hidden))) c->hidden = usual[task].hidden;
+    if (!sec_config_gives(given, AT(layers))) c->layers = usual[task].layers;
+    if (!sec_config_gives(given, AT(data.unroll)) || task == SEC_IMAGES) c->data.unroll = usual[task].unroll;
+    if (!sec_config_gives(given, AT(data.batch))) c->data.batch = usual[task].batch;
+    if (!sec_config_gives(given, AT(embedding))) c->embedding = task == SEC_SENTIMENT ? SEC_SPARSE : SEC_DENSE;
+    if (!sec_config_gives(given, AT(dni_hidden))) c->dni_hidden = c->hidden;
+    if (!sec_config_gives(given, AT(dni_lr))) c->dni_lr = c->lr;
+    if (!sec_config_gives(given, AT(dni_at)))
+        c->dni_at = task == SEC_IMAGES                       ? SEC_BETWEEN_LAYERS
+                    : c->dni && c->parallel == SEC_BY_LAYERS ? SEC_BOTH_WAYS
+                                                             : SEC_THROUGH_TIME;
+}
+
+int sec_config_check(const sec_config *c) {
+    const sec_data_form *form = &sec_tasks[c->data.task]->form;
+    const char *task = sec_task_names[c->data.task];
+    if (c->save_every && !c->out) return SEC_FAIL("--save-every needs --out FILE");
+    if (form->is_flat && c->data.unroll != 1) return SEC_FAIL("--task %s has no time to unroll", task);
+    if (form->is_flat && c->data.batch < 2) return SEC_FAIL("--task %s needs --batch 2 or more, for batch norm", task);
+    if (!c->dni) return 0;
+    if (form->is_flat && c->dni_at != SEC_BETWEEN_LAYERS)
+        return SEC_FAIL("--task %s has no time, so it takes --dni-at layers", task);
+    if (c->dni_at == SEC_BETWEEN_LAYERS && c->layers < 2)
+        return SEC_FAIL("DNI between layers needs --layers 2 or more");
+    if (c->dni_at == SEC_BETWEEN_LAYERS && c->dni == SEC_DNI_AUX) return SEC_FAIL("--dni aux is for DNI through time");
+    return c->dni == SEC_DNI_CONDITIONAL && form->is_binary
+               ? SEC_FAIL("--dni conditional needs labels, which --task %s lacks", task)
+               : 0;
+}
 
 /* A path need not be UTF-8, as JSON must; such a one is stored as a list of its bytes. */
 static json_t *json_of(const sec_option *option, const sec_config *config) {

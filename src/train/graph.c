@@ -58,42 +58,19 @@ int sec_graph_run(sec_graph *graph, sec_node *node, bool backward) {
     return status ? SEC_FAIL("%s %s: %s", node->name, backward ? "backward" : "forward", sec_message()) : 0;
 }
 
-int sec_graph_forward(sec_graph *graph) {
-    for (sec_node *node = graph->first; node; node = node->next) SEC_TRY(sec_graph_run(graph, node, false));
+int sec_graph_span(sec_graph *graph, sec_node *first, const sec_node *end, bool backward) {
+    for (sec_node *node = first; node && node != end; node = backward ? node->previous : node->next)
+        if (!backward || !node->is_frozen) SEC_TRY(sec_graph_run(graph, node, backward));
     return 0;
 }
 
-int sec_graph_backward(sec_graph *graph) {
-    for (sec_node *node = graph->last; node; node = node->previous) SEC_TRY(sec_graph_run(graph, node, true));
-    return 0;
-}
-
-enum { STAGED = 2048 };
-
-int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t count) {
-    long double staged[STAGED];
-    for (int64_t first = 0; first < count; first += STAGED) {
-        const int64_t length = SEC_MIN(STAGED, count - first);
-        sec_from_double(staged, graph->dtype, values + first, length);
-        SEC_TRY(sec_device_fetch(graph->memory.device, sec_graph_at(graph, to, first), staged,
-                                 sec_graph_bytes(graph, length)));
-    }
-    return 0;
-}
-
-int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count) {
-    long double staged[STAGED];
-    for (int64_t first = 0; first < count; first += STAGED) {
-        const int64_t length = SEC_MIN(STAGED, count - first);
-        SEC_TRY(sec_device_fetch(graph->memory.device, staged, sec_graph_at(graph, (void *)from, first),
-                                 sec_graph_bytes(graph, length)));
-        sec_to_double(values + first, staged, graph->dtype, length);
-    }
-    return 0;
-}
+int sec_graph_forward(sec_graph *graph) { return sec_graph_span(graph, graph->first, NULL, false); }
+int sec_graph_backward(sec_graph *graph) { return sec_graph_span(graph, graph->last, NULL, true); }
 
 void sec_graph_close(sec_graph *graph) {
     sec_memory_free(&graph->memory);
+    if (graph->mark) graph->memory.device->backend->runtime->event_close(graph->mark);
+    graph->mark = NULL;
     for (sec_node *node = graph->first; node; node = node->next) sec_launch_close(&node->launch);
     sec_pool_free(&graph->pool);
     graph->first = graph->last = NULL;

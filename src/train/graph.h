@@ -13,6 +13,7 @@ typedef struct sec_node {
     struct sec_node *previous, *next;
     char name[32];
     sec_launch launch;
+    bool is_frozen;    /* it gets no backward */
     double seconds[2]; /* forward and backward, when the graph is timed */
 } sec_node;
 
@@ -21,6 +22,7 @@ typedef struct {
     secant_dtype dtype;
     sec_memory memory;
     sec_node *first, *last;
+    sec_event *mark;
     bool is_timed;
     double bytes;
     sec_pool pool;
@@ -37,8 +39,42 @@ int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int6
 
 /* These enqueue. */
 int sec_graph_run(sec_graph *graph, sec_node *node, bool backward);
+int sec_graph_span(sec_graph *graph, sec_node *first, const sec_node *end, bool backward); /* up to, not with, `end` */
 int sec_graph_forward(sec_graph *graph);
 int sec_graph_backward(sec_graph *graph);
+
+/* traffic.c. An inlet is an array that the host fills in `values`, and sends on the device's transfer stream. It must
+ * not be sent again until the device has finished with it. One that is not open has a count of 0. */
+typedef struct {
+    double *values;
+    int64_t count;
+    secant_dtype dtype;
+    void *staged;
+    sec_port port;
+} sec_inlet;
+
+int sec_inlet_open(sec_inlet *inlet, sec_graph *graph, int64_t count, secant_dtype dtype);
+int sec_inlets_send(sec_graph *graph, sec_inlet *const *inlets, int count);
+
+/* A constant array of first + i step. */
+int sec_graph_ramp(sec_graph *graph, int64_t count, secant_dtype dtype, double first, double step, void **data);
+
+/* An array that the host asks for, and can read once the device has finished. */
+typedef struct {
+    const sec_graph *graph;
+    const void *from;
+    void *staged;
+    int64_t count;
+} sec_outlet;
+
+int sec_outlet_open(sec_outlet *outlet, sec_graph *graph, const void *from, int64_t count);
+int sec_outlet_request(const sec_outlet *outlet);
+double sec_outlet_sum(const sec_outlet *outlet);
+
+/* Enqueues a copy from a graph on any device, after all its work so far; or, if it is ever marked, after its latest
+ * mark. */
+int sec_graph_pull(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
+int sec_graph_mark(sec_graph *graph);
 
 /* Between host doubles and the graph's dtype on the device. Both wait for the copy. */
 int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t count);

@@ -1,53 +1,56 @@
-/* The model: an embedding, stacked LSTM layers and a linear head under cross-entropy. */
+/* A model: an embedding if it reads symbols, a stack of layers, a linear head, and any modules of synthetic gradients.
+ * A layer is an LSTM, or for data with no time a linear map with batch norm and ReLU. */
 #ifndef SEC_TRAIN_MODEL_H
 #define SEC_TRAIN_MODEL_H
 
-#include "datasets/dataset.h"
-#include "train/graph.h"
+#include "core/tensor.h"
+#include "train/config.h"
 
-enum { SEC_MAX_LAYERS = 32, SEC_MAX_PARAMS = 3 * SEC_MAX_LAYERS + 3 };
+enum { SEC_MAX_LAYERS = 32, SEC_MAX_BLOCKS = 3 * SEC_MAX_LAYERS + 2, SEC_BLOCK_PARAMS = 4 };
+
+typedef enum { SEC_EMBEDDING, SEC_LAYER, SEC_HEAD, SEC_TIME_MODULE, SEC_LAYER_MODULE, SEC_ROLES } sec_role;
 
 typedef struct {
-    char name[32];        /* under params/ */
-    const char *extent;   /* its shape in the terms of a signature */
-    secant_tensor tensor; /* with no data */
-    int64_t offset;       /* in the array of all parameters */
-    double spread;        /* it starts uniform within this of zero; 0 for standard normal */
+    char name[48];         /* its path in a checkpoint */
+    secant_tensor tensor;  /* with no data */
+    int64_t offset;        /* in its block */
+    double centre, spread; /* it starts uniform within `spread` of `centre`; a spread of -1 is the standard normal */
 } sec_param;
 
-/* All parameters lie in one array, each on a 64-byte boundary, so that one kernel call updates them all. */
+/* Parameters that are reduced and updated together. They lie in one array, each on a 64-byte boundary. */
+typedef struct {
+    char name[16];
+    sec_role role;
+    int stage; /* the layer that it goes with */
+    int params;
+    sec_param param[SEC_BLOCK_PARAMS];
+    int64_t start, size; /* in the array of all blocks */
+} sec_block;
+
 typedef struct {
     secant_dtype dtype;
-    int64_t symbols, embed, hidden, layers, classes;
-    sec_param param[SEC_MAX_PARAMS];
-    int params;
+    sec_data_form form;
+    int64_t embed, hidden, module_hidden;
+    int layers, dni;
+    int blocks;
+    sec_block block[SEC_MAX_BLOCKS];
+    int at[SEC_ROLES][SEC_MAX_LAYERS]; /* the block of a role in a stage, or -1 */
     int64_t size;
 } sec_model;
 
-/* Lays out the parameters, given the fields above them. */
-void sec_model_plan(sec_model *model);
+/* The configuration must be settled. */
+void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_form *form);
 
-/* The first weights, as PyTorch draws them. */
-void sec_model_initialise(const sec_model *model, uint64_t seed, double *weights);
+/* A block's first weights, as PyTorch draws them. A module's last layer starts at zero. */
+void sec_model_initialise(const sec_block *block, uint64_t seed, double *weights);
 
-/* The model on a device, for windows of one size. */
-typedef struct {
-    const sec_model *model;
-    int64_t steps, lanes;
-    sec_graph graph;
-    sec_port ids, targets, mask, logits, loss;                  /* by row, [steps * lanes] */
-    sec_port first[SEC_MAX_LAYERS][2], last[SEC_MAX_LAYERS][2]; /* h and c, before and after the window */
-} sec_net;
+/* How many vectors of `hidden` numbers a module predicts: the gradient of h, of c, and with aux the next of both. */
+static inline int sec_module_parts(const sec_model *model, sec_role role) {
+    return role == SEC_LAYER_MODULE ? 1 : model->dni == SEC_DNI_AUX ? 4 : 2;
+}
 
-/* `weights` is the array of all parameters on that device. A net is closed even if opening it failed. */
-int sec_net_open(sec_net *net, const sec_model *model, sec_device *device, sec_port weights, int64_t steps,
-                 int64_t lanes);
-void sec_net_close(sec_net *net);
-
-/* Hands the net a window, and clears the state of its fresh lanes. */
-int sec_net_feed(sec_net *net, const sec_window *window);
-
-/* Makes the state after this window the one before the next. */
-int sec_net_carry(sec_net *net);
+static inline int64_t sec_layer_inputs(const sec_model *model, int l) {
+    return l ? model->hidden : model->form.symbols ? model->embed : model->form.inputs;
+}
 
 #endif

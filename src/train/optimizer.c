@@ -7,32 +7,72 @@ static const struct {
 } rules[] = {
     [SEC_SGD] = {"sgd", 0, {0}}, [SEC_MOMENTUM] = {"momentum", 1, {"velocity"}}, [SEC_ADAM] = {"adam", 2, {"m", "v"}}};
 
-int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, const sec_config *config, int64_t size) {
-    *optimizer = (sec_optimizer){.graph = {.dtype = config->dtype, .memory.device = device},
-                                 .moments = rules[config->optimizer].moments,
-                                 .moment_name = rules[config->optimizer].moment_name};
-    sec_graph *graph = &optimizer->graph;
-    SEC_TRY(sec_graph_port(graph, size, &optimizer->weights));
-    SEC_TRY(sec_graph_port(graph, 1, &optimizer->norm));
-    for (int k = 0; k < optimizer->moments; k++) SEC_TRY(sec_graph_alloc(graph, size, 0, &optimizer->moment[k]));
-    const sec_port weights = {optimizer->weights.value, NULL}, grad = {optimizer->weights.grad, NULL};
-    const sec_port first = {optimizer->moment[0], NULL}, second = {optimizer->moment[1], NULL};
-    SEC_TRY(sec_graph_add(graph, "clip", "clip", &size, &grad, (sec_port[]){grad, optimizer->norm}));
-    sec_launch_set(&graph->last->launch, "limit", config->clip);
-    SEC_TRY(sec_graph_add(graph, "update", rules[config->optimizer].op, &size,
-                          (sec_port[]){weights, grad, first, second}, (sec_port[]){weights, first, second}));
-    sec_launch_set(&graph->last->launch, "lr", config->lr);
+static int add_table(sec_optimizer *o, const sec_block *block, int k, sec_port *small) {
+    const int64_t *shape = block->param->tensor.shape, V = shape[0] + 1, E = shape[1], N = o->rows.count;
+    SEC_TRY(sec_graph_alloc(&o->graph, block->size + E, 0, &o->array[k]));
+    sec_port table = {o->array[k], NULL};
+    SEC_TRY(
+        sec_graph_add(&o->gather, "rows", "embedding", (int64_t[]){N, V, E}, (sec_port[]){o->rows.port, table}, small));
+    return sec_graph_add(&o->scatter, "rows", "put_rows", (int64_t[]){V, E, N},
+                         (sec_port[]){table, o->rows.port, *small}, &table);
+}
+
+int sec_optimizer_open(sec_optimizer *o, sec_device *device, const sec_config *config, const sec_block *block,
+                       int64_t sparse_rows) {
+    const sec_graph empty = {.dtype = config->dtype, .memory.device = device};
+    const int rule = config->optimizer;
+    sec_port port[3] = {0}, unread = {0};
+    *o = (sec_optimizer){empty,
+                         empty,
+                         empty,
+                         .size = sparse_rows ? sparse_rows * block->param->tensor.shape[1] : block->size,
+                         .arrays = 1 + rules[rule].moments,
+                         .moment_name = rules[rule].moment_name};
+    if (sparse_rows) SEC_TRY(sec_inlet_open(&o->rows, &o->graph, sparse_rows, SECANT_I32));
+    for (int k = 0; k < o->arrays; k++) {
+        SEC_TRY(sec_graph_alloc(&o->graph, o->size, 0, &port[k].value));
+        o->array[k] = port[k].value;
+        if (sparse_rows) SEC_TRY(add_table(o, block, k, &port[k]));
+    }
+    o->weights.value = port[0].value;
+    SEC_TRY(sec_graph_alloc(&o->graph, o->size, 0, &o->weights.grad));
+    const sec_port grad = {o->weights.grad, NULL};
+    sec_port measured[] = {grad, {0}};
+    SEC_TRY(sec_graph_add(&o->graph, "clip", "clip", &o->size, &grad, measured));
+    o->measure = o->graph.last;
+    SEC_TRY(sec_outlet_open(&o->norm, &o->graph, measured[1].value, 1));
+    SEC_TRY(sec_graph_add(&o->graph, "clip", "clip", &o->size, &grad, (sec_port[]){grad, unread}));
+    o->rescale = o->graph.last;
+    SEC_TRY(sec_graph_add(&o->graph, "update", rules[rule].op, &o->size, (sec_port[]){port[0], grad, port[1], port[2]},
+                          port));
+    o->update = o->graph.last;
+    sec_launch_set(&o->update->launch, "lr", block->role > SEC_HEAD ? config->dni_lr : config->lr);
     return 0;
 }
 
-void sec_optimizer_close(sec_optimizer *optimizer) { sec_graph_close(&optimizer->graph); }
-
-int sec_optimizer_clip(sec_optimizer *optimizer, double *norm) {
-    SEC_TRY(sec_graph_run(&optimizer->graph, optimizer->graph.first, false));
-    return sec_graph_get(&optimizer->graph, norm, optimizer->norm.value, 1);
+void sec_optimizer_close(sec_optimizer *o) {
+    sec_graph_close(&o->graph);
+    sec_graph_close(&o->gather);
+    sec_graph_close(&o->scatter);
 }
 
-int sec_optimizer_update(sec_optimizer *optimizer, int64_t step) {
-    sec_launch_set(&optimizer->graph.last->launch, "step", (double)step);
-    return sec_graph_run(&optimizer->graph, optimizer->graph.last, false);
+int sec_optimizer_gather(sec_optimizer *o, const double *rows) {
+    if (!o->rows.count) return 0;
+    memcpy(o->rows.values, rows, (size_t)o->rows.count * sizeof *rows);
+    SEC_TRY(sec_inlets_send(&o->graph, (sec_inlet *[]){&o->rows}, 1));
+    return sec_graph_forward(&o->gather);
+}
+
+int sec_optimizer_measure(sec_optimizer *o, double limit) {
+    sec_launch_set(&o->measure->launch, "limit", limit);
+    SEC_TRY(sec_graph_run(&o->graph, o->measure, false));
+    return sec_outlet_request(&o->norm);
+}
+
+int sec_optimizer_apply(sec_optimizer *o, double limit, int64_t count) {
+    sec_launch_set(&o->rescale->launch, "limit", limit);
+    sec_launch_set(&o->update->launch, "step", (double)count);
+    if (limit > 0) SEC_TRY(sec_graph_run(&o->graph, o->rescale, false));
+    SEC_TRY(sec_graph_run(&o->graph, o->update, false));
+    return sec_graph_forward(&o->scatter);
 }

@@ -1,26 +1,37 @@
-/* The parameters on one device, with their gradient and the kernels that clip it and apply it. */
+/* One block of parameters on one device, with its gradient and the kernels that clip it and apply it.
+ *
+ * For a sparse embedding, the rows that a window uses are gathered with their moments into a small table. The net and
+ * the update see only that, and it is then put back. */
 #ifndef SEC_TRAIN_OPTIMIZER_H
 #define SEC_TRAIN_OPTIMIZER_H
 
-#include "train/config.h"
 #include "train/graph.h"
+#include "train/model.h"
 
 typedef struct {
-    sec_graph graph;
-    sec_port weights, norm;
-    int moments;
-    void *moment[2]; /* laid out as the weights */
+    sec_graph graph, gather, scatter;
+    sec_node *measure, *rescale, *update;
+    sec_port weights; /* as the net sees them */
+    int64_t size;     /* of those */
+    int arrays;       /* the weights and their moments */
+    void *array[3];   /* each laid out as the block */
     const char *const *moment_name;
+    sec_inlet rows;
+    sec_outlet norm;
 } sec_optimizer;
 
-/* It is closed even if opening it failed. */
-int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, const sec_config *config, int64_t size);
+/* `sparse_rows` is 0 for a dense block. An optimizer is closed even if opening it failed. */
+int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, const sec_config *config, const sec_block *block,
+                       int64_t sparse_rows);
 void sec_optimizer_close(sec_optimizer *optimizer);
 
-/* Clips the gradient, and gives its norm from before that. */
-int sec_optimizer_clip(sec_optimizer *optimizer, double *norm);
+/* All that follow only enqueue. `rows` are distinct, but for a spare row past the table's end, which fills them up. */
+int sec_optimizer_gather(sec_optimizer *optimizer, const double *rows);
 
-/* `step` counts from 1. */
-int sec_optimizer_update(sec_optimizer *optimizer, int64_t step);
+/* Clips the gradient to a norm of `limit` unless that is 0, and sends the norm from before to `norm`. */
+int sec_optimizer_measure(sec_optimizer *optimizer, double limit);
+
+/* Clips the gradient likewise, then applies it as the block's `count`-th update. */
+int sec_optimizer_apply(sec_optimizer *optimizer, double limit, int64_t count);
 
 #endif

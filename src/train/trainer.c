@@ -1,18 +1,41 @@
+/* Setting a trainer up, and what its two schedules share. */
 #include "train/trainer.h"
+
+#include "core/random.h"
+#include "core/text.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 
 enum { RECENT_STEPS = 50 };
 
-static int initialise(sec_trainer *t) {
-    double *weights = calloc((size_t)t->model.size, sizeof *weights);
-    if (!weights) return SEC_FAIL("the model is too large for memory");
-    sec_model_initialise(&t->model, (uint64_t)t->config.data.seed, weights);
-    int status = sec_graph_put(&t->optimizer.graph, t->optimizer.weights.value, weights, t->model.size);
-    free(weights);
-    return status;
+static int open_devices(sec_trainer *t, const sec_backend *const *backends) {
+    sec_config *c = &t->config;
+    char *list = sec_pool_print(&t->pool, "%s", c->devices);
+    int count = 1;
+    cpu_set_t cores;
+    if (!list) return SEC_FAILED;
+    for (const char *at = list; *at; at++) count += *at == ',';
+    if (count > SEC_MAX_DEVICES) return SEC_FAIL("--devices takes at most %d devices", SEC_MAX_DEVICES);
+    if (c->parallel == SEC_BY_LAYERS && (count > c->layers || t->ranks.size > 1))
+        return SEC_FAIL("--parallel layers needs %s",
+                        t->ranks.size > 1 ? "one process; MPI splits the batch" : "at least one layer for each device");
+    if (!c->threads)
+        c->threads =
+            sched_getaffinity(0, sizeof cores, &cores) ? 1 : SEC_MAX(1, SEC_MIN(CPU_COUNT(&cores) / count, 256));
+    for (; list; t->devices++) {
+        char *name = strsep(&list, ",");
+        name += strspn(name, " ");
+        SEC_TRY(sec_device_open(&t->device[t->devices], backends, strsep(&name, " "), (int)c->threads));
+        if (c->parallel == SEC_BY_DATA && t->device[t->devices].backend != t->device->backend)
+            return SEC_FAIL("--devices %s mixes kinds of device, whose replicas would not stay identical", c->devices);
+    }
+    if (!c->dtype) c->dtype = t->device->backend->dtype;
+    return sec_dtype(c->dtype)->size < 4
+               ? SEC_FAIL("training takes --dtype f32 or f64, not %s", sec_dtype(c->dtype)->name)
+               : 0;
 }
 
 /* Refuses at once what would otherwise fill the memory first. */
@@ -20,108 +43,170 @@ static int check_size(const sec_trainer *t) {
     const sec_model *m = &t->model;
     const double rows = (double)t->config.data.unroll * (double)t->config.data.batch;
     const double numbers =
-        5.0 * (double)m->size + rows * (double)(2 * m->embed + 9 * m->layers * m->hidden + 2 * m->classes);
+        5.0 * (double)m->size * t->replicas +
+        rows * (double)(4 * sec_layer_inputs(m, 0) + (int64_t)9 * m->layers * m->hidden + 2 * m->form.classes);
     const double needed = numbers * sec_dtype(m->dtype)->size;
     if (needed <= sec_memory_limit()) return 0;
     return SEC_FAIL("the model is too large for memory: it needs about %.3g GiB, and %.3g GiB is there",
                     needed / (1 << 30), sec_memory_limit() / (1 << 30));
 }
 
-int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend *const *backends) {
-    *t = (sec_trainer){.config = *config};
-    sec_config *c = &t->config;
-    SEC_TRY(sec_device_open(&t->device, backends, c->devices, (int)c->threads));
-    c->threads = SEC_MAX(t->device.threads, 1);
-    if (!c->dtype) c->dtype = t->device.backend->dtype;
-    if (sec_dtype(c->dtype)->size < 4)
-        return SEC_FAIL("training takes --dtype f32 or f64, not %s", sec_dtype(c->dtype)->name);
+static int open_replica(sec_trainer *t, int r) {
+    const sec_model *model = &t->model;
+    const int64_t B = t->config.data.batch, shards = (int64_t)t->ranks.size * t->replicas,
+                  size = (B + shards - 1) / shards;
+    const int64_t first = SEC_MIN(((int64_t)t->ranks.rank * t->replicas + r) * size, B);
+    sec_replica *replica = &t->replica[r];
+    sec_net_plan plan = {.steps = t->config.data.unroll,
+                         .shard = {first, SEC_MIN(size, B - first), B},
+                         .table_rows = t->rows ? t->config.data.unroll * B : 0};
+    for (int s = 0; s < model->layers; s++)
+        plan.device[s] = &t->device[t->config.parallel == SEC_BY_LAYERS ? s * t->devices / model->layers : r];
+    for (int b = 0; b < model->blocks; b++) {
+        const sec_block *block = &model->block[b];
+        SEC_TRY(sec_optimizer_open(&replica->optimizer[b], plan.device[block->stage], &t->config, block,
+                                   block->role == SEC_EMBEDDING ? plan.table_rows : 0));
+        plan.weights[b] = replica->optimizer[b].weights;
+    }
+    SEC_TRY(sec_net_open(&replica->net, model, &plan));
+    for (int b = 0; b < model->blocks; b++)
+        if (model->block[b].role > SEC_HEAD) SEC_TRY(sec_module_open(&replica->module[b], &replica->net, b));
+    sec_stage *top = sec_net_top(&replica->net);
+    return sec_outlet_open(&replica->losses, &top->graph, top->loss.value, replica->net.rows);
+}
+
+static int initialise(sec_trainer *t, int b) {
+    const sec_block *block = &t->model.block[b];
+    double *weights = calloc((size_t)block->size, sizeof *weights);
+    int status = weights ? 0 : SEC_FAIL("the model is too large for memory");
+    if (weights) sec_model_initialise(block, (uint64_t)t->config.data.seed, weights);
+    for (int r = 0; !status && r < t->replicas; r++)
+        status =
+            sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].array[0], weights, block->size);
+    free(weights);
+    return status;
+}
+
+int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend *const *backends,
+                     const sec_ranks *ranks) {
+    memset(t, 0, sizeof *t);
+    t->config = *config;
+    t->ranks = ranks ? *ranks : (sec_ranks){.size = 1};
+    const sec_config *c = &t->config;
+    const int64_t rows = c->data.unroll * c->data.batch;
+    SEC_TRY(open_devices(t, backends));
     SEC_TRY(sec_dataset_open(&t->data, &c->data));
-    t->model = (sec_model){c->dtype, t->data.symbols, c->embed, c->hidden, c->layers, t->data.classes, .params = 0};
-    sec_model_plan(&t->model);
+    sec_model_plan(&t->model, c, &t->data.form);
+    t->replicas = c->parallel == SEC_BY_LAYERS ? 1 : t->devices;
+    t->is_pipelined = sec_config_is_pipelined(c);
+    t->gain = 1 / (double)(t->data.form.is_streaming ? rows : c->data.batch);
     SEC_TRY(check_size(t));
-    SEC_TRY(sec_optimizer_open(&t->optimizer, &t->device, c, t->model.size));
-    SEC_TRY(sec_net_open(&t->net, &t->model, &t->device, t->optimizer.weights, c->data.unroll, c->data.batch));
-    SEC_TRY(sec_window_open(&t->window, c->data.unroll, c->data.batch, &t->pool));
-    if (!(t->rows = SEC_NEW(&t->pool, double, c->data.unroll * c->data.batch))) return SEC_FAILED;
-    return initialise(t);
+    SEC_TRY(sec_window_open(&t->window, &t->data.form, c->data.unroll, c->data.batch, &t->pool));
+    t->compact = t->window;
+    if (c->embedding == SEC_SPARSE && t->data.form.symbols) {
+        t->rows = SEC_NEW(&t->pool, double, rows);
+        t->compact.inputs = SEC_NEW(&t->pool, double, rows);
+        t->place_of = SEC_NEW(&t->pool, int32_t, t->data.form.symbols);
+    }
+    t->replica = SEC_NEW(&t->pool, sec_replica, t->replicas);
+    if (t->pool.failed) return SEC_FAILED;
+    for (int r = 0; r < t->replicas; r++) SEC_TRY(open_replica(t, r));
+    for (int b = 0; b < t->model.blocks; b++) SEC_TRY(initialise(t, b));
+    return 0;
 }
 
 void sec_trainer_close(sec_trainer *t) {
-    sec_net_close(&t->net);
-    sec_optimizer_close(&t->optimizer);
-    sec_device_close(&t->device);
+    for (int d = 0; d < t->devices; d++)
+        (void)sec_device_finish(&t->device[d]), (void)t->device[d].backend->runtime->finish(t->device[d].transfer);
+    sec_probe_close(t);
+    for (int r = 0; t->replica && r < t->replicas; r++) {
+        sec_net_close(&t->replica[r].net);
+        for (int b = 0; b < t->model.blocks; b++)
+            sec_module_close(&t->replica[r].module[b]), sec_optimizer_close(&t->replica[r].optimizer[b]);
+    }
+    for (int d = 0; d < SEC_MAX_DEVICES; d++) sec_device_close(&t->device[d]);
     sec_dataset_close(&t->data);
     free(t->history);
     sec_pool_free(&t->pool);
 }
 
-static double sum(const double *x, int64_t count) {
-    double total = 0;
-    for (int64_t i = 0; i < count; i++) total += x[i];
-    return total;
+sec_net_plan sec_trainer_plan(const sec_trainer *t, int64_t steps, int64_t lanes) {
+    sec_net_plan plan = t->replica->net.plan;
+    plan.steps = steps;
+    plan.shard = (sec_shard){0, lanes, lanes};
+    plan.table_rows = 0;
+    if (t->model.form.symbols) plan.weights[0] = (sec_port){t->replica->optimizer[0].array[0], NULL};
+    return plan;
 }
 
-int sec_trainer_step(sec_trainer *t) {
-    sec_net *net = &t->net;
-    const int64_t N = net->steps * net->lanes;
-    double norm;
-    SEC_TRY(sec_grow((void *)&t->history, t->step, sizeof *t->history));
-    sec_dataset_next(&t->data, &t->window);
-    const double targets = fmax(sum(t->window.mask, N), 1);
-    for (int64_t n = 0; n < N; n++) t->rows[n] = 1 / targets;
-    SEC_TRY(sec_net_feed(net, &t->window));
-    SEC_TRY(sec_graph_put(&net->graph, net->loss.grad, t->rows, N));
-    SEC_TRY(sec_graph_forward(&net->graph));
-    SEC_TRY(sec_graph_backward(&net->graph));
-    SEC_TRY(sec_optimizer_clip(&t->optimizer, &norm));
-    SEC_TRY(sec_graph_get(&net->graph, t->rows, net->loss.value, N));
-    const double loss = sum(t->rows, N) / targets;
-    if (!isfinite(loss) || !isfinite(norm))
-        return SEC_STATUS(SEC_FOUND, "the %s is not finite at step %" PRId64 ", which was not applied",
-                          isfinite(loss) ? "gradient" : "loss", t->step + 1);
-    t->history[t->step++] = loss;
-    SEC_TRY(sec_optimizer_update(&t->optimizer, t->step));
-    return sec_net_carry(net);
+/* With no module above it, a stage needs the one above to have run. */
+bool sec_trainer_runs(const sec_trainer *t, int stage, int64_t step) {
+    const uint64_t draw = sec_hash(sec_hash((uint64_t)t->config.data.seed, (uint64_t)step), (uint64_t)stage);
+    if ((double)(draw >> 11) * 0x1p-53 >= t->config.update_probability) return false;
+    return stage == t->model.layers - 1 || t->model.at[SEC_LAYER_MODULE][stage] >= 0 ||
+           sec_trainer_runs(t, stage + 1, step);
 }
 
-double sec_trainer_loss(const sec_trainer *t) {
-    const int64_t recent = SEC_MIN(t->step, SEC_MAX(1, SEC_MIN(t->step / 10, RECENT_STEPS)));
-    return recent ? sum(t->history + t->step - recent, recent) / (double)recent : NAN;
+int sec_trainer_feed(sec_trainer *t, sec_replica *replica, int stage) {
+    const int time = t->model.at[SEC_TIME_MODULE][stage], layer = t->model.at[SEC_LAYER_MODULE][stage];
+    SEC_TRY(sec_stage_feed(&replica->net, stage, &t->compact, t->gain));
+    if (time >= 0) SEC_TRY(sec_module_feed(&replica->module[time], &t->window, t->gain, t->config.dni_scale, false));
+    if (layer >= 0) SEC_TRY(sec_module_feed(&replica->module[layer], &t->window, t->gain, 1, t->is_pipelined));
+    return stage == 0 ? sec_optimizer_gather(&replica->optimizer[0], t->rows) : 0;
 }
 
-static int score(sec_trainer *t, sec_net *net, sec_pool *pool, double *loss, double *accuracy) {
-    const int64_t N = net->steps * net->lanes, V = t->model.classes;
-    double *rows = SEC_NEW(pool, double, N), *logits = SEC_NEW(pool, double, N *V), targets = 0;
-    sec_window window;
-    SEC_TRY(sec_window_open(&window, net->steps, net->lanes, pool));
-    *loss = *accuracy = 0;
-    for (int64_t index = 0; index < t->data.valid_windows; index++) {
-        sec_dataset_validation(&t->data, index, &window);
-        SEC_TRY(sec_net_feed(net, &window));
-        SEC_TRY(sec_graph_forward(&net->graph));
-        SEC_TRY(sec_net_carry(net));
-        SEC_TRY(sec_graph_get(&net->graph, rows, net->loss.value, N));
-        SEC_TRY(sec_graph_get(&net->graph, logits, net->logits.value, N * V));
-        *loss += sum(rows, N);
-        targets += sum(window.mask, N);
-        for (int64_t n = 0; n < N; n++) {
-            int64_t guess = 0;
-            for (int64_t v = 1; v < V; v++) guess = logits[n * V + v] > logits[n * V + guess] ? v : guess;
-            *accuracy += window.mask[n] * (guess == window.targets[n]);
-        }
-    }
-    *loss /= targets;
-    *accuracy /= targets;
+int sec_trainer_not_finite(const sec_block *block, int64_t step) {
+    return SEC_STATUS(SEC_FOUND, "the %s%s is not finite at step %" PRId64, block ? "gradient of " : "loss",
+                      block ? block->name : "", step + 1);
+}
+
+/* A window with no target repeats the loss before it. */
+int sec_trainer_record(sec_trainer *t, int64_t step, double loss, double targets) {
+    if (!isfinite(loss)) return sec_trainer_not_finite(NULL, step);
+    t->history[step] = targets ? loss / targets : step ? t->history[step - 1] : log((double)t->model.form.classes);
     return 0;
 }
 
-int sec_trainer_validate(sec_trainer *t, double *loss, double *accuracy) {
-    sec_pool pool = {0};
-    sec_net net;
-    int status =
-        sec_net_open(&net, &t->model, &t->device, t->optimizer.weights, t->data.valid_steps, t->data.valid_lanes);
-    if (!status) status = score(t, &net, &pool, loss, accuracy);
-    sec_net_close(&net);
-    sec_pool_free(&pool);
-    return status;
+static void compact(sec_trainer *t) {
+    const int64_t rows = t->window.steps * t->window.lanes;
+    int32_t used = 0;
+    for (int64_t n = 0; n < rows; n++) {
+        int32_t *place = &t->place_of[(int64_t)t->window.inputs[n]];
+        if (!*place) t->rows[used] = t->window.inputs[n], *place = ++used;
+        t->compact.inputs[n] = *place - 1;
+    }
+    for (int64_t n = 0; n < rows; n++)
+        if (n < used)
+            t->place_of[(int64_t)t->rows[n]] = 0;
+        else
+            t->rows[n] = (double)t->model.form.symbols;
+}
+
+/* The curriculum hears of a loss two steps later, when it is there under either schedule. */
+int sec_trainer_step(sec_trainer *t) {
+    double targets = 0;
+    SEC_TRY(sec_grow((void *)&t->history, t->step, sizeof *t->history));
+    if (t->step >= 2) sec_dataset_hear(&t->data, t->history[t->step - 2]);
+    sec_dataset_next(&t->data, &t->window);
+    for (int64_t n = 0; n < t->window.steps * t->window.lanes; n++) targets += t->window.mask[n];
+    if (t->rows) compact(t);
+    const bool is_probed = t->config.fidelity && (t->step + 1) % t->config.fidelity_every == 0;
+    if (is_probed) SEC_TRY(sec_probe_look_ahead(t));
+    SEC_TRY((t->is_pipelined ? sec_pipeline_step : sec_lockstep)(t, targets));
+    t->step++;
+    return is_probed ? sec_probe_compare(t) : 0;
+}
+
+int sec_trainer_settle(sec_trainer *t) {
+    for (int s = 0; s < t->model.layers; s++) SEC_TRY(sec_pipeline_land(t, s));
+    for (int d = 0; d < t->devices; d++) SEC_TRY(sec_device_finish(&t->device[d]));
+    return 0;
+}
+
+double sec_trainer_loss(const sec_trainer *t) {
+    const int64_t known = t->step - t->is_in_flight[SEC_MAX(t->model.layers - 1, 0)],
+                  recent = SEC_MIN(known, SEC_MAX(1, SEC_MIN(known / 10, RECENT_STEPS)));
+    double sum = 0;
+    for (int64_t step = known - recent; step < known; step++) sum += t->history[step];
+    return recent ? sum / (double)recent : NAN;
 }

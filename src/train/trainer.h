@@ -1,35 +1,110 @@
-/* Truncated backpropagation through time, one window a step. */
+/* Training, one window a step. A replica is the whole model for a shard of the lanes: under --parallel data each device
+ * of each rank has one, and under --parallel layers the only one is spread over the devices. */
 #ifndef SEC_TRAIN_TRAINER_H
 #define SEC_TRAIN_TRAINER_H
 
-#include "train/model.h"
+#include "train/module.h"
 #include "train/optimizer.h"
+#include "train/ranks.h"
+
+enum { SEC_MAX_DEVICES = 64 };
+
+typedef struct {
+    sec_net net;
+    sec_optimizer optimizer[SEC_MAX_BLOCKS];
+    sec_module module[SEC_MAX_BLOCKS]; /* for the blocks that are modules */
+    sec_outlet losses;
+} sec_replica;
+
+/* How like the full gradient another is: sums over the probes so far. */
+typedef struct {
+    double cosine, norm_ratio, sign_agreement;
+} sec_likeness;
 
 typedef struct {
     sec_config config;
+    sec_ranks ranks;
     sec_dataset data;
     sec_model model;
-    sec_device device;
-    sec_optimizer optimizer;
-    sec_net net;
+    sec_device device[SEC_MAX_DEVICES];
+    int devices, replicas;
+    sec_replica *replica;
     sec_window window;
-    double *rows;    /* scratch, one for each row of a window */
-    double *history; /* the loss of each step so far */
-    int64_t step;
+    sec_window compact; /* the window as the nets see it: for a sparse embedding, its symbols are places in `rows` */
+    double *rows;
+    int32_t *place_of; /* by symbol, 1 more than its place; all zero between steps */
+    double gain;       /* of each row's loss */
+    double *history;   /* the loss of each step so far */
+    int64_t step, updates[SEC_MAX_BLOCKS];
+    bool wants_stop, must_stop; /* this rank's wish, and after a step that of any rank */
+    /* exchange.c */
+    struct sec_pending {
+        void *data[SEC_MAX_DEVICES];
+        int64_t count;
+    } pending[SEC_ROLES];
+    int pendings;
+    /* pipeline.c */
+    bool is_pipelined, is_in_flight[SEC_MAX_LAYERS];
+    double flying_targets;
+    /* fidelity.c */
+    struct sec_probe *probe;
+    sec_likeness used, truncated;
+    int64_t probes;
     sec_pool pool;
 } sec_trainer;
 
-/* Starts at step 0, from fresh weights. A trainer must stay at its address, and is closed even if opening it failed. */
-int sec_trainer_open(sec_trainer *trainer, const sec_config *config, const sec_backend *const *backends);
+/* Starts at step 0, from fresh weights. `ranks` may be NULL. A trainer must stay at its address, and is closed even if
+ * opening it failed. Under MPI, every rank must make the same calls. */
+int sec_trainer_open(sec_trainer *trainer, const sec_config *config, const sec_backend *const *backends,
+                     const sec_ranks *ranks);
 void sec_trainer_close(sec_trainer *trainer);
 
-/* SEC_FOUND if the loss or the gradient is not finite; the weights then stay as they were. */
+/* SEC_FOUND if a loss or a gradient is not finite. */
 int sec_trainer_step(sec_trainer *trainer);
 
-/* The mean loss of the latest steps; NaN before the first. */
+/* Waits for all devices, so that the weights and the history are those of `step`. */
+int sec_trainer_settle(sec_trainer *trainer);
+
+/* The mean loss of the latest steps that have one; NaN before the first. */
 double sec_trainer_loss(const sec_trainer *trainer);
 
-/* The loss in nats a target, and the share of targets that were the model's first guess. */
+/* validate.c: the loss in nats a target, and the share of targets that were the model's first guess. */
 int sec_trainer_validate(sec_trainer *trainer, double *loss, double *accuracy);
+
+/* What follows is for the files of the trainer. */
+
+/* The plan of a further net with all its lanes, on the first replica's weights. */
+sec_net_plan sec_trainer_plan(const sec_trainer *trainer, int64_t steps, int64_t lanes);
+
+/* Whether a stage takes its backward pass and update in a step, which counts from 0. */
+bool sec_trainer_runs(const sec_trainer *trainer, int stage, int64_t step);
+
+/* Hands a stage of a replica, and its modules, the window. */
+int sec_trainer_feed(sec_trainer *trainer, sec_replica *replica, int stage);
+
+/* Puts a step's loss in the history, or gives SEC_FOUND. */
+int sec_trainer_record(sec_trainer *trainer, int64_t step, double loss, double targets);
+int sec_trainer_not_finite(const sec_block *block, int64_t step);
+
+/* The two schedules of a step. */
+int sec_lockstep(sec_trainer *trainer, double targets);
+int sec_pipeline_step(sec_trainer *trainer, double targets);
+int sec_pipeline_land(sec_trainer *trainer, int stage);
+
+/* exchange.c: sums over all replicas of all ranks. A sum starts once the devices get to it, and goes on beside their
+ * work. `sec_sums_complete` does the part between ranks; after `sec_sums_join`, later kernels see the sums. */
+int sec_sum_begin(sec_trainer *trainer, void *const *data, int64_t count);
+int sec_sums_complete(sec_trainer *trainer);
+int sec_sums_join(sec_trainer *trainer);
+int sec_sum_over_ranks(const sec_trainer *trainer, void *data, secant_dtype dtype, int64_t count);
+
+/* Between a host array [steps, batch, hidden] and the shards of it that start at data[r] on each replica's device. */
+int sec_lanes_fetch(sec_trainer *trainer, int stage, void *const *data, int64_t steps, double *values);
+int sec_lanes_send(sec_trainer *trainer, int stage, void *const *data, int64_t steps, const double *values);
+
+/* fidelity.c. The first runs before a step's kernels, and the second once its gradients are summed. */
+int sec_probe_look_ahead(sec_trainer *trainer);
+int sec_probe_compare(sec_trainer *trainer);
+void sec_probe_close(sec_trainer *trainer);
 
 #endif

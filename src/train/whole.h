@@ -1,20 +1,22 @@
-/* A whole model as one kernel, so that the checker judges the very chain of kernels that training runs. */
+/* A whole model, or one of its modules, as one kernel, so that the checker judges the very chain of kernels that
+ * training runs. The final states are outputs, so any synthetic gradient there, and with it the surrogate loss, is
+ * covered. */
 #ifndef SEC_TRAIN_WHOLE_H
 #define SEC_TRAIN_WHOLE_H
 
+#include "device/device.h"
 #include "train/model.h"
-
-enum { SEC_WHOLE_FIRST_PARAM = 4 }; /* after ids, targets, h0 and c0 */
 
 typedef struct {
     secant_kernel kernel;
     sec_model model;
+    int module; /* its block, or -1 for the model */
     sec_device *device;
-    char signature[8192];
+    char signature[16384];
 } sec_whole;
 
-/* Its dimensions are t and b, then v symbols, l layers, h units and e, which must be the model's.
- * It must stay at its address. */
-void sec_whole_init(sec_whole *whole, const sec_model *model, secant_dtype dtype, sec_device *device);
+/* Its dimensions are b lanes, t steps where there is time, and h, which must be the model's. Each parameter is an
+ * input that is named as in a checkpoint. It must stay at its address. */
+void sec_whole_init(sec_whole *whole, const sec_model *model, int module, secant_dtype dtype, sec_device *device);
 
 #endif

@@ -1,0 +1,74 @@
+/* The step for layers that are decoupled and spread over devices. A stage goes forward, back and through its update at
+ * once, on its module's prediction. The host waits only for the stage that it is about to give more work, so lower
+ * stages run a step ahead of higher ones. A module learns from the step before, whose gradient is there by then. The
+ * order on each device is fixed, so the result does not depend on timing or on the number of devices. */
+#include "train/trainer.h"
+
+#include <math.h>
+
+static int update(sec_trainer *t, int b) {
+    SEC_TRY(sec_optimizer_measure(&t->replica->optimizer[b], t->config.clip));
+    return sec_optimizer_apply(&t->replica->optimizer[b], 0, ++t->updates[b]);
+}
+
+/* Waits for the work that a stage was given, and looks at what it sent back. */
+int sec_pipeline_land(sec_trainer *t, int s) {
+    if (!t->is_in_flight[s]) return 0;
+    t->is_in_flight[s] = false;
+    SEC_TRY(sec_device_finish(t->replica->net.plan.device[s]));
+    if (s == t->model.layers - 1)
+        SEC_TRY(sec_trainer_record(t, t->step - 1, sec_outlet_sum(&t->replica->losses), t->flying_targets));
+    for (int b = 0; b < t->model.blocks; b++)
+        if (t->model.block[b].stage == s && !isfinite(sec_outlet_sum(&t->replica->optimizer[b].norm)))
+            return sec_trainer_not_finite(&t->model.block[b], t->step - 1);
+    return 0;
+}
+
+/* Before its buffers are used again, a stage hands its last input and gradient to the module below. */
+static int teach_below(sec_trainer *t, int s) {
+    const int b = t->model.at[SEC_LAYER_MODULE][s - 1];
+    sec_stage *stage = &t->replica->net.stage[s];
+    sec_module *module = &t->replica->module[b];
+    sec_device *own = t->replica->net.plan.device[s];
+    const size_t bytes = sec_graph_bytes(&stage->graph, module->rows * t->model.hidden);
+    SEC_TRY(sec_device_copy(own, module->activation, stage->x.value, bytes));
+    SEC_TRY(sec_device_copy(own, module->gradient, stage->x.grad, bytes));
+    SEC_TRY(sec_device_order(own, own->stream, t->replica->net.plan.device[s - 1]->stream));
+    return 0;
+}
+
+static int launch(sec_trainer *t, int s) {
+    sec_replica *replica = t->replica;
+    const int time = t->model.at[SEC_TIME_MODULE][s], above = t->model.at[SEC_LAYER_MODULE][s];
+    const int below = s && t->step && sec_trainer_runs(t, s, t->step - 1) ? t->model.at[SEC_LAYER_MODULE][s - 1] : -1;
+    if (below >= 0) SEC_TRY(teach_below(t, s));
+    SEC_TRY(sec_trainer_feed(t, replica, s));
+    SEC_TRY(sec_stage_pull(&replica->net, s, false));
+    SEC_TRY(sec_stage_begin(&replica->net, s, false, &(void *){NULL}));
+    SEC_TRY(sec_graph_mark(&replica->net.stage[s].graph));
+    if (above < 0) SEC_TRY(sec_outlet_request(&replica->losses));
+    if (below >= 0) SEC_TRY(sec_module_learn(&replica->module[below]));
+    if (below >= 0) SEC_TRY(update(t, below));
+    if (!sec_trainer_runs(t, s, t->step)) return sec_stage_carry(&replica->net, s);
+    if (time >= 0) SEC_TRY(sec_module_predict(&replica->module[time]));
+    if (above >= 0) SEC_TRY(sec_module_predict(&replica->module[above]));
+    SEC_TRY(sec_stage_begin(&replica->net, s, true, &(void *){NULL}));
+    if (time >= 0) SEC_TRY(sec_module_learn(&replica->module[time]));
+    for (int b = 0; b < t->model.blocks; b++)
+        if (t->model.block[b].stage == s && b != above) SEC_TRY(update(t, b));
+    return sec_stage_carry(&replica->net, s);
+}
+
+/* Stages that share a device land together, since waiting for one is waiting for all. */
+int sec_pipeline_step(sec_trainer *t, double targets) {
+    sec_device *const *device = t->replica->net.plan.device;
+    for (int s = 0; s < t->model.layers; s++) {
+        for (int same = s; same < t->model.layers && device[same] == device[s]; same++)
+            SEC_TRY(sec_pipeline_land(t, same));
+        SEC_TRY(launch(t, s));
+        t->is_in_flight[s] = true;
+    }
+    t->flying_targets = targets;
+    t->must_stop = t->wants_stop;
+    return 0;
+}
