@@ -56,8 +56,8 @@ static void misbehave(const secant_call *c, int64_t count) {
     case reads_stale_workspace: y[0] += scratch[0]; break;
     case keeps_state: y[0] += (real)(calls++ % 2) / 1000; break;
     case null_pointer:
-        if (c->in[0].shape[1] > 32) *nowhere = 0;
-        break; /* NOLINT(clang-analyzer-core.NullDereference): the fault */
+        if (c->in[0].shape[1] > 32) *nowhere = 0; /* NOLINT(clang-analyzer-core.NullDereference): the fault */
+        break;
     case aborts:
         if (c->in[0].shape[0] == 1) abort();
         break;

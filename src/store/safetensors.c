@@ -57,7 +57,7 @@ static int add_tensor(shard *s, const char *name, json_t *about) {
         entry.problem = "its dtype is not one that Secant knows";
     else if (count * entry.item != end - begin)
         entry.problem = sec_pool_print(&s->file->pool, "its shape claims %lld bytes, and its offsets hold %lld",
-                                       (long long)(count * entry.item), end - begin);
+                                       (long long)count * entry.item, end - begin);
     s->end = SEC_MAX(s->end, (double)s->start + (double)end);
     return sec_file_add(s->file, entry);
 }

@@ -56,7 +56,7 @@ void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_f
     memset(model->at, -1, sizeof model->at);
     if (form->symbols)
         add_block(model, SEC_EMBEDDING, 0, "embedding", false),
-            add_param(model, "weight", form->symbols, model->embed, 0, -1);
+            add_param(model, "weight", form->symbols, model->embed, 0, form->is_streaming ? -1 : 0.1);
     for (int l = 0; l <= last; l++) add_layer(model, l);
     add_block(model, SEC_HEAD, last, "head", false);
     add_param(model, "weight", form->classes, model->hidden, 0, 1 / sqrt((double)model->hidden));

@@ -41,7 +41,8 @@ typedef struct {
 /* The configuration must be settled. */
 void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_form *form);
 
-/* A block's first weights, as PyTorch draws them. A module's last layer starts at zero. */
+/* A block's first weights, as PyTorch draws them, except that embeddings of words, each of which is seldom
+ * updated, start small, and that a module's last layer starts at zero. */
 void sec_model_initialise(const sec_block *block, uint64_t seed, double *weights);
 
 /* How many vectors of `hidden` numbers a module predicts: the gradient of h, of c, and with aux the next of both. */
