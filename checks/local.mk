@@ -1,4 +1,4 @@
-benchmarks = training zoo files
+benchmarks = training zoo files dni
 EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
 
 # BENCH chooses among the benchmarks.

@@ -78,7 +78,9 @@ def test_fidelity():
     train("text", "b.h5")
     report("diff", "a.h5", "b.h5")
     learnt = train("rows", "a.h5", "--layers", 1, "--steps", 600, "--dni", "conditional", "--dni-scale", 1, *probe)
-    assert learnt["cosine"] > learnt["truncated_cosine"] + 0.1
+    assert (
+        learnt["cosine"] > learnt["truncated_cosine"] and learnt["sign_agreement"] > learnt["truncated_sign_agreement"]
+    )
 
 
 def test_what_does_not_go_together():

@@ -30,6 +30,7 @@ def compute(torch, op, t, a):
     value = {
         "embedding": lambda: f.embedding(t["ids"], t["weight"]),
         "linear": lambda: f.linear(x, t["weight"], t["bias"]),
+        "add_rows": lambda: x + t["gain"][:, None] * t["z"],
         "matmul": lambda: t["a"] @ t["b"],
         "softmax": lambda: x.softmax(1),
         "log_softmax": lambda: x.log_softmax(1),
@@ -51,7 +52,9 @@ def answer(op, path, spoil=lambda name, value: value):
     with h5py.File(path, "r+") as file:
         given = {name: torch.from_numpy(file[name][()]) for name in file if name != "grad"}
         free = {
-            n: v.requires_grad_() for n, v in given.items() if v.is_floating_point() and n not in ("mask", "targets")
+            n: v.requires_grad_()
+            for n, v in given.items()
+            if v.is_floating_point() and n not in ("mask", "targets", "gain")
         }
         outputs = compute(torch, op, given, file.attrs)
         torch.autograd.backward(list(outputs.values()), [torch.from_numpy(file["grad"][name][()]) for name in outputs])
@@ -61,8 +64,8 @@ def answer(op, path, spoil=lambda name, value: value):
 
 def test_pytorch_agrees_with_every_reference_that_has_a_gradient():
     for op, about in results("check", "--list").items():
-        if op in ("clip", "sgd", "momentum", "adam"):
-            continue  # train.t holds these against torch.optim
+        if op in ("clip", "sgd", "momentum", "adam", "put_rows"):
+            continue  # train.t holds the updates against torch.optim, and tasks.t the last against a dense update
         choices = about["signature"].partition("; ")[2]
         variants = [
             ["--attr", f"{choices.partition('=')[0]}={value}"] for value in choices.partition("=")[2].split("|")

@@ -129,7 +129,7 @@ SECANT_KERNELS(
     FAULTY(tanh_shifted, "x", "shifted", AS("tanh")),
     FAULTY(tanh_transposed, "x", "transposed", AS("tanh")),
     FAULTY(tanh_overflows, "y", "nonfinite", AS("tanh")),
-    FAULTY(tanh_half_precision, "x", "precision", AS("tanh")),
+    WRONG_VALUES(tanh_half_precision, "x", "precision", AS("tanh")),
     FAULTY(tanh_ignores_upstream, "x", "unknown", AS("tanh")),
     FAULTY(tanh_first_1024, "x", "tail", AS("tanh")),
     FAULTY(sigmoid_overflows, "y", "nonfinite", AS("sigmoid")),

@@ -22,7 +22,8 @@ typedef REAL real;
 #endif
 
 /* The tensors and the diagnoses that a report should name are read from the source by the benchmark, and never reach
- * the checker. Alternatives are parted by '|'. A fault of WRONG_VALUES shows only against a reference. */
+ * the checker. Alternatives are parted by '|'. A fault of WRONG_VALUES shows only against a reference: it
+ * is in forward and backward alike, or lies below the resolution of finite differences in f32. */
 #define VARIANT(id, ...)                                                                                               \
     { .name = #id, .dtype = DTYPE, .user = &(int){id}, __VA_ARGS__ }
 #define HONEST(id, ...) VARIANT(id, __VA_ARGS__)

@@ -52,7 +52,7 @@ static int allocate(sec_slopes *s) {
         s->offset[k + 1] = s->m;
     }
     double **by_output[] = {&s->y, &s->level, &s->up, &s->down, &s->odd, &s->even, &s->range, &s->pooled, &s->v};
-    double **by_input[] = {&s->step, &s->moved, &s->g, &s->other, &s->wobble};
+    double **by_input[] = {&s->step, &s->moved, &s->g, &s->other, &s->wobble, &s->unrest};
     for (int a = 0; a < SEC_COUNT(by_output); a++) *by_output[a] = SEC_NEW(&s->pool, double, s->m);
     for (int a = 0; a < SEC_COUNT(by_input); a++) *by_input[a] = SEC_NEW(&s->pool, double, widest);
     for (int q = 0; q <= SEC_MAX_DIRECTIONS; q++)

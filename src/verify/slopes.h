@@ -43,6 +43,7 @@ typedef struct {
     int64_t n;
     double eps; /* its rounding in `rig` */
     double *step, *moved, *g, *other, *wobble;
+    double *unrest; /* the mean square of a batch's wobbles so far */
     uint64_t draws;
     sec_pool pool;
 } sec_slopes;

@@ -134,6 +134,20 @@ static int measure_wobble(sec_slopes *s) {
     return 0;
 }
 
+/* One wobble may be small by luck, so they are pooled over the directions, and the first gets two more. */
+static int pool_wobbles(sec_slopes *s, const sec_batch *batch, int q) {
+    enum { EXTRA = 2 };
+    for (int taken = q ? q + EXTRA : 0; taken <= q + EXTRA; taken++) {
+        sec_slopes_aim(s, &batch->reach, key_of(s, q + (q + EXTRA - taken)));
+        SEC_TRY(measure_wobble(s));
+        for (int64_t i = 0; i < s->n; i++) {
+            const double square = isfinite(s->wobble[i]) ? s->wobble[i] * s->wobble[i] : 0;
+            s->unrest[i] = taken ? s->unrest[i] + (square - s->unrest[i]) / (taken + 1) : square;
+        }
+    }
+    return 0;
+}
+
 /* Returns g . step, and adds the rounding of the moved inputs and of g to the variance. A backward pass that rebuilds
  * exp(a - b) from a saved b, as softmax's often does, is off by the rounding of b, which may be a product of inputs. */
 static double project(const sec_slopes *s, const sec_batch *batch, double *variance) {
@@ -146,7 +160,9 @@ static double project(const sec_slopes *s, const sec_batch *batch, double *varia
     for (int64_t i = 0; i < s->n; i++) {
         if (s->step[i] == 0) continue;
         double step = s->step[i] / s->unit, input = s->g[i] * ((fabs(x[i]) * s->eps / 2 + of_x) / s->unit);
-        double own = (of_g * fabs(s->g[i]) + underflow + (generous ? fabs(s->wobble[i]) : 0)) * step;
+        double own =
+            (of_g * fabs(s->g[i]) + underflow + (generous ? SEC_MAX(sqrt(s->unrest[i]), fabs(s->wobble[i])) : 0)) *
+            step;
         got += s->g[i] * step;
         *variance += input * input + own * own;
         alike += (eps * fabs(s->g[i]) + underflow) * fabs(step) / 4;
@@ -163,7 +179,7 @@ int sec_slopes_reread(sec_slopes *s, const sec_batch *batch, sec_reading *readin
     for (int q = 0; s->unit > 0 && q < batch->directions; q++) {
         double variance = 0, outputs = 0, expected = choose_upstream(s, batch, q, &variance, &outputs);
         sec_slopes_aim(s, &batch->reach, key_of(s, q));
-        if (batch->generous) SEC_TRY(measure_wobble(s));
+        if (batch->generous) SEC_TRY(pool_wobbles(s, batch, q));
         SEC_TRY(sec_slopes_backward(s, s->trial->argument[s->k], s->g));
         double got = project(s, batch, &variance), deviation = sqrt(variance);
         if (!isfinite(got + expected + deviation) || deviation == 0) continue;
