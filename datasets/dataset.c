@@ -17,7 +17,10 @@ int sec_dataset_open(sec_dataset *data, const sec_data_settings *settings) {
     return sec_tasks[settings->task]->open(data);
 }
 
-void sec_dataset_close(sec_dataset *data) { sec_pool_free(&data->pool); }
+void sec_dataset_close(sec_dataset *data) {
+    free((void *)data->paths);
+    sec_pool_free(&data->pool);
+}
 
 int sec_window_open(sec_window *window, const sec_data_form *form, int64_t steps, int64_t lanes, sec_pool *pool) {
     const int64_t rows = steps * lanes, inputs = rows * sec_input_width(form), targets = rows * sec_target_width(form);
@@ -78,6 +81,8 @@ static int read_all(gzFile file, uint8_t **bytes, int64_t *size) {
 
 int sec_dataset_slurp(sec_dataset *data, const char *path, uint8_t **bytes, int64_t *size) {
     uint8_t *read = NULL;
+    SEC_TRY(sec_grow((void *)&data->paths, data->files, sizeof *data->paths));
+    data->paths[data->files++] = sec_pool_print(&data->pool, "%s", path);
     gzFile file = gzopen(path, "rbe");
     *size = 0;
     int status = file ? read_all(file, &read, size) : SEC_FAIL("%s", strerror(errno));

@@ -41,6 +41,9 @@ typedef struct sec_dataset {
     sec_data_form form;
     uint8_t *vocabulary; /* the byte of each symbol, or its word and a line break */
     int64_t vocabulary_size;
+    const char **paths; /* of the files that were read */
+    int64_t files;
+    const char *classes;    /* for people, where the data named them; or NULL */
     uint64_t fingerprint;   /* of all that was read */
     int64_t *state, states; /* all that decides which windows come next */
     int64_t valid_steps, valid_lanes, valid_windows;

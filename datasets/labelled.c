@@ -2,10 +2,26 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <iconv.h>
+#include <locale.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <wctype.h>
+
+void sec_lower(char *text) {
+    static locale_t unicode;
+    if (!unicode) unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (*c < 0x80) *c = (unsigned char)tolower(*c);
+        const wint_t lower =
+            unicode && *c >> 5 == 6 && c[1] >> 6 == 2 ? towlower_l((*c & 0x1fU) << 6 | (c[1] & 0x3fU), unicode) : 0;
+        if (lower >= 0x80 && lower < 0x800)
+            c[0] = (unsigned char)(0xc0 | lower >> 6), c[1] = (unsigned char)(0x80 | (lower & 0x3f));
+    }
+}
 
 static bool convert(const char *encoding, char *from, size_t size, char *to) {
     iconv_t converter = iconv_open("UTF-8", encoding);
@@ -17,13 +33,15 @@ static bool convert(const char *encoding, char *from, size_t size, char *to) {
     return is_valid;
 }
 
-/* UTF-16 is known by its mark. A file that is not UTF-8 is taken for Windows' Latin-1. Line ends become "\n". */
+/* UTF-16 is known by its mark. A file that is not UTF-8 is taken for Windows' Latin-1. Line ends become "\n",
+ * and curly apostrophes straight. */
 static int read_text(sec_dataset *data, const char *path, char **text) {
     uint8_t *bytes;
     int64_t size;
     SEC_TRY(sec_dataset_slurp(data, path, &bytes, &size));
     char *from = (char *)bytes, *to = *text = SEC_NEW(&data->pool, char, 3 * size + 1);
     if (!to) return SEC_FAILED;
+    if (strncmp(from, "\xef\xbb\xbf", 3) == 0) from += 3, size -= 3;
     if (memcmp(from, "\xff\xfe", 2) == 0 || memcmp(from, "\xfe\xff", 2) == 0) {
         if (!convert("UTF-16", from, (size_t)size, to)) return SEC_FAIL("%s starts as UTF-16, but is not", path);
     } else if (memchr(from, 0, (size_t)size)) {
@@ -31,8 +49,11 @@ static int read_text(sec_dataset *data, const char *path, char **text) {
     } else if (!convert("UTF-8", from, (size_t)size, to) && !convert("CP1252", from, (size_t)size, to)) {
         convert("ISO-8859-1", from, (size_t)size, to);
     }
-    for (from = to + (strncmp(to, "\xef\xbb\xbf", 3) == 0 ? 3 : 0); *from && strcmp(from, "\x1a") != 0; from++)
-        if (*from != '\r' || from[1] != '\n') *to++ = (char)(*from == '\r' ? '\n' : *from);
+    for (from = to; *from && strcmp(from, "\x1a") != 0; from++)
+        if (strncmp(from, "\xe2\x80\x99", 3) == 0)
+            *to++ = '\'', from += 2;
+        else if (*from != '\r' || from[1] != '\n')
+            *to++ = (char)(*from == '\r' ? '\n' : *from);
     *to = 0;
     return 0;
 }
@@ -41,6 +62,7 @@ static int read_class(sec_dataset *data, const char *path, const char *label, se
     const int64_t before = *count;
     char *text;
     SEC_TRY(read_text(data, path, &text));
+    sec_lower(text);
     for (int64_t line = 1; text; line++) {
         const char *row = strsep(&text, "\n");
         if (!row[strspn(row, " \t")]) continue;
@@ -60,7 +82,11 @@ static int read_classes(sec_dataset *data, char *const *paths, size_t files, sec
         name += *name == '.';
         char *label = sec_pool_print(&data->pool, "%.*s", (int)strcspn(name, "."), name);
         if (!label) return SEC_FAILED;
-        for (char *c = label; *c; c++) *c = (char)tolower((unsigned char)*c);
+        sec_lower(label);
+        if (!fnmatch("*.[ct]sv", paths[k], FNM_CASEFOLD))
+            return SEC_FAIL(
+                "%s is a table, not the texts of one class; give one table to --data, and any other to --valid",
+                paths[k]);
         for (int64_t r = 0; r < *count; r++)
             if (strcmp((*rows)[r].label, label) == 0)
                 return SEC_FAIL("%s would be a second file of the class '%s'; name each file after its class", paths[k],
@@ -87,12 +113,28 @@ static int find_files(sec_dataset *data, const char *where, glob_t *found) {
     return data->pool.failed ? SEC_FAILED : 0;
 }
 
+/* A folder or a pattern may also hold notes, and the checkpoints that were saved there. */
+static bool is_bystander(const char *path) {
+    char head[4] = "";
+    FILE *file = fopen(path, "re");
+    const bool is_hdf5 =
+        file && fread(head, 1, sizeof head, file) == sizeof head && memcmp(head, "\211HDF", sizeof head) == 0;
+    if (file) fclose(file);
+    return is_hdf5 || strcasestr(basename(path), "readme") || !fnmatch("licen[cs]e*", basename(path), FNM_CASEFOLD);
+}
+
 int sec_labelled_read(sec_dataset *data, const char *where, sec_labelled **rows, int64_t *count) {
     glob_t found = {0};
     char *text;
     int status = find_files(data, where, &found);
-    if (!status && found.gl_pathc > 1)
-        status = read_classes(data, found.gl_pathv, found.gl_pathc, rows, count);
+    size_t files = 0;
+    for (size_t k = 0; !status && k < found.gl_pathc; k++) {
+        char *path = found.gl_pathv[k];
+        if (found.gl_pathc == 1 || !is_bystander(path))
+            found.gl_pathv[k] = found.gl_pathv[files], found.gl_pathv[files++] = path;
+    }
+    if (!status && files > 1)
+        status = read_classes(data, found.gl_pathv, files, rows, count);
     else if (!status && !(status = read_text(data, found.gl_pathv[0], &text)))
         status = sec_table_read(found.gl_pathv[0], text, &data->pool, rows, count);
     globfree(&found);

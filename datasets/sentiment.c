@@ -1,4 +1,5 @@
 /* The task `sentiment`: the class of a text, from its words. */
+#include "core/text.h"
 #include "datasets/examples.h"
 #include "datasets/labelled.h"
 
@@ -30,7 +31,7 @@ static bool is_letter(const char *c) {
     return *c && !is_gap(c) && (isalnum((unsigned char)*c) || *c & 0x80 || *c == '\'');
 }
 
-/* A word is a run of letters, digits and apostrophes, in lower case; any other mark is a word by itself. */
+/* A word is a run of letters, digits and apostrophes; any other mark is a word by itself. */
 static bool next_word(const char **at, word *w) {
     int length = 0;
     while (is_gap(*at)) *at += **at & 0x80 ? 2 : 1;
@@ -38,7 +39,7 @@ static bool next_word(const char **at, word *w) {
         w->text[length++] = *(*at)++;
     else
         for (; is_letter(*at); ++*at)
-            if (length < LONGEST_WORD) w->text[length++] = (char)tolower((unsigned char)**at);
+            if (length < LONGEST_WORD) w->text[length++] = **at;
     w->text[length] = 0;
     return length;
 }
@@ -95,13 +96,17 @@ static int by_label(const void *first, const void *second) {
 static int split(reader *r) {
     const sec_labelled *train = r->rows[0], *valid = r->rows[1], *end = valid + r->count[1];
     int64_t *classes = &r->data->form.classes;
+    char names[1024] = "";
     for (int64_t k = 0, first = 0; k < r->count[0]; k++) {
         if (!k || strcmp(train[k].label, train[k - 1].label) != 0) ++*classes, first = k;
         const int side = !r->count[1] && (k - first) % HELD_OUT == HELD_OUT - 1;
         r->examples[side][r->taken[side]++] = (sec_example){train[k].text, 0, *classes - 1};
+        if (k + 1 == r->count[0] || strcmp(train[k].label, train[k + 1].label) != 0)
+            SEC_APPEND(names, "%s%s (%" PRId64 ")", first ? ", " : "", train[k].label, k + 1 - first);
         for (; valid < end && strcmp(valid->label, train[k].label) == 0; valid++)
             r->examples[1][r->taken[1]++] = (sec_example){valid->text, 0, *classes - 1};
     }
+    r->data->classes = sec_pool_print(&r->data->pool, "%s", names);
     if (valid < end)
         return SEC_FAIL("%s, line %" PRId64 ": the training data has no label '%s'", r->data->settings.valid,
                         valid->line, valid->label);

@@ -6,9 +6,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
-enum { MOST_COLUMNS = 64, MOST_CLASSES = 256 };
+enum { MOST_COLUMNS = 64, MOST_CLASSES = 256, HEADING = 24 /* bytes at most */ };
 
 typedef struct {
     char **field;
@@ -32,6 +31,7 @@ static void on_field(void *text, size_t size, void *context) {
     while (size && isspace((unsigned char)start[size - 1])) size--;
     if (t->current.fields < MOST_COLUMNS)
         t->fields[t->current.fields++] = sec_pool_print(&t->pool, "%.*s", (int)size, start);
+    if (!t->pool.failed) sec_lower(t->fields[t->current.fields - 1]);
     t->current.filled += size > 0;
 }
 
@@ -49,6 +49,18 @@ static void on_record(int end, void *context) {
 
 static int is_space(unsigned char c) { return c == ' '; }
 
+/* A quote that was meant as text can swallow the rows after it. So a record of several lines must be strict CSV. */
+static bool is_strict(const char *text, size_t size, char separator) {
+    struct csv_parser parser;
+    if (csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI)) return false;
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_space_func(&parser, is_space);
+    const bool is_valid =
+        csv_parse(&parser, text, size, NULL, NULL, NULL) == size && !csv_fini(&parser, NULL, NULL, NULL);
+    csv_free(&parser);
+    return is_valid;
+}
+
 /* A quote of 0 reads quotes as text, as TSV files mostly mean them. */
 static void parse(table *t, const char *text, char separator, char quote) {
     struct csv_parser parser;
@@ -57,14 +69,19 @@ static void parse(table *t, const char *text, char separator, char quote) {
     csv_set_delim(&parser, (unsigned char)separator);
     csv_set_quote(&parser, (unsigned char)quote);
     csv_set_space_func(&parser, is_space);
+    const char *start = text;
     for (size_t length; *text; text += length) {
         length = strcspn(text, "\n");
         length += text[length] != 0;
         t->line++;
-        if (!t->current.line && text[strspn(text, " ")] != '\n') t->current.line = t->line;
+        if (!t->current.line && text[strspn(text, " ")] != '\n') t->current.line = t->line, start = text;
+        const int64_t began = t->current.line;
         t->pool.failed |= csv_parse(&parser, text, length, on_field, on_record, t) != length;
+        const bool has_ended = !t->current.line || !text[length];
+        if (has_ended && began && began < t->line && !t->open_quote &&
+            !is_strict(start, (size_t)(text + length - start), separator))
+            t->open_quote = began;
     }
-    if (t->current.line && t->current.line < t->line) t->open_quote = t->current.line;
     csv_fini(&parser, on_field, on_record, t);
     csv_free(&parser);
     for (int64_t r = 0; r < t->count; r++)
@@ -80,7 +97,7 @@ static void drop(table *t) {
 static int column_named(const record *r, const char *const *names) {
     for (; *names; names++)
         for (int c = 0; c < r->fields; c++)
-            if (strcasecmp(r->field[c], *names) == 0) return c;
+            if (strcmp(r->field[c], *names) == 0) return c;
     return -1;
 }
 
@@ -92,7 +109,7 @@ static int distinct(const table *t, int64_t first, int column, const record **lo
     for (const record *r = t->records + first; r < t->records + t->count && count <= MOST_CLASSES; r++) {
         int k = 0;
         if (r->fields != t->width) continue;
-        while (k < count && strcasecmp(seen[k]->field[column], r->field[column]) != 0) k++;
+        while (k < count && strcmp(seen[k]->field[column], r->field[column]) != 0) k++;
         if (k < count)
             is_repeated[k] = true;
         else
@@ -138,36 +155,41 @@ static int take_row(const char *path, const table *t, const record *r, int label
                         fields > t->width ? "; a text that holds the separator needs quotes" : "");
     if (!*r->field[label] || !*r->field[text])
         return SEC_FAIL("%s, line %" PRId64 ": the %s is empty", path, r->line, *r->field[label] ? "text" : "label");
-    for (char *c = r->field[label]; *c; c++) *c = (char)tolower((unsigned char)*c);
+    char *end = strchr(r->field[label], 0);
+    if (end - r->field[label] > 1 && end[-1] == '.') end[-1] = 0;
     *row = (sec_labelled){sec_pool_print(pool, "%s", r->field[label]), sec_pool_print(pool, "%s", r->field[text]),
                           r->line};
     return pool->failed ? SEC_FAILED : 0;
 }
 
 static int take_rows(const char *path, const table *t, sec_pool *pool, sec_labelled **rows, int64_t *count) {
-    static const char *const labels[] = {"label", "sentiment", "class", "target", "polarity", "category", NULL};
+    static const char *const labels[] = {"label", "sentiment", "class", "target", "polarity", NULL};
     static const char *const texts[] = {"text", "sentence", "review", "phrase", "tweet", "comment", NULL};
     const record *lone;
     int64_t first = 0;
-    if (t->open_quote) return SEC_FAIL("%s, line %" PRId64 ": a quote opens and never closes", path, t->open_quote);
+    if (t->open_quote)
+        return SEC_FAIL("%s, line %" PRId64 ": a quote opens and does not close; in a quoted text, write a quote twice",
+                        path, t->open_quote);
     if (t->agreed < 2)
         return SEC_FAIL("%s is not a table of label and text; give one, or one file for each class", path);
-    while (t->records[first].filled < 2 ||
-           (t->records[first].fields != t->width && first < 8 && column_named(&t->records[first], labels) < 0))
-        first++;
+    while (t->records[first].filled < 2) first++;
     for (int64_t r = first; r < SEC_MIN(t->count, 8); r++)
         first = column_named(&t->records[r], labels) >= 0 && t->records[r].filled > 1 ? r : first;
     int label = column_named(&t->records[first], labels),
         text = label < 0 ? -1 : column_named(&t->records[first], texts);
     if (label >= t->width || text >= t->width)
         return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", path, t->records[first].line);
-    first += label >= 0;
+    const char *heading = label >= 0 ? t->records[first++].field[label] : NULL;
     SEC_TRY(choose_columns(path, t, first, &label, &text));
     if (distinct(t, first, label, &lone) > MOST_CLASSES)
         return SEC_FAIL("%s has more than %d labels", path, MOST_CLASSES);
-    if (lone && lone == &t->records[first] && !strchr(lone->field[text], ' '))
+    if (lone && lone == &t->records[first] && strlen(lone->field[text]) < HEADING)
         distinct(t, ++first, label, &lone); /* a header */
     for (const record *r = t->records + first; r < t->records + t->count; r++) {
+        if (heading && r->fields > label && strcmp(r->field[label], heading) == 0) { /* of a further export */
+            lone = lone == r ? NULL : lone;
+            continue;
+        }
         SEC_TRY(sec_grow(rows, *count, sizeof **rows));
         SEC_TRY(take_row(path, t, r, label, text, pool, &(*rows)[(*count)++]));
     }

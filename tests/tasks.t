@@ -70,6 +70,8 @@ def test_labelled_texts_as_people_save_them():
     numbered = [("id", "Text", "Sentiment"), *((k, text, label) for k, (label, text) in enumerate(rows))]
     cases = [
         (rows, {}),
+        ([("label", "text"), *rows[:9], ("Label", "Text"), *rows[9:]], {}),
+        ([(label, text.upper()) for label, text in rows], {}),
         (shouted, {"encoding": "utf-8-sig", "quoting": csv.QUOTE_ALL}),
         (numbered, {"encoding": "cp1252", "delimiter": ";", "before": "Film reviews, 2024\n\n"}),
         ([("mood", "words"), *rows, (), ("", "")], {"encoding": "utf-16", "delimiter": "\t"}),
@@ -88,6 +90,14 @@ def test_a_bad_row_is_named_by_its_line():
         refuses(
             f"line 31: {cause}", "train", *flags("sentiment", "--data", table([*reviews()[:30], row, *reviews()[30:]]))
         )
+    for before, cause in (
+        ("pos,good, so good\n", "line 1: it has 3"),
+        ('pos,"jaws" is good\n', "line 1: a quote opens"),
+    ):
+        refuses(cause, "train", *flags("sentiment", "--data", table(reviews(), before=before)))
+    refuses("overwrite the data", "train", *flags("sentiment", "--out", "reviews.pos"))
+    assert report("train", *flags("sentiment", "--steps", 1, "--out", "reviews.h5"))["classes"] == "neg (40), pos (40)"
+    report("train", "--resume", "reviews.h5", "--steps", 2)
     refuses("No such file", "train", *flags("sentiment", "--data", "absent"))
     refuses("table", "train", *flags("sentiment", "--data", "reviews.pos"))
 

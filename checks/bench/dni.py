@@ -107,7 +107,7 @@ def noise() -> None:
 
 
 def accuracy() -> None:
-    settings = [f"--task=images --steps=1500 {more}" for more in ("", "--dni=conditional", "--dni=on --dni-lr=0.0002")]
+    settings = [f"--task=images --steps=1500 {more}" for more in ("", "--dni=conditional", "--dni=on")]
     settings.append(f"--task=sentiment --steps=600 --data={DATA}/rt-polarity")
     rows = [
         [flags.split(" --data")[0], ", ".join(f"{run['valid_accuracy']:.3f}" for run in runs)]

@@ -47,6 +47,8 @@ static bool show_progress(const sec_progress *p) {
 static int join_data(sec_invocation *call, sec_data_settings *data) {
     if (call->operands.count && (data->task != SEC_SENTIMENT || !data->data))
         return SEC_FAIL("train does not take '%s'; it has only flags", call->operands.item[0]);
+    if (call->operands.count && data->valid)
+        return SEC_FAIL("'%s' could belong to --data or to --valid; put a glob in quotes", call->operands.item[0]);
     for (int k = 0; k < call->operands.count; k++)
         if (!(data->data = sec_pool_print(&call->report.pool, "%s,%s", data->data, call->operands.item[k])))
             return SEC_FAILED;

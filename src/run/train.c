@@ -45,10 +45,9 @@ static void name_file(const char *pattern, int64_t step, char *path, size_t size
 }
 
 static int check_name(const run *r, const char *path) {
-    const sec_data_settings *data = &r->trainer.config.data;
-    return sec_same_file(path, data->data) || sec_same_file(path, data->valid)
-               ? SEC_FAIL("--out %s would overwrite the data", path)
-               : 0;
+    for (int64_t k = 0; k < r->trainer.data.files; k++)
+        if (sec_same_file(path, r->trainer.data.paths[k])) return SEC_FAIL("--out %s would overwrite the data", path);
+    return 0;
 }
 
 static int save(run *r, const char *pattern) {
@@ -216,6 +215,7 @@ static void add_fidelity(const sec_trainer *t, sec_result *top, char *text, size
     static const char *const keys[][3] = {{"cosine", "norm_ratio", "sign_agreement"},
                                           {"truncated_cosine", "truncated_norm_ratio", "truncated_sign_agreement"}};
     sec_put_integer(top, "probes", t->probes);
+    if (!t->probes) sec_append(text, size, "\nno step was probed for fidelity; lower --fidelity-every");
     for (int k = 0; t->probes && k < 2; k++) {
         const sec_likeness mean = mean_of(k ? t->truncated : t->used, (sec_likeness){0}, t->probes);
         sec_put_real(top, keys[k][0], mean.cosine);
@@ -246,6 +246,8 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     if (!isnan(loss)) SEC_APPEND(text, ", validation loss %.4f, accuracy %.1f%%", loss, 100 * accuracy);
     if (t->data.solved) SEC_APPEND(text, ", solved length %" PRId64, *t->data.solved);
     SEC_APPEND(text, ", %.4g steps/s", speed(r));
+    if (t->data.classes)
+        sec_put_text(top, "classes", "%s", t->data.classes), SEC_APPEND(text, "\nclasses: %s", t->data.classes);
     if (t->config.fidelity) add_fidelity(t, top, text, sizeof text);
     if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
     sec_put_text(top, "summary", "%s", text);

@@ -7,6 +7,9 @@ static const struct {
 } rules[] = {
     [SEC_SGD] = {"sgd", 0, {0}}, [SEC_MOMENTUM] = {"momentum", 1, {"velocity"}}, [SEC_ADAM] = {"adam", 2, {"m", "v"}}};
 
+/* Below a batch norm some gradients are zero but for rounding, which Adam's usual eps would turn into steps. */
+static const double EPS_BELOW_NORM = 1e-6;
+
 static int add_table(sec_optimizer *o, const sec_block *block, int k, sec_port *small) {
     const int64_t *shape = block->param->tensor.shape, V = shape[0] + 1, E = shape[1], N = o->rows.count;
     SEC_TRY(sec_graph_alloc(&o->graph, block->size + E, 0, &o->array[k]));
@@ -47,6 +50,7 @@ int sec_optimizer_open(sec_optimizer *o, sec_device *device, const sec_config *c
                           port));
     o->update = o->graph.last;
     sec_launch_set(&o->update->launch, "lr", block->role > SEC_HEAD ? config->dni_lr : config->lr);
+    if (sec_tasks[config->data.task]->form.is_flat) sec_launch_set(&o->update->launch, "eps", EPS_BELOW_NORM);
     return 0;
 }
 

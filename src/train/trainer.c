@@ -160,10 +160,13 @@ int sec_trainer_not_finite(const sec_block *block, int64_t step) {
                       block ? block->name : "", step + 1);
 }
 
-/* A window with no target repeats the loss before it. */
+/* A window with no target repeats the loss before it, or at first has that of guessing. */
 int sec_trainer_record(sec_trainer *t, int64_t step, double loss, double targets) {
     if (!isfinite(loss)) return sec_trainer_not_finite(NULL, step);
-    t->history[step] = targets ? loss / targets : step ? t->history[step - 1] : log((double)t->model.form.classes);
+    t->history[step] = targets                   ? loss / targets
+                       : step                    ? t->history[step - 1]
+                       : t->model.form.is_binary ? (double)t->model.form.classes * M_LN2
+                                                 : log((double)t->model.form.classes);
     return 0;
 }
 

@@ -56,7 +56,7 @@ static int bisect(sec_slopes *s, sec_batch batch, int64_t *suspect) {
 static int difference_some(const search *at, const sec_batch *batch) {
     sec_slopes *s = at->s;
     const double affordable = BUDGET / 6 / (double)s->trial->elements;
-    int64_t suspect;
+    int64_t suspect = 0;
     if ((double)s->n <= fmax(affordable, 3 * SAMPLE)) {
         for (int64_t i = 0; i < s->n; i++) SEC_TRY(difference_one(at, i));
         return 0;
