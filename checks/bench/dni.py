@@ -37,7 +37,10 @@ def mean(runs: list[dict[str, Any]], key: str) -> float:
 
 
 def copy() -> None:
-    common, kinds = "--task=copy --bits=2 --lr=0.002 --dni-scale=0.3 --steps=20000", ("off", "on", "aux")
+    common, kinds = (
+        "--task=copy --bits=2 --lr=0.001 --dni-lr=0.0002 --dni-scale=0.3 --steps=20000",
+        ("off", "on", "aux"),
+    )
     runs = iter(grid([f"{common} --unroll={unroll} --dni={kind}" for unroll in range(2, 6) for kind in kinds]))
     rows = [
         [unroll, *(", ".join(str(run["solved_length"]) for run in next(runs)) for _ in kinds)] for unroll in range(2, 6)
