@@ -128,6 +128,7 @@ int sec_labelled_read(sec_dataset *data, const char *where, sec_labelled **rows,
     char *text;
     int status = find_files(data, where, &found);
     size_t files = 0;
+    if (!status && !found.gl_pathc) status = SEC_FAIL("cannot read %s: %s", where, strerror(ENOENT));
     for (size_t k = 0; !status && k < found.gl_pathc; k++) {
         char *path = found.gl_pathv[k];
         if (found.gl_pathc == 1 || !is_bystander(path))
