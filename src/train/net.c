@@ -95,7 +95,7 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
         SEC_TRY(
             (model->form.is_flat ? add_dense : add_lstm)(net, stage, s, model->block[model->at[SEC_LAYER][s]].name));
     }
-    return add_head(net, &net->stage[model->layers - 1], model->layers - 1);
+    return add_head(net, sec_net_top(net), model->layers - 1);
 }
 
 void sec_net_close(sec_net *net) {

@@ -56,7 +56,7 @@ static int build_model(instance *i) {
     i->plan.shard = (sec_shard){0, lanes, lanes};
     for (int s = 0; s < model->layers; s++) i->plan.device[s] = i->whole->device;
     SEC_TRY(sec_net_open(&i->net, model, &i->plan));
-    sec_stage *stage = i->net.stage, *top = sec_net_top(&i->net);
+    sec_stage *stage = i->net.stage, *top = &stage[model->layers - 1];
     add_links(i, model->form.symbols ? &stage->inputs.port : &stage->x, 1, 0);
     add_links(i, &top->targets.port, 1, 0);
     add_links(i, &top->mask.port, 1, 0);
