@@ -59,9 +59,7 @@ void sec_dataset_validation(const sec_dataset *data, int64_t index, sec_window *
 int64_t sec_dataset_noisy(const sec_dataset *data, uint64_t place, int64_t label, int64_t classes) {
     if (!data->settings.label_noise) return label;
     const uint64_t draw = sec_hash(~(uint64_t)data->settings.seed, place);
-    return (double)(draw >> 11) * 0x1p-53 < data->settings.label_noise
-               ? (int64_t)(sec_hash(draw, 0) % (uint64_t)classes)
-               : label;
+    return sec_fraction(draw) < data->settings.label_noise ? (int64_t)(sec_hash(draw, 0) % (uint64_t)classes) : label;
 }
 
 static int read_all(gzFile file, uint8_t **bytes, int64_t *size) {

@@ -22,6 +22,9 @@ static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
     return z ^ z >> 31;
 }
 
+/* A hash as a number in [0, 1). */
+static inline double sec_fraction(uint64_t hash) { return (double)(hash >> 11) * 0x1p-53; }
+
 /* A random sign times a size in [0.5, 1): never near zero, and never equal to another. */
 static inline double sec_jitter(uint64_t key, uint64_t index) {
     union {

@@ -104,7 +104,8 @@ void sec_net_close(sec_net *net) {
     net->model = NULL;
 }
 
-void sec_shard_take(sec_shard shard, double *to, const double *from, int64_t steps, int64_t width) {
+/* Copies a shard's part of an array of a window, which has `width` numbers for each lane in each of `steps`. */
+static void take_shard(sec_shard shard, double *to, const double *from, int64_t steps, int64_t width) {
     for (int64_t t = 0; t < steps; t++)
         memcpy(to + t * shard.count * width, from + (t * shard.all + shard.first) * width,
                (size_t)(shard.count * width) * sizeof *to);
@@ -119,7 +120,7 @@ int sec_stage_feed(sec_net *net, int s, const sec_window *window, double gain) {
     for (int k = 0; k < SEC_COUNT(arrays); k++) {
         const int64_t steps = inlets[k] == &stage->lengths ? 1 : window->steps;
         if (inlets[k]->count)
-            sec_shard_take(shard, inlets[k]->values, arrays[k], steps, inlets[k]->count / steps / net->lanes);
+            take_shard(shard, inlets[k]->values, arrays[k], steps, inlets[k]->count / steps / net->lanes);
     }
     for (int64_t n = 0; n < stage->gains.count; n++) stage->gains.values[n] = gain;
     for (int64_t b = 0; stage->first[0].value && b < shard.count; b++)

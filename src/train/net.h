@@ -45,9 +45,6 @@ void sec_net_close(sec_net *net);
 /* The port of parameter k of a block. */
 sec_port sec_param_port(const sec_model *model, const sec_port *weights, int block, int k);
 
-/* Copies a shard's part of an array of a window, which has `width` numbers for each lane in each of `steps`. */
-void sec_shard_take(sec_shard shard, double *to, const double *from, int64_t steps, int64_t width);
-
 /* All that follow only enqueue. The first hands a stage its part of a window, and clears the state of fresh lanes; the
  * stage must have finished with the window before. `gain` weighs each row's loss. */
 int sec_stage_feed(sec_net *net, int s, const sec_window *window, double gain);

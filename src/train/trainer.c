@@ -3,10 +3,10 @@
 
 #include "core/random.h"
 #include "core/text.h"
+#include "cpu/cpu.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 
 enum { RECENT_STEPS = 50 };
@@ -15,16 +15,13 @@ static int open_devices(sec_trainer *t, const sec_backend *const *backends) {
     sec_config *c = &t->config;
     char *list = sec_pool_print(&t->pool, "%s", c->devices);
     int count = 1;
-    cpu_set_t cores;
     if (!list) return SEC_FAILED;
     for (const char *at = list; *at; at++) count += *at == ',';
     if (count > SEC_MAX_DEVICES) return SEC_FAIL("--devices takes at most %d devices", SEC_MAX_DEVICES);
     if (c->parallel == SEC_BY_LAYERS && (count > c->layers || t->ranks.size > 1))
         return SEC_FAIL("--parallel layers needs %s",
                         t->ranks.size > 1 ? "one process; MPI splits the batch" : "at least one layer for each device");
-    if (!c->threads)
-        c->threads =
-            sched_getaffinity(0, sizeof cores, &cores) ? 1 : SEC_MAX(1, SEC_MIN(CPU_COUNT(&cores) / count, 256));
+    if (!c->threads) c->threads = SEC_MAX(1, sec_cpu_cores() / count);
     for (; list; t->devices++) {
         char *name = strsep(&list, ",");
         name += strspn(name, " ");
@@ -142,7 +139,7 @@ sec_net_plan sec_trainer_plan(const sec_trainer *t, int64_t steps, int64_t lanes
 /* With no module above it, a stage needs the one above to have run. */
 bool sec_trainer_runs(const sec_trainer *t, int stage, int64_t step) {
     const uint64_t draw = sec_hash(sec_hash((uint64_t)t->config.data.seed, (uint64_t)step), (uint64_t)stage);
-    if ((double)(draw >> 11) * 0x1p-53 >= t->config.update_probability) return false;
+    if (sec_fraction(draw) >= t->config.update_probability) return false;
     return stage == t->model.layers - 1 || t->model.at[SEC_LAYER_MODULE][stage] >= 0 ||
            sec_trainer_runs(t, stage + 1, step);
 }
