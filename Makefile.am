@@ -24,9 +24,11 @@ include src/train/local.mk
 include src/run/local.mk
 include src/report/local.mk
 include src/cli/local.mk
+include cuda/local.mk
 include checks/local.mk
 include man/local.mk
 include tests/local.mk
+include tests/sim/local.mk
 
 # libsecant is the checker alone. The command links the same objects, since the library hides their symbols.
 noinst_LTLIBRARIES = libchecker.la $(reference_libraries)

@@ -59,6 +59,34 @@ AS_IF([test "x$with_mpi" != xno],
 AS_IF([test "x$with_mpi$have_mpi" = xyesno], [AC_MSG_ERROR([MPI is missing])])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit; found through nvcc by default])], [],
+            [with_cuda=check])
+AC_ARG_WITH([cuda-arch], [AS_HELP_STRING([--with-cuda-arch=LIST], [compute capabilities (80,90); the last also gets PTX])],
+            [], [with_cuda_arch=80,90])
+AC_ARG_VAR([NVCCFLAGS], [further flags for nvcc])
+AC_ARG_VAR([CUDA_CPPFLAGS], [-I flags for cuDNN and NCCL, where they lie outside the toolkit])
+AC_CHECK_PROGS([CXX], [g++ c++ clang++])
+AS_CASE([$with_cuda], [no], [], [yes | check], [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH:/usr/local/cuda/bin])],
+        [AC_PATH_PROG([NVCC], [nvcc], [], [$with_cuda/bin])])
+have_cuda=no
+AC_DEFUN([SEC_CUDA_HEADER], [AC_MSG_CHECKING([for $1])
+  printf '#include <%s>\n#if !(%s)\n#error too old\n#endif\n' '$1' '$2' >conftest.cu
+  AS_IF([$NVCC $NVCCFLAGS $CUDA_CPPFLAGS -E conftest.cu >/dev/null 2>&AS_MESSAGE_LOG_FD], [AC_MSG_RESULT([yes]); $3],
+        [AC_MSG_RESULT([no])])
+  rm -f conftest.cu])
+AS_IF([test -n "$NVCC" && test "x$with_cuda" != xno],
+      [SEC_CUDA_HEADER([cublas_v2.h], [CUDART_VERSION >= 12000], [have_cuda=yes])])
+AS_IF([test $have_cuda = yes],
+  [SEC_CUDA_HEADER([cudnn.h], [CUDNN_MAJOR >= 9], [AC_DEFINE([HAVE_CUDNN], [1], [Define if cuDNN's header is there.])])
+   SEC_CUDA_HEADER([nccl.h], [NCCL_VERSION_CODE >= 21400], [AC_DEFINE([HAVE_NCCL], [1], [Define if NCCL's header is there.])])
+   for arch in $(echo "$with_cuda_arch" | sed 's/sm_//g; s/\.//g; s/[[,;]]/ /g'); do
+     CUDA_GENCODE="$CUDA_GENCODE -gencode=arch=compute_$arch,code=sm_$arch"
+   done
+   AC_SUBST([CUDA_GENCODE], ["$CUDA_GENCODE -gencode=arch=compute_$arch,code=compute_$arch"])
+   AC_SUBST([CUDA_ROOT], [$(dirname "$(dirname "$(readlink -f "$NVCC")")")])],
+  [AS_CASE([$with_cuda], [no | check], [], [AC_MSG_ERROR([CUDA 12 or later, with nvcc and cuBLAS, is missing])])])
+AM_CONDITIONAL([HAVE_CUDA], [test $have_cuda = yes])
+
 AC_PATH_PROG([LOWDOWN], [lowdown])
 AS_IF([test -z "$LOWDOWN"], [AC_MSG_WARN([lowdown is missing, so the man pages will not be built])])
 AM_CONDITIONAL([HAVE_LOWDOWN], [test -n "$LOWDOWN"])

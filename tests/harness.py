@@ -16,6 +16,8 @@ PEERS = os.environ.get("SECANT_PYTHON")
 DATA = os.environ.get("SECANT_TEST_DATA") and Path(os.environ["SECANT_TEST_DATA"]).resolve()
 STATUS = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # these tests give the same on any machine; make gpu-bundle is for a real GPU
+
 if PEERS and os.path.abspath(PEERS) != sys.executable:
     os.environ["SECANT_PYTHON"] = ""
     os.execv(PEERS, [PEERS, "-B", *sys.argv])

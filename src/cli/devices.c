@@ -19,6 +19,26 @@ static void add_device(sec_report *report, const sec_device *device) {
     sec_result_add(report, result, SEC_PASS);
 }
 
+/* The GPUs of a kind are numbered from 0; a kind with none gets one line that says why. */
+static int add_kind(sec_report *report, const sec_backend *backend) {
+    const bool is_gpu = !backend->runtime;
+    for (int index = 0; is_gpu || !index; index++) {
+        sec_device device;
+        char name[32];
+        SEC_PRINT(name, is_gpu ? "%s:%d" : "%s", backend->name, index);
+        const int status = sec_device_open(&device, sec_backends, name, 0);
+        if (status && is_gpu && (status != SEC_ABSENT || !index)) {
+            sec_result *result = sec_result_begin(report, name);
+            sec_put_text(result, "message", "%s", sec_message());
+            sec_result_add(report, result, SEC_SKIP);
+        }
+        if (status) return status == SEC_ABSENT || is_gpu ? 0 : status;
+        add_device(report, &device);
+        sec_device_close(&device);
+    }
+    return 0;
+}
+
 static int run(sec_invocation *call) {
     static const char *const columns[] = {"dtypes", "kernels", "description", NULL};
     sec_report *report = &call->report;
@@ -26,12 +46,7 @@ static int run(sec_invocation *call) {
     char tiers[64] = "";
     SEC_TRY(sec_cpu_tier(&tier));
     report->columns = columns;
-    for (int k = 0; sec_backends[k]; k++) {
-        sec_device device;
-        SEC_TRY(sec_device_open(&device, sec_backends, sec_backends[k]->name, 0));
-        add_device(report, &device);
-        sec_device_close(&device);
-    }
+    for (int k = 0; sec_backends[k]; k++) SEC_TRY(add_kind(report, sec_backends[k]));
     for (int k = 0; sec_cpu_tier_at(k); k++) SEC_APPEND(tiers, "%s%s", k ? " " : "", sec_cpu_tier_at(k));
     sec_put_text(&report->top, "isa", "%s", tier);
     sec_put_text(&report->top, "isa_tiers", "%s", tiers);

@@ -7,7 +7,9 @@ enum {
     SEC_UNSUPPORTED = -2,  /* a kernel declined the case */
     SEC_KERNEL_ERROR = -3, /* a kernel reported a failure */
     SEC_DAMAGED = -4,      /* a file does not match its checksums */
-    SEC_FOUND = -5         /* a check stopped at a finding, which it has recorded */
+    SEC_FOUND = -5,        /* a check stopped at a finding, which it has recorded */
+    SEC_FAULTED = -6,      /* a kernel brought its device down, for the rest of this process */
+    SEC_ABSENT = -7        /* there is no such device here */
 };
 
 enum { SEC_MESSAGE_SIZE = 1024 };

@@ -137,4 +137,5 @@ static const secant_kernel *kernel_at(const sec_device *device, int index) {
     return (index % 2 ? chosen->f64 : chosen->f32)[index / 2];
 }
 
-const sec_backend sec_cpu_backend = {"cpu", "cpu", SECANT_F32, &sec_host_runtime, open_cpu, close_cpu, kernel_at};
+const sec_backend sec_cpu_backend = {"cpu",    "cpu",     SECANT_F32,         &sec_host_runtime,
+                                     open_cpu, close_cpu, .kernel = kernel_at};

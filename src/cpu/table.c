@@ -17,7 +17,8 @@
     ROW(squared_error) \
     ROW(sigmoid_cross_entropy) \
     ROW(add_rows) \
-    ROW(put_rows)
+    ROW(put_rows) \
+    ROW(scan)
 /* clang-format on */
 
 #define DECLARE(id) extern const secant_kernel TUNED(id);

@@ -1,7 +1,8 @@
 /* The tuned clipping and optimiser updates. The plain loops here are written for the compiler to vectorise. */
 #include "cpu/vector.h"
+#include "ops/adam.h"
 
-#include <math.h>
+#include <stdatomic.h>
 
 /* The norm is summed in a fixed number of slices, so that it does not depend on the number of threads. */
 enum { SLICES = 64, RUN = 64 * LANES };
@@ -65,15 +66,12 @@ static void momentum_share(void *context, sec_member member) {
     }
 }
 
-/* The bias corrections are folded into the rate and eps, which leaves one root and one division an element. */
 static void adam_share(void *context, sec_member member) {
     const secant_call *c = context;
     const sec_range own = sec_share_of(member, c->in[0].shape[0], LANES);
-    const double beta1 = secant_attr(c, "beta1"), beta2 = secant_attr(c, "beta2"), step = secant_attr(c, "step");
-    const double root = sqrt(-expm1(step * log(beta2)));
-    const real rate = (real)(secant_attr(c, "lr") * root / expm1(step * log(beta1))),
-               eps = (real)(secant_attr(c, "eps") * root);
-    const real keep1 = (real)beta1, take1 = (real)(1 - beta1), keep2 = (real)beta2, take2 = (real)(1 - beta2);
+    const sec_adam_factors f = sec_adam_fold(c);
+    const real rate = (real)f.rate, eps = (real)f.eps;
+    const real keep1 = (real)f.beta1, take1 = (real)(1 - f.beta1), keep2 = (real)f.beta2, take2 = (real)(1 - f.beta2);
     const real *restrict grad = c->in[1].data;
     real *restrict param = c->out[0].data, *restrict m = c->out[1].data, *restrict v = c->out[2].data;
     for (int64_t i = own.begin; i < own.end; i++) {
@@ -82,6 +80,26 @@ static void adam_share(void *context, sec_member member) {
         v[i] = square;
         param[i] += rate * mean / (_Generic(square, float : sqrtf, double : sqrt)(square) + eps);
     }
+}
+
+typedef struct {
+    const secant_call *call;
+    _Atomic real_bits largest;
+} scanning;
+
+/* As integers, magnitudes keep their order, infinity comes after them, and NaN after that. */
+static void scan_share(void *context, sec_member member) {
+    scanning *job = context;
+    const sec_range own = sec_share_of(member, job->call->in[0].shape[0], LANES);
+    const real *x = job->call->in[0].data;
+    const real_bits magnitude = ~sign_bits()[0];
+    real_bits top = 0, seen = 0;
+    for (int64_t i = own.begin; i < own.end; i++) {
+        real_bits bits;
+        memcpy(&bits, &x[i], sizeof bits);
+        top = SEC_MAX(top, bits & magnitude);
+    }
+    while (seen < top && !atomic_compare_exchange_weak(&job->largest, &seen, top)) continue;
 }
 
 static int over_elements(const secant_call *c, void (*share)(void *, sec_member), void *context) {
@@ -94,6 +112,14 @@ static int sgd(const secant_call *c) { return over_elements(c, sgd_share, (void 
 static int momentum(const secant_call *c) { return over_elements(c, momentum_share, (void *)c); }
 static int adam(const secant_call *c) { return over_elements(c, adam_share, (void *)c); }
 
+static int scan(const secant_call *c) {
+    scanning job = {c, 0};
+    over_elements(c, scan_share, &job);
+    memcpy(c->out[0].data, &(real_bits){job.largest}, sizeof(real));
+    return 0;
+}
+
+KERNEL(scan, .forward = scan, .flags = SECANT_PROPAGATES_NAN);
 KERNEL(clip, .forward = clip);
 KERNEL(sgd, .forward = sgd);
 KERNEL(momentum, .forward = momentum);

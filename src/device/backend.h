@@ -16,9 +16,12 @@ typedef struct {
     void *data;
 } sec_share;
 
+/* The second is host memory that copies can reach while the host goes on. */
+typedef enum { SEC_ON_DEVICE, SEC_ON_HOST } sec_place;
+
 typedef struct {
-    int (*alloc)(sec_device *device, size_t bytes, void **data); /* aligned to 64 bytes */
-    void (*release)(sec_device *device, void *data);
+    int (*alloc)(sec_device *device, size_t bytes, sec_place place, void **data); /* aligned to 64 bytes */
+    void (*release)(sec_device *device, sec_place place, void *data);
 
     int (*stream_open)(sec_device *device, sec_stream **stream);
     void (*stream_close)(sec_stream *stream);
@@ -33,11 +36,14 @@ typedef struct {
     int (*run)(sec_stream *stream, secant_function function, secant_call *call); /* sets call->stream */
     int (*record)(sec_stream *stream, sec_event *event);
     int (*wait)(sec_stream *stream, sec_event *event); /* for the latest record that was enqueued */
-    /* Leaves the same sum, added in the order of `shares`, on every device. */
+    /* Leaves the same sum, added in a fixed order, on every device. */
     int (*all_reduce)(const sec_share *shares, int devices, secant_dtype dtype, int64_t count);
+
+    /* Sets call->stream and readies this thread for a kernel's `prepare` or `destroy`. */
+    int (*enter)(sec_stream *stream, secant_call *call);
 } sec_runtime;
 
-typedef struct {
+typedef struct sec_backend {
     const char *name;
     const char *kind;   /* the `device` of the plug-ins that it can run */
     secant_dtype dtype; /* the default for training */
@@ -47,6 +53,8 @@ typedef struct {
     void (*close)(sec_device *device);
     /* Its kernels in turn, then NULL. */
     const secant_kernel *(*kernel)(const sec_device *device, int index);
+    const struct sec_backend *fallback; /* in training, its kernels serve on this device for those that it lacks */
+    bool fuses;                         /* training is to use its fused kernels */
 } sec_backend;
 
 struct sec_device {
@@ -54,11 +62,17 @@ struct sec_device {
     char name[32];
     int index; /* -1 when the name has none */
     int threads;
-    char description[160];
+    char description[192];
+    char note[128]; /* what every result from it must say: which GPU, and which arithmetic */
     void *context;
     sec_stream *stream, *transfer; /* for computing, and for copies and sums that go on beside it */
     sec_event *event;
 };
+
+/* Our own kernels can return a status that they have left a message for, as this code. */
+enum { SEC_OWN_CODES = -424200 };
+static inline int sec_kernel_code(int status) { return status ? SEC_OWN_CODES + status : 0; }
+static inline bool sec_code_is_ours(int code) { return code < SEC_OWN_CODES && code > SEC_OWN_CODES - 100; }
 
 /* The status and message for what a kernel's function returned. */
 int sec_kernel_status(int code);

@@ -9,6 +9,7 @@
 enum { MAX_INDEX = 255 };
 
 int sec_kernel_status(int code) {
+    if (sec_code_is_ours(code)) return code - SEC_OWN_CODES;
     if (code == SECANT_UNSUPPORTED) return SEC_STATUS(SEC_UNSUPPORTED, "the kernel does not support this case");
     return code ? SEC_STATUS(SEC_KERNEL_ERROR, "returned the error code %d", code) : 0;
 }
@@ -16,7 +17,7 @@ int sec_kernel_status(int code) {
 static int no_such_device(const sec_backend *const *backends, const char *name) {
     char known[128] = "";
     for (int k = 0; backends[k]; k++) SEC_APPEND(known, "%s%s", k ? ", " : "", backends[k]->name);
-    return SEC_FAIL("device %s is absent: this build has %s", name, known);
+    return SEC_FAIL("device %s is absent: the kinds are %s", name, known);
 }
 
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads) {
@@ -32,9 +33,11 @@ int sec_device_open(sec_device *device, const sec_backend *const *backends, cons
         return SEC_FAIL("device %s is absent: the number after the colon must be from 0 to %d", name, MAX_INDEX);
     device->index = (int)index;
     SEC_PRINT(device->name, index < 0 ? "%s" : "%s:%d", backend->name, device->index);
-    SEC_TRY(backend->open(device));
     device->backend = backend;
-    int status = backend->runtime->stream_open(device, &device->stream);
+    int status = backend->open(device);
+    if (status) return device->backend = NULL, status;
+    backend = device->backend;
+    status = backend->runtime->stream_open(device, &device->stream);
     if (!status) status = backend->runtime->stream_open(device, &device->transfer);
     if (!status) status = backend->runtime->event_open(device, &device->event);
     if (status) sec_device_close(device);
@@ -50,9 +53,16 @@ void sec_device_close(sec_device *device) {
     *device = (sec_device){0};
 }
 
+const secant_kernel *sec_backend_kernel(const sec_backend *backend, const sec_device *device, const char *op,
+                                        secant_dtype dtype) {
+    const secant_kernel *kernel;
+    for (int k = 0; (kernel = backend->kernel(device, k)); k++)
+        if (kernel->dtype == dtype && strcmp(kernel->op, op) == 0) break;
+    return kernel;
+}
+
 int sec_device_kernel(const sec_device *device, const char *op, secant_dtype dtype, const secant_kernel **kernel) {
-    for (int k = 0; (*kernel = device->backend->kernel(device, k)); k++)
-        if ((*kernel)->dtype == dtype && strcmp((*kernel)->op, op) == 0) return 0;
+    if ((*kernel = sec_backend_kernel(device->backend, device, op, dtype))) return 0;
     return SEC_FAIL("device %s has no %s kernel for %s", device->name, sec_dtype(dtype)->name, op);
 }
 
@@ -77,18 +87,34 @@ int sec_device_fetch(sec_device *device, void *to, const void *from, size_t byte
     return sec_device_finish(device);
 }
 
-int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data) {
+static int take(sec_memory *memory, size_t bytes, sec_place place, void **data) {
     SEC_TRY(sec_grow(&memory->blocks, memory->count, sizeof *memory->blocks));
-    SEC_TRY(memory->device->backend->runtime->alloc(memory->device, bytes, data));
-    memory->blocks[memory->count++] = *data;
+    SEC_TRY(memory->device->backend->runtime->alloc(memory->device, bytes, place, data));
+    memory->blocks[memory->count++] = (struct sec_allocation){*data, place};
+    return 0;
+}
+
+int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data) {
+    SEC_TRY(take(memory, bytes, SEC_ON_DEVICE, data));
     return sec_device_clear(memory->device, *data, bytes);
 }
 
+int sec_memory_stage(sec_memory *memory, size_t bytes, void **data) {
+    SEC_TRY(take(memory, bytes, SEC_ON_HOST, data));
+    return memset(*data, 0, bytes), 0;
+}
+
+/* The message of the failure that is being cleaned up after outlasts any from the streams. */
 void sec_memory_free(sec_memory *memory) {
-    if (memory->count)
-        (void)sec_device_finish(memory->device),
-            (void)memory->device->backend->runtime->finish(memory->device->transfer);
-    while (memory->count) memory->device->backend->runtime->release(memory->device, memory->blocks[--memory->count]);
+    sec_device *device = memory->device;
+    char message[SEC_MESSAGE_SIZE];
+    SEC_PRINT(message, "%s", sec_message());
+    if (memory->count && sec_device_finish(device) + device->backend->runtime->finish(device->transfer))
+        sec_set_message("%s", message);
+    for (; memory->count; memory->count--) {
+        const struct sec_allocation *last = &memory->blocks[memory->count - 1];
+        device->backend->runtime->release(device, last->place, last->data);
+    }
     free(memory->blocks);
     memory->blocks = NULL;
 }

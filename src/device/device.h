@@ -9,7 +9,12 @@
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads);
 void sec_device_close(sec_device *device);
 
+/* Neither falls back. The first gives NULL if there is none; `backend` is the device's, or a fallback of that. */
+const secant_kernel *sec_backend_kernel(const sec_backend *backend, const sec_device *device, const char *op,
+                                        secant_dtype dtype);
 int sec_device_kernel(const sec_device *device, const char *op, secant_dtype dtype, const secant_kernel **kernel);
+
+static inline bool sec_device_is_host(const sec_device *device) { return strcmp(device->backend->kind, "cpu") == 0; }
 
 /* These use the device's own stream. `sec_device_fetch` also waits for it. */
 int sec_device_copy(sec_device *device, void *to, const void *from, size_t bytes);
@@ -23,12 +28,16 @@ int sec_device_order(sec_device *device, sec_stream *first, sec_stream *then);
 /* Device allocations that are released together. Starts as {.device = ...}. */
 typedef struct {
     sec_device *device;
-    void **blocks;
+    struct sec_allocation {
+        void *data;
+        sec_place place;
+    } * blocks;
     int64_t count;
 } sec_memory;
 
-/* Zeroed memory. */
+/* Zeroed memory: on the device, and on the host for copies to and from it. */
 int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data);
+int sec_memory_stage(sec_memory *memory, size_t bytes, void **data);
 void sec_memory_free(sec_memory *memory);
 
 #endif

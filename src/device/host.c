@@ -34,13 +34,14 @@ struct sec_event {
     uint64_t place;
 };
 
-static int alloc(sec_device *device, size_t bytes, void **data) {
+static int alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
+    (void)place;
     if (posix_memalign(data, 64, bytes ? bytes : 1) == 0) return 0;
     return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)bytes / (1 << 30));
 }
 
-static void release(sec_device *device, void *data) {
-    (void)device;
+static void release(sec_device *device, sec_place place, void *data) {
+    (void)device, (void)place;
     free(data);
 }
 
@@ -174,6 +175,8 @@ static int run(sec_stream *stream, secant_function function, secant_call *call) 
     return enqueue(stream, (task){.work = do_run, .to = call, .from = stream->device, .function = function});
 }
 
+static int enter(sec_stream *stream, secant_call *call) { return call->stream = stream->device->context, 0; }
+
 static int add_f32(const task *t) {
     for (size_t i = 0; i < t->size; i++) ((float *)t->to)[i] += ((const float *)t->from)[i];
     return 0;
@@ -208,4 +211,4 @@ static int all_reduce(const sec_share *shares, int devices, secant_dtype dtype, 
 }
 
 const sec_runtime sec_host_runtime = {alloc, release, stream_open, stream_close, finish, event_open, event_close,
-                                      copy,  clear,   run,         record,       wait,   all_reduce};
+                                      copy,  clear,   run,         record,       wait,   all_reduce, enter};

@@ -43,7 +43,6 @@ int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel 
                                  .inputs = inputs,
                                  .outputs = signature->outputs,
                                  .attributes = signature->attributes,
-                                 .stream = device->context,
                                  .user = kernel->user};
     return launch->pool.failed ? SEC_FAILED : 0;
 }
@@ -55,6 +54,7 @@ void sec_launch_set(sec_launch *launch, const char *attribute, double value) {
 
 int sec_launch_prepare(sec_launch *launch) {
     const secant_kernel *kernel = launch->kernel;
+    SEC_TRY(launch->device->backend->runtime->enter(launch->device->stream, &launch->call));
     if (kernel->prepare) SEC_TRY(sec_kernel_status(kernel->prepare(&launch->call, &launch->call.state)));
     launch->prepared = true;
     if (kernel->workspace) launch->call.workspace_size = kernel->workspace(&launch->call);
@@ -70,7 +70,10 @@ int sec_launch_backward(sec_launch *launch) {
 }
 
 void sec_launch_close(sec_launch *launch) {
-    if (launch->prepared && launch->kernel->destroy) launch->kernel->destroy(launch->call.state);
+    if (launch->prepared && launch->kernel->destroy) {
+        (void)launch->device->backend->runtime->enter(launch->device->stream, &launch->call);
+        launch->kernel->destroy(launch->call.state);
+    }
     launch->prepared = false;
     sec_pool_free(&launch->pool);
 }

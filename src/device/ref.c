@@ -20,5 +20,5 @@ static const secant_kernel *any_kernel(const sec_device *device, int index) {
     return sec_op_at(index / 3, precisions[index % 3]);
 }
 
-const sec_backend sec_ref_backend = {"ref", "cpu", SECANT_F64, &sec_host_runtime, open_ref, NULL, float64_kernel};
-const sec_backend sec_plain_backend = {"ref", "cpu", SECANT_F64, &sec_host_runtime, open_ref, NULL, any_kernel};
+const sec_backend sec_ref_backend = {"ref", "cpu", SECANT_F64, &sec_host_runtime, open_ref, .kernel = float64_kernel};
+const sec_backend sec_plain_backend = {"ref", "cpu", SECANT_F64, &sec_host_runtime, open_ref, .kernel = any_kernel};

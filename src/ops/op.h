@@ -8,6 +8,9 @@
 const secant_kernel *sec_op_at(int index, secant_dtype precision);
 const secant_kernel *sec_op_named(const char *name, secant_dtype precision);
 
+/* The op that a fused op is composed of; NULL for any other. */
+static inline const char *sec_op_part(const secant_kernel *op) { return op ? (const char *)op->user : NULL; }
+
 /* Fails, with a message that suggests a name. */
 int sec_no_such_op(const char *name);
 

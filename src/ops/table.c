@@ -28,7 +28,11 @@
     ROW(squared_error) \
     ROW(sigmoid_cross_entropy) \
     ROW(add_rows) \
-    ROW(put_rows)
+    ROW(put_rows) \
+    ROW(scan) \
+    ROW(lstm_stack2) \
+    ROW(lstm_stack3) \
+    ROW(lstm_stack4)
 /* clang-format on */
 
 #define DECLARE(id) extern const secant_kernel TYPED(op_##id);

@@ -1,4 +1,4 @@
-/* Gradient clipping and the optimisers' updates, all in place and with no backward. */
+/* Gradient clipping, the optimisers' updates and the scan that guards them. None has a backward. */
 #include "ops/real.h"
 
 /* norm = |grad|, and grad is scaled down to a norm of `limit` if it is above it. A limit of 0 is off. */
@@ -9,6 +9,16 @@ static int clip(const secant_call *c) {
     *norm = about(sqrt(dot(grad, grad, N)));
     if (limit > 0 && *norm > limit)
         for (int64_t n = 0; n < N; n++) grad[n] *= limit / *norm;
+    return 0;
+}
+
+/* largest = max |x|, or NaN if there is one. So it is finite just if all of x is. */
+static int scan(const secant_call *c) {
+    const real *x = c->in[0].data;
+    real *largest = c->out[0].data;
+    *largest = 0;
+    for (int64_t n = 0; n < c->in[0].shape[0]; n++)
+        if (fabs(x[n]) > *largest || x[n] != x[n]) *largest = fabs(x[n]);
     return 0;
 }
 
@@ -44,6 +54,7 @@ static int adam(const secant_call *c) {
 }
 
 OP(clip, "grad[n] -> grad[n], norm[]; limit=1|1000|0", .forward = clip);
+OP(scan, "x[n] -> largest[]", .forward = scan, .flags = SECANT_PROPAGATES_NAN);
 OP(sgd, "param[n], grad[n] -> param[n]; lr=0.1|0.001", .forward = sgd);
 OP(momentum, "param[n], grad[n], velocity[n] -> param[n], velocity[n]; lr=0.1|0.001, momentum=0.9|0.5",
    .forward = momentum);

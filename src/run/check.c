@@ -183,7 +183,8 @@ static int check_built_in(sec_check_job *job, const char *op) {
     if (s->device) return check_kernels(job, target, op);
     for (int k = 0; sec_backends[k]; k++) {
         SEC_PRINT(target.device, "%s", sec_backends[k]->name);
-        SEC_TRY(check_kernels(job, target, op));
+        const int status = check_kernels(job, target, op);
+        if (status != SEC_ABSENT) SEC_TRY(status);
     }
     return 0;
 }

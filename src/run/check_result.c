@@ -1,5 +1,6 @@
 /* A check's conclusion as a result, with the command that replays it. */
 #include "core/text.h"
+#include "run/backends.h"
 #include "run/check.h"
 
 #include <inttypes.h>
@@ -31,11 +32,9 @@ static void put_replay(const sec_check_job *job, const sec_case *at, sec_result 
     const sec_check_settings *s = job->settings;
     const sec_isolate *isolate = &job->isolate;
     const sec_target_kind kind = isolate->target.kind;
-    const char *isa = getenv("SECANT_ISA");
     char text[PATH_MAX + 2];
     command c = {""};
-    SEC_PRINT(text, "SECANT_ISA=%s", isa ? isa : "");
-    if (isa && *isa && (kind == SEC_BUILT_IN || kind == SEC_MODEL)) add(&c, "env"), add(&c, text);
+    sec_append_environment(c.text, sizeof c.text);
     add(&c, s->program);
     add(&c, "check");
     add_flag(&c, "--op", s->op);
@@ -86,6 +85,7 @@ sec_result *sec_check_result(const sec_check_job *job) {
     if (job->target) sec_put_text(result, "target", "%s", job->target);
     if (label->exists) sec_put_text(result, "dtype", "%s", sec_dtype(label->dtype)->name);
     if (*label->device) sec_put_text(result, "device", "%s", label->device);
+    if (*label->note) sec_put_text(result, "ran_on", "%s", label->note);
     sec_put_real(result, "resolution", INFINITY);
     return result;
 }
@@ -102,6 +102,7 @@ void sec_check_describe(const sec_check_job *job, const sec_conclusion *c, sec_r
     sec_put_real(result, "share", c->share);
     sec_put_text(result, "reference", "%s", subject->exact ? "built-in" : subject->own.forward ? "own" : "none");
     sec_conclusion_headline(subject, c, detail, sizeof detail);
+    if (*job->isolate.label.note) SEC_APPEND(detail, "   [%s]", job->isolate.label.note);
     sec_put_text(result, c->verdict == SEC_PASS || c->verdict == SEC_FINDING ? "_detail" : "message", "%s", detail);
     if (c->verdict == SEC_FINDING) describe_failure(job, c, result);
 }

@@ -11,6 +11,7 @@ enum { MODEL_STEPS = 5, MODEL_LANES = 2 };
 static int open_device(sec_fixture *f, const char *name) {
     SEC_TRY(sec_device_open(&f->device, sec_backends, name, f->target.threads));
     SEC_PRINT(f->label.device, "%s", f->device.name);
+    SEC_PRINT(f->label.note, "%s", f->device.note);
     return 0;
 }
 
@@ -44,7 +45,8 @@ static int open_plug_in(sec_fixture *f) {
     if (strcmp(kind, "cpu") != 0 && strcmp(kind, "cuda") != 0)
         return SEC_FAIL("the descriptor's .device must be \"cpu\" or \"cuda\", not \"%s\"", kind);
     SEC_TRY(sec_subject_open(&f->subject, &kernel, &f->device));
-    if (open_device(f, *f->target.device ? f->target.device : kind)) return SEC_UNSUPPORTED;
+    const int status = open_device(f, *f->target.device ? f->target.device : kind);
+    if (status) return status == SEC_ABSENT ? SEC_UNSUPPORTED : status;
     if (strcmp(f->device.backend->kind, kind) == 0) return 0;
     return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
 }

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     bool exists;
     secant_dtype dtype;
-    char name[256], op[SEC_NAME_SIZE], device[32], limits[256];
+    char name[256], op[SEC_NAME_SIZE], device[32], note[128], limits[256];
 } sec_label;
 
 typedef struct {

@@ -160,6 +160,9 @@ void sec_isolate_run(void *context, const sec_case *at, sec_outcome *outcome) {
     isolate->mailbox->at = *at;
     const int status = ask(isolate);
     *outcome = isolate->mailbox->outcome;
+    /* A GPU that has faulted serves its process no more. */
+    if (!status && outcome->verdict == SEC_FINDING && outcome->finding.diagnosis == SEC_CRASH)
+        sec_isolate_renew(isolate);
     if (status) outcome->verdict = status == SEC_FOUND ? SEC_FINDING : SEC_ERROR;
     if (status && status != SEC_FOUND) sec_found(&outcome->finding, SEC_UNKNOWN, -1, false, "%s", sec_message());
 }

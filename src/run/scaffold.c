@@ -104,11 +104,12 @@ static void print_descriptor(FILE *out, const char *name, const char *op, const 
         }
         if (is_end) break;
         const char *function = strstr(at, "= ") + 2;
+        const bool is_wrapped = cuda && !starts(at, ".flags");
         fprintf(out, ",\n%16s%.*s%s%.*s%s", "", (int)(function - at), at,
-                !cuda     ? ""
-                : is_size ? "ask<"
-                          : "launch<",
-                (int)strcspn(function, ",)"), function, cuda ? ">" : "");
+                !is_wrapped ? ""
+                : is_size   ? "ask<"
+                            : "launch<",
+                (int)strcspn(function, ",)"), function, is_wrapped ? ">" : "");
     }
     fputs("})\n", out);
 }
@@ -152,6 +153,8 @@ int sec_scaffold(FILE *out, const char *name, const char *op, bool cuda) {
     }
     sec_pool pool = {0};
     const secant_kernel *reference = sec_op_named(op, SECANT_F64);
+    if (sec_op_part(reference))
+        return SEC_FAIL("%s is a fused op with no code of its own; start from %s", op, sec_op_part(reference));
     int status = reference ? from_reference(out, name, reference, cuda, &pool) : sec_no_such_op(op);
     sec_pool_free(&pool);
     return status;

@@ -18,6 +18,7 @@ typedef struct {
     sec_trainer trainer;
     int64_t first_step, saved_step;
     double seconds;
+    bool is_warm;
     sec_likeness shown[2]; /* the sums when progress was last shown */
     int64_t shown_probes;
     char saved[PATH_MAX];
@@ -167,6 +168,18 @@ static void show_progress(run *r, bool is_last) {
     r->shown_probes = t->probes;
 }
 
+/* A profile leaves out the first steps, in which libraries load and graphs are captured. */
+enum { WARM_STEPS = 3 };
+
+static void restart_clocks(run *r) {
+    for (int k = 0; graph_at(&r->trainer, k); k++)
+        for (sec_node *node = graph_at(&r->trainer, k)->first; node; node = node->next)
+            node->seconds[0] = node->seconds[1] = 0;
+    r->first_step = r->trainer.step;
+    r->seconds = 0;
+    r->is_warm = true;
+}
+
 static int train(run *r) {
     sec_trainer *t = &r->trainer;
     const sec_config *c = &t->config;
@@ -178,6 +191,9 @@ static int train(run *r) {
         goes_on = t->step < c->steps && !t->must_stop;
         if (!status && !goes_on) status = sec_trainer_settle(t);
         r->seconds += sec_now() - start;
+        if (r->settings->profile && t->step == r->first_step + WARM_STEPS && c->steps >= t->step + WARM_STEPS &&
+            !r->is_warm)
+            restart_clocks(r);
         if (!status && c->save_every && t->step % c->save_every == 0) status = save(r, c->out);
         show_progress(r, !(goes_on &= !status));
     }
@@ -204,11 +220,31 @@ static void add_profile(run *r) {
         sec_result *result = sec_result_begin(r->report, rows[at].node->name);
         sec_put_text(result, "op", "%s", launch->kernel->op);
         sec_put_text(result, "device", "%s", launch->device->name);
+        sec_put_text(result, "kernel", "%s", rows[at].node->origin);
         sec_put_real(result, "forward_ms", 1e3 * rows[at].seconds[0] / steps);
         if (launch->kernel->backward) sec_put_real(result, "backward_ms", 1e3 * rows[at].seconds[1] / steps);
         sec_put_real(result, "percent", 100 * (rows[at].seconds[0] + rows[at].seconds[1]) / fmax(r->seconds, 1e-9));
         sec_result_add(r->report, result, SEC_PASS);
     }
+}
+
+/* Which kernel serves each op. People are told only if that is not simply the device's own. */
+static void add_kernels(run *r, char *text, size_t size) {
+    const sec_device *device = r->trainer.device;
+    char list[1024] = "", entry[128];
+    bool is_mixed = false;
+    for (int k = 0; graph_at(&r->trainer, k); k++)
+        for (const sec_node *node = graph_at(&r->trainer, k)->first; node; node = node->next) {
+            SEC_PRINT(entry, " %s=%s,", node->launch.kernel->op, node->origin);
+            if (!strstr(list, entry)) SEC_APPEND(list, "%s", entry);
+            is_mixed |= strcmp(node->origin, device->backend->name) != 0;
+        }
+    list[strlen(list) - 1] = 0;
+    sec_put_text(&r->report->top, "kernels", "%s", list + 1);
+    if (is_mixed) sec_append(text, size, "\nkernels:%s", list);
+    if (!*device->note) return;
+    sec_put_text(&r->report->top, "ran_on", "%s", device->note);
+    sec_append(text, size, "\nran on %s", device->note);
 }
 
 static void add_fidelity(const sec_trainer *t, sec_result *top, char *text, size_t size) {
@@ -228,7 +264,7 @@ static void add_fidelity(const sec_trainer *t, sec_result *top, char *text, size
 }
 
 static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, const char *message) {
-    static const char *const columns[] = {"op", "device", "forward_ms", "backward_ms", "percent", NULL};
+    static const char *const columns[] = {"op", "device", "kernel", "forward_ms", "backward_ms", "percent", NULL};
     const sec_trainer *t = &r->trainer;
     sec_result *top = &r->report->top;
     char text[2 * PATH_MAX];
@@ -249,6 +285,7 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     if (t->data.classes)
         sec_put_text(top, "classes", "%s", t->data.classes), SEC_APPEND(text, "\nclasses: %s", t->data.classes);
     if (t->config.fidelity) add_fidelity(t, top, text, sizeof text);
+    add_kernels(r, text, sizeof text);
     if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
     sec_put_text(top, "summary", "%s", text);
     r->report->brief = !r->settings->profile;

@@ -4,12 +4,10 @@
 #include "core/text.h"
 #include "ops/op.h"
 
-#include <stdlib.h>
-
 int sec_graph_alloc(sec_graph *graph, int64_t count, secant_dtype dtype, void **data) {
     const int size = sec_dtype(dtype ? dtype : graph->dtype)->size;
     graph->bytes += (double)count * size;
-    if (graph->bytes > 1 << 26 && graph->bytes > sec_memory_limit())
+    if (graph->bytes > 1 << 26 && sec_device_is_host(graph->memory.device) && graph->bytes > sec_memory_limit())
         return SEC_FAIL("the model is too large for memory: it needs over %.3g GiB, and %.3g GiB is there",
                         graph->bytes / (1 << 30), sec_memory_limit() / (1 << 30));
     return sec_memory_alloc(&graph->memory, (size_t)SEC_MAX(count, 1) * (size_t)size, data);
@@ -21,7 +19,6 @@ int sec_graph_port(sec_graph *graph, int64_t count, sec_port *port) {
 }
 
 static int connect(sec_graph *graph, sec_launch *launch, const sec_port *in, sec_port *out) {
-    SEC_TRY(sec_launch_prepare(launch));
     for (int k = 0; k < launch->call.inputs; k++) launch->in[k].data = in[k].value, launch->din[k].data = in[k].grad;
     for (int k = 0; k < launch->call.outputs; k++) {
         if (!out[k].value) SEC_TRY(sec_graph_port(graph, secant_count(&launch->out[k]), &out[k]));
@@ -32,23 +29,41 @@ static int connect(sec_graph *graph, sec_launch *launch, const sec_port *in, sec
     return sec_graph_alloc(graph, (int64_t)launch->call.workspace_size, SEC_U8, &launch->call.workspace);
 }
 
+static int bind(sec_graph *graph, sec_node *node, const secant_kernel *kernel, const int64_t *dims) {
+    sec_launch_close(&node->launch);
+    SEC_TRY(sec_kernel_signature(kernel, node->signature));
+    SEC_TRY(sec_launch_open(&node->launch, graph->memory.device, kernel, node->signature, dims, false));
+    return sec_launch_prepare(&node->launch);
+}
+
+/* A kernel that declines the shape leaves it to the next. */
+static int choose(sec_graph *graph, sec_node *node, const char *op, const int64_t *dims) {
+    const sec_device *device = graph->memory.device;
+    int status = SEC_STATUS(SEC_UNSUPPORTED, "device %s has no %s kernel for %s", device->name,
+                            sec_dtype(graph->dtype)->name, op);
+    for (const sec_backend *backend = device->backend; backend && status == SEC_UNSUPPORTED;
+         backend = backend->fallback) {
+        const secant_kernel *kernel = sec_backend_kernel(backend, device, op, graph->dtype);
+        node->origin = backend->name;
+        if (kernel) status = bind(graph, node, kernel, dims);
+    }
+    return status;
+}
+
 int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int64_t *dims, const sec_port *in,
                   sec_port *out) {
-    const secant_kernel *kernel;
-    SEC_TRY(sec_device_kernel(graph->memory.device, op, graph->dtype, &kernel));
     sec_node *node = SEC_NEW(&graph->pool, sec_node, 1);
-    sec_signature *signature = node ? malloc(sizeof *signature) : NULL;
-    if (!signature) return SEC_FAIL("out of memory");
+    if (!node || !(node->signature = SEC_NEW(&graph->pool, sec_signature, 1))) return SEC_FAILED;
     SEC_PRINT(node->name, "%s", name);
     node->previous = graph->last;
     graph->last = *(graph->last ? &graph->last->next : &graph->first) = node;
-    int status = sec_kernel_signature(kernel, signature);
-    if (!status) status = sec_launch_open(&node->launch, graph->memory.device, kernel, signature, dims, false);
-    free(signature);
-    return status ? status : connect(graph, &node->launch, in, out);
+    SEC_TRY(choose(graph, node, op, dims));
+    memcpy(node->dim, dims, (size_t)node->signature->dims * sizeof *dims);
+    return connect(graph, &node->launch, in, out);
 }
 
 int sec_graph_run(sec_graph *graph, sec_node *node, bool backward) {
+    if (graph->is_timed) SEC_TRY(sec_device_finish(graph->memory.device));
     const double start = graph->is_timed ? sec_now() : 0;
     int status = backward ? sec_launch_backward(&node->launch) : sec_launch_forward(&node->launch);
     if (!status && graph->is_timed) {

@@ -12,6 +12,9 @@ typedef struct {
 typedef struct sec_node {
     struct sec_node *previous, *next;
     char name[32];
+    const char *origin; /* the back end whose kernel it is */
+    sec_signature *signature;
+    int64_t dim[SEC_MAX_DIMS];
     sec_launch launch;
     bool is_frozen;    /* it gets no backward */
     double seconds[2]; /* forward and backward, when the graph is timed */

@@ -29,7 +29,10 @@ static int teach(sec_trainer *t, sec_replica *replica, int s) {
 }
 
 /* The stage whose backward pass gives a block its gradient. */
-static int source_of(const sec_block *block) { return block->stage + (block->role == SEC_LAYER_MODULE); }
+static int source_of(const sec_trainer *t, const sec_block *block) {
+    return block->role == SEC_LAYER ? t->replica->net.stage[block->stage].home
+                                    : block->stage + (block->role == SEC_LAYER_MODULE);
+}
 
 static int go_back(sec_trainer *t, int s) {
     const int time = t->model.at[SEC_TIME_MODULE][s], above = t->model.at[SEC_LAYER_MODULE][s];
@@ -42,7 +45,7 @@ static int go_back(sec_trainer *t, int s) {
     for (int r = 0; r < t->replicas; r++) SEC_TRY(teach(t, &t->replica[r], s));
     SEC_TRY(sec_sums_complete(t));
     for (int b = 0; b < t->model.blocks; b++) {
-        if (source_of(&t->model.block[b]) != s) continue;
+        if (source_of(t, &t->model.block[b]) != s) continue;
         for (int r = 0; r < t->replicas; r++) gradients[r] = t->replica[r].optimizer[b].weights.grad;
         SEC_TRY(sec_sum_begin(t, gradients, t->replica->optimizer[b].size));
     }
@@ -68,7 +71,7 @@ static int enqueue(sec_trainer *t, const bool *runs) {
     for (sec_replica *replica = t->replica; replica < t->replica + t->replicas; replica++) {
         SEC_TRY(sec_outlet_request(&replica->losses));
         for (int b = 0; b < model->blocks; b++)
-            if (runs[source_of(&model->block[b])]) SEC_TRY(sec_optimizer_measure(&replica->optimizer[b], 0));
+            if (runs[source_of(t, &model->block[b])]) SEC_TRY(sec_optimizer_measure(&replica->optimizer[b], 0));
     }
     return 0;
 }
@@ -78,13 +81,13 @@ static int apply(sec_trainer *t, const bool *runs) {
     double norm[SEC_MAX_BLOCKS] = {0}, together = 0;
     for (int b = 0; b < t->model.blocks; b++) {
         const sec_block *block = &t->model.block[b];
-        if (runs[source_of(block)]) norm[b] = sec_outlet_sum(&t->replica->optimizer[b].norm);
+        if (runs[source_of(t, block)]) norm[b] = sec_outlet_sum(&t->replica->optimizer[b].norm);
         if (!isfinite(norm[b])) return sec_trainer_not_finite(block, t->step);
         if (!stands_alone(t, block)) together = hypot(together, norm[b]);
     }
     for (int b = 0; b < t->model.blocks; b++) {
         const double total = stands_alone(t, &t->model.block[b]) ? norm[b] : together;
-        if (!runs[source_of(&t->model.block[b])]) continue;
+        if (!runs[source_of(t, &t->model.block[b])]) continue;
         t->updates[b]++;
         for (int r = 0; r < t->replicas; r++)
             SEC_TRY(sec_optimizer_apply(&t->replica[r].optimizer[b],

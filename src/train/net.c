@@ -1,5 +1,7 @@
 #include "train/net.h"
 
+#include "core/text.h"
+
 sec_port sec_param_port(const sec_model *model, const sec_port *weights, int block, int k) {
     const int64_t bytes = model->block[block].param[k].offset * sec_dtype(model->dtype)->size;
     return (sec_port){(char *)weights[block].value + bytes,
@@ -25,18 +27,48 @@ static int add_input(sec_net *net, sec_stage *stage) {
     return 0;
 }
 
-static int add_lstm(sec_net *net, sec_stage *stage, int s, const char *name) {
+/* How many layers from s up one kernel can serve. */
+static int fused_depth(const sec_net *net, int s, char *op, size_t size) {
+    const sec_device *device = net->plan.device[s];
+    int depth = 1;
+    for (; net->plan.fuses && device->backend->fuses && !net->model->form.has_lengths && s + depth < net->model->layers;
+         depth++) {
+        char deeper[32];
+        SEC_PRINT(deeper, "lstm_stack%d", depth + 1);
+        if (net->plan.device[s + depth] != device ||
+            !sec_backend_kernel(device->backend, device, deeper, net->model->dtype))
+            break;
+        *op = 0;
+        sec_append(op, size, "%s", deeper);
+    }
+    return depth;
+}
+
+/* The stages above the first of a fused kernel get its output, and no node for their layers. */
+static int add_lstm(sec_net *net, sec_stage *stage, int s, const char *layer) {
     const sec_model *model = net->model;
     const int64_t dims[] = {net->plan.steps, net->lanes, sec_layer_inputs(model, s), model->hidden};
-    for (int part = 0; part < 2; part++)
-        SEC_TRY(sec_graph_port(&stage->graph, net->lanes * model->hidden, &stage->first[part]));
+    sec_port in[2 + 5 * SEC_MAX_LAYERS] = {stage->x}, out[1 + 2 * SEC_MAX_LAYERS] = {0};
+    char op[32], name[32];
+    if (stage->home < s) return 0;
+    SEC_PRINT(op, model->form.has_lengths ? "lstm_lengths" : "lstm");
+    const int depth = fused_depth(net, s, op, sizeof op);
+    SEC_PRINT(name, depth > 1 ? "%s-%d" : "%s", layer, s + depth - 1);
+    for (int l = 0; l < depth; l++) {
+        for (int part = 0; part < 2; part++) {
+            SEC_TRY(sec_graph_port(&stage->graph, net->lanes * model->hidden, &stage[l].first[part]));
+            in[1 + 5 * l + part] = stage[l].first[part];
+        }
+        for (int k = 0; k < 3; k++) in[3 + 5 * l + k] = param(net, SEC_LAYER, s + l, k);
+    }
     if (model->form.has_lengths) SEC_TRY(sec_inlet_open(&stage->lengths, &stage->graph, net->lanes, SECANT_I32));
-    sec_port in[7] = {stage->x, stage->first[0], stage->first[1], [6] = stage->lengths.port}, out[3] = {0};
-    for (int k = 0; k < 3; k++) in[3 + k] = param(net, SEC_LAYER, s, k);
-    SEC_TRY(sec_graph_add(&stage->graph, name, model->form.has_lengths ? "lstm_lengths" : "lstm", dims, in, out));
-    stage->y = out[0];
-    stage->last[0] = out[1];
-    stage->last[1] = out[2];
+    in[1 + 5 * depth] = stage->lengths.port;
+    SEC_TRY(sec_graph_add(&stage->graph, name, op, dims, in, out));
+    for (int l = 0; l < depth; l++) {
+        stage[l].home = s;
+        stage[l].y = out[0];
+        for (int part = 0; part < 2; part++) stage[l].last[part] = out[1 + 2 * l + part];
+    }
     return 0;
 }
 
@@ -83,6 +115,7 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
     net->model = model;
     net->plan = *plan;
     net->rows = plan->steps * (net->lanes = SEC_MAX(plan->shard.count, 1));
+    for (int s = 0; s < model->layers; s++) net->stage[s].home = s;
     for (int s = 0; s < model->layers; s++) {
         sec_stage *stage = &net->stage[s];
         stage->graph = (sec_graph){.dtype = model->dtype, .memory.device = plan->device[s]};

@@ -18,11 +18,13 @@ typedef struct {
     sec_shard shard;
     int64_t table_rows; /* of the embedding, if not the model's */
     bool is_folded;     /* batch norm is left out, and its bias serves the linear map */
+    bool fuses;         /* layers that share a device may be one kernel: nothing comes between them */
 } sec_net_plan;
 
 typedef struct {
     sec_graph graph;
     sec_inlet inputs, lengths, targets, mask, gains; /* `gains` is the upstream gradient of the loss */
+    int home; /* the stage that computes this one's layer: itself, or the lowest of those that it is fused with */
     sec_port x, y;
     sec_port first[2], last[2]; /* h and c, before and after the window */
     sec_port logits, loss;

@@ -1,11 +1,10 @@
 #include "train/ranks.h"
 
 #include "core/text.h"
+#include "device/module.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static int64_t launched_size(void) {
     static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"};
@@ -17,21 +16,11 @@ static int64_t launched_size(void) {
     return getenv("PMIX_RANK") ? 2 : 1;
 }
 
-/* The module lies in the build tree, or under the prefix that the command is in, or where it was configured to. */
 int sec_ranks_join(sec_ranks *ranks) {
-    static const char *const places[] = {"/.libs", "/../lib/secant", SEC_MODULE_FOLDER};
-    char folder[PATH_MAX] = "", path[2 * PATH_MAX];
+    int (*join)(sec_ranks *);
     *ranks = (sec_ranks){.size = 1};
     if (launched_size() < 2) return 0;
-    if (readlink("/proc/self/exe", folder, sizeof folder - 1) > 0) *strrchr(folder, '/') = 0;
-    for (int k = 0; k < SEC_COUNT(places); k++) {
-        SEC_PRINT(path, "%s%s/secant-mpi.so", k < 2 ? folder : "", places[k]);
-        if (access(path, F_OK)) continue;
-        void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL), *symbol = module ? dlsym(module, "secant_mpi_join") : NULL;
-        int (*join)(sec_ranks *);
-        if (!symbol) return SEC_FAIL("cannot load MPI: %s", dlerror());
-        memcpy((void *)&join, (void *)&symbol, sizeof join);
-        return join(ranks) ? SEC_FAIL("MPI did not start") : 0;
-    }
-    return SEC_FAIL("this was started as an MPI job, but Secant was built without MPI");
+    const int status = sec_module_load("mpi", NULL, RTLD_GLOBAL, "secant_mpi_join", &join);
+    if (status == SEC_ABSENT) return SEC_FAIL("this was started as an MPI job, but Secant was built without MPI");
+    return status ? status : join(ranks) ? SEC_FAIL("MPI did not start") : 0;
 }

@@ -29,8 +29,8 @@ int sec_inlet_open(sec_inlet *inlet, sec_graph *graph, int64_t count, secant_dty
     *inlet = (sec_inlet){.count = count, .dtype = dtype ? dtype : graph->dtype};
     SEC_TRY(sec_graph_alloc(graph, count, dtype, &inlet->port.value));
     inlet->values = SEC_NEW(&graph->pool, double, count);
-    inlet->staged = sec_pool_alloc(&graph->pool, count, (size_t)sec_dtype(inlet->dtype)->size);
-    return graph->pool.failed ? SEC_FAILED : 0;
+    if (!inlet->values) return SEC_FAILED;
+    return sec_memory_stage(&graph->memory, (size_t)(count * sec_dtype(inlet->dtype)->size), &inlet->staged);
 }
 
 int sec_inlets_send(sec_graph *graph, sec_inlet *const *inlets, int count) {
@@ -55,8 +55,8 @@ int sec_graph_ramp(sec_graph *graph, int64_t count, secant_dtype dtype, double f
 }
 
 int sec_outlet_open(sec_outlet *outlet, sec_graph *graph, const void *from, int64_t count) {
-    *outlet = (sec_outlet){graph, from, sec_pool_alloc(&graph->pool, 1, sec_graph_bytes(graph, count)), count};
-    return outlet->staged ? 0 : SEC_FAILED;
+    *outlet = (sec_outlet){graph, from, NULL, count};
+    return sec_memory_stage(&graph->memory, sec_graph_bytes(graph, count), &outlet->staged);
 }
 
 int sec_outlet_request(const sec_outlet *outlet) {

@@ -28,6 +28,8 @@ static int open_devices(sec_trainer *t, const sec_backend *const *backends) {
         SEC_TRY(sec_device_open(&t->device[t->devices], backends, strsep(&name, " "), (int)c->threads));
         if (c->parallel == SEC_BY_DATA && t->device[t->devices].backend != t->device->backend)
             return SEC_FAIL("--devices %s mixes kinds of device, whose replicas would not stay identical", c->devices);
+        if (t->device[t->devices].backend->runtime != t->device->backend->runtime)
+            return SEC_FAIL("--devices %s mixes CPUs and GPUs", c->devices);
     }
     if (!c->dtype) c->dtype = t->device->backend->dtype;
     return sec_dtype(c->dtype)->size < 4
@@ -43,7 +45,7 @@ static int check_size(const sec_trainer *t) {
         5.0 * (double)m->size * t->replicas +
         rows * (double)(4 * sec_layer_inputs(m, 0) + (int64_t)9 * m->layers * m->hidden + 2 * m->form.classes);
     const double needed = numbers * sec_dtype(m->dtype)->size;
-    if (needed <= sec_memory_limit()) return 0;
+    if (needed <= sec_memory_limit() || !sec_device_is_host(t->device)) return 0;
     return SEC_FAIL("the model is too large for memory: it needs about %.3g GiB, and %.3g GiB is there",
                     needed / (1 << 30), sec_memory_limit() / (1 << 30));
 }
@@ -56,7 +58,8 @@ static int open_replica(sec_trainer *t, int r) {
     sec_replica *replica = &t->replica[r];
     sec_net_plan plan = {.steps = t->config.data.unroll,
                          .shard = {first, SEC_MIN(size, B - first), B},
-                         .table_rows = t->rows ? t->config.data.unroll * B : 0};
+                         .table_rows = t->rows ? t->config.data.unroll * B : 0,
+                         .fuses = !model->dni && t->config.update_probability == 1};
     for (int s = 0; s < model->layers; s++)
         plan.device[s] = &t->device[t->config.parallel == SEC_BY_LAYERS ? s * t->devices / model->layers : r];
     for (int b = 0; b < model->blocks; b++) {
@@ -113,6 +116,8 @@ int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend
 }
 
 void sec_trainer_close(sec_trainer *t) {
+    char message[SEC_MESSAGE_SIZE];
+    SEC_PRINT(message, "%s", sec_message());
     for (int d = 0; d < t->devices; d++)
         (void)sec_device_finish(&t->device[d]), (void)t->device[d].backend->runtime->finish(t->device[d].transfer);
     sec_probe_close(t);
@@ -125,6 +130,7 @@ void sec_trainer_close(sec_trainer *t) {
     sec_dataset_close(&t->data);
     free(t->history);
     sec_pool_free(&t->pool);
+    sec_set_message("%s", message); /* a device that has failed fails again while it is closed */
 }
 
 sec_net_plan sec_trainer_plan(const sec_trainer *t, int64_t steps, int64_t lanes) {

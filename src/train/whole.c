@@ -53,6 +53,7 @@ static int build_model(instance *i) {
     const sec_model *model = &i->whole->model;
     const int64_t *shape = i->call->in[0].shape, lanes = shape[!model->form.is_flat];
     i->plan.steps = model->form.is_flat ? 1 : shape[0];
+    i->plan.fuses = !model->dni;
     i->plan.shard = (sec_shard){0, lanes, lanes};
     for (int s = 0; s < model->layers; s++) i->plan.device[s] = i->whole->device;
     SEC_TRY(sec_net_open(&i->net, model, &i->plan));
@@ -108,7 +109,7 @@ static int prepare(const secant_call *c, void **state) {
         if (is_inside(whole, b)) status = sec_graph_port(&i->store, whole->model.block[b].size, &i->plan.weights[b]);
     if (!status) status = whole->module < 0 ? build_model(i) : build_module(i);
     if (status) destroy(i);
-    return status;
+    return sec_kernel_code(status);
 }
 
 /* Forward brings inputs in and takes outputs out; backward does the opposite with their gradients. */
@@ -132,8 +133,8 @@ static int run(const secant_call *c, bool backward) {
     return sec_device_finish(i->whole->device);
 }
 
-static int forward(const secant_call *c) { return run(c, false); }
-static int backward(const secant_call *c) { return run(c, true); }
+static int forward(const secant_call *c) { return sec_kernel_code(run(c, false)); }
+static int backward(const secant_call *c) { return sec_kernel_code(run(c, true)); }
 
 /* An index's bound is written as a product, since a bare number would be a domain. */
 static void describe_data(sec_whole *w) {

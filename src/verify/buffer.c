@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A multiple of every page size, and wide enough that a row too far still lands in it. */
-enum { GUARD = 1 << 16, LINE = 64, HUGE_PAGE = 1 << 21 };
+enum { GUARD = 1 << 16, LINE = 64, HUGE_PAGE = 1 << 21, RED_ZONE = 1 << 12 };
 
 static size_t round_up(size_t n, size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
 static size_t item_of(const sec_buffer *buffer) { return (size_t)sec_dtype(buffer->tensor->dtype)->size; }
@@ -16,10 +16,12 @@ static size_t span_of(const sec_buffer *buffer) { return (size_t)sec_tensor_span
 static size_t size_of(const sec_buffer *buffer) { return (size_t)(buffer->end - buffer->begin); }
 
 /* The elements end in the last line before the guard page, so that reading past that line faults. */
-int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, bool guarded) {
+int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, sec_fence fence) {
+    const bool guarded = fence == SEC_GUARD_PAGES;
+    const size_t zone = fence == SEC_RED_ZONES ? RED_ZONE : 0;
     *buffer = (sec_buffer){.tensor = tensor, .guarded = guarded};
     size_t offset = (size_t)shift * item_of(buffer), used = round_up(offset + span_of(buffer), LINE);
-    size_t size = guarded ? round_up(used + LINE, (size_t)sysconf(_SC_PAGESIZE)) : used;
+    size_t size = guarded ? round_up(used + LINE, (size_t)sysconf(_SC_PAGESIZE)) : used + 2 * zone;
     if (guarded) {
         char *map = mmap(NULL, size + (size_t)2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (map != MAP_FAILED && mprotect(map + GUARD, size, PROT_READ | PROT_WRITE) == 0)
@@ -33,7 +35,7 @@ int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, bool g
         return SEC_FAIL("the shape is too large for memory: %.3g GiB more is needed", (double)size / (1 << 30));
     if (guarded && size >= HUGE_PAGE) madvise(buffer->begin, size, MADV_HUGEPAGE);
     buffer->end = buffer->begin + size;
-    tensor->data = buffer->end - used + offset;
+    tensor->data = buffer->end - zone - used + offset;
     return 0;
 }
 

@@ -8,11 +8,15 @@ typedef struct {
     secant_tensor *tensor; /* NULL if the buffer is not in use */
     char *begin, *end;     /* all that may be touched without a fault */
     char *snapshot;
+    char *mirror; /* the same bytes on a device, which the buffer does not own */
     bool guarded;
 } sec_buffer;
 
-/* Sets tensor->data, `shift` elements past a 64-byte boundary. An unguarded buffer is ordinary memory. */
-int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, bool guarded);
+/* A device has no guard pages, so a buffer for one has wide red zones of canaries in their place. */
+typedef enum { SEC_BARE, SEC_GUARD_PAGES, SEC_RED_ZONES } sec_fence;
+
+/* Sets tensor->data, `shift` elements past a 64-byte boundary. */
+int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, sec_fence fence);
 void sec_buffer_close(sec_buffer *buffer);
 
 /* Sets each byte of the elements, or each byte of everything else. */

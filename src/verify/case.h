@@ -81,7 +81,8 @@ typedef struct {
     sec_device *device, host;
     const secant_kernel *plain, *exact; /* a reference in the kernel's arithmetic, and in a wider one */
     secant_kernel own;                  /* the author's reference, if `own.forward` is set */
-    sec_arrays given;                   /* arguments to use in place of generated ones */
+    bool is_fused;
+    sec_arrays given; /* arguments to use in place of generated ones */
     sec_watch *watch;
     int (*keep)(void *context, const struct sec_trial *trial);
     void *context;

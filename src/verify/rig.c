@@ -10,10 +10,9 @@
 enum { NAN_BYTE = 0xff, READ_CANARY = 0x3d, WRITE_CANARY = 0x3c, NO_ROW_BYTE = 0x80 };
 
 static const sec_spec *spec_of(const sec_rig *rig, int k) { return &rig->subject->signature.tensor[k]; }
-static int buffers_of(const sec_rig *rig) { return 2 * rig->tensors + rig->inputs + 1; }
 static sec_buffer *gradient_of(const sec_rig *rig, int k) { return &rig->buffer[rig->tensors + k]; }
 static sec_buffer *rows_of(const sec_rig *rig, int k) { return &rig->buffer[2 * rig->tensors + k]; }
-static sec_buffer *workspace_of(const sec_rig *rig) { return &rig->buffer[buffers_of(rig) - 1]; }
+static sec_buffer *workspace_of(const sec_rig *rig) { return &rig->buffer[rig->buffers - 1]; }
 
 /* `pick` varies the layout from tensor to tensor, so that a kernel cannot get by with one tensor's strides. */
 static void lay_out(secant_tensor *tensor, sec_layout layout, uint64_t pick, bool is_upstream) {
@@ -45,10 +44,10 @@ static int open_buffers(sec_rig *rig, const sec_case *at) {
             continue;
         }
         lay_out(tensor, layout, pick, is_gradient && k >= rig->inputs);
-        SEC_TRY(sec_buffer_open(&rig->buffer[b], tensor, layout == SEC_UNALIGNED ? 1 + (int)(pick % 3) : 0,
-                                !rig->is_reference));
+        SEC_TRY(
+            sec_buffer_open(&rig->buffer[b], tensor, layout == SEC_UNALIGNED ? 1 + (int)(pick % 3) : 0, rig->fence));
         if (is_gradient && k < rig->inputs && rig->launch.rows[k].rank)
-            SEC_TRY(sec_buffer_open(rows_of(rig, k), &rig->launch.rows[k], 0, true));
+            SEC_TRY(sec_buffer_open(rows_of(rig, k), &rig->launch.rows[k], 0, rig->fence));
     }
     return 0;
 }
@@ -66,22 +65,32 @@ static void enter(sec_rig *rig, sec_phase phase) {
 
 static int leave(sec_rig *rig, const char *function, int status) {
     enter(rig, SEC_IN_CHECKER);
+    if (status == SEC_FAULTED) {
+        sec_found(&rig->outcome->finding, SEC_CRASH, -1, false, "%s %s", function, sec_message());
+        SEC_PRINT(rig->outcome->finding.why,
+                  "run the replay with --no-isolate under compute-sanitizer to see the line");
+        return SEC_FOUND;
+    }
     if (status != SEC_KERNEL_ERROR) return status;
     if (rig->is_reference) return SEC_FAIL("the reference %s", sec_message());
     return sec_found(&rig->outcome->finding, SEC_ERROR_CODE, -1, false, "%s %s", function, sec_message());
 }
 
+void sec_rig_share_partners(sec_rig *rig) {
+    for (int k = rig->inputs; k < rig->tensors; k++)
+        if (spec_of(rig, k)->partner >= 0) rig->launch.in[k].data = rig->launch.in[spec_of(rig, k)->partner].data;
+    rig->launch.call.workspace = rig->workspace.data;
+}
+
 /* `prepare` is promised no data, so it cannot come to rely on pointers that training would change. */
 static int prepare(sec_rig *rig) {
-    for (int b = 0; b < buffers_of(rig); b++)
-        rig->input[b] = rig->buffer[b].tensor ? rig->buffer[b].tensor->data : NULL;
+    for (int b = 0; b < rig->buffers; b++) rig->input[b] = rig->buffer[b].tensor ? rig->buffer[b].tensor->data : NULL;
     for (int k = 0; k < rig->tensors; k++) rig->launch.in[k].data = rig->launch.din[k].data = NULL;
     enter(rig, SEC_IN_PREPARE);
     int status = leave(rig, "prepare", sec_launch_prepare(&rig->launch));
-    for (int b = 0; b < buffers_of(rig); b++)
+    for (int b = 0; b < rig->buffers; b++)
         if (rig->buffer[b].tensor) rig->buffer[b].tensor->data = (void *)rig->input[b];
-    for (int k = rig->inputs; k < rig->tensors; k++)
-        if (spec_of(rig, k)->partner >= 0) rig->launch.in[k].data = rig->launch.in[spec_of(rig, k)->partner].data;
+    sec_rig_share_partners(rig);
     return status;
 }
 
@@ -92,12 +101,15 @@ int sec_rig_open(sec_rig *rig, const sec_subject *subject, const secant_kernel *
                      .outcome = outcome,
                      .inputs = signature->inputs,
                      .tensors = signature->inputs + signature->outputs,
+                     .buffers = 3 * signature->inputs + 2 * signature->outputs + 1,
                      .is_reference = kernel != &subject->kernel,
                      .differentiates = kernel->backward && subject->kernel.backward};
-    rig->buffer = SEC_NEW(&rig->pool, sec_buffer, buffers_of(rig));
-    rig->input = SEC_NEW(&rig->pool, const double *, buffers_of(rig));
+    rig->buffer = SEC_NEW(&rig->pool, sec_buffer, rig->buffers);
+    rig->input = SEC_NEW(&rig->pool, const double *, rig->buffers);
     if (rig->pool.failed) return SEC_FAILED;
     sec_device *device = rig->is_reference ? (sec_device *)&subject->host : subject->device;
+    rig->memory.device = device;
+    rig->fence = rig->is_reference ? SEC_BARE : sec_device_is_host(device) ? SEC_GUARD_PAGES : SEC_RED_ZONES;
     SEC_TRY(sec_launch_open(&rig->launch, device, kernel, signature, at->dim, rig->is_reference));
     for (int a = 0; a < signature->attributes; a++) rig->launch.attribute[a].value = at->attribute[a];
     SEC_TRY(open_buffers(rig, at));
@@ -107,17 +119,18 @@ int sec_rig_open(sec_rig *rig, const sec_subject *subject, const secant_kernel *
         return SEC_FAIL("the workspace is too large for memory: %.3g GiB",
                         (double)rig->launch.call.workspace_size / (1 << 30));
     rig->workspace = sec_tensor(NULL, SEC_U8, 1, &(int64_t){(int64_t)rig->launch.call.workspace_size});
-    SEC_TRY(sec_buffer_open(workspace_of(rig), &rig->workspace, 0, !rig->is_reference));
-    rig->launch.call.workspace = rig->workspace.data;
+    SEC_TRY(sec_buffer_open(workspace_of(rig), &rig->workspace, 0, rig->fence));
+    sec_rig_share_partners(rig);
     return 0;
 }
 
 void sec_rig_close(sec_rig *rig) {
     if (!rig->subject) return;
+    sec_memory_free(&rig->memory);
     enter(rig, SEC_IN_DESTROY);
     sec_launch_close(&rig->launch);
     enter(rig, SEC_IN_CHECKER);
-    for (int b = 0; rig->buffer && b < buffers_of(rig); b++) sec_buffer_close(&rig->buffer[b]);
+    for (int b = 0; rig->buffer && b < rig->buffers; b++) sec_buffer_close(&rig->buffer[b]);
     sec_pool_free(&rig->pool);
     *rig = (sec_rig){0};
 }
@@ -149,7 +162,7 @@ static void prefill(const sec_rig *rig, const sec_buffer *buffer) {
 
 static void name_buffer(const sec_rig *rig, int b, char *text, size_t size) {
     const char *name = spec_of(rig, b % rig->tensors)->name;
-    if (b == buffers_of(rig) - 1)
+    if (b == rig->buffers - 1)
         sec_append(text, size, " the workspace");
     else
         sec_append(text, size, " %s%s",
@@ -164,12 +177,12 @@ static int overrun(const sec_rig *rig, int b, const void *address, const char *f
     char place[160] = "";
     sec_buffer_place(&rig->buffer[b], address, place, sizeof place);
     name_buffer(rig, b, place, sizeof place);
-    return sec_found(finding, SEC_OVERRUN, b == buffers_of(rig) - 1 ? -1 : b % rig->tensors, b >= rig->tensors,
-                     "%s %s %s", function, verb, place);
+    return sec_found(finding, SEC_OVERRUN, b == rig->buffers - 1 ? -1 : b % rig->tensors, b >= rig->tensors, "%s %s %s",
+                     function, verb, place);
 }
 
-static bool may_write(const sec_rig *rig, int b, bool backward) {
-    if (b == buffers_of(rig) - 1) return true;
+bool sec_rig_may_write(const sec_rig *rig, int b, bool backward) {
+    if (b == rig->buffers - 1) return true;
     if (b < rig->tensors) return backward ? spec_of(rig, b)->saved : b >= rig->inputs || spec_of(rig, b)->partner >= 0;
     return backward && b % rig->tensors < rig->inputs;
 }
@@ -177,10 +190,10 @@ static bool may_write(const sec_rig *rig, int b, bool backward) {
 static int inspect(sec_rig *rig, bool backward) {
     const char *function = backward ? "backward" : "forward";
     sec_finding *finding = &rig->outcome->finding;
-    for (int b = 0; b < buffers_of(rig); b++) {
+    for (int b = 0; b < rig->buffers; b++) {
         const sec_buffer *buffer = &rig->buffer[b];
         if (!buffer->tensor) continue;
-        int64_t position = may_write(rig, b, backward) ? -1 : sec_buffer_changed(buffer);
+        int64_t position = sec_rig_may_write(rig, b, backward) ? -1 : sec_buffer_changed(buffer);
         if (position >= 0) {
             char name[128] = "";
             name_buffer(rig, b, name, sizeof name);
@@ -196,11 +209,13 @@ static int inspect(sec_rig *rig, bool backward) {
 }
 
 static int call(sec_rig *rig, bool backward) {
-    for (int b = 0; rig->careful && b < buffers_of(rig); b++)
+    for (int b = 0; rig->careful && b < rig->buffers; b++)
         if (rig->buffer[b].tensor) SEC_TRY(sec_buffer_snapshot(&rig->buffer[b]));
     if (!rig->is_reference) ++*(backward ? &rig->outcome->backwards : &rig->outcome->forwards);
     enter(rig, backward ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
-    int status = backward ? sec_launch_backward(&rig->launch) : sec_launch_forward(&rig->launch);
+    int status = rig->fence == SEC_RED_ZONES ? sec_rig_call_mirrored(rig, backward)
+                 : backward                  ? sec_launch_backward(&rig->launch)
+                                             : sec_launch_forward(&rig->launch);
     SEC_TRY(leave(rig, backward ? "backward" : "forward", status ? status : sec_device_finish(rig->launch.device)));
     return rig->careful ? inspect(rig, backward) : 0;
 }
@@ -273,7 +288,7 @@ int sec_rig_run(sec_rig *rig, double *const *arguments, double *const *results) 
 
 bool sec_rig_explain_fault(const sec_rig *rig, const void *address, sec_finding *finding) {
     const char *function = rig->subject->watch->phase == SEC_IN_BACKWARD ? "backward" : "forward";
-    for (int b = 0; b < buffers_of(rig); b++)
+    for (int b = 0; b < rig->buffers; b++)
         if (sec_buffer_guards(&rig->buffer[b], address))
             return overrun(rig, b, address, function, "touched memory", finding);
     return false;

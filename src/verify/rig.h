@@ -13,7 +13,7 @@ typedef struct sec_rig {
     const sec_subject *subject;
     sec_outcome *outcome;
     sec_launch launch;
-    int inputs, tensors;
+    int inputs, tensors, buffers;
     bool is_reference, differentiates;
     sec_fill fill;
     bool careful;         /* after each call, look at all that it was not to touch */
@@ -21,6 +21,8 @@ typedef struct sec_rig {
     const double **input; /* the last values set, since a call in place uses them up */
     sec_buffer *buffer;   /* the values, the gradients, the rows, then the workspace */
     secant_tensor workspace;
+    sec_fence fence;
+    sec_memory memory; /* of the mirrors */
     sec_pool pool;
 } sec_rig;
 
@@ -40,5 +42,10 @@ int sec_rig_run(sec_rig *rig, double *const *arguments, double *const *results);
 
 /* Fills in a finding if a faulting address lies in a guard page. */
 bool sec_rig_explain_fault(const sec_rig *rig, const void *address, sec_finding *finding);
+
+/* For the rig's two files. The first points outputs in place, and the call's workspace, at their buffers. */
+void sec_rig_share_partners(sec_rig *rig);
+bool sec_rig_may_write(const sec_rig *rig, int buffer, bool backward);
+int sec_rig_call_mirrored(sec_rig *rig, bool backward);
 
 #endif

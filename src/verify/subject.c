@@ -22,6 +22,7 @@ int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_devi
     } else if (kernel->op) {
         subject->plain = sec_op_named(kernel->op, sec_arithmetic(kernel->dtype));
         subject->exact = sec_op_named(kernel->op, kernel->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64);
+        subject->is_fused = sec_op_part(subject->exact);
     }
     subject->device = device ? device : &subject->host;
     return sec_device_open(&subject->host, plain, "ref", 1);

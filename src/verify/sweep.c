@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Budgets, in elements of all tensors together. Every dimension goes to ALWAYS whatever that takes. */
-enum { BASE = 6000, MODEST = 40000, BIG = 300000, ALWAYS = 1025, MOST_WORK = 1 << 22 };
+/* Budgets, in elements of all tensors together. Every dimension goes to ALWAYS whatever that takes, but less far in a
+ * fused op, whose parts are also swept alone. */
+enum { BASE = 6000, MODEST = 40000, BIG = 300000, ALWAYS = 1025, ALWAYS_FUSED = 65, MOST_WORK = 1 << 22 };
 
 typedef struct {
     const sec_subject *subject;
@@ -163,7 +164,8 @@ static bool along(const sweep *s, int d, int64_t size, sec_case *at) {
         if (e != d) resize(s, &smaller, e, 2);
         if (elements(s, &smaller) >= 0) *at = smaller;
     }
-    return size <= ALWAYS || elements(s, at) <= (s->plan->thorough ? 2 * BIG : MODEST);
+    return size <= (s->subject->is_fused ? ALWAYS_FUSED : ALWAYS) ||
+           elements(s, at) <= (s->plan->thorough ? 2 * BIG : MODEST);
 }
 
 static void add_ladder(sweep *s, int rung) {

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Above this many elements a built-in reference sees all that differences would, at a tenth of the cost. */
-enum { FEW_ELEMENTS = 6000, MANY_ELEMENTS = 1 << 17, BYTES_AN_ELEMENT = 128 };
+enum { FEW_ELEMENTS = 6000, FEW_FUSED = 300, MANY_ELEMENTS = 1 << 17, BYTES_AN_ELEMENT = 128 };
 
 int sec_trial_arrays(sec_trial *trial, sec_pool *pool, double *const *like, double **arrays) {
     for (int k = 0; k < trial->tensors; k++) arrays[k] = like[k] ? SEC_NEW(pool, double, trial->count[k]) : NULL;
@@ -136,8 +136,10 @@ static int run_checks(sec_trial *trial) {
     SEC_TRY(sec_check_promises(trial));
     if (sec_subject_has_reference(subject)) SEC_TRY(sec_check_reference(trial));
     if (!subject->exact) SEC_TRY(sec_check_finite(trial));
-    bool wanted = at->differences || (subject->exact ? at->values == SEC_ORDINARY && trial->elements <= FEW_ELEMENTS
-                                                     : at->values == SEC_ORDINARY || trial->elements <= MANY_ELEMENTS);
+    bool wanted = at->differences ||
+                  (subject->exact
+                       ? at->values == SEC_ORDINARY && trial->elements <= (subject->is_fused ? FEW_FUSED : FEW_ELEMENTS)
+                       : at->values == SEC_ORDINARY || trial->elements <= MANY_ELEMENTS);
     return wanted && subject->kernel.backward && at->layout == SEC_PACKED ? sec_check_differences(trial) : 0;
 }
 

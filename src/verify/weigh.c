@@ -108,14 +108,17 @@ static double choose_upstream(sec_slopes *s, const sec_batch *batch, int q, doub
 
 /* The third difference of the gradient across the step, which leaves out x itself. It is next to nothing for a
  * smooth function, and shows backward's own noise, a kink, and detail finer than the step. The upstream gradient is
- * rescaled each time, so that sums that do not involve x round anew too. */
-static int measure_wobble(sec_slopes *s) {
-    static const double place[] = {3, 1, -1, -3}, weight[] = {1. / 3, -1, 1, -1. / 3};
+ * rescaled each time, so that sums that do not involve x round anew too. A long step may span all that x does, as
+ * from one flat end of a sigmoid to the other, so there the gradient at x must also fit its neighbours. */
+static int measure_wobble(sec_slopes *s, bool is_long) {
+    static const double place[] = {3, 1, -1, -3, 0}, third[] = {1. / 3, -1, 1, -1. / 3, 0};
+    static const double misfit[] = {-1. / 16, 9. / 16, 9. / 16, -1. / 16, -1};
     const sec_spec *spec = &s->trial->spec[s->k];
     const double *x = s->trial->argument[s->k];
     const sec_finding kept = *s->trial->finding;
     memset(s->wobble, 0, (size_t)s->n * sizeof *s->wobble);
-    for (int point = 0; point < 4; point++) {
+    for (int point = 0; point < 4 + is_long; point++) {
+        const double weight = third[point] + (is_long ? misfit[point] : 0);
         for (int64_t i = 0; i < s->n; i++) {
             double size = fmax(fabs(s->step[i]) / 4, s->step[i] ? sec_ulp(x[i], s->trial->shape[s->k].dtype) : 0);
             s->moved[i] = x[i] + place[point] * copysign(size, s->step[i]);
@@ -129,7 +132,7 @@ static int measure_wobble(sec_slopes *s) {
         s->v = upstream;
         if (status == SEC_FAILED) return status;
         *s->trial->finding = kept;
-        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += status ? NAN : weight[point] * s->other[i] / gain;
+        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += status ? NAN : weight * s->other[i] / gain;
     }
     return 0;
 }
@@ -139,7 +142,7 @@ static int pool_wobbles(sec_slopes *s, const sec_batch *batch, int q) {
     enum { EXTRA = 2 };
     for (int taken = q ? q + EXTRA : 0; taken <= q + EXTRA; taken++) {
         sec_slopes_aim(s, &batch->reach, key_of(s, q + (q + EXTRA - taken)));
-        SEC_TRY(measure_wobble(s));
+        SEC_TRY(measure_wobble(s, batch->reach.h > 0.3));
         for (int64_t i = 0; i < s->n; i++) {
             const double square = isfinite(s->wobble[i]) ? s->wobble[i] * s->wobble[i] : 0;
             s->unrest[i] = taken ? s->unrest[i] + (square - s->unrest[i]) / (taken + 1) : square;

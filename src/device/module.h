@@ -1,0 +1,19 @@
+/* Optional parts that are loaded at run time, so that the command starts without their libraries. */
+#ifndef SEC_DEVICE_MODULE_H
+#define SEC_DEVICE_MODULE_H
+
+#include "device/backend.h"
+
+/* Sets the function pointer at `function` to a symbol of the module secant-NAME.so. SEC_ABSENT if there is no such
+ * module. It lies at `path` if that is set; or else in the build tree, under the prefix that the command is in, or
+ * where it was configured to. */
+int sec_module_load(const char *name, const char *path, int dlopen_scope, const char *symbol, void *function);
+
+/* The command fills in its functions, and the GPU module's secant_gpu_link its back ends. */
+typedef struct {
+    void (*set_message)(const char *format, ...);
+    int (*kernel_status)(int code);
+    const sec_backend *cuda, *cudnn;
+} sec_gpu_link;
+
+#endif
