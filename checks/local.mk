@@ -1,6 +1,35 @@
 benchmarks = training zoo files dni
 EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
 
+# The build tree has a copy of the suites, where the command finds them before it is installed.
+suitedir = $(pkgdatadir)/suites
+dist_suite_DATA = checks/suites/full.ini checks/suites/gpu.ini checks/suites/quick.ini
+noinst_DATA = $(dist_suite_DATA:checks/%=%)
+CLEANFILES += $(noinst_DATA)
+$(noinst_DATA): %: checks/%
+	$(AM_V_GEN)$(MKDIR_P) suites && cp -f $< $@
+
+# The bundle's command uses its own products, since OpenBLAS alone would take most of the bundle's 50 MiB.
+EXTRA_PROGRAMS = checks/gpu/secant
+checks_gpu_secant_SOURCES = src/cpu/cpu.c
+checks_gpu_secant_CPPFLAGS = $(AM_CPPFLAGS) -DSEC_BLAS_GSL
+checks_gpu_secant_LDADD = $(secant_OBJECTS) $(filter-out $(BLAS_LIBS),$(app_libraries))
+checks_gpu_secant_DEPENDENCIES = secant$(EXEEXT)
+CLEANFILES += $(EXTRA_PROGRAMS) secant-gpu.tar.gz
+EXTRA_DIST += checks/gpu/pack.sh checks/gpu/run.sh
+
+.PHONY: gpu-bundle
+if HAVE_CUDA
+gpu-bundle: checks/gpu/secant$(EXEEXT) cuda/secant-cuda.so
+	$(SHELL) $(srcdir)/checks/gpu/pack.sh $(srcdir) $^ $${BUNDLE:-secant-gpu}
+else
+gpu-bundle:
+	@echo 'the bundle needs the CUDA Toolkit; configure did not find it' >&2; exit 2
+endif
+
+clean-local:
+	rm -rf secant-gpu
+
 # BENCH chooses among the benchmarks.
 BENCH = $(benchmarks)
 .PHONY: bench

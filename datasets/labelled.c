@@ -1,10 +1,11 @@
 #include "datasets/labelled.h"
 
+#include "store/decode.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <glob.h>
-#include <iconv.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,39 +24,11 @@ void sec_lower(char *text) {
     }
 }
 
-static bool convert(const char *encoding, char *from, size_t size, char *to) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    size_t room = 3 * size;
-    if ((intptr_t)converter == -1) return false;
-    const bool is_valid = iconv(converter, &from, &size, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    *to = 0;
-    return is_valid;
-}
-
-/* UTF-16 is known by its mark. A file that is not UTF-8 is taken for Windows' Latin-1. Line ends become "\n",
- * and curly apostrophes straight. */
 static int read_text(sec_dataset *data, const char *path, char **text) {
     uint8_t *bytes;
     int64_t size;
     SEC_TRY(sec_dataset_slurp(data, path, &bytes, &size));
-    char *from = (char *)bytes, *to = *text = SEC_NEW(&data->pool, char, 3 * size + 1);
-    if (!to) return SEC_FAILED;
-    if (strncmp(from, "\xef\xbb\xbf", 3) == 0) from += 3, size -= 3;
-    if (memcmp(from, "\xff\xfe", 2) == 0 || memcmp(from, "\xfe\xff", 2) == 0) {
-        if (!convert("UTF-16", from, (size_t)size, to)) return SEC_FAIL("%s starts as UTF-16, but is not", path);
-    } else if (memchr(from, 0, (size_t)size)) {
-        return SEC_FAIL("%s is not text, or is UTF-16 with no byte-order mark; save it as UTF-8", path);
-    } else if (!convert("UTF-8", from, (size_t)size, to) && !convert("CP1252", from, (size_t)size, to)) {
-        convert("ISO-8859-1", from, (size_t)size, to);
-    }
-    for (from = to; *from && strcmp(from, "\x1a") != 0; from++)
-        if (strncmp(from, "\xe2\x80\x99", 3) == 0)
-            *to++ = '\'', from += 2;
-        else if (*from != '\r' || from[1] != '\n')
-            *to++ = (char)(*from == '\r' ? '\n' : *from);
-    *to = 0;
-    return 0;
+    return sec_decode_text(path, (char *)bytes, size, &data->pool, text);
 }
 
 static int read_class(sec_dataset *data, const char *path, const char *label, sec_labelled **rows, int64_t *count) {

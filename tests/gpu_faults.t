@@ -12,7 +12,7 @@ LSTM = ["--device", "cuda:0", "--dtype", "f32", "--shape", "t=9,b=3,i=5,h=7"]
 def test_a_removed_barrier():
     env = planted("lstm_cell.h", "__syncthreads();", "", "lstm.cu")
     report("check", "lstm", *LSTM, env=env, verdict="fail")
-    env = planted("launch.h", "__syncthreads();\n        return total;", "return total;", "dense.cu")
+    env = planted("launch.h", "__syncthreads();", "", "dense.cu")
     report("check", "batch_norm", "--device", "cuda:0", env=env, verdict="fail")
 
 
@@ -39,8 +39,8 @@ def test_cudnns_rules():
     with_cudnn()
     words = ["check", "lstm", *LSTM, "--device", "cudnn:0"]
     report(*words, env=planted("cudnn_lstm.cu", "clear(p.stream, p.dweights, r.weight_bytes);", ""), verdict="fail")
-    refused = run(*words, env=planted("cudnn_lstm.cu", "int(H), int(H), layers", "int(H), 0, layers"))
-    assert refused.returncode == 2 and "cudnnSetRNNDescriptor_v8 gave CUDNN_STATUS_BAD_PARAM" in refused.stderr
+    refused = run(*words, env=planted("cudnn_lstm.cu", "CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT", "type : CUDNN_DATA_HALF"))
+    assert refused.returncode == 3 and "cudnnSetRNNDescriptor_v8 gave CUDNN_STATUS_NOT_SUPPORTED" in refused.stdout
 
 
 def plug_in(name, right="", wrong=""):
@@ -63,13 +63,14 @@ def test_faults_in_plug_ins():
         "past": ("if (i < count) y[i] = x[i]", "if (i <= count) y[i] = x[i % count]", "overrun"),
         "wild": ("dx[i] = dy[i]", "dx[i + (count > 200 ? 1LL << 30 : 0)] = dy[i]", "crash"),
         "host": ("(const float *)c->dout[0].data", "(const float *)c->dout", "crash"),
-        "large": ("blocks(c), THREADS,", "blocks(c), 2048,", "error-code"),
+        "large": ("blocks(c), THREADS,", "blocks(c), 2048,", "error"),
         "spoils": ("if (i < count) y[i] =", "if (i < count) y[i] = ((float *)x)[i] =", "input-modified"),
         "wrong": ("(1 - s)", "(1 + s)", "unknown"),
     }
     files = [plug_in(name, right, wrong) for name, (right, wrong, _) in faults.items()]
     found = results("check", *files, plug_in("after"), env=simulated(), verdict="fail")
-    assert {name: found[name].get("diagnosis") for name in faults} == {name: f[2] for name, f in faults.items()}
+    for name, (_, _, diagnosis) in faults.items():
+        assert found[name].get("diagnosis") == diagnosis, found[name]
     assert "illegal memory access" in found["wild"]["message"] and found["after"]["verdict"] == "pass"
 
 

@@ -2,9 +2,7 @@
 """The built-in kernels pass, on every tier that this machine can run."""
 
 from harness import Skip, main, report
-
-TUNED = {"embedding", "linear", "lstm", "lstm_lengths", "cross_entropy", "clip", "sgd", "momentum", "adam"}
-TUNED |= {"batch_norm", "relu", "squared_error", "sigmoid_cross_entropy", "add_rows", "put_rows", "scan"}
+from samples import TRAINED
 
 
 def check_tier(tier):
@@ -13,7 +11,7 @@ def check_tier(tier):
     env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
     assert report("devices", env=env)["isa"] == tier
     found = report("check", "--device", "cpu", env=env)["results"]
-    assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TUNED for dtype in ("f32", "f64")}
+    assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TRAINED for dtype in ("f32", "f64")}
     for result in found:
         assert result["verdict"] == "pass" and result["resolution"] < {"f32": 1e-4, "f64": 1e-12}[result["dtype"]]
 

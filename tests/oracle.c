@@ -22,7 +22,7 @@ static int open_trainer(const char *path, int64_t unroll, int dni) {
     c.dni = dni;
     c.dni_scale = 1;
     sec_trainer_close(&trainer);
-    return sec_trainer_open(&trainer, &c, sec_backends, NULL);
+    return sec_trainer_open(&trainer, &c, sec_backends, NULL, NULL);
 }
 
 /* Takes a step, and adds the LSTM's gradient of the summed loss. */

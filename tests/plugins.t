@@ -50,7 +50,8 @@ def test_new_plug_ins_pass_as_they_are():
     report("new", "plain")
     assert results("check", "plain.c", "--", *STRICT)["plain"]["reference"] == "own"
     refuses("is there already", "new", "plain")
-    ops = list(results("check", "--list"))
+    ops = [op for op in results("check", "--list") if "stack" not in op]
+    refuses("fused op", "new", "stack", "--op", "lstm_stack2")
     for op in ops:
         report("new", f"my_{op}", "--op", op)
     found = results("check", *(f"my_{op}.c" for op in ops), "--", *STRICT)

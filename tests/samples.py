@@ -7,6 +7,10 @@ from pathlib import Path
 
 from harness import small_run
 
+# The ops that training uses.
+TRAINED = {"embedding", "linear", "lstm", "lstm_lengths", "cross_entropy", "clip", "sgd", "momentum", "adam"}
+TRAINED |= {"batch_norm", "relu", "squared_error", "sigmoid_cross_entropy", "add_rows", "put_rows", "scan"}
+
 
 def idx(path, shape, values):
     raw = struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape) + bytes(values)

@@ -4,6 +4,8 @@
 #include "device/device.h"
 #include "run/backends.h"
 
+#include <limits.h>
+
 static void add_device(sec_report *report, const sec_device *device) {
     sec_result *result = sec_result_begin(report, device->name);
     const secant_kernel *kernel;
@@ -19,22 +21,27 @@ static void add_device(sec_report *report, const sec_device *device) {
     sec_result_add(report, result, SEC_PASS);
 }
 
+static int add_named(sec_report *report, const char *name) {
+    sec_device device;
+    SEC_TRY(sec_device_open(&device, sec_backends, name, 0));
+    add_device(report, &device);
+    sec_device_close(&device);
+    return 0;
+}
+
 /* The GPUs of a kind are numbered from 0; a kind with none gets one line that says why. */
 static int add_kind(sec_report *report, const sec_backend *backend) {
     const bool is_gpu = !backend->runtime;
     for (int index = 0; is_gpu || !index; index++) {
-        sec_device device;
         char name[32];
         SEC_PRINT(name, is_gpu ? "%s:%d" : "%s", backend->name, index);
-        const int status = sec_device_open(&device, sec_backends, name, 0);
+        const int status = add_named(report, name);
         if (status && is_gpu && (status != SEC_ABSENT || !index)) {
             sec_result *result = sec_result_begin(report, name);
             sec_put_text(result, "message", "%s", sec_message());
             sec_result_add(report, result, SEC_SKIP);
         }
         if (status) return status == SEC_ABSENT || is_gpu ? 0 : status;
-        add_device(report, &device);
-        sec_device_close(&device);
     }
     return 0;
 }
@@ -46,7 +53,8 @@ static int run(sec_invocation *call) {
     char tiers[64] = "";
     SEC_TRY(sec_cpu_tier(&tier));
     report->columns = columns;
-    for (int k = 0; sec_backends[k]; k++) SEC_TRY(add_kind(report, sec_backends[k]));
+    for (int k = 0; k < call->operands.count; k++) SEC_TRY(add_named(report, call->operands.item[k]));
+    for (int k = 0; !call->operands.count && sec_backends[k]; k++) SEC_TRY(add_kind(report, sec_backends[k]));
     for (int k = 0; sec_cpu_tier_at(k); k++) SEC_APPEND(tiers, "%s%s", k ? " " : "", sec_cpu_tier_at(k));
     sec_put_text(&report->top, "isa", "%s", tier);
     sec_put_text(&report->top, "isa_tiers", "%s", tiers);
@@ -57,5 +65,5 @@ static int run(sec_invocation *call) {
     return 0;
 }
 
-const sec_command sec_devices_command = {"devices", "", "list the devices of this machine", 0, 0, false, {{0}}, 0,
-                                         NULL,      run};
+const sec_command sec_devices_command = {
+    "devices", "[DEVICE]...", "list the devices of this machine", 0, INT_MAX, false, {{0}}, 0, NULL, run};

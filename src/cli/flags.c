@@ -20,7 +20,7 @@ const sec_option sec_read_flags[] = {{"follow", NULL, "read external links, exte
                                       offsetof(sec_read_options, opaque), .tag = 0},
                                      {0}};
 
-enum { TABLES = 3 };
+enum { TABLES = 4 };
 
 static const sec_option *table_at(const sec_command *command, int table) {
     static const sec_option none[] = {{0}};
@@ -57,7 +57,11 @@ static int find(const sec_command *command, const char *word, int *table, const 
 
 /* Takes the flag at words[*at], and its value. */
 static int take_flag(const sec_command *command, int count, char *const *words, int *at, sec_invocation *call) {
-    const char *word = strcmp(words[*at], "-h") == 0 ? "--help" : words[*at], *equals = strchr(word, '=');
+    const char *word = strcmp(words[*at], "-h") == 0 ? "--help" : words[*at];
+    if (command == &sec_nightly_command && strncmp(word, "-j", 2) == 0)
+        word = sec_pool_print(&call->report.pool, "--jobs%s%s", word[2] && word[2] != '=' ? "=" : "", word + 2);
+    if (!word) return SEC_FAILED;
+    const char *equals = strchr(word, '=');
     const sec_option *option;
     int table;
     SEC_TRY(find(command, word, &table, &option));
@@ -96,7 +100,7 @@ static bool has_default(const sec_option *option, const void *settings) {
     const void *field = (const char *)settings + option->offset;
     if (option->kind == SEC_CHOICE) return *(const int *)field >= 0;
     if (option->kind == SEC_WORD) return *(const char *const *)field;
-    return (option->kind == SEC_WHOLE && *(const int64_t *)field) ||
+    return (option->kind == SEC_WHOLE && *(const int64_t *)field > 0) ||
            (option->kind == SEC_NUMBER && *(const double *)field);
 }
 

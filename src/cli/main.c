@@ -2,14 +2,16 @@
 #include "cli/command.h"
 #include "config.h"
 #include "core/text.h"
+#include "run/backends.h"
 #include "run/isolate.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-static const sec_command *const commands[] = {
-    &sec_check_command, &sec_new_command,  &sec_train_command, &sec_sample_command, &sec_ls_command,
-    &sec_show_command,  &sec_scan_command, &sec_diff_command,  &sec_import_command, &sec_devices_command};
+static const sec_command *const commands[] = {&sec_check_command,  &sec_new_command,     &sec_train_command,
+                                              &sec_sample_command, &sec_compare_command, &sec_ls_command,
+                                              &sec_show_command,   &sec_scan_command,    &sec_diff_command,
+                                              &sec_import_command, &sec_nightly_command, &sec_devices_command};
 
 static sec_invocation call;
 
@@ -20,7 +22,7 @@ static void print_usage(void) {
          "Exit status: 0 passed, 1 a finding, 2 could not run, 3 inconclusive.");
 }
 
-static int find_command(const char *name, const sec_command **command) {
+int sec_find_command(const char *name, const sec_command **command) {
     const sec_command *nearest = commands[0];
     for (int k = 0; k < SEC_COUNT(commands); k++)
         if (sec_edit_distance(name, commands[k]->name) < sec_edit_distance(name, nearest->name)) nearest = commands[k];
@@ -52,14 +54,22 @@ static int finish(void) {
     return call.exit_zero || call.help ? 0 : statuses[verdict];
 }
 
-static void finish_early(const char *message) {
-    call.report.error = message;
+static void finish_early(const char *message, bool is_kernel) {
+    sec_result *result = is_kernel ? sec_result_begin(&call.report, call.report.command) : NULL;
+    if (result) {
+        sec_put_text(result, "diagnosis", "crash");
+        sec_put_text(result, "message", "%s", message);
+        sec_put_text(result, "replay", "%s", call.command);
+        sec_result_add(&call.report, result, SEC_FINDING);
+    } else {
+        call.report.error = message;
+    }
     _exit(finish());
 }
 
 static int run(const char *name, int count, char *const *words) {
     const sec_command *command;
-    SEC_TRY(find_command(name, &command));
+    SEC_TRY(sec_find_command(name, &command));
     char *settings = call.settings = sec_pool_alloc(&call.report.pool, 2, command->size);
     if (!settings) return SEC_FAILED;
     for (int copy = 0; command->defaults && copy < 2; copy++) command->defaults(settings + copy * command->size);
@@ -76,12 +86,17 @@ int main(int count, char **words) {
     if (strcmp(name, SEC_WORKER_ARGUMENT) == 0) return sec_isolate_serve() ? (complain(sec_message()), 2) : 0;
     if (strcmp(name, "--version") == 0) return puts("secant " PACKAGE_VERSION), 0;
     if (is_help && count == 2) return print_usage(), 0;
+    static char command[1 << 15];
+    sec_append_environment(command, sizeof command);
+    for (int k = 0; k < count; k++) sec_append_word(command, sizeof command, words[k]);
+    call.command = command;
     call.program = words[0];
     sec_report_init(&call.report, is_help ? words[2] : name);
     sec_printer_open(&call.printer, &call.report, stdout, sec_find_format(count, words));
-    sec_guard_files(finish_early);
-    if (is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2))
-        sec_report_error(&call.report, sec_message());
+    sec_catch_faults(finish_early);
+    const int failure = is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2);
+    if (failure) sec_report_error(&call.report, sec_message());
+    if (failure == SEC_ABSENT) sec_put_text(&call.report.top, "cause", "absent");
     const int status = finish();
     if (call.leave) call.leave(call.report.error ? 2 : 0);
     sec_report_free(&call.report);

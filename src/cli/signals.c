@@ -1,4 +1,4 @@
-/* Stopping on request, and outliving a library that crashes or spins on a damaged file. */
+/* Stopping on request, and outliving a library that crashes or spins on a damaged file, or a plug-in in training. */
 #include "cli/command.h"
 #include "core/text.h"
 #include "store/file.h"
@@ -22,7 +22,7 @@ void sec_catch_stop(bool on) {
     sigaction(SIGTERM, &action, NULL);
 }
 
-static void (*finish_with)(const char *message);
+static void (*finish_with)(const char *message, bool is_kernel);
 
 static void give_up(int signal) { (void)signal, _exit(2); }
 
@@ -31,13 +31,16 @@ static void on_fault(int number) {
     static char message[PATH_MAX + 128];
     static bool is_second;
     if (is_second) give_up(number);
-    if (!sec_file_at_risk) return signal(number, SIG_DFL), (void)raise(number);
+    if (!sec_file_at_risk && !sec_call_at_risk) return signal(number, SIG_DFL), (void)raise(number);
     is_second = true;
     signal(SIGALRM, give_up);
     alarm(LAST_WORDS_SECONDS);
-    SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
-              number == SIGPROF ? "hung" : "crashed");
-    finish_with(message);
+    if (sec_call_at_risk)
+        SEC_PRINT(message, "%s crashed with signal %d (%s)", sec_call_at_risk, number, strsignal(number));
+    else
+        SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
+                  number == SIGPROF ? "hung" : "crashed");
+    finish_with(message, sec_call_at_risk);
 }
 
 static void on_tick(int number) {
@@ -47,7 +50,7 @@ static void on_tick(int number) {
     if (still >= SPIN_SECONDS) on_fault(number);
 }
 
-void sec_guard_files(void (*finish)(const char *message)) {
+void sec_catch_faults(void (*finish)(const char *message, bool is_kernel)) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     static char stack[1 << 18];
     finish_with = finish;

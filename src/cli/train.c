@@ -1,45 +1,49 @@
 #include "run/train.h"
 
 #include "cli/command.h"
-#include "core/clock.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
-#include <unistd.h>
 
 #define AT(field) .offset = offsetof(sec_train_settings, field)
 
-static const sec_option flags[] = {
-    {"resume", "FILE", "go on from this checkpoint; it needs no other flag", SEC_WORD, AT(resume)},
-    {"profile", NULL, "give the time of each op", SEC_SWITCH, AT(profile)},
+#define SHARED(field) .offset = offsetof(sec_training_flags, field)
+
+const sec_option sec_training_options[] = {
+    {"resume", "FILE", "go on from this checkpoint; it needs no other flag", SEC_WORD, SHARED(resume)},
+    {"plugin", "FILE", "swap this plug-in in for its built-in ops", SEC_REPEATS, SHARED(plugins)},
+    {"save", "FILE", "keep the tensors of a failing call here (secant-step-N-OP.h5)", SEC_WORD, SHARED(save)},
     {0}};
 
-static void defaults(void *s) { *(sec_train_settings *)s = (sec_train_settings){.config = sec_config_default}; }
+static const sec_option flags[] = {{"verify-every", "N", "hold every call of each N-th step against the reference",
+                                    SEC_WHOLE, AT(verify_every), 1, 1e9},
+                                   {"profile", NULL, "give the time of each op", SEC_SWITCH, AT(profile)},
+                                   {0}};
 
-static bool isatty_once(void) {
-    static int answer = -1;
-    return answer < 0 ? (answer = isatty(STDERR_FILENO)) : answer;
+void sec_training_take(const sec_invocation *call, sec_training_flags *training) {
+    training->given = call->given;
+    training->program = call->program;
+    training->command = call->command;
+    training->compiler_flags = call->passed;
 }
 
-/* A terminal gets one line that is redrawn; a log gets a line now and then. */
+static void defaults(void *s) {
+    *(sec_train_settings *)s = (sec_train_settings){.training.config = sec_config_default};
+}
+
 static bool show_progress(const sec_progress *p) {
-    static double shown;
-    const bool redraws = isatty_once() && !p->probes;
-    if (shown && !p->is_last && sec_now() - shown < (redraws ? 0.2 : p->probes ? 1 : 5)) return false;
-    if (!p->steps_per_second) return false;
+    if (!p->steps_per_second || !sec_progress_begin(p->is_last, p->probes)) return false;
     const int64_t left = (int64_t)llround((double)(p->steps - p->step) / p->steps_per_second);
-    fprintf(stderr,
-            "%sstep %" PRId64 "/%" PRId64 "  loss %.4f  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left",
-            isatty_once() ? "\r\033[K" : "", p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second,
-            left / 3600, (int)(left / 60 % 60), (int)(left % 60));
+    fprintf(stderr, "step %" PRId64 "/%" PRId64 "  loss %.4f  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left",
+            p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second, left / 3600, (int)(left / 60 % 60),
+            (int)(left % 60));
     if (p->solved >= 0) fprintf(stderr, "  solved %" PRId64, p->solved);
     if (p->probes)
         fprintf(stderr, "  cosine %.3f (truncated %.3f)  norm ratio %.3f (%.3f)  sign %.3f (%.3f)", p->used.cosine,
                 p->truncated.cosine, p->used.norm_ratio, p->truncated.norm_ratio, p->used.sign_agreement,
                 p->truncated.sign_agreement);
-    if (!redraws || p->is_last) fputc('\n', stderr);
-    shown = sec_now();
+    sec_progress_end(p->is_last, p->probes);
     return true;
 }
 
@@ -57,11 +61,11 @@ static int join_data(sec_invocation *call, sec_data_settings *data) {
 
 static int run(sec_invocation *call) {
     sec_train_settings *s = call->settings;
-    s->given = call->given;
+    sec_training_take(call, &s->training);
     s->stop = &sec_stop_signal;
     s->progress = show_progress;
     s->listen = sec_catch_stop;
-    SEC_TRY(join_data(call, &s->config.data));
+    SEC_TRY(join_data(call, &s->training.config.data));
     SEC_TRY(sec_ranks_join(&s->ranks));
     call->leave = s->ranks.leave;
     if (s->ranks.rank && !freopen("/dev/null", "w", stdout)) return SEC_FAIL("cannot silence rank %d", s->ranks.rank);
@@ -69,12 +73,14 @@ static int run(sec_invocation *call) {
 }
 
 const sec_command sec_train_command = {"train",
-                                       "",
+                                       "[-- COMPILER-FLAGS]",
                                        "train a model, and write checkpoints",
                                        0,
                                        INT_MAX,
-                                       false,
-                                       {{sec_config_options, offsetof(sec_train_settings, config)}, {flags, 0}},
+                                       true,
+                                       {{sec_config_options, offsetof(sec_train_settings, training.config)},
+                                        {sec_training_options, offsetof(sec_train_settings, training)},
+                                        {flags, 0}},
                                        sizeof(sec_train_settings),
                                        defaults,
                                        run};

@@ -81,7 +81,8 @@ const char *sec_cpu_blas(void) {
 
 /* The team's threads each call the BLAS, so it must not start more of its own. */
 static void keep_blas_serial(void) {
-#if defined(SEC_BLAS_MKL)
+#if defined(SEC_BLAS_GSL)
+#elif defined(SEC_BLAS_MKL)
     extern void MKL_Set_Num_Threads(int);
     MKL_Set_Num_Threads(1);
 #elif defined(SEC_BLAS_BLIS)
@@ -95,7 +96,9 @@ static void keep_blas_serial(void) {
 /* OpenBLAS falls back to narrower kernels on a processor that it does not know. The choice is by name, never by
  * timing, so that a run repeats bit for bit. */
 static bool blas_suits(const char *tier_name) {
-#if defined(SEC_BLAS_MKL) || defined(SEC_BLAS_BLIS)
+#if defined(SEC_BLAS_GSL)
+    return (void)tier_name, false;
+#elif defined(SEC_BLAS_MKL) || defined(SEC_BLAS_BLIS)
     return (void)tier_name, true;
 #else
     const char *core = openblas_get_corename();

@@ -67,6 +67,7 @@ struct sec_device {
     void *context;
     sec_stream *stream, *transfer; /* for computing, and for copies and sums that go on beside it */
     sec_event *event;
+    struct sec_overlay *overlay; /* a trainer's, or NULL */
 };
 
 /* Our own kernels can return a status that they have left a message for, as this code. */

@@ -20,11 +20,11 @@ static int no_such_device(const sec_backend *const *backends, const char *name) 
     return SEC_FAIL("device %s is absent: the kinds are %s", name, known);
 }
 
-int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads) {
+int sec_device_name(sec_device *device, const sec_backend *const *backends, const char *name) {
     size_t length = strcspn(name, ":");
     const sec_backend *backend = NULL;
     int64_t index = -1;
-    *device = (sec_device){.threads = threads};
+    *device = (sec_device){0};
     for (int k = 0; backends[k]; k++)
         if (strlen(backends[k]->name) == length && strncasecmp(backends[k]->name, name, length) == 0)
             backend = backends[k];
@@ -34,9 +34,15 @@ int sec_device_open(sec_device *device, const sec_backend *const *backends, cons
     device->index = (int)index;
     SEC_PRINT(device->name, index < 0 ? "%s" : "%s:%d", backend->name, device->index);
     device->backend = backend;
-    int status = backend->open(device);
+    return 0;
+}
+
+int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads) {
+    SEC_TRY(sec_device_name(device, backends, name));
+    device->threads = threads;
+    int status = device->backend->open(device);
     if (status) return device->backend = NULL, status;
-    backend = device->backend;
+    const sec_backend *backend = device->backend;
     status = backend->runtime->stream_open(device, &device->stream);
     if (!status) status = backend->runtime->stream_open(device, &device->transfer);
     if (!status) status = backend->runtime->event_open(device, &device->event);

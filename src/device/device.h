@@ -9,6 +9,9 @@
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads);
 void sec_device_close(sec_device *device);
 
+/* Only reads the name, into a device that is not to be closed. */
+int sec_device_name(sec_device *device, const sec_backend *const *backends, const char *name);
+
 /* Neither falls back. The first gives NULL if there is none; `backend` is the device's, or a fallback of that. */
 const secant_kernel *sec_backend_kernel(const sec_backend *backend, const sec_device *device, const char *op,
                                         secant_dtype dtype);

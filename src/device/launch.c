@@ -19,7 +19,7 @@ static int describe(sec_launch *launch, const sec_signature *signature, int k, c
 int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
                     const int64_t *dims, bool uniform) {
     int inputs = signature->inputs, tensors = inputs + signature->outputs;
-    *launch = (sec_launch){.kernel = kernel, .device = device};
+    *launch = (sec_launch){.kernel = kernel, .device = device, .dims = signature->dims};
     launch->in = SEC_NEW(&launch->pool, secant_tensor, tensors);
     launch->din = SEC_NEW(&launch->pool, secant_tensor, tensors);
     launch->rows = SEC_NEW(&launch->pool, secant_tensor, inputs);

@@ -11,6 +11,7 @@ typedef struct {
     secant_call call;
     secant_tensor *in, *out, *din, *dout, *rows; /* the call's arrays, where the owner puts the data */
     secant_attribute *attribute;
+    int dims;
     bool prepared;
     sec_pool pool;
 } sec_launch;

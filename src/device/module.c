@@ -6,24 +6,25 @@
 #include <limits.h>
 #include <unistd.h>
 
-static bool find(const char *name, char *path, size_t size) {
-    static const char *const places[] = {"/.libs", "/cuda", "/../lib/secant"};
+bool sec_find_installed(const char *file, bool is_module, char *path, size_t size) {
+    static const char *const places[][4] = {{"", "", "/../share/secant", SEC_DATA_FOLDER},
+                                            {"/.libs", "/cuda", "/../lib/secant", SEC_MODULE_FOLDER}};
     char folder[PATH_MAX] = "";
     if (readlink("/proc/self/exe", folder, sizeof folder - 1) > 0) *strrchr(folder, '/') = 0;
-    for (int k = 0; k <= SEC_COUNT(places); k++) {
-        const bool is_near = k < SEC_COUNT(places);
+    for (int k = 0; k < SEC_COUNT(*places); k++) {
         *path = 0;
-        sec_append(path, size, "%s%s/secant-%s.so", is_near ? folder : SEC_MODULE_FOLDER, is_near ? places[k] : "",
-                   name);
+        sec_append(path, size, "%s%s/%s", k + 1 < SEC_COUNT(*places) ? folder : "", places[is_module][k], file);
         if (access(path, F_OK) == 0) return true;
     }
     return false;
 }
 
 int sec_module_load(const char *name, const char *path, int dlopen_scope, const char *symbol, void *function) {
-    char found[2 * PATH_MAX];
+    char found[2 * PATH_MAX], file[64];
+    SEC_PRINT(file, "secant-%s.so", name);
     if (!path || !*path) {
-        if (!find(name, found, sizeof found)) return SEC_STATUS(SEC_ABSENT, "there is no secant-%s.so", name);
+        if (!sec_find_installed(file, true, found, sizeof found))
+            return SEC_STATUS(SEC_ABSENT, "there is no secant-%s.so", name);
         path = found;
     }
     void *module = dlopen(path, RTLD_NOW | dlopen_scope), *address = module ? dlsym(module, symbol) : NULL;

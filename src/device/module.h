@@ -4,9 +4,12 @@
 
 #include "device/backend.h"
 
-/* Sets the function pointer at `function` to a symbol of the module secant-NAME.so. SEC_ABSENT if there is no such
- * module. It lies at `path` if that is set; or else in the build tree, under the prefix that the command is in, or
- * where it was configured to. */
+/* Looks for a module or a data file in the build tree, then under the prefix that the command is in, then where it was
+ * configured to go. */
+bool sec_find_installed(const char *file, bool is_module, char *path, size_t size);
+
+/* Sets the function pointer at `function` to a symbol of the module secant-NAME.so, or of `path` if that is set.
+ * SEC_ABSENT if there is no such module. */
 int sec_module_load(const char *name, const char *path, int dlopen_scope, const char *symbol, void *function);
 
 /* The command fills in its functions, and the GPU module's secant_gpu_link its back ends. */

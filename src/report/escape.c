@@ -63,3 +63,7 @@ void sec_print_lines(FILE *out, const char *prefix, const char *label, const cha
         text += length + (text[length] != 0);
     }
 }
+
+const char *sec_markup_entity(char c) {
+    return c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : NULL;
+}

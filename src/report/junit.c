@@ -4,12 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *entity(char c) {
-    return c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : NULL;
-}
-
 static void print_text(FILE *out, const char *text, size_t size) {
-    sec_escape(out, text, size, (sec_dialect){"\n", entity});
+    sec_escape(out, text, size, (sec_dialect){"\n", sec_markup_entity});
 }
 
 static void print_outcome(FILE *out, sec_verdict verdict, const char *type, const char *message, const char *replay) {
@@ -38,7 +34,7 @@ void sec_junit_finish(sec_printer *printer) {
             errors, count[SEC_SKIP]);
     for (const sec_result *result = report->first; result; result = result->next) {
         fprintf(out, "<testcase classname=\"secant.%s\" name=\"", report->command);
-        sec_print_title(printer, result, " ", (sec_dialect){.replacement = entity});
+        sec_print_title(printer, result, " ", (sec_dialect){.replacement = sec_markup_entity});
         fputs("\">", out);
         print_outcome(out, result->verdict, sec_result_text(result, "diagnosis"), sec_result_text(result, "message"),
                       sec_result_text(result, "replay"));

@@ -14,7 +14,8 @@ static const struct {
 } writers[] = {{sec_text_result, sec_text_finish},
                {sec_tap_result, sec_tap_finish},
                {NULL, sec_json_finish},
-               {NULL, sec_junit_finish}};
+               {NULL, sec_junit_finish},
+               {NULL, sec_html_finish}};
 
 static void on_result(void *context, const sec_result *result) {
     sec_printer *printer = context;
@@ -34,6 +35,15 @@ void sec_printer_open(sec_printer *printer, sec_report *report, FILE *out, int f
 void sec_printer_finish(sec_printer *printer) {
     writers[printer->format].finish(printer);
     free(printer->body);
+}
+
+char *sec_report_text(sec_report *report, int format, size_t *size) {
+    char *text = NULL;
+    sec_printer printer = {.report = report, .out = open_memstream(&text, size), .format = format};
+    if (!printer.out) return NULL;
+    for (const sec_result *result = report->first; result; result = result->next) on_result(&printer, result);
+    sec_printer_finish(&printer);
+    return fclose(printer.out) ? (free(text), NULL) : text;
 }
 
 void sec_print_title(const sec_printer *printer, const sec_result *result, const char *separator, sec_dialect dialect) {

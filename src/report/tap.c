@@ -1,4 +1,4 @@
-/* TAP, with the plan last. What is inconclusive is not ok. */
+/* TAP, with the plan last. What is inconclusive is not ok, and a known failure is a TODO. */
 #include "report/writers.h"
 
 #include <inttypes.h>
@@ -7,13 +7,17 @@ static const char *replacement(char c) { return c == '#' ? "\\#" : c == '\\' ? "
 
 void sec_tap_result(sec_printer *printer, const sec_result *result) {
     const char *message = sec_result_text(result, "message");
-    fprintf(printer->out, "%sok %" PRId64 " - ", result->verdict > SEC_PASS ? "not " : "", ++printer->printed);
+    const char *known =
+        result->verdict == SEC_PASS || sec_result_text(result, "diagnosis") ? sec_result_text(result, "known") : NULL;
+    const bool is_skip = result->verdict == SEC_SKIP && !known;
+    fprintf(printer->out, "%sok %" PRId64 " - ", result->verdict == SEC_PASS || is_skip ? "" : "not ",
+            ++printer->printed);
     sec_print_title(printer, result, " ", (sec_dialect){.replacement = replacement});
-    if (result->verdict == SEC_SKIP)
-        fputs(" # SKIP ", printer->out), sec_print_plain(printer->out, message ? message : "");
+    if (is_skip) fputs(" # SKIP ", printer->out), sec_print_plain(printer->out, message ? message : "");
+    if (known) fputs(" # TODO ", printer->out), sec_print_plain(printer->out, known);
     fputs(result->verdict == SEC_INCONCLUSIVE ? " (inconclusive)\n" : "\n", printer->out);
     sec_print_lines(printer->out, "# ", "", sec_result_text(result, "_detail"));
-    if (result->verdict != SEC_SKIP) sec_print_notes(printer->out, "# ", result);
+    if (!is_skip) sec_print_notes(printer->out, "# ", result);
 }
 
 void sec_tap_finish(sec_printer *printer) {

@@ -13,6 +13,9 @@ typedef struct {
 /* escape.c. Returns the columns that the text takes; with no `out`, it only counts them. */
 int sec_escape(FILE *out, const char *text, size_t size, sec_dialect dialect);
 
+/* The replacement for XML and HTML, in text and between double quotes. */
+const char *sec_markup_entity(char c);
+
 /* Prints each line of a text, which may be NULL, after a prefix. */
 void sec_print_lines(FILE *out, const char *prefix, const char *label, const char *text);
 
@@ -32,5 +35,6 @@ void sec_tap_result(sec_printer *printer, const sec_result *result);
 void sec_tap_finish(sec_printer *printer);
 void sec_json_finish(sec_printer *printer);
 void sec_junit_finish(sec_printer *printer);
+void sec_html_finish(sec_printer *printer);
 
 #endif

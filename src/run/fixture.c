@@ -140,7 +140,8 @@ int sec_fixture_open(sec_fixture *f, const sec_target *target) {
     f->target = *target;
     SEC_TRY(open[target->kind](f));
     if (*target->save) f->subject.keep = sec_saved_write;
-    f->subject.context = f;
+    f->saving = (sec_saving){f->target.save, f->label.name};
+    f->subject.context = &f->saving;
     return f->label.exists && *f->target.inputs ? sec_saved_load(f) : 0;
 }
 

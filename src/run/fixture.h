@@ -32,7 +32,13 @@ typedef struct {
     char name[256], op[SEC_NAME_SIZE], device[32], note[128], limits[256];
 } sec_label;
 
+/* Where sec_saved_write puts a trial's tensors, and whose it says they are. */
 typedef struct {
+    const char *path, *kernel;
+} sec_saving;
+
+typedef struct {
+    sec_saving saving;
     sec_target target;
     sec_label label;
     sec_device device;
@@ -52,7 +58,7 @@ void sec_fixture_close(sec_fixture *fixture);
 /* saved.c: files of tensors that are named as in the signature. The first finds the narrowest float type there. */
 int sec_saved_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype);
 int sec_saved_load(sec_fixture *fixture);
-int sec_saved_write(void *fixture, const struct sec_trial *trial);
+int sec_saved_write(void *saving, const struct sec_trial *trial);
 
 /* The name of argument or result k in such a file. */
 void sec_saved_name(const sec_signature *signature, int k, bool is_result, char *name, size_t size);

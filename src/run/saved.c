@@ -135,8 +135,8 @@ int sec_saved_load(sec_fixture *fixture) {
     return status;
 }
 
-int sec_saved_write(void *fixture, const sec_trial *trial) {
-    const sec_fixture *f = fixture;
+int sec_saved_write(void *saving, const sec_trial *trial) {
+    const sec_saving *to = saving;
     const sec_signature *signature = &trial->subject->signature;
     sec_writer writer;
     sec_writer_open(&writer);
@@ -154,10 +154,10 @@ int sec_saved_write(void *fixture, const sec_trial *trial) {
     for (int a = 0; a < signature->attributes; a++)
         sec_writer_real(&writer, signature->attribute[a].name, trial->at->attribute[a]);
     const secant_kernel *kernel = &trial->subject->kernel;
-    sec_writer_text(&writer, "secant_kernel", f->label.name);
+    sec_writer_text(&writer, "secant_kernel", to->kernel);
     sec_writer_text(&writer, "secant_signature",
                     kernel->signature       ? kernel->signature
                     : trial->subject->exact ? trial->subject->exact->signature
                                             : kernel->op);
-    return sec_writer_finish(&writer, f->target.save);
+    return sec_writer_finish(&writer, to->path);
 }

@@ -16,6 +16,8 @@ typedef struct {
     sec_report *report;
     sec_checkpoint checkpoint;
     sec_trainer trainer;
+    sec_overlay plugins;
+    sec_audit audit;
     int64_t first_step, saved_step;
     double seconds;
     bool is_warm;
@@ -100,43 +102,48 @@ static const char *series_of(const char *pattern, const char *path, int64_t step
     return sec_pool_print(pool, "%.*s%s", (int)lead, path, part);
 }
 
-static int resume_config(run *r, sec_config *config) {
-    const char *path = r->settings->resume;
-    sec_pool *pool = &r->report->pool;
-    SEC_TRY(sec_checkpoint_open(&r->checkpoint, path));
-    *config = r->checkpoint.config;
-    if (sec_config_gives(r->settings->given, offsetof(sec_config, devices))) config->threads = 0;
-    if (!(config->out = series_of(config->out, path, r->checkpoint.step, pool))) return SEC_FAILED;
-    SEC_TRY(sec_config_override(config, &r->settings->config, r->settings->given, pool));
+static int check_resumed(run *r, sec_config *config) {
+    const sec_training_flags *flags = &r->settings->training;
+    if (!sec_config_gives(flags->given, offsetof(sec_config, out)) &&
+        !(config->out = series_of(config->out, flags->resume, r->checkpoint.step, &r->report->pool)))
+        return SEC_FAILED;
     if (config->steps >= r->checkpoint.step) return 0;
     return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps,
-                    r->checkpoint.step, path);
+                    r->checkpoint.step, flags->resume);
 }
 
-/* The graphs of the first replica, then NULL. */
-static sec_graph *graph_at(sec_trainer *t, int index) {
-    enum { EACH = 6 };
-    if (index < t->model.layers) return &t->replica->net.stage[index].graph;
-    const int b = (index -= t->model.layers) / EACH;
-    if (b >= t->model.blocks) return NULL;
-    sec_optimizer *o = &t->replica->optimizer[b];
-    sec_module *m = &t->replica->module[b];
-    return (sec_graph *[EACH]){&o->graph, &o->gather, &o->scatter, &m->predict, &m->prepare, &m->learn}[index % EACH];
-}
+static sec_graph *graph_at(sec_trainer *t, int index) { return sec_trainer_graph(t, 0, index); }
 
 static int start(run *r) {
+    const sec_training_flags *flags = &r->settings->training;
     sec_trainer *t = &r->trainer;
-    sec_config config = r->settings->config;
-    if (r->settings->resume)
-        SEC_TRY(resume_config(r, &config));
-    else
-        sec_config_settle(&config, r->settings->given);
+    sec_config config;
+    SEC_TRY(sec_training_config(flags, &r->checkpoint, &config, &r->report->pool));
+    if (flags->resume) SEC_TRY(check_resumed(r, &config));
     SEC_TRY(sec_config_check(&config));
-    SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks));
-    if (r->settings->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
+    if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
+    SEC_TRY(sec_training_plugins(flags, &r->plugins));
+    SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks, &r->plugins));
+    if (flags->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
     r->first_step = t->step;
     for (int k = 0; graph_at(t, k); k++) graph_at(t, k)->is_timed = r->settings->profile;
     return config.out && !t->ranks.rank ? check_outputs(r) : 0;
+}
+
+/* The last step is verified too, so that a run shorter than the interval is not left unchecked. */
+static int take_step(run *r) {
+    sec_trainer *t = &r->trainer;
+    const int64_t every = r->settings->verify_every;
+    if (!every || ((t->step + 1) % every && t->step + 1 < t->config.steps)) return sec_trainer_step(t);
+    sec_audit_clear(&r->audit);
+    SEC_TRY(sec_trainer_tapped_step(t, &r->audit.tap));
+    const int status = sec_audit_judge(&r->audit, t->step, &t->incident, NULL, NULL);
+    double findings = status == SEC_FOUND;
+    if (status && status != SEC_FOUND) return status;
+    SEC_TRY(sec_sum_over_ranks(t, &findings, SECANT_F64, 1));
+    return status || !findings
+               ? status
+               : SEC_STATUS(SEC_FOUND, "a call of another rank parts from its reference at step %" PRId64, t->step);
 }
 
 static double speed(const run *r) {
@@ -187,7 +194,7 @@ static int train(run *r) {
     for (bool goes_on = t->step < c->steps; goes_on;) {
         const double start = sec_now();
         t->wants_stop = *r->settings->stop;
-        status = sec_trainer_step(t);
+        status = take_step(r);
         goes_on = t->step < c->steps && !t->must_stop;
         if (!status && !goes_on) status = sec_trainer_settle(t);
         r->seconds += sec_now() - start;
@@ -231,7 +238,7 @@ static void add_profile(run *r) {
 /* Which kernel serves each op. People are told only if that is not simply the device's own. */
 static void add_kernels(run *r, char *text, size_t size) {
     const sec_device *device = r->trainer.device;
-    char list[1024] = "", entry[128];
+    char list[4096] = "", entry[512];
     bool is_mixed = false;
     for (int k = 0; graph_at(&r->trainer, k); k++)
         for (const sec_node *node = graph_at(&r->trainer, k)->first; node; node = node->next) {
@@ -286,14 +293,18 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
         sec_put_text(top, "classes", "%s", t->data.classes), SEC_APPEND(text, "\nclasses: %s", t->data.classes);
     if (t->config.fidelity) add_fidelity(t, top, text, sizeof text);
     add_kernels(r, text, sizeof text);
+    sec_put_curve(top, "loss_curve", t->history, 0, t->step - t->is_in_flight[t->model.layers - 1]);
     if (*r->saved) sec_put_text(top, "checkpoint", "%s", r->saved), SEC_APPEND(text, "\nsaved %s", r->saved);
     sec_put_text(top, "summary", "%s", text);
-    r->report->brief = !r->settings->profile;
+    r->report->brief = !r->settings->profile && !r->settings->verify_every;
+    if (!r->settings->profile && verdict != SEC_FINDING)
+        sec_add_tallies(r->report, &r->audit, t->device, t->config.devices);
     if (r->settings->profile) r->report->columns = columns, add_profile(r);
     if (r->settings->profile && !message) return;
     sec_result *result = sec_result_begin(r->report, "train");
     if (message) sec_put_text(result, "message", "%s", message);
-    if (verdict == SEC_FINDING) sec_put_text(result, "diagnosis", "nonfinite");
+    if (verdict == SEC_FINDING) sec_put_text(result, "diagnosis", t->has_crashed ? "crash" : "nonfinite");
+    if (t->incident.step) sec_put_incident(&r->settings->training, t, &t->incident, message, result);
     sec_result_add(r->report, result, verdict);
 }
 
@@ -303,7 +314,8 @@ static int go(run *r) {
     r->settings->listen(true);
     int status = train(r);
     if (!status) status = r->trainer.must_stop ? save_interrupted(r) : save(r, r->trainer.config.out);
-    if (status == SEC_FOUND) return conclude(r, NAN, NAN, SEC_FINDING, sec_message()), 0;
+    if (status == SEC_FOUND)
+        return conclude(r, NAN, NAN, SEC_FINDING, sec_pool_print(&r->report->pool, "%s", sec_message())), 0;
     SEC_TRY(status);
     if (r->trainer.must_stop)
         return conclude(r, NAN, NAN, SEC_INCONCLUSIVE, "it was interrupted; --resume goes on from the checkpoint"), 0;
@@ -321,8 +333,11 @@ int sec_run_train(const sec_train_settings *settings, sec_report *report) {
     r->settings = settings;
     r->report = report;
     r->saved_step = -1;
+    r->audit.tap.visit = sec_audit_visit;
     int status = go(r);
     sec_trainer_close(&r->trainer);
+    sec_audit_close(&r->audit);
+    sec_overlay_close(&r->plugins);
     sec_checkpoint_close(&r->checkpoint);
     return status;
 }

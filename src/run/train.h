@@ -2,8 +2,7 @@
 #ifndef SEC_RUN_TRAIN_H
 #define SEC_RUN_TRAIN_H
 
-#include "core/result.h"
-#include "train/trainer.h"
+#include "run/training.h"
 
 #include <signal.h>
 
@@ -17,9 +16,8 @@ typedef struct {
 } sec_progress;
 
 typedef struct {
-    sec_config config;
-    uint64_t given; /* a bit for each of sec_config_options that the user set */
-    const char *resume;
+    sec_training_flags training;
+    int64_t verify_every;
     bool profile;
     const volatile sig_atomic_t *stop;              /* a signal's number, once one has come */
     void (*listen)(bool on);                        /* signals set `stop` only while there is something to save */

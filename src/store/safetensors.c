@@ -67,7 +67,7 @@ static int keep_notes(sec_file *file, json_t *object) {
     const char *key;
     json_t *value;
     if (!(own->notes = SEC_NEW(&file->pool, sec_note, (int64_t)json_object_size(object)))) return SEC_FAILED;
-    json_object_foreach(object, key, value) {
+    json_object_foreach (object, key, value) {
         char *dumped = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
         const char *text = json_is_string(value) ? json_string_value(value) : dumped;
         own->notes[own->count++] =
@@ -116,7 +116,7 @@ static int list_shard(shard *s) {
     if (length > (uint64_t)s->size - 8) return sec_truncated(s->size, 8 + (double)length);
     s->start = 8 + (int64_t)length;
     int status = load_json(s->descriptor, 8, (int64_t)length, &header);
-    json_object_foreach(header, name, about) {
+    json_object_foreach (header, name, about) {
         if (!status && strcmp(name, "__metadata__") != 0)
             status = add_tensor(s, name, about);
         else if (!status && !((state *)s->file->state)->shard)
@@ -190,7 +190,7 @@ static int open_index(sec_file *file) {
         status = SEC_FAIL("it is JSON, but has no weight_map as the index of a sharded model does");
     if (!status && !(own->shard = SEC_NEW(&file->pool, const char *, (int64_t)json_object_size(map))))
         status = SEC_FAILED;
-    json_object_foreach(map, name, value) {
+    json_object_foreach (map, name, value) {
         if (!status) status = add_mapped(file, seen, name, json_string_value(value));
     }
     if (!status) status = keep_notes(file, json_object_get(index, "metadata"));

@@ -15,6 +15,7 @@
 typedef struct {
     sec_writer *writer;         /* when saving */
     sec_checkpoint *checkpoint; /* when restoring */
+    bool widens;                /* from f32 to f64 */
 } transfer;
 
 static int damaged(const sec_checkpoint *c, int status, const char *part) {
@@ -47,7 +48,21 @@ static int check_finite(const char *name, secant_tensor tensor) {
     return SEC_STATUS(SEC_FOUND, "%s is not finite at %s, so no checkpoint was written", name, place);
 }
 
+/* For a side of a comparison that lacks the checkpoint's dtype. */
+static int read_converted(sec_checkpoint *c, const char *name, secant_tensor tensor) {
+    secant_tensor stored = tensor;
+    stored.dtype = c->model.dtype;
+    stored.data = malloc(sec_tensor_bytes(&stored) + 1);
+    const int status = stored.data ? read_tensor(c, name, stored) : SEC_FAIL("out of memory");
+    if (!status) sec_tensor_get(&stored, tensor.data);
+    free(stored.data);
+    return status;
+}
+
 static int move_host(const transfer *x, const char *name, secant_tensor tensor) {
+    const sec_entry *entry = x->widens ? sec_file_find(&x->checkpoint->file, name) : NULL;
+    if (entry && entry->dtype == SECANT_F32 && tensor.dtype == SECANT_F64)
+        return read_converted(x->checkpoint, name, tensor);
     if (!x->writer) return read_tensor(x->checkpoint, name, tensor);
     SEC_TRY(check_finite(name, tensor));
     sec_writer_tensor(x->writer, name, tensor);
@@ -253,5 +268,5 @@ int sec_checkpoint_restore(sec_checkpoint *c, sec_trainer *t) {
                         t->config.data.data ? t->config.data.data : "the usual data",
                         t->config.data.valid ? " with its --valid" : "", c->file.path);
     for (t->step = 0; t->step < c->step; t->step++) SEC_TRY(sec_grow((void *)&t->history, t->step, sizeof *t->history));
-    return move_all(&(transfer){.checkpoint = c}, t);
+    return move_all(&(transfer){.checkpoint = c, .widens = c->model.dtype != t->model.dtype}, t);
 }

@@ -10,7 +10,7 @@ static const char *const optimizers[] = {"sgd", "momentum", "adam", NULL}, *cons
                                                                                                   NULL};
 static const char *const modules[] = {"off", "on", "aux", "conditional", NULL}, *const places[] = {"time", "layers",
                                                                                                    "both", NULL};
-static const char *const splits[] = {"data", "layers", NULL};
+static const char *const splits[] = {"data", "layers", NULL}, *const switches[] = {"off", "on", NULL};
 
 #define AT(field) offsetof(sec_config, field)
 
@@ -48,6 +48,8 @@ const sec_option sec_config_options[] = {
     {"fidelity", NULL, "report how like the full gradient the one in use is", SEC_SWITCH, AT(fidelity), 0, 0, NULL,
      SEC_RUN},
     {"fidelity-every", "N", "steps between those probes", SEC_WHOLE, AT(fidelity_every), 1, 1e9, NULL, SEC_RUN},
+    {"guard", "STATE", "stop at a step that is not finite, and name the op", SEC_CHOICE, AT(guard), 0, 0, switches,
+     SEC_RUN},
     {"parallel", "HOW", "what the devices split", SEC_CHOICE, AT(parallel), 0, 0, splits, SEC_RUN},
     {"devices", "LIST", "where to compute, such as cpu:0,cpu:1", SEC_WORD, AT(devices), 0, 0, NULL, SEC_RUN},
     {"threads", "N", "threads of a CPU device (its share of the cores)", SEC_WHOLE, AT(threads), 1, 256, NULL, SEC_RUN},
@@ -66,6 +68,7 @@ const sec_config sec_config_default = {.data = {.batch = 32, .unroll = 32, .seed
                                        .dni_scale = 0.1,
                                        .update_probability = 1,
                                        .fidelity_every = 17,
+                                       .guard = true,
                                        .devices = "cpu"};
 
 bool sec_config_gives(uint64_t given, size_t offset) {

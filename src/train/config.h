@@ -17,7 +17,8 @@ typedef struct {
     int64_t hidden, embed, layers, steps, threads, save_every, dni_hidden, fidelity_every;
     int optimizer, embedding, parallel, dni, dni_at;
     double lr, clip, dni_scale, dni_lr, update_probability;
-    bool fidelity;
+    bool fidelity, takes_own_dtype; /* the second: a device that lacks `dtype` computes in its own */
+    int guard;
     secant_dtype dtype; /* 0: the device's own */
     const char *devices, *out;
 } sec_config;

@@ -12,13 +12,22 @@ typedef struct {
 typedef struct sec_node {
     struct sec_node *previous, *next;
     char name[32];
-    const char *origin; /* the back end whose kernel it is */
-    sec_signature *signature;
+    const char *layer; /* the block that it serves, where `name` does not say */
+    const secant_kernel *kernel;
+    const char *origin;          /* the back end or the plug-in whose kernel it is */
+    struct sec_adapter *adapter; /* of a plug-in */
     int64_t dim[SEC_MAX_DIMS];
     sec_launch launch;
-    bool is_frozen;    /* it gets no backward */
-    double seconds[2]; /* forward and backward, when the graph is timed */
+    bool is_frozen;         /* it gets no backward */
+    double seconds[2];      /* forward and backward, when the graph is timed */
+    int64_t step, order[2]; /* of its latest calls, in a listed graph */
+    void *before[4];        /* copies of inputs that it has updated in place, if any were made */
 } sec_node;
+
+/* The lanes of a window that one net computes. With none, it computes one lane that counts for nothing. */
+typedef struct {
+    int64_t first, count, all;
+} sec_shard;
 
 /* Starts as {.dtype = ..., .memory.device = ...}. */
 typedef struct {
@@ -28,6 +37,11 @@ typedef struct {
     sec_event *mark;
     bool is_timed;
     double bytes;
+    /* Set by the trainer that lists it. `id` is the same in every replica. */
+    const int64_t *step;
+    int id, replica, stage;
+    sec_shard shard;
+    bool is_update, has_time;
     sec_pool pool;
 } sec_graph;
 
@@ -40,7 +54,8 @@ int sec_graph_port(sec_graph *graph, int64_t count, sec_port *port);
 int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int64_t *dims, const sec_port *in,
                   sec_port *out);
 
-/* These enqueue. */
+/* These enqueue. The first is the bare call, which is neither counted, tapped nor timed. */
+int sec_graph_call(sec_graph *graph, sec_node *node, bool backward);
 int sec_graph_run(sec_graph *graph, sec_node *node, bool backward);
 int sec_graph_span(sec_graph *graph, sec_node *first, const sec_node *end, bool backward); /* up to, not with, `end` */
 int sec_graph_forward(sec_graph *graph);
@@ -82,6 +97,9 @@ int sec_graph_mark(sec_graph *graph);
 /* Between host doubles and the graph's dtype on the device. Both wait for the copy. */
 int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t count);
 int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count);
+
+/* The same for a packed tensor of any dtype. */
+int sec_graph_read(sec_graph *graph, const secant_tensor *tensor, double *values);
 
 /* The address of element `index` of an array in the graph's dtype. */
 static inline void *sec_graph_at(const sec_graph *graph, void *array, int64_t index) {

@@ -1,4 +1,6 @@
-app_sources += src/train/checkpoint.c src/train/checkpoint.h src/train/config.c src/train/config.h \
+app_sources += src/train/audit.c src/train/audit.h src/train/call.c src/train/call.h src/train/guard.c \
+	src/train/overlay.c src/train/overlay.h src/train/pairing.c src/train/pairing.h \
+	src/train/checkpoint.c src/train/checkpoint.h src/train/config.c src/train/config.h \
 	src/train/exchange.c src/train/fidelity.c src/train/graph.c src/train/graph.h src/train/lockstep.c \
 	src/train/model.c src/train/model.h src/train/module.c src/train/module.h src/train/net.c src/train/net.h \
 	src/train/optimizer.c src/train/optimizer.h src/train/pipeline.c src/train/ranks.c src/train/ranks.h \

@@ -68,11 +68,12 @@ static int enqueue(sec_trainer *t, const bool *runs) {
     for (int s = model->layers - 1; s >= 0; s--)
         if (runs[s]) SEC_TRY(go_back(t, s));
     SEC_TRY(sec_sums_join(t));
-    for (sec_replica *replica = t->replica; replica < t->replica + t->replicas; replica++) {
-        SEC_TRY(sec_outlet_request(&replica->losses));
+    for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_outlet_request(&t->replica[r].losses));
+    /* All replicas hold the same sums, so only a tap has use for the others' norms. */
+    const int measured = t->overlay.tap ? t->replicas : t->config.guard || t->config.clip > 0 || t->config.fidelity;
+    for (int r = 0; r < measured; r++)
         for (int b = 0; b < model->blocks; b++)
-            if (runs[source_of(t, &model->block[b])]) SEC_TRY(sec_optimizer_measure(&replica->optimizer[b], 0));
-    }
+            if (runs[source_of(t, &model->block[b])]) SEC_TRY(sec_optimizer_measure(&t->replica[r].optimizer[b], 0));
     return 0;
 }
 
@@ -82,17 +83,13 @@ static int apply(sec_trainer *t, const bool *runs) {
     for (int b = 0; b < t->model.blocks; b++) {
         const sec_block *block = &t->model.block[b];
         if (runs[source_of(t, block)]) norm[b] = sec_outlet_sum(&t->replica->optimizer[b].norm);
-        if (!isfinite(norm[b])) return sec_trainer_not_finite(block, t->step);
+        if (t->config.guard && !isfinite(norm[b])) return sec_trainer_not_finite(t, "gradient of ", block, t->step);
         if (!stands_alone(t, block)) together = hypot(together, norm[b]);
     }
     for (int b = 0; b < t->model.blocks; b++) {
         const double total = stands_alone(t, &t->model.block[b]) ? norm[b] : together;
         if (!runs[source_of(t, &t->model.block[b])]) continue;
-        t->updates[b]++;
-        for (int r = 0; r < t->replicas; r++)
-            SEC_TRY(sec_optimizer_apply(&t->replica[r].optimizer[b],
-                                        total > t->config.clip ? t->config.clip * (norm[b] / total) : 0,
-                                        t->updates[b]));
+        SEC_TRY(sec_trainer_update(t, b, total > t->config.clip ? t->config.clip * (norm[b] / total) : 0, norm[b]));
     }
     return 0;
 }

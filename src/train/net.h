@@ -6,11 +6,6 @@
 #include "train/graph.h"
 #include "train/model.h"
 
-/* The lanes of a window that one net computes. With none, it computes one lane that counts for nothing. */
-typedef struct {
-    int64_t first, count, all;
-} sec_shard;
-
 typedef struct {
     sec_device *device[SEC_MAX_LAYERS];
     sec_port weights[SEC_MAX_BLOCKS]; /* each on its stage's device; an embedding with no gradient gets no backward */

@@ -1,5 +1,7 @@
 #include "train/optimizer.h"
 
+#include <math.h>
+
 static const struct {
     const char *op;
     int moments;
@@ -29,6 +31,7 @@ int sec_optimizer_open(sec_optimizer *o, sec_device *device, const sec_config *c
                          empty,
                          empty,
                          .size = sparse_rows ? sparse_rows * block->param->tensor.shape[1] : block->size,
+                         .scan = empty,
                          .arrays = 1 + rules[rule].moments,
                          .moment_name = rules[rule].moment_name};
     if (sparse_rows) SEC_TRY(sec_inlet_open(&o->rows, &o->graph, sparse_rows, SECANT_I32));
@@ -55,6 +58,7 @@ int sec_optimizer_open(sec_optimizer *o, sec_device *device, const sec_config *c
 }
 
 void sec_optimizer_close(sec_optimizer *o) {
+    sec_graph_close(&o->scan);
     sec_graph_close(&o->graph);
     sec_graph_close(&o->gather);
     sec_graph_close(&o->scatter);
@@ -73,10 +77,39 @@ int sec_optimizer_measure(sec_optimizer *o, double limit) {
     return sec_outlet_request(&o->norm);
 }
 
-int sec_optimizer_apply(sec_optimizer *o, double limit, int64_t count) {
+/* The update's inputs are the weights, the gradient, then the moments. */
+static int keep_inputs(sec_optimizer *o) {
+    const sec_launch *launch = &o->update->launch;
+    for (int k = 0; k < launch->call.inputs; k++) {
+        if (k == 1) continue;
+        if (!o->copy[k]) {
+            SEC_TRY(sec_graph_alloc(&o->scan, o->size, 0, &o->copy[k]));
+            SEC_TRY(sec_graph_add(&o->scan, "scan", "scan", &o->size, &(sec_port){launch->in[k].data, NULL},
+                                  &(sec_port){0}));
+        }
+        SEC_TRY(sec_graph_pull(&o->scan, o->copy[k], &o->graph, launch->in[k].data, o->size));
+    }
+    return 0;
+}
+
+static int check_update(sec_optimizer *o) {
+    SEC_TRY(sec_graph_forward(&o->scan));
+    for (const sec_node *node = o->scan.first; node; node = node->next) {
+        double largest;
+        SEC_TRY(sec_graph_read(&o->scan, node->launch.out, &largest));
+        if (isfinite(largest)) continue;
+        memcpy((void *)o->update->before, (void *)o->copy, sizeof o->copy);
+        return SEC_FOUND;
+    }
+    return 0;
+}
+
+int sec_optimizer_apply(sec_optimizer *o, double limit, int64_t count, bool is_careful) {
     sec_launch_set(&o->rescale->launch, "limit", limit);
     sec_launch_set(&o->update->launch, "step", (double)count);
     if (limit > 0) SEC_TRY(sec_graph_run(&o->graph, o->rescale, false));
+    if (is_careful) SEC_TRY(keep_inputs(o));
     SEC_TRY(sec_graph_run(&o->graph, o->update, false));
+    if (is_careful) SEC_TRY(check_update(o));
     return sec_graph_forward(&o->scatter);
 }

@@ -18,6 +18,8 @@ typedef struct {
     const char *const *moment_name;
     sec_inlet rows;
     sec_outlet norm;
+    void *copy[4];
+    sec_graph scan; /* of what the update writes; made when first needed */
 } sec_optimizer;
 
 /* `sparse_rows` is 0 for a dense block. An optimizer is closed even if opening it failed. */
@@ -31,7 +33,8 @@ int sec_optimizer_gather(sec_optimizer *optimizer, const double *rows);
 /* Clips the gradient to a norm of `limit` unless that is 0, and sends the norm from before to `norm`. */
 int sec_optimizer_measure(sec_optimizer *optimizer, double limit);
 
-/* Clips the gradient likewise, then applies it as the block's `count`-th update. */
-int sec_optimizer_apply(sec_optimizer *optimizer, double limit, int64_t count);
+/* Clips the gradient likewise, then applies it as the block's `count`-th update. With care, it keeps copies of
+ * what it overwrites, waits, and gives SEC_FOUND if what it made is not finite. */
+int sec_optimizer_apply(sec_optimizer *optimizer, double limit, int64_t count, bool is_careful);
 
 #endif

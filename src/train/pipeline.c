@@ -1,27 +1,35 @@
-/* The step for layers that are decoupled and spread over devices. A stage goes forward, back and through its update at
- * once, on its module's prediction. The host waits only for the stage that it is about to give more work, so lower
- * stages run a step ahead of higher ones. A module learns from the step before, whose gradient is there by then. The
- * order on each device is fixed, so the result does not depend on timing or on the number of devices. */
+/* The step for layers that are decoupled and spread over devices. A stage goes forward and back at once, on its
+ * module's prediction, and is updated once the host has seen that all is finite. The host waits only for the stage that
+ * it is about to give more work, so lower stages run a step ahead of higher ones. A module learns from the step before,
+ * whose gradient is there by then. The order on each device is fixed, so the result does not depend on timing or on the
+ * number of devices. */
 #include "train/trainer.h"
 
 #include <math.h>
 
-static int update(sec_trainer *t, int b) {
-    SEC_TRY(sec_optimizer_measure(&t->replica->optimizer[b], t->config.clip));
-    return sec_optimizer_apply(&t->replica->optimizer[b], 0, ++t->updates[b]);
+static int measure(sec_trainer *t, int b) {
+    t->is_due[b] = true;
+    return sec_optimizer_measure(&t->replica->optimizer[b], 0);
 }
 
-/* Waits for the work that a stage was given, and looks at what it sent back. */
+/* Waits for the work that a stage was given, looks at what it sent back, and applies it. */
 int sec_pipeline_land(sec_trainer *t, int s) {
     if (!t->is_in_flight[s]) return 0;
     t->is_in_flight[s] = false;
+    t->calling_step = t->step - 1;
     SEC_TRY(sec_device_finish(t->replica->net.plan.device[s]));
     if (s == t->model.layers - 1)
         SEC_TRY(sec_trainer_record(t, t->step - 1, sec_outlet_sum(&t->replica->losses), t->flying_targets));
-    for (int b = 0; b < t->model.blocks; b++)
-        if (t->model.block[b].stage == s && !isfinite(sec_outlet_sum(&t->replica->optimizer[b].norm)))
-            return sec_trainer_not_finite(&t->model.block[b], t->step - 1);
-    return 0;
+    for (int applies = 0; applies < 2; applies++)
+        for (int b = 0; b < t->model.blocks; b++) {
+            if (t->model.block[b].stage != s || !t->is_due[b]) continue;
+            const double norm = sec_outlet_sum(&t->replica->optimizer[b].norm);
+            if (t->config.guard && !isfinite(norm))
+                return sec_trainer_not_finite(t, "gradient of ", &t->model.block[b], t->step - 1);
+            if (applies) SEC_TRY(sec_trainer_update(t, b, norm > t->config.clip ? t->config.clip : 0, norm));
+            t->is_due[b] = !applies;
+        }
+    return sec_stage_carry(&t->replica->net, s);
 }
 
 /* Before its buffers are used again, a stage hands its last input and gradient to the module below. */
@@ -48,15 +56,15 @@ static int launch(sec_trainer *t, int s) {
     SEC_TRY(sec_graph_mark(&replica->net.stage[s].graph));
     if (above < 0) SEC_TRY(sec_outlet_request(&replica->losses));
     if (below >= 0) SEC_TRY(sec_module_learn(&replica->module[below]));
-    if (below >= 0) SEC_TRY(update(t, below));
-    if (!sec_trainer_runs(t, s, t->step)) return sec_stage_carry(&replica->net, s);
+    if (below >= 0) SEC_TRY(measure(t, below));
+    if (!sec_trainer_runs(t, s, t->step)) return 0;
     if (time >= 0) SEC_TRY(sec_module_predict(&replica->module[time]));
     if (above >= 0) SEC_TRY(sec_module_predict(&replica->module[above]));
     SEC_TRY(sec_stage_begin(&replica->net, s, true, &(void *){NULL}));
     if (time >= 0) SEC_TRY(sec_module_learn(&replica->module[time]));
     for (int b = 0; b < t->model.blocks; b++)
-        if (t->model.block[b].stage == s && b != above) SEC_TRY(update(t, b));
-    return sec_stage_carry(&replica->net, s);
+        if (t->model.block[b].stage == s && b != above) SEC_TRY(measure(t, b));
+    return 0;
 }
 
 /* Stages that share a device land together, since waiting for one is waiting for all. */
@@ -65,6 +73,7 @@ int sec_pipeline_step(sec_trainer *t, double targets) {
     for (int s = 0; s < t->model.layers; s++) {
         for (int same = s; same < t->model.layers && device[same] == device[s]; same++)
             SEC_TRY(sec_pipeline_land(t, same));
+        t->calling_step = t->step;
         SEC_TRY(launch(t, s));
         t->is_in_flight[s] = true;
     }

@@ -14,15 +14,21 @@ int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t coun
     return 0;
 }
 
-int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count) {
+int sec_graph_read(sec_graph *graph, const secant_tensor *tensor, double *values) {
+    const int64_t count = secant_count(tensor), item = sec_dtype(tensor->dtype)->size;
     long double staged[STAGED];
     for (int64_t first = 0; first < count; first += STAGED) {
         const int64_t length = SEC_MIN(STAGED, count - first);
-        SEC_TRY(sec_device_fetch(graph->memory.device, staged, sec_graph_at(graph, (void *)from, first),
-                                 sec_graph_bytes(graph, length)));
-        sec_to_double(values + first, staged, graph->dtype, length);
+        SEC_TRY(sec_device_fetch(graph->memory.device, staged, (char *)tensor->data + first * item,
+                                 (size_t)(length * item)));
+        sec_to_double(values + first, staged, tensor->dtype, length);
     }
     return 0;
+}
+
+int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count) {
+    const secant_tensor tensor = sec_tensor((void *)from, graph->dtype, 1, &count);
+    return sec_graph_read(graph, &tensor, values);
 }
 
 int sec_inlet_open(sec_inlet *inlet, sec_graph *graph, int64_t count, secant_dtype dtype) {

@@ -26,12 +26,15 @@ static int open_devices(sec_trainer *t, const sec_backend *const *backends) {
         char *name = strsep(&list, ",");
         name += strspn(name, " ");
         SEC_TRY(sec_device_open(&t->device[t->devices], backends, strsep(&name, " "), (int)c->threads));
+        t->device[t->devices].overlay = &t->overlay;
         if (c->parallel == SEC_BY_DATA && t->device[t->devices].backend != t->device->backend)
             return SEC_FAIL("--devices %s mixes kinds of device, whose replicas would not stay identical", c->devices);
         if (t->device[t->devices].backend->runtime != t->device->backend->runtime)
             return SEC_FAIL("--devices %s mixes CPUs and GPUs", c->devices);
     }
-    if (!c->dtype) c->dtype = t->device->backend->dtype;
+    if (!c->dtype || (c->takes_own_dtype && c->dtype == SECANT_F32 &&
+                      !sec_backend_kernel(t->device->backend, t->device, "lstm", c->dtype)))
+        c->dtype = t->device->backend->dtype;
     return sec_dtype(c->dtype)->size < 4
                ? SEC_FAIL("training takes --dtype f32 or f64, not %s", sec_dtype(c->dtype)->name)
                : 0;
@@ -50,6 +53,51 @@ static int check_size(const sec_trainer *t) {
                     needed / (1 << 30), sec_memory_limit() / (1 << 30));
 }
 
+enum { GRAPHS_OF_A_BLOCK = 6 };
+
+sec_graph *sec_trainer_graph(sec_trainer *t, int r, int index) {
+    if (index < t->model.layers) return &t->replica[r].net.stage[index].graph;
+    const int b = (index -= t->model.layers) / GRAPHS_OF_A_BLOCK;
+    if (b >= t->model.blocks) return NULL;
+    sec_optimizer *o = &t->replica[r].optimizer[b];
+    sec_module *m = &t->replica[r].module[b];
+    return (sec_graph *[]){
+        &o->graph, &o->gather, &o->scatter, &m->predict, &m->prepare, &m->learn}[index % GRAPHS_OF_A_BLOCK];
+}
+
+int sec_trainer_block_of(const sec_trainer *t, int r, const void *address, bool is_gradient) {
+    for (int b = 0; b < t->model.blocks; b++) {
+        const sec_optimizer *o = &t->replica[r].optimizer[b];
+        if ((uintptr_t)address - (uintptr_t)(is_gradient ? o->weights.grad : o->weights.value) <
+            sec_graph_bytes(&o->graph, o->size))
+            return b;
+    }
+    return -1;
+}
+
+static void list_graphs(sec_trainer *t, int r) {
+    sec_graph *graph;
+    for (int g = 0; (graph = sec_trainer_graph(t, r, g)); g++) {
+        const int place = g - t->model.layers;
+        const sec_block *block = &t->model.block[place < 0 ? t->model.at[SEC_LAYER][g] : place / GRAPHS_OF_A_BLOCK];
+        graph->step = &t->calling_step;
+        graph->id = g, graph->replica = r, graph->stage = block->stage;
+        graph->shard = t->replica[r].net.plan.shard;
+        graph->is_update = place >= 0 && place % GRAPHS_OF_A_BLOCK < 3;
+        graph->has_time = place < 0 && !t->model.form.is_flat;
+        for (sec_node *node = graph->first; node; node = node->next)
+            if (place >= 0 || strcmp(node->name, "norm") == 0 || strcmp(node->name, "relu") == 0)
+                node->layer = block->name;
+    }
+}
+
+/* A plug-in for the LSTM is to serve each layer. */
+static bool may_fuse(const sec_trainer *t) {
+    for (int64_t k = 0; k < t->overlay.stand_ins; k++)
+        if (strcmp(t->overlay.stand_in[k].kernel.op, "lstm") == 0) return false;
+    return !t->model.dni && t->config.update_probability == 1;
+}
+
 static int open_replica(sec_trainer *t, int r) {
     const sec_model *model = &t->model;
     const int64_t B = t->config.data.batch, shards = (int64_t)t->ranks.size * t->replicas,
@@ -59,7 +107,7 @@ static int open_replica(sec_trainer *t, int r) {
     sec_net_plan plan = {.steps = t->config.data.unroll,
                          .shard = {first, SEC_MIN(size, B - first), B},
                          .table_rows = t->rows ? t->config.data.unroll * B : 0,
-                         .fuses = !model->dni && t->config.update_probability == 1};
+                         .fuses = may_fuse(t)};
     for (int s = 0; s < model->layers; s++)
         plan.device[s] = &t->device[t->config.parallel == SEC_BY_LAYERS ? s * t->devices / model->layers : r];
     for (int b = 0; b < model->blocks; b++) {
@@ -71,6 +119,7 @@ static int open_replica(sec_trainer *t, int r) {
     SEC_TRY(sec_net_open(&replica->net, model, &plan));
     for (int b = 0; b < model->blocks; b++)
         if (model->block[b].role > SEC_HEAD) SEC_TRY(sec_module_open(&replica->module[b], &replica->net, b));
+    list_graphs(t, r);
     sec_stage *top = sec_net_top(&replica->net);
     return sec_outlet_open(&replica->losses, &top->graph, top->loss.value, replica->net.rows);
 }
@@ -88,9 +137,10 @@ static int initialise(sec_trainer *t, int b) {
 }
 
 int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend *const *backends,
-                     const sec_ranks *ranks) {
+                     const sec_ranks *ranks, const sec_overlay *plugins) {
     memset(t, 0, sizeof *t);
     t->config = *config;
+    if (plugins) t->overlay = *plugins;
     t->ranks = ranks ? *ranks : (sec_ranks){.size = 1};
     const sec_config *c = &t->config;
     const int64_t rows = c->data.unroll * c->data.batch;
@@ -112,7 +162,7 @@ int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend
     if (t->pool.failed) return SEC_FAILED;
     for (int r = 0; r < t->replicas; r++) SEC_TRY(open_replica(t, r));
     for (int b = 0; b < t->model.blocks; b++) SEC_TRY(initialise(t, b));
-    return 0;
+    return sec_overlay_check_used(&t->overlay);
 }
 
 void sec_trainer_close(sec_trainer *t) {
@@ -158,14 +208,26 @@ int sec_trainer_feed(sec_trainer *t, sec_replica *replica, int stage) {
     return stage == 0 ? sec_optimizer_gather(&replica->optimizer[0], t->rows) : 0;
 }
 
-int sec_trainer_not_finite(const sec_block *block, int64_t step) {
-    return SEC_STATUS(SEC_FOUND, "the %s%s is not finite at step %" PRId64, block ? "gradient of " : "loss",
-                      block ? block->name : "", step + 1);
+/* A built-in update is finite if the square of the gradient is, and the step is less than the rounding of the largest
+ * number. Any other is made with care. */
+int sec_trainer_update(sec_trainer *t, int b, double limit, double norm) {
+    const sec_dtype_info *type = sec_dtype(t->model.dtype);
+    const double step = fmax(t->config.lr, t->config.dni_lr) * fmax(norm, 1), margin = 1e4;
+    const bool is_safe = norm * margin < sqrt(type->max) && step * margin < type->max * type->eps;
+    t->updates[b]++;
+    for (int r = 0; r < t->replicas; r++) {
+        sec_optimizer *o = &t->replica[r].optimizer[b];
+        const bool is_careful = t->config.guard && (!is_safe || o->update->adapter || o->rescale->adapter);
+        const int status = sec_optimizer_apply(o, limit, t->updates[b], is_careful);
+        if (status == SEC_FOUND) return sec_trainer_not_finite(t, "update of ", &t->model.block[b], t->calling_step);
+        SEC_TRY(status);
+    }
+    return 0;
 }
 
 /* A window with no target repeats the loss before it, or at first has that of guessing. */
 int sec_trainer_record(sec_trainer *t, int64_t step, double loss, double targets) {
-    if (!isfinite(loss)) return sec_trainer_not_finite(NULL, step);
+    if (t->config.guard && !isfinite(loss)) return sec_trainer_not_finite(t, "loss", NULL, step);
     t->history[step] = targets                   ? loss / targets
                        : step                    ? t->history[step - 1]
                        : t->model.form.is_binary ? (double)t->model.form.classes * M_LN2
@@ -189,7 +251,7 @@ static void compact(sec_trainer *t) {
 }
 
 /* The curriculum hears of a loss two steps later, when it is there under either schedule. */
-int sec_trainer_step(sec_trainer *t) {
+static int take_step(sec_trainer *t) {
     double targets = 0;
     SEC_TRY(sec_grow((void *)&t->history, t->step, sizeof *t->history));
     if (t->step >= 2) sec_dataset_hear(&t->data, t->history[t->step - 2]);
@@ -198,15 +260,34 @@ int sec_trainer_step(sec_trainer *t) {
     if (t->rows) compact(t);
     const bool is_probed = t->config.fidelity && (t->step + 1) % t->config.fidelity_every == 0;
     if (is_probed) SEC_TRY(sec_probe_look_ahead(t));
+    t->calling_step = t->step;
     SEC_TRY((t->is_pipelined ? sec_pipeline_step : sec_lockstep)(t, targets));
     t->step++;
     return is_probed ? sec_probe_compare(t) : 0;
 }
 
+/* A kernel that fails is a finding, as it is in a check. */
+static int blame(sec_trainer *t, int status) {
+    if (status != SEC_KERNEL_ERROR && status != SEC_FAULTED) return status;
+    t->has_crashed = true;
+    return SEC_STATUS(SEC_FOUND, "a kernel failed at step %" PRId64 ": %s", t->calling_step + 1, sec_message());
+}
+
+int sec_trainer_step(sec_trainer *t) { return blame(t, take_step(t)); }
+
 int sec_trainer_settle(sec_trainer *t) {
-    for (int s = 0; s < t->model.layers; s++) SEC_TRY(sec_pipeline_land(t, s));
-    for (int d = 0; d < t->devices; d++) SEC_TRY(sec_device_finish(&t->device[d]));
+    for (int s = 0; s < t->model.layers; s++) SEC_TRY(blame(t, sec_pipeline_land(t, s)));
+    for (int d = 0; d < t->devices; d++) SEC_TRY(blame(t, sec_device_finish(&t->device[d])));
     return 0;
+}
+
+int sec_trainer_tapped_step(sec_trainer *t, sec_tap *tap) {
+    SEC_TRY(sec_trainer_settle(t));
+    t->overlay.tap = tap;
+    int status = sec_trainer_step(t);
+    if (!status) status = sec_trainer_settle(t);
+    t->overlay.tap = NULL;
+    return status;
 }
 
 double sec_trainer_loss(const sec_trainer *t) {

@@ -3,8 +3,10 @@
 #ifndef SEC_TRAIN_TRAINER_H
 #define SEC_TRAIN_TRAINER_H
 
+#include "train/call.h"
 #include "train/module.h"
 #include "train/optimizer.h"
+#include "train/overlay.h"
 #include "train/ranks.h"
 
 enum { SEC_MAX_DEVICES = 64 };
@@ -37,6 +39,10 @@ typedef struct {
     double *history;   /* the loss of each step so far */
     int64_t step, updates[SEC_MAX_BLOCKS];
     bool wants_stop, must_stop; /* this rank's wish, and after a step that of any rank */
+    sec_overlay overlay;
+    sec_incident incident; /* behind the latest SEC_FOUND, if its step is not 0 */
+    bool has_crashed;      /* that was for a kernel which failed, not for its values */
+    int64_t calling_step;  /* the step that the calls now being made belong to */
     /* exchange.c */
     struct sec_pending {
         void *data[SEC_MAX_DEVICES];
@@ -44,7 +50,7 @@ typedef struct {
     } pending[SEC_ROLES];
     int pendings;
     /* pipeline.c */
-    bool is_pipelined, is_in_flight[SEC_MAX_LAYERS];
+    bool is_pipelined, is_in_flight[SEC_MAX_LAYERS], is_due[SEC_MAX_BLOCKS];
     double flying_targets;
     /* fidelity.c */
     struct sec_probe *probe;
@@ -53,14 +59,23 @@ typedef struct {
     sec_pool pool;
 } sec_trainer;
 
-/* Starts at step 0, from fresh weights. `ranks` may be NULL. A trainer must stay at its address, and is closed even if
- * opening it failed. Under MPI, every rank must make the same calls. */
+/* Starts at step 0, from fresh weights. `ranks` and `plugins` may be NULL. A trainer must stay at its address, and is
+ * closed even if opening it failed. Under MPI, every rank must make the same calls. */
 int sec_trainer_open(sec_trainer *trainer, const sec_config *config, const sec_backend *const *backends,
-                     const sec_ranks *ranks);
+                     const sec_ranks *ranks, const sec_overlay *plugins);
 void sec_trainer_close(sec_trainer *trainer);
 
-/* SEC_FOUND if a loss or a gradient is not finite. */
+/* SEC_FOUND if a loss, a gradient or an update is not finite, or a kernel fails. */
 int sec_trainer_step(sec_trainer *trainer);
+
+/* A step that has settled, with `tap` on its calls if that is not NULL. */
+int sec_trainer_tapped_step(sec_trainer *trainer, sec_tap *tap);
+
+/* The graphs of a replica in turn, then NULL. The first are its stages'. */
+sec_graph *sec_trainer_graph(sec_trainer *trainer, int replica, int index);
+
+/* The block among whose weights, or their gradients, an address lies; or -1. */
+int sec_trainer_block_of(const sec_trainer *trainer, int replica, const void *address, bool is_gradient);
 
 /* Waits for all devices, so that the weights and the history are those of `step`. */
 int sec_trainer_settle(sec_trainer *trainer);
@@ -84,7 +99,12 @@ int sec_trainer_feed(sec_trainer *trainer, sec_replica *replica, int stage);
 
 /* Puts a step's loss in the history, or gives SEC_FOUND. */
 int sec_trainer_record(sec_trainer *trainer, int64_t step, double loss, double targets);
-int sec_trainer_not_finite(const sec_block *block, int64_t step);
+
+/* Applies a block's gradient in every replica, clipped to `limit` unless that is 0. */
+int sec_trainer_update(sec_trainer *trainer, int block, double limit, double norm);
+
+/* guard.c: traces what was not finite in a step to its call, and gives SEC_FOUND. */
+int sec_trainer_not_finite(sec_trainer *trainer, const char *what, const sec_block *block, int64_t step);
 
 /* The two schedules of a step. */
 int sec_lockstep(sec_trainer *trainer, double targets);

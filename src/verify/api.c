@@ -23,13 +23,14 @@ static int take_inputs(request *r, sec_pool *pool) {
     const secant_tensor *inputs = r->options.inputs;
     const int count = inputs ? r->options.input_count : 0;
     sec_given given[SEC_MAX_TENSORS];
+    secant_tensor tensor;
+    int64_t elements = 0;
     if (inputs && count != signature->inputs)
         return SEC_FAIL("input_count is %d, and the signature has %d inputs", count, signature->inputs);
     for (int k = 0; k < SEC_MAX_TENSORS; k++) {
         given[k] = k < count && inputs[k].data ? (sec_given){inputs[k].rank, inputs[k].shape} : (sec_given){-1, NULL};
-        if (given[k].shape && (inputs[k].dtype < SECANT_F64 || inputs[k].dtype > SECANT_I32 || inputs[k].rank < 0 ||
-                               inputs[k].rank > SECANT_MAX_RANK))
-            return SEC_FAIL("the input %s has no valid dtype and rank", signature->tensor[k].name);
+        if (given[k].shape && !sec_given_tensor(&inputs[k], &tensor, &elements))
+            return SEC_FAIL("the input %s has no valid dtype and shape", signature->tensor[k].name);
     }
     sec_given_dims(signature, given, r->plan.dim);
     for (int k = 0; k < count; k++) {
@@ -37,12 +38,8 @@ static int take_inputs(request *r, sec_pool *pool) {
         int status = sec_given_check_shape(&signature->tensor[k], r->plan.dim, given[k]);
         double *values = r->subject.given[k] = status ? NULL : SEC_NEW(pool, double, secant_count(&inputs[k]));
         if (!status && !values) return SEC_FAILED;
-        secant_tensor tensor = inputs[k];
-        const int64_t unset[SECANT_MAX_RANK] = {0};
-        if (memcmp(tensor.stride, unset, sizeof unset) == 0)
-            tensor = sec_tensor(tensor.data, tensor.dtype, tensor.rank, tensor.shape);
-        if (!status) sec_tensor_get(&tensor, values);
-        if (status || sec_given_check_values(signature, k, r->plan.dim, values, secant_count(&tensor)))
+        if (!status && sec_given_tensor(&inputs[k], &tensor, &elements)) sec_tensor_get(&tensor, values);
+        if (status || sec_given_check_values(signature, k, r->plan.dim, values, elements))
             return SEC_FAIL("the input %s %s", signature->tensor[k].name, sec_message());
     }
     return 0;

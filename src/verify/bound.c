@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     double share, resolution;
     bool flat;
+    double allowed;
 } score;
 
 /* Honest 16-bit code computes in f32, so its error is all in the roundings that the noise imitates.
@@ -150,9 +151,10 @@ static void settle_noise(const bound *b, int k) {
 
 static score score_of(const bound *b, int k) {
     const limits limit = limits_of(b, k);
-    double squares = 0, worst = 0, signal = 0, judged = 0;
+    double squares = 0, worst = 0, signal = 0, judged = 0, noise = 0;
     settle_noise(b, k);
     for (int64_t i = 0; i < b->trial->count[k]; i++) {
+        if (isfinite(b->truth[k][i])) noise += b->noise[k][i] * b->noise[k][i];
         if (isinf(b->noise[k][i])) continue;
         double unit = 1 / b->noise[k][i], error = sec_error(b->got[k][i], b->truth[k][i]) * unit,
                size = b->truth[k][i] * unit;
@@ -161,14 +163,14 @@ static score score_of(const bound *b, int k) {
         worst = SEC_MAX(worst, error);
         judged++;
     }
-    if (!judged) return (score){0, INFINITY, false};
+    if (!judged) return (score){0, INFINITY, false, INFINITY};
     const double rms_limit = limit.rms + (limit.worst - limit.rms) / judged;
     const bool enough = 2 * judged >= (double)b->trial->count[k], exact = !sec_is_float(b->trial->shape[k].dtype);
     return (score){fmax(sqrt(squares / judged) / rms_limit, worst / limit.worst),
                    !enough ? INFINITY
                    : exact ? 0
                            : rms_limit / sqrt(signal / judged),
-                   enough && signal <= judged};
+                   enough && signal <= judged, limit.worst * sqrt(noise)};
 }
 
 /* Before a failure stands, the noise is measured well, and wider nudges look for a kink close by. */
@@ -217,7 +219,7 @@ static int judge(bound *b, int first, int end, bool counts) {
             s = score_of(b, k);
         }
         outcome->share = fmax(outcome->share, s.share);
-        if (counts) outcome->resolution[k] = s.resolution, outcome->flat[k] = s.flat;
+        if (counts) outcome->resolution[k] = s.resolution, outcome->flat[k] = s.flat, outcome->allowed[k] = s.allowed;
         if (sec_within(s.share, 1)) continue;
         found = accuse(b, k);
         if (found != SEC_FOUND || !b->trial->at->explain) break;

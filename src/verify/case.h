@@ -28,6 +28,9 @@ typedef enum { SEC_PACKED, SEC_GAPS, SEC_PITCHED, SEC_PERMUTED, SEC_BROADCAST, S
 /* Both end with NULL. */
 extern const char *const sec_value_names[], *const sec_layout_names[];
 
+/* A case that would pass a result that is half wrong means nothing. */
+#define SEC_BLUNT 0.5
+
 /* Both a case and its outcome are plain data. */
 typedef struct {
     int64_t dim[SEC_MAX_DIMS];
@@ -46,8 +49,9 @@ typedef struct {
     sec_verdict verdict; /* SEC_PASS only says that nothing was found */
     /* For each result, the relative error that would just have failed: infinite if it was not judged. */
     double resolution[SEC_MAX_TENSORS];
-    bool flat[SEC_MAX_TENSORS]; /* it is zero, as it should be, so that it has no relative error */
-    double share;               /* the largest part of a bound that was used */
+    bool flat[SEC_MAX_TENSORS];      /* it is zero, as it should be, so that it has no relative error */
+    double allowed[SEC_MAX_TENSORS]; /* against a reference: the norm of the largest error that can pass */
+    double share;                    /* the largest part of a bound that was used */
     int64_t forwards, backwards;
     sec_finding finding; /* `what` also holds the reason for a skip or an error */
 } sec_outcome;
@@ -111,7 +115,7 @@ void sec_case_attributes(const sec_signature *signature, const sec_case *at, cha
 /* Runs every check that applies to one case. */
 void sec_case_run(const sec_subject *subject, const sec_case *at, sec_outcome *outcome);
 
-/* Judges results that were computed elsewhere from the subject's given arguments. */
+/* Judges results that were computed elsewhere from the subject's given arguments. `keep` holds whatever the verdict. */
 void sec_case_judge(const sec_subject *subject, const sec_case *at, double *const *results, sec_outcome *outcome);
 
 #endif

@@ -7,9 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A case that would pass a result that is half wrong means nothing. With no reference to back them, finite differences
- * must do better than that in their median case. */
-static const double BLUNT = 0.5, BLUNT_ALONE = 0.1;
+/* With no reference to back them, finite differences must do better than SEC_BLUNT in their median case. */
+static const double BLUNT_ALONE = 0.1;
 
 typedef struct {
     const sec_subject *subject;
@@ -27,7 +26,7 @@ static bool is_asked(const sec_subject *subject, int k) {
 
 /* A result that was not there to judge has a resolution of NaN. */
 static bool is_judged(const sec_outcome *outcome, int k) {
-    return !(outcome->resolution[k] >= BLUNT) || outcome->flat[k];
+    return !(outcome->resolution[k] >= SEC_BLUNT) || outcome->flat[k];
 }
 
 static bool counts(const record *r, int64_t c) {
@@ -45,7 +44,7 @@ static double resolution_of(const record *r, int k, int64_t *open, int64_t *case
         if (!counts(r, c)) continue;
         ++*cases;
         *open += !is_judged(&r->outcomes[c], k);
-        if (r->outcomes[c].resolution[k] < BLUNT) r->scratch[resolved++] = r->outcomes[c].resolution[k];
+        if (r->outcomes[c].resolution[k] < SEC_BLUNT) r->scratch[resolved++] = r->outcomes[c].resolution[k];
     }
     if (!*cases || 4 * *open > *cases || (*open && !resolved)) return INFINITY;
     return resolved ? gsl_stats_median(r->scratch, 1, (size_t)resolved) : 0;
@@ -56,7 +55,7 @@ static void inconclusive(const record *r, int k, int64_t open, int64_t cases, se
     const bool is_gradient = k < subject->signature.inputs, narrow = sec_dtype(subject->kernel.dtype)->size == 2;
     double best = INFINITY;
     for (int64_t c = 0; c < r->count; c++)
-        if (counts(r, c) && r->outcomes[c].resolution[k] >= BLUNT) best = fmin(best, r->outcomes[c].resolution[k]);
+        if (counts(r, c) && r->outcomes[c].resolution[k] >= SEC_BLUNT) best = fmin(best, r->outcomes[c].resolution[k]);
     conclusion->resolution = best;
     SEC_PRINT(conclusion->finding.what,
               "%s%s could be half wrong and not show, in %" PRId64 " of %" PRId64 " ordinary cases: %s",

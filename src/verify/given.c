@@ -5,6 +5,17 @@
 #include <inttypes.h>
 #include <math.h>
 
+bool sec_given_tensor(const secant_tensor *given, secant_tensor *tensor, int64_t *count) {
+    static const int64_t unset[SECANT_MAX_RANK];
+    if (given->dtype < SECANT_F64 || given->dtype > SECANT_I32 || given->rank < 0 || given->rank > SECANT_MAX_RANK ||
+        !sec_shape_count(given->shape, given->rank, count))
+        return false;
+    *tensor = memcmp(given->stride, unset, sizeof unset) == 0
+                  ? sec_tensor(given->data, given->dtype, given->rank, given->shape)
+                  : *given;
+    return true;
+}
+
 /* If an extent has one dimension that is not known yet, finds the least size of it that gives `size`. */
 static void solve(const sec_signature *signature, int64_t *dims, const sec_extent *extent, int64_t size) {
     int unknown = -1, unknowns = 0;

@@ -10,6 +10,9 @@ typedef struct {
     const int64_t *shape;
 } sec_given;
 
+/* Whether a caller's tensor has a valid dtype and shape. Its copy is packed if the strides were left at zero. */
+bool sec_given_tensor(const secant_tensor *given, secant_tensor *tensor, int64_t *count);
+
 /* Fills in those of `dims` that are 0 and that the shapes, one for each of the signature's tensors, determine. */
 void sec_given_dims(const sec_signature *signature, const sec_given *given, int64_t *dims);
 

@@ -155,6 +155,9 @@ void sec_case_judge(const sec_subject *subject, const sec_case *at, double *cons
     for (int k = 0; k < trial.tensors; k++) {
         if (trial.result[k] && !results[k]) outcome->resolution[k] = NAN;
         if (trial.result[k]) trial.result[k] = results[k];
+        if (!subject->given[k]) trial.argument[k] = NULL;
     }
-    close_trial(&trial, status ? status : sec_check_reference(&trial));
+    if (!status) status = sec_check_reference(&trial);
+    trial.has_results = true;
+    close_trial(&trial, status ? status : keep(&trial));
 }

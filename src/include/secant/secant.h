@@ -46,6 +46,25 @@ static inline int secant_check(const secant_kernel *kernel, const secant_options
     return secant_check_sized(kernel, sizeof *kernel, options, sizeof *options, result, sizeof *result);
 }
 
+/* Later releases append fields. */
+typedef struct secant_scan_result {
+    int64_t nan, posinf, neginf;
+    int64_t index[SECANT_MAX_RANK]; /* of the first value that is not allowed */
+    double min, max;                /* of the finite values; NaN if there are none */
+} secant_scan_result;
+
+/* What a scan lets pass, as a mask's -Inf needs. */
+enum { SECANT_ALLOW_NEGINF = 1 << 0, SECANT_ALLOW_POSINF = 1 << 1 };
+
+SECANT_API int secant_scan_sized(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result,
+                                 size_t result_size);
+
+/* Looks for NaN and Inf in a host tensor with any strides: SECANT_PASS, SECANT_FAIL, or SECANT_ERROR for a tensor that
+ * is not valid. `result` may be NULL. */
+static inline int secant_scan(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result) {
+    return secant_scan_sized(tensor, allowed, result, sizeof *result);
+}
+
 SECANT_API const char *secant_version(void);
 
 #ifdef __cplusplus
