@@ -1,4 +1,4 @@
-benchmarks = training zoo files dni
+benchmarks = training guard zoo files dni
 EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
 
 # The build tree has a copy of the suites, where the command finds them before it is installed.

@@ -1,4 +1,5 @@
 /* The library's interface, through the shared library. */
+#include <math.h>
 #include <secant/secant.h>
 
 static secant_result result;
@@ -19,7 +20,22 @@ static int backward(const secant_call *c) {
     return 0;
 }
 
+static void test_scan(void) {
+    float x[2][3] = {{0, -INFINITY, 5}, {-2, 1, 3}};
+    const secant_tensor transposed = {x, SECANT_F32, 2, {3, 2}, {1, 3}};
+    secant_scan_result found;
+    OK(secant_scan(&transposed, 0, &found) == SECANT_FAIL && found.neginf == 1 && found.index[0] == 1 &&
+           found.min == -2,
+       "a scan finds -Inf in a strided tensor");
+    OK(secant_scan(&transposed, SECANT_ALLOW_NEGINF, NULL) == SECANT_PASS, "unless that is allowed");
+    x[1][2] = NAN;
+    OK(secant_scan(&transposed, SECANT_ALLOW_NEGINF, &found) == SECANT_FAIL && found.nan == 1 && found.index[0] == 2 &&
+           found.index[1] == 1,
+       "a NaN never is");
+}
+
 int main(void) {
+    test_scan();
     secant_kernel kernel = {
         .signature = "x[n,d] -> y[n,d]", .dtype = SECANT_F64, .forward = forward, .backward = backward};
     float x[3][2] = {{1, 2}, {3, 4}, {1200.5F, 6}};

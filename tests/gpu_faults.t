@@ -39,7 +39,9 @@ def test_cudnns_rules():
     with_cudnn()
     words = ["check", "lstm", *LSTM, "--device", "cudnn:0"]
     report(*words, env=planted("cudnn_lstm.cu", "clear(p.stream, p.dweights, r.weight_bytes);", ""), verdict="fail")
-    refused = run(*words, env=planted("cudnn_lstm.cu", "CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT", "type : CUDNN_DATA_HALF"))
+    refused = run(
+        *words, env=planted("cudnn_lstm.cu", "CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT", "type : CUDNN_DATA_HALF")
+    )
     assert refused.returncode == 3 and "cudnnSetRNNDescriptor_v8 gave CUDNN_STATUS_NOT_SUPPORTED" in refused.stdout
 
 

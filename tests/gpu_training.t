@@ -86,7 +86,9 @@ def test_simulated_what_is_missing_or_fails_gives_one_line():
     refuses("no CUDA-capable device", *train, "--devices", "cuda:0", env=simulated(gpus=0))
     refuses("cuda:3 is absent: this machine has 3 GPUs", *train, "--devices", "cuda:3", env=simulated())
     refuses("out of memory on cuda:0", *train, "--devices", "cuda:0", env=simulated(memory=40))
-    refuses("out of memory on cuda:0", "check", "lstm", "--dtype", "f32", "--device", "cuda:0", env=simulated(memory=40))
+    refuses(
+        "out of memory on cuda:0", "check", "lstm", "--dtype", "f32", "--device", "cuda:0", env=simulated(memory=40)
+    )
     refuses("cuBLAS 1", *train, "--devices", "cuda:0", env=simulated(hide="cublas"))
     refuses("cudnn:0 is absent", *train, "--devices", "cudnn:0", env=simulated(hide="cudnn"))
     refuses("mixes CPUs and GPUs", *train, "--devices", "cuda:0,cpu", "--parallel", "layers", env=simulated())

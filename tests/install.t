@@ -15,7 +15,7 @@ def output(*words, **more):
 def test_the_library_keeps_to_itself():
     library = BUILD / ".libs" / "libsecant.so"
     symbols = {line.split()[-1] for line in output("nm", "-D", "--defined-only", library).splitlines()}
-    assert symbols == {"secant_check_sized", "secant_version"}
+    assert symbols == {"secant_check_sized", "secant_scan_sized", "secant_version"}
     assert not [word for word in ("hdf5", "openblas", "gomp", "jansson") if word in output("readelf", "-d", library)]
 
 

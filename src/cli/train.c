@@ -35,7 +35,7 @@ static void defaults(void *s) {
 static bool show_progress(const sec_progress *p) {
     if (!p->steps_per_second || !sec_progress_begin(p->is_last, p->probes)) return false;
     const int64_t left = (int64_t)llround((double)(p->steps - p->step) / p->steps_per_second);
-    fprintf(stderr, "step %" PRId64 "/%" PRId64 "  loss %.4f  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left",
+    fprintf(stderr, "step %" PRId64 "/%" PRId64 "  loss %.5g  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left",
             p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second, left / 3600, (int)(left / 60 % 60),
             (int)(left % 60));
     if (p->solved >= 0) fprintf(stderr, "  solved %" PRId64, p->solved);

@@ -52,8 +52,9 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
     if (t->replicas > 1) SEC_PRINT(place, ", replica %d", incident.call.graph->replica);
     if (incident.time >= 0) SEC_APPEND(place, ", time step %" PRId64, incident.time);
     if (lead) SEC_PRINT(text, "%s\n", lead);
-    SEC_APPEND(text, "step %" PRId64 ", layer %s, %s %s (%s) on %s%s\n", incident.step, layer, incident.op, pass,
-               node->origin, device->name, place);
+    SEC_APPEND(text, "step %" PRId64 ", layer %s, %s", incident.step, layer, incident.op);
+    if (incident.op == node->kernel->op) SEC_APPEND(text, " %s (%s)", pass, node->origin);
+    SEC_APPEND(text, " on %s%s\n", device->name, place);
     sec_finding_describe(&incident.finding, text, sizeof text);
     if (*incident.more) SEC_APPEND(text, "\n%s", incident.more);
     sec_put_text(result, "message", "%s", text);

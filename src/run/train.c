@@ -285,8 +285,8 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     else
         sec_put_nothing(top, "solved_length");
     sec_put_real(top, "steps_per_second", speed(r));
-    SEC_PRINT(text, "step %" PRId64 ": train loss %.4f", t->step, sec_trainer_loss(t));
-    if (!isnan(loss)) SEC_APPEND(text, ", validation loss %.4f, accuracy %.1f%%", loss, 100 * accuracy);
+    SEC_PRINT(text, "step %" PRId64 ": train loss %.5g", t->step, sec_trainer_loss(t));
+    if (!isnan(loss)) SEC_APPEND(text, ", validation loss %.5g, accuracy %.1f%%", loss, 100 * accuracy);
     if (t->data.solved) SEC_APPEND(text, ", solved length %" PRId64, *t->data.solved);
     SEC_APPEND(text, ", %.4g steps/s", speed(r));
     if (t->data.classes)

@@ -32,7 +32,8 @@ int sec_call_take(sec_call *call, bool backward, bool results, sec_pool *pool) {
     return 0;
 }
 
-/* A plug-in is held to the reference of its op, whatever reference it brings. */
+/* A plug-in is held to the reference of its op, whatever reference it brings, and to no more digits than the graph
+ * stores. */
 int sec_call_judge(const sec_call *call, int (*keep)(void *, const struct sec_trial *), void *context,
                    sec_outcome *outcome) {
     static sec_subject subject;
@@ -40,6 +41,7 @@ int sec_call_judge(const sec_call *call, int (*keep)(void *, const struct sec_tr
     sec_case at = {.seed = (uint64_t)call->order[0], .explain = true, .keep = keep};
     sec_arrays results = {0};
     kernel.reference = NULL;
+    if (kernel.dtype == SECANT_F64) kernel.dtype = call->graph->dtype;
     SEC_TRY(sec_subject_open(&subject, &kernel, NULL));
     subject.keep = keep;
     subject.context = context;

@@ -172,6 +172,7 @@ static void name_parameter(const sec_block *block, int64_t at, sec_incident *inc
     const sec_param *param = block->param + block->params - 1;
     while (param->offset > at) param--;
     SEC_PRINT(incident->tensor, "%s", param->name);
+    SEC_APPEND(incident->finding.what, ", most in %s", param->name);
     if (at - param->offset < secant_count(&param->tensor))
         sec_finding_at(&incident->finding, &param->tensor, at - param->offset);
 }
@@ -183,10 +184,10 @@ static int accuse(const sec_pairing *p, const meeting *m) {
     sec_finding finding;
     sec_found(&finding, SEC_UNKNOWN, m->tensor, is_gradient,
               "%s%s parts from A's by %.2g of its size, and rounding explains %.2g",
-              block >= 0    ? "the reduced "
+              block >= 0    ? "the reduced gradient"
               : is_gradient ? "the gradient of "
                             : "",
-              sec_call_signature(m->node)->tensor[m->tensor].name, sqrt(m->gap / m->size),
+              block >= 0 ? "" : sec_call_signature(m->node)->tensor[m->tensor].name, sqrt(m->gap / m->size),
               bound_of(p, m) / sqrt(m->size));
     SEC_PRINT(finding.why, "%s",
               block >= 0 ? "each replica's part is right, so the sum over them is wrong"
