@@ -25,6 +25,7 @@ include src/train/local.mk
 include src/run/local.mk
 include src/report/local.mk
 include src/cli/local.mk
+include src/python/local.mk
 include cuda/local.mk
 include checks/local.mk
 include man/local.mk

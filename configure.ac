@@ -87,6 +87,8 @@ AS_IF([test $have_cuda = yes],
   [AS_CASE([$with_cuda], [no | check], [], [AC_MSG_ERROR([CUDA 12 or later, with nvcc and cuBLAS, is missing])])])
 AM_CONDITIONAL([HAVE_CUDA], [test $have_cuda = yes])
 
+AM_PATH_PYTHON([3.9], [], [pythondir='${prefix}/lib/python3/dist-packages'])
+
 AC_PATH_PROG([LOWDOWN], [lowdown])
 AS_IF([test -z "$LOWDOWN"], [AC_MSG_WARN([lowdown is missing, so the man pages will not be built])])
 AM_CONDITIONAL([HAVE_LOWDOWN], [test -n "$LOWDOWN"])

@@ -1,4 +1,4 @@
-benchmarks = training guard zoo files dni
+benchmarks = training guard zoo operators gradients files dni
 EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
 
 # The build tree has a copy of the suites, where the command finds them before it is installed.
@@ -15,13 +15,16 @@ checks_gpu_secant_SOURCES = src/cpu/cpu.c
 checks_gpu_secant_CPPFLAGS = $(AM_CPPFLAGS) -DSEC_BLAS_GSL
 checks_gpu_secant_LDADD = $(secant_OBJECTS) $(filter-out $(BLAS_LIBS),$(app_libraries))
 checks_gpu_secant_DEPENDENCIES = secant$(EXEEXT)
-CLEANFILES += $(EXTRA_PROGRAMS) secant-gpu.tar.gz
-EXTRA_DIST += checks/gpu/pack.sh checks/gpu/run.sh
+CLEANFILES += $(EXTRA_PROGRAMS) checks/gpu/plugin.so secant-gpu.tar.gz
+EXTRA_DIST += checks/gpu/pack.sh checks/gpu/plugin.cu checks/gpu/run.sh
 
 .PHONY: gpu-bundle
 if HAVE_CUDA
-gpu-bundle: checks/gpu/secant$(EXEEXT) cuda/secant-cuda.so
-	$(SHELL) $(srcdir)/checks/gpu/pack.sh $(srcdir) $^ $${BUNDLE:-secant-gpu}
+checks/gpu/plugin.so: checks/gpu/plugin.cu src/include/secant/kernel.h
+	$(AM_V_GEN)$(MKDIR_P) checks/gpu && $(NVCC) -std=c++17 -shared $(CUDA_GENCODE) $(NVCCFLAGS) -Xcompiler -fPIC $(cuda_includes) $< -o $@
+
+gpu-bundle: checks/gpu/secant$(EXEEXT) cuda/secant-cuda.so checks/gpu/plugin.so
+	$(SHELL) $(srcdir)/checks/gpu/pack.sh $(srcdir) $^ "$$($(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p')" $${BUNDLE:-secant-gpu}
 else
 gpu-bundle:
 	@echo 'the bundle needs the CUDA Toolkit; configure did not find it' >&2; exit 2

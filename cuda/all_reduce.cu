@@ -1,4 +1,5 @@
-/* Sums over GPUs: through NCCL, or by peer copies where NCCL is absent or would refuse a GPU that is named twice. */
+/* Sums over GPUs: through NCCL, or by peer copies where NCCL is absent, does not start, or would refuse a GPU that is
+ * named twice. */
 #include "config.h"
 #include "cuda/launch.h"
 #include "cuda/library.h"
@@ -20,6 +21,7 @@ namespace gpu {
 struct collective {
     std::vector<context *> members;
     std::vector<ncclComm_t> comms; /* none for peer copies */
+    std::string why_not;
     bool is_broken = false;
     ~collective();
 };
@@ -78,8 +80,11 @@ static void connect(collective &sums, const std::vector<int> &gpus) {
     setenv("NCCL_ALGO", "Ring", 0);
     setenv("NCCL_PROTO", "Simple", 0);
     std::vector<ncclComm_t> comms(gpus.size());
-    CHECK(nccl().ncclCommInitAll(comms.data(), int(gpus.size()), gpus.data()));
-    sums.comms = comms;
+    const ncclResult_t status = nccl().ncclCommInitAll(comms.data(), int(gpus.size()), gpus.data());
+    if (status == ncclSuccess)
+        sums.comms = comms;
+    else
+        sums.why_not = std::string(" (NCCL: ") + nccl().ncclGetErrorString(status) + ")";
 }
 
 static void sum_by_nccl(collective &sums, const sec_share *shares, secant_dtype dtype, int64_t count) {
@@ -178,8 +183,8 @@ collective &join(const sec_share *shares, int devices) {
     if (!repeats) connect(*sums, gpus);
     for (context *gpu : members) gpu->sums = sums;
     char *note = members[0]->device->note;
-    snprintf(note + strlen(note), sizeof members[0]->device->note - strlen(note), ", sums by %s",
-             sums->comms.empty() ? "peer copies" : "NCCL");
+    snprintf(note + strlen(note), sizeof members[0]->device->note - strlen(note), ", sums by %s%s",
+             sums->comms.empty() ? "peer copies" : "NCCL", sums->why_not.c_str());
     return *sums;
 }
 

@@ -46,6 +46,7 @@ inline const cudnn_api &cudnn() {
 inline void check(cudnnStatus_t status, const char *call) {
     if (status == CUDNN_STATUS_SUCCESS) return;
     char detail[400] = "";
+    check_for_fault();
     if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) check(cudaErrorMemoryAllocation, call);
     cudnn().cudnnGetLastErrorString(detail, sizeof detail);
     std::replace(detail, detail + sizeof detail, '\n', ' ');

@@ -95,11 +95,12 @@ struct rnn : lstm_shape {
                                                int(H), layers, dropout, CUDNN_RNN_PADDED_IO_ENABLED));
         CHECK(cudnn().cudnnSetTensorNdDescriptor(state, type, 3, dims, strides));
         CHECK(cudnn().cudnnGetRNNWeightSpaceSize(handle, net, &weight_bytes));
-        /* cuDNN may take another path, with other sizes, once the lengths differ. */
+        /* cuDNN may take another path, with other sizes, once the lengths differ, so those get room to spare. */
         lengths.assign(size_t(B), int32_t(T));
         for (int round = 0; round <= has_lengths; round++, lengths.back() = has_lengths ? 1 : int32_t(T)) {
             const auto [work, reserve] = describe_data();
-            work_bytes = SEC_MAX(work_bytes, work), reserve_bytes = SEC_MAX(reserve_bytes, reserve);
+            work_bytes = SEC_MAX(work_bytes, work << has_lengths),
+            reserve_bytes = SEC_MAX(reserve_bytes, reserve << has_lengths);
         }
     }
 
@@ -191,6 +192,13 @@ struct pass {
         if (is_arranged) arrange(stream, r, lengths, width * r.item / 2, from, to);
     }
 
+    /* cuDNN leaves padding unwritten, and may later multiply it by zero. */
+    void clear_padding() const {
+        clear(stream, reserve, r.reserve_bytes);
+        clear(stream, y, size_t(r.T) * state_bytes);
+        clear(stream, dx, size_t(r.T * r.B * r.I * r.item));
+    }
+
     /* Copies a state, where an empty sequence gets `for_empty`: cuDNN ran one step for it, which must not count. */
     void move_state(void *to, const void *from, const void *for_empty) const {
         copy(stream, to, from, state_bytes);
@@ -211,6 +219,7 @@ void forward(const secant_call *c) {
     if (lengths) r.take_lengths(c);
     each(p.stream, r.B, [=] __device__(int64_t b) { seen[b] = lengths ? SEC_MAX(lengths[b], 1) : T; });
     clear(p.stream, p.weights, r.weight_bytes);
+    if (lengths) p.clear_padding();
     for (const piece &w : r.map(false, p.weights)) copy(p.stream, w.place, data<char>(c->in[w.k]) + w.offset, w.bytes);
     p.each_state(
         [&](int part, size_t at, int in, int) { p.move_state(p.first[part] + at, c->in[in].data, c->in[in].data); });

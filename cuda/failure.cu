@@ -40,4 +40,9 @@ void check(cudaError_t status, const char *call) {
     fail(SEC_FAILED, "%s failed: %s", name_of(call).c_str(), cudaGetErrorString(status));
 }
 
+void check_for_fault() {
+    const cudaError_t status = cudaGetLastError();
+    if (is_fault(status)) check(status, "");
+}
+
 } // namespace gpu

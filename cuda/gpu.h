@@ -28,6 +28,12 @@ struct failure {
 /* The status of the exception in flight, with its message set. */
 int caught();
 
+/* What a launch has left in a plug-in's own CUDA runtime, or NULL. */
+const char *plugin_error();
+
+/* A fault is sticky, and makes a library's call fail in its own words; this throws the fault instead. */
+void check_for_fault();
+
 template <class F> int guarded(const F &work) {
     try {
         work();

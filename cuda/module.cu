@@ -13,6 +13,8 @@ int sec_kernel_status(int code) { return host.kernel_status(code); }
 
 namespace gpu {
 
+const char *plugin_error() { return host.plugin_error(); }
+
 int caught() {
     try {
         throw;

@@ -39,6 +39,7 @@ int narrow(int64_t size) {
 
 static void check(cublasStatus_t status, const char *call) {
     if (status == CUBLAS_STATUS_SUCCESS) return;
+    check_for_fault();
     if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, call);
     fail(SEC_FAILED, "%s failed: %s", name_of(call).c_str(), cublas().cublasGetStatusString(status));
 }

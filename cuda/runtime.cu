@@ -100,14 +100,18 @@ int enter(sec_stream *s, secant_call *call) {
     return on(*s->gpu, [&] { call->stream = s->stream; });
 }
 
-/* A code that a plug-in returns may stand for a fault, which is the better thing to report. */
+/* A plug-in may have launched on another stream, or left an error unasked, so the whole GPU is waited for. */
 int run(sec_stream *s, secant_function function, secant_call *call) {
     SEC_TRY(enter(s, call));
     const int code = function(call);
-    if (code) return sec_code_is_ours(code) || finish(s) != SEC_FAULTED ? sec_kernel_status(code) : SEC_FAULTED;
-    const cudaError_t left = cudaGetLastError();
-    const int status = guarded([&] { check(left, "a launch"); });
-    return status == SEC_FAILED ? SEC_KERNEL_ERROR : status;
+    if (sec_code_is_ours(code) || (!code && call->user == s->gpu)) return sec_kernel_status(code);
+    const char *left = plugin_error();
+    SEC_TRY(guarded([&] {
+        if (s->gpu->sums) watch(*s->gpu->sums, s->stream);
+        CHECK(cudaDeviceSynchronize());
+        if (left && !code) fail(SEC_KERNEL_ERROR, "left a CUDA error: %s", left);
+    }));
+    return sec_kernel_status(code);
 }
 
 int record(sec_stream *s, sec_event *e) {

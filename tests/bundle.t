@@ -2,15 +2,16 @@
 """The GPU bundle runs from another folder."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, main
-from simulator import with_cudnn
+from harness import BUILD, ROOT, main
+from simulator import with_cudnn, with_nccl
 
 
 def test_simulated_the_bundle_runs_after_it_has_moved():
-    env = {**os.environ, **with_cudnn(), "MAKEFLAGS": ""}
+    env = {**os.environ, **with_cudnn(), **with_nccl(), "MAKEFLAGS": ""}
     subprocess.run(
         ["make", "-s", "-C", BUILD, "gpu-bundle", f"BUNDLE={os.getcwd()}/packed"],
         env=env,
@@ -24,9 +25,15 @@ def test_simulated_the_bundle_runs_after_it_has_moved():
     assert outside <= {"libc", "libm", "libresolv", "libstdc++", "libgcc_s"}
     alone = subprocess.run([tree / "run"], capture_output=True, text=True, check=False)
     assert alone.returncode == 2 and "cuda:0 is absent" in alone.stderr and "without CUDA" not in alone.stderr
-    Path("short.ini").write_text("[gpu]\nrun = compare cpu cuda:0 --task copy --hidden 4 --steps 2\nrequires = cuda:0")
+    Path("short.ini").write_text(
+        "[gpu]\nrun = compare cpu cuda:0,cuda:1 --task copy --hidden 4 --steps 2\nrequires = cuda:0"
+    )
+    compiler = [*shlex.split(env["NVCC"]), "-shared", ROOT / "checks/gpu/plugin.cu", "-o", "plugin.so"]
+    subprocess.run(compiler, env=env, check=True)
+    env["SECANT_BUNDLE_PLUGIN"] = "plugin.so"
     done = subprocess.run([tree / "run", "results", "short.ini"], env=env, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode in (0, 3) and "FAILED" not in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 or done.stdout.endswith("not proved: compute-sanitizer\n")
     assert Path("results/benchmark.txt").read_text().count("a simulated GPU is not timed") == 18
 
 

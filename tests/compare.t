@@ -138,10 +138,26 @@ def test_plug_ins_that_need_casts_or_copies():
 
 
 def test_a_plug_in_that_crashes_or_fails_is_a_finding():
-    for name, code in (("crashes", "*(volatile int *)0 = 1;"), ("fails", "return 7;")):
+    for name, code in (
+        ("crashes", "*(volatile int *)0 = 1;"),
+        ("fails", "return 7;"),
+        ("exits", "{ void exit(int); exit(0); }"),
+    ):
         plug_in = stand_in(name, "lstm", *ending("forward", f"if (calls == 3) {code}"))
         for devices in ("cpu", "cpu:0"):
-            assert parting("train", *small_run("--plugin", plug_in, "--devices", devices))["diagnosis"] == "crash"
+            found = parting("train", *small_run("--plugin", plug_in, "--devices", devices))
+            assert where(found, "diagnosis", "step", "op") == ("error" if name == "fails" else "crash", 3, "lstm")
+
+
+def test_a_plug_in_that_comes_to_write_where_it_should_not():
+    faults = {
+        "input-modified": "((real *)c->in[4].data)[3] += 0.5f;",
+        "overrun": "((real *)c->out[1].data)[5 * 20] = 0;",
+    }
+    for diagnosis, code in faults.items():
+        words = small_run("--plugin", stand_in(diagnosis[:5], "lstm", *ending("forward", f"if (calls >= 5) {code}")))
+        for command in (["compare", "cpu", "cpu"], ["train", "--verify-every", 5]):
+            assert where(parting(*command, *words), "step", "pass", "diagnosis") == (5, "forward", diagnosis)
 
 
 def test_a_plug_in_that_would_check_nothing_is_refused():

@@ -32,7 +32,7 @@ def test_a_pointer_from_the_wrong_device():
     copied = "copy(root->stream, term, shares[d].data, bytes);"
     env = planted("all_reduce.cu", copied, "term = static_cast<real *>(shares[d].data);")
     done = run("train", *small_run("--steps", 2, "--devices", "cuda:0,cuda:1"), env={**env, "SECANT_SIM_HIDE": "nccl"})
-    assert done.returncode and "another GPU" in done.stderr and "illegal memory access" in done.stderr
+    assert done.returncode == 1 and "another GPU" in done.stderr and "illegal memory access" in done.stdout
 
 
 def test_cudnns_rules():

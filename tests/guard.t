@@ -57,6 +57,13 @@ def test_an_update_that_overflows():
     assert where(found) == (3, "embedding", "adam", "forward", "v", [1])
 
 
+def test_in_the_carried_state_and_in_a_clip():
+    state = stand_in("a", "lstm", *ending("forward", "if (calls == 5) ((real *)c->out[2].data)[21] = INFINITY;"))
+    assert where(caught("--plugin", state)) == (5, "lstm0", "lstm", "forward", "cn", [1, 1])
+    clip = stand_in("b", "clip", *ending("clip", "if (calls == 8) *(real *)c->out[0].data = NAN;"))
+    assert where(caught("--plugin", clip)) == (3, "lstm0", "clip", "forward", "grad", [0])
+
+
 def test_a_true_overflow_is_not_blamed_on_the_kernel():
     found = caught("--optimizer", "sgd", "--lr", 3e38, "--clip", 0)
     assert found["step"] > 1 and "no fault of the kernel" in found["message"]

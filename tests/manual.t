@@ -71,7 +71,7 @@ def test_a_check_in_automake_ctest_and_meson():
         assert [shell(line).returncode != 0 for line in ("make check", "ctest --test-dir c", "meson test -C m")] == [
             is_wrong
         ] * 3
-        Path("mine.c").write_text(Path("mine.c").read_text().replace("(1 - s)", "(1 + s)"))
+        Path("mine.c").write_text(Path("mine.c").read_text().replace("(1 - t * t)", "(1 - t)"))
 
 
 main()

@@ -105,6 +105,9 @@ def test_known_failures():
     )
     kernel()
     assert "now passes" in night()["mine"]["warning"]
+    night(suite.replace("k.c", "gone.c"), verdict="fail")
+    night("[mistake]", verdict="error")
+    assert Path("out/results.tap").read_text().startswith("Bail out!")
 
 
 def test_training_entries():
@@ -140,6 +143,8 @@ def test_a_mistake_is_reported_before_anything_runs():
         "[b]\nrun = check 'x": "4: a quote is not closed",
         "[b]\nloss = 2\nrun = check": "4: loss is only for an entry that runs train",
         "[b]\nrun = check\nafter = c": "5: no entry above this one is named c",
+        "[b]\nrun = check rleu": "4: no built-in op is named rleu",
+        "[b]\nrun = train --task copy --out g.h5\ngolden = ./g.h5": "5: --out would overwrite",
         "[b\nrun = check": "3: an entry's line is [NAME]",
     }
     for text, cause in mistakes.items():
@@ -151,7 +156,7 @@ def test_a_mistake_is_reported_before_anything_runs():
 def test_a_suite_as_people_save_it():
     Path("my folder").mkdir()
     report("train", *small_run("--steps", 1, "--out", "my folder/a #1.h5"))
-    text = ' ; note\n[ One ]  # why\n\tRUN:secant  Scan "a #1.h5" \\\n   ; none\n  TimeOut=30 ; s\n'
+    text = ' ; note\n[ One ]  # why\n\tRUN:secant  Scan \\\n ; none \\\n "a #1.h5"\n  TimeOut=30 ; s\n'
     for encoding in ("utf-8-sig", "utf-16"):
         Path("my folder/s.ini").write_bytes(text.replace("\n", "\r\n").encode(encoding))
         assert list(results("nightly", "my folder/s.ini", "--out", "out")) == ["One"]

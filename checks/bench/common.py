@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import platform
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,13 @@ def secant(*words: object, env: dict[str, str] | None = None) -> dict[str, Any]:
         raise SystemExit(done.stderr.strip())
     report: dict[str, Any] = json.loads(done.stdout)
     return report
+
+
+def binding() -> Any:
+    """The Python binding of this tree, on the library beside the command."""
+    os.environ.setdefault("SECANT_LIBRARY", str(Path(SECANT).parent / ".libs" / "libsecant.so"))
+    sys.path.insert(0, str(ROOT / "src" / "python"))
+    return importlib.import_module("secant")
 
 
 def machine() -> str:

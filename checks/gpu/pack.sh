@@ -1,7 +1,7 @@
 #!/bin/sh
-# Packs a tree that runs from any folder of a GPU host with no build tools: pack.sh SOURCE COMMAND MODULE TREE
+# Packs a tree that runs from any folder of a GPU host with no build tools: pack.sh SOURCE COMMAND MODULE PLUG-IN CUDA-MAJOR TREE
 set -eu
-source=$1 command=$2 module=$3 tree=$4
+source=$1 command=$2 module=$3 plugin=$4 major=$5 tree=$6
 
 if [ -e "$tree" ] && [ ! -x "$tree/bin/secant" ]; then
     echo "pack.sh: $tree is there, and is not a bundle" >&2
@@ -11,6 +11,8 @@ rm -rf "${tree:?}/bin" "${tree:?}/lib" "${tree:?}/share"
 mkdir -p "$tree/bin" "$tree/lib/secant" "$tree/share/secant/suites"
 strip -o "$tree/bin/secant" "$command"
 strip -o "$tree/lib/secant/secant-cuda.so" "$module"
+strip -o "$tree/lib/secant/plugin.so" "$plugin"
+echo "$major" >"$tree/share/secant/cuda-major"
 cp "$source"/checks/suites/*.ini "$tree/share/secant/suites"
 cp "$source/checks/gpu/run.sh" "$tree/run"
 chmod +x "$tree/run"

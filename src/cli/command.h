@@ -63,8 +63,8 @@ void sec_progress_end(bool is_last, bool stays);
 extern volatile sig_atomic_t sec_stop_signal;
 void sec_catch_stop(bool on);
 
-/* Has `finish` called with a message if a library crashes or spins on a file, or with `is_kernel` if a plug-in crashes
- * in training. It must not return. */
-void sec_catch_faults(void (*finish)(const char *message, bool is_kernel));
+/* Has `finish` called with a message if a library crashes or spins on a file, or a plug-in crashes or exits in
+ * training. It must not return. */
+void sec_catch_faults(void (*finish)(const char *message));
 
 #endif

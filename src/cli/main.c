@@ -54,16 +54,11 @@ static int finish(void) {
     return call.exit_zero || call.help ? 0 : statuses[verdict];
 }
 
-static void finish_early(const char *message, bool is_kernel) {
-    sec_result *result = is_kernel ? sec_result_begin(&call.report, call.report.command) : NULL;
-    if (result) {
-        sec_put_text(result, "diagnosis", "crash");
-        sec_put_text(result, "message", "%s", message);
-        sec_put_text(result, "replay", "%s", call.command);
-        sec_result_add(&call.report, result, SEC_FINDING);
-    } else {
+static void finish_early(const char *message) {
+    if (sec_call_at_risk)
+        sec_add_crash(&call.report, sec_call_at_risk, message, call.command);
+    else
         call.report.error = message;
-    }
     _exit(finish());
 }
 
@@ -88,7 +83,8 @@ int main(int count, char **words) {
     if (is_help && count == 2) return print_usage(), 0;
     static char command[1 << 15];
     sec_append_environment(command, sizeof command);
-    for (int k = 0; k < count; k++) sec_append_word(command, sizeof command, words[k]);
+    for (int k = 0; k < count; k++)
+        if (strcmp(words[k], "--format=json") != 0) sec_append_word(command, sizeof command, words[k]);
     call.command = command;
     call.program = words[0];
     sec_report_init(&call.report, is_help ? words[2] : name);

@@ -2,7 +2,9 @@
 
 #include "cli/command.h"
 #include "core/text.h"
+#include "ops/op.h"
 #include "run/backends.h"
+#include "run/compare.h"
 #include "store/replace.h"
 
 #include <limits.h>
@@ -27,6 +29,16 @@ static int vet_devices(const char *list) {
     return 0;
 }
 
+/* The settings of both commands start with these flags. */
+static int vet_training(const sec_invocation *call, bool compares) {
+    sec_training_flags *training = call->settings;
+    sec_training_take(call, training);
+    if (compares) SEC_TRY(sec_compare_check_flags(training));
+    if (training->resume) return 0;
+    sec_config_settle(&training->config, training->given);
+    return sec_config_check(&training->config);
+}
+
 static int vet_call(const sec_words *words, sec_invocation *call) {
     const sec_command *command;
     SEC_TRY(sec_find_command(words->item[0], &command));
@@ -34,7 +46,12 @@ static int vet_call(const sec_words *words, sec_invocation *call) {
     if (!(call->settings = sec_pool_alloc(&call->report.pool, 1, command->size))) return SEC_FAILED;
     if (command->defaults) command->defaults(call->settings);
     SEC_TRY(sec_parse_flags(command, words->count - 1, (char *const *)words->item + 1, call));
-    if (call->help) return SEC_FAIL("--help checks nothing");
+    if (call->help || sec_flag_value(words, "--list")) return SEC_FAIL("--help and --list check nothing");
+    if (command == &sec_compare_command || command == &sec_train_command)
+        SEC_TRY(vet_training(call, command == &sec_compare_command));
+    for (int k = 0; command == &sec_check_command && k < call->operands.count; k++)
+        if (!strpbrk(call->operands.item[k], "./") && !sec_op_named(call->operands.item[k], SECANT_F64))
+            return sec_no_such_op(call->operands.item[k]);
     for (int k = 0; (command == &sec_compare_command || command == &sec_devices_command) && k < call->operands.count;
          k++)
         SEC_TRY(vet_devices(call->operands.item[k]));

@@ -4,6 +4,7 @@
 #include "store/file.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ void sec_catch_stop(bool on) {
     sigaction(SIGTERM, &action, NULL);
 }
 
-static void (*finish_with)(const char *message, bool is_kernel);
+static void (*finish_with)(const char *message);
 
 static void give_up(int signal) { (void)signal, _exit(2); }
 
@@ -36,11 +37,15 @@ static void on_fault(int number) {
     signal(SIGALRM, give_up);
     alarm(LAST_WORDS_SECONDS);
     if (sec_call_at_risk)
-        SEC_PRINT(message, "%s crashed with signal %d (%s)", sec_call_at_risk, number, strsignal(number));
+        SEC_PRINT(message, "it crashed with signal %d (%s)", number, strsignal(number));
     else
         SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
                   number == SIGPROF ? "hung" : "crashed");
-    finish_with(message, sec_call_at_risk);
+    finish_with(message);
+}
+
+static void on_exit_call(void) {
+    if (sec_call_at_risk) finish_with("it ended the process");
 }
 
 static void on_tick(int number) {
@@ -50,10 +55,11 @@ static void on_tick(int number) {
     if (still >= SPIN_SECONDS) on_fault(number);
 }
 
-void sec_catch_faults(void (*finish)(const char *message, bool is_kernel)) {
+void sec_catch_faults(void (*finish)(const char *message)) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     static char stack[1 << 18];
     finish_with = finish;
+    atexit(on_exit_call);
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     for (int k = 0; k < SEC_COUNT(faults); k++)
         sigaction(faults[k], &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_ONSTACK | SA_NODEFER}, NULL);

@@ -1,11 +1,16 @@
 #include "core/dtype.h"
 
+#include "core/simd.h"
 #include "core/status.h"
 
 #include <float.h>
 #include <math.h>
 #include <secant/half.h>
 #include <strings.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 static const sec_dtype_info types[SEC_DTYPE_END] = {
     [0] = {"other", 0, 0, 0, 0},
@@ -56,12 +61,51 @@ static float from_e5m2(uint8_t bits) { return secant_from_f16((uint16_t)(bits <<
 #define WIDEN(type, convert, to, from, count)                                                                          \
     for (int64_t i = 0; i < (count); i++) (to)[i] = (double)convert(((const type *)(from))[i])
 
+#if defined(__x86_64__)
+/* Returns how many it did. */
+__attribute__((target("avx,f16c"))) static int64_t widen_with_f16c(float *to, const uint16_t *from, int64_t count) {
+    for (int64_t i = 0; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + i))));
+    return count / 8 * 8;
+}
+#endif
+
+SEC_CLONED static void widen_bf16(float *to, const uint16_t *from, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) to[i] = secant_from_bf16(from[i]);
+}
+
+const float *sec_as_floats(float *room, const void *from, secant_dtype dtype, int64_t count) {
+    int64_t done = 0;
+    if (dtype == SECANT_BF16) return widen_bf16(room, from, count), room;
+    if (dtype != SECANT_F16) return dtype == SECANT_F32 ? from : NULL;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2")) done = widen_with_f16c(room, from, count);
+#endif
+    for (; done < count; done++) room[done] = secant_from_f16(((const uint16_t *)from)[done]);
+    return room;
+}
+
+SEC_CLONED static void widen_floats(double *to, const float *from, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) to[i] = from[i];
+}
+
+static void widen_through_floats(double *to, const void *from, secant_dtype dtype, int64_t count) {
+    float room[512];
+    for (int64_t first = 0; first < count; first += SEC_COUNT(room)) {
+        const int64_t length = SEC_MIN(SEC_COUNT(room), count - first);
+        widen_floats(to + first, sec_as_floats(room, (const char *)from + first * types[dtype].size, dtype, length),
+                     length);
+    }
+}
+
 void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count) {
     switch (dtype) {
     case SECANT_F64: WIDEN(double, +, to, from, count); break;
-    case SECANT_F32: WIDEN(float, +, to, from, count); break;
-    case SECANT_F16: WIDEN(uint16_t, secant_from_f16, to, from, count); break;
-    case SECANT_BF16: WIDEN(uint16_t, secant_from_bf16, to, from, count); break;
+    case SECANT_F32:
+    case SECANT_F16:
+    case SECANT_BF16: widen_through_floats(to, from, dtype, count); break;
     case SEC_WIDE: WIDEN(long double, +, to, from, count); break;
     case SEC_I8: WIDEN(int8_t, +, to, from, count); break;
     case SEC_I16: WIDEN(int16_t, +, to, from, count); break;

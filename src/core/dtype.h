@@ -54,6 +54,9 @@ secant_dtype sec_dtype_named(const char *name);
 /* Not for complex types, which are converted as their parts. */
 void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count);
 
+/* f32, f16 or bf16 values as floats: where they lie, or else in `room`. NULL for any other dtype. */
+const float *sec_as_floats(float *room, const void *from, secant_dtype dtype, int64_t count);
+
 /* For the float types and int32. */
 void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count);
 

@@ -10,6 +10,7 @@ enum { MAX_INDEX = 255 };
 
 int sec_kernel_status(int code) {
     if (sec_code_is_ours(code)) return code - SEC_OWN_CODES;
+    if (code == SECANT_STOP) return SEC_FAIL("the kernel asked to stop");
     if (code == SECANT_UNSUPPORTED) return SEC_STATUS(SEC_UNSUPPORTED, "the kernel does not support this case");
     return code ? SEC_STATUS(SEC_KERNEL_ERROR, "returned the error code %d", code) : 0;
 }

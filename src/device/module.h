@@ -16,6 +16,7 @@ int sec_module_load(const char *name, const char *path, int dlopen_scope, const 
 typedef struct {
     void (*set_message)(const char *format, ...);
     int (*kernel_status)(int code);
+    const char *(*plugin_error)(void);
     const sec_backend *cuda, *cudnn;
 } sec_gpu_link;
 

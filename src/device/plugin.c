@@ -5,7 +5,23 @@
 #include <dlfcn.h>
 #include <limits.h>
 
-enum { MOST_KERNELS = 1 << 16 };
+enum { MOST_KERNELS = 1 << 16, MOST_WITH_CUDA = 64 };
+
+static const char *(*cuda_error[MOST_WITH_CUDA])(void);
+static int with_cuda;
+
+const char *sec_plugin_cuda_error(void) {
+    const char *error = NULL;
+    for (int k = 0; k < with_cuda && !error; k++) error = cuda_error[k]();
+    return error;
+}
+
+static void note_cuda(void *library) {
+    void *symbol = dlsym(library, "secant_cuda_error");
+    for (int k = 0; k < with_cuda; k++)
+        if (memcmp((void *)&cuda_error[k], (void *)&symbol, sizeof symbol) == 0) return;
+    if (symbol && with_cuda < MOST_WITH_CUDA) memcpy((void *)&cuda_error[with_cuda++], (void *)&symbol, sizeof symbol);
+}
 
 int sec_plugin_load(const char *path, const secant_plugin_info **plugin) {
     char name[PATH_MAX + 2];
@@ -23,6 +39,7 @@ int sec_plugin_load(const char *path, const secant_plugin_info **plugin) {
     if (!info->count) return SEC_FAIL("the library has no kernels: its SECANT_KERNELS(...) is empty");
     if (!info->abi || !info->kernels || info->count > MOST_KERNELS)
         return SEC_FAIL("its secant_plugin is not one that SECANT_KERNELS(...) made");
+    note_cuda(library);
     return 0;
 }
 

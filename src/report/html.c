@@ -52,9 +52,9 @@ static void put(FILE *out, const char *before, const char *text, const char *aft
 }
 
 static int rank_of(const json_t *result) {
-    return has(result, "verdict", "fail")           ? 3
-           : has(result, "verdict", "inconclusive") ? 2
-                                                    : has(result, "verdict", "pass");
+    return has(result, "verdict", "fail") || has(result, "verdict", "error") ? 3
+           : has(result, "verdict", "inconclusive")                          ? 2
+                                                                             : has(result, "verdict", "pass");
 }
 
 static const char *const classes[] = {"skip", "pass", "inconclusive", "fail"}, *const marks[] = {"&#9675;", "&#10003;",
@@ -198,7 +198,7 @@ void sec_html_finish(sec_printer *printer) {
             run ? classes[rank_of(run)] : "error");
     SEC_PRINT(summary, "%s: %.*s", text_of(run, "run"), (int)strcspn(text_of(run, "summary"), "\n"),
               text_of(run, "summary"));
-    put(out, "<p>", summary, "</p>\n");
+    put(out, "<p>", has(run, "verdict", "error") ? text_of(run, "message") : summary, "</p>\n");
     for (int rank = 3; rank >= 0; rank--)
         EACH (result, results) {
             if (rank_of(result) != rank || !*text_of(result, "diagnosis")) continue;

@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "device/host.h"
 #include "device/module.h"
+#include "device/plugin.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -12,7 +13,8 @@
 
 /* Stands in for a back end of the GPU module until a device is opened. */
 static int open_gpu(sec_device *device) {
-    static sec_gpu_link link = {.set_message = sec_set_message, .kernel_status = sec_kernel_status};
+    static sec_gpu_link link = {
+        .set_message = sec_set_message, .kernel_status = sec_kernel_status, .plugin_error = sec_plugin_cuda_error};
     int (*join)(const char *, sec_gpu_link *);
     if (!link.cuda) {
         const int status = sec_module_load("cuda", getenv("SECANT_CUDA_MODULE"), RTLD_LOCAL, "secant_gpu_link", &join);

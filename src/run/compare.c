@@ -63,8 +63,8 @@ static void add_agreement(job *j, int64_t steps) {
     sec_put_real(result, "share", p->share);
     sec_put_text(result, "_detail", isfinite(p->resolution) ? "resolution %.0e" : "the same bits", p->resolution);
     sec_result_add(j->report, result, SEC_PASS);
-    SEC_APPEND(j->summary, "%s and %s agree in %" PRId64 " steps, op by op", j->devices[SEC_A], j->devices[SEC_B],
-               steps);
+    SEC_APPEND(j->summary, "%s and %s agree in %" PRId64 " steps, %s", j->devices[SEC_A], j->devices[SEC_B], steps,
+               j->report->count[SEC_INCONCLUSIVE] ? "as far as they could be judged" : "op by op");
 }
 
 static int lock_step(job *j, int64_t last) {
@@ -85,8 +85,7 @@ static int lock_step(job *j, int64_t last) {
     return status == SEC_FOUND ? 0 : status;
 }
 
-/* The nudge goes to the side with the coarser dtype, whose rounding is what drives the two apart. A step that is not
- * finite ends the run, and is as suspicious as can be. */
+/* The nudge goes to the side with the coarser dtype, whose rounding is what drives the two apart. */
 static int drift_apart(job *j, double *drift, double *nudged, int64_t *taken, int64_t *suspect) {
     sec_trainer *t = j->trainer;
     double usual = 0;
@@ -98,7 +97,7 @@ static int drift_apart(job *j, double *drift, double *nudged, int64_t *taken, in
         const int64_t step = t->step + 1;
         for (int k = 0; k < SEC_COUNT(j->trainer); k++) {
             const int status = sec_trainer_tapped_step(&t[k], NULL);
-            if (status == SEC_FOUND) return *suspect = step, 0;
+            if (status == SEC_FOUND) return add_finding(j, &t[k], k == NUDGED ? coarse : k), 0;
             SEC_TRY(status);
         }
         SEC_TRY(sec_drift(&t[SEC_A], &t[SEC_B], &drift[*taken]));
@@ -117,11 +116,11 @@ static int run_free(job *j) {
     int64_t taken = 0, suspect = 0;
     if (!drift) return SEC_FAILED;
     SEC_TRY(drift_apart(j, drift, nudged, &taken, &suspect));
-    const bool is_cut_short = first + taken < j->config.steps;
     sec_put_integer(&j->report->top, "steps", first + taken);
     sec_put_curve(&j->report->top, "loss_curve", j->trainer->history, 0, first + taken);
     sec_put_curve(&j->report->top, "drift", drift, first, taken);
     sec_put_curve(&j->report->top, "nudge_drift", nudged, first, taken);
+    if (j->report->count[SEC_FINDING]) return 0;
     sec_append_drift_chart(j->summary, sizeof j->summary, drift, nudged, first, taken);
     if (suspect) {
         SEC_APPEND(j->summary,
@@ -136,17 +135,13 @@ static int run_free(job *j) {
                    j->devices[SEC_B]);
     }
     sec_result *result = sec_result_begin(j->report, "drift");
-    sec_put_real(result, "resolution", taken ? SUSPICIOUS * nudged[taken - 1] : INFINITY);
-    if (is_cut_short)
-        sec_put_text(result, "message", "a free run was not finite at step %" PRId64 ", and no op is at fault",
-                     first + taken + 1);
-    else
-        sec_put_text(result, "_detail", "%.1e between the two, %.1e from a nudge", drift[taken - 1], nudged[taken - 1]);
-    sec_result_add(j->report, result, is_cut_short ? SEC_INCONCLUSIVE : SEC_PASS);
+    sec_put_real(result, "resolution", SUSPICIOUS * nudged[taken - 1]);
+    sec_put_text(result, "_detail", "%.1e between the two, %.1e from a nudge", drift[taken - 1], nudged[taken - 1]);
+    sec_result_add(j->report, result, SEC_PASS);
     return 0;
 }
 
-static int go(job *j) {
+int sec_compare_check_flags(const sec_training_flags *flags) {
     static const struct {
         size_t offset;
         const char *why;
@@ -155,10 +150,16 @@ static int go(job *j) {
                    {offsetof(sec_config, save_every), "--save-every: it writes no checkpoint"},
                    {offsetof(sec_config, fidelity), "--fidelity"},
                    {offsetof(sec_config, guard), "--guard: it always looks for NaN"}};
-    const sec_training_flags *flags = &j->settings->training;
     for (int k = 0; k < SEC_COUNT(refused); k++)
         if (sec_config_gives(flags->given, refused[k].offset))
             return SEC_FAIL("compare does not take %s", refused[k].why);
+    return 0;
+}
+
+static int go(job *j) {
+    const sec_training_flags *flags = &j->settings->training;
+    SEC_TRY(sec_compare_check_flags(flags));
+    j->plugins.is_watched = true;
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
     SEC_TRY(sec_training_config(flags, &j->checkpoint, &j->config, &j->report->pool));
     if (!sec_config_gives(flags->given, offsetof(sec_config, steps)))

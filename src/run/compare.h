@@ -10,6 +10,9 @@ typedef struct {
     void (*progress)(int64_t step, int64_t steps, bool is_last);
 } sec_compare_settings;
 
+/* Fails on a flag of `train` that makes no sense here. */
+int sec_compare_check_flags(const sec_training_flags *flags);
+
 int sec_run_compare(const sec_compare_settings *settings, const char *const devices[2], sec_report *report);
 
 /* drift.c: the distance between two trainers' weights, relative to their size. */

@@ -48,8 +48,8 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
     const char *pass = incident.backward ? "backward" : "forward";
     char layer[64] = "", text[4096] = "", place[128] = "";
     sec_incident_layer(&incident, layer, sizeof layer);
-    if (incident.op == node->kernel->op) save(flags, t, &incident, result);
-    if (t->replicas > 1) SEC_PRINT(place, ", replica %d", incident.call.graph->replica);
+    if (t && incident.call.order[0]) save(flags, t, &incident, result);
+    if (t && t->replicas > 1) SEC_PRINT(place, ", replica %d", incident.call.graph->replica);
     if (incident.time >= 0) SEC_APPEND(place, ", time step %" PRId64, incident.time);
     if (lead) SEC_PRINT(text, "%s\n", lead);
     SEC_APPEND(text, "step %" PRId64 ", layer %s, %s", incident.step, layer, incident.op);
@@ -65,7 +65,7 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
     sec_put_text(result, "kernel", "%s", node->origin);
     sec_put_text(result, "dtype", "%s", sec_dtype(node->kernel->dtype)->name);
     sec_put_text(result, "device", "%s", device->name);
-    sec_put_integer(result, "replica", t->ranks.rank * t->replicas + incident.call.graph->replica);
+    sec_put_integer(result, "replica", (t ? t->ranks.rank * t->replicas : 0) + incident.call.graph->replica);
     if (incident.time >= 0) sec_put_integer(result, "time_step", incident.time);
     sec_put_text(result, "tensor", "%s", incident.tensor);
     sec_put_list(result, "index", incident.finding.index, SEC_MAX(incident.finding.rank, 0));
@@ -74,10 +74,21 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
         sec_put_real(result, "got", incident.finding.got), sec_put_real(result, "expected", incident.finding.expected);
 }
 
+void sec_add_crash(sec_report *report, const sec_plug_in_call *call, const char *message, const char *replay) {
+    sec_result *result = sec_result_begin(report, report->command);
+    sec_incident incident;
+    sec_finding finding;
+    sec_found(&finding, SEC_CRASH, -1, call->backward, "%s", message);
+    sec_incident_open(&incident, &(sec_call){call->graph, call->node, .order = {0}}, &finding, call->node->step + 1);
+    sec_put_text(result, "replay", "%s", replay);
+    sec_put_incident(NULL, NULL, &incident, NULL, result);
+    sec_result_add(report, result, SEC_FINDING);
+}
+
 void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_device *device, const char *devices) {
     for (const sec_tally_of_calls *tally = audit->tally; tally < audit->tally + audit->tallies; tally++) {
         sec_result *result = sec_result_begin(report, tally->op);
-        const bool is_open = tally->unjudged == tally->calls;
+        const bool is_open = 2 * tally->unjudged > tally->calls;
         char detail[PATH_MAX];
         sec_put_text(result, "dtype", "%s", sec_dtype(tally->dtype)->name);
         sec_put_text(result, "device", "%s", devices);
@@ -90,7 +101,7 @@ void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_devic
         SEC_PRINT(detail, "resolution %.0e in %" PRId64 " calls of %s", tally->resolution, tally->calls, tally->origin);
         if (tally->unjudged) SEC_APPEND(detail, ", %" PRId64 " not judged", tally->unjudged);
         sec_put_text(result, is_open ? "message" : "_detail", "%s",
-                     is_open ? "rounding drowns a result of every call" : detail);
+                     is_open ? "rounding drowns a result of most calls" : detail);
         sec_result_add(report, result, is_open ? SEC_INCONCLUSIVE : SEC_PASS);
     }
 }

@@ -122,6 +122,7 @@ static int start(run *r) {
     if (flags->resume) SEC_TRY(check_resumed(r, &config));
     SEC_TRY(sec_config_check(&config));
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
+    r->plugins.is_watched = r->settings->verify_every;
     SEC_TRY(sec_training_plugins(flags, &r->plugins));
     SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks, &r->plugins));
     if (flags->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
@@ -169,7 +170,7 @@ static void show_progress(run *r, bool is_last) {
                       .probes = t->probes - r->shown_probes};
     if (p.probes)
         p.used = mean_of(t->used, r->shown[0], p.probes), p.truncated = mean_of(t->truncated, r->shown[1], p.probes);
-    if (t->ranks.rank || !r->settings->progress(&p)) return;
+    if (t->ranks.rank || (isnan(p.loss) && !is_last) || !r->settings->progress(&p)) return;
     r->shown[0] = t->used;
     r->shown[1] = t->truncated;
     r->shown_probes = t->probes;
@@ -304,6 +305,7 @@ static void conclude(run *r, double loss, double accuracy, sec_verdict verdict, 
     sec_result *result = sec_result_begin(r->report, "train");
     if (message) sec_put_text(result, "message", "%s", message);
     if (verdict == SEC_FINDING) sec_put_text(result, "diagnosis", t->has_crashed ? "crash" : "nonfinite");
+    if (verdict == SEC_FINDING) sec_put_text(result, "replay", "%s", r->settings->training.command);
     if (t->incident.step) sec_put_incident(&r->settings->training, t, &t->incident, message, result);
     sec_result_add(r->report, result, verdict);
 }

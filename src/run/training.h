@@ -29,6 +29,9 @@ void sec_put_curve(sec_result *result, const char *key, const double *values, in
 void sec_put_incident(const sec_training_flags *flags, const sec_trainer *trainer, const sec_incident *incident,
                       const char *lead, sec_result *result);
 
+/* Adds the result for a plug-in's call that is taking the process down. */
+void sec_add_crash(sec_report *report, const sec_plug_in_call *call, const char *message, const char *replay);
+
 /* Adds a result for each kernel that an audit judged. */
 void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_device *device, const char *devices);
 

@@ -65,7 +65,9 @@ static int64_t time_of(const sec_call *call, const sec_spec *spec, const sec_fin
 }
 
 void sec_incident_open(sec_incident *incident, const sec_call *call, const sec_finding *finding, int64_t step) {
-    const sec_spec *spec = &sec_call_signature(call->node)->tensor[finding->tensor];
+    static const sec_spec none;
+    const bool has_tensor = finding->tensor >= 0 && finding->tensor < sec_call_tensors(call->node);
+    const sec_spec *spec = has_tensor ? &sec_call_signature(call->node)->tensor[finding->tensor] : &none;
     *incident = (sec_incident){step,
                                *call,
                                finding->gradient,

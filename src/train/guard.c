@@ -28,7 +28,8 @@ static int by_order(const void *a, const void *b) {
     return p->node->order[p->backward] < q->node->order[q->backward] ? -1 : 1;
 }
 
-/* The updates of the step before count too, since only this step's loss shows what they left. */
+/* The updates of the step before count too, since only this step's loss shows what they left. A call in place that kept
+ * its inputs was caught in the act, and has spoilt what others made. */
 static int list_passes(hunt *h) {
     sec_graph *graph;
     for (int r = 0; r < h->trainer->replicas; r++)
@@ -41,6 +42,8 @@ static int list_passes(hunt *h) {
                     SEC_TRY(sec_grow(&h->passes, h->count, sizeof *h->passes));
                     h->passes[h->count++] = (pass){graph, node, backward};
                 }
+    for (int64_t k = 0; k < h->count; k++)
+        if (h->passes[k].node->before[0]) *h->passes = h->passes[k], h->count = 1;
     if (h->count) qsort(h->passes, (size_t)h->count, sizeof *h->passes, by_order);
     return 0;
 }
@@ -58,7 +61,9 @@ static void append_kinds(char *text, size_t size, const sec_stats *stats, const 
             sec_append(text, size, "%s%" PRId64 " %s", lead, stats->nonfinite[kind], names[kind]), lead = " and ";
 }
 
-static void describe_inputs(const sec_call *call, char *text, size_t size) {
+static void describe_inputs(const sec_call *call, sec_incident *incident) {
+    char *const text = incident->more;
+    const size_t size = sizeof incident->more;
     for (int k = 0, listed = 0; k < sec_call_tensors(call->node); k++) {
         const sec_spec *spec = &sec_call_signature(call->node)->tensor[k];
         if (!call->argument[k]) continue;
@@ -67,6 +72,11 @@ static void describe_inputs(const sec_call *call, char *text, size_t size) {
                    listed++ ? ", " : "its inputs: ", k < call->node->launch.call.inputs ? "" : "grad/", spec->name);
         if (stats.finite) sec_append(text, size, " %.3g to %.3g", (double)stats.min, (double)stats.max);
         append_kinds(text, size, &stats, " with ");
+        if (stats.nonfinite[SEC_NAN] || stats.nonfinite[SEC_POSINF])
+            SEC_PRINT(incident->finding.why,
+                      "its %s was not finite already, and no op's result is, so a kernel wrote where it should not; "
+                      "--verify-every 1 names a plug-in that does",
+                      spec->name);
     }
 }
 
@@ -116,9 +126,10 @@ static int inspect(hunt *h, const pass *p, sec_incident *incident) {
     for (int part = 0; part < 2 + 2 * p->backward; part++) SEC_TRY(sec_call_take(&call, part / 2, part % 2, pool));
     accuse(h, &call, k, p->backward, incident);
     if (p->graph->is_update && !p->node->before[0] && p->node->step < h->step)
-        SEC_APPEND(incident->more, "it works in place, so its inputs are gone");
+        SEC_PRINT(incident->finding.why, "it works in place, so its inputs are gone; the fault is its own, or that of "
+                                         "a kernel that wrote to them, which --verify-every 1 tells apart");
     else
-        describe_inputs(&call, incident->more, sizeof incident->more);
+        describe_inputs(&call, incident);
     return 0;
 }
 
@@ -166,4 +177,28 @@ int sec_trainer_not_finite(sec_trainer *t, const char *what, const sec_block *bl
     SEC_TRY(status);
     return SEC_STATUS(SEC_FOUND, "the %s%s is not finite at step %" PRId64 ", which was not applied", what,
                       block ? block->name : "", step + 1);
+}
+
+int sec_state_watch_open(sec_trainer *t, sec_replica *replica) {
+    const int64_t count = replica->net.lanes * t->model.hidden;
+    for (int s = 0; t->config.guard && !t->model.form.is_flat && s < t->model.layers; s++) {
+        sec_graph *graph = &replica->watch[s];
+        void *largest;
+        *graph = (sec_graph){.dtype = t->model.dtype, .memory.device = replica->net.plan.device[s]};
+        SEC_TRY(sec_graph_alloc(graph, 2, 0, &largest));
+        SEC_TRY(sec_outlet_open(&replica->largest[s], graph, largest, 2));
+        for (int part = 0; part < 2; part++)
+            SEC_TRY(sec_graph_add(graph, "scan", "scan", &count, &replica->net.stage[s].last[part],
+                                  &(sec_port){sec_graph_at(graph, largest, part), NULL}));
+    }
+    return 0;
+}
+
+int sec_state_watch(sec_replica *replica, int stage) {
+    SEC_TRY(sec_graph_forward(&replica->watch[stage]));
+    return replica->watch[stage].first ? sec_outlet_request(&replica->largest[stage]) : 0;
+}
+
+bool sec_state_is_finite(const sec_replica *replica, int stage) {
+    return isfinite(sec_outlet_sum(&replica->largest[stage]));
 }

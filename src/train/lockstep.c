@@ -68,12 +68,15 @@ static int enqueue(sec_trainer *t, const bool *runs) {
     for (int s = model->layers - 1; s >= 0; s--)
         if (runs[s]) SEC_TRY(go_back(t, s));
     SEC_TRY(sec_sums_join(t));
-    for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_outlet_request(&t->replica[r].losses));
+    for (int r = 0; r < t->replicas; r++) {
+        SEC_TRY(sec_outlet_request(&t->replica[r].losses));
+        for (int s = 0; s < model->layers; s++) SEC_TRY(sec_state_watch(&t->replica[r], s));
+    }
     /* All replicas hold the same sums, so only a tap has use for the others' norms. */
     const int measured = t->overlay.tap ? t->replicas : t->config.guard || t->config.clip > 0 || t->config.fidelity;
     for (int r = 0; r < measured; r++)
         for (int b = 0; b < model->blocks; b++)
-            if (runs[source_of(t, &model->block[b])]) SEC_TRY(sec_optimizer_measure(&t->replica[r].optimizer[b], 0));
+            if (runs[source_of(t, &model->block[b])]) SEC_TRY(sec_trainer_measure(t, r, b));
     return 0;
 }
 
@@ -96,14 +99,18 @@ static int apply(sec_trainer *t, const bool *runs) {
 
 int sec_lockstep(sec_trainer *t, double targets) {
     bool runs[SEC_MAX_LAYERS] = {false};
-    double shared[] = {0, t->wants_stop}; /* the loss, and the ranks that want to stop */
+    double shared[] = {0, t->wants_stop,
+                       0}; /* the loss, the ranks that want to stop, and the states that are not finite */
     for (int s = 0; s < t->model.layers; s++) runs[s] = sec_trainer_runs(t, s, t->step);
     SEC_TRY(enqueue(t, runs));
     SEC_TRY(sec_trainer_settle(t));
     for (int r = 0; r < t->replicas; r++) shared[0] += sec_outlet_sum(&t->replica[r].losses);
+    for (int k = 0; k < t->replicas * t->model.layers; k++)
+        shared[2] += !sec_state_is_finite(&t->replica[k / t->model.layers], k % t->model.layers);
     SEC_TRY(sec_sum_over_ranks(t, shared, SECANT_F64, SEC_COUNT(shared)));
     t->must_stop = shared[1] > 0;
     SEC_TRY(sec_trainer_record(t, t->step, shared[0], targets));
+    if (shared[2]) return sec_trainer_not_finite(t, "recurrent state", NULL, t->step);
     SEC_TRY(apply(t, runs));
     for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_net_carry(&t->replica[r].net));
     return 0;

@@ -71,45 +71,44 @@ int sec_optimizer_gather(sec_optimizer *o, const double *rows) {
     return sec_graph_forward(&o->gather);
 }
 
-int sec_optimizer_measure(sec_optimizer *o, double limit) {
-    sec_launch_set(&o->measure->launch, "limit", limit);
-    SEC_TRY(sec_graph_run(&o->graph, o->measure, false));
-    return sec_outlet_request(&o->norm);
-}
-
-/* The update's inputs are the weights, the gradient, then the moments. */
-static int keep_inputs(sec_optimizer *o) {
-    const sec_launch *launch = &o->update->launch;
-    for (int k = 0; k < launch->call.inputs; k++) {
-        if (k == 1) continue;
-        if (!o->copy[k]) {
-            SEC_TRY(sec_graph_alloc(&o->scan, o->size, 0, &o->copy[k]));
-            SEC_TRY(sec_graph_add(&o->scan, "scan", "scan", &o->size, &(sec_port){launch->in[k].data, NULL},
-                                  &(sec_port){0}));
-        }
-        SEC_TRY(sec_graph_pull(&o->scan, o->copy[k], &o->graph, launch->in[k].data, o->size));
-    }
-    return 0;
-}
-
-static int check_update(sec_optimizer *o) {
+static int find_largest(sec_optimizer *o, void *data, bool *is_finite) {
+    double largest;
+    if (!o->scan.first)
+        SEC_TRY(sec_graph_add(&o->scan, "scan", "scan", &o->size, &(sec_port){data, NULL}, &(sec_port){0}));
+    o->scan.first->launch.in->data = data;
     SEC_TRY(sec_graph_forward(&o->scan));
-    for (const sec_node *node = o->scan.first; node; node = node->next) {
-        double largest;
-        SEC_TRY(sec_graph_read(&o->scan, node->launch.out, &largest));
-        if (isfinite(largest)) continue;
-        memcpy((void *)o->update->before, (void *)o->copy, sizeof o->copy);
-        return SEC_FOUND;
-    }
+    SEC_TRY(sec_graph_read(&o->scan, o->scan.first->launch.out, &largest));
+    *is_finite &= isfinite(largest) != 0;
     return 0;
+}
+
+/* With care, a node's inputs are copied first, and it gives SEC_FOUND if it has turned finite ones into others. */
+static int run_in_place(sec_optimizer *o, sec_node *node, bool is_careful) {
+    const sec_launch *launch = &node->launch;
+    bool was_finite = true, is_finite = true;
+    for (int k = 0; is_careful && k < launch->call.inputs; k++) {
+        if (!o->copy[k]) SEC_TRY(sec_graph_alloc(&o->scan, o->size, 0, &o->copy[k]));
+        SEC_TRY(sec_graph_pull(&o->scan, o->copy[k], &o->graph, launch->in[k].data, o->size));
+        if (node == o->measure) SEC_TRY(find_largest(o, launch->in[k].data, &was_finite));
+    }
+    SEC_TRY(sec_graph_run(&o->graph, node, false));
+    for (int k = 0; is_careful && k < launch->call.inputs; k++)
+        SEC_TRY(find_largest(o, launch->in[k].data, &is_finite));
+    if (is_finite || !was_finite) return 0;
+    memcpy((void *)node->before, (void *)o->copy, sizeof o->copy);
+    return SEC_FOUND;
+}
+
+int sec_optimizer_measure(sec_optimizer *o, bool is_guarded) {
+    sec_launch_set(&o->measure->launch, "limit", 0);
+    SEC_TRY(run_in_place(o, o->measure, is_guarded && o->measure->adapter));
+    return sec_outlet_request(&o->norm);
 }
 
 int sec_optimizer_apply(sec_optimizer *o, double limit, int64_t count, bool is_careful) {
     sec_launch_set(&o->rescale->launch, "limit", limit);
     sec_launch_set(&o->update->launch, "step", (double)count);
-    if (limit > 0) SEC_TRY(sec_graph_run(&o->graph, o->rescale, false));
-    if (is_careful) SEC_TRY(keep_inputs(o));
-    SEC_TRY(sec_graph_run(&o->graph, o->update, false));
-    if (is_careful) SEC_TRY(check_update(o));
+    if (limit > 0) SEC_TRY(run_in_place(o, o->rescale, is_careful && o->rescale->adapter));
+    SEC_TRY(run_in_place(o, o->update, is_careful));
     return sec_graph_forward(&o->scatter);
 }

@@ -30,11 +30,11 @@ void sec_optimizer_close(sec_optimizer *optimizer);
 /* All that follow only enqueue. `rows` are distinct, but for a spare row past the table's end, which fills them up. */
 int sec_optimizer_gather(sec_optimizer *optimizer, const double *rows);
 
-/* Clips the gradient to a norm of `limit` unless that is 0, and sends the norm from before to `norm`. */
-int sec_optimizer_measure(sec_optimizer *optimizer, double limit);
+/* Sends the gradient's norm to `norm`. Under guard, it gives SEC_FOUND if a plug-in spoils the gradient. */
+int sec_optimizer_measure(sec_optimizer *optimizer, bool is_guarded);
 
-/* Clips the gradient likewise, then applies it as the block's `count`-th update. With care, it keeps copies of
- * what it overwrites, waits, and gives SEC_FOUND if what it made is not finite. */
+/* Clips the gradient to a norm of `limit` unless that is 0, then applies it as the block's `count`-th update. With
+ * care, it keeps copies of what it overwrites, waits, and gives SEC_FOUND if what it made is not finite. */
 int sec_optimizer_apply(sec_optimizer *optimizer, double limit, int64_t count, bool is_careful);
 
 #endif

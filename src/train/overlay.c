@@ -9,12 +9,12 @@
 
 #include <stdlib.h>
 
-_Thread_local const char *volatile sec_call_at_risk;
+_Thread_local const sec_plug_in_call *volatile sec_call_at_risk;
 
 typedef struct sec_adapter {
     secant_kernel marked; /* the plug-in's, with functions that set sec_call_at_risk around its own */
     const secant_kernel *own;
-    char title[2][160]; /* of forward and backward */
+    sec_plug_in_call pass[2];
     bool is_rigged;
     secant_kernel plain; /* describes the graph's side of a rig */
     sec_subject *subject;
@@ -56,13 +56,19 @@ int sec_overlay_check_used(const sec_overlay *overlay) {
 
 void sec_overlay_close(sec_overlay *overlay) { free(overlay->stand_in); }
 
+static void note_failure(const sec_plug_in_call *call) {
+    atomic_compare_exchange_strong(&call->graph->memory.device->overlay->failed, &(const sec_plug_in_call *){NULL},
+                                   call);
+}
+
 static int call_marked(const secant_call *c, bool backward) {
     const adapter *a = c->user;
     secant_call call = *c;
     call.user = a->own->user;
-    sec_call_at_risk = a->title[backward];
+    sec_call_at_risk = &a->pass[backward];
     const int code = (backward ? a->own->backward : a->own->forward)(&call);
     sec_call_at_risk = NULL;
+    if (code) note_failure(&a->pass[backward]);
     return code;
 }
 
@@ -88,8 +94,9 @@ static int check_fit(const sec_signature *own, const sec_signature *wanted, cons
 
 static bool needs_rig(const sec_graph *graph, const sec_subject *subject, const sec_signature *wanted) {
     const sec_signature *own = &subject->signature;
-    bool differs = subject->device != graph->memory.device || subject->kernel.dtype != graph->dtype ||
-                   own->outputs != wanted->outputs || subject->kernel.flags & SECANT_ACCUMULATES;
+    bool differs = graph->memory.device->overlay->is_watched || subject->device != graph->memory.device ||
+                   subject->kernel.dtype != graph->dtype || own->outputs != wanted->outputs ||
+                   subject->kernel.flags & SECANT_ACCUMULATES;
     for (int k = 0; !differs && k < own->inputs + own->outputs; k++)
         differs = own->tensor[k].sparse ||
                   (own->tensor[k].dtype != wanted->tensor[k].dtype && own->tensor[k].dtype != graph->dtype);
@@ -123,14 +130,14 @@ static int bind(sec_graph *graph, sec_node *node, const sec_stand_in *s, const s
     SEC_TRY(sec_subject_open(a->subject, a->own, is_for_gpu || sec_device_is_host(device) ? device : NULL));
     memcpy(at.dim, dims, (size_t)wanted->dims * sizeof *dims);
     SEC_TRY(check_fit(&a->subject->signature, wanted, a->own, &at));
-    for (int pass = 0; pass < 2; pass++)
-        SEC_PRINT(a->title[pass], "%s of %s in %.80s", pass ? "backward" : "forward", node->name, s->source);
     if ((a->is_rigged = needs_rig(graph, a->subject, wanted))) {
         SEC_TRY(open_rig(graph, node, wanted, &at));
     } else {
         SEC_TRY(sec_launch_open(&node->launch, device, a->own, wanted, dims, false));
         SEC_TRY(sec_launch_prepare(&node->launch));
     }
+    for (int pass = 0; pass < 2; pass++)
+        a->pass[pass] = (sec_plug_in_call){graph, node, pass, a->is_rigged ? &a->outcome->finding : NULL};
     sec_launch *launch = a->is_rigged ? &a->rig.launch : &node->launch;
     a->marked = *a->own;
     a->marked.forward = forward_marked;
@@ -167,6 +174,7 @@ int sec_stand_in_run(sec_graph *graph, sec_node *node, bool backward) {
     const sec_launch *launch = &node->launch;
     const int inputs = launch->call.inputs, tensors = inputs + launch->call.outputs;
     if (!a->is_rigged) return (backward ? sec_launch_backward : sec_launch_forward)(&node->launch);
+    a->rig.careful = graph->memory.device->overlay->tap;
     for (int k = 0; k < launch->call.attributes; k++) a->rig.launch.attribute[k].value = launch->attribute[k].value;
     for (int k = backward ? inputs : 0; k < (backward ? tensors : inputs); k++) {
         const secant_tensor *given = backward ? &launch->din[k] : &launch->in[k];
@@ -180,6 +188,7 @@ int sec_stand_in_run(sec_graph *graph, sec_node *node, bool backward) {
         status = sec_rig_get(&a->rig, k, a->result[k]);
         if (!status) status = sec_graph_put(graph, taken->data, a->result[k], secant_count(taken));
     }
+    if (status == SEC_FOUND) note_failure(&a->pass[backward]);
     return status == SEC_FOUND ? SEC_STATUS(SEC_KERNEL_ERROR, "%s", a->outcome->finding.what) : status;
 }
 

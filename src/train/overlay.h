@@ -3,6 +3,7 @@
 #define SEC_TRAIN_OVERLAY_H
 
 #include "train/graph.h"
+#include "verify/finding.h"
 
 typedef struct {
     secant_kernel kernel;
@@ -16,12 +17,22 @@ typedef struct sec_tap {
     int (*visit)(struct sec_tap *tap, sec_graph *graph, sec_node *node, bool backward, bool is_after);
 } sec_tap;
 
+/* A plug-in's pass over one node. */
+typedef struct {
+    sec_graph *graph;
+    sec_node *node;
+    bool backward;
+    const sec_finding *finding; /* where a rig leaves what it finds, or NULL */
+} sec_plug_in_call;
+
 /* Starts as {0}. */
 typedef struct sec_overlay {
     sec_stand_in *stand_in;
     int64_t stand_ins;
     sec_tap *tap;
-    int64_t calls; /* so far; this orders them */
+    bool is_watched;                        /* plug-ins all run in rigs, where tapped calls are held to the contract */
+    int64_t calls;                          /* so far; this orders them */
+    const sec_plug_in_call *_Atomic failed; /* the first to return an error or break the contract */
 } sec_overlay;
 
 /* Adds a plug-in's kernels that name an op. `source` must outlive the overlay. */
@@ -32,7 +43,7 @@ int sec_overlay_check_used(const sec_overlay *overlay);
 void sec_overlay_close(sec_overlay *overlay);
 
 /* The plug-in's call that is running in this thread, or NULL; for a process that wants to report its crash. */
-extern _Thread_local const char *volatile sec_call_at_risk;
+extern _Thread_local const sec_plug_in_call *volatile sec_call_at_risk;
 
 /* What follows is for graph.c. The first gives SEC_UNSUPPORTED if no plug-in serves the node. */
 int sec_overlay_bind(sec_overlay *overlay, sec_graph *graph, sec_node *node, const char *op, const int64_t *dims);

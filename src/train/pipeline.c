@@ -9,7 +9,7 @@
 
 static int measure(sec_trainer *t, int b) {
     t->is_due[b] = true;
-    return sec_optimizer_measure(&t->replica->optimizer[b], 0);
+    return sec_trainer_measure(t, 0, b);
 }
 
 /* Waits for the work that a stage was given, looks at what it sent back, and applies it. */
@@ -20,6 +20,7 @@ int sec_pipeline_land(sec_trainer *t, int s) {
     SEC_TRY(sec_device_finish(t->replica->net.plan.device[s]));
     if (s == t->model.layers - 1)
         SEC_TRY(sec_trainer_record(t, t->step - 1, sec_outlet_sum(&t->replica->losses), t->flying_targets));
+    if (!sec_state_is_finite(t->replica, s)) return sec_trainer_not_finite(t, "recurrent state", NULL, t->step - 1);
     for (int applies = 0; applies < 2; applies++)
         for (int b = 0; b < t->model.blocks; b++) {
             if (t->model.block[b].stage != s || !t->is_due[b]) continue;
@@ -54,6 +55,7 @@ static int launch(sec_trainer *t, int s) {
     SEC_TRY(sec_stage_pull(&replica->net, s, false));
     SEC_TRY(sec_stage_begin(&replica->net, s, false, &(void *){NULL}));
     SEC_TRY(sec_graph_mark(&replica->net.stage[s].graph));
+    SEC_TRY(sec_state_watch(replica, s));
     if (above < 0) SEC_TRY(sec_outlet_request(&replica->losses));
     if (below >= 0) SEC_TRY(sec_module_learn(&replica->module[below]));
     if (below >= 0) SEC_TRY(measure(t, below));

@@ -120,6 +120,7 @@ static int open_replica(sec_trainer *t, int r) {
     for (int b = 0; b < model->blocks; b++)
         if (model->block[b].role > SEC_HEAD) SEC_TRY(sec_module_open(&replica->module[b], &replica->net, b));
     list_graphs(t, r);
+    SEC_TRY(sec_state_watch_open(t, replica));
     sec_stage *top = sec_net_top(&replica->net);
     return sec_outlet_open(&replica->losses, &top->graph, top->loss.value, replica->net.rows);
 }
@@ -172,6 +173,7 @@ void sec_trainer_close(sec_trainer *t) {
         (void)sec_device_finish(&t->device[d]), (void)t->device[d].backend->runtime->finish(t->device[d].transfer);
     sec_probe_close(t);
     for (int r = 0; t->replica && r < t->replicas; r++) {
+        for (int s = 0; s < t->model.layers; s++) sec_graph_close(&t->replica[r].watch[s]);
         sec_net_close(&t->replica[r].net);
         for (int b = 0; b < t->model.blocks; b++)
             sec_module_close(&t->replica[r].module[b]), sec_optimizer_close(&t->replica[r].optimizer[b]);
@@ -206,6 +208,12 @@ int sec_trainer_feed(sec_trainer *t, sec_replica *replica, int stage) {
     if (time >= 0) SEC_TRY(sec_module_feed(&replica->module[time], &t->window, t->gain, t->config.dni_scale, false));
     if (layer >= 0) SEC_TRY(sec_module_feed(&replica->module[layer], &t->window, t->gain, 1, t->is_pipelined));
     return stage == 0 ? sec_optimizer_gather(&replica->optimizer[0], t->rows) : 0;
+}
+
+int sec_trainer_measure(sec_trainer *t, int r, int b) {
+    const int status = sec_optimizer_measure(&t->replica[r].optimizer[b], t->config.guard);
+    return status == SEC_FOUND ? sec_trainer_not_finite(t, "clipped gradient of ", &t->model.block[b], t->calling_step)
+                               : status;
 }
 
 /* A built-in update is finite if the square of the gradient is, and the step is less than the rounding of the largest
@@ -268,8 +276,19 @@ static int take_step(sec_trainer *t) {
 
 /* A kernel that fails is a finding, as it is in a check. */
 static int blame(sec_trainer *t, int status) {
+    const sec_plug_in_call *failed = t->overlay.failed;
+    sec_finding finding;
+    if (status == SEC_UNSUPPORTED)
+        return SEC_FAIL("a kernel declined its case at step %" PRId64 ": %s", t->calling_step + 1, sec_message());
     if (status != SEC_KERNEL_ERROR && status != SEC_FAULTED) return status;
     t->has_crashed = true;
+    if (failed) {
+        sec_found(&finding, SEC_ERROR_CODE, -1, false, "%s", sec_message());
+        sec_incident_open(&t->incident, &(sec_call){failed->graph, failed->node, .order = {0}},
+                          failed->finding ? failed->finding : &finding, failed->node->step + 1);
+        t->incident.backward = failed->backward;
+        return SEC_STATUS(SEC_FOUND, "a plug-in failed");
+    }
     return SEC_STATUS(SEC_FOUND, "a kernel failed at step %" PRId64 ": %s", t->calling_step + 1, sec_message());
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     sec_optimizer optimizer[SEC_MAX_BLOCKS];
     sec_module module[SEC_MAX_BLOCKS]; /* for the blocks that are modules */
     sec_outlet losses;
+    sec_graph watch[SEC_MAX_LAYERS]; /* scans the state that each stage carries on */
+    sec_outlet largest[SEC_MAX_LAYERS];
 } sec_replica;
 
 /* How like the full gradient another is: sums over the probes so far. */
@@ -100,11 +102,20 @@ int sec_trainer_feed(sec_trainer *trainer, sec_replica *replica, int stage);
 /* Puts a step's loss in the history, or gives SEC_FOUND. */
 int sec_trainer_record(sec_trainer *trainer, int64_t step, double loss, double targets);
 
+/* Sends the norm of a block's gradient to the host. */
+int sec_trainer_measure(sec_trainer *trainer, int replica, int block);
+
 /* Applies a block's gradient in every replica, clipped to `limit` unless that is 0. */
 int sec_trainer_update(sec_trainer *trainer, int block, double limit, double norm);
 
 /* guard.c: traces what was not finite in a step to its call, and gives SEC_FOUND. */
 int sec_trainer_not_finite(sec_trainer *trainer, const char *what, const sec_block *block, int64_t step);
+
+/* The state after a window is scanned, since the step's loss and gradient need not show what it holds. The last may be
+ * asked once the device has finished. */
+int sec_state_watch_open(sec_trainer *trainer, sec_replica *replica);
+int sec_state_watch(sec_replica *replica, int stage);
+bool sec_state_is_finite(const sec_replica *replica, int stage);
 
 /* The two schedules of a step. */
 int sec_lockstep(sec_trainer *trainer, double targets);

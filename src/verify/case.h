@@ -96,6 +96,13 @@ typedef struct {
 int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device);
 void sec_subject_close(sec_subject *subject);
 
+/* Whether the user chose all the inputs, which may then be of any kind. */
+static inline bool sec_subject_is_given(const sec_subject *subject) {
+    for (int k = 0; k < subject->signature.inputs; k++)
+        if (!subject->given[k]) return false;
+    return true;
+}
+
 static inline bool sec_subject_has_reference(const sec_subject *subject) {
     return subject->exact || subject->own.forward;
 }

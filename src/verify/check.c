@@ -86,7 +86,7 @@ static sec_verdict weigh(const record *r, sec_conclusion *conclusion) {
         asked = true;
         moves |= resolution > 0;
     }
-    if (asked && (moves || sec_subject_has_reference(subject))) return SEC_PASS;
+    if (asked && (moves || sec_subject_is_given(subject) || sec_subject_has_reference(subject))) return SEC_PASS;
     conclusion->resolution = INFINITY;
     SEC_PRINT(conclusion->finding.what, "%s",
               asked ? "no output moves with any input, so finite differences show nothing; give the kernel an .op or a "

@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-enum { SUSPICIOUS = 2, MANY_ELEMENTS = 1 << 21, SMALL_JACOBIAN = 2500, FEW_OUTPUTS = 16, EDGE = 4 };
+enum { SUSPICIOUS = 2, PLAINLY_WRONG = 30, MANY_ELEMENTS = 1 << 21, SMALL_JACOBIAN = 2500, FEW_OUTPUTS = 16, EDGE = 4 };
+
+/* A resolution at which a gradient that is 1% off is sure to fail. */
+static const double SHARP = 3e-3;
 
 /* What a step shows of the outputs. */
 typedef struct {
@@ -59,13 +62,27 @@ static int climb(sec_slopes *s, double floor, view *best) {
     return 0;
 }
 
-/* A reading that looks wrong is taken again, generously and in fresh directions. Only that one can fail. */
+/* A reading that looks wrong is taken again, generously and in fresh directions. Only that one can fail. If that is
+ * too blunt to show what was seen, as when backward changes within the step, shorter steps get a turn. */
 static int settle(sec_slopes *s, sec_batch batch, sec_reading *reading) {
-    if (reading->score > SUSPICIOUS) {
-        batch.generous = true;
-        batch.directions = SEC_MAX_DIRECTIONS;
-        SEC_TRY(sec_slopes_read(s, &batch, reading));
+    const sec_reading first = *reading;
+    batch.generous = true;
+    batch.directions = SEC_MAX_DIRECTIONS;
+    if (first.score > SUSPICIOUS) SEC_TRY(sec_slopes_read(s, &batch, reading));
+    for (int turn = 0; turn < 2 && first.score > PLAINLY_WRONG && reading->score <= SEC_SCORE_LIMIT &&
+                       reading->signal * first.score < SEC_SCORE_LIMIT * first.signal;
+         turn++) {
+        sec_reading shorter;
+        batch.reach.h /= 8;
+        if (turn)
+            batch.reach.floor =
+                batch.reach.floor > 0 && sec_typical(s->trial->argument[s->k], s->n) > 0 ? 0 : batch.reach.floor;
+        if (batch.reach.h < 16 * s->eps) break;
+        SEC_TRY(sec_slopes_read(s, &batch, &shorter));
+        if (shorter.score > SEC_SCORE_LIMIT || (shorter.signal > reading->signal && shorter.coverage >= 0.5))
+            *reading = shorter;
     }
+    reading->is_blinded = first.signal > PLAINLY_WRONG && first.score > PLAINLY_WRONG;
     s->trial->outcome->share = fmax(s->trial->outcome->share, reading->score / SEC_SCORE_LIMIT);
     return reading->score <= SEC_SCORE_LIMIT ? 0 : sec_slopes_accuse(s, &batch, reading);
 }
@@ -115,7 +132,7 @@ static void record(sec_slopes *s, const sec_reading *reading) {
     for (int64_t i = 0; i < s->n; i++) moving += s->step[i] != 0;
     if (reading->coverage < 0.5 || 2 * moving < s->n) return;
     outcome->resolution[s->k] = fmin(outcome->resolution[s->k], SEC_SCORE_LIMIT / reading->signal);
-    outcome->flat[s->k] |= reading->signal < 1.5 && reading->score < 1.5;
+    outcome->flat[s->k] |= reading->signal < 1.5 && reading->score < 1.5 && !reading->is_blinded;
 }
 
 /* A few outputs sum many inputs, whose steps mostly cancel. Steps along the gradient add up instead. */
@@ -129,6 +146,24 @@ static int judge_aligned(sec_slopes *s, sec_batch batch) {
     batch.reach.h = fmin(batch.reach.h, sec_slopes_first_step(s));
     SEC_TRY(judge(s, batch, &reading));
     if (reading.signal > 1.5) record(s, &reading);
+    return 0;
+}
+
+/* A sweep has many cases, but the user's own inputs are one, which must resolve the gradient alone. While it is blunt,
+ * or some outputs have no weight, other steps get a turn. */
+static int judge_further(sec_slopes *s, sec_batch batch, double coverage) {
+    static const double factors[] = {1. / 8, 4, 1. / 64, 1. / 512};
+    const double *resolution = &s->trial->outcome->resolution[s->k], h = batch.reach.h;
+    sec_reading reading;
+    for (int k = 0; k < SEC_COUNT(factors) && !s->trial->outcome->flat[s->k]; k++) {
+        batch.reach.h = h * factors[k];
+        if (!(*resolution > SHARP || (coverage < 1 && factors[k] < 1)) || batch.reach.h < 16 * s->eps ||
+            batch.reach.h > 1)
+            continue;
+        SEC_TRY(judge(s, batch, &reading));
+        record(s, &reading);
+        coverage = fmax(coverage, reading.coverage);
+    }
     return 0;
 }
 
@@ -151,7 +186,7 @@ static int judge_input(sec_slopes *s) {
     SEC_TRY(judge(s, batch, &reading));
     record(s, &reading);
     if (trial->elements <= MANY_ELEMENTS) SEC_TRY(judge_outputs_alone(s, batch));
-    const double resolution = trial->outcome->resolution[s->k];
+    const double resolution = trial->outcome->resolution[s->k], coverage = reading.coverage;
     if (s->m <= FEW_OUTPUTS && s->n > FEW_OUTPUTS && resolution > 1e-3) SEC_TRY(judge_aligned(s, batch));
     /* Steps in proportion to each element cross no kink or pole at zero. */
     if (wide.usable < 0.99 || reading.coverage < 0.99) {
@@ -161,11 +196,14 @@ static int judge_input(sec_slopes *s) {
         SEC_TRY(judge(s, near, &reading));
         record(s, &reading);
     }
+    if (sec_subject_is_given(trial->subject)) SEC_TRY(judge_further(s, batch, coverage));
     /* A maximum is smooth along a direction that keeps its ties, so the tied gradients must add up rightly. */
-    if (trial->at->values == SEC_TIES && (wide.usable < 0.99 || reading.coverage < 0.99)) {
+    if ((trial->at->values == SEC_TIES || sec_subject_is_given(trial->subject)) &&
+        (wide.usable < 0.99 || reading.coverage < 0.99)) {
         sec_batch tied = batch;
         tied.reach = (sec_reach){sec_slopes_first_step(s) / 8, 0, 0, s->n, NULL, true};
         SEC_TRY(judge(s, tied, &reading));
+        if (sec_subject_is_given(trial->subject)) record(s, &reading);
     }
     /* Where one wrong element would be lost among the rest, the last ones get a batch of their own. */
     if (s->n > (int64_t)4 * EDGE && isfinite(resolution) && resolution * sqrt((double)s->n) > 0.1) {

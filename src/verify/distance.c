@@ -124,6 +124,33 @@ SEC_CLONED static totals add_quickly(const rules *given, const double *a, const 
     return (totals){errors, squares, product, mismatches, max_abs, max_ulps, worst, size};
 }
 
+static inline int32_t float_rank(float x) {
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits < 0 ? INT32_MIN - bits : bits;
+}
+
+/* The usual block: two f32 tensors that keep to rtol and atol. If `mismatches` is not 0, add_quickly must decide. */
+SEC_CLONED static totals add_floats(const rules *given, const float *a, const float *b, int64_t count) {
+    const double atol = given->atol, rtol = given->rtol;
+    double errors = 0, squares = 0, product = 0, max_abs = 0, excess = 0;
+    uint32_t ulps = 0;
+#pragma omp simd simdlen(16) reduction(+ : errors, squares, product) reduction(max : max_abs, excess, ulps)
+    for (int64_t i = 0; i < count; i++) {
+        const double expected = b[i], gap = a[i] - expected, error = fabs(gap),
+                     over = error - (atol + rtol * fabs(expected));
+        const int32_t from = float_rank(a[i]), to = float_rank(b[i]);
+        const uint32_t steps = (uint32_t)SEC_MAX(from, to) - (uint32_t)SEC_MIN(from, to);
+        errors += gap * gap;
+        squares += expected * expected;
+        product += gap * expected;
+        max_abs = SEC_MAX(max_abs, error);
+        excess = SEC_MAX(excess, over);
+        ulps = SEC_MAX(ulps, steps);
+    }
+    return (totals){errors, squares, product, excess > 0 || !isfinite(errors + squares), max_abs, ulps, 0, 0};
+}
+
 static rules rules_of(const sec_distance *d) {
     const secant_dtype dtype = coarser(d);
     const bool rounds = d->dtype[0] != d->dtype[1] && sec_is_float(d->dtype[0]) && sec_is_float(d->dtype[1]);
@@ -147,10 +174,15 @@ static int64_t add_block(sec_distance *d, const rules *r, const void *a, const v
     double x[BLOCK], y[BLOCK], judged[BLOCK];
     if (sec_parts(d->dtype[0]) > 1 || d->dtype[0] == SEC_WIDE || d->dtype[1] == SEC_WIDE)
         return add_exactly(d, a, b, first, first + count);
-    sec_to_double(x, (const char *)a + first * sec_dtype(d->dtype[0])->size, d->dtype[0], count);
-    sec_to_double(y, (const char *)b + first * sec_dtype(d->dtype[1])->size, d->dtype[1], count);
-    const totals t = add_quickly(r, x, y, count, judged);
-    if (!is_trusted(d, &t)) return add_exactly(d, a, b, first, first + count);
+    const bool are_floats = d->dtype[0] == SECANT_F32 && d->dtype[1] == SECANT_F32 && !d->mismatches;
+    totals t = are_floats ? add_floats(r, (const float *)a + first, (const float *)b + first, count)
+                          : (totals){.mismatches = 1};
+    if (t.mismatches || t.max_abs > d->worst) {
+        sec_to_double(x, (const char *)a + first * sec_dtype(d->dtype[0])->size, d->dtype[0], count);
+        sec_to_double(y, (const char *)b + first * sec_dtype(d->dtype[1])->size, d->dtype[1], count);
+        t = add_quickly(r, x, y, count, judged);
+        if (!is_trusted(d, &t)) return add_exactly(d, a, b, first, first + count);
+    }
     d->errors += t.errors;
     d->squares += t.squares;
     d->product += t.product;

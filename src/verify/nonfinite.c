@@ -1,4 +1,5 @@
 /* With no reference to ask, tells a NaN or Inf that the function really has from one that the kernel made up. */
+#include "core/compare.h"
 #include "verify/trial.h"
 
 #include <inttypes.h>
@@ -64,6 +65,45 @@ static int is_removable(suspect *s, bool *removable) {
     return 0;
 }
 
+/* Whether every output has one finite slope along the suspect element of an input: on both sides, and at two steps. */
+static int is_smooth(suspect *s, sec_pool *pool, bool *smooth) {
+    static const double steps[] = {1, -1, 0.125};
+    sec_trial *trial = s->trial;
+    sec_arrays outputs = {0}, moved[SEC_COUNT(steps)];
+    double *x = &s->argument[s->tensor][s->position];
+    const double eps = sec_trial_eps(trial, s->tensor), start = trial->argument[s->tensor][s->position],
+                 h = cbrt(eps) * (start ? fabs(start) : 1);
+    for (int k = 0; k < trial->tensors; k++) {
+        if (k < trial->inputs) memcpy(s->argument[k], trial->argument[k], (size_t)trial->count[k] * sizeof(double));
+        if (k >= trial->inputs && trial->argument[k]) outputs[k] = trial->result[k];
+    }
+    *smooth = true;
+    for (int n = 0; *smooth && n < SEC_COUNT(steps); n++) {
+        *x = start + steps[n] * h;
+        SEC_TRY(sec_trial_arrays(trial, pool, outputs, moved[n]));
+        SEC_TRY(sec_rig_run(&trial->rig, s->argument, moved[n]));
+        for (int k = trial->inputs; k < trial->tensors; k++)
+            for (int64_t i = 0; outputs[k] && i < trial->count[k]; i++) {
+                const double y = outputs[k][i], rise = moved[0][k][i] - y;
+                *smooth &= sec_agree((moved[n][k][i] - y) / steps[n], rise, 0.1 * fabs(rise) + 32 * eps * fabs(y));
+            }
+    }
+    return 0;
+}
+
+/* The user's own inputs may lie outside the domain, or on a pole. */
+static int judge_given(suspect *s, sec_pool *pool, bool *made_up, const char **why) {
+    int status = is_removable(s, made_up);
+    *why = "the function is finite and continuous all around these inputs, so this is 0/0 or the like";
+    if (!status && !*made_up && s->tensor < s->trial->inputs) {
+        status = is_smooth(s, pool, made_up);
+        *why = "forward is finite and smooth there, so this is 0 times infinity or the like, as from a branch that is "
+               "not taken";
+    }
+    *made_up &= !status;
+    return status == SEC_UNSUPPORTED ? 0 : status;
+}
+
 static int judge(suspect *s, sec_pool *pool, const char **why) {
     sec_trial *trial = s->trial;
     const sec_values kind = trial->at->values;
@@ -72,7 +112,9 @@ static int judge(suspect *s, sec_pool *pool, const char **why) {
     SEC_TRY(sec_trial_arrays(trial, pool, trial->argument, s->ordinary));
     SEC_TRY(sec_trial_arrays(trial, pool, trial->result, s->result));
     sec_make_arguments(trial, SEC_ORDINARY, s->ordinary);
-    if (kind == SEC_ZEROS || kind == SEC_BLANK || kind == SEC_TIES) {
+    if (sec_subject_is_given(trial->subject)) {
+        SEC_TRY(judge_given(s, pool, &made_up, why));
+    } else if (kind == SEC_ZEROS || kind == SEC_BLANK || kind == SEC_TIES) {
         SEC_TRY(is_removable(s, &made_up));
         *why = "the function is finite and continuous all around these inputs, so this is 0/0 or the like";
     } else if (kind != SEC_ORDINARY && kind != SEC_REPEATED) {

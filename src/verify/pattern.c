@@ -119,7 +119,8 @@ static bool name_factor(study *s, bool only_wrong) {
     else if (factor == -1)
         sec_finding_why(s->finding, SEC_SIGN, weight, "%s has the opposite sign", part);
     else if (support >= 3 || is_round)
-        sec_finding_why(s->finding, SEC_SCALE, weight, "%s is %.6g times what it should be", part, factor);
+        sec_finding_why(s->finding, SEC_SCALE, weight, "%s is %.*g times what it should be", part,
+                        (int)fmin(17, fmax(6, 3 - log10(fabs(factor - 1)))), factor);
     return s->finding->weight > 0;
 }
 

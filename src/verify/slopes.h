@@ -27,6 +27,7 @@ typedef struct {
     double signal;      /* the same for a gradient of zero */
     double coverage;    /* the share of outputs that had weight */
     double scale, rest; /* the factor that best explains backward's answer, and the score that it leaves */
+    bool is_blinded;    /* a sharper reading saw a slope, so a signal of zero does not mean that there is none */
 } sec_reading;
 
 /* The outputs that have gradients lie end to end in arrays of length m. */

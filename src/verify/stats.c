@@ -6,7 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { BLOCK = 2048 };
+enum { BLOCK = 4096 };
 
 long double sec_exact_value(const void *values, secant_dtype dtype, int64_t index) {
     double value;
@@ -71,6 +71,41 @@ SEC_CLONED static bool summarise(const double *x, int64_t count, sec_stats *part
     return true;
 }
 
+enum { FLOAT_LANES = 32 };
+
+/* The same in one pass, for floats. The sums are of distances from one of the values, so little of them cancels. */
+SEC_CLONED static bool summarise_floats(const float *x, int64_t count, sec_stats *part) {
+    float low[FLOAT_LANES], high[FLOAT_LANES];
+    double sum[FLOAT_LANES] = {0}, squares[FLOAT_LANES] = {0};
+    int32_t zeros[FLOAT_LANES] = {0};
+    const double origin = x[0];
+    for (int l = 0; l < FLOAT_LANES; l++) low[l] = high[l] = x[l];
+    for (int64_t i = 0; i < count; i += FLOAT_LANES)
+#pragma omp simd
+        for (int l = 0; l < FLOAT_LANES; l++) {
+            const float value = x[i + l];
+            const double distance = value - origin;
+            low[l] = SEC_MIN(value, low[l]);
+            high[l] = SEC_MAX(value, high[l]);
+            zeros[l] += value == 0;
+            sum[l] += distance;
+            squares[l] += distance * distance;
+        }
+    for (int half = FLOAT_LANES / 2; half; half /= 2)
+        for (int l = 0; l < half; l++) {
+            low[l] = SEC_MIN(low[l], low[l + half]), high[l] = SEC_MAX(high[l], high[l + half]);
+            zeros[l] += zeros[l + half], sum[l] += sum[l + half], squares[l] += squares[l + half];
+        }
+    const double shift = sum[0] / (double)count;
+    *part = (sec_stats){count,
+                        zeros[0],
+                        .min = low[0],
+                        .max = high[0],
+                        .mean = origin + shift,
+                        .squares = SEC_MAX(squares[0] - shift * sum[0], 0)};
+    return isfinite(sum[0]);
+}
+
 static void add_one(sec_stats *stats, long double x) {
     merge(stats, &(sec_stats){.finite = 1, .zeros = x == 0, .min = x, .max = x, .mean = x});
 }
@@ -88,13 +123,20 @@ static void add_finite(sec_stats *stats, const double *x, int64_t count) {
 void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
                    int64_t first[SEC_NONFINITE_KINDS]) {
     double x[BLOCK];
+    _Alignas(64) float room[BLOCK];
     sec_stats part;
     for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) first[kind] = -1;
     for (int64_t start = 0; start < count; start += BLOCK) {
         const int64_t length = SEC_MIN(BLOCK, count - start);
         const bool is_wide = dtype == SEC_I64 || dtype == SEC_U64;
         int64_t kept = 0;
-        convert(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
+        const char *block = (const char *)values + start * sec_dtype(dtype)->size;
+        const float *floats = length % FLOAT_LANES ? NULL : sec_as_floats(room, block, dtype, length);
+        if (floats && summarise_floats(floats, length, &part)) {
+            merge(stats, &part);
+            continue;
+        }
+        convert(x, block, dtype, length);
         if (length % SEC_LANES == 0 && summarise(x, length, &part) &&
             !(is_wide && SEC_MAX(-part.min, part.max) >= 0x1p53)) {
             merge(stats, &part);

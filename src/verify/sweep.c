@@ -237,7 +237,10 @@ int sec_sweep(const sec_subject *subject, const sec_plan *plan, sec_case **cases
     add_layouts(&s, base);
     if (!s.is_fixed) add_shapes(&s, base);
     /* One small case may be unlucky, and more are cheap. */
-    for (int round = 1; s.is_fixed && round < (plan->thorough ? 8 : elements(&s, &base) <= BASE ? 4 : 1); round++) {
+    for (int round = 1; s.is_fixed && round < (plan->thorough                                                  ? 8
+                                               : elements(&s, &base) <= BASE && !sec_subject_is_given(subject) ? 4
+                                                                                                               : 1);
+         round++) {
         if (plan->thorough)
             add_values(&s, base, round);
         else

@@ -163,9 +163,10 @@ static double project(const sec_slopes *s, const sec_batch *batch, double *varia
     for (int64_t i = 0; i < s->n; i++) {
         if (s->step[i] == 0) continue;
         double step = s->step[i] / s->unit, input = s->g[i] * ((fabs(x[i]) * s->eps / 2 + of_x) / s->unit);
-        double own =
-            (of_g * fabs(s->g[i]) + underflow + (generous ? SEC_MAX(sqrt(s->unrest[i]), fabs(s->wobble[i])) : 0)) *
-            step;
+        /* An element with no weight may have left the domain, where backward gives 0 times infinity. */
+        const double wobble =
+            !generous ? 0 : SEC_MAX(sqrt(s->unrest[i]), s->g[i] == 0 && isnan(s->wobble[i]) ? 0 : fabs(s->wobble[i]));
+        double own = (of_g * fabs(s->g[i]) + underflow + wobble) * step;
         got += s->g[i] * step;
         *variance += input * input + own * own;
         alike += (eps * fabs(s->g[i]) + underflow) * fabs(step) / 4;
@@ -194,9 +195,12 @@ int sec_slopes_reread(sec_slopes *s, const sec_batch *batch, sec_reading *readin
     }
     if (2 * judged <= batch->directions) return 0;
     const double excess = signal ? product / signal : 0;
-    *reading = (sec_reading){sqrt(gaps / judged), sqrt(signal / judged),
-                             weighted / judged / (double)(batch->end - batch->first), 1 + excess,
-                             sqrt(fmax(0, gaps - excess * product) / judged)};
+    *reading = (sec_reading){sqrt(gaps / judged),
+                             sqrt(signal / judged),
+                             weighted / judged / (double)(batch->end - batch->first),
+                             1 + excess,
+                             sqrt(fmax(0, gaps - excess * product) / judged),
+                             false};
     return 0;
 }
 

@@ -45,8 +45,9 @@ typedef struct secant_call {
     void *user;  /* from the descriptor */
 } secant_call;
 
-/* A kernel returns 0, or this for a case that it does not serve. Anything else is a failure. */
-enum { SECANT_UNSUPPORTED = -4242 };
+/* A kernel returns 0; the first of these for a case that it does not serve; or the second to end the whole check with
+ * an error, as on an interrupt. Anything else is a failure. */
+enum { SECANT_UNSUPPORTED = -4242, SECANT_STOP = -4243 };
 
 /* Each flag changes the contract, and is then tested. */
 enum {
@@ -116,6 +117,17 @@ static inline double secant_attr(const secant_call *call, const char *name) {
 #define SECANT_DEFINE_
 #endif
 
+/* A CUDA plug-in has a runtime of its own, so only it can tell whether a launch failed. */
+#if defined(__CUDACC__) || defined(SECANT_SIMULATED_CUDA)
+#define SECANT_CUDA_ERROR_                                                                                             \
+    SECANT_EXPORT_ const char *secant_cuda_error(void) {                                                               \
+        const cudaError_t error = cudaGetLastError();                                                                  \
+        return error == cudaSuccess ? NULL : cudaGetErrorString(error);                                                \
+    }
+#else
+#define SECANT_CUDA_ERROR_
+#endif
+
 /* Takes any number of descriptors. The pragmas are for g++ -Wextra, which wants every field named. */
 /* clang-format off */
 #define SECANT_KERNELS(...)                                                                                            \
@@ -123,6 +135,7 @@ static inline double secant_attr(const secant_call *call, const char *name) {
     _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")                                                 \
     static const secant_kernel secant_kernels_[] = {__VA_ARGS__};                                                      \
     _Pragma("GCC diagnostic pop")                                                                                      \
+    SECANT_CUDA_ERROR_                                                                                                 \
     SECANT_EXPORT_ const secant_plugin_info secant_plugin;                                                             \
     SECANT_DEFINE_ const secant_plugin_info secant_plugin = {                                                          \
         SECANT_ABI, sizeof(secant_kernel), sizeof secant_kernels_ / sizeof secant_kernels_[0], secant_kernels_};

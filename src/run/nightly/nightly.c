@@ -94,12 +94,15 @@ static bool start(job *j, sec_task_of_night *task) {
     return !task->is_done;
 }
 
-/* Results come in the suite's order, whichever task ends first. */
+/* Results come in the suite's order, whichever task ends first. An interrupted run has a report of its own, and no
+ * place in the history. */
 static void run_tasks(job *j) {
     sec_task_of_night *const end = j->task + j->suite.entries;
-    for (sec_task_of_night *next = j->task; next < end && !*j->settings->stop;) {
+    for (sec_task_of_night *next = j->task; next < end;) {
         int64_t running = 0;
         for (sec_task_of_night *task = next; task < end; task++) {
+            if (*j->settings->stop && !task->is_done)
+                sec_task_end(task, SEC_INCONCLUSIVE, "interrupted", "the run was interrupted");
             if (task->pid) sec_task_poll(task);
             running += task->pid != 0;
         }
@@ -152,11 +155,11 @@ static int go(job *j, const char *path) {
     sec_put_machine(top);
     SEC_TRY(put_devices(j));
     run_tasks(j);
-    if (*j->settings->stop)
-        return sec_result_add(j->report, sec_result_begin(j->report, "interrupted"), SEC_INCONCLUSIVE), 0;
+
     if (j->report->pool.failed) return SEC_FAILED;
     summarise(j);
     SEC_TRY(j->settings->publish(j->report, j->night.out));
+    if (*j->settings->stop) return 0;
     json_t *run = json_pack("{s:i, s:s, s:I, s:O}", "format", SEC_HISTORY_FORMAT, "run", j->name, "seed",
                             (json_int_t)j->seed, "entries", j->entries);
     const int status = sec_history_append(j->history_path, run, &j->lock);
@@ -164,13 +167,20 @@ static int go(job *j, const char *path) {
     return status ? status : j->settings->publish(j->report, j->out);
 }
 
+/* A run that could not be made must not leave an earlier one's green standing. */
+static void replace_latest(job *j) {
+    sec_report_error(j->report, sec_message());
+    SEC_PRINT(j->out, "%s/results.json", j->settings->out);
+    if (access(j->out, F_OK) == 0) (void)j->settings->publish(j->report, j->settings->out);
+}
+
 int sec_run_nightly(const sec_nightly_settings *settings, const char *suite, sec_report *report) {
     job *j = SEC_NEW(&report->pool, job, 1);
     if (!j) return SEC_FAILED;
     *j = (job){settings, report, .entries = json_object(), .lock = -1};
     const int status = go(j, suite);
+    if (status) replace_latest(j);
     for (sec_task_of_night *task = j->task; task && task <= j->task + j->suite.entries; task++) {
-        if (task->pid) sec_task_end(task, SEC_INCONCLUSIVE, NULL, "it was interrupted");
         json_decref(task->own), json_decref(task->latest);
     }
     if (j->lock >= 0) close(j->lock);

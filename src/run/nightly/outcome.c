@@ -36,11 +36,14 @@ static void describe_failure(const sec_task_of_night *t, sec_result *result) {
     json_decref(heat);
 }
 
-/* A known failure leaves the run green. The history has it as the failure that it is. */
+/* A known failure leaves the run green, but not one that could not run. The history has it as the failure that it is.
+ */
 json_t *sec_task_report(const sec_task_of_night *t, const json_t *history, sec_report *report) {
     static const char *const curves[] = {"loss_curve", "drift", "nudge_drift"};
-    const char *known = t->entry->known;
     const bool is_bad = t->verdict > SEC_PASS;
+    const bool has_run = !is_bad || !t->diagnosis ||
+                         !strstr("absent error interrupted", *t->diagnosis ? t->diagnosis : "?") || t->culprit;
+    const char *known = has_run ? t->entry->known : NULL;
     sec_result *result = sec_result_begin(report, t->entry->name);
     json_t *kept = json_array(), *shares = json_object(), *loss = json_object_get(t->own, "valid_loss");
     const int skips = survey(t, kept, shares);

@@ -114,6 +114,9 @@ static int check_entry(reader *r, sec_entry_of_suite *e) {
     if (e->resume && (!steps || !sec_parse_integer(steps, &last) || last <= e->resume))
         return SEC_FAIL("resume needs a step before the --steps of run");
     r->line = r->line_of[GOLDEN];
+    if (e->golden.count && out &&
+        strcmp(out + strspn(out, "./"), e->golden.item[0] + strspn(e->golden.item[0], "./")) == 0)
+        return SEC_FAIL("--out would overwrite the golden checkpoint");
     for (int k = 0; k < SEC_MIN(e->golden.count, SEC_COUNT(words) - 2); k++) words[2 + k] = e->golden.item[k];
     if (e->golden.count) SEC_TRY(r->vet(&(sec_words){words, SEC_MIN(2 + e->golden.count, SEC_COUNT(words))}));
     r->line = r->line_of[REQUIRES];
@@ -177,13 +180,17 @@ static int set_key(reader *r, char *line) {
                : 0;
 }
 
-/* A line that ends in a backslash goes on. */
+/* The next line without its comment. One that then ends in a backslash goes on, past any lines of comment. */
 static char *next_line(char **text, int *lines) {
-    char *line = *text, *end = line;
-    for (; (end = strchr(end, '\n')) && end > line && end[-1] == '\\'; ++*lines) end[-1] = *end = ' ';
-    *text = end ? end + 1 : NULL;
-    if (end) *end = 0;
-    return ++*lines, line;
+    char *const line = *text, *end = line;
+    for (bool goes_on = true; goes_on && *text; ++*lines) {
+        char *part = trim(strsep(text, "\n"));
+        if (end > line && *part && strchr("#;", *part)) continue;
+        const size_t length = strlen(part = trim(uncomment(part)));
+        end = (char *)memmove(end, part, length + 1) + length;
+        if ((goes_on = length && end[-1] == '\\')) end[-1] = ' ';
+    }
+    return trim(line);
 }
 
 int sec_suite_parse(sec_suite *suite, char *text, sec_vet vet) {
@@ -191,7 +198,7 @@ int sec_suite_parse(sec_suite *suite, char *text, sec_vet vet) {
     int status = 0;
     for (int lines = 0; !status && text;) {
         r.line = lines + 1;
-        char *line = trim(uncomment(trim(next_line(&text, &lines))));
+        char *line = next_line(&text, &lines);
         if (*line) status = *line == '[' ? open_entry(&r, line) : set_key(&r, line);
     }
     if (!status) status = close_entry(&r);

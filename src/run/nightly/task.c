@@ -32,11 +32,16 @@ void sec_task_end(sec_task_of_night *t, sec_verdict verdict, const char *diagnos
     t->seconds = t->start ? sec_now() - t->start : 0;
 }
 
-/* $OUT stands for the run's folder. */
+/* $OUT or ${OUT} stands for the run's folder. */
 static void add(sec_task_of_night *t, const char *word) {
-    const char *mark = word ? strstr(word, "$OUT") : NULL;
+    const char *mark = word ? strchr(word, '$') : NULL;
+    const size_t length = !mark                                                           ? 0
+                          : strncmp(mark, "${OUT}", 6) == 0                               ? 6
+                          : strncmp(mark, "$OUT", 4) == 0 && (!mark[4] || mark[4] == '/') ? 4
+                                                                                          : 0;
     t->command.item[t->command.count++] =
-        mark ? sec_pool_print(t->night->pool, "%.*s%s%s", (int)(mark - word), word, t->night->out, mark + 4) : word;
+        length ? sec_pool_print(t->night->pool, "%.*s%s%s", (int)(mark - word), word, t->night->out, mark + length)
+               : word;
 }
 
 static void add_all(sec_task_of_night *t, const sec_words *words, int first, int end) {
@@ -52,7 +57,8 @@ static const char *model_of(const sec_task_of_night *t) {
     return out ? out : own_file(t, "model.h5");
 }
 
-/* Our flags come last, so that they win, but before those for a compiler. A golden checkpoint fixes the seed. */
+/* Our flags come last, so that they win, but before those for a compiler. A golden checkpoint fixes the seed, and one
+ * that is resumed is not written over. */
 static void add_own(sec_task_of_night *t) {
     const sec_entry_of_suite *e = t->entry;
     const sec_words *run = &e->run;
@@ -65,7 +71,7 @@ static void add_own(sec_task_of_night *t) {
     if (t->is_seeded) add(t, "--seed"), add(t, sec_pool_print(t->night->pool, "%" PRIu64, t->seed));
     if (judges && !sec_flag_value(run, "--save") && !sec_flag_value(run, "--write-inputs"))
         add(t, "--save"), add(t, own_file(t, "failure.h5"));
-    if (e->golden.count || e->resume)
+    if (e->golden.count || e->resume || (strcmp(run->item[0], "train") == 0 && sec_flag_value(run, "--resume")))
         add(t, "--out"), add(t, t->stage == OWN ? model_of(t) : own_file(t, "resumed.h5"));
     if (t->stage == FIRST_PART) add(t, "--steps"), add(t, sec_pool_print(t->night->pool, "%" PRId64, e->resume));
     if (t->stage == SECOND_PART) add(t, "--resume"), add(t, own_file(t, "resumed.h5"));
@@ -171,7 +177,11 @@ static void judge(sec_task_of_night *t) {
     }
     if ((result = first_with(t->latest, "inconclusive", &count))) return end_with(t, SEC_INCONCLUSIVE, result, count);
     if ((result = first_with(t->latest, "skip", &count)) && strcmp(verdict, "pass") != 0)
-        return end_with(t, may_skip ? SEC_SKIP : SEC_FINDING, result, count);
+        return end_with(t,
+                        !may_skip                                                  ? SEC_FINDING
+                        : strstr(sec_json_text(result, "message"), " is absent: ") ? SEC_SKIP
+                                                                                   : SEC_INCONCLUSIVE,
+                        result, count);
     if (strcmp(verdict, "pass") != 0) return sec_task_end(t, SEC_INCONCLUSIVE, NULL, "it judged nothing");
     const json_t *loss = json_object_get(t->latest, "valid_loss");
     if (t->stage == OWN && t->entry->loss && !(json_is_number(loss) && json_number_value(loss) <= t->entry->loss))

@@ -1,0 +1,257 @@
+#!/usr/bin/env python3
+"""The Python binding, on PyTorch, JAX and NumPy."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import BUILD, ROOT, main, need, report, results
+
+os.environ["SECANT_LIBRARY"] = str(BUILD / ".libs" / "libsecant.so")
+sys.path.insert(0, str(ROOT / "src" / "python"))
+
+
+def with_torch():
+    torch = need("torch")
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    return need("secant"), torch
+
+
+def raised(kind, function, *arguments, **more):
+    try:
+        function(*arguments, **more)
+    except kind as error:
+        return error
+    raise AssertionError(f"{kind} was not raised")
+
+
+def spoilt(torch, change):
+    """The identity, but for what `change` does to its gradient."""
+
+    class Spoilt(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, g: change(g.clone()))
+
+    return Spoilt.apply
+
+
+def test_what_torchs_gradcheck_takes():
+    secant, torch = with_torch()
+    for dtype in (torch.float64, torch.float32, torch.complex64):
+        a, b = torch.randn(5, 4, dtype=dtype).T.requires_grad_(), torch.randn(1, dtype=dtype, requires_grad=True)
+        inputs = (a, [b.expand(5), a], 2.5, torch.tensor([0, 2, 2]), None, torch.empty(0, requires_grad=True))
+        before = [a.clone(), b.clone()]
+
+        def function(a, pair, scale, index, nothing, empty):
+            assert a.stride() == (1, 4)
+            return (a * pair[0]).sin()[index] * scale, {"sum": pair[1].sum() + empty.sum()}, index, "text"
+
+        result = secant.gradcheck(function, inputs, eps=1e-6, atol=1e-4)
+        assert result and result.verdict == "pass" and result.resolution < (1e-9 if dtype == torch.float64 else 1e-2)
+        assert torch.equal(a, before[0]) and torch.equal(b, before[1]) and a.grad is None
+
+
+def test_a_failure_says_where_and_why():
+    secant, torch = with_torch()
+    x = torch.randn(6, 9, requires_grad=True)
+    tail = spoilt(torch, lambda g: g.index_fill(1, torch.tensor(8), 0))
+    result = secant.gradcheck(lambda weight: tail(weight).tanh(), x, raise_exception=False)
+    assert not result and (result.verdict, result.tensor, result.index[1], result.diagnosis) == (
+        "fail",
+        "weight",
+        8,
+        "tail",
+    )
+    assert "the gradient of weight is wrong" in str(
+        raised(AssertionError, secant.gradcheck, lambda weight: tail(weight).tanh(), x)
+    )
+    assert secant.gradcheck(lambda x: x.detach().exp(), x, False).diagnosis == "zero"
+    assert secant.gradcheck(lambda x: x.data.mul_(2) * x, x, False).diagnosis == "input-modified"
+    assert secant.gradcheck(lambda x: torch.where(x > 0, x.sqrt(), x), x, False).diagnosis == "nonfinite"
+    assert secant.gradcheck(lambda x: x + torch.rand_like(x), x, False).verdict == "inconclusive"
+
+
+def test_inputs_that_other_checkers_get_wrong():
+    secant, torch = with_torch()
+    doubled = spoilt(torch, lambda g: 2 * g)
+    cases = [
+        (torch.relu, [0.0, 1.0, -1.0, 2.0, 3.0]),
+        (torch.log, [1e-7, 2e-7]),
+        (torch.square, [3e5, -2e5]),
+        (lambda x: torch.cat([x * 0 + 1e6, 1e-3 * x]), [1.0, 2.0]),
+        (lambda x: (x + 3).mean(), [0.0, 0.0]),
+        (lambda x: x.amax(), [1.0, 1.0, 0.0]),
+        (lambda x: torch.linalg.cholesky(x.reshape(2, 2) + x.reshape(2, 2).T), [1.0, 0.98, 0.98, 1.0]),
+    ]
+    for function, values in cases:
+        x = torch.tensor(values, requires_grad=True)
+        assert secant.gradcheck(function, x)
+        assert secant.gradcheck(lambda x, f=function: f(doubled(x)), x, False).verdict == "fail", values
+
+
+def test_a_modules_parameters():
+    secant, torch = with_torch()
+    model = torch.nn.Sequential(
+        torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4), torch.nn.Tanh(), torch.nn.Linear(4, 2)
+    ).double()
+    before, x = {name: value.clone() for name, value in model.state_dict().items()}, torch.randn(9, 3).double()
+    assert secant.gradcheck(model, x)
+    assert all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
+    model[3].bias.register_hook(lambda g: -g)
+    result = secant.gradcheck(model, x, False)
+    assert (result.tensor, result.diagnosis) == ("3.bias", "sign") and "3.bias" in result.message
+    assert not secant.gradcheck(lambda *_: model(x), tuple(model.parameters()), False)
+    many = torch.nn.Sequential(*(torch.nn.PReLU(init=1.01) for _ in range(130))).double()
+    many[129].weight.register_hook(lambda g: 2 * g)
+    assert secant.gradcheck(many, -torch.ones(2).double(), False).tensor == "129.weight"
+
+
+def test_a_reference_resolves_sixteen_bits_and_sees_a_wrong_forward():
+    secant, torch = with_torch()
+    off = spoilt(torch, lambda g: 1.3 * g)
+    for dtype in (torch.bfloat16, torch.float16, torch.float32):
+        x = torch.randn(8, 33).to(dtype).requires_grad_()
+        assert secant.gradcheck(torch.tanh, x, False).verdict != "fail"
+        assert secant.gradcheck(torch.tanh, x, reference=torch.tanh)
+        assert secant.gradcheck(lambda x: off(x).tanh(), x, False, reference=torch.tanh).verdict == "fail"
+        assert secant.gradcheck(torch.sin, x, False, reference=torch.tanh).tensor == "output"
+        layer = torch.nn.Linear(33, 5).to(dtype)
+        assert secant.gradcheck(layer, x, reference=layer)
+
+
+def test_exceptions_and_ctrl_c_arrive_intact():
+    secant, torch = with_torch()
+    x = torch.randn(5, requires_grad=True)
+    before, mine = x.clone(), LookupError("mine")
+
+    def throw():
+        raise mine
+
+    for kind, act in ((LookupError, throw), (KeyboardInterrupt, lambda: signal.raise_signal(signal.SIGINT))):
+        for fails in (lambda n: n == 1, lambda n: n == 20, lambda n: n >= 20):
+            calls = []
+
+            def function(x, calls=calls, fails=fails, act=act):
+                calls.append(0)
+                return (act() if fails(len(calls)) else x).sin()
+
+            error = raised(kind, secant.gradcheck, function, x)
+            assert (error is mine or kind is KeyboardInterrupt) and torch.equal(x, before) and len(calls) < 25
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_jax():
+    secant, jax = need("secant"), need("jax")
+    x = jax.random.normal(jax.random.key(0), (4, 7))
+    params = {"w": x.T / 3, "b": x[0, :4]}
+    assert secant.gradcheck(jax.jit(lambda params, x: jax.nn.softmax(x @ params["w"] + params["b"])), (params, x))
+    assert secant.gradcheck(jax.numpy.fft.fft, x + 1j * x[::-1])
+    assert secant.gradcheck(jax.numpy.tanh, x.astype("bfloat16"), reference=jax.numpy.tanh)
+    wrong = jax.custom_vjp(jax.numpy.sin)
+    wrong.defvjp(lambda x: (jax.numpy.sin(x), x), lambda x, g: (1.01 * g * jax.numpy.cos(x),))
+    result = secant.gradcheck(lambda params: wrong(params["w"]) + params["b"], (params,), False)
+    assert (result.tensor, result.diagnosis) == ("params.w", "scale")
+
+
+def test_numpy_with_its_vjp():
+    numpy = need("numpy")
+    secant, (a, b) = need("secant"), numpy.random.default_rng(0).normal(size=(2, 5, 5)).astype("f4")
+    assert secant.gradcheck(lambda a, b, k: k * a @ b, (a, b.T, 2), vjp=lambda a, b, k, g: (k * g @ b.T, k * a.T @ g))
+    assert (
+        secant.gradcheck(numpy.matmul, (a, b), False, vjp=lambda a, b, g: (g @ b.T, g.T @ a)).diagnosis == "transposed"
+    )
+    assert "vjp=" in str(raised(TypeError, secant.gradcheck, numpy.sin, a))
+    assert "shape" in str(raised(ValueError, secant.gradcheck, numpy.sin, a, vjp=lambda a, g: g[0]))
+
+
+def test_assert_close():
+    secant, torch = with_torch()
+    for dtype, off in ((torch.float32, 1.0005), (torch.bfloat16, 1.2)):
+        a, b = torch.randn(17, 300).to(dtype), torch.randn(300, 9).to(dtype)
+        assert secant.assert_close(a @ b, torch.matmul, (a, b))
+        assert (
+            raised(AssertionError, secant.assert_close, a @ b * off, torch.matmul, (a, b)).result.diagnosis == "scale"
+        )
+    x = torch.randn(3, 200)
+    raised(AssertionError, secant.assert_close, torch.zeros_like(x), lambda x: x.softmax(1), x)
+    raised(AssertionError, secant.assert_close, x * torch.nan, lambda x: x, x)
+
+
+def test_save():
+    secant, torch = with_torch()
+    x = torch.randn(9, 4).T.bfloat16().requires_grad_()
+    y, dy = x.softmax(1), torch.randn(4, 9).bfloat16()
+    (dx,) = torch.autograd.grad(y, x, dy)
+    secant.save("a.h5", x=x, y=y, grad={"x": dx, "y": dy}, path=3)
+    report("check", "--op", "softmax", "a.h5")
+    secant.save("b.h5", x=x, y=y, grad={"x": -dx, "y": dy}, path=3)
+    assert results("check", "--op", "softmax", "b.h5", verdict="fail")["softmax"]["diagnosis"] == "sign"
+    assert results("diff", "a.h5", "b.h5", verdict="fail")["grad/x"]["mismatches"]
+
+
+def test_pip_and_make_install():
+    need("numpy"), need("setuptools")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("SECANT", "MAKE"))}
+    env["PATH"] = "/usr/bin:/bin"
+    use = "import numpy, secant; assert secant.gradcheck(numpy.exp, numpy.ones(3), vjp=lambda x, g: g * numpy.exp(x))"
+
+    def works(folder, **more):
+        words = [sys.executable, "-B", "-c", use]
+        return subprocess.run(
+            words, env={**env, "PYTHONPATH": str(folder), **more}, capture_output=True, text=True, check=False
+        )
+
+    Path("tree/src").mkdir(parents=True)
+    commands = [
+        f"cp -r {ROOT}/pyproject.toml tree && cp -r {ROOT}/src/python tree/src",
+        "cd tree && git init -q && git add . && git -c user.name=a -c user.email=a@localhost commit -qm a",
+        f"{sys.executable} -m pip wheel -q --no-deps --no-build-isolation git+file://$PWD/tree",
+        f"{sys.executable} -m pip install -q --no-deps --target site secant-*.whl",
+        f"make -s -C {BUILD} install DESTDIR=$PWD/root",
+    ]
+    for command in commands:
+        subprocess.run(command, shell=True, env={**env, "PATH": os.environ["PATH"]}, check=True, capture_output=True)
+    assert works(next(Path("root").resolve().rglob("py.typed")).parents[1]).returncode == 0
+    assert works("site", SECANT_LIBRARY=os.environ["SECANT_LIBRARY"]).returncode == 0
+    assert "./bootstrap build" in works("site", SECANT_LIBRARY="/no/such/library").stderr
+
+
+def test_the_manuals_example():
+    with_torch()
+    exec((ROOT / "man" / "secant-python.3.md").read_text().split("```python")[1].split("```")[0], {})
+
+
+def test_pytorchs_hardsigmoid_has_a_float32_constant_in_its_float64_gradient():
+    """The one alarm on PyTorch's operators. Once PyTorch mends it, Secant must pass it."""
+    secant, torch = with_torch()
+    x = torch.tensor([0.5], dtype=torch.float64, requires_grad=True)
+    (gradient,) = torch.autograd.grad(torch.nn.functional.hardsigmoid(x), x)
+    assert bool(secant.gradcheck(torch.nn.functional.hardsigmoid, x, False)) == (abs(gradient.item() - 1 / 6) < 1e-15)
+
+
+def test_a_sample_of_pytorchs_operators():
+    need("torch"), need("expecttest")
+    words = [
+        sys.executable,
+        "-B",
+        ROOT / "checks/bench/operators.py",
+        "--no-peers",
+        "--operators",
+        "25",
+        "--samples",
+        "1",
+    ]
+    rows = [
+        line.split("|")
+        for line in subprocess.check_output(words, text=True).splitlines()
+        if line.startswith("| Secant")
+    ]
+    assert len(rows) == 2
+    for row, least in zip(rows, (0.99, 0.95), strict=True):
+        assert int(row[4]) == 0 and int(row[7].split()[0]) >= least * int(row[6]), row
+
+
+main()
