@@ -1,5 +1,5 @@
-benchmarks = training guard zoo operators gradients files dni
-EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py $(benchmarks:%=checks/bench/%.py)
+benchmarks = training cores guard zoo operators gradients files dni
+EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py checks/bench/peak.c $(benchmarks:%=checks/bench/%.py)
 
 # The build tree has a copy of the suites, where the command finds them before it is installed.
 suitedir = $(pkgdatadir)/suites

@@ -65,6 +65,14 @@ def test_new_cuda_plug_ins_compile_and_are_skipped_here():
         assert "absent" in results("check", "a.so", verdict="inconclusive")[name]["message"]
 
 
+def test_only_a_kernel_that_passes_is_timed():
+    report("new", "mine", "--op", "linear")
+    found = results("check", "mine.c", "--bench", "--shape", "n=40")["mine"]
+    assert found["timed_at"].startswith("n=40 ") and found["backward_ms"] > 0 and found["built_in_forward_ms"] > 0
+    Path("mine.c").write_text(Path("mine.c").read_text().replace("dbias[o] +=", "dbias[o] ="))
+    assert "forward_ms" not in results("check", "mine.c", "--bench", verdict="fail")["mine"]
+
+
 def test_flags_reach_the_compiler_and_its_errors_the_user():
     name = example("a.c", ("2 * x", "FACTOR * x"))
     report("check", name, "--", "-DFACTOR=2")

@@ -8,6 +8,7 @@ import os
 import platform
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,21 @@ def binding() -> Any:
     os.environ.setdefault("SECANT_LIBRARY", str(Path(SECANT).parent / ".libs" / "libsecant.so"))
     sys.path.insert(0, str(ROOT / "src" / "python"))
     return importlib.import_module("secant")
+
+
+def measure(*words: object) -> tuple[float, float]:
+    """Seconds and peak MiB. GNU time stands between, since a child counts the memory that it was forked with."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *map(str, words)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    if done.returncode > 1:
+        raise SystemExit(done.stderr)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
 
 
 def machine() -> str:

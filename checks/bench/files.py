@@ -6,31 +6,14 @@ import json
 import os
 import statistics
 import struct
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import h5py  # type: ignore[import-untyped]
 import numpy
-from common import SECANT, machine, table
+from common import SECANT, machine, measure, table
 
 GIB, ROUNDS = 1 << 30, 3
-
-
-def measure(*words: object) -> tuple[float, float]:
-    """Seconds and peak MiB. GNU time stands between, since a child counts the memory that it was forked with."""
-    start = time.perf_counter()
-    done = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", *map(str, words)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        check=False,
-    )
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
 
 
 def side_by_side(*commands: list[object]) -> list[tuple[float, float]]:
@@ -83,14 +66,18 @@ def diffs(folder: Path) -> None:
         a, b = (write_hdf5(folder / name, GIB, nudge, gzip) for name, nudge in (("a", 0), ("b", 1e-6)))
         os.sync()
         ours, theirs = side_by_side([SECANT, "diff", a, b, "--rtol", 1e-5], ["h5diff", "-p", 1e-5, a, b])
-        rows.append(
+        runs = {"gzip chunks" if gzip else "contiguous": ours}
+        if not gzip:
+            runs["contiguous, with no tolerance"] = side_by_side([SECANT, "diff", a, b])[0]
+        rows.extend(
             [
-                "gzip chunks" if gzip else "contiguous",
+                name,
                 f"{ours[0]:.2f}",
                 f"{theirs[0]:.2f}",
                 f"{theirs[0] / ours[0]:.1f}",
                 f"{ours[1]:.0f}",
             ]
+            for name, ours in runs.items()
         )
     table(["diff of 2 x 1 GiB", "Secant, s", "h5diff -p, s", "Times as fast", "Secant, MiB"], rows)
 

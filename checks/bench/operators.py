@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 secant = binding()
 DTYPES = {"f64": torch.float64, "f32": torch.float32}
 FAULTS = ("zero", "doubled", "1% off", "last row lost", "one element lost")
+SLOW_ELEMENTS = 500  # slow gradcheck takes two calls an element, so it gets no larger case
 Function = Callable[..., Any]
 
 
@@ -121,7 +122,6 @@ def cases(op: Any, dtype: torch.dtype, most: int, seed: int) -> Iterator[Case]:
 
 def ours(function: Function, inputs: tuple[torch.Tensor, ...]) -> str:
     result = secant.gradcheck(function, inputs, raise_exception=False)
-    ours.message = result.message
     return str(result.verdict)
 
 
@@ -151,16 +151,10 @@ def try_op(index: int, options: argparse.Namespace) -> list[Row]:
         for case in cases(op_db[index], dtype, options.samples, options.seed) if supported else ():
             faults = [] if options.correct_only else case.faults()
             for checker in list(CHECKERS)[: 1 if options.no_peers else None]:
+                if "slow" in checker and sum(x.numel() for x in case.inputs) > SLOW_ELEMENTS:
+                    continue
                 twin = CHECKERS[checker](case.function, case.inputs)
                 rows.append((checker, name, case.name, "", twin))
-                if twin != "pass" and checker == "Secant":
-                    print(
-                        "##",
-                        case.name,
-                        [tuple(x.shape) for x in case.inputs],
-                        " ".join(ours.message.split())[:330],
-                        flush=True,
-                    )
                 for fault in faults:
                     verdict = CHECKERS[checker](case.with_fault(fault), case.inputs) if twin == "pass" else "no twin"
                     rows.append((checker, name, case.name, fault, verdict))

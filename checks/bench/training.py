@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from common import machine, secant, table
 
-SYMBOLS, EMBED, ROUNDS, SECONDS = 65, 64, 3, 0.7
+SYMBOLS, EMBED, ROUNDS, SECONDS = 65, 64, 3, 0.4
 
 
 class Shape(NamedTuple):
@@ -24,7 +24,6 @@ class Shape(NamedTuple):
 
 
 SHAPES = [
-    Shape(32, 32, 128, 1),
     Shape(5, 256, 256, 1),
     Shape(50, 1, 128, 1),
     Shape(50, 16, 128, 1),
@@ -65,8 +64,8 @@ def measure(shape: Shape, dtype: str, threads: int, data: Path) -> tuple[float, 
     """The median seconds of a step: ours, then PyTorch's."""
     torch.set_num_threads(threads)
     peer = Peer(shape, torch.float32 if dtype == "f32" else torch.float64)
-    peer.seconds(2)
-    steps = max(3, int(SECONDS / peer.seconds(2)))
+    peer.seconds(1)
+    steps = max(2, int(SECONDS / peer.seconds(1)))
     flags = [f"--{name}={value}" for name, value in shape._asdict().items()]
     flags += [f"--embed={EMBED}", f"--dtype={dtype}", f"--threads={threads}", f"--steps={steps}"]
     ours, theirs = [], []
@@ -77,27 +76,32 @@ def measure(shape: Shape, dtype: str, threads: int, data: Path) -> tuple[float, 
     return statistics.median(ours), statistics.median(theirs)
 
 
+def compare(shapes: list[Shape], dtype: str, data: Path) -> None:
+    rows, ratios = [], []
+    for shape in shapes:
+        for threads in (1, 2):
+            ours, theirs = measure(shape, dtype, threads, data)
+            ratios.append(theirs / ours)
+            rows.append([tuple(shape), threads, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.2f}", f"{ratios[-1]:.2f}"])
+    table([f"{dtype}: T, B, H, layers", "Threads", "Secant, ms", "PyTorch, ms", "Times as fast"], rows)
+    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}\n", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dtype", choices=["f32", "f64"], default="f32")
+    parser.add_argument("--dtype", choices=["f32", "f64"], help="only this one")
     parser.add_argument("--shape", action="append", help="T,B,H,LAYERS in place of the usual shapes")
     options = parser.parse_args()
     shapes = [Shape(*map(int, text.split(","))) for text in options.shape] if options.shape else SHAPES
-    print(f"Training in {options.dtype} on {machine()}; PyTorch {torch.__version__}, oneDNN on\n")
+    print(f"Training on {machine()}; PyTorch {torch.__version__}, oneDNN on\n")
     if not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         raise SystemExit("this PyTorch has no oneDNN")
-    rows, ratios = [], []
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "text"
         data.write_bytes(bytes(random.Random(0).choices(range(32, 32 + SYMBOLS), k=1_000_000)))
         data.with_name("valid").write_bytes(b"!!")
-        for shape in shapes:
-            for threads in (1, 2):
-                ours, theirs = measure(shape, options.dtype, threads, data)
-                ratios.append(theirs / ours)
-                rows.append([tuple(shape), threads, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.2f}", f"{ratios[-1]:.2f}"])
-    table(["T, B, H, layers", "Threads", "Secant, ms", "PyTorch, ms", "Times as fast"], rows)
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}\n")
+        for dtype in [options.dtype] if options.dtype else ["f32", "f64"]:
+            compare(shapes, dtype, data)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ static const sec_option flags[] = {
     {"group", "PATH", "the group in that file that holds them", SEC_WORD, AT(job.group)},
     {"write-inputs", "FILE", "write test inputs to this file, and check nothing", SEC_WORD, AT(job.write_inputs)},
     {"save", "FILE", "keep the tensors of a failure in this file", SEC_WORD, AT(job.save)},
+    {"bench", NULL, "time a kernel that has passed, beside the built-in one", SEC_SWITCH, AT(job.bench)},
     {"no-isolate", NULL, "run kernels in this process, for a debugger", SEC_SWITCH, AT(job.no_isolate)},
     {"list", NULL, "list the built-in ops and their signatures", SEC_SWITCH, AT(list)},
     {0}};

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "config.h"
 #include "core/text.h"
+#include "cpu/cpu.h"
 #include "run/backends.h"
 #include "run/isolate.h"
 
@@ -78,6 +79,7 @@ int main(int count, char **words) {
     const char *name = count > 1 ? words[1] : "";
     const bool is_help = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
     signal(SIGXFSZ, SIG_IGN);
+    sec_cpu_start();
     if (strcmp(name, SEC_WORKER_ARGUMENT) == 0) return sec_isolate_serve() ? (complain(sec_message()), 2) : 0;
     if (strcmp(name, "--version") == 0) return puts("secant " PACKAGE_VERSION), 0;
     if (is_help && count == 2) return print_usage(), 0;

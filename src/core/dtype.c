@@ -62,7 +62,13 @@ static float from_e5m2(uint8_t bits) { return secant_from_f16((uint16_t)(bits <<
     for (int64_t i = 0; i < (count); i++) (to)[i] = (double)convert(((const type *)(from))[i])
 
 #if defined(__x86_64__)
-/* Returns how many it did. */
+/* Both return how many they did. */
+__attribute__((target("avx512f"))) static int64_t widen_with_avx512(float *to, const uint16_t *from, int64_t count) {
+    for (int64_t i = 0; i + 16 <= count; i += 16)
+        _mm512_storeu_ps(to + i, _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from + i))));
+    return count / 16 * 16;
+}
+
 __attribute__((target("avx,f16c"))) static int64_t widen_with_f16c(float *to, const uint16_t *from, int64_t count) {
     for (int64_t i = 0; i + 8 <= count; i += 8)
         _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + i))));
@@ -71,7 +77,7 @@ __attribute__((target("avx,f16c"))) static int64_t widen_with_f16c(float *to, co
 #endif
 
 SEC_CLONED static void widen_bf16(float *to, const uint16_t *from, int64_t count) {
-#pragma omp simd
+#pragma omp simd simdlen(32)
     for (int64_t i = 0; i < count; i++) to[i] = secant_from_bf16(from[i]);
 }
 
@@ -80,7 +86,8 @@ const float *sec_as_floats(float *room, const void *from, secant_dtype dtype, in
     if (dtype == SECANT_BF16) return widen_bf16(room, from, count), room;
     if (dtype != SECANT_F16) return dtype == SECANT_F32 ? from : NULL;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) done = widen_with_f16c(room, from, count);
+    if (__builtin_cpu_supports("avx2"))
+        done = (__builtin_cpu_supports("avx512f") ? widen_with_avx512 : widen_with_f16c)(room, from, count);
 #endif
     for (; done < count; done++) room[done] = secant_from_f16(((const uint16_t *)from)[done]);
     return room;

@@ -93,6 +93,14 @@ static void keep_blas_serial(void) {
 #endif
 }
 
+/* OpenBLAS starts its threads as it loads, and they would spin beside ours for a while. */
+extern int blas_thread_shutdown_(void) __attribute__((weak));
+
+void sec_cpu_start(void) {
+    keep_blas_serial();
+    if (blas_thread_shutdown_) blas_thread_shutdown_();
+}
+
 /* OpenBLAS falls back to narrower kernels on a processor that it does not know. The choice is by name, never by
  * timing, so that a run repeats bit for bit. */
 static bool blas_suits(const char *tier_name) {
@@ -123,7 +131,6 @@ static int open_cpu(sec_device *device) {
     if (device->threads < 1) device->threads = sec_cpu_cores();
     SEC_TRY(choose_products(name, &uses_blas));
     SEC_TRY(sec_team_open(&team, device->threads, uses_blas));
-    keep_blas_serial();
     device->context = team;
     SEC_PRINT(device->description, "tuned kernels, %s, %s products, %d thread%s", name, uses_blas ? "BLAS" : "own",
               device->threads, device->threads == 1 ? "" : "s");

@@ -6,6 +6,9 @@
 
 extern const sec_backend sec_cpu_backend;
 
+/* For the start of a process. */
+void sec_cpu_start(void);
+
 /* The instruction-set tiers that this machine can run, best first, then NULL. */
 const char *sec_cpu_tier_at(int index);
 

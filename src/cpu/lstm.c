@@ -70,6 +70,25 @@ static void pack_forward(const layer *l, int64_t p) {
         TUNED(pack_columns)(l->panels + p * H, gate, weight + (gate * H + p * LANES) * H, H, H, H - p * LANES);
 }
 
+/* What a cell will touch is asked for before its product, which hides the wait. */
+INLINE void fetch_gates(const layer *l, int64_t t, int64_t b, int64_t j) {
+    for (int q = 0; q < 4; q++) __builtin_prefetch(l->gates + (t * l->B + b) * l->gate_stride + q * l->H + j, 1, 2);
+    __builtin_prefetch(l->tanh_c + (t * l->B + b) * l->H + j, 1, 2);
+}
+
+INLINE void fetch_forward(const layer *l, int64_t t, int64_t b, int64_t j) {
+    fetch_gates(l, t, b, j);
+    __builtin_prefetch(l->c + after(l, t) + b * l->H + j, 1, 2);
+    __builtin_prefetch(l->h + after(l, t) + b * l->H + j, 1, 2);
+    __builtin_prefetch((real *)l->call->out[0].data + (t * l->B + b) * l->H + j, 1, 2);
+}
+
+INLINE void fetch_backward(const layer *l, int64_t t, int64_t b, int64_t j) {
+    fetch_gates(l, t, b, j);
+    __builtin_prefetch(l->c + before(l, t) + b * l->H + j, 0, 2);
+    __builtin_prefetch((const real *)l->call->dout[0].data + (t * l->B + b) * l->H + j, 0, 2);
+}
+
 /* Finishes the units from j on of sequence b at time t, given their recurrent products. */
 INLINE void cell_forward(const layer *l, int64_t t, int64_t b, int64_t j, const quad *recurrent) {
     const int64_t H = l->H, n = H - j, unit = b * H + j, from = before(l, t) + unit, to = after(l, t) + unit;
@@ -110,6 +129,7 @@ static void recur_forward(void *context, sec_member member) {
         for (int64_t p = own.panels.begin; p < own.panels.end; p++)
             for (int64_t b = own.rows.begin; b < own.rows.end;) {
                 int rows = tile_height(own.rows.end - b);
+                for (int r = 0; r < rows; r++) fetch_forward(&l, t, b + r, p * LANES);
                 TUNED(multiply_tile)(rows, 4, tile, (sliver){l.h + before(&l, t) + b * H, H, 1}, l.panels + p * H, H);
                 for (int r = 0; r < rows; r++, b++) cell_forward(&l, t, b, p * LANES, &tile[r]);
             }
@@ -172,6 +192,9 @@ static void recur_backward(void *context, sec_member member) {
         for (int64_t p = own.panels.begin; p < own.panels.end; p++)
             for (int64_t b = own.rows.begin; b < own.rows.end;) {
                 int rows = tile_height(own.rows.end - b);
+                for (int r = 0; s >= 0 && r < rows; r++)
+                    for (int64_t j = p * width; j < SEC_MIN(H, (p + 1) * width); j += LANES)
+                        fetch_backward(&l, time_of(&l, s), b + r, j);
                 TUNED(multiply_tile)
                 (rows, vectors_in(H - p * width), tile, (sliver){following + b * l.gate_stride, l.gate_stride, 1},
                  l.panels + p * 4 * H, is_last ? 0 : 4 * H);

@@ -5,8 +5,9 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { QUEUE_SIZE = 256 };
+enum { QUEUE_SIZE = 256, HUGE_PAGE = 1 << 21 };
 
 typedef struct task {
     int (*work)(const struct task *task);
@@ -36,7 +37,12 @@ struct sec_event {
 
 static int alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
     (void)place;
-    if (posix_memalign(data, 64, bytes ? bytes : 1) == 0) return 0;
+    const bool is_large = bytes >= HUGE_PAGE / 2;
+    if (is_large) bytes += -bytes % HUGE_PAGE;
+    if (posix_memalign(data, is_large ? HUGE_PAGE : 64, bytes ? bytes : 1) == 0) {
+        if (is_large) madvise(*data, bytes, MADV_HUGEPAGE);
+        return 0;
+    }
     return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)bytes / (1 << 30));
 }
 

@@ -113,6 +113,7 @@ static int judge(sec_check_job *job, const sec_plan *plan) {
     sec_result *result = sec_check_result(job);
     sec_check_describe(job, &conclusion, result);
     int status = conclusion.verdict == SEC_FINDING && job->settings->save ? save_failure(job, &conclusion, result) : 0;
+    if (conclusion.verdict == SEC_PASS && job->settings->bench && !is_saved) sec_check_time(job, plan, result);
     sec_result_add(job->report, result, conclusion.verdict);
     if (is_saved) add_missing(job);
     if (conclusion.verdict >= SEC_FINDING) sec_isolate_renew(&job->isolate);

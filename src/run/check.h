@@ -14,7 +14,7 @@ typedef struct {
     int64_t seed, threads;
     int values, layout;
     double timeout;
-    bool thorough, no_isolate;
+    bool thorough, no_isolate, bench;
     const char *program; /* how the command was called, for replays */
 } sec_check_settings;
 
@@ -32,6 +32,7 @@ typedef struct {
 
 /* check_result.c */
 sec_result *sec_check_result(const sec_check_job *job);
+void sec_check_time(sec_check_job *job, const sec_plan *plan, sec_result *result);
 void sec_check_describe(const sec_check_job *job, const sec_conclusion *conclusion, sec_result *result);
 
 #endif

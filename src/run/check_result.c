@@ -106,3 +106,31 @@ void sec_check_describe(const sec_check_job *job, const sec_conclusion *c, sec_r
     sec_put_text(result, c->verdict == SEC_PASS || c->verdict == SEC_FINDING ? "_detail" : "message", "%s", detail);
     if (c->verdict == SEC_FINDING) describe_failure(job, c, result);
 }
+
+void sec_check_time(sec_check_job *job, const sec_plan *plan, sec_result *result) {
+    static const char *const keys[2][2] = {{"forward_ms", "backward_ms"},
+                                           {"built_in_forward_ms", "built_in_backward_ms"}};
+    const sec_subject *subject = &job->isolate.subject;
+    const sec_case at = sec_timing_case(subject, plan);
+    char shape[256] = "", text[1024];
+    sec_outcome outcome;
+    if (strstr(job->isolate.label.note, "simulated"))
+        return sec_put_text(result, "warning", "a simulated GPU is not timed");
+    sec_isolate_run(&job->isolate, &at, &outcome);
+    sec_case_shape(&subject->signature, &at, " ", shape, sizeof shape);
+    if (outcome.verdict != SEC_PASS)
+        return sec_put_text(result, "warning", "it could not be timed at %s: %s", shape, outcome.finding.what);
+    sec_put_text(result, "timed_at", "%s", shape);
+    SEC_PRINT(text, "at %s:", shape);
+    for (int pass = 0; pass <= (subject->kernel.backward != NULL); pass++) {
+        const double own = 1e3 * outcome.seconds[0][pass], rival = 1e3 * outcome.seconds[1][pass];
+        sec_put_real(result, keys[0][pass], own);
+        SEC_APPEND(text, "%s %.3g ms", pass ? "; backward" : " forward", own);
+        if (subject->rival)
+            sec_put_real(result, keys[1][pass], rival),
+                SEC_APPEND(text, ", %.3g times the built-in's %.3g ms", own / rival, rival);
+    }
+    if (!subject->rival && job->isolate.target.kind == SEC_PLUG_IN)
+        SEC_APPEND(text, "; this device has no built-in kernel to set beside it");
+    sec_put_text(result, "message", "%s", text);
+}

@@ -1,6 +1,7 @@
 /* Says how two tensors differ. A factor and a rounding are tested on tensors of any size, in a second pass that stops
  * at the first element that refutes them. The checker's other patterns need the tensors whole. */
 #include "core/compare.h"
+#include "core/simd.h"
 #include "core/text.h"
 #include "run/diff.h"
 #include "verify/pattern.h"
@@ -22,15 +23,24 @@ static double eps_of(const sec_distance *d) {
     return fmax(fmax(sec_dtype(d->dtype[0])->eps, sec_dtype(d->dtype[1])->eps), 0x1p-50);
 }
 
+/* Adds the values that show it, those that are not zero, to `support`. */
+SEC_CLONED static bool is_multiple(const double *a, const double *b, int64_t count, double factor, double relative,
+                                   double floor, int64_t *support) {
+    int64_t misfits = 0, nonzero = 0;
+#pragma omp simd reduction(+ : misfits, nonzero)
+    for (int64_t i = 0; i < count; i++) {
+        misfits += !sec_agree(a[i], factor * b[i], relative * fabs(factor * b[i]) + floor);
+        nonzero += b[i] != 0;
+    }
+    *support += nonzero;
+    return !misfits;
+}
+
 static bool test_block(hypotheses *h, double (*x)[BLOCK], int64_t count) {
     double rounded[BLOCK];
     bool is_open = false;
-    for (int64_t i = 0; h->is_scaled && i < count; i++) {
-        const double expected = h->factor * x[1][i],
-                     floor = sec_ulp(0, h->distance->dtype[0]) + sec_ulp(0, h->distance->dtype[1]) * fabs(h->factor);
-        h->is_scaled = sec_agree(x[0][i], expected, 2 * h->eps * fabs(expected) + floor);
-        h->support += x[1][i] != 0;
-    }
+    const double floor = sec_ulp(0, h->distance->dtype[0]) + sec_ulp(0, h->distance->dtype[1]) * fabs(h->factor);
+    if (h->is_scaled) h->is_scaled = is_multiple(x[0], x[1], count, h->factor, 2 * h->eps, floor, &h->support);
     for (int k = 0; k < 2 * SEC_COUNT(narrow); k++) {
         bool *holds = &h->is_rounded[k / 2][k % 2];
         if (*holds) sec_round(memcpy(rounded, x[!(k % 2)], (size_t)count * sizeof(double)), narrow[k / 2], count);

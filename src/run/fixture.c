@@ -47,6 +47,8 @@ static int open_plug_in(sec_fixture *f) {
     SEC_TRY(sec_subject_open(&f->subject, &kernel, &f->device));
     const int status = open_device(f, *f->target.device ? f->target.device : kind);
     if (status) return status == SEC_ABSENT ? SEC_UNSUPPORTED : status;
+    const secant_kernel *op = kernel.op ? sec_op_named(kernel.op, SECANT_F64) : NULL;
+    if (op) f->subject.rival = sec_backend_kernel(f->device.backend, &f->device, op->op, kernel.dtype);
     if (strcmp(f->device.backend->kind, kind) == 0) return 0;
     return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
 }

@@ -43,6 +43,7 @@ typedef struct {
     bool explain;     /* spend more calls on locating and naming a fault */
     bool keep;        /* hand the tensors to the subject's `keep` */
     bool only_keep;   /* and run nothing */
+    bool only_time;   /* check nothing, and time the kernel beside its rival */
 } sec_case;
 
 typedef struct {
@@ -53,7 +54,8 @@ typedef struct {
     double allowed[SEC_MAX_TENSORS]; /* against a reference: the norm of the largest error that can pass */
     double share;                    /* the largest part of a bound that was used */
     int64_t forwards, backwards;
-    sec_finding finding; /* `what` also holds the reason for a skip or an error */
+    double seconds[2][2]; /* of forward and backward, for the kernel and then its rival */
+    sec_finding finding;  /* `what` also holds the reason for a skip or an error */
 } sec_outcome;
 
 typedef enum {
@@ -85,6 +87,7 @@ typedef struct {
     sec_device *device, host;
     const secant_kernel *plain, *exact; /* a reference in the kernel's arithmetic, and in a wider one */
     secant_kernel own;                  /* the author's reference, if `own.forward` is set */
+    const secant_kernel *rival;         /* the device's own kernel for the op, or NULL */
     bool is_fused;
     sec_arrays given; /* arguments to use in place of generated ones */
     sec_watch *watch;

@@ -31,8 +31,7 @@ int sec_rig_call_mirrored(sec_rig *rig, bool backward) {
             SEC_TRY(sec_memory_alloc(&rig->memory, size_of(buffer), (void **)&buffer->mirror));
     SEC_TRY(move(rig, backward, true));
     point(rig, true);
-    int status = backward ? sec_launch_backward(&rig->launch) : sec_launch_forward(&rig->launch);
-    if (!status) status = sec_device_finish(rig->launch.device);
+    const int status = sec_rig_launch(rig, backward);
     point(rig, false);
     return status ? status : move(rig, backward, false);
 }

@@ -1,5 +1,6 @@
 #include "verify/rig.h"
 
+#include "core/clock.h"
 #include "core/random.h"
 #include "core/text.h"
 
@@ -208,15 +209,21 @@ static int inspect(sec_rig *rig, bool backward) {
     return 0;
 }
 
+int sec_rig_launch(sec_rig *rig, bool backward) {
+    const double start = sec_now();
+    SEC_TRY(backward ? sec_launch_backward(&rig->launch) : sec_launch_forward(&rig->launch));
+    SEC_TRY(sec_device_finish(rig->launch.device));
+    rig->seconds[backward] = sec_now() - start;
+    return 0;
+}
+
 static int call(sec_rig *rig, bool backward) {
     for (int b = 0; rig->careful && b < rig->buffers; b++)
         if (rig->buffer[b].tensor) SEC_TRY(sec_buffer_snapshot(&rig->buffer[b]));
     if (!rig->is_reference) ++*(backward ? &rig->outcome->backwards : &rig->outcome->forwards);
     enter(rig, backward ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
-    int status = rig->fence == SEC_RED_ZONES ? sec_rig_call_mirrored(rig, backward)
-                 : backward                  ? sec_launch_backward(&rig->launch)
-                                             : sec_launch_forward(&rig->launch);
-    SEC_TRY(leave(rig, backward ? "backward" : "forward", status ? status : sec_device_finish(rig->launch.device)));
+    const int status = (rig->fence == SEC_RED_ZONES ? sec_rig_call_mirrored : sec_rig_launch)(rig, backward);
+    SEC_TRY(leave(rig, backward ? "backward" : "forward", status));
     return rig->careful ? inspect(rig, backward) : 0;
 }
 

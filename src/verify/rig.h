@@ -21,6 +21,7 @@ typedef struct sec_rig {
     const double **input; /* the last values set, since a call in place uses them up */
     sec_buffer *buffer;   /* the values, the gradients, the rows, then the workspace */
     secant_tensor workspace;
+    double seconds[2]; /* of the latest forward and backward, without any copies */
     sec_fence fence;
     sec_memory memory; /* of the mirrors */
     sec_pool pool;
@@ -46,6 +47,7 @@ bool sec_rig_explain_fault(const sec_rig *rig, const void *address, sec_finding 
 /* For the rig's two files. The first points outputs in place, and the call's workspace, at their buffers. */
 void sec_rig_share_partners(sec_rig *rig);
 bool sec_rig_may_write(const sec_rig *rig, int buffer, bool backward);
+int sec_rig_launch(sec_rig *rig, bool backward);
 int sec_rig_call_mirrored(sec_rig *rig, bool backward);
 
 #endif

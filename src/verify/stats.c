@@ -6,7 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { BLOCK = 4096 };
+enum { BLOCK = 8192 };
 
 long double sec_exact_value(const void *values, secant_dtype dtype, int64_t index) {
     double value;
@@ -71,39 +71,32 @@ SEC_CLONED static bool summarise(const double *x, int64_t count, sec_stats *part
     return true;
 }
 
-enum { FLOAT_LANES = 32 };
-
-/* The same in one pass, for floats. The sums are of distances from one of the values, so little of them cancels. */
+/* The same in one pass, for floats. The sums are of distances from one of the values, so little of them cancels. The
+ * two halves go side by side, since each sum waits for the one before it. */
 SEC_CLONED static bool summarise_floats(const float *x, int64_t count, sec_stats *part) {
-    float low[FLOAT_LANES], high[FLOAT_LANES];
-    double sum[FLOAT_LANES] = {0}, squares[FLOAT_LANES] = {0};
-    int32_t zeros[FLOAT_LANES] = {0};
     const double origin = x[0];
-    for (int l = 0; l < FLOAT_LANES; l++) low[l] = high[l] = x[l];
-    for (int64_t i = 0; i < count; i += FLOAT_LANES)
-#pragma omp simd
-        for (int l = 0; l < FLOAT_LANES; l++) {
-            const float value = x[i + l];
-            const double distance = value - origin;
-            low[l] = SEC_MIN(value, low[l]);
-            high[l] = SEC_MAX(value, high[l]);
-            zeros[l] += value == 0;
-            sum[l] += distance;
-            squares[l] += distance * distance;
-        }
-    for (int half = FLOAT_LANES / 2; half; half /= 2)
-        for (int l = 0; l < half; l++) {
-            low[l] = SEC_MIN(low[l], low[l + half]), high[l] = SEC_MAX(high[l], high[l + half]);
-            zeros[l] += zeros[l + half], sum[l] += sum[l + half], squares[l] += squares[l + half];
-        }
-    const double shift = sum[0] / (double)count;
+    const float *y = x + count / 2;
+    double sum = 0, other_sum = 0, squares = 0, other_squares = 0;
+    float low = x[0], high = x[0];
+    int32_t zeros = 0;
+#pragma omp simd simdlen(16) reduction(+ : sum, other_sum, squares, other_squares, zeros) reduction(min : low) reduction(max : high)
+    for (int64_t i = 0; i < count / 2; i++) {
+        const double distance = x[i] - origin, other = y[i] - origin;
+        const float less = SEC_MIN(x[i], y[i]), more = SEC_MAX(x[i], y[i]);
+        low = SEC_MIN(less, low);
+        high = SEC_MAX(more, high);
+        zeros += (x[i] == 0) + (y[i] == 0);
+        sum += distance, other_sum += other;
+        squares += distance * distance, other_squares += other * other;
+    }
+    const double total = sum + other_sum, shift = total / (double)count;
     *part = (sec_stats){count,
-                        zeros[0],
-                        .min = low[0],
-                        .max = high[0],
+                        zeros,
+                        .min = low,
+                        .max = high,
                         .mean = origin + shift,
-                        .squares = SEC_MAX(squares[0] - shift * sum[0], 0)};
-    return isfinite(sum[0]);
+                        .squares = SEC_MAX(squares + other_squares - shift * total, 0)};
+    return isfinite(total);
 }
 
 static void add_one(sec_stats *stats, long double x) {
@@ -131,7 +124,7 @@ void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int
         const bool is_wide = dtype == SEC_I64 || dtype == SEC_U64;
         int64_t kept = 0;
         const char *block = (const char *)values + start * sec_dtype(dtype)->size;
-        const float *floats = length % FLOAT_LANES ? NULL : sec_as_floats(room, block, dtype, length);
+        const float *floats = length % 2 ? NULL : sec_as_floats(room, block, dtype, length);
         if (floats && summarise_floats(floats, length, &part)) {
             merge(stats, &part);
             continue;

@@ -211,6 +211,18 @@ static void add_shapes(sweep *s, sec_case base) {
     for (int round = 1; s->plan->thorough && round < 4; round++) add_values(s, base, round);
 }
 
+sec_case sec_timing_case(const sec_subject *subject, const sec_plan *plan) {
+    const sweep s = {.subject = subject, .signature = &subject->signature, .plan = plan};
+    sec_case at = sec_case_default(subject, plan->seed);
+    for (int d = 0; d < s.signature->dims; d++) resize(&s, &at, d, 1 << 20);
+    for (int a = 0; a < s.signature->attributes; a++)
+        if (plan->has_attribute[a]) at.attribute[a] = plan->attribute[a];
+    for (int d = 0; s.signature->dims > 1 && d < s.signature->dims; d++) resize(&s, &at, d, 512);
+    if (repair(&s, &at, -1)) trim(&s, &at, -1, (int64_t)8 * BIG);
+    at.only_time = true;
+    return at;
+}
+
 static int check_plan(const sweep *s) {
     for (int d = 0; d < s->signature->dims; d++) {
         const sec_dim *dim = &s->signature->dim[d];

@@ -23,6 +23,9 @@ int sec_plan_attributes(const sec_signature *signature, sec_plan *plan, const ch
 /* The caller frees `cases`. The first has ordinary values and sizes that differ from each other. */
 int sec_sweep(const sec_subject *subject, const sec_plan *plan, sec_case **cases, int64_t *count);
 
+/* A case large enough to time, at the plan's dimensions where it has any. */
+sec_case sec_timing_case(const sec_subject *subject, const sec_plan *plan);
+
 /* The sizes that a dimension is tried at, rising, then 0. */
 int64_t sec_ladder(int rung);
 

@@ -131,6 +131,7 @@ static int run_checks(sec_trial *trial) {
     SEC_TRY(keep(trial)); /* a crash would leave no later chance */
     if (at->only_keep) return 0;
     SEC_TRY(sec_rig_open(&trial->rig, subject, &subject->kernel, at, trial->outcome));
+    if (at->only_time) return sec_time_kernel(trial);
     SEC_TRY(sec_check_memory(trial));
     if (!subject->exact && at->layout != SEC_PACKED) return sec_check_layout(trial);
     SEC_TRY(sec_check_promises(trial));

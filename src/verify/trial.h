@@ -55,6 +55,9 @@ int sec_check_finite(sec_trial *trial);
 int sec_check_reference(sec_trial *trial);
 int sec_check_layout(sec_trial *trial);
 
+/* timing.c */
+int sec_time_kernel(sec_trial *trial);
+
 /* differences.c */
 int sec_check_differences(sec_trial *trial);
 

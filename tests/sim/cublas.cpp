@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cublas_v2.h>
-#include <dlfcn.h>
 #include <gsl/gsl_cblas.h>
 
 struct cublasContext {
@@ -18,7 +17,6 @@ static cublasStatus_t broken(const char *rule) { return refuse(cudaSuccess, rule
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     if (is_capturing()) return broken("cublasCreate during a capture");
-    if (void *threads = dlsym(RTLD_DEFAULT, "openblas_set_num_threads")) reinterpret_cast<void (*)(int)>(threads)(1);
     return *handle = new cublasContext{current, nullptr, nullptr}, CUBLAS_STATUS_SUCCESS;
 }
 
