@@ -4,13 +4,13 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DSEC_MODULE_FOLDER='"$(pkglibdir)"' -DSEC_DATA_FOLD
 	-I$(srcdir) -I$(srcdir)/src -I$(srcdir)/src/include \
 	$(GSL_CFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS) $(BLAS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fopenmp-simd -fno-trapping-math -ftree-vectorize \
-	-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes $(WERROR)
+	-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes $(QUIET_CFLAGS) $(WERROR)
 
 checker_sources =
 app_sources =
 secant_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap
+EXTRA_DIST = LICENSE bootstrap
 pkginclude_HEADERS = src/include/secant/half.h src/include/secant/kernel.h src/include/secant/secant.h
 pkgconfig_DATA = secant.pc
 

@@ -22,6 +22,9 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+dnl Clang also counts a test of a double for zero as a conversion, and warns of each loop that it leaves scalar.
+AC_CHECK_DECL([__clang__], [AC_SUBST([QUIET_CFLAGS], ["-Wno-float-conversion -Wno-pass-failed"])])
+
 AS_CASE([" $CFLAGS "], [*" -ffast-math "* | *" -Ofast "*],
         [AC_MSG_ERROR([-ffast-math and -Ofast hide NaN, which Secant exists to find])])
 

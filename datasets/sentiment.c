@@ -94,7 +94,7 @@ static int by_label(const void *first, const void *second) {
 
 /* With no --valid, every tenth text of each class is held out. An example's `steps` is its text until it is encoded. */
 static int split(reader *r) {
-    const sec_labelled *train = r->rows[0], *valid = r->rows[1], *end = valid + r->count[1];
+    const sec_labelled *train = r->rows[0], *valid = r->rows[1], *end = valid ? valid + r->count[1] : NULL;
     int64_t *classes = &r->data->form.classes;
     char names[1024] = "";
     for (int64_t k = 0, first = 0; k < r->count[0]; k++) {
@@ -103,11 +103,11 @@ static int split(reader *r) {
         r->examples[side][r->taken[side]++] = (sec_example){train[k].text, 0, *classes - 1};
         if (k + 1 == r->count[0] || strcmp(train[k].label, train[k + 1].label) != 0)
             SEC_APPEND(names, "%s%s (%" PRId64 ")", first ? ", " : "", train[k].label, k + 1 - first);
-        for (; valid < end && strcmp(valid->label, train[k].label) == 0; valid++)
+        for (; valid != end && strcmp(valid->label, train[k].label) == 0; valid++)
             r->examples[1][r->taken[1]++] = (sec_example){valid->text, 0, *classes - 1};
     }
     r->data->classes = sec_pool_print(&r->data->pool, "%s", names);
-    if (valid < end)
+    if (valid != end)
         return SEC_FAIL("%s, line %" PRId64 ": the training data has no label '%s'", r->data->settings.valid,
                         valid->line, valid->label);
     return *classes > 1 ? 0 : SEC_FAIL("%s has only one label", r->data->settings.data);

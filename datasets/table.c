@@ -13,6 +13,7 @@ typedef struct {
     char **field;
     int fields, filled; /* all, and those that are not empty */
     int64_t line;
+    bool is_too_wide;
 } record;
 
 typedef struct {
@@ -31,6 +32,8 @@ static void on_field(void *text, size_t size, void *context) {
     while (size && isspace((unsigned char)start[size - 1])) size--;
     if (t->current.fields < MOST_COLUMNS)
         t->fields[t->current.fields++] = sec_pool_print(&t->pool, "%.*s", (int)size, start);
+    else
+        t->current.is_too_wide |= size > 0;
     if (!t->pool.failed) sec_lower(t->fields[t->current.fields - 1]);
     t->current.filled += size > 0;
 }
@@ -148,6 +151,8 @@ static int choose_columns(const char *path, const table *t, int64_t first, int *
 static int take_row(const char *path, const table *t, const record *r, int label, int text, sec_pool *pool,
                     sec_labelled *row) {
     int fields = r->fields;
+    if (r->is_too_wide)
+        return SEC_FAIL("%s, line %" PRId64 ": it has more than %d columns", path, r->line, MOST_COLUMNS);
     while (fields > t->width && !*r->field[fields - 1]) fields--;
     if (fields > t->width || fields <= SEC_MAX(label, text))
         return SEC_FAIL("%s, line %" PRId64 ": it has %d field%s where the other rows have %d%s", path, r->line, fields,

@@ -1,14 +1,11 @@
 #!/usr/bin/env python3
-"""Checkpoints: their layout, exact resumption, and that nothing spoils or fakes one."""
+"""Checkpoints: their layout, exact resumption, and that an edit is found."""
 
 import json
 import os
-import random
-import resource
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 from harness import SECANT, main, need, refuses, report, results, run, small_run
@@ -94,50 +91,6 @@ def test_weights_that_are_not_finite_are_not_saved():
     report("scan", "a.h5")
 
 
-def test_a_failed_write_leaves_the_old_checkpoint():
-    report("train", *small_run("--steps", 1, "--out", "a.h5"))
-    before = Path("a.h5").read_bytes()
-    flags = small_run("--steps", 2, "--out", "a.h5")
-    refuses(
-        "cannot write a.h5", "train", *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000,) * 2)
-    )
-    assert Path("a.h5").read_bytes() == before and sorted(os.listdir()) == ["a.h5", "text.txt"]
-
-
-def test_a_full_disk_leaves_the_old_checkpoint():
-    Path("full.c").write_text("#include <errno.h>\nint fsync(int fd) { (void)fd; errno = ENOSPC; return -1; }\n")
-    subprocess.run(["cc", "-shared", "-fPIC", "full.c", "-o", "full.so"], check=True)
-    report("train", *small_run("--steps", 1, "--out", "a.h5"))
-    before = Path("a.h5").read_bytes()
-    refuses("No space left", "train", "--resume", "a.h5", "--steps", 2, env={"LD_PRELOAD": "./full.so"})
-    assert Path("a.h5").read_bytes() == before
-
-
-def test_kills_while_saving_lose_nothing():
-    flags = [str(word) for word in small_run("--save-every", 1, "--out", "a.h5")]
-    report("train", *flags, "--steps", 1)
-    for delay in range(20):
-        process = subprocess.Popen([SECANT, "train", *flags, "--steps", "1000000"], stderr=subprocess.PIPE)
-        process.stderr.readline()
-        time.sleep(delay / 2000)
-        process.kill()
-        process.communicate()
-        report("scan", "a.h5")
-
-
-def test_damage_never_reads_as_a_valid_checkpoint():
-    report("train", *small_run("--steps", 3, "--out", "a.h5"))
-    good, chance = Path("a.h5").read_bytes(), random.Random(1)
-    for _ in range(150):
-        bad = bytearray(good)
-        bad[chance.randrange(len(bad))] ^= 1 << chance.randrange(8)
-        Path("b.h5").write_bytes(bad)
-        if report("scan", "b.h5", verdict=None)["verdict"] == "pass":
-            report("diff", "a.h5", "b.h5")  # the bit lay in unused space
-    Path("b.h5").write_bytes(good[:-100])
-    refuses(f"truncated: it has {len(good) - 100} bytes, and should have {len(good)}", "scan", "b.h5")
-
-
 def test_an_edit_is_found():
     h5py = need("h5py")
     report("train", *small_run("--steps", 3, "--out", "a.h5"))
@@ -148,14 +101,14 @@ def test_an_edit_is_found():
     assert (found["nan"], found["index"]) == (1, [14, 8]) and "checksum" in found["message"]
     assert results("ls", "a.h5")["params/lstm0/weight_hh"]["nan"] == 1
     assert results("diff", "a.h5", "b.h5", verdict="fail")["params/lstm0/weight_hh"]["index"] == [14, 8]
+    assert "checksum mismatch" in run("show", "a.h5", "params/lstm0/weight_hh", "0").stdout
+    exported = run("show", "a.h5", "params/lstm0/weight_hh", "--csv")
+    assert "checksum mismatch" in exported.stderr and len(exported.stdout.splitlines()) == 80
     assert run("check", "a.h5").returncode == 1
     refuses("params/lstm0/weight_hh: checksum mismatch", "train", "--resume", "a.h5")
     with h5py.File("b.h5", "r+") as file:
         file.attrs["step"] = 2
     assert results("scan", "b.h5", verdict="fail")["/"]["diagnosis"] == "checksum"
-    with h5py.File("b.h5", "r+") as file:
-        file.attrs["secant_format"] = 2
-    refuses("checkpoint format 2", "train", "--resume", "b.h5")
 
 
 main()

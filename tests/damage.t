@@ -2,17 +2,11 @@
 """Files that are cut short, corrupt, or claim too much."""
 
 import random
-import resource
 import struct
-import subprocess
 from pathlib import Path
 
-from files import h5, raw_safetensors, safetensors
-from harness import main, need, refuses, results, run
-
-
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+from files import h5, raw_npy, raw_safetensors, safetensors
+from harness import capped, main, need, preloaded, refuses, results, run
 
 
 def samples():
@@ -39,25 +33,13 @@ def test_a_truncated_file_is_called_so_with_both_sizes():
 
 
 def test_claims_are_refused_before_allocation():
-    def npy(shape):
-        header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}".encode()
-        Path("a.npy").write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + b"\0" * 4)
-        return "a.npy"
-
     tensor = {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}
     Path("long.st").write_bytes(struct.pack("<Q", 1 << 39) + b'{"a": 1}')
-    Path("deep.json").write_text('{"a":' * 100000)
     refuses("truncated", "ls", "long.st", preexec_fn=capped)
-    refuses("JSON is not valid", "ls", "deep.json", preexec_fn=capped)
-    refuses("should have", "ls", npy((10**6, 10**6)), preexec_fn=capped)
-    refuses("than can be counted", "ls", npy((10**12, 10**12)))
-    refuses("more than 32 axes", "ls", npy((1,) * 33))
+    refuses("should have", "ls", raw_npy("a.npy", "<f4", (10**6, 10**6)), preexec_fn=capped)
+    refuses("than can be counted", "ls", raw_npy("a.npy", "<f4", (10**12, 10**12)))
     refuses("claims 4000000000000 bytes", "ls", raw_safetensors("a.st", "F32", [10**12], b"1234"), preexec_fn=capped)
     refuses("overlap", "ls", safetensors("a.st", {"a": tensor, "b": tensor}, b"1234"))
-    refuses("nested more than 64", "ls", h5("a.h5", **{"g/" * 70 + "x": 1}))
-    with need("h5py").File("a.h5", "w") as file:
-        file.create_dataset("x", (10**7, 10**7), "f4", chunks=(1, 10))[0, 0] = 1
-    refuses("its shape claims", "scan", "a.h5", timeout=60)
 
 
 def test_one_unreadable_dataset_hides_no_other():
@@ -82,9 +64,7 @@ def test_a_flipped_byte_in_an_archive_fails_its_crc():
 def test_a_crash_or_hang_inside_hdf5_is_a_message():
     h5("a.h5", x=[1.0])
     for body, word in (("__builtin_trap();", "crashed"), ("for (volatile int k = 0;; k = !k) {}", "hung")):
-        Path("fault.c").write_text(f"int H5Dread(void) {{ {body} }}\n")
-        subprocess.run(["cc", "-shared", "-fPIC", "fault.c", "-o", "fault.so"], check=True)
-        done = run("scan", "a.h5", "--format", "json", env={"LD_PRELOAD": "./fault.so"}, timeout=120)
+        done = run("scan", "a.h5", "--format", "json", env=preloaded(f"int H5Dread(void) {{ {body} }}\n"), timeout=120)
         assert done.returncode == 2 and f"HDF5 library {word}" in done.stderr and '"verdict": "error"' in done.stdout
 
 

@@ -27,6 +27,12 @@ def raw_safetensors(path, dtype, shape, payload, name="x"):
     return safetensors(path, {name: {"dtype": dtype, "shape": shape, "data_offsets": [0, len(payload)]}}, payload)
 
 
+def raw_npy(path, descr, shape, padding=0):
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}".encode() + b" " * padding
+    Path(path).write_bytes(b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header + bytes(4))
+    return path
+
+
 def read_hdf5(source):
     h5py, found = need("h5py"), {}
 

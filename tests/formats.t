@@ -157,4 +157,11 @@ def test_what_lies_in_other_files_is_followed_only_on_request():
     assert "missing" in found["virtual"]["message"] and "truncated" in found["stored"]["message"]
 
 
+def test_short_unicode_strings_are_not_integers():
+    numpy = need("numpy")
+    for word in ("a", "ab", "abcd", "abcdefgh"):
+        numpy.save("a.npy", [word, "é"])
+        assert results("ls", "a.npy")["array"]["dtype"] == "unicode" and word in run("show", "a.npy").stdout
+
+
 main()

@@ -1,9 +1,7 @@
 #!/usr/bin/env python3
 """Every GPU kernel passes in the simulator. The recurrent ones get their whole sweep with SECANT_TEST_ALL=1."""
 
-import os
-
-from harness import main, report, results
+from harness import EVERYTHING, main, report, results
 from samples import TRAINED
 from simulator import simulated, with_cudnn
 
@@ -12,7 +10,7 @@ SHAPES = ["t=11,b=3,i=5,h=7", "t=1,b=1,i=1,h=1", "t=3,b=9,i=70,h=33"]
 
 
 def check_recurrent(device, env):
-    shapes = [[]] if os.environ.get("SECANT_TEST_ALL") else [["--shape", s, "--values", "ordinary"] for s in SHAPES]
+    shapes = [[]] if EVERYTHING else [["--shape", s, "--values", "ordinary"] for s in SHAPES]
     for shape in shapes:
         found = report("check", *RECURRENT, "--device", device, *shape, env=env, verdict=None)["results"]
         for r in found:  # a few cases at one shape are too few to resolve bf16

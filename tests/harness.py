@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,9 @@ SECANT = str(Path(os.environ.get("SECANT", ROOT / "build" / "secant")).resolve()
 BUILD = Path(SECANT).parent
 PEERS = os.environ.get("SECANT_PYTHON")
 DATA = os.environ.get("SECANT_TEST_DATA") and Path(os.environ["SECANT_TEST_DATA"]).resolve()
+SANITIZERS = os.environ.get("SECANT_TEST_SANITIZERS", "").split()  # the flags, if the build has any
+CC = ["cc", *SANITIZERS]  # for programs that link the library
+EVERYTHING = bool(os.environ.get("SECANT_TEST_ALL"))
 STATUS = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # these tests give the same on any machine; make gpu-bundle is for a real GPU
@@ -71,6 +75,19 @@ def refuses(cause, *words, **more):
     done = run(*words, **more)
     lines = [line for line in done.stderr.splitlines() if not line.startswith("step ")]
     assert done.returncode == 2 and len(lines) == 1 and cause in lines[0], (words, done.returncode, done.stderr)
+
+
+def capped():
+    """For `preexec_fn`: 1 GiB of memory. A sanitizer reserves terabytes, so under one there is no cap."""
+    if not SANITIZERS:
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+
+
+def preloaded(source):
+    """The environment of a run in which this C stands in for the libraries' functions."""
+    Path("preload.c").write_text(source)
+    subprocess.run(["cc", "-shared", "-fPIC", "preload.c", "-o", "preload.so"], check=True)
+    return {"LD_PRELOAD": "./preload.so"}
 
 
 def small_run(*words):

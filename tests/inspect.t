@@ -74,7 +74,7 @@ def test_show_shortens_only_what_is_long_and_csv_is_exact():
 def test_show_of_a_checkpoint():
     report("train", *small_run("--steps", 200, "--out", "a.h5"))
     text = run("show", "a.h5").stdout
-    assert "hidden      20" in text and text.count("*") == 70
+    assert ["hidden", "20"] in map(str.split, text.splitlines()) and text.count("*") == 70
     assert report("show", "a.h5")["config"]["embed"] == 7
 
 

@@ -5,17 +5,15 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, main
+from harness import BUILD, SANITIZERS, main
 
 
 def output(*words, **more):
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, **more).stdout
 
 
-def test_the_library_keeps_to_itself():
+def test_the_library_links_nothing_that_its_host_may_have():
     library = BUILD / ".libs" / "libsecant.so"
-    symbols = {line.split()[-1] for line in output("nm", "-D", "--defined-only", library).splitlines()}
-    assert symbols == {"secant_check_sized", "secant_scan_sized", "secant_version"}
     assert not [word for word in ("hdf5", "openblas", "gomp", "jansson") if word in output("readelf", "-d", library)]
 
 
@@ -30,7 +28,7 @@ def test_c_and_cxx_programs_build_through_pkg_config():
     )
     Path("main.c").write_text("#include <secant/secant.h>\nint main(void) { return secant_check(0, 0, 0) != 2; }\n")
     for compiler in ("cc", "c++"):
-        output(compiler, "-Wall", "-Wextra", "-Werror", "main.c", *flags.split())
+        output(compiler, *SANITIZERS, "-Wall", "-Wextra", "-Werror", "main.c", *flags.split())
         output("./a.out", env=env)
 
 

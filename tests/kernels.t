@@ -1,8 +1,15 @@
 #!/usr/bin/env python3
 """The built-in kernels pass, on every tier that this machine can run."""
 
-from harness import Skip, main, report
+from harness import EVERYTHING, Skip, main, report, results
 from samples import TRAINED
+
+
+def check_all(ops, slow, *words, **more):
+    """Unless SECANT_TEST_ALL is set, the slow ops keep h at 35, which has whole vectors and a tail in every tier."""
+    found = report("check", *sorted(set(ops) - set(slow)), *words, **more)["results"]
+    fixed = [] if EVERYTHING else ["--shape", "h=35"]
+    return found + (report("check", *slow, *words, *fixed, **more)["results"] if slow else [])
 
 
 def check_tier(tier):
@@ -10,7 +17,8 @@ def check_tier(tier):
         raise Skip(f"this machine cannot run {tier}")
     env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
     assert report("devices", env=env)["isa"] == tier
-    found = report("check", "--device", "cpu", env=env)["results"]
+    is_own = tier == report("devices")["isa"]
+    found = check_all(TRAINED, [] if is_own else ["lstm", "lstm_lengths"], "--device", "cpu", env=env)
     assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TRAINED for dtype in ("f32", "f64")}
     for result in found:
         assert result["verdict"] == "pass" and result["resolution"] < {"f32": 1e-4, "f64": 1e-12}[result["dtype"]]
@@ -43,8 +51,9 @@ def test_more_threads_than_cores():
 
 
 def test_the_references_pass_finite_differences():
-    found = report("check", "--device", "ref")["results"]
-    assert {r["name"] for r in found} == {r["name"] for r in report("check", "--list")["results"]}
+    ops = set(results("check", "--list"))
+    found = check_all(ops, [op for op in ops if op.startswith(("lstm", "gru"))], "--device", "ref")
+    assert {r["name"] for r in found} == ops
 
 
 def test_the_fast_blas_supplies_the_products():

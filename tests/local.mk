@@ -1,11 +1,21 @@
-check_PROGRAMS = tests/api tests/core tests/device tests/oracle tests/planted
+program_tests = tests/api tests/core tests/device tests/oracle tests/planted tests/properties
+check_PROGRAMS = $(program_tests) tests/fuzz/replay
 LDADD = $(app_libraries)
 tests_api_LDADD = libsecant.la
-script_tests = tests/gpu_kernels.t tests/gpu_faults.t tests/gpu_training.t \
-	tests/bundle.t tests/compare.t tests/guard.t tests/python.t tests/nightly.t tests/kernels.t tests/zoo.t tests/plugins.t tests/saved.t tests/formats.t tests/diff.t tests/inspect.t \
-	tests/dni.t tests/parallel.t tests/tasks.t tests/damage.t tests/import.t tests/manual.t tests/checkpoint.t tests/install.t tests/train.t tests/usage.t
-TESTS = $(script_tests) $(check_PROGRAMS)
-EXTRA_DIST += $(script_tests) tests/files.py tests/harness.py tests/samples.py tests/simulator.py tests/stand_ins.py tests/tap.h
+tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
+EXTRA_PROGRAMS += tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c tests/fuzz/targets.c
+tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+# The slowest come first, so that a parallel run ends evenly.
+script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/nightly.t tests/plugins.t \
+	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
+	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
+	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
+	tests/fuzz.t
+TESTS = $(script_tests) $(program_tests)
+EXTRA_DIST += $(script_tests) tests/files.py tests/frozen tests/fuzz/inputs.py tests/harness.py tests/samples.py \
+	tests/simulator.py tests/stand_ins.py tests/tap.h
 
 TEST_EXTENSIONS = .t
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.aux/tap-driver.sh --comments

@@ -6,9 +6,11 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-from harness import BUILD, ROOT, Skip, main, run, small_run
+from files import h5, raw_safetensors
+from harness import BUILD, CC, ROOT, Skip, main, need, run, small_run
 
 
 def test_each_command_has_a_page_with_all_its_flags():
@@ -42,6 +44,35 @@ def example(page, language, index=0):
 def shell(line, **more):
     env = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}", "HOME": os.getcwd(), "MAKEFLAGS": ""}
     return subprocess.run(line, shell=True, env=env, capture_output=True, text=True, check=False, **more)
+
+
+def test_the_check_and_diff_pages_examples():
+    numpy = need("numpy")
+    need("torch")
+    Path("run_my_kernel.py").write_text("""import sys, h5py, torch
+with h5py.File(sys.argv[1], "r+") as file:
+    given = {name: torch.tensor(file[name][()], requires_grad=True) for name in ("x", "weight", "bias")}
+    y = torch.layer_norm(given["x"], [513], given["weight"], given["bias"], file.attrs["eps"])
+    y.backward(torch.tensor(file["grad/y"][()]))
+    file.update({"y": y.detach().numpy(), **{f"grad/{name}": value.grad.numpy() for name, value in given.items()}})
+""")
+    h5("model.h5", **{"model_weights/w": [1.0], "optimizer_weights/m": [2.0]})
+    h5("weights.h5", w=[1.0])
+    raw_safetensors("a.safetensors", "F32", [1], bytes(4), "bias")
+    numpy.savez("b.npz", bias=numpy.full(1, 5e-8, "f4"))
+    for page in ("secant-check.1.md", "secant-diff.1.md"):
+        done = shell("set -e\n" + example(page, "sh").replace("python3", sys.executable))
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_librarys_example():
+    Path("kernel.c").write_text(example("secant-kernel.3.md", "c"))
+    start = '#include <stdio.h>\n#include <secant/secant.h>\n#include "kernel.c"\nint main(void) {\n'
+    body = "const secant_kernel kernel = *secant_plugin.kernels;\n" + example("libsecant.3.md", "c", 1)
+    Path("main.c").write_text(f"{start}{body}return result.verdict;\n}}\n")
+    flags = [f"-I{ROOT}/src/include", f"-L{BUILD}/.libs", f"-Wl,-rpath,{BUILD}/.libs", "-lsecant", "-lm"]
+    subprocess.run([*CC, "main.c", *flags], check=True)
+    subprocess.run(["./a.out"], check=True)
 
 
 def test_the_nightly_pages_suite_runs_from_cron_systemd_and_actions():

@@ -88,8 +88,9 @@ def test_inputs_that_other_checkers_get_wrong():
     ]
     for function, values in cases:
         x = torch.tensor(values, requires_grad=True)
-        assert secant.gradcheck(function, x)
-        assert secant.gradcheck(lambda x, f=function: f(doubled(x)), x, False).verdict == "fail", values
+        for seed in range(1, 9):
+            assert secant.gradcheck(function, x, seed=seed).resolution > 0
+            assert secant.gradcheck(lambda x, f=function: f(doubled(x)), x, False, seed=seed).verdict == "fail", values
 
 
 def test_a_modules_parameters():

@@ -22,8 +22,19 @@ def recurrent(torch, kind, t, reverse):
     return {"y": y, "hn": h[0], "cn": c[0]}
 
 
+def stack(torch, layers, t):
+    outputs = {"y": t["x"]}
+    for k in range(layers):
+        own = {name.removesuffix(f"_{k}"): value for name, value in t.items() if name.endswith(f"_{k}")}
+        layer = recurrent(torch, "lstm", own | {"x": outputs["y"]}, False)
+        outputs |= {"y": layer["y"], f"hn_{k}": layer["hn"], f"cn_{k}": layer["cn"]}
+    return outputs
+
+
 def compute(torch, op, t, a):
     f, x = torch.nn.functional, t.get("x")
+    if op.startswith("lstm_stack"):
+        return stack(torch, int(op[-1]), t)
     if op in ("lstm", "lstm_lengths", "gru"):
         return recurrent(torch, op, t, a["reverse"])
     bce = f.binary_cross_entropy_with_logits
@@ -64,8 +75,8 @@ def answer(op, path, spoil=lambda name, value: value):
 
 def test_pytorch_agrees_with_every_reference_that_has_a_gradient():
     for op, about in results("check", "--list").items():
-        if op in ("clip", "sgd", "momentum", "adam", "put_rows"):
-            continue  # train.t holds the updates against torch.optim, and tasks.t the last against a dense update
+        if op in ("clip", "sgd", "momentum", "adam", "put_rows", "scan"):
+            continue  # these have none: train.t holds the updates against torch.optim, and tasks.t put_rows
         choices = about["signature"].partition("; ")[2]
         variants = [
             ["--attr", f"{choices.partition('=')[0]}={value}"] for value in choices.partition("=")[2].split("|")

@@ -2,12 +2,14 @@
 """Mistakes get one line and exit 2, and every format stays well formed."""
 
 import os
+import pty
 import shutil
+import signal
 import subprocess
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from harness import SECANT, Skip, main, refuses, report, run, small_run
+from harness import ROOT, SECANT, Skip, main, refuses, report, run, small_run
 
 
 def test_bad_data():
@@ -88,6 +90,49 @@ def test_a_strange_name_stays_text():
     os.rename("text.txt", name)
     report("train", *flags, "--data", name)
     report("train", "--resume", "a.h5", "--steps", 2)
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    report("train", *small_run("--steps", 1, "--out", "a.h5"))
+    for words in (["ls", "a.h5"], ["sample", "a.h5", "--length", "1000000"], ["check", "linear", "--device", "cpu"]):
+        for ignores in (False, True):  # as under systemd
+            reader, writer = os.pipe()
+            os.close(reader)
+            done = subprocess.run(
+                [SECANT, *words], stdout=writer, stderr=subprocess.PIPE, restore_signals=not ignores, check=False
+            )
+            os.close(writer)
+            assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b""), words
+
+
+def test_colour_is_for_terminals_and_no_color_turns_it_off():
+    def printed(**env):
+        ours, theirs = pty.openpty()
+        words = [SECANT, "check", "relu", "--device", "ref"]
+        subprocess.run(words, stdout=theirs, env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env}, check=True)
+        return os.read(ours, 1000)
+
+    assert b"\x1b[32mPASS" in printed() and b"\x1b" not in printed(NO_COLOR="1") + printed(TERM="dumb")
+    assert "\x1b" not in run("check", "relu", "--device", "ref", env={"TERM": "xterm"}).stdout
+
+
+def test_bash_completion():
+    def complete(*words):
+        script = """. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+            _secant "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}" """
+        return subprocess.check_output(
+            ["bash", "-c", script, ROOT / "src/cli/secant.bash", SECANT, *words], text=True
+        ).split()
+
+    Path("softer.c").touch()
+    assert complete("s") == ["sample", "show", "scan"]
+    assert complete("train", "--opt") == ["--optimizer"]
+    assert (
+        complete("train", "--optimizer", "") == complete("train", "--optimizer", "=", "") == ["sgd", "momentum", "adam"]
+    )
+    assert complete("check", "sof") == ["softmax", "softer.c"] and complete("new", "a", "--op", "sof") == ["softmax"]
+    assert complete("compare", "ref", "cp") == ["cpu"]
+    assert complete("ls", "") == complete("train", "--out", "") == []  # bash then offers files
 
 
 def test_results_that_cannot_be_written_are_an_error():

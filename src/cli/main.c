@@ -7,6 +7,8 @@
 #include "run/isolate.h"
 
 #include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const sec_command *const commands[] = {&sec_check_command,  &sec_new_command,     &sec_train_command,
@@ -63,6 +65,13 @@ static void finish_early(const char *message) {
     _exit(finish());
 }
 
+/* Jansson passes over some failed allocations, and would then write or read a text with a piece missing. */
+static void *allocate_or_finish(size_t size) {
+    void *memory = malloc(size);
+    if (!memory) finish_early("out of memory");
+    return memory;
+}
+
 static int run(const char *name, int count, char *const *words) {
     const sec_command *command;
     SEC_TRY(sec_find_command(name, &command));
@@ -79,6 +88,7 @@ int main(int count, char **words) {
     const char *name = count > 1 ? words[1] : "";
     const bool is_help = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_DFL); /* systemd and some interpreters hand it down ignored */
     sec_cpu_start();
     if (strcmp(name, SEC_WORKER_ARGUMENT) == 0) return sec_isolate_serve() ? (complain(sec_message()), 2) : 0;
     if (strcmp(name, "--version") == 0) return puts("secant " PACKAGE_VERSION), 0;
@@ -92,6 +102,7 @@ int main(int count, char **words) {
     sec_report_init(&call.report, is_help ? words[2] : name);
     sec_printer_open(&call.printer, &call.report, stdout, sec_find_format(count, words));
     sec_catch_faults(finish_early);
+    json_set_alloc_funcs(allocate_or_finish, free);
     const int failure = is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2);
     if (failure) sec_report_error(&call.report, sec_message());
     if (failure == SEC_ABSENT) sec_put_text(&call.report.top, "cause", "absent");

@@ -24,6 +24,7 @@ static int run(sec_invocation *call) {
     char *text = SEC_NEW(&report->pool, char, (int64_t)primed + s->length + 1);
     if (!text) return SEC_FAILED;
     int status = sec_checkpoint_open(&checkpoint, call->operands.item[0]);
+    if (!status) status = sec_checkpoint_verify(&checkpoint);
     if (!status) status = sec_device_open(&device, sec_backends, "cpu", 1);
     if (!status) status = sec_sample(&checkpoint, &device, s, stpcpy(text, s->prime));
     sec_device_close(&device);

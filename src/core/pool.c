@@ -63,7 +63,8 @@ int sec_grow(void *array, int64_t count, size_t size) {
 double sec_memory_limit(void) {
     double limit = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     struct rlimit own;
-    if (getrlimit(RLIMIT_AS, &own) == 0 && own.rlim_cur != RLIM_INFINITY) limit = SEC_MIN(limit, (double)own.rlim_cur);
+    if (getrlimit(RLIMIT_AS, &own) == 0) limit = SEC_MIN(limit, (double)own.rlim_cur);
+    if (getrlimit(RLIMIT_DATA, &own) == 0) limit = SEC_MIN(limit, (double)own.rlim_cur);
     FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
     if (file) {
         char line[32];

@@ -1,6 +1,7 @@
 #include "run/show.h"
 
 #include "core/text.h"
+#include "store/seal.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -111,6 +112,11 @@ static int show(const sec_show_settings *s, sec_view *view, FILE *out, sec_resul
     return 0;
 }
 
+static int warn_of_damage(sec_file *file, const sec_entry *entry, sec_result *result) {
+    const int status = sec_seal_is_claimed(file) ? sec_survey_tensor(file, entry, true, &(sec_survey){0}) : 0;
+    return status == SEC_DAMAGED ? (sec_put_text(result, "warning", "%s", sec_message()), 0) : status;
+}
+
 static int show_in(const sec_show_settings *s, sec_file *file, const char *tensor, const char *slice, FILE *out,
                    sec_report *report) {
     const sec_entry *entry;
@@ -127,6 +133,7 @@ static int show_in(const sec_show_settings *s, sec_file *file, const char *tenso
     int status = sec_cursor_open(&view.cursor, file, entry);
     if (!status) status = show(s, &view, out, result);
     sec_cursor_close(&view.cursor);
+    if (!status) status = warn_of_damage(file, entry, result);
     if (status) return SEC_FAIL("cannot show %s in %s: %s", entry->name, file->path, sec_message());
     sec_result_add(report, result, SEC_PASS);
     return 0;

@@ -35,15 +35,19 @@ static int show(sec_checkpoint *c, FILE *out, sec_report *report) {
     double *loss;
     if (!config) return SEC_FAILED;
     SEC_TRY(sec_file_doubles(&c->file, history, &c->file.pool, &loss));
-    fprintf(out, "%-12s%" PRId64 "\n", "step", c->step);
+    fprintf(out, "%-20s%" PRId64 "\n", "step", c->step);
     for (const sec_option *option = sec_config_options; option->name; option++) {
         char value[1024] = "";
         sec_option_append(value, sizeof value, option, &c->config);
-        if (*value) fprintf(out, "%-12s%s\n", option->name, value);
+        if (*value) fprintf(out, "%-20s%s\n", option->name, value);
     }
     if (history->count) plot(out, loss, history->count);
     sec_put_integer(&report->top, "step", c->step);
     sec_put_json(&report->top, "config", config);
+    const int status = sec_checkpoint_verify(c);
+    if (status != SEC_DAMAGED) return status;
+    fprintf(out, "warning: %s\n", sec_message());
+    sec_put_text(&report->top, "warning", "%s", sec_message());
     return 0;
 }
 

@@ -42,6 +42,7 @@ static int parse_shape(const char *text, int64_t *shape, int *rank) {
 
 static secant_dtype dtype_of(const sec_file *file, char kind, int64_t size) {
     char name[32];
+    if (!strchr("iufcbV", kind)) return 0;
     SEC_PRINT(name, "%c%" PRId64, kind, 8 * size);
     const secant_dtype dtype = kind == 'V'   ? (file->options.opaque ? sec_dtype_named(file->options.opaque) : 0)
                                : kind == 'b' ? SEC_BOOL

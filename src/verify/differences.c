@@ -126,13 +126,14 @@ static int judge_jacobian(sec_slopes *s, sec_batch batch) {
     return 0;
 }
 
-static void record(sec_slopes *s, const sec_reading *reading) {
+/* A step that was shortened until a kink hid in the rounding hides the slope too, so it cannot show that there is none. */
+static void record(sec_slopes *s, const sec_batch *batch, const sec_reading *reading) {
     sec_outcome *outcome = s->trial->outcome;
     int64_t moving = 0;
     for (int64_t i = 0; i < s->n; i++) moving += s->step[i] != 0;
     if (reading->coverage < 0.5 || 2 * moving < s->n) return;
     outcome->resolution[s->k] = fmin(outcome->resolution[s->k], SEC_SCORE_LIMIT / reading->signal);
-    outcome->flat[s->k] |= reading->signal < 1.5 && reading->score < 1.5 && !reading->is_blinded;
+    outcome->flat[s->k] |= reading->score < 1.5 && !reading->is_blinded && (reading->signal == 0 || (reading->signal < 1.5 && batch->reach.h >= sec_slopes_first_step(s)));
 }
 
 /* A few outputs sum many inputs, whose steps mostly cancel. Steps along the gradient add up instead. */
@@ -145,7 +146,7 @@ static int judge_aligned(sec_slopes *s, sec_batch batch) {
     batch.reach.signs = signs;
     batch.reach.h = fmin(batch.reach.h, sec_slopes_first_step(s));
     SEC_TRY(judge(s, batch, &reading));
-    if (reading.signal > 1.5) record(s, &reading);
+    if (reading.signal > 1.5) record(s, &batch, &reading);
     return 0;
 }
 
@@ -161,7 +162,7 @@ static int judge_further(sec_slopes *s, sec_batch batch, double coverage) {
             batch.reach.h > 1)
             continue;
         SEC_TRY(judge(s, batch, &reading));
-        record(s, &reading);
+        record(s, &batch, &reading);
         coverage = fmax(coverage, reading.coverage);
     }
     return 0;
@@ -179,12 +180,13 @@ static int choose_step(sec_slopes *s, view *best) {
 
 static int judge_input(sec_slopes *s) {
     const sec_trial *trial = s->trial;
+    const bool is_given = sec_subject_is_given(trial->subject);
     view wide, relative;
     sec_reading reading;
     SEC_TRY(choose_step(s, &wide));
     sec_batch batch = {wide.reach, trial->elements > MANY_ELEMENTS && !trial->at->differences ? 2 : 4, 0, s->m, false};
     SEC_TRY(judge(s, batch, &reading));
-    record(s, &reading);
+    record(s, &batch, &reading);
     if (trial->elements <= MANY_ELEMENTS) SEC_TRY(judge_outputs_alone(s, batch));
     const double resolution = trial->outcome->resolution[s->k], coverage = reading.coverage;
     if (s->m <= FEW_OUTPUTS && s->n > FEW_OUTPUTS && resolution > 1e-3) SEC_TRY(judge_aligned(s, batch));
@@ -194,16 +196,15 @@ static int judge_input(sec_slopes *s) {
         SEC_TRY(climb(s, 0, &relative));
         near.reach = relative.reach;
         SEC_TRY(judge(s, near, &reading));
-        record(s, &reading);
+        record(s, &near, &reading);
     }
-    if (sec_subject_is_given(trial->subject)) SEC_TRY(judge_further(s, batch, coverage));
+    if (is_given) SEC_TRY(judge_further(s, batch, coverage));
     /* A maximum is smooth along a direction that keeps its ties, so the tied gradients must add up rightly. */
-    if ((trial->at->values == SEC_TIES || sec_subject_is_given(trial->subject)) &&
-        (wide.usable < 0.99 || reading.coverage < 0.99)) {
+    if ((trial->at->values == SEC_TIES || is_given) && (wide.usable < 0.99 || reading.coverage < 0.99 || (is_given && resolution > SHARP))) {
         sec_batch tied = batch;
         tied.reach = (sec_reach){sec_slopes_first_step(s) / 8, 0, 0, s->n, NULL, true};
         SEC_TRY(judge(s, tied, &reading));
-        if (sec_subject_is_given(trial->subject)) record(s, &reading);
+        if (is_given) record(s, &tied, &reading);
     }
     /* Where one wrong element would be lost among the rest, the last ones get a batch of their own. */
     if (s->n > (int64_t)4 * EDGE && isfinite(resolution) && resolution * sqrt((double)s->n) > 0.1) {

@@ -1,0 +1,144 @@
+/* The kernel interface: all that a plug-in includes. It links nothing, and compiles as C, C++ and CUDA.
+ * secant-kernel(3) is the manual. */
+#ifndef SECANT_KERNEL_H
+#define SECANT_KERNEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define SECANT_ABI 1
+#define SECANT_MAX_RANK 8
+
+typedef int32_t secant_dtype;
+enum { SECANT_F64 = 1, SECANT_F32 = 2, SECANT_F16 = 3, SECANT_BF16 = 4, SECANT_I32 = 5 };
+
+/* Plug-ins index arrays of tensors, so this layout never changes. */
+typedef struct secant_tensor {
+    void *data;
+    secant_dtype dtype;
+    int32_t rank;
+    int64_t shape[SECANT_MAX_RANK];
+    int64_t stride[SECANT_MAX_RANK]; /* in elements */
+} secant_tensor;
+
+/* Fixed for the same reason. */
+typedef struct secant_attribute {
+    const char *name;
+    double value;
+} secant_attribute;
+
+/* One call of a kernel. Later releases append fields; `size` tells which are there. */
+typedef struct secant_call {
+    uint64_t size;
+    const secant_tensor *in;   /* in signature order */
+    const secant_tensor *out;  /* backward finds them as forward left them */
+    const secant_tensor *dout; /* dout[k] goes with out[k]; no data where out[k] has no gradient */
+    const secant_tensor *din;  /* din[k] goes with in[k]; no data where in[k] has no gradient */
+    const secant_tensor *rows; /* for a sparse input: the row of in[k] that each row of din[k] adds to, or -1 */
+    const secant_attribute *attribute;
+    int32_t inputs, outputs, attributes;
+    void *stream;    /* on a GPU, enqueue here and do not wait */
+    void *workspace; /* undefined before forward, and kept for the one backward that may follow it */
+    uint64_t workspace_size;
+    void *state; /* from prepare */
+    void *user;  /* from the descriptor */
+} secant_call;
+
+/* A kernel returns 0; the first of these for a case that it does not serve; or the second to end the whole check with
+ * an error, as on an interrupt. Anything else is a failure. */
+enum { SECANT_UNSUPPORTED = -4242, SECANT_STOP = -4243 };
+
+/* Each flag changes the contract, and is then tested. */
+enum {
+    SECANT_ACCUMULATES = 1 << 0,      /* backward adds to din */
+    SECANT_STRIDED = 1 << 1,          /* any strides, 0 on dout too */
+    SECANT_UNALIGNED = 1 << 2,        /* data is aligned to its element only */
+    SECANT_PROPAGATES_NAN = 1 << 3,   /* a NaN input reaches the outputs that depend on it */
+    SECANT_NONDETERMINISTIC = 1 << 4, /* rounding may differ from run to run */
+    SECANT_TF32 = 1 << 5              /* products may keep only 11 bits of each factor */
+};
+
+typedef int (*secant_function)(const secant_call *call);
+
+/* Later releases append fields, whose zero value keeps today's meaning. */
+typedef struct secant_kernel {
+    const char *name;
+    const char *signature; /* "x[n,d], w[d] -> y[n,d]" */
+    const char *op;        /* a built-in op, which brings its signature and its reference */
+    secant_dtype dtype;
+    secant_function forward;
+    secant_function backward;  /* none for an op with no gradient */
+    secant_function reference; /* the author's forward in float64, on contiguous host tensors */
+    uint32_t flags;
+    const char *device;     /* "cpu" when not set */
+    const char *attributes; /* "eps=1e-6, causal=0|1, lr=*"; one that is not named keeps its default */
+    const char *limits;     /* "d%8, d<=1024, n>=2" */
+    /* These two are asked once for a shape. They see shapes and attributes, but no data. */
+    size_t (*workspace)(const secant_call *call);
+    int (*prepare)(const secant_call *call, void **state);
+    void (*destroy)(void *state);
+    void *user;
+} secant_kernel;
+
+/* What a plug-in exports, under the name secant_plugin. */
+typedef struct secant_plugin_info {
+    uint32_t abi;
+    uint32_t kernel_size;
+    uint64_t count;
+    const secant_kernel *kernels;
+} secant_plugin_info;
+
+#ifdef __CUDACC__
+#define SECANT_INLINE static inline __host__ __device__
+#else
+#define SECANT_INLINE static inline
+#endif
+
+/* The number of elements. */
+SECANT_INLINE int64_t secant_count(const secant_tensor *tensor) {
+    int64_t count = 1;
+    for (int32_t axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
+    return count;
+}
+
+/* The value of an attribute, or 0 if the signature has none of that name. */
+static inline double secant_attr(const secant_call *call, const char *name) {
+    for (int32_t k = 0; k < call->attributes; k++)
+        if (strcmp(call->attribute[k].name, name) == 0) return call->attribute[k].value;
+    return 0;
+}
+
+#ifdef __cplusplus
+#define SECANT_EXPORT_ extern "C" __attribute__((visibility("default")))
+#define SECANT_DEFINE_ extern "C"
+#else
+#define SECANT_EXPORT_ extern __attribute__((visibility("default")))
+#define SECANT_DEFINE_
+#endif
+
+/* A CUDA plug-in has a runtime of its own, so only it can tell whether a launch failed. */
+#if defined(__CUDACC__) || defined(SECANT_SIMULATED_CUDA)
+#define SECANT_CUDA_ERROR_                                                                                             \
+    SECANT_EXPORT_ const char *secant_cuda_error(void) {                                                               \
+        const cudaError_t error = cudaGetLastError();                                                                  \
+        return error == cudaSuccess ? NULL : cudaGetErrorString(error);                                                \
+    }
+#else
+#define SECANT_CUDA_ERROR_
+#endif
+
+/* Takes any number of descriptors. The pragmas are for g++ -Wextra, which wants every field named. */
+/* clang-format off */
+#define SECANT_KERNELS(...)                                                                                            \
+    _Pragma("GCC diagnostic push")                                                                                     \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")                                                 \
+    static const secant_kernel secant_kernels_[] = {__VA_ARGS__};                                                      \
+    _Pragma("GCC diagnostic pop")                                                                                      \
+    SECANT_CUDA_ERROR_                                                                                                 \
+    SECANT_EXPORT_ const secant_plugin_info secant_plugin;                                                             \
+    SECANT_DEFINE_ const secant_plugin_info secant_plugin = {                                                          \
+        SECANT_ABI, sizeof(secant_kernel), sizeof secant_kernels_ / sizeof secant_kernels_[0], secant_kernels_};
+/* clang-format on */
+
+#endif

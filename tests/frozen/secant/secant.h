@@ -1,0 +1,74 @@
+/* The checker as a library, for a kernel and inputs in the caller's own test program. libsecant(3) is the manual. */
+#ifndef SECANT_SECANT_H
+#define SECANT_SECANT_H
+
+#include <secant/kernel.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SECANT_API __attribute__((visibility("default")))
+
+/* The verdicts, which are also the command's exit statuses. */
+enum { SECANT_PASS = 0, SECANT_FAIL = 1, SECANT_ERROR = 2, SECANT_INCONCLUSIVE = 3 };
+
+/* Zero is the default of every field. Later releases append fields. */
+typedef struct secant_options {
+    const char *shape;      /* "n=3,d=513"; the other dimensions are swept */
+    const char *attributes; /* "eps=1e-6" */
+    const char *values;     /* one kind of values, as --values names it */
+    const char *layout;     /* one layout, as --layout names it */
+    /* Host tensors in signature order, of any dtype and strides. One with no data is generated. */
+    const secant_tensor *inputs;
+    int32_t input_count;
+    int32_t thorough;
+    uint64_t seed;
+} secant_options;
+
+/* Later releases append fields. */
+typedef struct secant_result {
+    int32_t verdict;
+    int32_t rank; /* of `index` */
+    double resolution;
+    int64_t cases;
+    int64_t index[SECANT_MAX_RANK];
+    char tensor[64], diagnosis[32];
+    char message[2048]; /* the report, as the command prints it */
+} secant_result;
+
+/* Takes the sizes of the three structs as the caller compiled them; secant_check supplies them. */
+SECANT_API int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const secant_options *options,
+                                  size_t options_size, secant_result *result, size_t result_size);
+
+/* Checks a kernel in the calling thread, and returns the verdict. `options` and `result` may be NULL. */
+static inline int secant_check(const secant_kernel *kernel, const secant_options *options, secant_result *result) {
+    return secant_check_sized(kernel, sizeof *kernel, options, sizeof *options, result, sizeof *result);
+}
+
+/* Later releases append fields. */
+typedef struct secant_scan_result {
+    int64_t nan, posinf, neginf;
+    int64_t index[SECANT_MAX_RANK]; /* of the first value that is not allowed */
+    double min, max;                /* of the finite values; NaN if there are none */
+} secant_scan_result;
+
+/* What a scan lets pass, as a mask's -Inf needs. */
+enum { SECANT_ALLOW_NEGINF = 1 << 0, SECANT_ALLOW_POSINF = 1 << 1 };
+
+SECANT_API int secant_scan_sized(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result,
+                                 size_t result_size);
+
+/* Looks for NaN and Inf in a host tensor with any strides: SECANT_PASS, SECANT_FAIL, or SECANT_ERROR for a tensor that
+ * is not valid. `result` may be NULL. */
+static inline int secant_scan(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result) {
+    return secant_scan_sized(tensor, allowed, result, sizeof *result);
+}
+
+SECANT_API const char *secant_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,98 @@
+"""Valid inputs for each fuzz target to start from, and the inputs that fuzzing found faults with.
+
+As a program, it writes both to a folder for each target, under the current one.
+"""
+
+import json
+import struct
+from pathlib import Path
+
+
+def safetensors(header, size):
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + bytes(range(size))
+
+
+def npy(descr, shape, size, fortran=False, version=1):
+    header = f"{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}\n".encode()
+    length = struct.pack("<H" if version == 1 else "<I", len(header))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(size))
+
+
+def idx(count, rows, columns):
+    labels = struct.pack(">II", 0x801, count) + bytes(k % 3 for k in range(count))
+    return (
+        bytes([len(labels)]) + labels + struct.pack(">4I", 0x803, count, rows, columns) + bytes(count * rows * columns)
+    )
+
+
+def tensor(dtype, shape, first, end):
+    return {"dtype": dtype, "shape": shape, "data_offsets": [first, end]}
+
+
+ROWS = [("pos" if k % 2 else "neg", f"a fine film {k}") for k in range(24)]
+TABLE = "label,text\n" + "".join(f'{label},"{text}, ""so"" it\'s"\n' for label, text in ROWS)
+SUITE = """; a comment
+[a b]
+run = train --steps 9 --out 'x y.h5' \\
+    --data "t"
+loss: 1e-2
+resume = 3
+golden = g.h5 --rtol 1
+[c]
+after = "a b"
+requires = cpu, ref
+timeout = 5 # seconds
+known = why
+run = secant scan x
+"""
+
+SEEDS = {
+    "safetensors": [
+        safetensors(
+            {"a.b": tensor("F32", [2, 3], 0, 24), "c": tensor("BF16", [4], 24, 32), "__metadata__": {"k": "v"}}, 32
+        ),
+        safetensors({"e": tensor("I64", [0, 2], 0, 0), "f": tensor("F8_E4M3", [], 0, 1)}, 1),
+    ],
+    "npy": [
+        npy("'<f4'", (2, 3), 24),
+        npy("'>c16'", (2, 2), 64, fortran=True, version=2),
+        npy("'<U2'", (3,), 24),
+        npy("'<f16'", (2,), 32),
+        npy("'<M8[s]'", (), 8),
+        npy("[('a', '<f2'), ('b', '|S2')]", (2,), 8, version=3),
+    ],
+    "idx": [idx(20, 2, 3)],
+    "labelled": [
+        TABLE.encode(),
+        TABLE.replace(",", ";").encode("utf-16"),
+        "".join(f"{k}\t{text} é\t{label}\r\n" for k, (label, text) in enumerate(ROWS)).encode("cp1252"),
+        b"so dull\n" * 12 + b"\f" + "très bien\n".encode() * 12,
+    ],
+    "signature": [
+        b"x[n,d]>0<=1, w[4*h+1,d/2]:bf16:sparse(n), i[n]<v, l[]<=n -> y[n-h], s[]:saved; e=1e-5|true\nd%8, n<=9, h>2\ne=*",
+        b"p[n], m[n]:mask, c[]:const -> p[n]",
+    ],
+    "slice": [b"[2, :, 1:-5:3]", b"..., ::-1", b"-1,"],
+    "suite": [SUITE.encode(), SUITE.replace("\n", "\r\n").encode("utf-16")],
+}
+
+# Each is an input, and whether it is to be accepted.
+FINDINGS = {
+    "npy": [(npy(f"'<U{n}'", (2,), 8 * n), True) for n in (1, 2, 4, 8)],  # once taken for u8 to u64
+    "labelled": [(b"a\n" * 10 + b"\f" + b"b\n" * 10, True)],  # an offset from NULL, with no validation file
+}
+
+
+def write(target, inputs, prefix):
+    Path(target).mkdir(exist_ok=True)
+    paths = [Path(target, f"{prefix}{k}") for k in range(len(inputs))]
+    for path, content in zip(paths, inputs):
+        path.write_bytes(content)
+    return [str(path) for path in paths]
+
+
+if __name__ == "__main__":
+    for name, seeds in SEEDS.items():
+        write(name, seeds, "seed")
+        write(name, [content for content, _ in FINDINGS.get(name, [])], "finding")
