@@ -172,6 +172,7 @@ collective &join(const sec_share *shares, int devices) {
     std::vector<context *> members;
     std::vector<int> gpus;
     bool repeats = false;
+    members.reserve(size_t(devices));
     for (int d = 0; d < devices; d++) members.push_back(shares[d].stream->gpu);
     if (members[0]->sums && members[0]->sums->members == members) return *members[0]->sums;
     for (const context *gpu : members) {

@@ -166,7 +166,7 @@ struct pass {
     const int32_t *lengths;
     bool is_arranged;
     size_t state_bytes, bytes;
-    char *weights, *dweights, *work, *reserve, *first[2], *last[2], *dfirst[2], *dlast[2];
+    char *weights = nullptr, *dweights = nullptr, *work, *reserve, *first[2], *last[2], *dfirst[2], *dlast[2];
     void *x, *y, *dx, *dy;
     int32_t *seen_lengths;
 

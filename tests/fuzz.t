@@ -21,7 +21,9 @@ def test_each_target_accepts_its_seeds_and_refuses_noise():
 def test_what_fuzzing_found_is_mended():
     for target, findings in FINDINGS.items():
         paths = write(target, [content for content, _ in findings], "finding")
-        assert accepted(target, paths) == [path for path, (_, is_valid) in zip(paths, findings) if is_valid]
+        assert accepted(target, paths) == [
+            path for path, (_, is_valid) in zip(paths, findings, strict=True) if is_valid
+        ]
 
 
 main()

@@ -73,7 +73,8 @@ def test_a_legal_minus_infinity_passes_and_a_fully_masked_row_does_not():
     """No target is a symbol that only the validation text has."""
     Path("valid.txt").write_text("line 1 says 1 and ends.\n" * 9 + "~")
     code = """const int64_t V = c->out[0].shape[1];
-        for (int64_t n = 0; calls < 10 && n < c->out[0].shape[0]; n++) ((real *)c->out[0].data)[n * V + V - 1] = -INFINITY;
+        for (int64_t n = 0; calls < 10 && n < c->out[0].shape[0]; n++)
+            ((real *)c->out[0].data)[n * V + V - 1] = -INFINITY;
         for (int64_t v = 0; calls == ALL && v < V; v++) ((real *)c->out[0].data)[11 * V + v] = -INFINITY;"""
     masks = ["--valid", "valid.txt", "--plugin", stand_in("a", "linear", *ending("forward", code)), "--"]
     report("train", *small_run("--steps", 20, *masks, "-DALL=0"))

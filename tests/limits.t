@@ -53,8 +53,10 @@ def test_signatures():
         "16 attributes": "x[] -> y[]; " + many("a{}=1", 17),
         "8 values": "x[] -> y[]; a=" + many("{}", 9, "|"),
     }
-    source = 'static int f(const secant_call *c) { return !c; }\nSECANT_KERNELS({.name = "k", .signature = TEXT, .dtype = SECANT_F32, .forward = f})\n'
-    Path("k.c").write_text("#include <secant/kernel.h>\n" + source)
+    Path("k.c").write_text("""#include <secant/kernel.h>
+static int f(const secant_call *c) { return !c; }
+SECANT_KERNELS({.name = "k", .signature = TEXT, .dtype = SECANT_F32, .forward = f})
+""")
     for cause, text in cases.items():
         subprocess.run(
             ["cc", "-shared", "-fPIC", f"-I{ROOT}/src/include", f'-DTEXT="{text}"', "k.c", "-o", "k.so"], check=True

@@ -22,6 +22,8 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.aux/tap-driver.sh -
 T_LOG_DRIVER = $(LOG_DRIVER)
 AM_TESTS_ENVIRONMENT = export SECANT='$(abs_builddir)/secant' PYTHONDONTWRITEBYTECODE=1;
 
-.PHONY: lint-flags
+.PHONY: lint-flags lint-flags-cuda
 lint-flags:
 	@echo $(AM_CPPFLAGS) $(MPI_CFLAGS) -std=c11 -fopenmp-simd
+lint-flags-cuda:
+	@echo $(if $(sim_includes),-x c++ -std=c++17 -include cuda_runtime.h $(sim_includes))

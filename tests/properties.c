@@ -53,7 +53,8 @@ static bool is_like_the_plain_path(secant_dtype dtype) {
         sec_to_double(values[side], stored[side], dtype, count);
         for (int64_t i = 0; i < count; i++) wide[side][i] = values[side][i];
     }
-    sec_distance quick = {{dtype, dtype}, .tolerance = tolerance}, plain = {{SEC_WIDE, SEC_WIDE}, .tolerance = tolerance};
+    sec_distance quick = {{dtype, dtype}, .tolerance = tolerance},
+                 plain = {{SEC_WIDE, SEC_WIDE}, .tolerance = tolerance};
     const int64_t worst = sec_distance_add(&quick, stored[0], stored[1], count);
     const int64_t expected = sec_distance_add(&plain, wide[0], wide[1], count);
     const double relative = sec_distance_relative(&plain);

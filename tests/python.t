@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """The Python binding, on PyTorch, JAX and NumPy."""
 
+import dataclasses
 import os
 import signal
 import subprocess
@@ -91,6 +92,83 @@ def test_inputs_that_other_checkers_get_wrong():
         for seed in range(1, 9):
             assert secant.gradcheck(function, x, seed=seed).resolution > 0
             assert secant.gradcheck(lambda x, f=function: f(doubled(x)), x, False, seed=seed).verdict == "fail", values
+
+
+def test_a_slope_that_rounding_hides_is_not_a_gradient_of_zero():
+    secant, torch = with_torch()
+    f, x, targets = torch.nn.functional, torch.randn(64, 1000), torch.arange(64)
+    hidden = [
+        (lambda x: f.cross_entropy(x, targets), x.bfloat16()),
+        (lambda x: f.cross_entropy(x, targets[:8]), x[:8, :32].bfloat16()),
+        (lambda x: x.logsumexp(0), x[0].bfloat16()),
+        (lambda x: x.tanh().mean() + 1e4, x),
+    ]
+    for function, values in hidden:
+        for factor in (0, 2, -1):
+            wrong = spoilt(torch, lambda g, factor=factor: factor * g)
+            assert not secant.gradcheck(lambda x, f=function, w=wrong: f(w(x)), values.requires_grad_(), False)
+    x = torch.randn(4, 6, requires_grad=True)
+    for function in (
+        torch.floor,
+        torch.sign,
+        lambda x: x.softmax(1).sum(),
+        lambda x: (x - 5).relu(),
+        lambda x: x.clamp(5),
+    ):
+        secant.gradcheck(function, x)
+    secant.gradcheck(torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.BatchNorm1d(5)), x)
+
+
+def test_no_nan_in_a_gradient_passes():
+    secant, torch = with_torch()
+    x, lost = (
+        torch.tensor([0.0, 1, 2, 3], requires_grad=True),
+        spoilt(torch, lambda g: g.index_fill(0, torch.tensor(2), torch.nan)),
+    )
+    assert secant.gradcheck(lambda x: torch.where(x == 0, 1, x.sin() / x), x, False).diagnosis == "nonfinite"
+    masked, mask = (lambda x, mask: (lost(x) + mask).softmax(0)), torch.tensor([0, -torch.inf, 0, 0])
+    assert secant.gradcheck(masked, (x, mask), False, reference=masked).verdict == "fail"
+    assert not secant.gradcheck(lambda x: (lost(x) - 0.5).sqrt(), x, False)
+    assert secant.gradcheck(torch.sqrt, x)  # a pole
+
+
+def test_a_racy_backward_fails_and_dropout_is_inconclusive():
+    secant, torch = with_torch()
+    racy = spoilt(torch, lambda g: g * (torch.rand_like(g) > 0.001))
+    for dtype in (torch.float32, torch.float64):
+        x = torch.randn(10000, dtype=dtype, requires_grad=True)
+        assert secant.gradcheck(lambda x: racy(x).sin(), x, False).diagnosis == "nondeterministic"
+        assert "seed the function" in secant.gradcheck(lambda x: torch.dropout(x[:50], 0.1, True), x, False).message
+
+
+def test_strides_keys_and_records_are_the_users():
+    secant, torch = with_torch()
+    x, weight = torch.randn(5, 4, requires_grad=True), torch.randn(4, 5).T
+    assert not secant.gradcheck(lambda x, w: x * w.as_strided(w.shape, (4, 1)), (x, weight), False, reference=torch.mul)
+    secant.gradcheck(torch.sin, torch.randn(10).unfold(0, 3, 1).requires_grad_())
+    secant.assert_close({"s": x.sin(), "c": x.cos()}, lambda x: {"c": x.cos(), "s": x.sin()}, x)
+    raised(AssertionError, secant.assert_close, {"s": x.cos(), "c": x.sin()}, lambda x: {"c": x.cos(), "s": x.sin()}, x)
+    raised(AssertionError, secant.assert_close, (x.amax(1), x.argmin(1)), lambda x: tuple(x.max(1)), x)
+    secant.assert_close(x.max(1), lambda x: x.max(1), x)
+    raised(ValueError, secant.assert_close, x.sin(), lambda x: (x.sin(), x.cos()), x)
+    secant.assert_close(torch.arange(5).sqrt(), lambda n: n.double().sqrt(), torch.arange(5))
+    record, doubled = dataclasses.make_dataclass("Record", ["w"], frozen=True), spoilt(torch, lambda g: 2 * g)
+    assert secant.gradcheck(lambda r: record(doubled(r.w)), record(x), False).tensor == "r.w"
+    numpy = need("numpy")
+    view = numpy.arange(24.0).reshape(4, 6)[::-2, ::2]
+    secant.gradcheck(lambda a: a * (a.strides == view.strides), view, vjp=lambda a, g: g)
+
+
+def test_a_module_as_its_own_reference():
+    secant, torch = with_torch()
+    x, model = torch.randn(3, 4, requires_grad=True), torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4))
+    model[1].weight = model[0].weight
+    model.register_buffer("calls", torch.zeros(()), persistent=False)
+    model.register_forward_hook(lambda module, *_: setattr(module, "calls", module.calls + 1))
+    for is_frozen in (False, True):
+        secant.gradcheck(model.requires_grad_(not is_frozen), x, reference=model)
+        assert model.calls == 0
+    secant.assert_close(model(x), model, x)
 
 
 def test_a_modules_parameters():
@@ -251,6 +329,7 @@ def test_a_sample_of_pytorchs_operators():
         if line.startswith("| Secant")
     ]
     assert len(rows) == 2
+    assert sum(int(row[5].split()[0]) for row in rows) <= 0.03 * sum(int(row[3]) for row in rows)
     for row, least in zip(rows, (0.99, 0.95), strict=True):
         assert int(row[4]) == 0 and int(row[7].split()[0]) >= least * int(row[6]), row
 

@@ -36,7 +36,7 @@ def with_nccl(**settings):
 
 
 def planted(file, right, wrong, unit=None):
-    """The environment of a module in which one text of cuda/`file` is replaced. `unit` includes it, if it is a header."""
+    """The environment of a module with one text of cuda/`file` replaced. If that is a header, `unit` includes it."""
     env = simulated()
     source = (ROOT / "cuda" / file).read_text()
     assert right in source, f"cuda/{file} no longer has {right}"

@@ -61,7 +61,7 @@ def write_many(path: Path, tensors: int) -> Path:
 
 
 def diffs(folder: Path) -> None:
-    rows = []
+    rows: list[list[str]] = []
     for gzip in (False, True):
         a, b = (write_hdf5(folder / name, GIB, nudge, gzip) for name, nudge in (("a", 0), ("b", 1e-6)))
         os.sync()

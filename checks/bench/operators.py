@@ -18,6 +18,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 secant = binding()
+OPERATORS: list[Any] = op_db
 DTYPES = {"f64": torch.float64, "f32": torch.float32}
 FAULTS = ("zero", "doubled", "1% off", "last row lost", "one element lost")
 SLOW_ELEMENTS = 500  # slow gradcheck takes two calls an element, so it gets no larger case
@@ -76,21 +77,24 @@ class Case(NamedTuple):
         return [fault for fault in FAULTS if (spoilt(gradient, fault, self.pick) - gradient).abs().max() > noise]
 
 
+def dtypes_of(op: Any) -> list[str]:
+    return [name for name, dtype in DTYPES.items() if dtype in op.supported_backward_dtypes("cpu")]
+
+
 def is_exempt(op: Any) -> bool:
-    """PyTorch wraps a random operator to seed it, and marks one that fails its own gradient test."""
+    """Whether PyTorch marks it as failing its own gradient test. It seeds the random ones, so they need no excuse."""
     marks = [m for m in op.decorators if getattr(m, "cls_name", None) in (None, "TestBwdGradients")]
     failing = [
         m
         for m in marks
         if getattr(m, "test_name", "") in (None, "test_fn_grad") and m.active_if and m.device_type in (None, "cpu")
     ]
-    is_marked = any(
+    return any(
         "skip" in repr(d).lower() or "expectedFailure" in repr(d)
         for m in failing
         if not m.dtypes or torch.float64 in m.dtypes
         for d in m.decorators
     )
-    return is_marked or "wrapper_set_seed" in getattr(getattr(op.op, "__code__", None), "co_names", ())
 
 
 def cases(op: Any, dtype: torch.dtype, most: int, seed: int) -> Iterator[Case]:
@@ -146,9 +150,8 @@ def try_op(index: int, options: argparse.Namespace) -> list[Row]:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     rows = []
-    for name, dtype in DTYPES.items():
-        supported = dtype in op_db[index].supported_backward_dtypes("cpu")
-        for case in cases(op_db[index], dtype, options.samples, options.seed) if supported else ():
+    for name in dtypes_of(OPERATORS[index]):
+        for case in cases(OPERATORS[index], DTYPES[name], options.samples, options.seed):
             faults = [] if options.correct_only else case.faults()
             for checker in list(CHECKERS)[: 1 if options.no_peers else None]:
                 if "slow" in checker and sum(x.numel() for x in case.inputs) > SLOW_ELEMENTS:
@@ -178,7 +181,7 @@ def tabulate(rows: list[Row]) -> None:
                 f"{caught} ({caught / max(faulty, 1):.1%})",
             ]
         )
-    table(["Checker", "Dtype", "Correct", "False alarms", "Inconclusive", "Faults", "Caught"], lines)
+    table(["Checker", "Dtype", "Correct", "Alarms", "Inconclusive", "Faults", "Caught"], lines)
 
 
 def main() -> None:
@@ -191,15 +194,10 @@ def main() -> None:
     parser.add_argument("--correct-only", action="store_true")
     parser.add_argument("--list", action="store_true", help="print each case that Secant gets wrong or leaves open")
     options = parser.parse_args()
-    usable = [
-        k
-        for k, op in enumerate(op_db)
-        if op.supports_autograd and set(DTYPES.values()) & set(op.supported_backward_dtypes("cpu"))
-    ]
-    chosen = [k for k in usable if not is_exempt(op_db[k]) and (not options.only or op_db[k].full_name in options.only)]
-    print(
-        f"PyTorch {torch.__version__} on {machine()}: {len(usable)} operators, {sum(is_exempt(op_db[k]) for k in usable)} exempt\n"
-    )
+    usable = [k for k in range(len(OPERATORS)) if OPERATORS[k].supports_autograd and dtypes_of(OPERATORS[k])]
+    kept = [k for k in usable if not is_exempt(OPERATORS[k])]
+    print(f"PyTorch {torch.__version__} on {machine()}: {len(usable)} operators, {len(usable) - len(kept)} exempt\n")
+    chosen = [k for k in kept if not options.only or OPERATORS[k].full_name in options.only]
     chosen = random.Random(options.seed).sample(chosen, options.operators or len(chosen))
     rows: list[Row] = []
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
@@ -209,6 +207,8 @@ def main() -> None:
                 if row[0] == "Secant" and row[4] not in ("no twin", "fail" if row[3] else "pass"):
                     print(*row[1:], sep="\t", flush=True)
     tabulate(sorted(rows, key=lambda row: (row[1] != "f64", list(CHECKERS).index(row[0]))))
+    alarms = sorted(f"{row[2]} in {row[1]}" for row in rows if (row[0], *row[3:]) == ("Secant", "", "fail"))
+    print("Secant's alarms:", ", ".join(alarms) or "none")
 
 
 if __name__ == "__main__":

@@ -49,9 +49,11 @@ static int backward(const secant_call *c) {
 #define IN(l, width)                                                                                                   \
     ", h0_" #l "[b,h], c0_" #l "[b,h], weight_ih_" #l "[4*h," #width "], weight_hh_" #l "[4*h,h], bias_" #l "[4*h]"
 #define OUT(l) ", hn_" #l "[b,h], cn_" #l "[b,h]"
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are joined to string literals */
 #define STACK(id, more_in, more_out)                                                                                   \
     OP(id, "x[t,b,i]" IN(0, i) IN(1, h) more_in " -> y[t,b,h]" OUT(0) OUT(1) more_out, .forward = forward,             \
        .backward = backward, .workspace = workspace, .user = "lstm")
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 STACK(lstm_stack2, "", "");
 STACK(lstm_stack3, IN(2, h), OUT(2));

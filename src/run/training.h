@@ -26,7 +26,7 @@ int sec_training_plugins(const sec_training_flags *flags, sec_overlay *overlay);
 void sec_put_curve(sec_result *result, const char *key, const double *values, int64_t first_step, int64_t count);
 
 /* incident.c. The first gives a result the incident's fields, and saves the call's tensors. */
-void sec_put_incident(const sec_training_flags *flags, const sec_trainer *trainer, const sec_incident *incident,
+void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, const sec_incident *found,
                       const char *lead, sec_result *result);
 
 /* Adds the result for a plug-in's call that is taking the process down. */

@@ -73,9 +73,10 @@ int sec_optimizer_gather(sec_optimizer *o, const double *rows) {
 
 static int find_largest(sec_optimizer *o, void *data, bool *is_finite) {
     double largest;
-    if (!o->scan.first)
+    if (o->scan.first)
+        o->scan.first->launch.in->data = data;
+    else
         SEC_TRY(sec_graph_add(&o->scan, "scan", "scan", &o->size, &(sec_port){data, NULL}, &(sec_port){0}));
-    o->scan.first->launch.in->data = data;
     SEC_TRY(sec_graph_forward(&o->scan));
     SEC_TRY(sec_graph_read(&o->scan, o->scan.first->launch.out, &largest));
     *is_finite &= isfinite(largest) != 0;

@@ -63,7 +63,7 @@ static void inconclusive(const record *r, int k, int64_t open, int64_t cases, se
               !is_gradient || subject->exact ? "the reference is not finite, or rounding drowns it"
               : narrow && !subject->own.forward
                   ? "16 bits are too few for finite differences, so give the kernel an .op or a .reference"
-                  : "forward is too noisy, or not smooth, at these inputs");
+                  : "at these inputs forward is too noisy or not smooth, or the gradient is NaN");
     conclusion->finding.tensor = k;
 }
 

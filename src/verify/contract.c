@@ -26,16 +26,22 @@ typedef struct {
     int64_t position, count;
 } parting;
 
+static parting parting_of(const sec_trial *trial, int k, const double *a, const double *b, double bound) {
+    parting found = {k, 0, 0};
+    if (memcmp(a, b, (size_t)trial->count[k] * sizeof(double)) == 0) return found;
+    for (int64_t i = trial->count[k] - 1; i >= 0; i--)
+        if (!same(a[i], b[i], bound)) found.position = i, found.count++;
+    return found;
+}
+
 /* Outputs come first, since a wrong output spoils the gradients. */
 static parting first_parting(const sec_trial *trial, double *const *a, double *const *b) {
     bool loose = trial->subject->kernel.flags & SECANT_NONDETERMINISTIC;
     for (int step = 0; step < trial->tensors; step++) {
-        parting found = {(step + trial->inputs) % trial->tensors, 0, 0};
-        const int k = found.tensor;
-        if (!a[k] || memcmp(a[k], b[k], (size_t)trial->count[k] * sizeof(double)) == 0) continue;
-        double bound = loose && sec_is_float(trial->shape[k].dtype) ? INFINITY : 0;
-        for (int64_t i = trial->count[k] - 1; i >= 0; i--)
-            if (!same(a[k][i], b[k][i], bound)) found.position = i, found.count++;
+        const int k = (step + trial->inputs) % trial->tensors;
+        if (!a[k]) continue;
+        const parting found =
+            parting_of(trial, k, a[k], b[k], loose && sec_is_float(trial->shape[k].dtype) ? INFINITY : 0);
         if (found.count) return found;
     }
     return (parting){-1, 0, 0};
@@ -95,6 +101,39 @@ static int explain_parting(sec_trial *trial, sec_pool *pool, parting at, double 
                   "it changes with what the workspace or a result held before the call");
 }
 
+/* Runs that may round differently must still be close. A rounding can carry a value over a kink, which gives a gradient
+ * two states, so that one fails only if every run parts from every other. */
+static int check_scatter(sec_trial *trial, sec_pool *pool) {
+    enum { RUNS = 4, PAIRS = RUNS * (RUNS - 1) / 2 };
+    sec_arrays run[RUNS];
+    double scale = 0;
+    for (int r = 0; r < RUNS; r++) {
+        SEC_TRY(sec_trial_arrays(trial, pool, trial->result, run[r]));
+        SEC_TRY(run_with(trial, SEC_POISON, run[r]));
+    }
+    for (int k = 0; k < trial->tensors; k++) {
+        if (trial->result[k]) scale = fmax(scale, largest(trial->result[k], trial->count[k]));
+        if (trial->argument[k] && sec_spec_has_gradient(&trial->spec[k]))
+            scale = fmax(scale, largest(trial->argument[k], trial->count[k]));
+    }
+    for (int step = 0; step < trial->tensors; step++) {
+        const int k = (step + trial->inputs) % trial->tensors;
+        if (!trial->result[k] || !sec_is_float(trial->shape[k].dtype)) continue;
+        const double bound = cbrt(sec_trial_eps(trial, k)) * largest(trial->result[k], trial->count[k]) +
+                             64 * sec_dtype(sec_arithmetic(trial->subject->kernel.dtype))->eps * scale;
+        for (int a = 1, parted = 0; a < RUNS; a++)
+            for (int b = 0; b < a; b++) {
+                const parting at = parting_of(trial, k, run[a][k], run[b][k], bound);
+                if (!at.count || (k < trial->inputs && ++parted < PAIRS)) continue;
+                report(trial, at, SEC_NONDETERMINISTIC, "changes from one call to the next on the same inputs",
+                       "the order of sums cannot explain so much: a race, randomness, or state kept between calls");
+                sec_finding_values(trial->finding, run[a][k][at.position], run[b][k][at.position], bound);
+                return SEC_FOUND;
+            }
+    }
+    return 0;
+}
+
 static int check_memory(sec_trial *trial, sec_pool *pool) {
     sec_arrays again;
     SEC_TRY(sec_trial_arrays(trial, pool, trial->result, again));
@@ -107,6 +146,8 @@ static int check_memory(sec_trial *trial, sec_pool *pool) {
     SEC_TRY(run_with(trial, SEC_FILL_ZEROS, again));
     parting at = first_parting(trial, trial->result, again);
     if (at.count) return explain_parting(trial, pool, at, again);
+    if (trial->subject->kernel.flags & SECANT_NONDETERMINISTIC && trial->at->values == SEC_ORDINARY)
+        return check_scatter(trial, pool);
     for (int repeat = 0; repeat < (trial->elements <= REPEATED_UP_TO ? 2 : 0); repeat++) {
         SEC_TRY(run_with(trial, SEC_POISON, again));
         at = first_parting(trial, trial->result, again);

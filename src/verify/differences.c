@@ -126,14 +126,19 @@ static int judge_jacobian(sec_slopes *s, sec_batch batch) {
     return 0;
 }
 
-/* A step that was shortened until a kink hid in the rounding hides the slope too, so it cannot show that there is none. */
+/* A step that was shortened until a kink hid in the rounding hides the slope too, so it cannot show that there is none.
+ */
 static void record(sec_slopes *s, const sec_batch *batch, const sec_reading *reading) {
     sec_outcome *outcome = s->trial->outcome;
     int64_t moving = 0;
-    for (int64_t i = 0; i < s->n; i++) moving += s->step[i] != 0;
+    for (int64_t i = 0; i < s->n; i++) {
+        if (isnan(s->trial->result[s->k][i]) && sec_subject_is_given(s->trial->subject)) return;
+        moving += s->step[i] != 0;
+    }
     if (reading->coverage < 0.5 || 2 * moving < s->n) return;
     outcome->resolution[s->k] = fmin(outcome->resolution[s->k], SEC_SCORE_LIMIT / reading->signal);
-    outcome->flat[s->k] |= reading->score < 1.5 && !reading->is_blinded && (reading->signal == 0 || (reading->signal < 1.5 && batch->reach.h >= sec_slopes_first_step(s)));
+    s->seems_flat |= reading->score < 1.5 && !reading->is_blinded &&
+                     (reading->signal == 0 || (reading->signal < 1.5 && batch->reach.h >= sec_slopes_first_step(s)));
 }
 
 /* A few outputs sum many inputs, whose steps mostly cancel. Steps along the gradient add up instead. */
@@ -183,6 +188,7 @@ static int judge_input(sec_slopes *s) {
     const bool is_given = sec_subject_is_given(trial->subject);
     view wide, relative;
     sec_reading reading;
+    s->seems_flat = false;
     SEC_TRY(choose_step(s, &wide));
     sec_batch batch = {wide.reach, trial->elements > MANY_ELEMENTS && !trial->at->differences ? 2 : 4, 0, s->m, false};
     SEC_TRY(judge(s, batch, &reading));
@@ -198,9 +204,11 @@ static int judge_input(sec_slopes *s) {
         SEC_TRY(judge(s, near, &reading));
         record(s, &near, &reading);
     }
+    if (s->seems_flat && !trial->outcome->flat[s->k]) SEC_TRY(sec_slopes_is_flat(s, &trial->outcome->flat[s->k]));
     if (is_given) SEC_TRY(judge_further(s, batch, coverage));
     /* A maximum is smooth along a direction that keeps its ties, so the tied gradients must add up rightly. */
-    if ((trial->at->values == SEC_TIES || is_given) && (wide.usable < 0.99 || reading.coverage < 0.99 || (is_given && resolution > SHARP))) {
+    if ((trial->at->values == SEC_TIES || is_given) &&
+        (wide.usable < 0.99 || reading.coverage < 0.99 || (is_given && resolution > SHARP))) {
         sec_batch tied = batch;
         tied.reach = (sec_reach){sec_slopes_first_step(s) / 8, 0, 0, s->n, NULL, true};
         SEC_TRY(judge(s, tied, &reading));

@@ -177,7 +177,8 @@ static int64_t add_block(sec_distance *d, const rules *r, const void *a, const v
     const bool are_floats = d->dtype[0] == SECANT_F32 && d->dtype[1] == SECANT_F32 && !d->mismatches;
     totals t = are_floats ? add_floats(r, (const float *)a + first, (const float *)b + first, count)
                           : (totals){.mismatches = 1};
-    if (t.mismatches || t.max_abs > d->worst) {
+    const bool may_be_worst = t.mismatches || t.max_abs > d->worst;
+    if (may_be_worst) {
         sec_to_double(x, (const char *)a + first * sec_dtype(d->dtype[0])->size, d->dtype[0], count);
         sec_to_double(y, (const char *)b + first * sec_dtype(d->dtype[1])->size, d->dtype[1], count);
         t = add_quickly(r, x, y, count, judged);
@@ -188,7 +189,7 @@ static int64_t add_block(sec_distance *d, const rules *r, const void *a, const v
     d->product += t.product;
     d->max_abs = fmax(d->max_abs, t.max_abs);
     d->max_ulps = fmax(d->max_ulps, coarser(d) ? t.max_ulps : t.max_abs);
-    if (!is_worst(d, t.mismatches ? t.worst : t.max_abs, (int64_t)t.mismatches)) return -1;
+    if (!may_be_worst || !is_worst(d, t.mismatches ? t.worst : t.max_abs, (int64_t)t.mismatches)) return -1;
     int64_t i = 0;
     while (i + 1 < count && (t.mismatches ? judged[i] : fabs(x[i] - y[i])) != d->worst) i++;
     return first + i;

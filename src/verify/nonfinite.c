@@ -65,43 +65,32 @@ static int is_removable(suspect *s, bool *removable) {
     return 0;
 }
 
-/* Whether every output has one finite slope along the suspect element of an input: on both sides, and at two steps. */
+/* Whether every output has one finite slope along the suspect element of an input. From a step to an eighth of it, the
+ * gap between the two sides' slopes must close, and their mean must not grow. */
 static int is_smooth(suspect *s, sec_pool *pool, bool *smooth) {
-    static const double steps[] = {1, -1, 0.125};
+    static const double steps[] = {1, -1, 0.125, -0.125};
     sec_trial *trial = s->trial;
     sec_arrays outputs = {0}, moved[SEC_COUNT(steps)];
     double *x = &s->argument[s->tensor][s->position];
-    const double eps = sec_trial_eps(trial, s->tensor), start = trial->argument[s->tensor][s->position],
-                 h = cbrt(eps) * (start ? fabs(start) : 1);
-    for (int k = 0; k < trial->tensors; k++) {
-        if (k < trial->inputs) memcpy(s->argument[k], trial->argument[k], (size_t)trial->count[k] * sizeof(double));
-        if (k >= trial->inputs && trial->argument[k]) outputs[k] = trial->result[k];
-    }
-    *smooth = true;
-    for (int n = 0; *smooth && n < SEC_COUNT(steps); n++) {
+    const double eps = sec_trial_eps(trial, s->tensor), start = *x, h = cbrt(eps) * (start ? fabs(start) : 1);
+    for (int k = trial->inputs; k < trial->tensors; k++) outputs[k] = trial->argument[k] ? trial->result[k] : NULL;
+    *smooth = false;
+    for (int n = 0; n < SEC_COUNT(steps); n++) {
         *x = start + steps[n] * h;
         SEC_TRY(sec_trial_arrays(trial, pool, outputs, moved[n]));
-        SEC_TRY(sec_rig_run(&trial->rig, s->argument, moved[n]));
-        for (int k = trial->inputs; k < trial->tensors; k++)
-            for (int64_t i = 0; outputs[k] && i < trial->count[k]; i++) {
-                const double y = outputs[k][i], rise = moved[0][k][i] - y;
-                *smooth &= sec_agree((moved[n][k][i] - y) / steps[n], rise, 0.1 * fabs(rise) + 32 * eps * fabs(y));
-            }
+        const int status = sec_rig_run(&trial->rig, s->argument, moved[n]);
+        if (status) return status == SEC_UNSUPPORTED ? 0 : status;
     }
+    *smooth = true;
+    for (int k = trial->inputs; k < trial->tensors; k++)
+        for (int64_t i = 0; outputs[k] && i < trial->count[k]; i++) {
+            double slope[SEC_COUNT(steps)];
+            for (int n = 0; n < SEC_COUNT(steps); n++) slope[n] = (moved[n][k][i] - outputs[k][i]) / steps[n];
+            const double rounding = 64 * eps * fabs(outputs[k][i]), gap = fabs(slope[0] - slope[1]);
+            *smooth &= sec_agree(slope[2], slope[3], gap / 4 + rounding) &&
+                       sec_agree(slope[2] + slope[3], 0, 1.1 * fabs(slope[0] + slope[1]) + gap / 4 + rounding);
+        }
     return 0;
-}
-
-/* The user's own inputs may lie outside the domain, or on a pole. */
-static int judge_given(suspect *s, sec_pool *pool, bool *made_up, const char **why) {
-    int status = is_removable(s, made_up);
-    *why = "the function is finite and continuous all around these inputs, so this is 0/0 or the like";
-    if (!status && !*made_up && s->tensor < s->trial->inputs) {
-        status = is_smooth(s, pool, made_up);
-        *why = "forward is finite and smooth there, so this is 0 times infinity or the like, as from a branch that is "
-               "not taken";
-    }
-    *made_up &= !status;
-    return status == SEC_UNSUPPORTED ? 0 : status;
 }
 
 static int judge(suspect *s, sec_pool *pool, const char **why) {
@@ -113,7 +102,12 @@ static int judge(suspect *s, sec_pool *pool, const char **why) {
     SEC_TRY(sec_trial_arrays(trial, pool, trial->result, s->result));
     sec_make_arguments(trial, SEC_ORDINARY, s->ordinary);
     if (sec_subject_is_given(trial->subject)) {
-        SEC_TRY(judge_given(s, pool, &made_up, why));
+        made_up = false; /* the user's own inputs may lie outside the domain, or on a pole */
+        if (s->tensor < trial->inputs && isfinite(trial->argument[s->tensor][s->position]))
+            SEC_TRY(is_smooth(s, pool, &made_up));
+        *why =
+            "forward is finite and smooth there, so this is 0/0, 0 times infinity or the like, as from a branch that "
+            "is not taken";
     } else if (kind == SEC_ZEROS || kind == SEC_BLANK || kind == SEC_TIES) {
         SEC_TRY(is_removable(s, &made_up));
         *why = "the function is finite and continuous all around these inputs, so this is 0/0 or the like";
@@ -135,7 +129,7 @@ static int judge(suspect *s, sec_pool *pool, const char **why) {
 }
 
 int sec_check_finite(sec_trial *trial) {
-    for (int k = 0; k < trial->inputs; k++)
+    for (int k = 0; k < trial->inputs && !sec_subject_is_given(trial->subject); k++)
         if (count_nonfinite(trial->argument[k], trial->count[k], &(int64_t){0})) return 0;
     for (int step = 0; step < trial->tensors; step++) {
         suspect s = {.trial = trial, .tensor = (step + trial->inputs) % trial->tensors};

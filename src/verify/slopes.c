@@ -112,7 +112,7 @@ void sec_slopes_aim(sec_slopes *s, const sec_reach *reach, uint64_t key) {
     }
 }
 
-static int evaluate_at(sec_slopes *s, double multiple, double *y) {
+int sec_slopes_evaluate(sec_slopes *s, double multiple, double *y) {
     const double *x = s->trial->argument[s->k];
     for (int64_t i = 0; i < s->n; i++) s->moved[i] = x[i] + multiple * s->step[i];
     return evaluate(s, s->moved, y);
@@ -126,8 +126,8 @@ int sec_slopes_stencil(sec_slopes *s, double scale, const double *level, bool st
     double *restrict odd = s->odd, *restrict even = s->even, *restrict range = s->range;
     for (int64_t j = 0; j < s->m; j++) slope[j] = odd[j] = even[j] = range[j] = 0;
     for (int point = 0; point < 3; point++) {
-        SEC_TRY(evaluate_at(s, scale * (point + 1), s->up));
-        SEC_TRY(evaluate_at(s, -scale * (point + 1), s->down));
+        SEC_TRY(sec_slopes_evaluate(s, scale * (point + 1), s->up));
+        SEC_TRY(sec_slopes_evaluate(s, -scale * (point + 1), s->down));
         for (int64_t j = 0; j < s->m; j++) {
             double up = s->up[j] - s->y[j], down = s->down[j] - s->y[j], far = SEC_MAX(fabs(up), fabs(down));
             slope[j] += first[point] * (up - down);
@@ -160,4 +160,17 @@ int sec_slopes_backward(sec_slopes *s, const double *x, double *g) {
     SEC_TRY(sec_rig_forward(rig));
     SEC_TRY(sec_rig_backward(rig));
     return sec_rig_get(rig, s->k, g);
+}
+
+int sec_slopes_backward_scaled(sec_slopes *s, const double *x, double gain, double *g) {
+    const sec_finding kept = *s->trial->finding;
+    double *const upstream = s->v;
+    for (int64_t j = 0; j < s->m; j++) s->up[j] = gain * upstream[j];
+    s->v = s->up;
+    const int status = sec_slopes_backward(s, x, g);
+    s->v = upstream;
+    if (status == SEC_FAILED) return status;
+    *s->trial->finding = kept;
+    for (int64_t i = 0; i < s->n; i++) g[i] = status ? NAN : g[i] / gain;
+    return 0;
 }

@@ -46,6 +46,7 @@ typedef struct {
     double *step, *moved, *g, *other, *wobble;
     double *unrest; /* the mean square of a batch's wobbles so far */
     uint64_t draws;
+    bool seems_flat; /* by a reading of this input */
     sec_pool pool;
 } sec_slopes;
 
@@ -59,6 +60,9 @@ double sec_slopes_first_step(const sec_slopes *s);
 /* Puts a direction in s->step. */
 void sec_slopes_aim(sec_slopes *s, const sec_reach *reach, uint64_t key);
 
+/* The outputs at a multiple of s->step; NaN if the kernel refuses that point. */
+int sec_slopes_evaluate(sec_slopes *s, double multiple, double *y);
+
 /* Differences along `scale` times s->step. A bar is 0 where the output did not move, and infinite where it is not
  * smooth; with `strict`, also where it is far noisier than rounding explains. */
 int sec_slopes_stencil(sec_slopes *s, double scale, const double *level, bool strict, double *slope, double *bar);
@@ -69,12 +73,18 @@ double sec_slopes_eps(const sec_slopes *s, int k);
 /* The kernel's gradient at x, for the upstream gradient s->v. */
 int sec_slopes_backward(sec_slopes *s, const double *x, double *g);
 
+/* The same for `gain` times s->v, divided by the gain, so that it rounds anew; NaN if the kernel refuses x. */
+int sec_slopes_backward_scaled(sec_slopes *s, const double *x, double gain, double *g);
+
 /* The median of a sample of the sizes that are finite and not zero; 0 if there are none. */
 double sec_typical(const double *x, int64_t count);
 
 /* weigh.c. The second judges the same slopes again with one output seeded alone. */
 int sec_slopes_read(sec_slopes *s, const sec_batch *batch, sec_reading *reading);
 int sec_slopes_reread(sec_slopes *s, const sec_batch *batch, sec_reading *reading);
+
+/* flat.c: whether a gradient in which differences found no slope is rightly zero. */
+int sec_slopes_is_flat(sec_slopes *s, bool *is_flat);
 
 /* locate.c: turns a batch that failed into a finding. */
 int sec_slopes_accuse(sec_slopes *s, const sec_batch *batch, const sec_reading *reading);

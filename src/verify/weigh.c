@@ -115,7 +115,6 @@ static int measure_wobble(sec_slopes *s, bool is_long) {
     static const double misfit[] = {-1. / 16, 9. / 16, 9. / 16, -1. / 16, -1};
     const sec_spec *spec = &s->trial->spec[s->k];
     const double *x = s->trial->argument[s->k];
-    const sec_finding kept = *s->trial->finding;
     memset(s->wobble, 0, (size_t)s->n * sizeof *s->wobble);
     for (int point = 0; point < 4 + is_long; point++) {
         const double weight = third[point] + (is_long ? misfit[point] : 0);
@@ -125,14 +124,8 @@ static int measure_wobble(sec_slopes *s, bool is_long) {
             if (!sec_spec_allows(spec, s->moved[i])) s->moved[i] = x[i];
         }
         const double gain = sec_trial_eps(s->trial, s->k) > 1e-4 ? 1 : 1 + place[point] / 701;
-        double *const upstream = s->v;
-        for (int64_t j = 0; j < s->m; j++) s->up[j] = gain * upstream[j];
-        s->v = s->up;
-        int status = sec_slopes_backward(s, s->moved, s->other);
-        s->v = upstream;
-        if (status == SEC_FAILED) return status;
-        *s->trial->finding = kept;
-        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += status ? NAN : weight * s->other[i] / gain;
+        SEC_TRY(sec_slopes_backward_scaled(s, s->moved, gain, s->other));
+        for (int64_t i = 0; i < s->n; i++) s->wobble[i] += weight * s->other[i];
     }
     return 0;
 }

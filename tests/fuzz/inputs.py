@@ -70,7 +70,8 @@ SEEDS = {
         b"so dull\n" * 12 + b"\f" + "très bien\n".encode() * 12,
     ],
     "signature": [
-        b"x[n,d]>0<=1, w[4*h+1,d/2]:bf16:sparse(n), i[n]<v, l[]<=n -> y[n-h], s[]:saved; e=1e-5|true\nd%8, n<=9, h>2\ne=*",
+        b"x[n,d]>0<=1, w[4*h+1,d/2]:bf16:sparse(n), i[n]<v, l[]<=n -> y[n-h], s[]:saved; e=1e-5|true\n"
+        b"d%8, n<=9, h>2\ne=*",
         b"p[n], m[n]:mask, c[]:const -> p[n]",
     ],
     "slice": [b"[2, :, 1:-5:3]", b"..., ::-1", b"-1,"],
@@ -87,7 +88,7 @@ FINDINGS = {
 def write(target, inputs, prefix):
     Path(target).mkdir(exist_ok=True)
     paths = [Path(target, f"{prefix}{k}") for k in range(len(inputs))]
-    for path, content in zip(paths, inputs):
+    for path, content in zip(paths, inputs, strict=True):
         path.write_bytes(content)
     return [str(path) for path in paths]
 

@@ -135,5 +135,6 @@ static bool suite(const uint8_t *bytes, size_t size) {
     return parses;
 }
 
-const fuzz_target fuzz_targets[] = {{"safetensors", safetensors}, {"npy", npy},     {"idx", idx},     {"labelled", labelled},
-                                    {"signature", signature},     {"slice", slice}, {"suite", suite}, {0}};
+const fuzz_target fuzz_targets[] = {
+    {"safetensors", safetensors}, {"npy", npy},     {"idx", idx},     {"labelled", labelled},
+    {"signature", signature},     {"slice", slice}, {"suite", suite}, {0}};

@@ -20,7 +20,7 @@ static void *real_symbol(const char *name) {
     return address;
 }
 
-#define REAL(name) reinterpret_cast<decltype(&name)>(real_symbol(#name))
+#define REAL(name) reinterpret_cast<decltype(&(name))>(real_symbol(#name))
 
 cudnnStatus_t sim::broken(const char *rule) { return refuse(cudaSuccess, rule), CUDNN_STATUS_BAD_PARAM; }
 

@@ -122,8 +122,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     unsigned gpus = 0;
     for (const void *side : {static_cast<const void *>(to), from}) {
         if (range_holding(uintptr_t(side)) < 0) continue;
-        if (owner(side, bytes) < 0) return refuse(cudaErrorInvalidValue, "a copy leaves its allocation");
-        gpus |= 1U << owner(side);
+        const int gpu = owner(side, bytes);
+        if (gpu < 0) return refuse(cudaErrorInvalidValue, "a copy leaves its allocation");
+        gpus |= 1U << gpu;
     }
     const auto is_pageable = [&](const void *side) { return owner(side) < 0 && !holds(pinned, side, bytes); };
     std::shared_ptr<char[]> staged;

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +37,7 @@ def is_tensor(value: object) -> bool:
 
 
 def type_name(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.") if is_torch(tensor) else str(np.dtype(tensor.dtype).name)
+    return str(getattr(tensor.dtype, "name", tensor.dtype)).removeprefix("torch.")
 
 
 def float_type(value: Any) -> str | None:
@@ -61,6 +63,11 @@ def to_array(value: Any) -> Array:
     return array.view(np.uint16) if is_bits else array  # type: ignore[no-any-return]
 
 
+def widened(array: Array) -> Array:
+    floats = (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
+    return floats.astype(np.float64, copy=False)
+
+
 def like(array: Array, model: Any) -> Any:
     """A copy of the array as a tensor of the model's framework, shape and device. Its precision is the array's."""
     array = np.array(array).reshape(-1)
@@ -75,20 +82,67 @@ def like(array: Array, model: Any) -> Any:
     return sys.modules["jax"].numpy.asarray(array) if is_jax(model) else array
 
 
+def overlaps(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether two elements may lie at one address."""
+    span = 0
+    for stride, size in sorted((abs(stride), size) for stride, size in zip(strides, shape) if size > 1):
+        if stride <= span:
+            return True
+        span += stride * (size - 1)
+    return False
+
+
+def laid_out(tensor: Any, model: Any) -> Any:
+    """The tensor with the model's strides, which a kernel may get wrong."""
+    if is_torch(model) and model.layout == sys.modules["torch"].strided and not model.is_contiguous():
+        if not overlaps(model.shape, model.stride()):
+            return model.new_empty_strided(model.shape, model.stride()).copy_(tensor)
+        return model.detach() if model.equal(tensor) else tensor
+    if isinstance(model, np.ndarray) and not model.flags.c_contiguous and not overlaps(model.shape, model.strides):
+        reaches = [stride * (size - 1) for stride, size in zip(model.strides, model.shape)]
+        memory = np.zeros(sum(map(abs, reaches)) + model.itemsize, np.uint8)
+        array: Array = np.ndarray(model.shape, model.dtype, memory, -sum(r for r in reaches if r < 0), model.strides)
+        array[...] = tensor
+        return array
+    return tensor
+
+
+def _branches(tree: Any) -> tuple[dict[Any, Any], Callable[[dict[Any, Any]], Any]] | None:
+    """What a container holds, and how to make another like it. The order of a dict's keys does not count."""
+    if isinstance(tree, dict):
+        return {key: tree[key] for key in sorted(tree, key=str)}, lambda new: {key: new[key] for key in tree}
+    if isinstance(tree, (tuple, list)):
+        make = getattr(tree, "_make", type(tree))
+        return dict(enumerate(tree)), lambda new: make(list(new.values()))
+    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
+        return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}, lambda new: _with(
+            tree, new
+        )
+    if "jax" in sys.modules and tree is not None:
+        parts, form = sys.modules["jax"].tree_util.tree_flatten(tree)
+        if any(map(is_jax, parts)) and parts[0] is not tree:
+            return dict(enumerate(parts)), lambda new: form.unflatten(new.values())
+    return None
+
+
+def _with(record: Any, fields: dict[str, Any]) -> Any:
+    changed = copy.copy(record)
+    for name, value in fields.items():
+        object.__setattr__(changed, name, value)
+    return changed
+
+
 def leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """What nested tuples, lists and dicts hold, each named by its path."""
-    if isinstance(tree, (dict, tuple, list)):
-        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from leaves(branch, f"{name}.{key}")
-    else:
+    """What nested tuples, lists, dicts, dataclasses and JAX's trees hold, each named by its path."""
+    found = None if is_tensor(tree) else _branches(tree)
+    if found is None:
         yield name, tree
+    else:
+        for key, branch in found[0].items():
+            yield from leaves(branch, f"{name}.{key}")
 
 
 def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
     """The same nesting, with each leaf changed, in the order of `leaves`."""
-    if isinstance(tree, dict):
-        return {key: mapped(branch, change) for key, branch in tree.items()}
-    if not isinstance(tree, (tuple, list)):
-        return change(tree)
-    branches = [mapped(branch, change) for branch in tree]
-    return type(tree)(*branches) if hasattr(tree, "_fields") else type(tree)(branches)
+    found = None if is_tensor(tree) else _branches(tree)
+    return change(tree) if found is None else found[1]({key: mapped(part, change) for key, part in found[0].items()})

@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from . import _library as c
-from ._arrays import Array, to_array
+from ._arrays import Array, float_type, is_tensor, leaves, like, to_array, widened
 from ._kernel import Kernel
 from ._subjects import Slot, Subject, outputs_of, subject_of
 
@@ -56,6 +58,11 @@ def _result(kernel: Kernel, outcome: c.Outcome, title: str) -> Result:
         return Result(verdict, outcome.resolution, f"{head}   {text}")
     message = "\n      ".join([head, *text.splitlines()[1:-1]])
     tensor = kernel.names.get(outcome.tensor.decode())
+    if outcome.diagnosis == b"nondeterministic" and any(slot.name == tensor for slot in kernel.outputs.values()):
+        text = (
+            f"{text.splitlines()[1].strip()}: seed the function inside, or put the module in eval(); else it is a race"
+        )
+        return Result("inconclusive", math.inf, f"INCONCLUSIVE  {title}  {kernel.dtype}   {text}")
     return Result(
         verdict, outcome.resolution, message, tensor, tuple(outcome.index[: outcome.rank]), outcome.diagnosis.decode()
     )
@@ -143,9 +150,15 @@ class _Computed(Subject):
         return False
 
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
-        return self.actual
+        return outputs_of(self.actual)
 
-    actual: list[tuple[str, Any]]
+    actual: Any
+
+
+def _whole_numbers(outputs: Any) -> list[tuple[str, Array]]:
+    return [
+        (name, to_array(leaf)) for name, leaf in leaves(outputs, "output") if is_tensor(leaf) and not float_type(leaf)
+    ]
 
 
 def assert_close(actual: Any, reference_fn: Callable[..., Any], inputs: Any) -> Result:
@@ -153,9 +166,20 @@ def assert_close(actual: Any, reference_fn: Callable[..., Any], inputs: Any) -> 
 
     The reference gets the inputs in float64.
     """
-    subject = _Computed(reference_fn, _arguments(inputs), None)
-    subject.actual = outputs_of(actual)
-    result = _run(subject, _title(reference_fn), reference_fn, 1, False)
+    arguments, title = _arguments(inputs), _title(reference_fn)
+    if any(float_type(leaf) for _, leaf in leaves(arguments, "")):
+        subject, reference = _Computed(reference_fn, arguments, None), reference_fn
+    else:  # a signature needs an input
+        subject, reference = _Computed(reference_fn, (np.ones(1),), None), lambda _: reference_fn(*arguments)
+    subject.actual, subject.results = actual, outputs_of(actual)
+    result = _run(subject, title, reference, 1, False)
+    if result and (wholes := _whole_numbers(actual)):
+        wide = [like(widened(to_array(slot.tensor)), slot.tensor) for slot in subject.inputs]
+        with subject.in_float64():
+            expected = _whole_numbers(subject.widely(reference, wide))
+        if len(wholes) != len(expected) or not all(np.array_equal(a[1], b[1]) for a, b in zip(wholes, expected)):
+            text = "the outputs that are not floats differ from the reference's, which only a near tie would excuse"
+            result = Result("inconclusive", math.inf, f"INCONCLUSIVE  {title}   {text}")
     if not result:
         raise CheckError(result)
     return result

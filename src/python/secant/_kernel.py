@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import _library as c
-from ._arrays import STORAGE, Array, float_type, like, to_array
+from ._arrays import STORAGE, Array, float_type, like, to_array, widened
 from ._subjects import Slot, Subject
 
 # The checker looks for writes to the inputs in its first calls.
@@ -42,6 +42,7 @@ class Kernel:
     ) -> None:
         self.subject, self.inputs, self.outputs, self.reference = subject, inputs, outputs, reference
         self.start = start
+        self.output_count = len(subject.results)
         self.slots = [*(subject.inputs[k] for k in inputs), *outputs.values()]
         self.names: dict[str, str] = {}
         self.error: BaseException | None = None
@@ -81,14 +82,16 @@ class Kernel:
             if array is not None and (
                 array.shape != view.shape or (array.dtype == np.uint16) != (view.dtype == np.uint16)
             ):
+                slot = self.slots[first + place]
                 raise Reshaped(
-                    f"{self.slots[first + place].name} has the shape {view.shape} in {dtype or float_type(self.slots[first + place].tensor)}, and its counterpart {array.shape} in {float_type(value)}"
+                    f"{slot.name} has the shape {view.shape} in {float_type(slot.tensor)}, "
+                    f"and its counterpart {array.shape} in {float_type(value)}"
                 )
             view[...] = 0 if array is None else array
 
     def _pick(self, results: list[tuple[str, Any]]) -> list[Any]:
-        if max(self.outputs) >= len(results):
-            raise Reshaped(f"there are {len(results)} outputs of floats, and {max(self.outputs) + 1} were expected")
+        if len(results) != self.output_count:
+            raise Reshaped(f"there are {len(results)} outputs of floats, and their counterpart has {self.output_count}")
         return [results[k][1] for k in self.outputs]
 
     def _show_writes(self, call: c.Call) -> None:
@@ -114,7 +117,7 @@ class Kernel:
 
     def _reference(self, call: c.Call, values: list[Array]) -> None:
         assert self.reference is not None
-        results = self._pick(self.subject.reference(self.reference, [_widened(value) for value in values]))
+        results = self._pick(self.subject.reference(self.reference, [widened(value) for value in values]))
         if any(float_type(result) != "f64" for result in results):
             raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
         self._store(call.out, len(self.inputs), results, "f64")
@@ -122,7 +125,7 @@ class Kernel:
     def _is_refusal(self, step: Callable[[c.Call, list[Array]], None], call: c.Call, values: list[Array]) -> bool:
         """Whether a step fails just because the inputs have moved out of the function's domain: it must fail again
         there, and work where they started."""
-        if all(np.array_equal(_widened(now), _widened(then), equal_nan=True) for now, then in zip(values, self.start)):
+        if all(np.array_equal(widened(now), widened(then), equal_nan=True) for now, then in zip(values, self.start)):
             return False
 
         def works(at: list[Array]) -> bool:
@@ -209,11 +212,3 @@ class Kernel:
         if self.error:
             raise self.error
         return outcome
-
-
-def _widened(array: Array) -> Array:
-    return (
-        (array.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
-        if array.dtype == np.uint16
-        else array.astype(np.float64, copy=False)
-    )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, float_type, is_jax, is_tensor, is_torch, leaves, like, mapped, to_array
+from ._arrays import Array, float_type, is_jax, is_tensor, is_torch, laid_out, leaves, like, mapped, overlaps, to_array
 from ._library import TF32
 
 
@@ -24,9 +24,9 @@ class Slot(NamedTuple):
 
 def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        parameters = list(inspect.signature(getattr(function, "forward", function)).parameters.values())
     except (TypeError, ValueError):
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [names[k] if k < len(names) else f"input{k}" for k in range(count)]
 
@@ -70,16 +70,13 @@ class Subject:
         def change(leaf: Any) -> Any:
             if float_type(leaf):
                 return next(rest)
-            return leaf.clone() if is_torch(leaf) else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+            copied = leaf.clone() if is_torch(leaf) else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+            return laid_out(copied, leaf)
 
         return function(*mapped(self.arguments, change))
 
     def place(self, values: Sequence[Array]) -> list[Any]:
-        given = [like(value, slot.tensor) for value, slot in zip(values, self.inputs)]
-        for k, slot in enumerate(self.inputs):
-            if isinstance(slot.tensor, np.ndarray) and not slot.tensor.flags.c_contiguous:
-                given[k] = np.asfortranarray(given[k])
-        return given
+        return [laid_out(like(value, slot.tensor), slot.tensor) for value, slot in zip(values, self.inputs)]
 
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
         self.given = self.place(values)
@@ -102,7 +99,19 @@ class Subject:
 
     def reference(self, function: Callable[..., Any], values: Sequence[Array]) -> list[tuple[str, Any]]:
         with self.in_float64():
-            return outputs_of(self.call(function, [like(v, slot.tensor) for v, slot in zip(values, self.inputs)]))
+            return outputs_of(self.widely(function, [like(v, slot.tensor) for v, slot in zip(values, self.inputs)]))
+
+    def widely(self, function: Callable[..., Any], floats: list[Any]) -> Any:
+        """A module is called with all its own tensors in float64, and those among the inputs as they are given."""
+        torch, passed = sys.modules.get("torch"), len(set(self.places))
+        if not torch or not isinstance(function, torch.nn.Module):
+            if passed < len(floats):
+                raise TypeError("the reference of a module must be a module with the same parameters")
+            return self.call(function, floats)
+        own = [*function.named_parameters(), *function.named_buffers()]
+        state = {name: t.detach().to(torch.float64 if t.is_floating_point() else t.dtype, copy=True) for name, t in own}
+        state |= {slot.name: value for slot, value in zip(self.inputs[passed:], floats[passed:])}
+        return self.call(lambda *given: torch.func.functional_call(function, state, given), floats)
 
     def in_float64(self) -> contextlib.AbstractContextManager[Any]:
         if not any(is_jax(slot.tensor) for slot in self.inputs):
@@ -130,13 +139,12 @@ class TorchSubject(Subject):
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         super().__init__(function, arguments, None)
         self.torch = sys.modules["torch"]
-        self.passed = len(self.inputs)
         module = getattr(function, "__self__", function)
         self.buffers = []
         if isinstance(module, self.torch.nn.Module):
             own = [(n, p) for n, p in module.named_parameters() if all(p is not slot.tensor for slot in self.inputs)]
             self.inputs += [Slot(name, parameter, True) for name, parameter in own if parameter.requires_grad]
-            self.buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
+            self.buffers = [(m, n, b, b.clone()) for m in module.modules() for n, b in m.named_buffers(recurse=False)]
         self.homes = self._homes()
         self.kept = [
             home.detach().clone() if home is slot.tensor else None for home, slot in zip(self.homes, self.inputs)
@@ -167,23 +175,22 @@ class TorchSubject(Subject):
                     f"{slot.name} is sparse; pass its values, and build the sparse tensor inside the function"
                 )
             storage = tensor.untyped_storage().data_ptr()
-            overlaps = bool(self.torch._debug_has_internal_overlap(tensor) == 1)
-            if (
-                (storage in storages and not isinstance(tensor, self.torch.nn.Parameter))
-                or overlaps
-                or not tensor.is_leaf
-            ):
-                strides = tensor.contiguous().stride() if overlaps else tensor.stride()
+            is_shared = storage in storages and not isinstance(tensor, self.torch.nn.Parameter)
+            is_folded = overlaps(tensor.shape, tensor.stride())
+            if is_shared or is_folded or not tensor.is_leaf:
+                strides = tensor.contiguous().stride() if is_folded else tensor.stride()
                 tensor = tensor.new_empty_strided(tensor.shape, strides).requires_grad_()
             storages.add(storage)
             homes.append(tensor)
         return homes
 
     def place(self, values: Sequence[Array]) -> list[Any]:
-        given = [like(value, slot.tensor) for value, slot in zip(values, self.inputs)]
-        for buffer, kept in self.buffers:
-            buffer.data.copy_(kept)
-        return [new if home is None else (home.data.copy_(new), home)[1] for new, home in zip(given, self.homes)]
+        self._reset_buffers()
+        given = [(like(value, slot.tensor), slot.tensor) for value, slot in zip(values, self.inputs)]
+        return [
+            laid_out(new, model) if home is None else (home.data.copy_(new), home)[1]
+            for (new, model), home in zip(given, self.homes)
+        ]
 
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
         with self.torch.enable_grad():
@@ -199,20 +206,14 @@ class TorchSubject(Subject):
         found = iter(self.torch.autograd.grad(results, moved, [seed for _, seed in pairs], allow_unused=True))
         return [None if home is None else next(found) for home in self.homes]
 
-    def reference(self, function: Callable[..., Any], values: Sequence[Array]) -> list[tuple[str, Any]]:
-        """A reference for a module is a module with parameters of the same names."""
-        wide = [like(value, slot.tensor) for value, slot in zip(values, self.inputs)]
-        if self.passed == len(wide):
-            return outputs_of(self.call(function, wide))
-        if not isinstance(function, self.torch.nn.Module):
-            raise TypeError("the reference of a module must be a module with the same parameters")
-        state = {name: t.double() if t.is_floating_point() else t for name, t in function.state_dict().items()}
-        state |= {slot.name: value for slot, value in list(zip(self.inputs, wide))[self.passed :]}
-        state = {name: tensor.clone() for name, tensor in state.items()}
-        return outputs_of(self.call(lambda *given: self.torch.func.functional_call(function, state, given), wide))
+    def _reset_buffers(self) -> None:
+        for owner, name, buffer, kept in self.buffers:
+            buffer.data.copy_(kept)
+            setattr(owner, name, buffer)
 
     def restore(self) -> None:
-        for tensor, kept in [*zip(self.homes, self.kept), *self.buffers]:
+        self._reset_buffers()
+        for tensor, kept in zip(self.homes, self.kept):
             if kept is not None:
                 tensor.data.copy_(kept)
 
