@@ -226,4 +226,9 @@ def test_the_shipped_suites():
     assert done.returncode == 0 and "cuda-kernels # SKIP device cuda:0 is absent" in done.stdout, done.stdout
 
 
+def test_a_whole_value_may_be_quoted():
+    Path("a.ini").write_text("[a]\nrun = \"check relu --device ref\"\ntimeout = '60'\n")
+    report("nightly", "a.ini", "--out", "out")
+
+
 main()

@@ -4,7 +4,8 @@ app_sources += src/run/backends.c src/run/backends.h src/run/check.c src/run/che
 	src/run/inspect.h src/run/isolate.c src/run/isolate.h src/run/ls.c src/run/saved.c src/run/scaffold.c \
 	src/run/scaffold.h src/run/scan.c src/run/show.c src/run/show.h src/run/show_run.c src/run/show_values.c \
 	src/run/survey.c src/run/survey.h src/run/train.c src/run/train.h src/run/training.c src/run/training.h \
-	src/run/compare.c src/run/compare.h src/run/drift.c src/run/incident.c
+	src/run/compare.c src/run/compare.h src/run/drift.c src/run/incident.c src/run/series.c src/run/series.h \
+	src/run/train_result.c src/run/train_state.h
 app_sources += src/run/nightly/heat.c src/run/nightly/history.c src/run/nightly/history.h src/run/nightly/machine.c \
 	src/run/nightly/nightly.c src/run/nightly/nightly.h src/run/nightly/outcome.c src/run/nightly/suite.c \
 	src/run/nightly/suite.h src/run/nightly/task.c src/run/nightly/task.h

@@ -4,7 +4,7 @@ app_sources += src/train/audit.c src/train/audit.h src/train/call.c src/train/ca
 	src/train/exchange.c src/train/fidelity.c src/train/graph.c src/train/graph.h src/train/lockstep.c \
 	src/train/model.c src/train/model.h src/train/module.c src/train/module.h src/train/net.c src/train/net.h \
 	src/train/optimizer.c src/train/optimizer.h src/train/pipeline.c src/train/ranks.c src/train/ranks.h \
-	src/train/sample.c src/train/sample.h src/train/traffic.c src/train/trainer.c src/train/trainer.h \
+	src/train/sample.c src/train/sample.h src/train/traffic.c src/train/step.c src/train/trainer.c src/train/trainer.h \
 	src/train/validate.c src/train/whole.c src/train/whole.h
 
 if HAVE_MPI

@@ -131,8 +131,13 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
     return add_head(net, sec_net_top(net), model->layers - 1);
 }
 
+static int finish(sec_net *net) {
+    for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_device_finish(net->plan.device[s]));
+    return 0;
+}
+
 void sec_net_close(sec_net *net) {
-    if (net->model) (void)sec_net_finish(net);
+    if (net->model) (void)finish(net);
     for (int s = 0; s < SEC_MAX_LAYERS; s++) sec_graph_close(&net->stage[s].graph);
     net->model = NULL;
 }
@@ -212,7 +217,7 @@ int sec_stage_carry(sec_net *net, int s) {
 }
 
 int sec_net_feed(sec_net *net, const sec_window *window, double gain) {
-    SEC_TRY(sec_net_finish(net));
+    SEC_TRY(finish(net));
     for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_stage_feed(net, s, window, gain));
     return 0;
 }
@@ -227,10 +232,5 @@ int sec_net_run(sec_net *net, bool backward) {
 
 int sec_net_carry(sec_net *net) {
     for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_stage_carry(net, s));
-    return 0;
-}
-
-int sec_net_finish(sec_net *net) {
-    for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_device_finish(net->plan.device[s]));
     return 0;
 }

@@ -62,8 +62,6 @@ int sec_net_feed(sec_net *net, const sec_window *window, double gain);
 int sec_net_run(sec_net *net, bool backward);
 int sec_net_carry(sec_net *net);
 
-int sec_net_finish(sec_net *net);
-
 static inline sec_stage *sec_net_top(sec_net *net) { return &net->stage[net->model->layers - 1]; }
 
 #endif

@@ -54,6 +54,12 @@ static char *uncomment(char *line) {
     return line;
 }
 
+/* Takes off quotes that enclose a whole value. */
+static char *unquote(char *value) {
+    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    return close && !close[1] ? (*close = 0, trim(value + 1)) : value;
+}
+
 static int split(char *text, bool at_commas, sec_pool *pool, sec_words *words) {
     if (!(words->item = SEC_NEW(pool, const char *, (int64_t)strlen(text) / 2 + 2))) return SEC_FAILED;
     while (*text) {
@@ -172,6 +178,7 @@ static int set_key(reader *r, char *line) {
     if (!*(value = trim(value))) return SEC_FAIL("%s has no value", name);
     r->line_of[k] = r->line;
     sec_entry_of_suite *e = &r->suite->entry[r->suite->entries - 1];
+    if (keys[k].kind != SEC_REPEATS || keys[k].offset == AT(run)) value = unquote(value);
     if (keys[k].kind == SEC_REPEATS)
         return split(value, keys[k].offset == AT(requires) || keys[k].offset == AT(after), &r->suite->pool,
                      (sec_words *)((char *)e + keys[k].offset));
