@@ -50,6 +50,11 @@ def test_more_threads_than_cores():
         report("check", "lstm_lengths", "--device", "cpu:0", "--threads", 5, "--shape", shape, "--values", "ordinary")
 
 
+def test_an_input_with_few_distinct_rows():
+    for shape in ("t=9,b=40,i=33,h=70", "t=5,b=2,i=1,h=3"):
+        report("check", "lstm", "--device", "cpu", "--threads", 3, "--shape", shape, "--values", "repeated")
+
+
 def test_the_references_pass_finite_differences():
     ops = set(results("check", "--list"))
     found = check_all(ops, [op for op in ops if op.startswith(("lstm", "gru"))], "--device", "ref")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from common import SECANT, machine, measure, secant, table
 
-EMBED, ROUNDS = 64, 5
+SYMBOLS, EMBED, ROUNDS = 65, 64, 5
 SHAPES = [(50, 32, 256, 2, 16), (100, 64, 512, 1, 6)]  # T, B, H, layers, and the steps to time
 TIERS = {"avx512": ["-mavx512f", "-DVECTOR_BYTES=64"], "avx2": ["-mavx2", "-mfma", "-DVECTOR_BYTES=32"]}
 
@@ -45,7 +45,8 @@ def use_of_cores(folder: Path, data: list[str]) -> None:
             f"--layers={layers}",
             f"--steps={steps}",
         ]
-        flops = 6 * unroll * batch * 4 * hidden * (EMBED + (2 * layers - 1) * hidden)
+        # Only what is done counts: two of the first layer's three input products are taken over the symbols.
+        flops = 8 * hidden * (unroll * batch * (EMBED + 3 * (2 * layers - 1) * hidden) + 2 * SYMBOLS * EMBED)
         rounds = [one_round(program, flags, flops) for _ in range(ROUNDS)]
         top, rate, loop, *ours = (statistics.median(column) for column in zip(*rounds, strict=True))
         rows.append([(unroll, batch, hidden, layers), f"{top:.0f}", f"{rate:.0f} ({rate / top:.0%})", f"{loop:.2f}"])
@@ -80,7 +81,7 @@ def main() -> None:
     print(f"Training in f32 on {machine()}\n")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "text").write_bytes(bytes(random.Random(0).choices(range(32, 97), k=1_000_000)))
+        (folder / "text").write_bytes(bytes(random.Random(0).choices(range(32, 32 + SYMBOLS), k=1_000_000)))
         (folder / "valid").write_bytes(b"!!")
         data = [f"--data={folder}/text", f"--valid={folder}/valid"]
         use_of_cores(folder, data)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 
-from common import machine, secant, table
+from common import ROOT, machine, secant, table
 
 ROUNDS = 15
 SHAPES = [(50, 1, 128, 600), (50, 16, 128, 80), (5, 256, 256, 15)]
@@ -15,7 +15,7 @@ def main() -> None:
     rows = []
     for unroll, batch, hidden, steps in SHAPES:
         for clip in (5, 0):
-            flags = ["--data", __file__, "--valid", __file__, f"--unroll={unroll}", f"--batch={batch}"]
+            flags = ["--data", str(ROOT / "README.md"), "--valid", __file__, f"--unroll={unroll}", f"--batch={batch}"]
             flags += [f"--hidden={hidden}", f"--steps={steps}", f"--clip={clip}", "--threads=1"]
             ratios = []
             for turn in range(ROUNDS):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from common import machine, secant, table
 
-SYMBOLS, EMBED, ROUNDS, SECONDS = 65, 64, 3, 0.4
+SYMBOLS, EMBED, ROUNDS, SECONDS = 65, 64, 5, 0.4
 
 
 class Shape(NamedTuple):

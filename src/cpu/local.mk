@@ -1,5 +1,5 @@
 # The tuned kernels: one source, built as a convenience library for each tier and float type.
-tuned_sources = src/cpu/cross_entropy.c src/cpu/embedding.c src/cpu/linear.c src/cpu/lstm.c src/cpu/product.c \
+tuned_sources = src/cpu/cross_entropy.c src/cpu/distinct.c src/cpu/distinct.h src/cpu/embedding.c src/cpu/linear.c src/cpu/lstm.c src/cpu/product.c \
 	src/cpu/batch_norm.c src/cpu/rows.c src/cpu/table.c src/cpu/tile.c src/cpu/update.c
 tuned_cflags = $(AM_CFLAGS) -ffp-contract=fast -fno-math-errno -ftree-vectorize
 avx2_cflags = $(tuned_cflags) -DSEC_TIER_AVX2 -mavx2 -mfma

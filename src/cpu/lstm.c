@@ -1,6 +1,7 @@
 /* The tuned LSTM layer. The products that span all time steps are one call each. A recurrent step is one product with
- * weights packed for the micro-kernel, whose tiles go straight into the gate arithmetic. */
-#include "cpu/product.h"
+ * weights packed for the micro-kernel, whose tiles go straight into the gate arithmetic. If x has few distinct
+ * rows, the input's product and the gradient of its weights are taken over those alone. */
+#include "cpu/distinct.h"
 #include "cpu/tile.h"
 
 typedef struct {
@@ -10,9 +11,12 @@ typedef struct {
     const int32_t *lengths;
     int64_t gate_stride; /* 4H, padded so that rows do not share cache sets */
     quad *panels;
-    real *gates;  /* [T,B,gate_stride]: the input products, then the gates, then their gradients */
-    real *h, *c;  /* [T+1,B,H]: the state before and after each step */
-    real *tanh_c; /* [T,B,H] */
+    real *gates;          /* [T,B,gate_stride]: the input products, then the gates, then their gradients */
+    real *h, *c;          /* [T+1,B,H]: the state before and after each step */
+    real *tanh_c;         /* [T,B,H] */
+    int32_t *distinct;    /* how many distinct rows x has, or 0; then the place of each row among them [T,B] */
+    real *distinct_x;     /* [distinct,I] */
+    real *distinct_gates; /* [distinct,gate_stride]: their input products, then the sums of their rows' gradients */
     size_t bytes;
 } layer;
 
@@ -33,6 +37,9 @@ static layer layer_of(const secant_call *c) {
     l.h = carve(&l, (T + 1) * B * H);
     l.c = carve(&l, (T + 1) * B * H);
     l.tanh_c = carve(&l, T * B * H);
+    l.distinct = carve(&l, 1 + T * B);
+    l.distinct_x = carve(&l, distinct_room(T * B) * l.I);
+    l.distinct_gates = carve(&l, distinct_room(T * B) * l.gate_stride);
     return l;
 }
 
@@ -102,7 +109,8 @@ INLINE void cell_forward(const layer *l, int64_t t, int64_t b, int64_t j, const 
     }
     const real *bias = (const real *)l->call->in[5].data + j;
     real *gates = l->gates + (t * l->B + b) * l->gate_stride + j;
-    for (int q = 0; q < 4; q++) z[q] = recurrent->v[q] + load(gates + q * H, n) + load(bias + q * H, n);
+    const real *input = *l->distinct ? l->distinct_gates + l->distinct[1 + t * l->B + b] * l->gate_stride + j : gates;
+    for (int q = 0; q < 4; q++) z[q] = recurrent->v[q] + load(input + q * H, n) + load(bias + q * H, n);
     vec i = vector_sigmoid(z[0]), f = vector_sigmoid(z[1]), g = vector_tanh(z[2]), o = vector_sigmoid(z[3]);
     c = f * c + i * g;
     vec tanh_c = vector_tanh(c), h = o * tanh_c;
@@ -140,9 +148,12 @@ static int forward(const secant_call *c) {
     layer l = layer_of(c);
     const size_t state = (size_t)(l.B * l.H) * sizeof(real);
     const int64_t first = before(&l, time_of(&l, 0)), last = after(&l, time_of(&l, l.T - 1));
-    const matrix x = {c->in[0].data, l.I, false}, weight_ih_t = {c->in[3].data, l.I, true};
-    SEC_TRY(
-        TUNED(multiply)(c->stream, (product){l.T * l.B, 4 * l.H, l.I, x, weight_ih_t, l.gates, l.gate_stride, false}));
+    /* Padding must not decide the order of sums. */
+    *l.distinct = l.lengths ? 0 : TUNED(find_distinct)(c->in[0].data, l.T * l.B, l.I, l.distinct_x, l.distinct + 1);
+    product input = {l.T * l.B, 4 * l.H,       l.I,  {c->in[0].data, l.I, false}, {c->in[3].data, l.I, true},
+                     l.gates,   l.gate_stride, false};
+    if (*l.distinct) input.m = *l.distinct, input.a.data = l.distinct_x, input.c = l.distinct_gates;
+    SEC_TRY(TUNED(multiply)(c->stream, input));
     memcpy(l.h + first, c->in[1].data, state);
     memcpy(l.c + first, c->in[2].data, state);
     sec_team_run(c->stream, cycles(&l), recur_forward, &l);
@@ -205,20 +216,32 @@ static void recur_backward(void *context, sec_member member) {
     }
 }
 
+/* The gradients of weight_ih and the bias. */
+static int input_backward(const layer *l) {
+    const secant_call *c = l->call;
+    const int64_t rows = *l->distinct ? *l->distinct : l->T * l->B;
+    matrix dz = {l->gates, l->gate_stride, false}, x = {c->in[0].data, l->I, false};
+    if (*l->distinct) {
+        const row_groups groups = {l->distinct + 1, rows, l->distinct_gates, l->gate_stride};
+        TUNED(sum_groups)(c->stream, dz, l->T * l->B, 4 * l->H, groups);
+        dz.data = l->distinct_gates, x.data = l->distinct_x;
+    }
+    TUNED(sum_rows)(c->stream, dz, rows, 4 * l->H, c->din[5].data);
+    dz.transposed = true;
+    return TUNED(multiply)(c->stream, (product){4 * l->H, l->I, rows, dz, x, c->din[3].data, l->I, false});
+}
+
 static int backward(const secant_call *c) {
     layer l = layer_of(c);
     const int64_t N = l.T * l.B, I = l.I, H = l.H;
     const matrix dz = {l.gates, l.gate_stride, false}, dz_t = {l.gates, l.gate_stride, true};
-    const matrix x = {c->in[0].data, I, false}, weight_ih = {c->in[3].data, I, false},
-                 h = {l.h + before(&l, 0), H, false};
+    const matrix weight_ih = {c->in[3].data, I, false}, h = {l.h + before(&l, 0), H, false};
     memcpy(c->din[1].data, c->dout[1].data, (size_t)(l.B * H) * sizeof(real));
     memcpy(c->din[2].data, c->dout[2].data, (size_t)(l.B * H) * sizeof(real));
     sec_team_run(c->stream, cycles(&l), recur_backward, &l);
     SEC_TRY(TUNED(multiply)(c->stream, (product){N, I, 4 * H, dz, weight_ih, c->din[0].data, I, false}));
-    SEC_TRY(TUNED(multiply)(c->stream, (product){4 * H, I, N, dz_t, x, c->din[3].data, I, false}));
     SEC_TRY(TUNED(multiply)(c->stream, (product){4 * H, H, N, dz_t, h, c->din[4].data, H, false}));
-    TUNED(sum_rows)(c->stream, dz, N, 4 * H, c->din[5].data);
-    return 0;
+    return input_backward(&l);
 }
 
 KERNEL(lstm, .forward = forward, .backward = backward, .workspace = workspace);

@@ -102,20 +102,27 @@ int TUNED(multiply)(sec_team *team, product p) {
 typedef struct {
     matrix a;
     int64_t rows, columns;
-    real *sums;
+    row_groups groups;
 } row_sum;
 
 static void sum_share(void *context, sec_member member) {
     const row_sum *s = context;
-    sec_range part = sec_share_of(member, s->columns, LANES);
-    memset(s->sums + part.begin, 0, (size_t)(part.end - part.begin) * sizeof(real));
-    for (int64_t i = 0; i < s->rows; i++)
-        for (int64_t j = part.begin; j < part.end; j += LANES) {
-            int64_t n = part.end - j;
-            store(s->sums + j, load(s->sums + j, n) + load(s->a.data + i * s->a.stride + j, n), n);
-        }
+    const row_groups to = s->groups;
+    const sec_range part = sec_share_of(member, s->columns, LANES);
+    for (int64_t g = 0; g < to.count; g++)
+        memset(to.sums + g * to.stride + part.begin, 0, (size_t)(part.end - part.begin) * sizeof(real));
+    for (int64_t i = 0; i < s->rows; i++) {
+        const real *row = s->a.data + i * s->a.stride;
+        real *sums = to.sums + (to.of_row ? to.of_row[i] * to.stride : 0);
+        for (int64_t j = part.begin; j < part.end; j += LANES)
+            store(sums + j, load(sums + j, part.end - j) + load(row + j, part.end - j), part.end - j);
+    }
+}
+
+void TUNED(sum_groups)(sec_team *team, matrix a, int64_t rows, int64_t columns, row_groups groups) {
+    sec_team_run(team, (double)rows * (double)columns / 4, sum_share, &(row_sum){a, rows, columns, groups});
 }
 
 void TUNED(sum_rows)(sec_team *team, matrix a, int64_t rows, int64_t columns, real *sums) {
-    sec_team_run(team, (double)rows * (double)columns / 4, sum_share, &(row_sum){a, rows, columns, sums});
+    TUNED(sum_groups)(team, a, rows, columns, (row_groups){NULL, 1, sums, 0});
 }

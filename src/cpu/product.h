@@ -26,4 +26,14 @@ int TUNED(multiply)(sec_team *team, product p);
 /* sums[j] = sum_i a[i,j] */
 void TUNED(sum_rows)(sec_team *team, matrix a, int64_t rows, int64_t columns, real *sums);
 
+/* Row i belongs to the group of_row[i], whose sum lies at sums + group * stride. */
+typedef struct {
+    const int32_t *of_row;
+    int64_t count;
+    real *sums;
+    int64_t stride;
+} row_groups;
+
+void TUNED(sum_groups)(sec_team *team, matrix a, int64_t rows, int64_t columns, row_groups groups);
+
 #endif

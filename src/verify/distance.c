@@ -58,11 +58,15 @@ static bool add_pair(sec_distance *d, long double a, long double b, double *erro
            (dtype && d->tolerance.ulps > 0 && sec_within(ulps, d->tolerance.ulps));
 }
 
+static bool is_worse(const sec_distance *d, double error, int64_t mismatches) {
+    return mismatches ? !d->mismatches || error > d->worst : !d->mismatches && error > d->worst;
+}
+
 static bool is_worst(sec_distance *d, double error, int64_t mismatches) {
-    const bool is_worse = mismatches ? !d->mismatches || error > d->worst : !d->mismatches && error > d->worst;
-    if (is_worse) d->worst = error;
+    const bool is = is_worse(d, error, mismatches);
+    if (is) d->worst = error;
     d->mismatches += mismatches;
-    return is_worse;
+    return is;
 }
 
 static int64_t add_exactly(sec_distance *d, const void *a, const void *b, int64_t first, int64_t end) {
@@ -130,25 +134,26 @@ static inline int32_t float_rank(float x) {
     return bits < 0 ? INT32_MIN - bits : bits;
 }
 
-/* The usual block: two f32 tensors that keep to rtol and atol. If `mismatches` is not 0, add_quickly must decide. */
+/* The usual block: two f32 tensors, judged by rtol and atol alone. */
 SEC_CLONED static totals add_floats(const rules *given, const float *a, const float *b, int64_t count) {
     const double atol = given->atol, rtol = given->rtol;
-    double errors = 0, squares = 0, product = 0, max_abs = 0, excess = 0;
+    double errors = 0, squares = 0, product = 0, mismatches = 0, max_abs = 0, worst = 0;
     uint32_t ulps = 0;
-#pragma omp simd simdlen(16) reduction(+ : errors, squares, product) reduction(max : max_abs, excess, ulps)
+#pragma omp simd simdlen(16) reduction(+ : errors, squares, product, mismatches) reduction(max : max_abs, worst, ulps)
     for (int64_t i = 0; i < count; i++) {
         const double expected = b[i], gap = a[i] - expected, error = fabs(gap),
-                     over = error - (atol + rtol * fabs(expected));
+                     misses = error <= atol + rtol * fabs(expected) ? 0 : 1;
         const int32_t from = float_rank(a[i]), to = float_rank(b[i]);
         const uint32_t steps = (uint32_t)SEC_MAX(from, to) - (uint32_t)SEC_MIN(from, to);
         errors += gap * gap;
         squares += expected * expected;
         product += gap * expected;
         max_abs = SEC_MAX(max_abs, error);
-        excess = SEC_MAX(excess, over);
+        mismatches += misses;
+        worst = SEC_MAX(worst, misses * error);
         ulps = SEC_MAX(ulps, steps);
     }
-    return (totals){errors, squares, product, excess > 0 || !isfinite(errors + squares), max_abs, ulps, 0, 0};
+    return (totals){errors, squares, product, mismatches, max_abs, ulps, worst, 0};
 }
 
 static rules rules_of(const sec_distance *d) {
@@ -174,10 +179,10 @@ static int64_t add_block(sec_distance *d, const rules *r, const void *a, const v
     double x[BLOCK], y[BLOCK], judged[BLOCK];
     if (sec_parts(d->dtype[0]) > 1 || d->dtype[0] == SEC_WIDE || d->dtype[1] == SEC_WIDE)
         return add_exactly(d, a, b, first, first + count);
-    const bool are_floats = d->dtype[0] == SECANT_F32 && d->dtype[1] == SECANT_F32 && !d->mismatches;
-    totals t = are_floats ? add_floats(r, (const float *)a + first, (const float *)b + first, count)
-                          : (totals){.mismatches = 1};
-    const bool may_be_worst = t.mismatches || t.max_abs > d->worst;
+    const bool are_floats = d->dtype[0] == SECANT_F32 && d->dtype[1] == SECANT_F32 && r->ulps < 0;
+    totals t = are_floats ? add_floats(r, (const float *)a + first, (const float *)b + first, count) : (totals){0};
+    const bool may_be_worst = !are_floats || !isfinite(t.errors + t.squares) ||
+                              is_worse(d, t.mismatches ? t.worst : t.max_abs, (int64_t)t.mismatches);
     if (may_be_worst) {
         sec_to_double(x, (const char *)a + first * sec_dtype(d->dtype[0])->size, d->dtype[0], count);
         sec_to_double(y, (const char *)b + first * sec_dtype(d->dtype[1])->size, d->dtype[1], count);
@@ -189,7 +194,7 @@ static int64_t add_block(sec_distance *d, const rules *r, const void *a, const v
     d->product += t.product;
     d->max_abs = fmax(d->max_abs, t.max_abs);
     d->max_ulps = fmax(d->max_ulps, coarser(d) ? t.max_ulps : t.max_abs);
-    if (!may_be_worst || !is_worst(d, t.mismatches ? t.worst : t.max_abs, (int64_t)t.mismatches)) return -1;
+    if (!is_worst(d, t.mismatches ? t.worst : t.max_abs, (int64_t)t.mismatches) || !may_be_worst) return -1;
     int64_t i = 0;
     while (i + 1 < count && (t.mismatches ? judged[i] : fabs(x[i] - y[i])) != d->worst) i++;
     return first + i;

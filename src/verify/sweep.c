@@ -127,12 +127,12 @@ static sec_case base_case(const sweep *s) {
 }
 
 static void add_values(sweep *s, sec_case at, int round) {
-    bool has_index = false, has_given = false;
+    bool can_repeat = s->subject->exact && s->signature->tensor[0].rank > 2, has_given = false;
     for (int k = 0; k < s->signature->inputs; k++)
-        has_index |= s->signature->tensor[k].content == SEC_INDEX, has_given |= s->subject->given[k] != NULL;
+        can_repeat |= s->signature->tensor[k].content == SEC_INDEX, has_given |= s->subject->given[k] != NULL;
     for (int kind = 0; kind < (has_given ? 1 : SEC_VALUE_KINDS); kind++) {
         at.values = (sec_values)kind;
-        if (kind != SEC_REPEATED || has_index) add(s, kind && !s->is_fixed ? with_any_attributes(s, at) : at, round);
+        if (kind != SEC_REPEATED || can_repeat) add(s, kind && !s->is_fixed ? with_any_attributes(s, at) : at, round);
     }
 }
 

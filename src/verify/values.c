@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+enum { SYMBOLS = 5 };
+
 /* A weight is a matrix that does not run over the first input's leading axes. */
 static bool is_weight(const sec_trial *trial, int k) {
     const sec_spec *first = &trial->spec[0];
@@ -71,6 +73,11 @@ static void make_reals(const sec_trial *trial, int k, sec_values kind, bool is_f
         x[i] = z * scale + shift;
         if (bounded) x[i] = into_domain(spec, shape->dtype, x[i], 1.9 * fabs(sec_jitter(key, (uint64_t)i)) - 0.92);
     }
+    /* A sequence of symbols, once embedded, has few distinct rows. */
+    const int64_t width = shape->rank > 2 ? shape->shape[shape->rank - 1] : 0;
+    for (int64_t row = SYMBOLS; kind == SEC_REPEATED && k == 0 && width && row < trial->count[k] / width; row++)
+        memcpy(x + row * width, x + (int64_t)(sec_hash(key, (uint64_t)row) % SYMBOLS) * width,
+               (size_t)width * sizeof *x);
 }
 
 /* The ends of each range come early, since that is where bounds are off by one. */
