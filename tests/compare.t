@@ -3,7 +3,7 @@
 
 import shlex
 
-from harness import data, main, refuses, report, run, small_run
+from harness import data, main, refuses, report, run, slow, small_run
 from samples import flags
 from simulator import planted, simulated, with_cudnn
 from stand_ins import ending, stand_in
@@ -77,6 +77,7 @@ def test_simulated_fused_kernels_are_judged():
 
 
 def test_no_false_alarm_in_a_thousand_steps_on_real_text():
+    slow()
     (text,) = data("text").glob("*shakespeare*")
     report(
         "compare",

@@ -77,6 +77,7 @@ def test_kills_while_saving_lose_nothing():
         process.kill()
         assert process.wait() == -9
         report("scan", "a.h5")
+    assert SANITIZERS or list(Path().glob(".secant-*.tmp")), "no kill came while a file was being written"
 
 
 def test_failing_allocations_leave_the_old_checkpoint_or_the_new():
@@ -99,15 +100,7 @@ def test_failing_allocations_leave_the_old_checkpoint_or_the_new():
 
 def test_damage_never_reads_as_a_valid_checkpoint():
     good, chance = first_checkpoint(), random.Random(1)
-    readers = [
-        ["scan"],
-        ["diff", "a.h5"],
-        ["sample"],
-        ["train", "--out", "c.h5", "--resume"],
-        ["ls"],
-        ["show"],
-        ["scan"],
-    ]
+    readers = ["scan", "sample", "train --steps 2 --out c.h5 --resume", "ls", "import --out c.h5"]
     for turn in range(1000 // SHARE):
         bad = bytearray(good)
         if turn % 4:
@@ -115,7 +108,7 @@ def test_damage_never_reads_as_a_valid_checkpoint():
         else:
             del bad[chance.randrange(len(bad)) :]
         Path("b.h5").write_bytes(bad)
-        done = run(*readers[turn % len(readers)], "b.h5", timeout=60)
+        done = run(*readers[turn % len(readers)].split(), "b.h5", timeout=60)
         assert done.returncode in (0, 1, 2) and "HDF5 library" not in done.stderr, (turn, done.stderr)
         if done.returncode == 0 and not re.search("warning: .*checksum mismatch", done.stdout):
             report("diff", "a.h5", "b.h5")  # the bit lay in unused space

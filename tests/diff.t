@@ -129,4 +129,12 @@ def test_elements_that_are_not_numbers():
     assert compare([1 + 2j, 3j], [1 + 2j, -3j])["mismatches"] == 1
 
 
+def test_long_doubles_beyond_the_range_of_doubles():
+    numpy = need("numpy")
+    for text in ("1e-400", "1e400"):
+        numpy.save("a.npy", [numpy.longdouble(text)])
+        numpy.save("b.npy", [2 * numpy.longdouble(text)])
+        report("diff", "a.npy", "b.npy", *(["--ulps", 1] if text == "1e400" else []), verdict="fail")
+
+
 main()

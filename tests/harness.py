@@ -38,6 +38,11 @@ def need(module):
         raise Skip(f"{module} is not installed") from None
 
 
+def slow():
+    if SANITIZERS and not EVERYTHING:
+        raise Skip("it takes too long under the sanitizers")
+
+
 def data(name):
     if not DATA:
         raise Skip("SECANT_TEST_DATA is not set")

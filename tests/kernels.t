@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The built-in kernels pass, on every tier that this machine can run."""
 
-from harness import EVERYTHING, Skip, main, report, results
+from harness import EVERYTHING, Skip, main, report, results, slow
 from samples import TRAINED
 
 
@@ -13,6 +13,7 @@ def check_all(ops, slow, *words, **more):
 
 
 def check_tier(tier):
+    slow()
     if tier not in report("devices")["isa_tiers"].split():
         raise Skip(f"this machine cannot run {tier}")
     env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
@@ -41,6 +42,7 @@ def test_neon():
 
 
 def test_products_through_the_blas():
+    slow()
     report("check", "linear", "--device", "cpu", env={"SECANT_PRODUCTS": "blas"})
     report("check", "lstm", "--device", "cpu", "--shape", "h=70", env={"SECANT_PRODUCTS": "blas"})
 
@@ -56,6 +58,7 @@ def test_an_input_with_few_distinct_rows():
 
 
 def test_the_references_pass_finite_differences():
+    slow()
     ops = set(results("check", "--list"))
     found = check_all(ops, [op for op in ops if op.startswith(("lstm", "gru"))], "--device", "ref")
     assert {r["name"] for r in found} == ops

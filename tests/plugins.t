@@ -9,7 +9,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from harness import ROOT, Skip, main, refuses, report, results, run
+from harness import ROOT, Skip, main, refuses, report, results, run, slow
 
 ZOO = ROOT / "checks" / "zoo"
 INCLUDE = f"-I{ROOT}/src/include"
@@ -41,12 +41,14 @@ def test_the_header_under_gcc_and_gxx():
 
 
 def test_the_header_under_nvcc():
+    slow()
     subprocess.run([*nvcc(), example("square.cu"), "-o", "a.so"], check=True)
     report("check", "a.so")
     report("check", "square.cu")
 
 
 def test_new_plug_ins_pass_as_they_are():
+    slow()
     report("new", "plain")
     assert results("check", "plain.c", "--", *STRICT)["plain"]["reference"] == "own"
     refuses("is there already", "new", "plain")
@@ -59,6 +61,7 @@ def test_new_plug_ins_pass_as_they_are():
 
 
 def test_new_cuda_plug_ins_compile_and_are_skipped_here():
+    slow()
     for name, more in (("plain", []), ("recurrent", ["--op", "lstm_lengths"]), ("update", ["--op", "adam"])):
         report("new", name, "--cuda", *more)
         subprocess.run([*nvcc(), f"{name}.cu", "-o", "a.so"], check=True)
@@ -71,6 +74,30 @@ def test_only_a_kernel_that_passes_is_timed():
     assert found["timed_at"].startswith("n=40 ") and found["backward_ms"] > 0 and found["built_in_forward_ms"] > 0
     Path("mine.c").write_text(Path("mine.c").read_text().replace("dbias[o] +=", "dbias[o] ="))
     assert "forward_ms" not in results("check", "mine.c", "--bench", verdict="fail")["mine"]
+
+
+def elementwise(y, dx):
+    Path("k.c").write_text(f"""#include <math.h>
+#include <secant/kernel.h>
+#define EACH for (int64_t i = 0, n = secant_count(c->in); i < n; i++)
+#define AT(tensor) ((float *)c->tensor[0].data)[i]
+static int forward(const secant_call *c) {{ EACH AT(out) = {y}; return 0; }}
+static int backward(const secant_call *c) {{ EACH AT(din) = {dx}; return 0; }}
+SECANT_KERNELS({{"k", "x[n,d] -> y[n,d]", .dtype = SECANT_F32, .forward = forward, .backward = backward}})
+""")
+    return "k.c"
+
+
+def test_the_shape_that_is_timed_is_checked():
+    source = elementwise("2 * AT(in)", "(n > 200000 ? 3 : 2) * AT(dout)")
+    report("check", source)
+    assert results("check", source, "--bench", verdict="fail")["k"]["diagnosis"] == "scale"
+
+
+def test_a_staircase_raises_no_alarm():
+    for y in ("floorf(AT(in))", "roundf(AT(in) * 64) / 64"):
+        assert report("check", elementwise(y, "0"), verdict=None)["verdict"] in ("pass", "inconclusive")
+    report("check", elementwise("AT(in)", "n > 0 && fabsf(AT(in)) < 100 ? AT(dout) : 0"), verdict="fail")
 
 
 def test_flags_reach_the_compiler_and_its_errors_the_user():

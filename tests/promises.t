@@ -38,7 +38,7 @@ def test_a_history_of_format_1_is_carried_on():
     assert Path("nightly/history.jsonl").read_text().startswith(before)
 
 
-def test_newer_formats_are_refused_by_name():
+def test_a_newer_history_and_abi_are_refused_by_name():
     thaw()
     Path("nightly/history.jsonl").write_text('{"format": 2}\n')
     refuses("history format 2", "nightly", "suite.ini", "--out", "nightly")
@@ -46,10 +46,14 @@ def test_newer_formats_are_refused_by_name():
     header.write_text(header.read_text().replace("SECANT_ABI 1", "SECANT_ABI 2"))
     subprocess.run(["cc", "-shared", "-fPIC", "-I.", "plugin.c", "-lm", "-o", "plugin.so"], check=True)
     refuses("ABI 2", "check", "plugin.so")
+
+
+def test_a_newer_checkpoint_is_refused_by_name():
+    thaw()
     with need("h5py").File("text-4.h5", "r+") as file:
         file.attrs["secant_format"] = 2
-    for words in (["train", "--resume"], ["sample"], ["check"], ["show"]):
-        refuses("checkpoint format 2", *words, "text-4.h5")
+    for words in ("train --resume", "sample", "check", "show", "ls", "scan", "import --out b.h5"):
+        refuses("checkpoint format 2", *words.split(), "text-4.h5")
 
 
 def test_a_plug_in_of_abi_1_loads_and_still_compiles():

@@ -6,11 +6,12 @@ import io
 import os
 from pathlib import Path
 
-from harness import Skip, data, main, refuses, report, results
+from harness import Skip, data, main, refuses, report, results, slow
 from samples import flags, idx, images, review_files, reviews
 
 
 def test_each_task_is_learnt():
+    slow()
     for task, more in (("rows", ["--unroll", 5]), ("images", []), ("sentiment", ["--unroll", 12])):
         assert report("train", *flags(task, "--steps", 400, *more))["valid_accuracy"] == 1, task
         assert report("train", *flags(task, "--steps", 400, *more, "--label-noise", 1))["train_loss"] > 0.1
@@ -21,6 +22,7 @@ def test_each_task_is_learnt():
 
 
 def test_fashion_mnist():
+    slow()
     if not os.path.isdir("/usr/share/datasets/fashion-mnist"):
         raise Skip("dataset-fashion-mnist is not installed")
     plain = report("train", "--task", "images", "--steps", 1500)["valid_accuracy"]
@@ -29,6 +31,7 @@ def test_fashion_mnist():
 
 
 def test_rt_polarity():
+    slow()
     assert (
         report("train", "--task", "sentiment", "--data", data("text") / "rt-polarity", "--steps", 900)["valid_accuracy"]
         > 0.7

@@ -5,7 +5,7 @@ import gzip
 import math
 from pathlib import Path
 
-from harness import data, main, need, refuses, report, results, run, small_run
+from harness import data, main, need, refuses, report, results, run, slow, small_run
 
 
 def torch_model(path):
@@ -39,11 +39,13 @@ def shakespeare():
 
 
 def test_learns_shakespeare():
+    slow()
     assert shakespeare()["valid_loss"] < 2.1
     assert results("check", "model.h5")["model"]["resolution"] < 1e-3
 
 
 def test_pytorch_finds_the_same_loss_on_shakespeare():
+    slow()
     torch, ours = need("torch"), shakespeare()["valid_loss"]
     text = data("text/tinyshakespeare.txt").read_bytes()
     valid = text[len(text) * 9 // 10 :]

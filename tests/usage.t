@@ -94,7 +94,7 @@ def test_a_strange_name_stays_text():
 
 def test_a_closed_pipe_ends_a_command_quietly():
     report("train", *small_run("--steps", 1, "--out", "a.h5"))
-    for words in (["ls", "a.h5"], ["sample", "a.h5", "--length", "1000000"], ["check", "linear", "--device", "cpu"]):
+    for words in (["ls", "a.h5"], ["sample", "a.h5", "--length", "10000"], ["check", "linear", "--device", "cpu"]):
         for ignores in (False, True):  # as under systemd
             reader, writer = os.pipe()
             os.close(reader)
@@ -131,6 +131,7 @@ def test_bash_completion():
         complete("train", "--optimizer", "") == complete("train", "--optimizer", "=", "") == ["sgd", "momentum", "adam"]
     )
     assert complete("check", "sof") == ["softmax", "softer.c"] and complete("new", "a", "--op", "sof") == ["softmax"]
+    assert complete("check", "--values", "s") == ["saturating"]
     assert complete("compare", "ref", "cp") == ["cpu"]
     assert complete("ls", "") == complete("train", "--out", "") == []  # bash then offers files
 

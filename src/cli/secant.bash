@@ -14,7 +14,8 @@ _secant_words() {
     elif [[ $flag == --device* || ($command == compare && -z $line) ]]; then
         echo ref cpu cuda cudnn
     elif [[ $flag == --dtype ]]; then
-        echo f64 f32 f16 bf16
+        echo f64 f32
+        [[ $command == train || $command == compare ]] || echo f16 bf16
     else
         sed -n 's/ (.*)$//; s/,//g; s/.*: //p' <<<"$line"
     fi
@@ -25,7 +26,7 @@ _secant() {
     ((COMP_CWORD == 1)) || command=${COMP_WORDS[1]}
     [[ $flag != = ]] || flag=${COMP_WORDS[COMP_CWORD - 2]}
     mapfile -t COMPREPLY < <(compgen -W "$(_secant_words "${1/#\~/$HOME}" "$command" "$word" "$flag")" -- "$word")
-    if [[ $command == check && $flag != --op && $word != -* && ${#COMPREPLY[@]} -gt 0 ]]; then
+    if [[ $command == check && -n $word && $word != -* && ! $flag =~ ^--(op|device|dtype|values|layout|format)$ && ${#COMPREPLY[@]} -gt 0 ]]; then
         compopt -o filenames 2>/dev/null
         mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")
     fi

@@ -100,6 +100,18 @@ static int judge_saved(sec_check_job *job, const sec_plan *plan, sec_conclusion 
     return 0;
 }
 
+/* The shape that is timed may lie outside the sweep, and a time means nothing where the kernel is wrong. */
+static void judge_timed_shape(sec_check_job *job, const sec_plan *plan, sec_conclusion *conclusion) {
+    const sec_runner runner = {sec_isolate_run, &job->isolate};
+    sec_case at = sec_timing_case(&job->isolate.subject, plan);
+    sec_outcome outcome;
+    at.only_time = false;
+    sec_isolate_run(&job->isolate, &at, &outcome);
+    if (outcome.verdict != SEC_FINDING) return;
+    sec_conclude(&job->isolate.subject, &at, &outcome, 1, conclusion);
+    sec_shrink(&job->isolate.subject, plan, &runner, conclusion);
+}
+
 static int judge(sec_check_job *job, const sec_plan *plan) {
     const bool is_saved = job->isolate.target.has_results;
     bool has_any = !is_saved;
@@ -110,10 +122,12 @@ static int judge(sec_check_job *job, const sec_plan *plan) {
         SEC_TRY(judge_saved(job, plan, &conclusion));
     else
         sec_check(&job->isolate.subject, plan, &(sec_runner){sec_isolate_run, &job->isolate}, &conclusion);
+    const bool is_timed = job->settings->bench && !is_saved;
+    if (is_timed && conclusion.verdict == SEC_PASS) judge_timed_shape(job, plan, &conclusion);
     sec_result *result = sec_check_result(job);
     sec_check_describe(job, &conclusion, result);
     int status = conclusion.verdict == SEC_FINDING && job->settings->save ? save_failure(job, &conclusion, result) : 0;
-    if (conclusion.verdict == SEC_PASS && job->settings->bench && !is_saved) sec_check_time(job, plan, result);
+    if (is_timed && conclusion.verdict == SEC_PASS) sec_check_time(job, plan, result);
     sec_result_add(job->report, result, conclusion.verdict);
     if (is_saved) add_missing(job);
     if (conclusion.verdict >= SEC_FINDING) sec_isolate_renew(&job->isolate);

@@ -64,7 +64,7 @@ static int run(const char *source, char **words) {
         return SEC_FAIL("cannot compile %s: %s: %s", source, words[0],
                         error == ENOENT ? "no such compiler" : strerror(error));
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
-    return status ? SEC_FAIL("%s did not compile; the messages of %s are above", source, words[0]) : 0;
+    return status ? SEC_FAIL("%s did not compile; the messages of %s went to standard error", source, words[0]) : 0;
 }
 
 static int compile(sec_build *build, const char *source, const sec_words *flags, sec_pool *pool) {

@@ -2,9 +2,10 @@
 #include "run/import.h"
 
 #include "core/text.h"
+#include "run/survey.h"
 #include "store/replace.h"
+#include "store/seal.h"
 #include "store/writer.h"
-#include "train/checkpoint.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -207,12 +208,22 @@ static void report_layers(importer *m, const char *out, sec_report *report) {
     sec_put_text(&report->top, "summary", "wrote %" PRId64 " layer%s to %s", m->count, m->count == 1 ? "" : "s", out);
 }
 
+/* What is imported gets fresh checksums, which must not come to vouch for damage. */
+static int verify(sec_file *file) {
+    if (!sec_seal_is_claimed(file)) return 0;
+    SEC_TRY(sec_seal_check_root(file));
+    for (const sec_entry *entry = file->entry; entry < file->entry + file->entries; entry++)
+        if (entry->kind == SEC_TENSOR && sec_survey_tensor(file, entry, true, &(sec_survey){0}))
+            return SEC_FAIL("%s: %s", entry->name, sec_message());
+    return 0;
+}
+
 static int import(importer *m, const sec_import_settings *s, const char *path, sec_report *report) {
     char config[64];
     if (!s->out) return SEC_FAIL("import needs --out FILE");
     if (sec_same_file(path, s->out)) return SEC_FAIL("--out %s would overwrite the file that is imported", s->out);
     SEC_TRY(sec_file_open(&m->file, path, &s->read));
-    if (find_layers(m)) return SEC_FAIL("cannot import %s: %s", path, sec_message());
+    if (verify(&m->file) || find_layers(m)) return SEC_FAIL("cannot import %s: %s", path, sec_message());
     sec_writer_open(&m->writer);
     for (int64_t k = 0; k < m->count && !m->writer.status; k++) {
         sec_pool pool = {0};

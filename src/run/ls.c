@@ -97,6 +97,13 @@ static int list(listing *l, const char *path, const sec_words *globs) {
     SEC_TRY(sec_file_open(&l->file, path, &l->settings->read));
     SEC_TRY(sec_globs_are_used(globs, &l->file));
     l->is_sealed = sec_seal_is_claimed(&l->file);
+    const int status = l->is_sealed ? sec_seal_check_root(&l->file) : 0;
+    if (status != SEC_DAMAGED) SEC_TRY(status);
+    if (status) {
+        sec_result *result = sec_entry_result(l->report, l->file.entry);
+        sec_put_text(result, "warning", "%s", sec_message());
+        sec_result_add(l->report, result, SEC_PASS);
+    }
     for (const sec_entry *entry = l->file.entry; entry < l->file.entry + l->file.entries; entry++) {
         if (globs->count && !sec_globs_match(globs, entry->name)) continue;
         if (entry->kind != SEC_GROUP || entry->problem) list_entry(l, entry);

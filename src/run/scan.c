@@ -115,6 +115,7 @@ static int scan_file(scanner *s) {
         sec_put_text(result, "message", "%s", sec_message());
         add(s, result, SEC_FINDING);
     } else if (status) {
+        s->is_sealed = false;
         sec_report_error(s->report, sec_message());
     }
     for (const sec_entry *entry = s->file.entry; entry < s->file.entry + s->file.entries; entry++) {

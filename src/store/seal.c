@@ -51,9 +51,19 @@ bool sec_seal_is_claimed(sec_file *file) {
     return sec_file_note(file, file->entry, SEC_ROOT_HASH, &file->pool, &hash) == 0 && hash;
 }
 
+static int check_format(sec_file *file) {
+    const char *format;
+    int64_t version;
+    SEC_TRY(sec_file_note(file, file->entry, "secant_format", &file->pool, &format));
+    if (!format || (sec_parse_integer(format, &version) && version == SEC_CHECKPOINT_FORMAT)) return 0;
+    return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", file->path,
+                    format, SEC_CHECKPOINT_FORMAT);
+}
+
 int sec_seal_check_root(sec_file *file) {
     uint64_t sum = 0;
     bool is_same;
+    SEC_TRY(check_format(file));
     for (int64_t k = 0; k < file->entries; k++) SEC_TRY(add_terms(file, &file->entry[k], &sum));
     SEC_TRY(compare_note(file, file->entry, SEC_ROOT_HASH, sum, &is_same));
     return is_same ? 0

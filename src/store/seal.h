@@ -7,7 +7,7 @@
 #define SEC_CHECKSUM "xxh3"
 #define SEC_ROOT_HASH "secant_hash"
 
-enum { SEC_HASH_TEXT = 17 };
+enum { SEC_CHECKPOINT_FORMAT = 1, SEC_HASH_TEXT = 17 };
 
 void sec_hash_text(uint64_t hash, char text[SEC_HASH_TEXT]);
 
@@ -18,7 +18,7 @@ uint64_t sec_seal_note(const char *owner, const char *name, const char *value);
 /* Whether a file has a root hash. */
 bool sec_seal_is_claimed(sec_file *file);
 
-/* SEC_DAMAGED if the file's contents no longer give its root hash. */
+/* SEC_DAMAGED if the file's contents no longer give its root hash. A newer format is refused. */
 int sec_seal_check_root(sec_file *file);
 
 /* SEC_DAMAGED if a tensor's bytes, whose XXH3 this is, do not match its checksum. */

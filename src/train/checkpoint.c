@@ -187,11 +187,7 @@ static int note(sec_checkpoint *c, const char *name, const char **value) {
 
 static int read_header(sec_checkpoint *c) {
     const char *path = c->file.path, *format, *step, *config, *run;
-    int64_t version;
     SEC_TRY(note(c, "secant_format", &format));
-    if (!sec_parse_integer(format, &version) || version != SEC_CHECKPOINT_FORMAT)
-        return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", path,
-                        format, SEC_CHECKPOINT_FORMAT);
     SEC_TRY(damaged(c, sec_seal_check_root(&c->file), ""));
     SEC_TRY(sec_file_note(&c->file, c->file.entry, "secant_import", &c->file.pool, &run));
     if ((c->is_import = run))

@@ -5,8 +5,6 @@
 #include "store/file.h"
 #include "train/trainer.h"
 
-enum { SEC_CHECKPOINT_FORMAT = 1 };
-
 typedef struct {
     sec_file file;
     sec_config config;

@@ -53,10 +53,12 @@ static sharing sharing_of(const sec_graph *graph, const sec_node *node, int k, b
 }
 
 static meeting *find(const sec_pairing *p, key wanted) {
-    for (meeting *m = p->meeting + p->meetings; m-- > p->meeting;)
-        if (m->key.graph == wanted.graph && m->key.node == wanted.node && m->key.tensor == wanted.tensor &&
-            m->key.is_result == wanted.is_result)
-            return m;
+    for (int64_t k = p->meetings - 1; k >= 0; k--) {
+        const key *own = &p->meeting[k].key;
+        if (own->graph == wanted.graph && own->node == wanted.node && own->tensor == wanted.tensor &&
+            own->is_result == wanted.is_result)
+            return &p->meeting[k];
+    }
     return NULL;
 }
 

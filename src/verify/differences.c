@@ -223,12 +223,29 @@ static int judge_input(sec_slopes *s) {
     return trial->at->jacobian && s->n * s->m <= SMALL_JACOBIAN ? judge_jacobian(s, batch) : 0;
 }
 
+/* Among large values the stairs of a function such as floor are too fine to tell from a slope. */
+static int is_staircase(sec_slopes *s, bool *is) {
+    sec_trial *trial = s->trial;
+    sec_arrays argument, result;
+    *is = trial->at->values == SEC_LARGE && sec_typical(trial->result[s->k], s->n) == 0;
+    if (!*is) return 0;
+    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->argument, argument));
+    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, result));
+    sec_make_arguments(trial, SEC_ORDINARY, argument);
+    SEC_TRY(sec_rig_run(&trial->rig, argument, result));
+    *is = sec_typical(result[s->k], s->n) == 0;
+    for (int k = 0; k < trial->inputs; k++) sec_rig_set(&trial->rig, k, trial->argument[k]);
+    return 0;
+}
+
 static int judge_inputs(sec_slopes *s) {
     int found = 0;
     for (int k = 0; s->m && k < s->trial->inputs; k++) {
         if (!s->trial->result[k]) continue;
         sec_slopes_select(s, k);
-        int status = judge_input(s);
+        bool is_left_to_other_cases;
+        SEC_TRY(is_staircase(s, &is_left_to_other_cases));
+        int status = is_left_to_other_cases ? 0 : judge_input(s);
         if (status && (status != SEC_FOUND || !s->trial->at->explain || !s->trial->finding->by_value)) return status;
         if (status) found = status;
     }

@@ -5,6 +5,8 @@
 #include "core/status.h"
 #include "verify/stats.h"
 
+#include <float.h>
+
 enum { BLOCK = 1024 };
 
 /* The float type in whose steps ULPs are counted; 0 if both are integers. */
@@ -48,9 +50,10 @@ static bool add_pair(sec_distance *d, long double a, long double b, double *erro
     *error = isnan(a) && isnan(b) && d->tolerance.nan_equal ? 0
              : is_finite                                    ? (double)fabsl(a - b)
                                                             : sec_error((double)a, (double)b);
+    if (is_finite && a != b) *error = fmax(*error, DBL_TRUE_MIN); /* long doubles reach further than doubles */
     double ulps = *error;
     if (is_finite) d->errors += (a - b) * (a - b), d->squares += b * b, d->product += (a - b) * b;
-    if (is_finite && dtype)
+    if (isfinite((double)a) && isfinite((double)b) && dtype)
         ulps = ulps_between((double)a, (double)b, sec_dtype(dtype)->tiny, 0x1p-52 / sec_dtype(dtype)->eps);
     d->max_abs = fmax(d->max_abs, *error);
     d->max_ulps = fmax(d->max_ulps, ulps);
