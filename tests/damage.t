@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 from files import h5, raw_npy, raw_safetensors, safetensors
-from harness import capped, main, need, preloaded, refuses, results, run
+from harness import capped, main, need, preloaded, refuses, results, run, slow
 
 
 def samples():
@@ -62,6 +62,7 @@ def test_a_flipped_byte_in_an_archive_fails_its_crc():
 
 
 def test_a_crash_or_hang_inside_hdf5_is_a_message():
+    slow()
     h5("a.h5", x=[1.0])
     for body, word in (("__builtin_trap();", "crashed"), ("for (volatile int k = 0;; k = !k) {}", "hung")):
         done = run("scan", "a.h5", "--format", "json", env=preloaded(f"int H5Dread(void) {{ {body} }}\n"), timeout=120)

@@ -48,6 +48,7 @@ def test_products_through_the_blas():
 
 
 def test_more_threads_than_cores():
+    slow()
     for shape in ("t=3,b=33,i=300,h=40", "t=3,b=7,i=5,h=200"):
         report("check", "lstm_lengths", "--device", "cpu:0", "--threads", 5, "--shape", shape, "--values", "ordinary")
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, CC, ROOT, main, need, refuses, report, results, run
+from harness import BUILD, CC, ROOT, SANITIZERS, Skip, main, need, refuses, report, results, run
 
 
 def thaw():
@@ -73,6 +73,8 @@ def test_a_program_runs_with_the_old_headers_and_the_new():
 
 
 def test_the_library_exports_the_listed_symbols_and_no_others():
+    if SANITIZERS:
+        raise Skip("a sanitizer adds symbols of its own")
     listed = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / ".libs" / "libsecant.so"], text=True)
     promised = {name for path in (ROOT / "tests" / "frozen").glob("symbols*.txt") for name in path.read_text().split()}
     assert {line.split()[-1] for line in listed.splitlines()} == promised

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Kernels that are checked through files. PyTorch computes each op, so it also vouches for the references."""
 
-from harness import ROOT, main, need, refuses, report, results, run
+from harness import ROOT, main, need, refuses, report, results, run, slow
 
 ZOO = ROOT / "checks" / "zoo"
 
@@ -74,6 +74,7 @@ def answer(op, path, spoil=lambda name, value: value):
 
 
 def test_pytorch_agrees_with_every_reference_that_has_a_gradient():
+    slow()
     for op, about in results("check", "--list").items():
         if op in ("clip", "sgd", "momentum", "adam", "put_rows", "scan"):
             continue  # these have none: train.t holds the updates against torch.optim, and tasks.t put_rows

@@ -223,11 +223,12 @@ static int judge_input(sec_slopes *s) {
     return trial->at->jacobian && s->n * s->m <= SMALL_JACOBIAN ? judge_jacobian(s, batch) : 0;
 }
 
-/* Among large values the stairs of a function such as floor are too fine to tell from a slope. */
+/* Far from ordinary values, the stairs of a function such as floor may be too fine to tell from a slope. */
 static int is_staircase(sec_slopes *s, bool *is) {
     sec_trial *trial = s->trial;
     sec_arrays argument, result;
-    *is = trial->at->values == SEC_LARGE && sec_typical(trial->result[s->k], s->n) == 0;
+    *is = trial->at->values != SEC_ORDINARY && trial->at->values != SEC_SATURATING &&
+          sec_typical(trial->result[s->k], s->n) == 0;
     if (!*is) return 0;
     SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->argument, argument));
     SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, result));
