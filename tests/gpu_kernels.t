@@ -7,6 +7,7 @@ from simulator import simulated, with_cudnn
 
 RECURRENT = ["lstm", "lstm_lengths", "lstm_stack2", "lstm_stack3", "lstm_stack4"]
 SHAPES = ["t=11,b=3,i=5,h=7", "t=1,b=1,i=1,h=1", "t=3,b=9,i=70,h=33"]
+PART = [] if EVERYTHING else ["--shape", "t=3,h=7"]
 
 
 def check_recurrent(device, env):
@@ -26,7 +27,7 @@ def test_simulated_the_gpu_has_every_op_of_the_cpu():
 
 def test_simulated_own_lstms():
     assert len(check_recurrent("cuda:2", simulated())) == 2 * len(RECURRENT)
-    report("check", "lstm_lengths", "--device", "cuda:0", "--dtype", "f32", env=simulated())
+    report("check", "lstm_lengths", "--device", "cuda:0", "--dtype", "f32", *PART, env=simulated())
 
 
 def test_simulated_each_step_of_the_recipe():
@@ -38,7 +39,7 @@ def test_simulated_each_step_of_the_recipe():
 
 def test_simulated_cudnn():
     assert len(check_recurrent("cudnn:1", with_cudnn())) == 4 * len(RECURRENT)
-    report("check", "lstm_stack2", "--device", "cudnn:0", "--dtype", "bf16", env=with_cudnn())
+    report("check", "lstm_stack2", "--device", "cudnn:0", "--dtype", "bf16", *PART, env=with_cudnn())
 
 
 def test_simulated_tf32_is_off_unless_asked_for():

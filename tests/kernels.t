@@ -5,11 +5,11 @@ from harness import EVERYTHING, Skip, main, report, results, slow
 from samples import TRAINED
 
 
-def check_all(ops, slow, *words, **more):
-    """Unless SECANT_TEST_ALL is set, the slow ops keep h at 35, which has whole vectors and a tail in every tier."""
-    found = report("check", *sorted(set(ops) - set(slow)), *words, **more)["results"]
-    fixed = [] if EVERYTHING else ["--shape", "h=35"]
-    return found + (report("check", *slow, *words, *fixed, **more)["results"] if slow else [])
+def check_all(ops, long, *words, **more):
+    """Unless SECANT_TEST_ALL is set, the `long` ops keep t at 3, and h at 35: whole vectors and a tail in every tier."""
+    found = report("check", *sorted(set(ops) - set(long)), *words, **more)["results"]
+    fixed = [] if EVERYTHING else ["--shape", "h=35,t=3"]
+    return found + (report("check", *long, *words, *fixed, **more)["results"] if long else [])
 
 
 def check_tier(tier):
@@ -18,8 +18,7 @@ def check_tier(tier):
         raise Skip(f"this machine cannot run {tier}")
     env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
     assert report("devices", env=env)["isa"] == tier
-    is_own = tier == report("devices")["isa"]
-    found = check_all(TRAINED, [] if is_own else ["lstm", "lstm_lengths"], "--device", "cpu", env=env)
+    found = check_all(TRAINED, ["lstm", "lstm_lengths"], "--device", "cpu", env=env)
     assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TRAINED for dtype in ("f32", "f64")}
     for result in found:
         assert result["verdict"] == "pass" and result["resolution"] < {"f32": 1e-4, "f64": 1e-12}[result["dtype"]]
@@ -39,6 +38,12 @@ def test_avx512():
 
 def test_neon():
     check_tier("neon")
+
+
+def test_the_whole_sweep_of_the_lstm():
+    slow()
+    report("check", "lstm", "--device", "cpu", "--dtype", "f32")
+    report("check", "lstm_lengths", "--device", "cpu", "--dtype", "f64", "--shape", "h=13")
 
 
 def test_products_through_the_blas():

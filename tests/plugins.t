@@ -97,7 +97,8 @@ def test_the_shape_that_is_timed_is_checked():
 def test_a_staircase_raises_no_alarm():
     for y in ("floorf(AT(in))", "roundf(AT(in) * 64) / 64"):
         assert report("check", elementwise(y, "0"), verdict=None)["verdict"] in ("pass", "inconclusive")
-    report("check", elementwise("AT(in)", "n > 0 && fabsf(AT(in)) < 100 ? AT(dout) : 0"), verdict="fail")
+    report("check", elementwise("AT(in)", "fabsf(AT(in)) < 100 ? AT(dout) : 0"), verdict="fail")
+    report("check", elementwise("fmaxf(AT(in) - 10, 0)", "0"), verdict="fail")
 
 
 def test_flags_reach_the_compiler_and_its_errors_the_user():

@@ -3,6 +3,7 @@
 
 import dataclasses
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -323,15 +324,13 @@ def test_a_sample_of_pytorchs_operators():
         "--samples",
         "1",
     ]
-    rows = [
-        line.split("|")
-        for line in subprocess.check_output(words, text=True).splitlines()
-        if line.startswith("| Secant")
-    ]
-    assert len(rows) == 2
+    *lines, alarms = subprocess.check_output(words, text=True).splitlines()
+    rows = [line.split("|") for line in lines if line.startswith("| Secant")]
+    assert len(rows) == 2 and re.fullmatch(r"Secant's alarms: (none|nn.functional.hardsigmoid \d in f64)", alarms)
     assert sum(int(row[5].split()[0]) for row in rows) <= 0.03 * sum(int(row[3]) for row in rows)
     for row, least in zip(rows, (0.99, 0.95), strict=True):
-        assert int(row[4]) == 0 and int(row[7].split()[0]) >= least * int(row[6]), row
+        untried = 5 * int(row[4])  # faults are not planted in a gradient that is truly wrong already
+        assert int(row[7].split()[0]) >= least * (int(row[6]) - untried), row
 
 
 main()

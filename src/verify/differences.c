@@ -223,18 +223,24 @@ static int judge_input(sec_slopes *s) {
     return trial->at->jacobian && s->n * s->m <= SMALL_JACOBIAN ? judge_jacobian(s, batch) : 0;
 }
 
-/* Far from ordinary values, the stairs of a function such as floor may be too fine to tell from a slope. */
+/* Far from ordinary values, the stairs of a function such as floor may be too fine to tell from a slope. It is known by
+ * a gradient of zero, here and on ordinary values, where its outputs do depend on the input. */
 static int is_staircase(sec_slopes *s, bool *is) {
     sec_trial *trial = s->trial;
-    sec_arrays argument, result;
-    *is = trial->at->values != SEC_ORDINARY && trial->at->values != SEC_SATURATING &&
-          sec_typical(trial->result[s->k], s->n) == 0;
-    if (!*is) return 0;
+    sec_arrays argument, result, halved;
+    *is = false;
+    if (trial->at->values == SEC_ORDINARY || sec_typical(trial->result[s->k], s->n) > 0) return 0;
     SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->argument, argument));
     SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, result));
+    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, halved));
     sec_make_arguments(trial, SEC_ORDINARY, argument);
     SEC_TRY(sec_rig_run(&trial->rig, argument, result));
-    *is = sec_typical(result[s->k], s->n) == 0;
+    for (int64_t i = 0; i < s->n; i++)
+        if (sec_spec_allows(&trial->spec[s->k], argument[s->k][i] / 2)) argument[s->k][i] /= 2;
+    SEC_TRY(sec_rig_run(&trial->rig, argument, halved));
+    for (int k = trial->inputs; k < trial->tensors; k++)
+        for (int64_t i = 0; result[k] && i < trial->count[k]; i++) *is |= result[k][i] != halved[k][i];
+    *is &= sec_typical(result[s->k], s->n) == 0;
     for (int k = 0; k < trial->inputs; k++) sec_rig_set(&trial->rig, k, trial->argument[k]);
     return 0;
 }
