@@ -6,7 +6,7 @@ from samples import TRAINED
 
 
 def check_all(ops, long, *words, **more):
-    """Unless SECANT_TEST_ALL is set, the `long` ops keep t at 3, and h at 35: whole vectors and a tail in every tier."""
+    """Unless SECANT_TEST_ALL is set, the `long` ops keep t at 3, and h at 35: vectors and a tail in any tier."""
     found = report("check", *sorted(set(ops) - set(long)), *words, **more)["results"]
     fixed = [] if EVERYTHING else ["--shape", "h=35,t=3"]
     return found + (report("check", *long, *words, *fixed, **more)["results"] if long else [])
