@@ -9,6 +9,7 @@ typedef struct {
     const sec_example *train, *valid;
     int64_t trained, validated;
     int64_t *order, epoch; /* the shuffle of that epoch */
+    sec_random *shuffler;
 } examples;
 
 int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid,
@@ -17,11 +18,12 @@ int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t train
     if (!trained || !validated)
         return SEC_FAIL("the data is too short: a tenth of it must hold at least one example to validate on");
     data->state = SEC_NEW(&data->pool, int64_t, data->states = STATES);
-    if (e) *e = (examples){train, valid, trained, validated, SEC_NEW(&data->pool, int64_t, trained), -1};
+    if (e) *e = (examples){train, valid, trained, validated, SEC_NEW(&data->pool, int64_t, trained), -1, NULL};
     data->valid_steps = 1;
     for (int64_t k = 0; k < validated; k++) data->valid_steps = SEC_MAX(data->valid_steps, valid[k].length);
     data->valid_lanes = SEC_MAX(1, SEC_MIN(SEC_MIN(VALID_ROWS / data->valid_steps, MOST_VALID_LANES), validated));
     data->valid_windows = (validated - 1) / data->valid_lanes + 1;
+    e->shuffler = sec_random_new(&data->pool);
     return data->pool.failed ? SEC_FAILED : 0;
 }
 
@@ -29,9 +31,9 @@ static int64_t example_at(const sec_dataset *data, uint64_t place) {
     examples *e = data->own;
     const int64_t epoch = (int64_t)(place / (uint64_t)e->trained);
     if (epoch != e->epoch) {
-        sec_random random = sec_random_stream((uint64_t)data->settings.seed, ~(uint64_t)epoch);
+        sec_random_seed(e->shuffler, (uint64_t)data->settings.seed, ~(uint64_t)epoch);
         for (int64_t k = 0; k < e->trained; k++) {
-            const int64_t other = sec_below(&random, k + 1);
+            const int64_t other = sec_below(e->shuffler, k + 1);
             e->order[k] = e->order[other];
             e->order[other] = k;
         }

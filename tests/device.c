@@ -1,7 +1,7 @@
 /* Streams, events and all-reduce on the CPU devices. */
 #include "device/device.h"
 
-#include "run/backends.h"
+#include "run/common/backends.h"
 #include "tests/tap.h"
 
 #include <unistd.h>

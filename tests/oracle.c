@@ -1,5 +1,5 @@
 /* With the true gradient in the module's place, two windows give the gradient of one that is twice as long. */
-#include "run/backends.h"
+#include "run/common/backends.h"
 #include "tests/tap.h"
 #include "train/trainer.h"
 

@@ -1,7 +1,7 @@
 /* The tuned LSTM with one gate's gradient 1% off must fail, alone and inside a whole model. */
 #include "cpu/cpu.h"
 #include "tests/tap.h"
-#include "train/whole.h"
+#include "train/model/model_kernel.h"
 #include "verify/check.h"
 
 static const secant_kernel *tuned;
@@ -26,9 +26,9 @@ static const secant_kernel *with_spoilt(const sec_device *device, int index) {
     return kernel == tuned ? &spoilt : kernel;
 }
 
-static sec_conclusion check(const secant_kernel *kernel, sec_device *device, bool by_differences, const char *shape) {
+static sec_kernel_result check(const secant_kernel *kernel, sec_device *device, bool by_differences, const char *shape) {
     static sec_subject subject;
-    sec_conclusion conclusion = {.verdict = SEC_ERROR};
+    sec_kernel_result conclusion = {.verdict = SEC_ERROR};
     sec_plan plan = {.seed = 1, .has_values = true};
     if (!sec_subject_open(&subject, kernel, device) && !sec_plan_shape(&subject.signature, &plan, shape)) {
         if (by_differences) subject.exact = subject.plain = NULL;
@@ -42,7 +42,7 @@ static sec_conclusion check(const secant_kernel *kernel, sec_device *device, boo
 static void test_kernel(sec_device *device) {
     for (int run = 0; run < 8; run++) {
         gate = run / 2;
-        const sec_conclusion c = check(&spoilt, device, run % 2, NULL);
+        const sec_kernel_result c = check(&spoilt, device, run % 2, NULL);
         OK(c.verdict == SEC_FINDING && c.finding.diagnosis == SEC_GATE && c.finding.tensor >= 3 && c.finding.tensor < 6,
            "gate %d, 1%% off in %s, is found by %s", gate, sec_dtype(tuned->dtype)->name,
            run % 2 ? "finite differences" : "the reference");
@@ -60,7 +60,7 @@ static void test_model(sec_device *device) {
     OK(check(&whole.kernel, device, true, shape).verdict == SEC_PASS, "a whole model passes finite differences");
     backend.kernel = with_spoilt;
     device->backend = &backend;
-    const sec_conclusion c = check(&whole.kernel, device, true, shape);
+    const sec_kernel_result c = check(&whole.kernel, device, true, shape);
     OK(c.verdict == SEC_FINDING && c.finding.diagnosis == SEC_GATE, "and fails with that fault inside it");
     device->backend = &sec_cpu_backend;
 }

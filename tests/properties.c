@@ -4,19 +4,19 @@
 #include "core/text.h"
 #include "ops/signature.h"
 #include "tests/tap.h"
-#include "verify/distance.h"
+#include "verify/compare/distance.h"
 
 #include <float.h>
 
 enum { ROUNDS = 20000, LENGTH = 2100 };
 
-static sec_random chance;
+static sec_random *chance;
 
-static int64_t below(int64_t bound) { return sec_below(&chance, bound); }
+static int64_t below(int64_t bound) { return sec_below(chance, bound); }
 
 static double any_number(void) {
     static const double special[] = {0, -0.0, NAN, INFINITY, -INFINITY, DBL_MAX, -DBL_MAX, DBL_TRUE_MIN, 1};
-    return below(3) ? ldexp(sec_normal(&chance), (int)below(below(2) ? 8 : 2000) - 1000 * (int)below(2))
+    return below(3) ? ldexp(sec_normal(chance), (int)below(below(2) ? 8 : 2000) - 1000 * (int)below(2))
                     : special[below(SEC_COUNT(special))];
 }
 
@@ -45,8 +45,8 @@ static bool is_like_the_plain_path(secant_dtype dtype) {
     const double scale = ldexp(1, (int)below(40) - 30), noise = ldexp(1, -(int)below(30));
     const sec_tolerance tolerance = {noise * (double)below(8), scale * noise * (double)below(2), .nan_equal = below(2)};
     for (int64_t i = 0; i < count; i++) {
-        values[1][i] = below(odd) ? scale * sec_normal(&chance) : any_number();
-        values[0][i] = below(odd) ? values[1][i] * (1 + noise * sec_normal(&chance)) : any_number();
+        values[1][i] = below(odd) ? scale * sec_normal(chance) : any_number();
+        values[0][i] = below(odd) ? values[1][i] * (1 + noise * sec_normal(chance)) : any_number();
     }
     for (int side = 0; side < 2; side++) {
         sec_from_double(stored[side], dtype, values[side], count);
@@ -123,7 +123,9 @@ static void test_signatures(void) {
 }
 
 int main(void) {
-    chance = sec_random_stream(1, 0);
+    static sec_pool pool;
+    chance = sec_random_new(&pool);
+    sec_random_seed(chance, 1, 0);
     test_comparator();
     for (secant_dtype dtype = SECANT_F64; dtype <= SECANT_BF16; dtype++) test_distance(dtype);
     test_signatures();

@@ -1,4 +1,4 @@
-#include "run/check.h"
+#include "run/check/check.h"
 
 #include "cli/command.h"
 #include "ops/op.h"

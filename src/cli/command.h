@@ -4,7 +4,7 @@
 
 #include "core/option.h"
 #include "report/report.h"
-#include "run/training.h"
+#include "run/train/training.h"
 
 #include <signal.h>
 

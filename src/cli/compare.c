@@ -1,4 +1,4 @@
-#include "run/compare.h"
+#include "run/train/compare.h"
 
 #include "cli/command.h"
 

@@ -2,7 +2,7 @@
 #include "core/text.h"
 #include "cpu/cpu.h"
 #include "device/device.h"
-#include "run/backends.h"
+#include "run/common/backends.h"
 
 #include <limits.h>
 

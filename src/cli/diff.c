@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "run/inspect.h"
+#include "run/inspect/inspect.h"
 
 #include <limits.h>
 

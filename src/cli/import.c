@@ -1,4 +1,4 @@
-#include "run/import.h"
+#include "run/import/import.h"
 
 #include "cli/command.h"
 

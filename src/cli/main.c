@@ -3,8 +3,8 @@
 #include "config.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
-#include "run/backends.h"
-#include "run/isolate.h"
+#include "run/common/backends.h"
+#include "run/check/isolate.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "core/text.h"
-#include "run/scaffold.h"
+#include "run/new/scaffold.h"
 #include "store/replace.h"
 
 #include <ctype.h>

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "core/text.h"
 #include "ops/op.h"
-#include "run/backends.h"
-#include "run/compare.h"
+#include "run/common/backends.h"
+#include "run/train/compare.h"
 #include "store/replace.h"
 
 #include <limits.h>

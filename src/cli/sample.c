@@ -1,7 +1,7 @@
 #include "train/sample.h"
 
 #include "cli/command.h"
-#include "run/backends.h"
+#include "run/common/backends.h"
 
 #define AT(field) .offset = offsetof(sec_sampling, field)
 

@@ -1,4 +1,4 @@
-#include "run/show.h"
+#include "run/inspect/show.h"
 
 #include "cli/command.h"
 

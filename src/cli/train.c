@@ -1,4 +1,4 @@
-#include "run/train.h"
+#include "run/train/train.h"
 
 #include "cli/command.h"
 

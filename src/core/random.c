@@ -3,23 +3,34 @@
 #include <gsl/gsl_randist.h>
 #include <gsl/gsl_rng.h>
 
-static gsl_rng generator(sec_random *random) { return (gsl_rng){.type = gsl_rng_taus2, .state = random->state}; }
+struct sec_random {
+    gsl_rng generator;
+};
 
-sec_random sec_random_stream(uint64_t seed, uint64_t stream) {
-    sec_random random;
-    gsl_rng rng = generator(&random);
-    gsl_rng_set(&rng, (unsigned long)(sec_hash(sec_hash(seed, 0), stream) >> 32));
+/* gsl_rng_alloc would abort the host program when memory runs out, so the state comes from the pool, at the size that
+ * the generator's type asks for. */
+sec_random *sec_random_new(sec_pool *pool) {
+    sec_random *random = SEC_NEW(pool, sec_random, 1);
+    void *state = sec_pool_alloc(pool, 1, gsl_rng_taus2->size);
+    if (!random || !state) return NULL;
+
+    random->generator = (gsl_rng){.type = gsl_rng_taus2, .state = state};
     return random;
 }
 
+void sec_random_seed(sec_random *random, uint64_t seed, uint64_t stream) {
+    const uint64_t mixed = sec_hash(sec_hash(seed, 0), stream);
+    gsl_rng_set(&random->generator, (unsigned long)(mixed >> 32));
+}
+
 double sec_uniform(sec_random *random) {
-    gsl_rng rng = generator(random);
-    return gsl_rng_uniform(&rng);
+    return gsl_rng_uniform(&random->generator);
 }
 
 double sec_normal(sec_random *random) {
-    gsl_rng rng = generator(random);
-    return gsl_ran_gaussian_ziggurat(&rng, 1);
+    return gsl_ran_gaussian_ziggurat(&random->generator, 1);
 }
 
-int64_t sec_below(sec_random *random, int64_t bound) { return (int64_t)(sec_uniform(random) * (double)bound); }
+int64_t sec_below(sec_random *random, int64_t bound) {
+    return (int64_t)(sec_uniform(random) * (double)bound);
+}

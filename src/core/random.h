@@ -2,14 +2,18 @@
 #ifndef SEC_CORE_RANDOM_H
 #define SEC_CORE_RANDOM_H
 
+#include "core/pool.h"
+
 #include <stdint.h>
 
-/* The state of GSL's taus2, held by value so that nothing is allocated. */
-typedef struct {
-    unsigned long state[3];
-} sec_random;
+typedef struct sec_random sec_random;
 
-sec_random sec_random_stream(uint64_t seed, uint64_t stream);
+/* Returns a generator that lasts as long as the pool, or NULL with a message. It must be seeded before it is used. */
+sec_random *sec_random_new(sec_pool *pool);
+
+/* Restarts the generator at one of the streams of a seed. */
+void sec_random_seed(sec_random *random, uint64_t seed, uint64_t stream);
+
 double sec_uniform(sec_random *random); /* in [0, 1) */
 double sec_normal(sec_random *random);
 int64_t sec_below(sec_random *random, int64_t bound);

@@ -33,4 +33,4 @@ static int backward(const secant_call *c) {
     return 0;
 }
 
-OP(cross_entropy, "logits[n,v], targets[n]<v, mask[n]:mask -> loss[n]", .forward = forward, .backward = backward);
+OP(cross_entropy, "logits[n,v], targets[n]<v, mask[n]:mask -> loss[n]", .forward = forward, .backward = backward, TRAITS(.takes_logits = true));

@@ -83,4 +83,4 @@ static int backward(const secant_call *c) {
 OP(gru,
    "x[t,b,i], h0[b,h], weight_ih[3*h,i], weight_hh[3*h,h], bias_ih[3*h], bias_hh[3*h] -> y[t,b,h], hn[b,h]; "
    "reverse=0|1",
-   .forward = forward, .backward = backward, .workspace = workspace);
+   .forward = forward, .backward = backward, .workspace = workspace, TRAITS(.is_recurrent = true));

@@ -111,5 +111,5 @@ static int backward(const secant_call *c) {
 #define INPUTS "x[t,b,i], h0[b,h], c0[b,h], weight_ih[4*h,i], weight_hh[4*h,h], bias[4*h]"
 #define OUTPUTS " -> y[t,b,h], hn[b,h], cn[b,h]; reverse=0|1"
 
-OP(lstm, INPUTS OUTPUTS, .forward = forward, .backward = backward, .workspace = workspace);
-OP(lstm_lengths, INPUTS ", lengths[b]<=t" OUTPUTS, .forward = forward, .backward = backward, .workspace = workspace);
+OP(lstm, INPUTS OUTPUTS, .forward = forward, .backward = backward, .workspace = workspace, TRAITS(.is_recurrent = true));
+OP(lstm_lengths, INPUTS ", lengths[b]<=t" OUTPUTS, .forward = forward, .backward = backward, .workspace = workspace, TRAITS(.is_recurrent = true));

@@ -52,7 +52,7 @@ static int backward(const secant_call *c) {
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are joined to string literals */
 #define STACK(id, more_in, more_out)                                                                                   \
     OP(id, "x[t,b,i]" IN(0, i) IN(1, h) more_in " -> y[t,b,h]" OUT(0) OUT(1) more_out, .forward = forward,             \
-       .backward = backward, .workspace = workspace, .user = "lstm")
+       .backward = backward, .workspace = workspace, TRAITS(.fuses = "lstm", .is_recurrent = true))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 STACK(lstm_stack2, "", "");

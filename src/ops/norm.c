@@ -69,4 +69,4 @@ static int column_backward(const secant_call *c) { return backward(c, true); }
 OP(layer_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01", .forward = row_forward, .backward = row_backward);
 OP(rms_norm, "x[n,d], weight[d] -> y[n,d]; eps=1e-5|0.01", .forward = row_forward, .backward = row_backward);
 OP(batch_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01", .forward = column_forward,
-   .backward = column_backward);
+   .backward = column_backward, TRAITS(.mixes_rows = true));

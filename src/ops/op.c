@@ -87,3 +87,9 @@ int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) 
     SEC_TRY(sec_signature_pin(signature, kernel->attributes, !kernel->op));
     return sec_signature_limit(signature, kernel->limits);
 }
+
+sec_op_traits sec_op_traits_of(const char *name) {
+    const secant_kernel *op = name ? sec_op_named(name, SECANT_F64) : NULL;
+    if (!op || !op->user) return (sec_op_traits){0};
+    return *(const sec_op_traits *)op->user;
+}

@@ -29,6 +29,7 @@ extern const secant_kernel *const sec_ops_f32[], *const sec_ops_f64[], *const se
 #define OP(id, text, ...)                                                                                              \
     const secant_kernel TYPED(op_##id) = {                                                                             \
         .name = #id, .signature = (text), .op = #id, .dtype = REAL_DTYPE, .attributes = "*", __VA_ARGS__}
+#define TRAITS(...) .user = (&(sec_op_traits){__VA_ARGS__})
 
 typedef struct {
     sec_blur_sizes size;

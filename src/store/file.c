@@ -132,7 +132,7 @@ const sec_entry *sec_file_find(const sec_file *file, const char *name) {
     return entry || *name ? entry : file->entry;
 }
 
-int sec_file_notes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **notes, int64_t *count) {
+int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **notes, int64_t *count) {
     *notes = NULL;
     *count = 0;
     if (!entry->has_attributes || !file->format->notes) return 0;
@@ -142,11 +142,11 @@ int sec_file_notes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_n
     return 0;
 }
 
-int sec_file_note(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value) {
+int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value) {
     sec_note *notes;
     int64_t count;
     *value = NULL;
-    SEC_TRY(sec_file_notes(file, entry, pool, &notes, &count));
+    SEC_TRY(sec_file_attributes(file, entry, pool, &notes, &count));
     for (int64_t k = 0; k < count; k++)
         if (strcmp(notes[k].name, name) == 0) *value = notes[k].value;
     return 0;

@@ -69,10 +69,10 @@ void sec_file_close(sec_file *file);
 const sec_entry *sec_file_find(const sec_file *file, const char *name);
 
 /* An entry's attributes, in order of their names. */
-int sec_file_notes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **notes, int64_t *count);
+int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **notes, int64_t *count);
 
 /* One attribute of an entry; NULL if there is none. */
-int sec_file_note(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value);
+int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value);
 
 /* A whole tensor of real numbers, as it is stored or as doubles. */
 int sec_file_read(sec_file *file, const sec_entry *entry, void *to);

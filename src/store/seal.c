@@ -26,7 +26,7 @@ static int add_terms(sec_file *file, const sec_entry *entry, uint64_t *sum) {
     sec_pool pool = {0};
     sec_note *notes;
     int64_t count;
-    int status = sec_file_notes(file, entry, &pool, &notes, &count);
+    int status = sec_file_attributes(file, entry, &pool, &notes, &count);
     if (entry->kind != SEC_GROUP) *sum += sec_seal_tensor(entry->name, entry->type, entry->shape, entry->rank);
     for (int64_t k = 0; !status && k < count; k++)
         if (*entry->name || strcmp(notes[k].name, SEC_ROOT_HASH) != 0)
@@ -40,7 +40,7 @@ static int compare_note(sec_file *file, const sec_entry *entry, const char *name
     const char *stored;
     char text[SEC_HASH_TEXT];
     sec_hash_text(hash, text);
-    int status = sec_file_note(file, entry, name, &pool, &stored);
+    int status = sec_file_attribute(file, entry, name, &pool, &stored);
     *is_same = stored && strcmp(stored, text) == 0;
     sec_pool_free(&pool);
     return status;
@@ -48,13 +48,13 @@ static int compare_note(sec_file *file, const sec_entry *entry, const char *name
 
 bool sec_seal_is_claimed(sec_file *file) {
     const char *hash;
-    return sec_file_note(file, file->entry, SEC_ROOT_HASH, &file->pool, &hash) == 0 && hash;
+    return sec_file_attribute(file, file->entry, SEC_ROOT_HASH, &file->pool, &hash) == 0 && hash;
 }
 
 static int check_format(sec_file *file) {
     const char *format;
     int64_t version;
-    SEC_TRY(sec_file_note(file, file->entry, "secant_format", &file->pool, &format));
+    SEC_TRY(sec_file_attribute(file, file->entry, "secant_format", &file->pool, &format));
     if (!format || (sec_parse_integer(format, &version) && version == SEC_CHECKPOINT_FORMAT)) return 0;
     return SEC_FAIL("%s has checkpoint format %s, and this Secant reads format %d: it needs a newer one", file->path,
                     format, SEC_CHECKPOINT_FORMAT);

@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "store/seal.h"
 #include "store/writer.h"
-#include "verify/stats.h"
+#include "verify/compare/stats.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -181,7 +181,7 @@ size_t sec_checkpoint_size(const sec_trainer *t) {
 }
 
 static int note(sec_checkpoint *c, const char *name, const char **value) {
-    SEC_TRY(sec_file_note(&c->file, c->file.entry, name, &c->file.pool, value));
+    SEC_TRY(sec_file_attribute(&c->file, c->file.entry, name, &c->file.pool, value));
     return *value ? 0 : SEC_FAIL("%s is not a Secant checkpoint: it has no attribute %s", c->file.path, name);
 }
 
@@ -189,7 +189,7 @@ static int read_header(sec_checkpoint *c) {
     const char *path = c->file.path, *format, *step, *config, *run;
     SEC_TRY(note(c, "secant_format", &format));
     SEC_TRY(damaged(c, sec_seal_check_root(&c->file), ""));
-    SEC_TRY(sec_file_note(&c->file, c->file.entry, "secant_import", &c->file.pool, &run));
+    SEC_TRY(sec_file_attribute(&c->file, c->file.entry, "secant_import", &c->file.pool, &run));
     if ((c->is_import = run))
         return SEC_FAIL("%s holds imported layers, not a model that can be trained or sampled", path);
     SEC_TRY(note(c, "step", &step));

@@ -8,6 +8,7 @@ typedef struct {
     const sec_checkpoint *checkpoint;
     sec_net net;
     double logits[256];
+    sec_pool pool;
 } sampler;
 
 static int32_t symbol_of(const sampler *s, char byte) {
@@ -38,7 +39,9 @@ static int draw(const sampler *s, double temperature, sec_random *random, int32_
 }
 
 static int generate(sampler *s, const sec_sampling *sampling, char *text) {
-    sec_random random = sec_random_stream((uint64_t)sampling->seed, 0);
+    sec_random *random = sec_random_new(&s->pool);
+    if (!random) return SEC_FAILED;
+    sec_random_seed(random, (uint64_t)sampling->seed, 0);
     int32_t symbol = SEC_MAX(symbol_of(s, '\n'), 0);
     if (!*sampling->prime) SEC_TRY(advance(s, symbol));
     for (const char *c = sampling->prime; *c; c++) {
@@ -47,7 +50,7 @@ static int generate(sampler *s, const sec_sampling *sampling, char *text) {
         SEC_TRY(advance(s, symbol_of(s, *c)));
     }
     for (int64_t i = 0; i < sampling->length; i++) {
-        SEC_TRY(draw(s, sampling->temperature, &random, &symbol));
+        SEC_TRY(draw(s, sampling->temperature, random, &symbol));
         text[i] = (char)s->checkpoint->vocabulary[symbol];
         SEC_TRY(advance(s, symbol));
     }
@@ -74,5 +77,6 @@ int sec_sample(sec_checkpoint *checkpoint, sec_device *device, const sec_samplin
     if (!status) status = generate(&s, sampling, text);
     sec_net_close(&s.net);
     sec_graph_close(&store);
+    sec_pool_free(&s.pool);
     return status;
 }

@@ -124,7 +124,9 @@ static int initialise(sec_trainer *t, int b) {
     const sec_block *block = &t->model.block[b];
     double *weights = calloc((size_t)block->size, sizeof *weights);
     int status = weights ? 0 : SEC_FAIL("the model is too large for memory");
-    if (weights) sec_model_initialise(block, (uint64_t)t->config.data.seed, weights);
+    sec_random *random = sec_random_new(&t->pool);
+    if (!random) status = SEC_FAILED;
+    if (!status) sec_model_initialise(block, (uint64_t)t->config.data.seed, random, weights);
     for (int r = 0; !status && r < t->replicas; r++)
         status =
             sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].array[0], weights, block->size);

@@ -3,11 +3,11 @@
 #ifndef SEC_TRAIN_TRAINER_H
 #define SEC_TRAIN_TRAINER_H
 
-#include "train/call.h"
-#include "train/module.h"
-#include "train/optimizer.h"
-#include "train/overlay.h"
-#include "train/ranks.h"
+#include "train/instrument/call_record.h"
+#include "train/model/dni.h"
+#include "train/model/optimizer.h"
+#include "train/instrument/plugin_kernels.h"
+#include "train/state/ranks.h"
 
 enum { SEC_MAX_DEVICES = 64 };
 

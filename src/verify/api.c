@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "device/plugin.h"
 #include "verify/check.h"
-#include "verify/given.h"
+#include "verify/case/user_inputs.h"
 
 #include <math.h>
 #include <secant/secant.h>
@@ -13,7 +13,7 @@ typedef struct {
     secant_options options;
     sec_subject subject;
     sec_plan plan;
-    sec_conclusion conclusion;
+    sec_kernel_result conclusion;
 } request;
 
 const char *secant_version(void) { return PACKAGE_VERSION; }
@@ -75,10 +75,10 @@ static int check(request *r, const secant_kernel *descriptor, size_t size, sec_p
 
 static void describe(const request *r, secant_result *result) {
     static const int verdicts[] = {SECANT_INCONCLUSIVE, SECANT_PASS, SECANT_INCONCLUSIVE, SECANT_FAIL, SECANT_ERROR};
-    const sec_conclusion *c = &r->conclusion;
+    const sec_kernel_result *c = &r->conclusion;
     const sec_signature *signature = &r->subject.signature;
     *result = (secant_result){.verdict = verdicts[c->verdict], .resolution = c->resolution, .cases = c->cases};
-    sec_conclusion_headline(&r->subject, c, result->message, sizeof result->message);
+    sec_kernel_result_headline(&r->subject, c, result->message, sizeof result->message);
     if (c->verdict != SEC_FINDING) return;
     result->rank = SEC_MAX(c->finding.rank, 0);
     memcpy(result->index, c->finding.index, sizeof result->index);

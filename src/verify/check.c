@@ -7,13 +7,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* With no reference to back them, finite differences must do better than SEC_BLUNT in their median case. */
+/* With no reference to back them, finite differences must do better than SEC_LOW_RESOLUTION in their median case. */
 static const double BLUNT_ALONE = 0.1;
 
 typedef struct {
     const sec_subject *subject;
     const sec_case *cases;
-    const sec_outcome *outcomes;
+    const sec_case_result *outcomes;
     int64_t count;
     double *scratch;
 } record;
@@ -25,8 +25,8 @@ static bool is_asked(const sec_subject *subject, int k) {
 }
 
 /* A result that was not there to judge has a resolution of NaN. */
-static bool is_judged(const sec_outcome *outcome, int k) {
-    return !(outcome->resolution[k] >= SEC_BLUNT) || outcome->flat[k];
+static bool is_judged(const sec_case_result *outcome, int k) {
+    return !(outcome->resolution[k] >= SEC_LOW_RESOLUTION) || outcome->flat[k];
 }
 
 static bool counts(const record *r, int64_t c) {
@@ -44,18 +44,18 @@ static double resolution_of(const record *r, int k, int64_t *open, int64_t *case
         if (!counts(r, c)) continue;
         ++*cases;
         *open += !is_judged(&r->outcomes[c], k);
-        if (r->outcomes[c].resolution[k] < SEC_BLUNT) r->scratch[resolved++] = r->outcomes[c].resolution[k];
+        if (r->outcomes[c].resolution[k] < SEC_LOW_RESOLUTION) r->scratch[resolved++] = r->outcomes[c].resolution[k];
     }
     if (!*cases || 4 * *open > *cases || (*open && !resolved)) return INFINITY;
     return resolved ? gsl_stats_median(r->scratch, 1, (size_t)resolved) : 0;
 }
 
-static void inconclusive(const record *r, int k, int64_t open, int64_t cases, sec_conclusion *conclusion) {
+static void inconclusive(const record *r, int k, int64_t open, int64_t cases, sec_kernel_result *conclusion) {
     const sec_subject *subject = r->subject;
     const bool is_gradient = k < subject->signature.inputs, narrow = sec_dtype(subject->kernel.dtype)->size == 2;
     double best = INFINITY;
     for (int64_t c = 0; c < r->count; c++)
-        if (counts(r, c) && r->outcomes[c].resolution[k] >= SEC_BLUNT) best = fmin(best, r->outcomes[c].resolution[k]);
+        if (counts(r, c) && r->outcomes[c].resolution[k] >= SEC_LOW_RESOLUTION) best = fmin(best, r->outcomes[c].resolution[k]);
     conclusion->resolution = best;
     SEC_PRINT(conclusion->finding.what,
               "%s%s could be half wrong and not show, in %" PRId64 " of %" PRId64 " ordinary cases: %s",
@@ -67,7 +67,7 @@ static void inconclusive(const record *r, int k, int64_t open, int64_t cases, se
     conclusion->finding.tensor = k;
 }
 
-static sec_verdict weigh(const record *r, sec_conclusion *conclusion) {
+static sec_verdict weigh(const record *r, sec_kernel_result *conclusion) {
     const sec_subject *subject = r->subject;
     bool asked = false, moves = false;
     for (int k = 0; k < subject->signature.inputs + subject->signature.outputs; k++) {
@@ -95,10 +95,10 @@ static sec_verdict weigh(const record *r, sec_conclusion *conclusion) {
     return SEC_INCONCLUSIVE;
 }
 
-void sec_conclude(const sec_subject *subject, const sec_case *cases, const sec_outcome *outcomes, int64_t count,
-                  sec_conclusion *conclusion) {
-    const sec_outcome *last = &outcomes[count - 1];
-    *conclusion = (sec_conclusion){
+void sec_conclude(const sec_subject *subject, const sec_case *cases, const sec_case_result *outcomes, int64_t count,
+                  sec_kernel_result *conclusion) {
+    const sec_case_result *last = &outcomes[count - 1];
+    *conclusion = (sec_kernel_result){
         .verdict = last->verdict, .finding = last->finding, .first = cases[count - 1], .smallest = cases[count - 1]};
     for (int64_t c = 0; c < count; c++) {
         bool judged = true;
@@ -123,14 +123,14 @@ void sec_conclude(const sec_subject *subject, const sec_case *cases, const sec_o
     free(r.scratch);
 }
 
-static void run_here(void *subject, const sec_case *at, sec_outcome *outcome) { sec_case_run(subject, at, outcome); }
+static void run_here(void *subject, const sec_case *at, sec_case_result *outcome) { sec_run_case(subject, at, outcome); }
 
-void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runner *runner, sec_conclusion *conclusion) {
+void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runner *runner, sec_kernel_result *conclusion) {
     const sec_runner here = {run_here, (void *)subject};
     sec_case *cases = NULL;
     int64_t count = 0, done = 0;
     int status = sec_sweep(subject, plan, &cases, &count);
-    sec_outcome *outcomes = status ? NULL : calloc((size_t)count, sizeof *outcomes);
+    sec_case_result *outcomes = status ? NULL : calloc((size_t)count, sizeof *outcomes);
     if (!runner) runner = &here;
     if (outcomes) {
         do runner->run(runner->context, &cases[done], &outcomes[done]);
@@ -138,7 +138,7 @@ void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runne
         sec_conclude(subject, cases, outcomes, done, conclusion);
         if (conclusion->verdict == SEC_FINDING) sec_shrink(subject, plan, runner, conclusion);
     } else {
-        *conclusion = (sec_conclusion){.verdict = status == SEC_UNSUPPORTED ? SEC_SKIP : SEC_ERROR,
+        *conclusion = (sec_kernel_result){.verdict = status == SEC_UNSUPPORTED ? SEC_SKIP : SEC_ERROR,
                                        .resolution = INFINITY,
                                        .finding = {.tensor = -1, .rank = -1}};
         SEC_PRINT(conclusion->finding.what, "%s", status ? sec_message() : "out of memory");
@@ -147,7 +147,7 @@ void sec_check(const sec_subject *subject, const sec_plan *plan, const sec_runne
     free(cases);
 }
 
-void sec_conclusion_headline(const sec_subject *subject, const sec_conclusion *c, char *text, size_t size) {
+void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *c, char *text, size_t size) {
     if (c->verdict == SEC_PASS) {
         sec_append(text, size, "resolution %.0e in %" PRId64 " case%s", c->resolution, c->cases,
                    c->cases == 1 ? "" : "s");

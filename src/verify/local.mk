@@ -1,7 +1,40 @@
-checker_sources += src/verify/api.c src/verify/bound.c src/verify/buffer.c src/verify/buffer.h src/verify/case.h \
-	src/verify/check.c src/verify/check.h src/verify/contract.c src/verify/differences.c src/verify/distance.c \
-	src/verify/distance.h src/verify/explain.c src/verify/finding.c src/verify/flat.c src/verify/finding.h src/verify/given.c \
-	src/verify/given.h src/verify/locate.c src/verify/mirror.c src/verify/scan.c src/verify/timing.c src/verify/nonfinite.c src/verify/pattern.c src/verify/pattern.h \
-	src/verify/plan.c src/verify/rig.c src/verify/rig.h src/verify/shrink.c src/verify/slopes.c src/verify/slopes.h \
-	src/verify/stats.c src/verify/stats.h src/verify/subject.c src/verify/sweep.c src/verify/sweep.h \
-	src/verify/trial.c src/verify/trial.h src/verify/values.c src/verify/weigh.c
+checker_sources += \
+	src/verify/api.c \
+	src/verify/case/case.h \
+	src/verify/case/constraints.c \
+	src/verify/case/subject.c \
+	src/verify/case/sweep.c \
+	src/verify/case/sweep.h \
+	src/verify/case/user_inputs.c \
+	src/verify/case/user_inputs.h \
+	src/verify/check.c \
+	src/verify/check.h \
+	src/verify/checks/contract.c \
+	src/verify/checks/nonfinite.c \
+	src/verify/checks/reference.c \
+	src/verify/checks/timing.c \
+	src/verify/compare/distance.c \
+	src/verify/compare/distance.h \
+	src/verify/compare/finding.c \
+	src/verify/compare/finding.h \
+	src/verify/compare/pattern.c \
+	src/verify/compare/pattern.h \
+	src/verify/compare/stats.c \
+	src/verify/compare/stats.h \
+	src/verify/diagnose/explain.c \
+	src/verify/exec/case_run.c \
+	src/verify/exec/case_run.h \
+	src/verify/exec/generate.c \
+	src/verify/exec/guarded_buffer.c \
+	src/verify/exec/guarded_buffer.h \
+	src/verify/exec/harness.c \
+	src/verify/exec/harness.h \
+	src/verify/exec/mirror.c \
+	src/verify/gradient/directional_test.c \
+	src/verify/gradient/gradcheck.c \
+	src/verify/gradient/locate.c \
+	src/verify/gradient/stencil.c \
+	src/verify/gradient/stencil.h \
+	src/verify/gradient/zero_gradient.c \
+	src/verify/scan.c \
+	src/verify/shrink.c

@@ -1,7 +1,7 @@
 /* libsecant's scan for values that are not finite. */
 #include "core/status.h"
-#include "verify/given.h"
-#include "verify/stats.h"
+#include "verify/case/user_inputs.h"
+#include "verify/compare/stats.h"
 
 #include <math.h>
 #include <secant/secant.h>

@@ -1,7 +1,7 @@
 /* After a failure: finds the smallest shape that shows it, and what the shapes that do and do not fail say of it. */
 #include "core/text.h"
 #include "verify/check.h"
-#include "verify/pattern.h"
+#include "verify/compare/pattern.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,7 +14,7 @@ typedef struct {
     const sec_plan *plan;
     const sec_runner *runner;
     sec_finding original;
-    sec_outcome outcome; /* of the latest run */
+    sec_case_result outcome; /* of the latest run */
 } inquiry;
 
 static sec_verdict run(inquiry *q, const sec_case *at) {
@@ -168,7 +168,7 @@ static bool shapes_may_tell(const sec_signature *signature, const sec_case *smal
 }
 
 void sec_shrink(const sec_subject *subject, const sec_plan *plan, const sec_runner *runner,
-                sec_conclusion *conclusion) {
+                sec_kernel_result *conclusion) {
     inquiry q = {subject, &subject->signature, plan, runner, conclusion->finding, {0}};
     sec_finding *finding = &conclusion->finding;
     sec_case *smallest = &conclusion->smallest;

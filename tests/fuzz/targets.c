@@ -3,7 +3,7 @@
 #include "datasets/dataset.h"
 #include "ops/signature.h"
 #include "report/report.h"
-#include "run/inspect.h"
+#include "run/inspect/inspect.h"
 #include "run/nightly/suite.h"
 #include "store/decode.h"
 #include "store/format.h"

@@ -1,0 +1,13 @@
+/* Source files that the command carries, so that it compiles and writes plug-ins wherever it is installed. */
+#ifndef SEC_RUN_COMMON_EMBEDDED_H
+#define SEC_RUN_COMMON_EMBEDDED_H
+
+typedef struct {
+    const char *path; /* under src/ */
+    const unsigned char *text;
+} sec_embedded_file;
+
+/* Made by the build. It ends with a row that has no path. */
+extern const sec_embedded_file sec_embedded[];
+
+#endif
