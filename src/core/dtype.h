@@ -5,9 +5,9 @@
 #include <secant/kernel.h>
 #include <stdbool.h>
 
-/* Types that no plug-in meets. They are never stored by number, so they may move. */
+/* The dtypes that no plug-in meets. They are never stored by number, so their values may change. */
 enum {
-    SEC_WIDE = SECANT_I32 + 1, /* long double, the reference for f64 */
+    SEC_WIDE = SECANT_I32 + 1, /* long double, in which the reference for an f64 kernel runs */
     SEC_I8,
     SEC_I16,
     SEC_I64,
@@ -23,47 +23,62 @@ enum {
     SEC_DTYPE_END
 };
 
+/* As in torch.finfo. `eps`, `tiny` and `max` are 0 for a type that is not a float. */
 typedef struct {
     const char *name;
-    int size;
-    double eps;  /* the spacing just above 1; 0 for an integer */
+    int size;    /* in bytes */
+    double eps;  /* the spacing just above 1 */
     double tiny; /* the smallest normal number */
-    double max;
+    double max;  /* the largest finite number */
 } sec_dtype_info;
 
+/* Describes a dtype. An unknown one is named "other", and has a size of 0. */
 const sec_dtype_info *sec_dtype(secant_dtype dtype);
 
-static inline bool sec_is_float(secant_dtype dtype) { return sec_dtype(dtype)->eps > 0; }
-
-/* The type of a complex number's two parts; any other type is its own one part. */
-static inline secant_dtype sec_part_of(secant_dtype dtype) {
-    return dtype == SEC_C64 ? SECANT_F32 : dtype == SEC_C128 ? SECANT_F64 : dtype;
+/* Whether a dtype is a real or complex floating-point type. */
+static inline bool sec_is_float(secant_dtype dtype) {
+    return sec_dtype(dtype)->eps > 0;
 }
 
-static inline int sec_parts(secant_dtype dtype) { return sec_part_of(dtype) == dtype ? 1 : 2; }
+/* Returns the dtype of a complex number's real and imaginary parts. Any other dtype is returned as it is. */
+static inline secant_dtype sec_part_of(secant_dtype dtype) {
+    if (dtype == SEC_C64) return SECANT_F32;
+    if (dtype == SEC_C128) return SECANT_F64;
+    return dtype;
+}
+
+/* Returns how many numbers make up one element: 2 for a complex dtype, and 1 for any other. */
+static inline int sec_parts(secant_dtype dtype) {
+    return sec_part_of(dtype) == dtype ? 1 : 2;
+}
 
 /* Whether a kernel may have this as its dtype. */
-static inline bool sec_is_kernel_dtype(secant_dtype dtype) { return dtype >= SECANT_F64 && dtype <= SECANT_BF16; }
+static inline bool sec_is_kernel_dtype(secant_dtype dtype) {
+    return dtype >= SECANT_F64 && dtype <= SECANT_BF16;
+}
 
-/* The dtype that honest code computes in when it stores `dtype`. */
-static inline secant_dtype sec_arithmetic(secant_dtype dtype) { return dtype == SECANT_F64 ? SECANT_F64 : SECANT_F32; }
+/* Returns the dtype that a correct kernel computes in when it stores `dtype`. */
+static inline secant_dtype sec_arithmetic(secant_dtype dtype) {
+    return dtype == SECANT_F64 ? SECANT_F64 : SECANT_F32;
+}
 
-/* Takes "f32" and the usual other spellings, such as "float32". Returns 0 for an unknown name. */
+/* Returns the dtype named "f32", or by another usual spelling such as "float32"; 0 for an unknown name. */
 secant_dtype sec_dtype_named(const char *name);
 
-/* Not for complex types, which are converted as their parts. */
+/* Converts `count` elements to double. Complex numbers must be passed as their parts. */
 void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count);
 
-/* f32, f16 or bf16 values as floats: where they lie, or else in `room`. NULL for any other dtype. */
-const float *sec_as_floats(float *room, const void *from, secant_dtype dtype, int64_t count);
+/* Returns `count` elements as floats: `from` itself for f32, and `buffer`, filled, for f16 and bf16. Returns NULL for
+ * any other dtype. */
+const float *sec_as_floats(float *buffer, const void *from, secant_dtype dtype, int64_t count);
 
-/* For the float types and int32. */
+/* Converts `count` doubles to a kernel's dtype, SEC_WIDE or int32. Floats are rounded to nearest. */
 void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count);
 
-/* Replaces each value by the nearest that a float type can hold. */
+/* Replaces each value by the nearest that a float dtype can hold. */
 void sec_round(double *values, secant_dtype dtype, int64_t count);
 
-/* The distance from |value| to the next larger number of a float type. */
+/* Returns the distance from |value| to the next larger number of a float dtype. */
 double sec_ulp(double value, secant_dtype dtype);
 
 #endif

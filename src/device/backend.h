@@ -63,7 +63,8 @@ struct sec_device {
     int index; /* -1 when the name has none */
     int threads;
     char description[192];
-    char note[128]; /* what every result from it must say: which GPU, and which arithmetic */
+    char note[128];    /* what every result from it must say: which GPU, and which arithmetic */
+    bool is_simulated; /* the GPU is the simulator of the tests, so its timings mean nothing */
     void *context;
     sec_stream *stream, *transfer; /* for computing, and for copies and sums that go on beside it */
     sec_event *event;
@@ -72,8 +73,14 @@ struct sec_device {
 
 /* Our own kernels can return a status that they have left a message for, as this code. */
 enum { SEC_OWN_CODES = -424200 };
-static inline int sec_kernel_code(int status) { return status ? SEC_OWN_CODES + status : 0; }
-static inline bool sec_code_is_ours(int code) { return code < SEC_OWN_CODES && code > SEC_OWN_CODES - 100; }
+
+static inline int sec_kernel_code(int status) {
+    return status ? SEC_OWN_CODES + status : 0;
+}
+
+static inline bool sec_code_is_ours(int code) {
+    return code < SEC_OWN_CODES && code > SEC_OWN_CODES - 100;
+}
 
 /* The status and message for what a kernel's function returned. */
 int sec_kernel_status(int code);

@@ -1,43 +1,78 @@
-/* Conversions for 16-bit storage, rounding to nearest even, for hosts whose compiler has no such types. */
+/* Conversions for 16-bit storage, rounding to nearest even, for hosts whose compiler has no such types.
+ *
+ *     f32    1 sign bit, 8 exponent bits with a bias of 127, 23 fraction bits
+ *     bf16   the upper half of an f32
+ *     f16    1 sign bit, 5 exponent bits with a bias of 15, 10 fraction bits
+ *
+ * So between f16 and f32 the fraction moves by 13 bits, and the exponent changes by 112. */
 #ifndef SECANT_HALF_H
 #define SECANT_HALF_H
 
 #include <secant/kernel.h>
 
+/* Returns the bits of a float. */
 SECANT_INLINE uint32_t secant_bits_of_(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);
     return bits;
 }
 
+/* Returns the float that has these bits. */
 SECANT_INLINE float secant_float_of_(uint32_t bits) {
     float x;
     memcpy(&x, &bits, sizeof x);
     return x;
 }
 
-SECANT_INLINE float secant_from_bf16(uint16_t h) { return secant_float_of_((uint32_t)h << 16); }
+/* Returns the value of a bf16, exactly. */
+SECANT_INLINE float secant_from_bf16(uint16_t h) {
+    return secant_float_of_((uint32_t)h << 16);
+}
 
+/* Returns the nearest bf16. */
 SECANT_INLINE uint16_t secant_to_bf16(float x) {
-    uint32_t bits = secant_bits_of_(x);
+    const uint32_t bits = secant_bits_of_(x);
+
+    /* A NaN gets its quiet bit, so that it stays a NaN without its lower half. */
     if ((bits & 0x7fffffffU) > 0x7f800000U) return (uint16_t)(bits >> 16 | 0x40U);
-    return (uint16_t)((bits + 0x7fffU + (bits >> 16 & 1U)) >> 16);
+
+    const uint32_t is_odd = bits >> 16 & 1U;
+    return (uint16_t)((bits + 0x7fffU + is_odd) >> 16);
 }
 
+/* Returns the value of an f16, exactly. */
 SECANT_INLINE float secant_from_f16(uint16_t h) {
-    uint32_t sign = (uint32_t)(h & 0x8000U) << 16, rest = h & 0x7fffU;
-    if (rest >= 0x7c00U) return secant_float_of_(sign | 0x7f800000U | rest << 13);
-    if (rest >= 0x0400U) return secant_float_of_(sign | ((rest << 13) + (112U << 23)));
-    return secant_float_of_(sign | secant_bits_of_((float)rest / 16777216.0F));
+    const uint32_t sign = (uint32_t)(h & 0x8000U) << 16;
+    const uint32_t magnitude = h & 0x7fffU;
+
+    /* An infinity or a NaN. */
+    if (magnitude >= 0x7c00U) return secant_float_of_(sign | 0x7f800000U | magnitude << 13);
+
+    /* A normal number. */
+    if (magnitude >= 0x0400U) return secant_float_of_(sign | ((magnitude << 13) + (112U << 23)));
+
+    /* A subnormal number counts in units of 2^-24. */
+    return secant_float_of_(sign | secant_bits_of_((float)magnitude / 16777216.0F));
 }
 
+/* Returns the nearest f16. */
 SECANT_INLINE uint16_t secant_to_f16(float x) {
-    uint32_t sign = secant_bits_of_(x) >> 16 & 0x8000U, rest = secant_bits_of_(x) & 0x7fffffffU;
-    if (rest > 0x7f800000U) return (uint16_t)(sign | 0x7e00U | (rest >> 13 & 0x1ffU));
-    if (rest >= 0x477ff000U) return (uint16_t)(sign | 0x7c00U);
-    /* Floats near 0.5 are 2^-24 apart, as subnormal halves are, so the addition does the rounding. */
-    if (rest < 0x38800000U) return (uint16_t)(sign | (secant_bits_of_(secant_float_of_(rest) + 0.5F) - 0x3f000000U));
-    return (uint16_t)(sign | (rest - (112U << 23) + 0xfffU + (rest >> 13 & 1U)) >> 13);
+    const uint32_t sign = secant_bits_of_(x) >> 16 & 0x8000U;
+    const uint32_t magnitude = secant_bits_of_(x) & 0x7fffffffU;
+
+    /* A NaN becomes a quiet NaN. */
+    if (magnitude > 0x7f800000U) return (uint16_t)(sign | 0x7e00U | (magnitude >> 13 & 0x1ffU));
+
+    /* From 65520 up, the nearest is infinity. */
+    if (magnitude >= 0x477ff000U) return (uint16_t)(sign | 0x7c00U);
+
+    /* Below 2^-14 the result is subnormal. Floats near 0.5 are 2^-24 apart, as subnormal halves are, so adding 0.5
+     * does the rounding. */
+    if (magnitude < 0x38800000U)
+        return (uint16_t)(sign | (secant_bits_of_(secant_float_of_(magnitude) + 0.5F) - 0x3f000000U));
+
+    const uint32_t is_odd = magnitude >> 13 & 1U;
+    return (uint16_t)(sign | (magnitude - (112U << 23) + 0xfffU + is_odd) >> 13);
 }
 
 #endif

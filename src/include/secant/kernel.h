@@ -11,9 +11,10 @@
 #define SECANT_MAX_RANK 8
 
 typedef int32_t secant_dtype;
+
 enum { SECANT_F64 = 1, SECANT_F32 = 2, SECANT_F16 = 3, SECANT_BF16 = 4, SECANT_I32 = 5 };
 
-/* Plug-ins index arrays of tensors, so this layout never changes. */
+/* A view of memory. Plug-ins index arrays of tensors, so this layout never changes. */
 typedef struct secant_tensor {
     void *data;
     secant_dtype dtype;
@@ -22,7 +23,7 @@ typedef struct secant_tensor {
     int64_t stride[SECANT_MAX_RANK]; /* in elements */
 } secant_tensor;
 
-/* Fixed for the same reason. */
+/* A named scalar argument, such as eps. Plug-ins index arrays of these too, so this layout never changes. */
 typedef struct secant_attribute {
     const char *name;
     double value;
@@ -37,17 +38,21 @@ typedef struct secant_call {
     const secant_tensor *din;  /* din[k] goes with in[k]; no data where in[k] has no gradient */
     const secant_tensor *rows; /* for a sparse input: the row of in[k] that each row of din[k] adds to, or -1 */
     const secant_attribute *attribute;
-    int32_t inputs, outputs, attributes;
-    void *stream;    /* on a GPU, enqueue here and do not wait */
-    void *workspace; /* undefined before forward, and kept for the one backward that may follow it */
+    int32_t inputs;     /* the length of in, din and rows */
+    int32_t outputs;    /* the length of out and dout */
+    int32_t attributes; /* the length of attribute */
+    void *stream;       /* on a GPU, enqueue here and do not wait */
+    void *workspace;    /* undefined before forward, and kept for the one backward that may follow it */
     uint64_t workspace_size;
     void *state; /* from prepare */
     void *user;  /* from the descriptor */
 } secant_call;
 
-/* A kernel returns 0; the first of these for a case that it does not serve; or the second to end the whole check with
- * an error, as on an interrupt. Anything else is a failure. */
-enum { SECANT_UNSUPPORTED = -4242, SECANT_STOP = -4243 };
+/* A kernel returns 0, or one of these. Anything else is a failure. */
+enum {
+    SECANT_UNSUPPORTED = -4242, /* the kernel does not serve this case */
+    SECANT_STOP = -4243         /* ends the whole check with an error, as on an interrupt */
+};
 
 /* Each flag changes the contract, and is then tested. */
 enum {
@@ -61,7 +66,7 @@ enum {
 
 typedef int (*secant_function)(const secant_call *call);
 
-/* Later releases append fields, whose zero value keeps today's meaning. */
+/* The descriptor of a kernel. Later releases append fields, whose zero value keeps today's meaning. */
 typedef struct secant_kernel {
     const char *name;
     const char *signature; /* "x[n,d], w[d] -> y[n,d]" */
@@ -74,7 +79,7 @@ typedef struct secant_kernel {
     const char *device;     /* "cpu" when not set */
     const char *attributes; /* "eps=1e-6, causal=0|1, lr=*"; one that is not named keeps its default */
     const char *limits;     /* "d%8, d<=1024, n>=2" */
-    /* These two are asked once for a shape. They see shapes and attributes, but no data. */
+    /* workspace and prepare are called once for a shape. They see shapes and attributes, but no data. */
     size_t (*workspace)(const secant_call *call);
     int (*prepare)(const secant_call *call, void **state);
     void (*destroy)(void *state);
@@ -95,14 +100,14 @@ typedef struct secant_plugin_info {
 #define SECANT_INLINE static inline
 #endif
 
-/* The number of elements. */
+/* Returns the number of elements. */
 SECANT_INLINE int64_t secant_count(const secant_tensor *tensor) {
     int64_t count = 1;
     for (int32_t axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
     return count;
 }
 
-/* The value of an attribute, or 0 if the signature has none of that name. */
+/* Returns the value of an attribute, or 0 if the signature has none of that name. */
 static inline double secant_attr(const secant_call *call, const char *name) {
     for (int32_t k = 0; k < call->attributes; k++)
         if (strcmp(call->attribute[k].name, name) == 0) return call->attribute[k].value;
@@ -128,7 +133,8 @@ static inline double secant_attr(const secant_call *call, const char *name) {
 #define SECANT_CUDA_ERROR_
 #endif
 
-/* Takes any number of descriptors. The pragmas are for g++ -Wextra, which wants every field named. */
+/* Exports any number of descriptors as the plug-in's kernels. The pragmas are for g++ -Wextra, which wants every field
+ * named. */
 /* clang-format off */
 #define SECANT_KERNELS(...)                                                                                            \
     _Pragma("GCC diagnostic push")                                                                                     \

@@ -13,7 +13,7 @@ extern "C" {
 /* The verdicts, which are also the command's exit statuses. */
 enum { SECANT_PASS = 0, SECANT_FAIL = 1, SECANT_ERROR = 2, SECANT_INCONCLUSIVE = 3 };
 
-/* Zero is the default of every field. Later releases append fields. */
+/* What to check. Zero is the default of every field. Later releases append fields. */
 typedef struct secant_options {
     const char *shape;      /* "n=3,d=513"; the other dimensions are swept */
     const char *attributes; /* "eps=1e-6" */
@@ -26,18 +26,19 @@ typedef struct secant_options {
     uint64_t seed;
 } secant_options;
 
-/* Later releases append fields. */
+/* What a check found. Later releases append fields. */
 typedef struct secant_result {
     int32_t verdict;
     int32_t rank; /* of `index` */
     double resolution;
     int64_t cases;
     int64_t index[SECANT_MAX_RANK];
-    char tensor[64], diagnosis[32];
+    char tensor[64];
+    char diagnosis[32];
     char message[2048]; /* the report, as the command prints it */
 } secant_result;
 
-/* Takes the sizes of the three structs as the caller compiled them; secant_check supplies them. */
+/* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */
 SECANT_API int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const secant_options *options,
                                   size_t options_size, secant_result *result, size_t result_size);
 
@@ -46,16 +47,20 @@ static inline int secant_check(const secant_kernel *kernel, const secant_options
     return secant_check_sized(kernel, sizeof *kernel, options, sizeof *options, result, sizeof *result);
 }
 
-/* Later releases append fields. */
+/* What a scan found. Later releases append fields. */
 typedef struct secant_scan_result {
-    int64_t nan, posinf, neginf;
+    int64_t nan;
+    int64_t posinf;
+    int64_t neginf;
     int64_t index[SECANT_MAX_RANK]; /* of the first value that is not allowed */
-    double min, max;                /* of the finite values; NaN if there are none */
+    double min;                     /* of the finite values; NaN if there are none */
+    double max;                     /* likewise */
 } secant_scan_result;
 
 /* What a scan lets pass, as a mask's -Inf needs. */
 enum { SECANT_ALLOW_NEGINF = 1 << 0, SECANT_ALLOW_POSINF = 1 << 1 };
 
+/* Does the work of secant_scan, which supplies the size of the result as the caller compiled it. */
 SECANT_API int secant_scan_sized(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result,
                                  size_t result_size);
 
@@ -65,6 +70,7 @@ static inline int secant_scan(const secant_tensor *tensor, uint32_t allowed, sec
     return secant_scan_sized(tensor, allowed, result, sizeof *result);
 }
 
+/* Returns the version of the library that is loaded. */
 SECANT_API const char *secant_version(void);
 
 #ifdef __cplusplus
