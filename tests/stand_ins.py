@@ -1,24 +1,40 @@
-"""Plug-ins for built-in ops, each with one change."""
+"""Plug-ins that replace a built-in op: the source that `secant new` writes, with a fault planted in it."""
 
 from pathlib import Path
 
 from harness import report
 
-COUNTED = "static _Thread_local int calls;\ncalls++;\n"
+WRAPPER = """static int wrapped(const secant_call *c) {{
+    static _Thread_local int calls;
+    calls++;
+    {function}(c);
+    {code}
+    return 0;
+}}
+"""
 
 
 def stand_in(name, op, *changes):
-    """Writes NAME.c from the op's reference. A change is a text, and what replaces its first occurrence."""
+    """Writes NAME.c from the op's reference, and returns that file's name.
+
+    Each change is a pair: a text of the source, and what replaces its first occurrence.
+    """
     report("new", name, "--op", op)
-    text = Path(f"{name}.c").read_text()
-    for right, wrong in changes:
-        assert right in text, (right, text)
-        text = text.replace(right, wrong, 1)
-    Path(f"{name}.c").write_text(text)
-    return f"{name}.c"
+    path = Path(f"{name}.c")
+    source = path.read_text()
+
+    for original, replacement in changes:
+        assert original in source, (original, source)
+        source = source.replace(original, replacement, 1)
+
+    path.write_text(source)
+    return path.name
 
 
 def ending(function, code):
-    """A change that runs `code` after a function of the plug-in, with `calls` counting them in each thread."""
-    wrapper = f"static int wrapped(const secant_call *c) {{\n{COUNTED}{function}(c);\n{code}\nreturn 0;\n}}\n"
+    """Returns the changes for stand_in() that run the C `code` after each call of the plug-in's `function`.
+
+    The code sees the secant_call as `c`, and in `calls` the number of calls on this thread, this one included.
+    """
+    wrapper = WRAPPER.format(function=function, code=code)
     return [(f" = {function}", " = wrapped"), ("SECANT_KERNELS(", f"{wrapper}SECANT_KERNELS(")]
