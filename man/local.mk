@@ -1,7 +1,33 @@
-man_pages = man/secant.1 man/secant-check.1 man/secant-devices.1 man/secant-diff.1 man/secant-import.1 man/secant-ls.1 man/secant-new.1 \
-	man/secant-sample.1 man/secant-scan.1 man/secant-show.1 man/secant-train.1 man/libsecant.3 man/secant-kernel.3 man/secant-files.5 \
-	man/secant-architecture.7 man/secant-dni.7 man/secant-figures.7 man/secant-method.7 man/secant-parallel.7 \
-	man/secant-tasks.7 man/secant-compare.1 man/secant-nightly.1 man/secant-gpu.7 man/secant-python.3 man/secant-limits.7
+man_pages = \
+	man/libsecant.3 \
+	man/secant-architecture.7 \
+	man/secant-check.1 \
+	man/secant-compare.1 \
+	man/secant-devices.1 \
+	man/secant-diff.1 \
+	man/secant-dni.7 \
+	man/secant-figures.7 \
+	man/secant-files.5 \
+	man/secant-glossary.7 \
+	man/secant-gpu.7 \
+	man/secant-guide-checkpoints.7 \
+	man/secant-guide-kernel.7 \
+	man/secant-guide-nightly.7 \
+	man/secant-import.1 \
+	man/secant-kernel.3 \
+	man/secant-limits.7 \
+	man/secant-ls.1 \
+	man/secant-method.7 \
+	man/secant-new.1 \
+	man/secant-nightly.1 \
+	man/secant-parallel.7 \
+	man/secant-python.3 \
+	man/secant-sample.1 \
+	man/secant-scan.1 \
+	man/secant-show.1 \
+	man/secant-tasks.7 \
+	man/secant-train.1 \
+	man/secant.1
 EXTRA_DIST += README.md $(man_pages:=.md)
 
 if HAVE_LOWDOWN
