@@ -1,9 +1,10 @@
+/* A clock for measuring durations. */
 #ifndef SEC_CORE_CLOCK_H
 #define SEC_CORE_CLOCK_H
 
 #include <time.h>
 
-/* Seconds since some fixed moment. */
+/* Returns the seconds since some fixed moment. It never goes back. */
 static inline double sec_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -1,3 +1,4 @@
+/* The table of dtypes, and the loops that convert between them. */
 #include "core/dtype.h"
 
 #include "core/simd.h"
@@ -12,129 +13,176 @@
 #include <immintrin.h>
 #endif
 
-static const sec_dtype_info types[SEC_DTYPE_END] = {
-    [0] = {"other", 0, 0, 0, 0},
-    [SECANT_F64] = {"f64", 8, DBL_EPSILON, DBL_MIN, DBL_MAX},
-    [SECANT_F32] = {"f32", 4, FLT_EPSILON, FLT_MIN, FLT_MAX},
-    [SECANT_F16] = {"f16", 2, 0x1p-10, 0x1p-14, 65504},
-    [SECANT_BF16] = {"bf16", 2, 0x1p-7, FLT_MIN, 0x1.fep127},
-    [SEC_WIDE] = {"long double", sizeof(long double), (double)LDBL_EPSILON, DBL_MIN, DBL_MAX},
-    [SEC_I8] = {"i8", 1, 0, 0, 0},
-    [SEC_I16] = {"i16", 2, 0, 0, 0},
-    [SECANT_I32] = {"i32", 4, 0, 0, 0},
-    [SEC_I64] = {"i64", 8, 0, 0, 0},
-    [SEC_U8] = {"u8", 1, 0, 0, 0},
-    [SEC_U16] = {"u16", 2, 0, 0, 0},
-    [SEC_U32] = {"u32", 4, 0, 0, 0},
-    [SEC_U64] = {"u64", 8, 0, 0, 0},
-    [SEC_BOOL] = {"bool", 1, 0, 0, 0},
-    [SEC_F8_E4M3] = {"f8e4m3", 1, 0x1p-3, 0x1p-6, 448},
-    [SEC_F8_E5M2] = {"f8e5m2", 1, 0x1p-2, 0x1p-14, 57344},
-    [SEC_C64] = {"c64", 8, FLT_EPSILON, FLT_MIN, FLT_MAX},
-    [SEC_C128] = {"c128", 16, DBL_EPSILON, DBL_MIN, DBL_MAX},
+/* A conversion in two stages takes this many elements at a time, so that they stay in the L1 cache between them. */
+enum { CHUNK = 512 };
+
+static const sec_dtype_info dtypes[SEC_DTYPE_END] = {
+    [0] = {.name = "other"},
+    [SECANT_F64] = {.name = "f64", .size = 8, .eps = DBL_EPSILON, .tiny = DBL_MIN, .max = DBL_MAX},
+    [SECANT_F32] = {.name = "f32", .size = 4, .eps = FLT_EPSILON, .tiny = FLT_MIN, .max = FLT_MAX},
+    [SECANT_F16] = {.name = "f16", .size = 2, .eps = 0x1p-10, .tiny = 0x1p-14, .max = 65504},
+    [SECANT_BF16] = {.name = "bf16", .size = 2, .eps = 0x1p-7, .tiny = FLT_MIN, .max = 0x1.fep127},
+    [SEC_WIDE] = {.name = "long double",
+                  .size = sizeof(long double),
+                  .eps = (double)LDBL_EPSILON,
+                  .tiny = DBL_MIN,
+                  .max = DBL_MAX},
+    [SEC_I8] = {.name = "i8", .size = 1},
+    [SEC_I16] = {.name = "i16", .size = 2},
+    [SECANT_I32] = {.name = "i32", .size = 4},
+    [SEC_I64] = {.name = "i64", .size = 8},
+    [SEC_U8] = {.name = "u8", .size = 1},
+    [SEC_U16] = {.name = "u16", .size = 2},
+    [SEC_U32] = {.name = "u32", .size = 4},
+    [SEC_U64] = {.name = "u64", .size = 8},
+    [SEC_BOOL] = {.name = "bool", .size = 1},
+    [SEC_F8_E4M3] = {.name = "f8e4m3", .size = 1, .eps = 0x1p-3, .tiny = 0x1p-6, .max = 448},
+    [SEC_F8_E5M2] = {.name = "f8e5m2", .size = 1, .eps = 0x1p-2, .tiny = 0x1p-14, .max = 57344},
+    [SEC_C64] = {.name = "c64", .size = 8, .eps = FLT_EPSILON, .tiny = FLT_MIN, .max = FLT_MAX},
+    [SEC_C128] = {.name = "c128", .size = 16, .eps = DBL_EPSILON, .tiny = DBL_MIN, .max = DBL_MAX},
 };
 
-const sec_dtype_info *sec_dtype(secant_dtype dtype) { return &types[dtype > 0 && dtype < SEC_DTYPE_END ? dtype : 0]; }
+static const struct {
+    const char *name;
+    secant_dtype dtype;
+} other_spellings[] = {
+    {"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},    {"float32", SECANT_F32},
+    {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},   {"fp16", SECANT_F16},
+    {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16},
+};
+
+const sec_dtype_info *sec_dtype(secant_dtype dtype) {
+    const bool is_known = dtype > 0 && dtype < SEC_DTYPE_END;
+    return &dtypes[is_known ? dtype : 0];
+}
 
 secant_dtype sec_dtype_named(const char *name) {
-    static const struct {
-        const char *name;
-        secant_dtype dtype;
-    } spellings[] = {{"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},   {"float32", SECANT_F32},
-                     {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},  {"fp16", SECANT_F16},
-                     {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16}};
     for (secant_dtype dtype = 1; dtype < SEC_DTYPE_END; dtype++)
-        if (strcasecmp(name, types[dtype].name) == 0) return dtype;
-    for (int k = 0; k < SEC_COUNT(spellings); k++)
-        if (strcasecmp(name, spellings[k].name) == 0) return spellings[k].dtype;
+        if (strcasecmp(name, dtypes[dtype].name) == 0) return dtype;
+
+    for (int k = 0; k < SEC_COUNT(other_spellings); k++)
+        if (strcasecmp(name, other_spellings[k].name) == 0) return other_spellings[k].dtype;
     return 0;
 }
 
-/* E4M3 has no infinity: its top exponent holds numbers, and one NaN. E5M2 is the high byte of an f16. */
+/* E4M3 has no infinity: its top exponent holds numbers, and one NaN. */
 static float from_e4m3(uint8_t bits) {
-    const float scaled = secant_from_f16((uint16_t)((bits & 0x80U) << 8 | (bits & 0x7fU) << 7));
-    return (bits & 0x7f) == 0x7f ? NAN : scaled * 256;
+    const unsigned sign = bits & 0x80U;
+    const unsigned magnitude = bits & 0x7fU;
+
+    /* Read as an f16, whose exponent has a bias of 15 instead of 7, the value comes out 2^8 times too small. */
+    const float scaled_down = secant_from_f16((uint16_t)(sign << 8 | magnitude << 7));
+    return magnitude == 0x7f ? NAN : scaled_down * 256;
 }
 
-static float from_e5m2(uint8_t bits) { return secant_from_f16((uint16_t)(bits << 8)); }
+/* E5M2 is the high byte of an f16. */
+static float from_e5m2(uint8_t bits) {
+    return secant_from_f16((uint16_t)(bits << 8));
+}
 
-#define WIDEN(type, convert, to, from, count)                                                                          \
-    for (int64_t i = 0; i < (count); i++) (to)[i] = (double)convert(((const type *)(from))[i])
+static bool from_bool(uint8_t byte) {
+    return byte != 0;
+}
 
 #if defined(__x86_64__)
-/* Both return how many they did. */
-__attribute__((target("avx512f"))) static int64_t widen_with_avx512(float *to, const uint16_t *from, int64_t count) {
+/* Converts as many whole vectors of 16 as fit in `count`, and returns the number of elements in them. */
+__attribute__((target("avx512f"))) static int64_t f16_to_floats_avx512(float *to, const uint16_t *from, int64_t count) {
     for (int64_t i = 0; i + 16 <= count; i += 16)
         _mm512_storeu_ps(to + i, _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from + i))));
     return count / 16 * 16;
 }
 
-__attribute__((target("avx,f16c"))) static int64_t widen_with_f16c(float *to, const uint16_t *from, int64_t count) {
+/* Converts as many whole vectors of 8 as fit in `count`, and returns the number of elements in them. */
+__attribute__((target("avx,f16c"))) static int64_t f16_to_floats_f16c(float *to, const uint16_t *from, int64_t count) {
     for (int64_t i = 0; i + 8 <= count; i += 8)
         _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + i))));
     return count / 8 * 8;
 }
 #endif
 
-SEC_CLONED static void widen_bf16(float *to, const uint16_t *from, int64_t count) {
+static void f16_to_floats(float *to, const uint16_t *from, int64_t count) {
+    int64_t converted = 0;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f")) {
+        converted = f16_to_floats_avx512(to, from, count);
+    } else if (__builtin_cpu_supports("avx2")) { /* which implies F16C */
+        converted = f16_to_floats_f16c(to, from, count);
+    }
+#endif
+
+    for (int64_t i = converted; i < count; i++) to[i] = secant_from_f16(from[i]);
+}
+
+SEC_CLONED static void bf16_to_floats(float *to, const uint16_t *from, int64_t count) {
 #pragma omp simd simdlen(32)
     for (int64_t i = 0; i < count; i++) to[i] = secant_from_bf16(from[i]);
 }
 
-const float *sec_as_floats(float *room, const void *from, secant_dtype dtype, int64_t count) {
-    int64_t done = 0;
-    if (dtype == SECANT_BF16) return widen_bf16(room, from, count), room;
-    if (dtype != SECANT_F16) return dtype == SECANT_F32 ? from : NULL;
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2"))
-        done = (__builtin_cpu_supports("avx512f") ? widen_with_avx512 : widen_with_f16c)(room, from, count);
-#endif
-    for (; done < count; done++) room[done] = secant_from_f16(((const uint16_t *)from)[done]);
-    return room;
+const float *sec_as_floats(float *buffer, const void *from, secant_dtype dtype, int64_t count) {
+    switch (dtype) {
+    case SECANT_F32: return from;
+    case SECANT_F16: f16_to_floats(buffer, from, count); return buffer;
+    case SECANT_BF16: bf16_to_floats(buffer, from, count); return buffer;
+    default: return NULL;
+    }
 }
 
-SEC_CLONED static void widen_floats(double *to, const float *from, int64_t count) {
+SEC_CLONED static void floats_to_doubles(double *to, const float *from, int64_t count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) to[i] = from[i];
 }
 
-static void widen_through_floats(double *to, const void *from, secant_dtype dtype, int64_t count) {
-    float room[512];
-    for (int64_t first = 0; first < count; first += SEC_COUNT(room)) {
-        const int64_t length = SEC_MIN(SEC_COUNT(room), count - first);
-        widen_floats(to + first, sec_as_floats(room, (const char *)from + first * types[dtype].size, dtype, length),
-                     length);
+/* Converts f32, f16 or bf16 to double by way of float, for which there are vector loops. */
+static void to_doubles_through_floats(double *to, const void *from, secant_dtype dtype, int64_t count) {
+    float buffer[CHUNK];
+    for (int64_t first = 0; first < count; first += CHUNK) {
+        const int64_t length = SEC_MIN(CHUNK, count - first);
+        const char *chunk = (const char *)from + first * dtypes[dtype].size;
+        floats_to_doubles(to + first, sec_as_floats(buffer, chunk, dtype, length), length);
     }
 }
 
+/* Converts `count` elements of a C type to double. DECODE first passes each through a function. */
+#define DECODE(type, decode, to, from, count)                                                                          \
+    for (int64_t i = 0; i < (count); i++) (to)[i] = (double)decode(((const type *)(from))[i])
+#define CAST(type, to, from, count) DECODE(type, +, to, from, count)
+
 void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t count) {
     switch (dtype) {
-    case SECANT_F64: WIDEN(double, +, to, from, count); break;
+    case SECANT_F64: CAST(double, to, from, count); break;
     case SECANT_F32:
     case SECANT_F16:
-    case SECANT_BF16: widen_through_floats(to, from, dtype, count); break;
-    case SEC_WIDE: WIDEN(long double, +, to, from, count); break;
-    case SEC_I8: WIDEN(int8_t, +, to, from, count); break;
-    case SEC_I16: WIDEN(int16_t, +, to, from, count); break;
-    case SECANT_I32: WIDEN(int32_t, +, to, from, count); break;
-    case SEC_I64: WIDEN(int64_t, +, to, from, count); break;
-    case SEC_U8: WIDEN(uint8_t, +, to, from, count); break;
-    case SEC_U16: WIDEN(uint16_t, +, to, from, count); break;
-    case SEC_U32: WIDEN(uint32_t, +, to, from, count); break;
-    case SEC_U64: WIDEN(uint64_t, +, to, from, count); break;
-    case SEC_BOOL: WIDEN(uint8_t, !!, to, from, count); break;
-    case SEC_F8_E4M3: WIDEN(uint8_t, from_e4m3, to, from, count); break;
-    case SEC_F8_E5M2: WIDEN(uint8_t, from_e5m2, to, from, count); break;
+    case SECANT_BF16: to_doubles_through_floats(to, from, dtype, count); break;
+    case SEC_WIDE: CAST(long double, to, from, count); break;
+    case SEC_I8: CAST(int8_t, to, from, count); break;
+    case SEC_I16: CAST(int16_t, to, from, count); break;
+    case SECANT_I32: CAST(int32_t, to, from, count); break;
+    case SEC_I64: CAST(int64_t, to, from, count); break;
+    case SEC_U8: CAST(uint8_t, to, from, count); break;
+    case SEC_U16: CAST(uint16_t, to, from, count); break;
+    case SEC_U32: CAST(uint32_t, to, from, count); break;
+    case SEC_U64: CAST(uint64_t, to, from, count); break;
+    case SEC_BOOL: DECODE(uint8_t, from_bool, to, from, count); break;
+    case SEC_F8_E4M3: DECODE(uint8_t, from_e4m3, to, from, count); break;
+    case SEC_F8_E5M2: DECODE(uint8_t, from_e5m2, to, from, count); break;
     default: break;
     }
 }
 
-/* Rounding to odd on the way through float keeps the second rounding, to 16 bits, exact. */
+/* Rounds toward zero, and sets the last bit if that lost anything. Rounding such a float to 16 bits gives what rounding
+ * the double directly would; rounding to nearest twice does not. */
 static float round_to_odd(double x) {
-    float near = (float)x;
-    if ((double)near == x || !isfinite(near)) return near;
-    uint32_t bits = secant_bits_of_(near) - (fabs((double)near) > fabs(x));
-    return secant_float_of_(bits | 1U);
+    const float nearest = (float)x;
+    if ((double)nearest == x || !isfinite(nearest)) return nearest;
+
+    const bool rounded_away_from_zero = fabs((double)nearest) > fabs(x);
+    const uint32_t truncated = secant_bits_of_(nearest) - rounded_away_from_zero;
+    return secant_float_of_(truncated | 1U);
+}
+
+/* Truncates to int32. A NaN or a value out of range, which C leaves undefined, gives INT32_MIN. */
+static int32_t to_int32(double x) {
+    return fabs(x) <= INT32_MAX ? (int32_t)x : INT32_MIN;
 }
 
 void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count) {
@@ -153,33 +201,44 @@ void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t c
         for (int64_t i = 0; i < count; i++) ((long double *)to)[i] = from[i];
         break;
     case SECANT_I32:
-        for (int64_t i = 0; i < count; i++)
-            ((int32_t *)to)[i] = fabs(from[i]) <= INT32_MAX ? (int32_t)from[i] : INT32_MIN;
+        for (int64_t i = 0; i < count; i++) ((int32_t *)to)[i] = to_int32(from[i]);
         break;
     default: break;
     }
 }
 
 void sec_round(double *values, secant_dtype dtype, int64_t count) {
-    enum { BLOCK = 512 };
+    const bool is_narrower = dtype == SECANT_F32 || dtype == SECANT_F16 || dtype == SECANT_BF16;
+    if (!is_narrower) return;
+
     union {
-        float single[BLOCK];
-        uint16_t half[BLOCK];
+        float single[CHUNK];
+        uint16_t half[CHUNK];
     } stored;
-    if (dtype != SECANT_F32 && dtype != SECANT_F16 && dtype != SECANT_BF16) return;
-    for (int64_t first = 0; first < count; first += BLOCK) {
-        int64_t length = SEC_MIN(BLOCK, count - first);
+
+    for (int64_t first = 0; first < count; first += CHUNK) {
+        const int64_t length = SEC_MIN(CHUNK, count - first);
         sec_from_double(&stored, dtype, values + first, length);
         sec_to_double(values + first, &stored, dtype, length);
     }
 }
 
-double sec_ulp(double value, secant_dtype dtype) {
-    const sec_dtype_info *type = sec_dtype(dtype);
-    double size = SEC_MAX(fabs(value), type->tiny);
+/* Returns the largest power of two that is at most a positive, normal x, by clearing its fraction. */
+static double power_of_two_below(double x) {
+    const uint64_t exponent_mask = 0x7ff0000000000000ULL;
     uint64_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits &= 0x7ff0000000000000ULL;
-    memcpy(&size, &bits, sizeof bits);
-    return size * type->eps;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= exponent_mask;
+
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+double sec_ulp(double value, secant_dtype dtype) {
+    const sec_dtype_info *info = sec_dtype(dtype);
+
+    /* Subnormal numbers are spaced like the smallest normal ones. */
+    const double magnitude = SEC_MAX(fabs(value), info->tiny);
+    return power_of_two_below(magnitude) * info->eps;
 }

@@ -1,5 +1,7 @@
+/* A pool is a linked list of blocks from calloc, one for each allocation. */
 #include "core/pool.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,21 +9,27 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-struct sec_block {
-    struct sec_block *previous;
+typedef struct sec_pool_block {
+    struct sec_pool_block *previous;
     _Alignas(max_align_t) char data[];
-};
+} pool_block;
+
+/* Returns a zeroed block, or NULL if its size is absurd or memory has run out. */
+static pool_block *new_block(int64_t count, size_t size) {
+    size_t bytes;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, size, &bytes)) return NULL;
+    if (bytes >= PTRDIFF_MAX / 2) return NULL;
+    return calloc(1, sizeof(pool_block) + bytes);
+}
 
 void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size) {
-    size_t bytes;
-    struct sec_block *block = NULL;
-    if (count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes) && bytes < PTRDIFF_MAX / 2)
-        block = calloc(1, sizeof *block + bytes);
+    pool_block *block = new_block(count, size);
     if (!block) {
         pool->failed = true;
         sec_set_message("out of memory: %.3g GiB more is needed", (double)count * (double)size / (1 << 30));
         return NULL;
     }
+
     block->previous = pool->last;
     pool->last = block;
     return block->data;
@@ -30,10 +38,12 @@ void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size) {
 char *sec_pool_print(sec_pool *pool, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    const int length = vsnprintf(NULL, 0, format, args);
     va_end(args);
+
     char *text = sec_pool_alloc(pool, (int64_t)length + 1, 1);
     if (!text) return NULL;
+
     va_start(args, format);
     vsnprintf(text, (size_t)length + 1, format, args);
     va_end(args);
@@ -42,35 +52,48 @@ char *sec_pool_print(sec_pool *pool, const char *format, ...) {
 
 void sec_pool_free(sec_pool *pool) {
     while (pool->last) {
-        struct sec_block *block = pool->last;
+        pool_block *block = pool->last;
         pool->last = block->previous;
         free(block);
     }
     pool->failed = false;
 }
 
-/* The capacity is the next power of two, so it need not be stored. */
 int sec_grow(void *array, int64_t count, size_t size) {
-    if (count & (count - 1)) return 0;
+    /* The array doubles whenever the count is 0 or a power of two, so its capacity need not be stored. */
+    const bool is_full = (count & (count - 1)) == 0;
+    if (!is_full) return 0;
+
+    /* The caller's pointer has a type of its own, so it is reached through memcpy. */
     void *items;
     memcpy(&items, array, sizeof items);
     items = reallocarray(items, count ? 2 * (size_t)count : 1, size);
     if (!items) return SEC_FAIL("out of memory");
+
     memcpy(array, &items, sizeof items);
     return 0;
 }
 
-double sec_memory_limit(void) {
-    double limit = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    struct rlimit own;
-    if (getrlimit(RLIMIT_AS, &own) == 0) limit = SEC_MIN(limit, (double)own.rlim_cur);
-    if (getrlimit(RLIMIT_DATA, &own) == 0) limit = SEC_MIN(limit, (double)own.rlim_cur);
+/* Returns the soft limit on a resource, or infinity if it cannot be read. */
+static double resource_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? (double)limit.rlim_cur : INFINITY;
+}
+
+/* Returns the memory limit of the cgroup, or infinity if there is none. */
+static double cgroup_limit(void) {
     FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    if (file) {
-        char line[32];
-        double group = fgets(line, sizeof line, file) ? strtod(line, NULL) : 0;
-        if (group > 0) limit = SEC_MIN(limit, group);
-        fclose(file);
-    }
-    return limit;
+    if (!file) return INFINITY;
+
+    /* With no limit the file says "max", which reads as 0. */
+    char line[32];
+    const double bytes = fgets(line, sizeof line, file) ? strtod(line, NULL) : 0;
+    fclose(file);
+    return bytes > 0 ? bytes : INFINITY;
+}
+
+double sec_memory_limit(void) {
+    const double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const double of_process = fmin(resource_limit(RLIMIT_AS), resource_limit(RLIMIT_DATA));
+    return fmin(physical, fmin(of_process, cgroup_limit()));
 }

@@ -1,4 +1,4 @@
-/* Allocations that are released together, which gives a function or an object one cleanup path. */
+/* Host memory: pools, arrays that grow, and how much there is. */
 #ifndef SEC_CORE_POOL_H
 #define SEC_CORE_POOL_H
 
@@ -8,23 +8,30 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Starts as {0}. `failed` stays set after a failure, so that a run of allocations needs one test. */
+/* Allocations that are released together, which gives a function or an object one cleanup path. It starts as {0}. */
 typedef struct sec_pool {
-    struct sec_block *last;
-    bool failed;
+    struct sec_pool_block *last;
+    bool failed; /* stays set after a failure, so that a run of allocations needs one test */
 } sec_pool;
 
-/* Zeroed memory, or NULL with a message. */
+/* Returns zeroed memory for `count` items of `size` bytes, or NULL with a message. */
 void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size);
-char *sec_pool_print(sec_pool *pool, const char *format, ...) SEC_PRINTF(2);
-void sec_pool_free(sec_pool *pool);
 
+/* Returns `count` zeroed items of a type, or NULL with a message. */
 #define SEC_NEW(pool, type, count) ((type *)sec_pool_alloc(pool, count, sizeof(type)))
 
-/* Makes room for one more in a malloc'ed array of `count` items; `array` is the address of its pointer. */
+/* Returns a formatted string in the pool, or NULL with a message. */
+char *sec_pool_print(sec_pool *pool, const char *format, ...) SEC_PRINTF(2);
+
+/* Releases all of a pool's memory. The pool can then be used again. */
+void sec_pool_free(sec_pool *pool);
+
+/* Makes room for one more item in a malloc'ed array that holds `count`. `array` is the address of its pointer, which
+ * starts as NULL. It must be called before each item is added. */
 int sec_grow(void *array, int64_t count, size_t size);
 
-/* The bytes that this process can hope to use: physical memory, or a lower limit of its own or of its cgroup. */
+/* Returns the bytes that this process can hope to use: physical memory, or a lower limit of its own or of its cgroup.
+ */
 double sec_memory_limit(void);
 
 #endif

@@ -1,3 +1,4 @@
+/* Streams of random numbers, from GSL's Tausworthe generator. */
 #include "core/random.h"
 
 #include <gsl/gsl_randist.h>
@@ -20,6 +21,8 @@ sec_random *sec_random_new(sec_pool *pool) {
 
 void sec_random_seed(sec_random *random, uint64_t seed, uint64_t stream) {
     const uint64_t mixed = sec_hash(sec_hash(seed, 0), stream);
+
+    /* The generator takes a seed of 32 bits. */
     gsl_rng_set(&random->generator, (unsigned long)(mixed >> 32));
 }
 

@@ -14,11 +14,16 @@ sec_random *sec_random_new(sec_pool *pool);
 /* Restarts the generator at one of the streams of a seed. */
 void sec_random_seed(sec_random *random, uint64_t seed, uint64_t stream);
 
-double sec_uniform(sec_random *random); /* in [0, 1) */
+/* Draws a uniform number in [0, 1). */
+double sec_uniform(sec_random *random);
+
+/* Draws from the standard normal distribution. */
 double sec_normal(sec_random *random);
+
+/* Draws a uniform integer from 0 to below `bound`. */
 int64_t sec_below(sec_random *random, int64_t bound);
 
-/* The SplitMix64 output function at position `index` of the sequence `key`. */
+/* Returns 64 random bits: output number `index` of the SplitMix64 generator with the seed `key`. */
 static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
     uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ULL;
@@ -26,15 +31,22 @@ static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
     return z ^ z >> 31;
 }
 
-/* A hash as a number in [0, 1). */
-static inline double sec_fraction(uint64_t hash) { return (double)(hash >> 11) * 0x1p-53; }
+/* Returns the upper 53 bits of a hash as a number in [0, 1). */
+static inline double sec_fraction(uint64_t hash) {
+    return (double)(hash >> 11) * 0x1p-53;
+}
 
-/* A random sign times a size in [0.5, 1): never near zero, and never equal to another. */
+/* Returns a number of random sign with a random size in [0.5, 1), from sec_hash. As a factor for a perturbation it is
+ * never near zero, and practically never equal to another. */
 static inline double sec_jitter(uint64_t key, uint64_t index) {
+    const uint64_t sign_and_fraction = sec_hash(key, index) & 0x800fffffffffffffULL;
+    const uint64_t exponent_of_one_half = 0x3fe0000000000000ULL;
+
     union {
         uint64_t bits;
         double value;
-    } number = {(sec_hash(key, index) & 0x800fffffffffffffULL) | 0x3fe0000000000000ULL};
+    } number = {.bits = sign_and_fraction | exponent_of_one_half};
+
     return number.value;
 }
 

@@ -1,7 +1,12 @@
+/* Arithmetic on shapes and strides. */
 #include "core/tensor.h"
+
+/* The bytes of a long double or a c128. */
+enum { WIDEST_ELEMENT = 16 };
 
 secant_tensor sec_tensor(void *data, secant_dtype dtype, int rank, const int64_t *shape) {
     secant_tensor tensor = {.data = data, .dtype = dtype, .rank = rank};
+
     int64_t stride = 1;
     for (int axis = rank - 1; axis >= 0; axis--) {
         tensor.shape[axis] = shape[axis];
@@ -13,9 +18,11 @@ secant_tensor sec_tensor(void *data, secant_dtype dtype, int rank, const int64_t
 
 bool sec_shape_count(const int64_t *shape, int rank, int64_t *count) {
     *count = 1;
-    for (int axis = 0; axis < rank; axis++)
-        if (shape[axis] < 0 || __builtin_mul_overflow(*count, shape[axis], count)) return false;
-    return *count <= INT64_MAX / 16;
+    for (int axis = 0; axis < rank; axis++) {
+        if (shape[axis] < 0) return false;
+        if (__builtin_mul_overflow(*count, shape[axis], count)) return false;
+    }
+    return *count <= INT64_MAX / WIDEST_ELEMENT;
 }
 
 size_t sec_tensor_bytes(const secant_tensor *tensor) {
@@ -23,17 +30,19 @@ size_t sec_tensor_bytes(const secant_tensor *tensor) {
 }
 
 bool sec_tensor_is_packed(const secant_tensor *tensor) {
-    int64_t stride = 1;
+    int64_t packed_stride = 1;
     for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-        if (tensor->shape[axis] > 1 && tensor->stride[axis] != stride) return false;
-        stride *= tensor->shape[axis];
+        const bool stride_matters = tensor->shape[axis] > 1;
+        if (stride_matters && tensor->stride[axis] != packed_stride) return false;
+        packed_stride *= tensor->shape[axis];
     }
     return true;
 }
 
 int64_t sec_tensor_span(const secant_tensor *tensor) {
-    int64_t count = secant_count(tensor);
-    return count ? sec_tensor_offset(tensor, count - 1) + 1 : 0;
+    const int64_t count = secant_count(tensor);
+    if (count == 0) return 0;
+    return sec_tensor_offset(tensor, count - 1) + 1;
 }
 
 int64_t sec_tensor_offset(const secant_tensor *tensor, int64_t position) {
@@ -47,21 +56,33 @@ int64_t sec_tensor_offset(const secant_tensor *tensor, int64_t position) {
 
 void sec_unravel(int64_t position, const int64_t *shape, int rank, int64_t *index) {
     for (int axis = rank - 1; axis >= 0; axis--) {
-        index[axis] = shape[axis] ? position % shape[axis] : 0;
-        if (shape[axis]) position /= shape[axis];
+        if (shape[axis] == 0) {
+            index[axis] = 0;
+            continue;
+        }
+
+        index[axis] = position % shape[axis];
+        position /= shape[axis];
     }
 }
 
-static void *element(const secant_tensor *tensor, int64_t position) {
+static void *element_at(const secant_tensor *tensor, int64_t position) {
     return (char *)tensor->data + sec_tensor_offset(tensor, position) * sec_dtype(tensor->dtype)->size;
 }
 
+/* Returns how many elements one conversion can take: all of a contiguous tensor, and otherwise one. */
+static int64_t run_length(const secant_tensor *tensor) {
+    return sec_tensor_is_packed(tensor) ? secant_count(tensor) : 1;
+}
+
 void sec_tensor_set(const secant_tensor *tensor, const double *values) {
-    int64_t count = secant_count(tensor), run = sec_tensor_is_packed(tensor) ? count : 1;
-    for (int64_t i = 0; i < count; i += run) sec_from_double(element(tensor, i), tensor->dtype, values + i, run);
+    const int64_t count = secant_count(tensor);
+    const int64_t run = run_length(tensor);
+    for (int64_t i = 0; i < count; i += run) sec_from_double(element_at(tensor, i), tensor->dtype, values + i, run);
 }
 
 void sec_tensor_get(const secant_tensor *tensor, double *values) {
-    int64_t count = secant_count(tensor), run = sec_tensor_is_packed(tensor) ? count : 1;
-    for (int64_t i = 0; i < count; i += run) sec_to_double(values + i, element(tensor, i), tensor->dtype, run);
+    const int64_t count = secant_count(tensor);
+    const int64_t run = run_length(tensor);
+    for (int64_t i = 0; i < count; i += run) sec_to_double(values + i, element_at(tensor, i), tensor->dtype, run);
 }
