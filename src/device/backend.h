@@ -7,25 +7,31 @@
 #include <stdbool.h>
 
 typedef struct sec_device sec_device;
+
+/* Each runtime defines these two for itself. */
 typedef struct sec_stream sec_stream;
 typedef struct sec_event sec_event;
 
-/* One device's part in a sum over devices. */
+/* One device's operand of an all-reduce. */
 typedef struct {
     sec_stream *stream;
     void *data;
 } sec_share;
 
-/* The second is host memory that copies can reach while the host goes on. */
-typedef enum { SEC_ON_DEVICE, SEC_ON_HOST } sec_place;
+/* Where an allocation lies. */
+typedef enum {
+    SEC_ON_DEVICE,
+    SEC_ON_HOST /* in host memory that copies can reach while the host goes on: pinned memory, for a GPU */
+} sec_place;
 
+/* Memory, streams and events, after the model of CUDA's. Back ends may share a runtime. */
 typedef struct {
     int (*alloc)(sec_device *device, size_t bytes, sec_place place, void **data); /* aligned to 64 bytes */
     void (*release)(sec_device *device, sec_place place, void *data);
 
     int (*stream_open)(sec_device *device, sec_stream **stream);
     void (*stream_close)(sec_stream *stream);
-    int (*finish)(sec_stream *stream);
+    int (*finish)(sec_stream *stream); /* waits for all that was enqueued, and returns the earliest failure */
 
     int (*event_open)(sec_device *device, sec_event **event);
     void (*event_close)(sec_event *event);
@@ -36,53 +42,64 @@ typedef struct {
     int (*run)(sec_stream *stream, secant_function function, secant_call *call); /* sets call->stream */
     int (*record)(sec_stream *stream, sec_event *event);
     int (*wait)(sec_stream *stream, sec_event *event); /* for the latest record that was enqueued */
-    /* Leaves the same sum, added in a fixed order, on every device. */
-    int (*all_reduce)(const sec_share *shares, int devices, secant_dtype dtype, int64_t count);
+
+    /* Enqueues a sum over devices, which leaves the same result, added in a fixed order, on every one. */
+    int (*all_reduce)(const sec_share *operands, int devices, secant_dtype dtype, int64_t count);
 
     /* Sets call->stream and readies this thread for a kernel's `prepare` or `destroy`. */
     int (*enter)(sec_stream *stream, secant_call *call);
 } sec_runtime;
 
+/* A kind of device, such as cpu or cudnn: a runtime and a set of kernels. */
 typedef struct sec_backend {
     const char *name;
     const char *kind;   /* the `device` of the plug-ins that it can run */
-    secant_dtype dtype; /* the default for training */
+    secant_dtype dtype; /* the one to use when the user names none */
     const sec_runtime *runtime;
+
     /* Reads device->index and device->threads; sets device->context and device->description. */
     int (*open)(sec_device *device);
-    void (*close)(sec_device *device);
-    /* Its kernels in turn, then NULL. */
+    void (*close)(sec_device *device); /* may be NULL */
+
+    /* Returns the kernel at a position among the back end's kernels, or NULL past the last. */
     const secant_kernel *(*kernel)(const sec_device *device, int index);
-    const struct sec_backend *fallback; /* in training, its kernels serve on this device for those that it lacks */
-    bool fuses;                         /* training is to use its fused kernels */
+
+    const struct sec_backend *fallback; /* its kernels can run on this device too, for the ops that this one lacks */
+    bool fuses;                         /* its fused kernels are to be preferred to the ops that they are made of */
 } sec_backend;
 
+/* An open device, such as cuda:0. */
 struct sec_device {
     const sec_backend *backend;
     char name[32];
-    int index; /* -1 when the name has none */
+    int index; /* the number after the colon; -1 when the name has none */
     int threads;
     char description[192];
     char note[128];    /* what every result from it must say: which GPU, and which arithmetic */
     bool is_simulated; /* the GPU is the simulator of the tests, so its timings mean nothing */
-    void *context;
-    sec_stream *stream, *transfer; /* for computing, and for copies and sums that go on beside it */
-    sec_event *event;
+    void *context;     /* the back end's own state */
+
+    sec_stream *stream;          /* for computing */
+    sec_stream *transfer;        /* for copies and sums that go on beside the computing */
+    sec_event *event;            /* for sec_device_order */
     struct sec_overlay *overlay; /* a trainer's, or NULL */
 };
 
-/* Our own kernels can return a status that they have left a message for, as this code. */
-enum { SEC_OWN_CODES = -424200 };
+/* A built-in kernel can return a status of core/status.h, for which it has left a message. To tell it from the codes of
+ * a plug-in, it is moved into the range of SEC_OWN_CODE_RANGE codes below SEC_OWN_CODES. */
+enum { SEC_OWN_CODES = -424200, SEC_OWN_CODE_RANGE = 100 };
 
+/* Returns the code that a built-in kernel returns for a status. */
 static inline int sec_kernel_code(int status) {
     return status ? SEC_OWN_CODES + status : 0;
 }
 
+/* Whether a kernel's code is a failure that came from sec_kernel_code. */
 static inline bool sec_code_is_ours(int code) {
-    return code < SEC_OWN_CODES && code > SEC_OWN_CODES - 100;
+    return code < SEC_OWN_CODES && code > SEC_OWN_CODES - SEC_OWN_CODE_RANGE;
 }
 
-/* The status and message for what a kernel's function returned. */
+/* Returns the status for the code that a kernel's function returned, and leaves a message if it is a failure. */
 int sec_kernel_status(int code);
 
 #endif

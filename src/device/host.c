@@ -1,220 +1,307 @@
+/* Streams and events on the host. A stream is a queue of tasks, which a thread of its own works through. */
 #include "device/host.h"
 
-#include "core/pool.h"
 #include "core/text.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { QUEUE_SIZE = 256, HUGE_PAGE = 1 << 21 };
+enum {
+    QUEUE_SIZE = 256,   /* tasks; enqueuing waits while the queue is full */
+    ALIGNMENT = 64,     /* bytes, as sec_runtime promises */
+    HUGE_PAGE = 1 << 21 /* bytes */
+};
 
-typedef struct task {
-    int (*work)(const struct task *task);
-    void *to;
-    const void *from;
-    size_t size;
-    secant_function function;
-} task;
+/* An event is a point in a stream's queue. */
+struct sec_event {
+    sec_stream *stream;    /* NULL until the event is recorded */
+    uint64_t tasks_before; /* the event has happened once the stream has done this many */
+};
+
+/* A piece of work on a stream: a function, and the arguments that it uses. */
+typedef struct stream_task {
+    int (*perform)(const struct stream_task *task);
+
+    union {
+        struct {
+            void *to;
+            const void *from;
+            size_t bytes;
+        } memory;
+
+        struct {
+            secant_function function;
+            secant_call *call;
+            const sec_device *device;
+        } kernel;
+
+        sec_event awaited;
+    };
+} stream_task;
 
 struct sec_stream {
     sec_device *device;
-    bool threaded, closing;
+    bool has_thread; /* without one, a task is done as it is enqueued */
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    uint64_t enqueued, done;
-    task queue[QUEUE_SIZE];
-    int status; /* the first failure since the last finish */
+
+    pthread_mutex_t lock;   /* guards all that follows */
+    pthread_cond_t changed; /* signals a change of `enqueued`, `done` or `is_closing` */
+    bool is_closing;
+    uint64_t enqueued;             /* the number of tasks so far */
+    uint64_t done;                 /* the number of those that are done */
+    stream_task queue[QUEUE_SIZE]; /* a ring */
+    int status;                    /* the earliest failure since the last finish */
     char message[SEC_MESSAGE_SIZE];
 };
 
-/* An event is a place in a stream's queue. */
-struct sec_event {
-    sec_stream *stream;
-    uint64_t place;
-};
-
-static int alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
+static int host_alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
     (void)place;
+
+    /* A large block gets whole huge pages, which spare the TLB. */
     const bool is_large = bytes >= HUGE_PAGE / 2;
-    if (is_large) bytes += -bytes % HUGE_PAGE;
-    if (posix_memalign(data, is_large ? HUGE_PAGE : 64, bytes ? bytes : 1) == 0) {
-        if (is_large) madvise(*data, bytes, MADV_HUGEPAGE);
-        return 0;
-    }
-    return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)bytes / (1 << 30));
+    const size_t padding = is_large ? -bytes % HUGE_PAGE : 0;
+    const size_t size = bytes + padding;
+    if (posix_memalign(data, is_large ? HUGE_PAGE : ALIGNMENT, size > 0 ? size : 1) != 0)
+        return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)size / (1 << 30));
+
+    if (is_large) madvise(*data, size, MADV_HUGEPAGE);
+    return 0;
 }
 
-static void release(sec_device *device, sec_place place, void *data) {
-    (void)device, (void)place;
+static void host_release(sec_device *device, sec_place place, void *data) {
+    (void)device;
+    (void)place;
     free(data);
 }
 
-static void *serve(void *argument) {
-    sec_stream *stream = argument;
+/* Does the next task in the queue. The caller holds the lock, which is let go while the task runs. */
+static void perform_next_task(sec_stream *stream) {
+    const stream_task task = stream->queue[stream->done % QUEUE_SIZE];
+    pthread_mutex_unlock(&stream->lock);
+    const int status = task.perform(&task);
     pthread_mutex_lock(&stream->lock);
-    while (stream->done < stream->enqueued || !stream->closing) {
-        if (stream->done == stream->enqueued) {
+
+    if (status && !stream->status) {
+        stream->status = status;
+        SEC_PRINT(stream->message, "%s", sec_message());
+    }
+    stream->done++;
+    pthread_cond_broadcast(&stream->changed);
+}
+
+/* The thread of a stream. It ends once the stream is closing and its queue is empty. */
+static void *serve_stream(void *argument) {
+    sec_stream *stream = argument;
+
+    pthread_mutex_lock(&stream->lock);
+    while (stream->done < stream->enqueued || !stream->is_closing) {
+        if (stream->done < stream->enqueued) {
+            perform_next_task(stream);
+        } else {
             pthread_cond_wait(&stream->changed, &stream->lock);
-            continue;
         }
-        task next = stream->queue[stream->done % QUEUE_SIZE];
-        pthread_mutex_unlock(&stream->lock);
-        int status = next.work(&next);
-        pthread_mutex_lock(&stream->lock);
-        if (status && !stream->status) {
-            stream->status = status;
-            SEC_PRINT(stream->message, "%s", sec_message());
-        }
-        stream->done++;
-        pthread_cond_broadcast(&stream->changed);
     }
     pthread_mutex_unlock(&stream->lock);
     return NULL;
 }
 
-static int enqueue(sec_stream *stream, task next) {
-    if (!stream->threaded) return next.work(&next);
+static int enqueue(sec_stream *stream, stream_task task) {
+    if (!stream->has_thread) return task.perform(&task);
+
     pthread_mutex_lock(&stream->lock);
     while (stream->enqueued - stream->done == QUEUE_SIZE) pthread_cond_wait(&stream->changed, &stream->lock);
-    stream->queue[stream->enqueued++ % QUEUE_SIZE] = next;
+
+    stream->queue[stream->enqueued % QUEUE_SIZE] = task;
+    stream->enqueued++;
     pthread_cond_broadcast(&stream->changed);
     pthread_mutex_unlock(&stream->lock);
     return 0;
 }
 
-static void reach(sec_stream *stream, uint64_t place) {
+static int host_record(sec_stream *stream, sec_event *event) {
     pthread_mutex_lock(&stream->lock);
-    while (stream->done < place) pthread_cond_wait(&stream->changed, &stream->lock);
+    *event = (sec_event){.stream = stream, .tasks_before = stream->enqueued};
+    pthread_mutex_unlock(&stream->lock);
+    return 0;
+}
+
+/* Returns the event that happens when all that has been enqueued on a stream so far is done. */
+static sec_event end_of_queue(sec_stream *stream) {
+    sec_event event;
+    host_record(stream, &event);
+    return event;
+}
+
+/* Blocks the calling thread until an event has happened. */
+static void block_until(sec_event event) {
+    sec_stream *stream = event.stream;
+    pthread_mutex_lock(&stream->lock);
+    while (stream->done < event.tasks_before) pthread_cond_wait(&stream->changed, &stream->lock);
     pthread_mutex_unlock(&stream->lock);
 }
 
-static void stream_close(sec_stream *stream) {
-    if (stream->threaded) {
+static void host_stream_close(sec_stream *stream) {
+    if (stream->has_thread) {
         pthread_mutex_lock(&stream->lock);
-        stream->closing = true;
+        stream->is_closing = true;
         pthread_cond_broadcast(&stream->changed);
         pthread_mutex_unlock(&stream->lock);
         pthread_join(stream->thread, NULL);
     }
+
     pthread_cond_destroy(&stream->changed);
     pthread_mutex_destroy(&stream->lock);
     free(stream);
 }
 
-static int stream_open(sec_device *device, sec_stream **opened) {
+static int host_stream_open(sec_device *device, sec_stream **opened) {
     sec_stream *stream = calloc(1, sizeof *stream);
     if (!stream) return SEC_FAIL("out of memory");
+
     stream->device = device;
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    int error = device->index >= 0 ? pthread_create(&stream->thread, NULL, serve, stream) : 0;
-    if (error) {
-        stream_close(stream);
-        return SEC_FAIL("cannot start a thread for %s: %s", device->name, strerror(error));
+
+    const bool is_numbered = device->index >= 0;
+    if (is_numbered) {
+        const int error = pthread_create(&stream->thread, NULL, serve_stream, stream);
+        if (error) {
+            host_stream_close(stream);
+            return SEC_FAIL("cannot start a thread for %s: %s", device->name, strerror(error));
+        }
+        stream->has_thread = true;
     }
-    stream->threaded = device->index >= 0;
+
     *opened = stream;
     return 0;
 }
 
-static int record(sec_stream *stream, sec_event *event) {
-    pthread_mutex_lock(&stream->lock);
-    *event = (sec_event){stream, stream->enqueued};
-    pthread_mutex_unlock(&stream->lock);
-    return 0;
-}
+static int host_finish(sec_stream *stream) {
+    if (!stream->has_thread) return 0;
+    block_until(end_of_queue(stream));
 
-static int finish(sec_stream *stream) {
-    if (!stream->threaded) return 0;
-    sec_event end;
-    record(stream, &end);
-    reach(stream, end.place);
-    int status = stream->status;
+    const int status = stream->status;
     stream->status = 0;
     return status ? SEC_STATUS(status, "%s", stream->message) : 0;
 }
 
-static int event_open(sec_device *device, sec_event **event) {
+static int host_event_open(sec_device *device, sec_event **event) {
     (void)device;
     *event = calloc(1, sizeof **event);
     return *event ? 0 : SEC_FAIL("out of memory");
 }
 
-static void event_close(sec_event *event) { free(event); }
+static void host_event_close(sec_event *event) {
+    free(event);
+}
 
-static int do_wait(const task *t) {
-    reach(t->to, t->size);
+static int perform_wait(const stream_task *task) {
+    block_until(task->awaited);
     return 0;
 }
 
-static int wait(sec_stream *stream, sec_event *event) {
-    return event->stream ? enqueue(stream, (task){.work = do_wait, .to = event->stream, .size = event->place}) : 0;
+static int host_wait(sec_stream *stream, sec_event *event) {
+    if (!event->stream) return 0;
+    return enqueue(stream, (stream_task){.perform = perform_wait, .awaited = *event});
 }
 
-static int do_copy(const task *t) {
-    memcpy(t->to, t->from, t->size);
+static int perform_copy(const stream_task *task) {
+    memcpy(task->memory.to, task->memory.from, task->memory.bytes);
     return 0;
 }
 
-static int copy(sec_stream *stream, void *to, const void *from, size_t bytes) {
-    return enqueue(stream, (task){.work = do_copy, .to = to, .from = from, .size = bytes});
+static int host_copy(sec_stream *stream, void *to, const void *from, size_t bytes) {
+    return enqueue(stream, (stream_task){.perform = perform_copy, .memory = {.to = to, .from = from, .bytes = bytes}});
 }
 
-static int do_clear(const task *t) {
-    memset(t->to, 0, t->size);
+static int perform_clear(const stream_task *task) {
+    memset(task->memory.to, 0, task->memory.bytes);
     return 0;
 }
 
-static int clear(sec_stream *stream, void *data, size_t bytes) {
-    return enqueue(stream, (task){.work = do_clear, .to = data, .size = bytes});
+static int host_clear(sec_stream *stream, void *data, size_t bytes) {
+    return enqueue(stream, (stream_task){.perform = perform_clear, .memory = {.to = data, .bytes = bytes}});
 }
 
-static int do_run(const task *t) {
-    secant_call *call = t->to;
-    call->stream = ((const sec_device *)t->from)->context;
-    return sec_kernel_status(t->function(call));
+static int perform_kernel(const stream_task *task) {
+    secant_call *call = task->kernel.call;
+    call->stream = task->kernel.device->context;
+    return sec_kernel_status(task->kernel.function(call));
 }
 
-static int run(sec_stream *stream, secant_function function, secant_call *call) {
-    return enqueue(stream, (task){.work = do_run, .to = call, .from = stream->device, .function = function});
+static int host_run(sec_stream *stream, secant_function function, secant_call *call) {
+    const stream_task task = {
+        .perform = perform_kernel,
+        .kernel = {.function = function, .call = call, .device = stream->device},
+    };
+    return enqueue(stream, task);
 }
 
-static int enter(sec_stream *stream, secant_call *call) { return call->stream = stream->device->context, 0; }
-
-static int add_f32(const task *t) {
-    for (size_t i = 0; i < t->size; i++) ((float *)t->to)[i] += ((const float *)t->from)[i];
+static int host_enter(sec_stream *stream, secant_call *call) {
+    call->stream = stream->device->context;
     return 0;
 }
 
-static int add_f64(const task *t) {
-    for (size_t i = 0; i < t->size; i++) ((double *)t->to)[i] += ((const double *)t->from)[i];
+static int perform_add_f32(const stream_task *task) {
+    float *sum = task->memory.to;
+    const float *term = task->memory.from;
+    const size_t count = task->memory.bytes / sizeof *sum;
+    for (size_t i = 0; i < count; i++) sum[i] += term[i];
     return 0;
 }
 
-static int follow(sec_stream *stream, sec_stream *leader) {
-    sec_event event;
-    record(leader, &event);
-    return wait(stream, &event);
+static int perform_add_f64(const stream_task *task) {
+    double *sum = task->memory.to;
+    const double *term = task->memory.from;
+    const size_t count = task->memory.bytes / sizeof *sum;
+    for (size_t i = 0; i < count; i++) sum[i] += term[i];
+    return 0;
 }
 
-/* The first stream adds the shares up and hands the sum out, while the others wait for it. */
-static int all_reduce(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
+/* Makes `follower` wait for what has been enqueued so far on `leader`. */
+static int follow(sec_stream *follower, sec_stream *leader) {
+    sec_event event = end_of_queue(leader);
+    return host_wait(follower, &event);
+}
+
+/* The stream of device 0 adds the operands up and hands the sum out, while the others wait for it. */
+static int host_all_reduce(const sec_share *operands, int devices, secant_dtype dtype, int64_t count) {
     if (dtype != SECANT_F32 && dtype != SECANT_F64) return SEC_FAIL("all-reduce takes f32 or f64");
-    sec_stream *root = shares[0].stream;
-    task add = {.work = dtype == SECANT_F32 ? add_f32 : add_f64, .to = shares[0].data, .size = (size_t)count};
+
+    sec_stream *root = operands[0].stream;
+    void *sum = operands[0].data;
+    const size_t bytes = (size_t)count * (size_t)sec_dtype(dtype)->size;
+
     for (int d = 1; d < devices; d++) {
-        add.from = shares[d].data;
-        SEC_TRY(follow(root, shares[d].stream));
+        const stream_task add = {
+            .perform = dtype == SECANT_F32 ? perform_add_f32 : perform_add_f64,
+            .memory = {.to = sum, .from = operands[d].data, .bytes = bytes},
+        };
+        SEC_TRY(follow(root, operands[d].stream));
         SEC_TRY(enqueue(root, add));
     }
+
     for (int d = 1; d < devices; d++) {
-        SEC_TRY(copy(root, shares[d].data, shares[0].data, (size_t)count * (dtype == SECANT_F32 ? 4 : 8)));
-        SEC_TRY(follow(shares[d].stream, root));
+        SEC_TRY(host_copy(root, operands[d].data, sum, bytes));
+        SEC_TRY(follow(operands[d].stream, root));
     }
     return 0;
 }
 
-const sec_runtime sec_host_runtime = {alloc, release, stream_open, stream_close, finish, event_open, event_close,
-                                      copy,  clear,   run,         record,       wait,   all_reduce, enter};
+const sec_runtime sec_host_runtime = {
+    .alloc = host_alloc,
+    .release = host_release,
+    .stream_open = host_stream_open,
+    .stream_close = host_stream_close,
+    .finish = host_finish,
+    .event_open = host_event_open,
+    .event_close = host_event_close,
+    .copy = host_copy,
+    .clear = host_clear,
+    .run = host_run,
+    .record = host_record,
+    .wait = host_wait,
+    .all_reduce = host_all_reduce,
+    .enter = host_enter,
+};

@@ -4,11 +4,14 @@
 
 #include "device/backend.h"
 
-/* A numbered device gives each stream a thread; the others do the work in the caller, at once.
- * Kernels get device->context as their stream. */
+/* A numbered device, such as cpu:0, gives each stream a thread. A device with no number does the work in the caller, at
+ * once. Kernels get device->context as their stream. */
 extern const sec_runtime sec_host_runtime;
 
-/* The plain references: in float64 as the device `ref`, and in all their precisions for the checker's own use. */
-extern const sec_backend sec_ref_backend, sec_plain_backend;
+/* The device `ref`, whose kernels are the references in float64. It is a row of the table of back ends, in ref.c. */
+extern const sec_backend sec_ref_backend;
+
+/* Like sec_ref_backend, but with the references in all three precisions, for the checker's own use. */
+extern const sec_backend sec_plain_backend;
 
 #endif

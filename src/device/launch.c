@@ -1,50 +1,81 @@
+/* Builds the secant_call of a kernel from its signature, and runs the kernel's functions on it. */
 #include "device/launch.h"
 
-static int describe(sec_launch *launch, const sec_signature *signature, int k, const int64_t *dims, bool uniform) {
-    const sec_spec *spec = &signature->tensor[k];
-    secant_tensor *value = &launch->in[k], *gradient = &launch->din[k];
-    SEC_TRY(sec_spec_tensor(spec, dims, launch->kernel->dtype, value));
-    if (uniform && sec_is_float(value->dtype)) value->dtype = launch->kernel->dtype;
-    *gradient = *value;
-    if (spec->sparse && !uniform) {
-        int64_t count;
-        gradient->shape[0] = sec_extent_value(&spec->rows, dims);
-        if (!sec_shape_count(gradient->shape, gradient->rank, &count) || !count)
-            return SEC_FAIL("the sparse gradient of %s has no valid size at this shape", spec->name);
-        launch->rows[k] = sec_tensor(NULL, SECANT_I32, 1, gradient->shape);
+static int allocate_arrays(sec_launch *launch, const sec_signature *signature) {
+    const int tensors = signature->inputs + signature->outputs;
+    launch->in = SEC_NEW(&launch->pool, secant_tensor, tensors);
+    launch->din = SEC_NEW(&launch->pool, secant_tensor, tensors);
+    launch->rows = SEC_NEW(&launch->pool, secant_tensor, signature->inputs);
+    launch->attribute = SEC_NEW(&launch->pool, secant_attribute, signature->attributes);
+    if (launch->pool.failed) return SEC_FAILED;
+
+    launch->out = launch->in + signature->inputs;
+    launch->dout = launch->din + signature->inputs;
+    return 0;
+}
+
+/* Gives a sparse input's gradient its number of rows, and describes the tensor that numbers those rows. */
+static int describe_sparse_gradient(const sec_spec *spec, const int64_t *dims, secant_tensor *gradient,
+                                    secant_tensor *rows) {
+    gradient->shape[0] = sec_extent_value(&spec->rows, dims);
+
+    int64_t count;
+    if (!sec_shape_count(gradient->shape, gradient->rank, &count) || count == 0)
+        return SEC_FAIL("the sparse gradient of %s has no valid size at this shape", spec->name);
+
+    *rows = sec_tensor(NULL, SECANT_I32, 1, gradient->shape);
+    return 0;
+}
+
+/* Describes each input and output, and its gradient. */
+static int describe_tensors(sec_launch *launch, const sec_signature *signature, const int64_t *dims,
+                            bool as_reference) {
+    const secant_dtype dtype = launch->kernel->dtype;
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        const sec_spec *spec = &signature->tensor[k];
+        secant_tensor *tensor = &launch->in[k];
+        secant_tensor *gradient = &launch->din[k];
+
+        SEC_TRY(sec_spec_tensor(spec, dims, dtype, tensor));
+        if (as_reference && sec_is_float(tensor->dtype)) tensor->dtype = dtype;
+
+        *gradient = *tensor;
+        if (spec->sparse && !as_reference) SEC_TRY(describe_sparse_gradient(spec, dims, gradient, &launch->rows[k]));
     }
     return 0;
 }
 
-int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
-                    const int64_t *dims, bool uniform) {
-    int inputs = signature->inputs, tensors = inputs + signature->outputs;
-    *launch = (sec_launch){.kernel = kernel, .device = device, .dims = signature->dims};
-    launch->in = SEC_NEW(&launch->pool, secant_tensor, tensors);
-    launch->din = SEC_NEW(&launch->pool, secant_tensor, tensors);
-    launch->rows = SEC_NEW(&launch->pool, secant_tensor, inputs);
-    launch->attribute = SEC_NEW(&launch->pool, secant_attribute, signature->attributes);
-    if (launch->pool.failed) return SEC_FAILED;
-    launch->out = launch->in + inputs;
-    launch->dout = launch->din + inputs;
-    for (int k = 0; k < tensors; k++) SEC_TRY(describe(launch, signature, k, dims, uniform));
+/* Gives each attribute its default. The names are copied, since the launch may outlive the signature. */
+static int describe_attributes(sec_launch *launch, const sec_signature *signature) {
     for (int a = 0; a < signature->attributes; a++) {
         const sec_attribute *attribute = &signature->attribute[a];
-        launch->attribute[a] =
-            (secant_attribute){sec_pool_print(&launch->pool, "%s", attribute->name), attribute->choice[0]};
+        launch->attribute[a].name = sec_pool_print(&launch->pool, "%s", attribute->name);
+        launch->attribute[a].value = attribute->choice[0];
     }
-    launch->call = (secant_call){.size = sizeof(secant_call),
-                                 .in = launch->in,
-                                 .out = launch->out,
-                                 .dout = launch->dout,
-                                 .din = launch->din,
-                                 .rows = launch->rows,
-                                 .attribute = launch->attribute,
-                                 .inputs = inputs,
-                                 .outputs = signature->outputs,
-                                 .attributes = signature->attributes,
-                                 .user = kernel->user};
     return launch->pool.failed ? SEC_FAILED : 0;
+}
+
+int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
+                    const int64_t *dims, bool as_reference) {
+    *launch = (sec_launch){.kernel = kernel, .device = device, .dims = signature->dims};
+    SEC_TRY(allocate_arrays(launch, signature));
+    SEC_TRY(describe_tensors(launch, signature, dims, as_reference));
+    SEC_TRY(describe_attributes(launch, signature));
+
+    launch->call = (secant_call){
+        .size = sizeof(secant_call),
+        .in = launch->in,
+        .out = launch->out,
+        .dout = launch->dout,
+        .din = launch->din,
+        .rows = launch->rows,
+        .attribute = launch->attribute,
+        .inputs = signature->inputs,
+        .outputs = signature->outputs,
+        .attributes = signature->attributes,
+        .user = kernel->user,
+    };
+    return 0;
 }
 
 void sec_launch_set(sec_launch *launch, const char *attribute, double value) {
@@ -52,28 +83,45 @@ void sec_launch_set(sec_launch *launch, const char *attribute, double value) {
         if (strcmp(launch->attribute[a].name, attribute) == 0) launch->attribute[a].value = value;
 }
 
+/* Readies this thread and the call for the kernel's `prepare` or `destroy`. */
+static int enter_device(sec_launch *launch) {
+    const sec_device *device = launch->device;
+    return device->backend->runtime->enter(device->stream, &launch->call);
+}
+
 int sec_launch_prepare(sec_launch *launch) {
     const secant_kernel *kernel = launch->kernel;
-    SEC_TRY(launch->device->backend->runtime->enter(launch->device->stream, &launch->call));
-    if (kernel->prepare) SEC_TRY(sec_kernel_status(kernel->prepare(&launch->call, &launch->call.state)));
+    SEC_TRY(enter_device(launch));
+
+    if (kernel->prepare) {
+        const int code = kernel->prepare(&launch->call, &launch->call.state);
+        SEC_TRY(sec_kernel_status(code));
+    }
     launch->prepared = true;
+
     if (kernel->workspace) launch->call.workspace_size = kernel->workspace(&launch->call);
     return 0;
 }
 
+static int enqueue_pass(sec_launch *launch, secant_function pass) {
+    const sec_device *device = launch->device;
+    return device->backend->runtime->run(device->stream, pass, &launch->call);
+}
+
 int sec_launch_forward(sec_launch *launch) {
-    return launch->device->backend->runtime->run(launch->device->stream, launch->kernel->forward, &launch->call);
+    return enqueue_pass(launch, launch->kernel->forward);
 }
 
 int sec_launch_backward(sec_launch *launch) {
-    return launch->device->backend->runtime->run(launch->device->stream, launch->kernel->backward, &launch->call);
+    return enqueue_pass(launch, launch->kernel->backward);
 }
 
 void sec_launch_close(sec_launch *launch) {
     if (launch->prepared && launch->kernel->destroy) {
-        (void)launch->device->backend->runtime->enter(launch->device->stream, &launch->call);
+        (void)enter_device(launch); /* the state is to be released even on a device that has failed */
         launch->kernel->destroy(launch->call.state);
     }
+
     launch->prepared = false;
     sec_pool_free(&launch->pool);
 }

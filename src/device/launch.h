@@ -1,4 +1,5 @@
-/* A kernel bound to a device and a shape: how the trainer and the checker both call kernels. */
+/* A launch is a kernel bound to a device and a shape. The trainer and the checker both call kernels through one:
+ * open it, set attributes, prepare it, give its tensors and workspace their memory, and run it any number of times. */
 #ifndef SEC_DEVICE_LAUNCH_H
 #define SEC_DEVICE_LAUNCH_H
 
@@ -9,29 +10,41 @@ typedef struct {
     const secant_kernel *kernel;
     sec_device *device;
     secant_call call;
-    secant_tensor *in, *out, *din, *dout, *rows; /* the call's arrays, where the owner puts the data */
+
+    /* The call's arrays, in which the owner sets each tensor's data. `out` follows `in` in one array, and `dout`
+     * follows `din`, so a tensor's position in the signature indexes `in` and `din`. */
+    secant_tensor *in;
+    secant_tensor *out;
+    secant_tensor *din;
+    secant_tensor *dout;
+    secant_tensor *rows;
     secant_attribute *attribute;
-    int dims;
+
+    int dims; /* the number of dimensions in the signature */
     bool prepared;
     sec_pool pool;
 } sec_launch;
 
-/* Describes contiguous tensors and default attributes; no kernel code runs yet. With `uniform`, every float tensor
- * has the kernel's dtype and every gradient is dense, whatever the signature says, as references want it.
- * A launch must stay at its address, and is closed even if opening it failed. */
+/* Describes contiguous tensors at the sizes in `dims`, and default attributes; no kernel code runs yet. With
+ * `as_reference`, every float tensor has the kernel's dtype and every gradient is dense, whatever the signature says,
+ * as references want it. A launch must stay at its address, and is to be closed even if opening it failed. */
 int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
-                    const int64_t *dims, bool uniform);
+                    const int64_t *dims, bool as_reference);
 
-/* Does nothing if the kernel has no such attribute. */
+/* Sets an attribute. Does nothing if the kernel has none of that name. */
 void sec_launch_set(sec_launch *launch, const char *attribute, double value);
 
-/* Runs the kernel's `prepare`, and sets call.workspace_size for the owner to provide. */
+/* Runs the kernel's `prepare`, and sets call.workspace_size to what the owner must provide. */
 int sec_launch_prepare(sec_launch *launch);
 
-/* These enqueue on the device's stream. */
+/* Enqueues the kernel's forward pass on the device's stream. */
 int sec_launch_forward(sec_launch *launch);
+
+/* Enqueues the kernel's backward pass on the device's stream. */
 int sec_launch_backward(sec_launch *launch);
 
+/* Runs the kernel's `destroy` if it was prepared, and releases the call's arrays. The tensors' memory is the owner's.
+ */
 void sec_launch_close(sec_launch *launch);
 
 #endif

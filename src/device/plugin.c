@@ -1,3 +1,4 @@
+/* Loads plug-ins, and checks what they export against this release's ABI. */
 #include "device/plugin.h"
 
 #include "core/text.h"
@@ -5,41 +6,74 @@
 #include <dlfcn.h>
 #include <limits.h>
 
-enum { MOST_KERNELS = 1 << 16, MOST_WITH_CUDA = 64 };
+enum {
+    MOST_KERNELS = 1 << 16, /* a larger count is taken for garbage */
+    MOST_CUDA_PLUGINS = 64, /* in one process; the launch errors of any more are not seen */
+    NEWEST_FLAG = SECANT_TF32,
+    KNOWN_FLAGS = 2 * NEWEST_FLAG - 1
+};
 
-static const char *(*cuda_error[MOST_WITH_CUDA])(void);
-static int with_cuda;
+/* A CUDA plug-in has a runtime of its own, and exports such a function, as secant_cuda_error, to report its errors. */
+typedef const char *(*cuda_error_function)(void);
+
+static cuda_error_function cuda_error_functions[MOST_CUDA_PLUGINS];
+static int cuda_plugins;
 
 const char *sec_plugin_cuda_error(void) {
-    const char *error = NULL;
-    for (int k = 0; k < with_cuda && !error; k++) error = cuda_error[k]();
-    return error;
+    for (int k = 0; k < cuda_plugins; k++) {
+        const char *error = cuda_error_functions[k]();
+        if (error) return error;
+    }
+    return NULL;
 }
 
-static void note_cuda(void *library) {
+/* Adds a library's secant_cuda_error to the list, if it has one that is not there yet. */
+static void register_cuda_error_function(void *library) {
     void *symbol = dlsym(library, "secant_cuda_error");
-    for (int k = 0; k < with_cuda; k++)
-        if (memcmp((void *)&cuda_error[k], (void *)&symbol, sizeof symbol) == 0) return;
-    if (symbol && with_cuda < MOST_WITH_CUDA) memcpy((void *)&cuda_error[with_cuda++], (void *)&symbol, sizeof symbol);
+    if (!symbol) return;
+
+    /* ISO C has no cast from void * to a function pointer. */
+    cuda_error_function function;
+    memcpy((void *)&function, (void *)&symbol, sizeof function);
+
+    for (int k = 0; k < cuda_plugins; k++)
+        if (cuda_error_functions[k] == function) return;
+    if (cuda_plugins < MOST_CUDA_PLUGINS) cuda_error_functions[cuda_plugins++] = function;
+}
+
+static int open_library(const char *path, void **library) {
+    /* Given a name with no slash, dlopen would search the system's folders instead of the current one. */
+    char name[PATH_MAX + 2];
+    SEC_PRINT(name, "%s%s", strchr(path, '/') ? "" : "./", path);
+
+    *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (*library) return 0;
+
+    /* The loader's message may start with "NAME: ". */
+    const char *cause = dlerror();
+    if (strncmp(cause, name, strlen(name)) == 0) cause += strlen(name) + strlen(": ");
+    return SEC_FAIL("it cannot be loaded: %s", cause);
+}
+
+static int check_exports(const secant_plugin_info *plugin) {
+    if (!plugin) return SEC_FAIL("the library has no kernels: it lacks SECANT_KERNELS(...)");
+    if (plugin->abi > SECANT_ABI)
+        return SEC_FAIL("it was built for the newer ABI %u, and this Secant has ABI %d", plugin->abi, SECANT_ABI);
+    if (plugin->count == 0) return SEC_FAIL("the library has no kernels: its SECANT_KERNELS(...) is empty");
+
+    const bool is_plausible = plugin->abi > 0 && plugin->kernels && plugin->count <= MOST_KERNELS;
+    if (!is_plausible) return SEC_FAIL("its secant_plugin is not one that SECANT_KERNELS(...) made");
+    return 0;
 }
 
 int sec_plugin_load(const char *path, const secant_plugin_info **plugin) {
-    char name[PATH_MAX + 2];
-    SEC_PRINT(name, "%s%s", strchr(path, '/') ? "" : "./", path);
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (!library) {
-        const char *error = dlerror();
-        const size_t length = strlen(name);
-        return SEC_FAIL("it cannot be loaded: %s", strncmp(error, name, length) == 0 ? error + length + 2 : error);
-    }
-    const secant_plugin_info *info = *plugin = dlsym(library, "secant_plugin");
-    if (!info) return SEC_FAIL("the library has no kernels: it lacks SECANT_KERNELS(...)");
-    if (info->abi > SECANT_ABI)
-        return SEC_FAIL("it was built for the newer ABI %u, and this Secant has ABI %d", info->abi, SECANT_ABI);
-    if (!info->count) return SEC_FAIL("the library has no kernels: its SECANT_KERNELS(...) is empty");
-    if (!info->abi || !info->kernels || info->count > MOST_KERNELS)
-        return SEC_FAIL("its secant_plugin is not one that SECANT_KERNELS(...) made");
-    note_cuda(library);
+    void *library;
+    SEC_TRY(open_library(path, &library));
+
+    *plugin = dlsym(library, "secant_plugin");
+    SEC_TRY(check_exports(*plugin));
+
+    register_cuda_error_function(library);
     return 0;
 }
 
@@ -47,8 +81,12 @@ int sec_kernel_copy(secant_kernel *kernel, const void *descriptor, size_t size) 
     *kernel = (secant_kernel){0};
     if (size < offsetof(secant_kernel, user)) return SEC_FAIL("the descriptor is too small for any ABI");
     memcpy(kernel, descriptor, SEC_MIN(size, sizeof *kernel));
-    for (size_t at = sizeof *kernel; at < size; at++)
-        if (((const char *)descriptor)[at]) return SEC_FAIL("the descriptor uses a field of a newer ABI");
-    if (kernel->flags >= 2 * SECANT_TF32) return SEC_FAIL("the descriptor has a flag of a newer ABI");
+
+    /* A field that this release does not know is harmless only while it is zero. */
+    const char *bytes = descriptor;
+    for (size_t offset = sizeof *kernel; offset < size; offset++)
+        if (bytes[offset] != 0) return SEC_FAIL("the descriptor uses a field of a newer ABI");
+
+    if (kernel->flags > KNOWN_FLAGS) return SEC_FAIL("the descriptor has a flag of a newer ABI");
     return 0;
 }
