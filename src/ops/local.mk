@@ -1,9 +1,56 @@
-checker_sources += src/ops/adam.h src/ops/op.c src/ops/op.h src/ops/parse.c src/ops/real.h src/ops/signature.c src/ops/signature.h
+checker_sources += \
+	src/ops/adam.h \
+	src/ops/extent.c \
+	src/ops/extent.h \
+	src/ops/lexer.c \
+	src/ops/lexer.h \
+	src/ops/op.c \
+	src/ops/op.h \
+	src/ops/real.h \
+	src/ops/rounding_noise.c \
+	src/ops/rounding_noise.h \
+	src/ops/signature.c \
+	src/ops/signature.h \
+	src/ops/spec.c \
+	src/ops/spec.h \
+	src/ops/table.h \
+	src/ops/traits.h
 
-# The references: one source, built for each precision. They round as they are written, with no fused multiply-add.
-reference_sources = src/ops/activation.c src/ops/attention.c src/ops/cross_entropy.c src/ops/embedding.c \
-	src/ops/gru.c src/ops/linear.c src/ops/lstm.c src/ops/lstm_stack.c src/ops/matmul.c src/ops/norm.c src/ops/rows.c \
-	src/ops/sigmoid_cross_entropy.c src/ops/softmax.c src/ops/squared_error.c src/ops/table.c src/ops/update.c
+# The references are built once for each precision. They round as they are written, with no fused multiply-add.
+# The command also carries their text, for `secant new`.
+reference_sources = \
+	src/ops/reference/adam.c \
+	src/ops/reference/add_rows.c \
+	src/ops/reference/attention.c \
+	src/ops/reference/batch_norm.c \
+	src/ops/reference/clip.c \
+	src/ops/reference/cross_entropy.c \
+	src/ops/reference/embedding.c \
+	src/ops/reference/gelu.c \
+	src/ops/reference/gru.c \
+	src/ops/reference/helpers.h \
+	src/ops/reference/layer_norm.c \
+	src/ops/reference/linear.c \
+	src/ops/reference/log_softmax.c \
+	src/ops/reference/lstm.c \
+	src/ops/reference/lstm_lengths.c \
+	src/ops/reference/lstm_sequence.h \
+	src/ops/reference/lstm_stack.c \
+	src/ops/reference/matmul.c \
+	src/ops/reference/moments.h \
+	src/ops/reference/momentum.c \
+	src/ops/reference/put_rows.c \
+	src/ops/reference/relu.c \
+	src/ops/reference/rms_norm.c \
+	src/ops/reference/scan.c \
+	src/ops/reference/sgd.c \
+	src/ops/reference/sigmoid.c \
+	src/ops/reference/sigmoid_cross_entropy.c \
+	src/ops/reference/silu.c \
+	src/ops/reference/softmax.c \
+	src/ops/reference/squared_error.c \
+	src/ops/reference/tanh.c \
+	src/ops/table.c
 reference_cflags = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
 
 reference_libraries = libreference32.la libreference64.la libreference_wide.la

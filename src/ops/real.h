@@ -1,13 +1,31 @@
-/* The vocabulary of the references. Each of their files is compiled once for each precision, with `real` set here. */
+/* What the reference of an op is written with: the type `real`, the macro OP, and may_round.
+ *
+ * Each file in ops/reference is compiled three times, with `real` as float, double and long double. <tgmath.h> makes
+ * exp, sqrt and the like follow that type.
+ *
+ * To add an op NAME:
+ *
+ *  1. Copy a neighbour, such as reference/linear.c, to reference/NAME.c. Give the equation in its first comment.
+ *  2. Write `forward`. Write `backward` if the op has a gradient, and `workspace_size` if it needs scratch memory.
+ *     All tensors are contiguous, and backward overwrites the gradients.
+ *  3. Wrap in may_round each intermediate value that a correct kernel may approximate or store in a narrower type.
+ *  4. Give OP the name, the signature and those functions.
+ *  5. Add the file to local.mk, and a row to table.c.
+ *
+ * `secant new --op NAME` makes a plug-in of the file's first comment and of the lines between its "secant new:"
+ * markers, with may_round left out. That code must therefore also be valid C++, for CUDA, and must call its functions
+ * by the three names above. run/new/excerpt.h describes the markers. */
 #ifndef SEC_OPS_REAL_H
 #define SEC_OPS_REAL_H
 
-#include "core/random.h"
-#include "ops/op.h"
+#include "core/dtype.h"
+#include "ops/rounding_noise.h"
+#include "ops/traits.h"
 
 #include <tgmath.h>
-#undef I /* the imaginary unit; here it is an input width */
+#undef I /* the imaginary unit; in the references it is the input width */
 
+/* TYPED(name) gives a global name a suffix for the precision, so that the three builds link together. */
 #if defined(SEC_REAL_F32)
 typedef float real;
 #define REAL_DTYPE SECANT_F32
@@ -22,82 +40,50 @@ typedef double real;
 #define TYPED(name) sec_##name##_f64
 #endif
 
-/* Each ends with NULL. */
-extern const secant_kernel *const sec_ops_f32[], *const sec_ops_f64[], *const sec_ops_wide[];
+/* Defines an op, as the kernel descriptor TYPED(op_NAME). The signature follows the grammar of secant-kernel(3). After
+ * it come the other fields of the descriptor, and TRAITS if the op has any:
+ *
+ *     OP(batch_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01", .forward = forward, .backward = backward,
+ *        TRAITS(.mixes_rows = true));
+ */
+#define OP(op_name, op_signature, ...)                                                                                 \
+    const secant_kernel TYPED(op_##op_name) = {.name = #op_name,                                                       \
+                                               .signature = (op_signature),                                            \
+                                               .op = #op_name,                                                         \
+                                               .dtype = REAL_DTYPE,                                                    \
+                                               .attributes = "*",                                                      \
+                                               __VA_ARGS__}
 
-/* Defines an op: its name, its signature, then the descriptor's functions. */
-#define OP(id, text, ...)                                                                                              \
-    const secant_kernel TYPED(op_##id) = {                                                                             \
-        .name = #id, .signature = (text), .op = #id, .dtype = REAL_DTYPE, .attributes = "*", __VA_ARGS__}
+/* Within OP, sets fields of the op's sec_op_traits. The descriptor's `user` points to them. */
 #define TRAITS(...) .user = (&(sec_op_traits){__VA_ARGS__})
 
-typedef struct {
-    sec_blur_sizes size;
-    uint64_t key, count;
-} sec_blur_state;
+/* Marks a value that a correct kernel may approximate, round or flush to zero. Returns x itself, unless the checker has
+ * turned rounding noise on. */
+static inline real may_round(real x) {
+    const sec_blur_sizes *size = &sec_thread_noise.size;
+    if (size->relative == 0) return x;
 
-extern _Thread_local sec_blur_state sec_blur;
-
-/* The identity, except under sec_op_blur. It marks a value that an honest kernel may approximate, round or flush. */
-static inline real about(real x) {
-    if (sec_blur.size.relative == 0) return x;
-    return x + (real)sec_jitter(sec_blur.key, sec_blur.count++) *
-                   (x * (real)sec_blur.size.relative + (real)sec_blur.size.flushed);
+    const real largest_error = x * (real)size->relative + (real)size->flushed;
+    return x + (real)sec_draw_noise() * largest_error;
 }
 
-/* The same for a value that may be computed as a difference of numbers near 1. */
-static inline real about_one(real x) {
-    return sec_blur.size.relative == 0
-               ? x
-               : about(x) + (real)(sec_blur.size.near_one * sec_jitter(sec_blur.key, sec_blur.count++));
+/* Like may_round, for a value that a kernel may compute as a difference of numbers near 1, such as a sigmoid from a
+ * tanh. Its error then does not shrink with the value. */
+static inline real may_round_near_one(real x) {
+    const sec_blur_sizes *size = &sec_thread_noise.size;
+    if (size->relative == 0) return x;
+
+    const real rounded = may_round(x);
+    return rounded + (real)(size->near_one * sec_draw_noise());
 }
 
-/* The same for a value that is taken from another before exp. Honest code may fold a factor or a log-sum into it, and
- * rounds it in its arithmetic, never in storage. */
-static inline real about_exponent(real x) {
-    return sec_blur.size.relative == 0
-               ? x
-               : x + x * (real)(2 * sec_blur.size.near_one * sec_jitter(sec_blur.key, sec_blur.count++));
-}
+/* Like may_round, for a value that is subtracted from another before exp. A correct kernel may fold a factor or a
+ * log-sum into it, and rounds it in its arithmetic, but never stores it in a narrower type. */
+static inline real may_round_exponent(real x) {
+    const sec_blur_sizes *size = &sec_thread_noise.size;
+    if (size->relative == 0) return x;
 
-static inline real sigmoid(real x) { return about_one(x >= 0 ? 1 / (1 + exp(-x)) : exp(x) / (1 + exp(x))); }
-
-static inline void clear(const secant_tensor *tensor) {
-    real *x = tensor->data;
-    for (int64_t i = 0, n = secant_count(tensor); i < n; i++) x[i] = 0;
-}
-
-static inline void copy(real *to, const real *from, int64_t n) { memcpy(to, from, (size_t)n * sizeof(real)); }
-
-/* sum_k a[k] b[k] */
-static inline real dot(const real *a, const real *b, int64_t n) {
-    real sum = 0;
-    for (int64_t k = 0; k < n; k++) sum += a[k] * b[k];
-    return sum;
-}
-
-/* y += a x */
-static inline void add_scaled(real *y, real a, const real *x, int64_t n) {
-    for (int64_t k = 0; k < n; k++) y[k] += a * x[k];
-}
-
-/* log sum_k exp(x[k]), as top + rest, where top is the largest x[k]. */
-typedef struct {
-    real top, rest;
-} log_sum;
-
-static inline log_sum log_sum_exp(const real *x, int64_t n) {
-    real top = x[0], sum = 0;
-    for (int64_t k = 1; k < n; k++) top = x[k] > top ? x[k] : top;
-    for (int64_t k = 0; k < n; k++) sum += exp(x[k] - top);
-    return (log_sum){top, log(about(sum))};
-}
-
-/* p = exp(x) / sum_k exp(x[k]); p may be x. */
-static inline void softmax(real *p, const real *x, int64_t n) {
-    const log_sum total = log_sum_exp(x, n);
-    const real top = about_exponent(total.top), sum = exp(total.rest);
-    for (int64_t k = 0; k < n; k++) p[k] = about(exp(x[k] - top) / sum);
+    return x + x * (real)(2 * size->near_one * sec_draw_noise());
 }
 
 #endif

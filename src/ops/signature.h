@@ -1,58 +1,26 @@
-/* A parsed signature: tensors, the dimensions that size them, and attributes. secant-kernel(3) has the grammar. */
+/* A parsed signature, such as "x[n,d], weight[d] -> y[n,d]; eps=1e-5|0.01": tensors, the dimensions that size them, and
+ * attributes. secant-kernel(3) has the grammar. */
 #ifndef SEC_OPS_SIGNATURE_H
 #define SEC_OPS_SIGNATURE_H
 
-#include "core/tensor.h"
+#include "ops/spec.h"
 
 enum {
     SEC_MAX_TENSORS = 128, /* inputs and outputs together */
     SEC_MAX_DIMS = 16,
     SEC_MAX_ATTRIBUTES = 16,
-    SEC_MAX_CHOICES = 8,
-    SEC_MAX_TERMS = 4,
-    SEC_MAX_FACTORS = 4,
-    SEC_NAME_SIZE = 48
+    SEC_MAX_CHOICES = 8 /* of one attribute */
 };
 
-/* A sum of terms, each coefficient * dimensions / divisor. */
-typedef struct {
-    int terms;
-    struct sec_term {
-        int64_t coefficient, divisor;
-        int factors;
-        int8_t dim[SEC_MAX_FACTORS];
-    } term[SEC_MAX_TERMS];
-} sec_extent;
-
-typedef enum {
-    SEC_NUMBERS,
-    SEC_INDEX,  /* below `bound` */
-    SEC_LENGTH, /* up to `bound`; what lies past it along that dimension is padding */
-    SEC_MASK    /* 0 or 1 */
-} sec_content;
-
+/* A named dimension, with the sizes that the kernel's limits allow it. */
 typedef struct {
     char name[SEC_NAME_SIZE];
-    int rank;
-    sec_extent extent[SECANT_MAX_RANK];
-    secant_dtype dtype; /* 0: the kernel's */
-    sec_content content;
-    sec_extent bound;
-    double low, high; /* the domain */
-    bool low_open, high_open;
-    bool constant; /* has no gradient */
-    bool saved;    /* an output that only backward reads */
-    bool sparse;   /* its gradient is at most `rows` rows */
-    sec_extent rows;
-    int partner; /* the tensor on the other side that shares its memory, counted on that side; or -1 */
-} sec_spec;
-
-typedef struct {
-    char name[SEC_NAME_SIZE];
-    int64_t multiple, min, max;
+    int64_t multiple;
+    int64_t min;
+    int64_t max;
 } sec_dim;
 
-/* The first choice is the default. */
+/* An attribute, with the values at which it is checked. choice[0] is its default. */
 typedef struct {
     char name[SEC_NAME_SIZE];
     int choices;
@@ -60,45 +28,30 @@ typedef struct {
 } sec_attribute;
 
 typedef struct {
-    int inputs, outputs, dims, attributes;
-    sec_dim dim[SEC_MAX_DIMS];
+    int inputs;
+    int outputs;
+    int dims;
+    int attributes;
+    sec_dim dim[SEC_MAX_DIMS]; /* in the order of their first use */
     sec_attribute attribute[SEC_MAX_ATTRIBUTES];
     sec_spec tensor[SEC_MAX_TENSORS]; /* the inputs, then the outputs */
 } sec_signature;
 
+/* Parses the text of a signature. On failure, the message gives the cause and the column. */
 int sec_signature_parse(sec_signature *signature, const char *text);
 
-/* Apply a descriptor's `limits` and `attributes`, either of which may be NULL. New attributes need `may_add`. */
+/* Restricts the dimensions by a descriptor's `limits`, such as "d%8, n>=2", which may be NULL. */
 int sec_signature_limit(sec_signature *signature, const char *limits);
+
+/* Sets the values of attributes from a descriptor's `attributes`, such as "eps=1e-6, causal=*", which may be NULL.
+ * With `may_add`, the text may introduce attributes. Without it, an attribute that the text does not name keeps only
+ * its default value. The text "*" changes nothing. */
 int sec_signature_pin(sec_signature *signature, const char *attributes, bool may_add);
 
-/* Positions by name, or -1. */
+/* Returns the position of the dimension of that name, or -1. */
 int sec_find_dim(const sec_signature *signature, const char *name);
+
+/* Returns the position of the attribute of that name, or -1. */
 int sec_find_attribute(const sec_signature *signature, const char *name);
-
-/* -1 on overflow. */
-int64_t sec_extent_value(const sec_extent *extent, const int64_t *dims);
-bool sec_extent_uses(const sec_extent *extent, int dim);
-
-/* The dimension d of an extent k*d, with k in `blocks`; -1 for any other extent. */
-int sec_extent_dim(const sec_extent *extent, int64_t *blocks);
-
-/* The first axis whose extent uses a dimension, or -1. */
-int sec_spec_axis(const sec_spec *spec, int dim);
-
-/* The contiguous tensor, with no data, that a spec describes at these dimensions. */
-int sec_spec_tensor(const sec_spec *spec, const int64_t *dims, secant_dtype dtype, secant_tensor *tensor);
-
-static inline bool sec_spec_is_real(const sec_spec *spec) {
-    return spec->content == SEC_NUMBERS && spec->dtype != SECANT_I32;
-}
-
-static inline bool sec_spec_has_gradient(const sec_spec *spec) {
-    return sec_spec_is_real(spec) && !spec->constant && !spec->saved;
-}
-
-static inline bool sec_spec_allows(const sec_spec *spec, double x) {
-    return (spec->low_open ? x > spec->low : x >= spec->low) && (spec->high_open ? x < spec->high : x <= spec->high);
-}
 
 #endif

@@ -1,4 +1,7 @@
-/* A new op is one row here. */
+/* The list of built-in ops, in the order of `secant check --list`. A new op is one ROW here, with the name that its
+ * file in ops/reference gives to OP. Like the references, this file is compiled once for each precision. */
+#include "ops/table.h"
+
 #include "ops/real.h"
 
 /* clang-format off */
@@ -35,8 +38,9 @@
     ROW(lstm_stack4)
 /* clang-format on */
 
-#define DECLARE(id) extern const secant_kernel TYPED(op_##id);
-#define ADDRESS(id) &TYPED(op_##id),
+/* The list is expanded twice: to declare each op's descriptor, and to put its address in the table. */
+#define DECLARE(name) extern const secant_kernel TYPED(op_##name);
+#define ADDRESS(name) &TYPED(op_##name),
 
 EACH_OP(DECLARE)
 

@@ -1,43 +1,63 @@
-/* y = weight * tanh(x), with one weight for each column. */
+/* y = weight tanh(x), with one weight for each column.
+ *
+ * Put your own code in the three functions, and your own tensors in the signature at the end. secant-kernel(3)
+ * describes the interface. */
 #include <math.h>
 #include <secant/kernel.h>
 
-static int forward(const secant_call *c) {
-    const int64_t N = c->in[0].shape[0], D = c->in[0].shape[1];
-    const float *x = (const float *)c->in[0].data, *weight = (const float *)c->in[1].data;
-    float *y = (float *)c->out[0].data;
+/* Computes the outputs. The tensors are contiguous, and come in the order of the signature. */
+static int forward(const secant_call *call) {
+    const int64_t N = call->in[0].shape[0];
+    const int64_t D = call->in[0].shape[1];
+    const float *x = (const float *)call->in[0].data;      /* [N,D] */
+    const float *weight = (const float *)call->in[1].data; /* [D] */
+    float *y = (float *)call->out[0].data;                 /* [N,D] */
+
     for (int64_t n = 0; n < N; n++)
         for (int64_t d = 0; d < D; d++) y[n * D + d] = weight[d] * tanhf(x[n * D + d]);
     return 0;
 }
 
 /* Overwrites the gradient of each input, given that of each output. */
-static int backward(const secant_call *c) {
-    const int64_t N = c->in[0].shape[0], D = c->in[0].shape[1];
-    const float *x = (const float *)c->in[0].data, *weight = (const float *)c->in[1].data;
-    const float *dy = (const float *)c->dout[0].data;
-    float *dx = (float *)c->din[0].data, *dweight = (float *)c->din[1].data;
+static int backward(const secant_call *call) {
+    const int64_t N = call->in[0].shape[0];
+    const int64_t D = call->in[0].shape[1];
+    const float *x = (const float *)call->in[0].data;      /* [N,D] */
+    const float *weight = (const float *)call->in[1].data; /* [D] */
+    const float *dy = (const float *)call->dout[0].data;   /* [N,D] */
+    float *dx = (float *)call->din[0].data;                /* [N,D] */
+    float *dweight = (float *)call->din[1].data;           /* [D] */
+
     for (int64_t d = 0; d < D; d++) dweight[d] = 0;
-    for (int64_t n = 0; n < N; n++)
+
+    for (int64_t n = 0; n < N; n++) {
         for (int64_t d = 0; d < D; d++) {
             const float t = tanhf(x[n * D + d]);
             dx[n * D + d] = dy[n * D + d] * weight[d] * (1 - t * t);
             dweight[d] += dy[n * D + d] * t;
         }
+    }
     return 0;
 }
 
-/* The forward pass in float64. With none, only the gradient can be checked. */
-static int reference(const secant_call *c) {
-    const double *x = (const double *)c->in[0].data, *weight = (const double *)c->in[1].data;
-    double *y = (double *)c->out[0].data;
-    for (int64_t i = 0; i < secant_count(&c->in[0]); i++) y[i] = weight[i % c->in[0].shape[1]] * tanh(x[i]);
+/* The forward pass in float64, to which the outputs are held. Without it, only the gradient can be checked. */
+static int reference(const secant_call *call) {
+    const int64_t N = call->in[0].shape[0];
+    const int64_t D = call->in[0].shape[1];
+    const double *x = (const double *)call->in[0].data;      /* [N,D] */
+    const double *weight = (const double *)call->in[1].data; /* [D] */
+    double *y = (double *)call->out[0].data;                 /* [N,D] */
+
+    for (int64_t n = 0; n < N; n++)
+        for (int64_t d = 0; d < D; d++) y[n * D + d] = weight[d] * tanh(x[n * D + d]);
     return 0;
 }
 
-SECANT_KERNELS({.name = "NAME",
-                .signature = "x[n,d], weight[d] -> y[n,d]",
-                .dtype = SECANT_F32,
-                .forward = forward,
-                .backward = backward,
-                .reference = reference})
+SECANT_KERNELS({
+    .name = "NAME",
+    .signature = "x[n,d], weight[d] -> y[n,d]",
+    .dtype = SECANT_F32,
+    .forward = forward,
+    .backward = backward,
+    .reference = reference,
+})

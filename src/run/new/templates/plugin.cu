@@ -1,8 +1,11 @@
-/* y = x * sigmoid(x). The tensors lie on the GPU, and forward and backward only enqueue on the call's stream. */
+/* y = x sigmoid(x)
+ *
+ * The tensors lie on the GPU, and forward and backward only enqueue work on the call's stream. Put your own code in the
+ * functions, and your own tensors in the signature at the end. secant-kernel(3) describes the interface. */
 #include <math.h>
 #include <secant/kernel.h>
 
-enum { THREADS = 256 };
+enum { THREADS = 256 }; /* in a block */
 
 __global__ static void forward_kernel(const float *x, float *y, int64_t count) {
     const int64_t i = (int64_t)blockIdx.x * THREADS + threadIdx.x;
@@ -12,36 +15,54 @@ __global__ static void forward_kernel(const float *x, float *y, int64_t count) {
 __global__ static void backward_kernel(const float *x, const float *dy, float *dx, int64_t count) {
     const int64_t i = (int64_t)blockIdx.x * THREADS + threadIdx.x;
     if (i >= count) return;
+
     const float s = 1 / (1 + expf(-x[i]));
     dx[i] = dy[i] * (s + x[i] * s * (1 - s));
 }
 
-static unsigned blocks(const secant_call *c) { return (unsigned)((secant_count(c->in) + THREADS - 1) / THREADS); }
+/* Returns the number of blocks that gives each element a thread. */
+static unsigned blocks(int64_t count) {
+    return (unsigned)((count + THREADS - 1) / THREADS);
+}
 
-static int forward(const secant_call *c) {
-    forward_kernel<<<blocks(c), THREADS, 0, (cudaStream_t)c->stream>>>((const float *)c->in[0].data,
-                                                                       (float *)c->out[0].data, secant_count(c->in));
+/* Computes the outputs. The tensors are contiguous, and come in the order of the signature. */
+static int forward(const secant_call *call) {
+    const int64_t count = secant_count(&call->in[0]);
+    const float *x = (const float *)call->in[0].data; /* [N,D] */
+    float *y = (float *)call->out[0].data;            /* [N,D] */
+
+    forward_kernel<<<blocks(count), THREADS, 0, (cudaStream_t)call->stream>>>(x, y, count);
     return cudaGetLastError();
 }
 
-static int backward(const secant_call *c) {
-    backward_kernel<<<blocks(c), THREADS, 0, (cudaStream_t)c->stream>>>(
-        (const float *)c->in[0].data, (const float *)c->dout[0].data, (float *)c->din[0].data, secant_count(c->in));
+/* Overwrites the gradient of each input, given that of each output. */
+static int backward(const secant_call *call) {
+    const int64_t count = secant_count(&call->in[0]);
+    const float *x = (const float *)call->in[0].data;    /* [N,D] */
+    const float *dy = (const float *)call->dout[0].data; /* [N,D] */
+    float *dx = (float *)call->din[0].data;              /* [N,D] */
+
+    backward_kernel<<<blocks(count), THREADS, 0, (cudaStream_t)call->stream>>>(x, dy, dx, count);
     return cudaGetLastError();
 }
 
-/* The forward pass in float64, on the host. With none, only the gradient can be checked. */
-static int reference(const secant_call *c) {
-    const double *x = (const double *)c->in[0].data;
-    double *y = (double *)c->out[0].data;
-    for (int64_t i = 0; i < secant_count(c->in); i++) y[i] = x[i] / (1 + exp(-x[i]));
+/* The forward pass in float64 on the host, to which the outputs are held. Without it, only the gradient can be
+ * checked. */
+static int reference(const secant_call *call) {
+    const int64_t count = secant_count(&call->in[0]);
+    const double *x = (const double *)call->in[0].data; /* [N,D] */
+    double *y = (double *)call->out[0].data;            /* [N,D] */
+
+    for (int64_t i = 0; i < count; i++) y[i] = x[i] / (1 + exp(-x[i]));
     return 0;
 }
 
-SECANT_KERNELS({.name = "NAME",
-                .signature = "x[n,d] -> y[n,d]",
-                .dtype = SECANT_F32,
-                .forward = forward,
-                .backward = backward,
-                .reference = reference,
-                .device = "cuda"})
+SECANT_KERNELS({
+    .name = "NAME",
+    .signature = "x[n,d] -> y[n,d]",
+    .dtype = SECANT_F32,
+    .forward = forward,
+    .backward = backward,
+    .reference = reference,
+    .device = "cuda",
+})

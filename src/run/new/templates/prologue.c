@@ -1,0 +1,16 @@
+/* What comes before the code of a reference in a plug-in in C. */
+
+/* secant new: begin copy */
+#include <secant/kernel.h>
+#include <stdbool.h>
+#include <tgmath.h> /* makes exp, sqrt and the like follow the type of their argument */
+/* secant new: end copy */
+
+/* secant new: begin copy if I is used */
+#undef I /* the imaginary unit of <tgmath.h>; here it is the input width */
+/* secant new: end copy */
+
+/* secant new: begin copy */
+/* The type of the tensors' elements. It must match the descriptor's dtype. */
+typedef float real;
+/* secant new: end copy */
