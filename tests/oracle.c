@@ -1,4 +1,5 @@
-/* With the true gradient in the module's place, two windows give the gradient of one that is twice as long. */
+/* A DNI module predicts the gradient that the next window would send back through time. If an oracle makes it predict
+ * the true one, two windows must give the same gradient as one window that is twice as long. */
 #include "run/common/backends.h"
 #include "tests/tap.h"
 #include "train/trainer.h"
@@ -7,74 +8,112 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { T = 3, H = 5, MOST = 1024 };
+enum {
+    WINDOW = 3, /* time steps */
+    HIDDEN = 5,
+    STATE_SIZE = 2 * HIDDEN, /* h, then c */
+    MOST_WEIGHTS = 1024,     /* of the LSTM */
+    DNI_LAST_BIAS = 3        /* its position among the DNI module's parameters */
+};
 
 static sec_trainer trainer;
 
-/* A learning rate of 0 keeps the weights, so every run sees the same model. */
+/* Opens the trainer anew. A learning rate of 0 keeps the weights, so every run sees the same model. */
 static int open_trainer(const char *path, int64_t unroll, int dni) {
-    sec_config c = sec_config_default;
-    c.data = (sec_data_settings){.data = path, .batch = 1, .unroll = unroll, .seed = 1};
-    c.hidden = c.dni_hidden = H;
-    c.embed = 4;
-    c.dtype = SECANT_F64;
-    c.lr = c.clip = 0;
-    c.dni = dni;
-    c.dni_scale = 1;
+    sec_config config = sec_config_default;
+    config.data = (sec_data_settings){.data = path, .batch = 1, .unroll = unroll, .seed = 1};
+    config.hidden = HIDDEN;
+    config.embed = 4;
+    config.dtype = SECANT_F64;
+    config.lr = 0;
+    config.clip = 0;
+    config.dni = dni;
+    config.dni_hidden = HIDDEN;
+    config.dni_scale = 1;
+
     sec_trainer_close(&trainer);
-    return sec_trainer_open(&trainer, &c, sec_backends, NULL, NULL);
+    return sec_trainer_open(&trainer, &config, sec_backends, NULL, NULL);
 }
 
-/* Takes a step, and adds the LSTM's gradient of the summed loss. */
-static int add_step(double *sum) {
-    sec_optimizer *o = &trainer.replica->optimizer[trainer.model.at[SEC_LAYER][0]];
-    double gradient[MOST];
+/* Trains on one window, and adds the gradient of its summed loss with respect to the LSTM's weights to `sum`. */
+static int add_window_gradient(double *sum) {
     SEC_TRY(sec_trainer_step(&trainer));
-    SEC_TRY(sec_graph_get(&o->graph, gradient, o->weights.grad, o->size));
-    for (int64_t i = 0; i < o->size; i++) sum[i] += gradient[i] / trainer.gain;
+
+    sec_optimizer *optimizer = &trainer.replica->optimizer[trainer.model.at[SEC_LAYER][0]];
+    double gradient[MOST_WEIGHTS];
+    SEC_TRY(sec_graph_get(&optimizer->graph, gradient, optimizer->weights.grad, optimizer->size));
+
+    for (int64_t i = 0; i < optimizer->size; i++) sum[i] += gradient[i] / trainer.gain;
     return 0;
 }
 
-/* The module's last weights are zero, so it predicts its last bias. */
-static int set_prediction(const double *values) {
-    const int b = trainer.model.at[SEC_TIME_MODULE][0];
-    return sec_graph_put(&trainer.replica->optimizer[b].graph,
-                         sec_param_port(&trainer.model, trainer.replica->net.plan.weights, b, 3).value, values,
-                         (int64_t)2 * H);
-}
+/* Gives the gradient of the latest window's summed loss with respect to the state that it started from. */
+static int get_state_gradient(double *gradient) {
+    sec_graph *graph = &trainer.replica->net.stage->graph;
+    SEC_TRY(sec_graph_get(graph, gradient, trainer.replica->net.stage->first[0].grad, HIDDEN));
+    SEC_TRY(sec_graph_get(graph, gradient + HIDDEN, trainer.replica->net.stage->first[1].grad, HIDDEN));
 
-static int measure(const char *path, double *full, double *truncated, double *injected) {
-    double truth[2 * H], none[2 * H] = {0};
-    SEC_TRY(open_trainer(path, (int64_t)2 * T, SEC_DNI_OFF));
-    SEC_TRY(add_step(full));
-    SEC_TRY(open_trainer(path, T, SEC_DNI_OFF));
-    for (int window = 0; window < 2; window++) SEC_TRY(add_step(truncated));
-    for (ptrdiff_t part = 0; part < 2; part++)
-        SEC_TRY(sec_graph_get(&trainer.replica->net.stage->graph, truth + part * H,
-                              trainer.replica->net.stage->first[part].grad, H));
-    for (int i = 0; i < 2 * H; i++) truth[i] /= trainer.gain;
-    SEC_TRY(open_trainer(path, T, SEC_DNI_ON));
-    for (int window = 0; window < 2; window++) {
-        SEC_TRY(set_prediction(window ? none : truth));
-        SEC_TRY(add_step(injected));
-    }
+    for (int i = 0; i < STATE_SIZE; i++) gradient[i] /= trainer.gain;
     return 0;
 }
 
-static double distance(const double *a, const double *b) {
+/* Makes the DNI module predict `gradient`. The weights of its last layer are zero, so it predicts that layer's bias. */
+static int set_prediction(const double *gradient) {
+    const int group = trainer.model.at[SEC_TIME_MODULE][0];
+    const sec_port bias = sec_param_port(&trainer.model, trainer.replica->net.plan.weights, group, DNI_LAST_BIAS);
+    return sec_graph_put(&trainer.replica->optimizer[group].graph, bias.value, gradient, STATE_SIZE);
+}
+
+static int run_one_long_window(const char *path, double *gradient) {
+    SEC_TRY(open_trainer(path, (int64_t)2 * WINDOW, SEC_DNI_OFF));
+    return add_window_gradient(gradient);
+}
+
+/* Also gives the gradient that truncation drops between the two windows. */
+static int run_two_windows(const char *path, double *gradient, double *dropped) {
+    SEC_TRY(open_trainer(path, WINDOW, SEC_DNI_OFF));
+    SEC_TRY(add_window_gradient(gradient));
+    SEC_TRY(add_window_gradient(gradient));
+    return get_state_gradient(dropped);
+}
+
+static int run_two_windows_with_oracle(const char *path, double *gradient, const double *dropped) {
+    SEC_TRY(open_trainer(path, WINDOW, SEC_DNI_ON));
+    SEC_TRY(set_prediction(dropped));
+    SEC_TRY(add_window_gradient(gradient));
+
+    /* Nothing follows the long window, either. */
+    const double zeros[STATE_SIZE] = {0};
+    SEC_TRY(set_prediction(zeros));
+    return add_window_gradient(gradient);
+}
+
+static int run_all(const char *path, double *full, double *truncated, double *with_oracle) {
+    double dropped[STATE_SIZE];
+    SEC_TRY(run_one_long_window(path, full));
+    SEC_TRY(run_two_windows(path, truncated, dropped));
+    return run_two_windows_with_oracle(path, with_oracle, dropped);
+}
+
+static double l1_distance(const double *a, const double *b) {
     double sum = 0;
-    for (int i = 0; i < MOST; i++) sum += fabs(a[i] - b[i]);
+    for (int i = 0; i < MOST_WEIGHTS; i++) sum += fabs(a[i] - b[i]);
     return sum;
 }
 
 int main(void) {
     static const char text[] = "the quick brown fox jumps over the lazy dog";
-    static double full[MOST], truncated[MOST], injected[MOST];
     char path[] = "text-XXXXXX";
     const int file = mkstemp(path);
-    OK(write(file, text, sizeof text) > 0 && !measure(path, full, truncated, injected), "the three runs are made");
-    OK(distance(full, injected) < 1e-13, "the true gradient in the module's place gives full BPTT");
-    OK(distance(full, truncated) > 1e-2, "and truncation does not");
+    const bool is_written = write(file, text, sizeof text) > 0;
+
+    static double full[MOST_WEIGHTS];
+    static double truncated[MOST_WEIGHTS];
+    static double with_oracle[MOST_WEIGHTS];
+    OK(is_written && run_all(path, full, truncated, with_oracle) == 0, "the three runs are made");
+    OK(l1_distance(full, with_oracle) < 1e-13, "the true gradient in the module's place gives full BPTT");
+    OK(l1_distance(full, truncated) > 1e-2, "and truncation does not");
+
     sec_trainer_close(&trainer);
     unlink(path);
     return tap_done();

@@ -4,6 +4,8 @@
 #include "core/status.h"
 #include "run/new/tokens.h"
 
+enum { LINE_WIDTH = 120 };
+
 typedef struct {
     FILE *out;
     const char *code;            /* all of it, for looking back from a token */
@@ -71,10 +73,13 @@ static const char *write_gpu_attribute(const translation *job, const char *token
 /* Writes the "static" or "static inline" that starts a function, and returns what comes after it. Without "inline",
  * the compiler will tell the plug-in's author of a function that has gone out of use. */
 static const char *write_function_start(const translation *job, const char *token) {
-    fputs(job->gpu_op ? "static __host__ __device__ " : "static ", job->out);
-
     const char *replaced = sec_source_starts(token, "static inline ") ? "static inline " : "static ";
-    return token + strlen(replaced);
+    const char *declaration = token + strlen(replaced);
+
+    const char *specifiers = job->gpu_op ? "static __host__ __device__" : "static";
+    const bool fits_on_line = strlen(specifiers) + 1 + strcspn(declaration, "\n") <= LINE_WIDTH;
+    fprintf(job->out, "%s%s", specifiers, fits_on_line ? " " : "\n");
+    return declaration;
 }
 
 /* Returns the name that replaces `token` on a GPU, or NULL if it stays. */
