@@ -1,79 +1,140 @@
+/* Shuffles examples, and cuts batches of them into windows. */
 #include "datasets/examples.h"
 
 #include "core/random.h"
+#include "datasets/label_noise.h"
 
-enum { VALID_ROWS = 8192, MOST_VALID_LANES = 256 };
-enum { TAKEN, TIME, STATES }; /* the examples before this batch, and its steps before this window */
+/* The most positions, and the most batch rows, in a validation window. They bound its memory. */
+enum { MAX_VALID_POSITIONS = 8192, MAX_VALID_BATCH = 256 };
 
+/* The dataset's state. */
+enum {
+    STATE_EXAMPLES_USED, /* by the batches before the current one, over all epochs */
+    STATE_TIME,          /* the steps of the current batch that earlier windows have served */
+    STATE_COUNT
+};
+
+enum { NO_EPOCH = -1 };
+
+/* The dataset's `task_data`. The order is only a cache, since it follows from the seed and the epoch. */
 typedef struct {
-    const sec_example *train, *valid;
-    int64_t trained, validated;
-    int64_t *order, epoch; /* the shuffle of that epoch */
-    sec_random *shuffler;
-} examples;
+    sec_example_set train;
+    sec_example_set valid;
+    int64_t *order; /* [train.count]: the shuffled indices of the training examples */
+    int64_t epoch;  /* that the order is for */
+    sec_random *random;
+} example_source;
 
-int sec_examples_open(sec_dataset *data, const sec_example *train, int64_t trained, const sec_example *valid,
-                      int64_t validated) {
-    examples *e = data->own = SEC_NEW(&data->pool, examples, 1);
-    if (!trained || !validated)
+static void plan_validation(sec_dataset *data, sec_example_set valid) {
+    int64_t longest = 1;
+    for (int64_t k = 0; k < valid.count; k++) longest = SEC_MAX(longest, valid.examples[k].length);
+
+    const int64_t rows_that_fit = SEC_MIN(MAX_VALID_POSITIONS / longest, MAX_VALID_BATCH);
+    data->valid_steps = longest;
+    data->valid_lanes = SEC_MAX(1, SEC_MIN(rows_that_fit, valid.count));
+    data->valid_windows = (valid.count - 1) / data->valid_lanes + 1;
+}
+
+int sec_examples_open(sec_dataset *data, sec_example_set train, sec_example_set valid) {
+    if (train.count == 0 || valid.count == 0)
         return SEC_FAIL("the data is too short: a tenth of it must hold at least one example to validate on");
-    data->state = SEC_NEW(&data->pool, int64_t, data->states = STATES);
-    if (e) *e = (examples){train, valid, trained, validated, SEC_NEW(&data->pool, int64_t, trained), -1, NULL};
-    data->valid_steps = 1;
-    for (int64_t k = 0; k < validated; k++) data->valid_steps = SEC_MAX(data->valid_steps, valid[k].length);
-    data->valid_lanes = SEC_MAX(1, SEC_MIN(SEC_MIN(VALID_ROWS / data->valid_steps, MOST_VALID_LANES), validated));
-    data->valid_windows = (validated - 1) / data->valid_lanes + 1;
-    e->shuffler = sec_random_new(&data->pool);
+
+    example_source *source = SEC_NEW(&data->pool, example_source, 1);
+    if (!source) return SEC_FAILED;
+    *source = (example_source){
+        .train = train,
+        .valid = valid,
+        .order = SEC_NEW(&data->pool, int64_t, train.count),
+        .epoch = NO_EPOCH,
+        .random = sec_random_new(&data->pool),
+    };
+
+    data->task_data = source;
+    data->state = SEC_NEW(&data->pool, int64_t, STATE_COUNT);
+    data->states = STATE_COUNT;
+    plan_validation(data, valid);
     return data->pool.failed ? SEC_FAILED : 0;
 }
 
-static int64_t example_at(const sec_dataset *data, uint64_t place) {
-    examples *e = data->own;
-    const int64_t epoch = (int64_t)(place / (uint64_t)e->trained);
-    if (epoch != e->epoch) {
-        sec_random_seed(e->shuffler, (uint64_t)data->settings.seed, ~(uint64_t)epoch);
-        for (int64_t k = 0; k < e->trained; k++) {
-            const int64_t other = sec_below(e->shuffler, k + 1);
-            e->order[k] = e->order[other];
-            e->order[other] = k;
-        }
-        e->epoch = epoch;
+/* Sets the order of an epoch, by the inside-out form of the Fisher-Yates shuffle. */
+static void shuffle(example_source *source, int64_t seed, int64_t epoch) {
+    sec_random_seed(source->random, (uint64_t)seed, ~(uint64_t)epoch);
+    for (int64_t k = 0; k < source->train.count; k++) {
+        const int64_t other = sec_below(source->random, k + 1);
+        source->order[k] = source->order[other];
+        source->order[other] = k;
     }
-    return e->order[place % (uint64_t)e->trained];
+    source->epoch = epoch;
 }
 
-static void fill(const sec_dataset *data, sec_example example, int64_t time, sec_window *window, int64_t b) {
-    const int64_t width = sec_input_width(&data->form),
-                  length = SEC_MAX(0, SEC_MIN(example.length - time, window->steps));
+/* Returns the training example that comes after `examples_before` others, counted over all epochs. */
+static sec_example training_example(const sec_dataset *data, uint64_t examples_before) {
+    example_source *source = data->task_data;
+    const uint64_t epoch_size = (uint64_t)source->train.count;
+    const int64_t epoch = (int64_t)(examples_before / epoch_size);
+    if (epoch != source->epoch) shuffle(source, data->settings.seed, epoch);
+
+    const int64_t index = source->order[examples_before % epoch_size];
+    sec_example example = source->train.examples[index];
+    example.label = sec_noisy_label(&data->settings, (uint64_t)index, example.label, data->form.classes);
+    return example;
+}
+
+/* Writes the input of one step of an example. */
+static void write_input(const sec_data_form *form, const sec_example *example, int64_t step, double *input) {
+    if (form->symbols) {
+        const int32_t *symbols = example->steps;
+        *input = symbols[step];
+        return;
+    }
+
+    const uint8_t *bytes = (const uint8_t *)example->steps + step * form->inputs;
+    for (int64_t k = 0; k < form->inputs; k++) input[k] = bytes[k] * (1.0 / UINT8_MAX);
+}
+
+/* Fills in batch row b with an example from its step `time` on. Only the example's last step has a target that counts.
+ */
+static void fill_batch_row(const sec_data_form *form, const sec_example *example, int64_t time, sec_window *window,
+                           int64_t b) {
+    const int64_t length = SEC_MAX(0, SEC_MIN(example->length - time, window->steps));
     window->lengths[b] = (double)length;
     window->fresh[b] = time == 0;
-    window->ends[b] = time + window->steps >= example.length;
-    for (int64_t t = 0, row = b; t < window->steps; t++, row += window->lanes) {
-        window->targets[row] = (double)example.label;
-        window->mask[row] = time + t == example.length - 1;
-        if (t < length && data->form.symbols) window->inputs[row] = ((const int32_t *)example.steps)[time + t];
-        for (int64_t k = 0; t < length && !data->form.symbols && k < width; k++)
-            window->inputs[row * width + k] = ((const uint8_t *)example.steps)[(time + t) * width + k] * (1.0 / 255);
+    window->ends[b] = time + window->steps >= example->length;
+
+    for (int64_t t = 0; t < window->steps; t++) {
+        const int64_t position = t * window->lanes + b;
+        window->targets[position] = (double)example->label;
+        window->mask[position] = time + t == example->length - 1;
+        if (t < length) write_input(form, example, time + t, window->inputs + position * sec_input_width(form));
     }
 }
 
 void sec_examples_next(sec_dataset *data, sec_window *window) {
-    const examples *e = data->own;
     int64_t *state = data->state;
-    bool has_ended = true;
+    const int64_t time = SEC_MAX(state[STATE_TIME], 0); /* a checkpoint could hold anything */
+
+    bool all_have_ended = true;
     for (int64_t b = 0; b < window->lanes; b++) {
-        const int64_t k = example_at(data, (uint64_t)(state[TAKEN] + b));
-        sec_example example = e->train[k];
-        example.label = sec_dataset_noisy(data, (uint64_t)k, example.label, data->form.classes);
-        fill(data, example, SEC_MAX(state[TIME], 0), window, b);
-        has_ended &= window->ends[b];
+        const sec_example example = training_example(data, (uint64_t)(state[STATE_EXAMPLES_USED] + b));
+        fill_batch_row(&data->form, &example, time, window, b);
+        if (!window->ends[b]) all_have_ended = false;
     }
-    state[TIME] = has_ended ? 0 : state[TIME] + window->steps;
-    state[TAKEN] += has_ended ? window->lanes : 0;
+
+    if (all_have_ended) {
+        state[STATE_EXAMPLES_USED] += window->lanes;
+        state[STATE_TIME] = 0;
+    } else {
+        state[STATE_TIME] += window->steps;
+    }
 }
 
 void sec_examples_validation(const sec_dataset *data, int64_t index, sec_window *window) {
-    const examples *e = data->own;
-    for (int64_t b = 0, k = index * window->lanes; b < window->lanes; b++, k++)
-        fill(data, k < e->validated ? e->valid[k] : (sec_example){0}, 0, window, b);
+    const example_source *source = data->task_data;
+    const sec_example padding = {.length = 0};
+
+    for (int64_t b = 0; b < window->lanes; b++) {
+        const int64_t k = index * window->lanes + b;
+        const sec_example *example = k < source->valid.count ? &source->valid.examples[k] : &padding;
+        fill_batch_row(&data->form, example, 0, window, b);
+    }
 }

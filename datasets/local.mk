@@ -1,2 +1,32 @@
-app_sources += datasets/copy.c datasets/dataset.c datasets/dataset.h datasets/examples.c datasets/examples.h \
-	datasets/images.c datasets/labelled.c datasets/labelled.h datasets/sentiment.c datasets/table.c datasets/text.c
+app_sources += \
+	datasets/copy.c \
+	datasets/data_file.c \
+	datasets/data_file.h \
+	datasets/dataset.c \
+	datasets/dataset.h \
+	datasets/examples.c \
+	datasets/examples.h \
+	datasets/idx.c \
+	datasets/idx.h \
+	datasets/images.c \
+	datasets/label_noise.c \
+	datasets/label_noise.h \
+	datasets/sentiment/files.c \
+	datasets/sentiment/files.h \
+	datasets/sentiment/labelled.c \
+	datasets/sentiment/labelled.h \
+	datasets/sentiment/lowercase.c \
+	datasets/sentiment/lowercase.h \
+	datasets/sentiment/records.c \
+	datasets/sentiment/records.h \
+	datasets/sentiment/sentiment.c \
+	datasets/sentiment/table.c \
+	datasets/sentiment/table.h \
+	datasets/sentiment/vocabulary.c \
+	datasets/sentiment/vocabulary.h \
+	datasets/task.h \
+	datasets/task_table.c \
+	datasets/task_table.h \
+	datasets/text.c \
+	datasets/window.c \
+	datasets/window.h

@@ -1,90 +1,178 @@
-/* The task `text`: predict each byte from those before it. Each lane reads its own stretch of the file. */
-#include "datasets/dataset.h"
+/* The task `text`: predict each byte of a file from those before it. The file is cut into equal segments, one for each
+ * batch row, and successive windows move along all of them together. */
+#include "datasets/data_file.h"
+#include "datasets/label_noise.h"
+#include "datasets/task.h"
 
 #include <inttypes.h>
 
-/* Validation starts each lane from nothing, so lanes are kept long. They do not depend on the batch size. */
-enum { VALID_LANE = 4096, MOST_VALID_LANES = 32, VALID_STEPS = 64 };
+enum { BYTE_VALUES = 256 };
+
+/* Validation starts each segment from a state of zero, so its segments are kept long. They do not depend on --batch. */
+enum { MIN_VALID_SEGMENT = 4096, MAX_VALID_BATCH = 32, MAX_VALID_STEPS = 64 };
+
+enum {
+    MIN_VALID_SIZE = 2,    /* one input and its target */
+    MIN_SIZE_TO_SPLIT = 11 /* the smallest file whose last tenth has that many bytes */
+};
+
+/* The dataset's state: how far into its segment each batch row is. */
+enum { STATE_OFFSET, STATE_COUNT };
 
 typedef struct {
-    uint8_t *train, *valid; /* as symbols */
-    int64_t train_size, valid_size;
-} text;
+    uint8_t *symbols; /* the bytes of the file, until they are encoded in place */
+    int64_t size;
+} symbol_stream;
 
-static void translate(sec_dataset *data, const text *t) {
-    bool seen[256] = {false};
-    uint8_t symbol[256] = {0};
-    for (int64_t i = 0; i < t->train_size; i++) seen[t->train[i]] = true;
-    for (int64_t i = 0; i < t->valid_size; i++) seen[t->valid[i]] = true;
-    for (int byte = 0; byte < 256; byte++)
-        if (seen[byte]) data->vocabulary[symbol[byte] = (uint8_t)data->form.symbols++] = (uint8_t)byte;
-    for (int64_t i = 0; i < t->train_size; i++) t->train[i] = symbol[t->train[i]];
-    for (int64_t i = 0; i < t->valid_size; i++) t->valid[i] = symbol[t->valid[i]];
-    data->vocabulary_size = data->form.classes = data->form.symbols;
+/* The dataset's `task_data`. */
+typedef struct {
+    symbol_stream train;
+    symbol_stream valid;
+} corpus;
+
+/* Returns the targets in each of `batch_rows` segments that cover a stream, of which the last may be shorter. */
+static int64_t covering_segment_length(const symbol_stream *stream, int64_t batch_rows) {
+    const int64_t targets = stream->size - 1;
+    return (targets - 1) / batch_rows + 1;
 }
 
-static int64_t valid_lane(const sec_dataset *data) {
-    return (((const text *)data->own)->valid_size - 2) / data->valid_lanes + 1;
-}
+/* Gives a symbol to each byte that occurs, in the order of the bytes, and replaces the bytes by their symbols. */
+static void encode(sec_dataset *data, const corpus *text) {
+    const symbol_stream train = text->train;
+    const symbol_stream valid = text->valid;
+    bool occurs[BYTE_VALUES] = {false};
+    for (int64_t i = 0; i < train.size; i++) occurs[train.symbols[i]] = true;
+    for (int64_t i = 0; i < valid.size; i++) occurs[valid.symbols[i]] = true;
 
-static int open_text(sec_dataset *data) {
-    const sec_data_settings *s = &data->settings;
-    text *t = data->own = SEC_NEW(&data->pool, text, 1);
-    data->vocabulary = SEC_NEW(&data->pool, uint8_t, 256);
-    if (!(data->state = SEC_NEW(&data->pool, int64_t, data->states = 1)) || !t || !data->vocabulary) return SEC_FAILED;
-    if (!s->data) return SEC_FAIL("--task text needs --data FILE, the text to learn");
-    SEC_TRY(sec_dataset_slurp(data, s->data, &t->train, &t->train_size));
-    const int64_t size = t->train_size, needed = s->batch * s->unroll + 1;
-    if (s->valid) {
-        SEC_TRY(sec_dataset_slurp(data, s->valid, &t->valid, &t->valid_size));
-        if (t->valid_size < 2) return SEC_FAIL("%s is too short: validation needs at least 2 bytes", s->valid);
-    } else {
-        t->train_size = size * 9 / 10;
-        t->valid = t->train + t->train_size;
-        t->valid_size = size - t->train_size;
+    uint8_t symbol_of[BYTE_VALUES] = {0};
+    int symbols = 0;
+    for (int byte = 0; byte < BYTE_VALUES; byte++) {
+        if (!occurs[byte]) continue;
+
+        symbol_of[byte] = (uint8_t)symbols;
+        data->vocabulary[symbols] = (uint8_t)byte;
+        symbols++;
     }
-    if (t->train_size < needed || t->valid_size < 2)
-        return SEC_FAIL("%s is too short: it has %" PRId64 " bytes, and --batch %" PRId64 " with --unroll %" PRId64
-                        " needs %" PRId64,
-                        s->data, size, s->batch, s->unroll, s->valid ? needed : SEC_MAX(11, (needed * 10 + 8) / 9));
-    translate(data, t);
-    data->valid_lanes = SEC_MAX(1, SEC_MIN(t->valid_size / VALID_LANE, MOST_VALID_LANES));
-    data->valid_steps = SEC_MIN(VALID_STEPS, valid_lane(data));
-    data->valid_windows = (valid_lane(data) - 1) / data->valid_steps + 1;
+
+    for (int64_t i = 0; i < train.size; i++) train.symbols[i] = symbol_of[train.symbols[i]];
+    for (int64_t i = 0; i < valid.size; i++) valid.symbols[i] = symbol_of[valid.symbols[i]];
+
+    data->form.symbols = symbols;
+    data->form.classes = symbols;
+    data->vocabulary_size = symbols;
+}
+
+static int fail_too_short(const sec_data_settings *settings, int64_t size, int64_t needed) {
+    return SEC_FAIL("%s is too short: it has %" PRId64 " bytes, and --batch %" PRId64 " with --unroll %" PRId64
+                    " needs %" PRId64,
+                    settings->data, size, settings->batch, settings->unroll, needed);
+}
+
+/* Returns the bytes that fill one training window: an input for each position, and the target of the last. */
+static int64_t min_train_size(const sec_data_settings *settings) {
+    return settings->batch * settings->unroll + 1;
+}
+
+static int read_validation_file(sec_dataset *data, corpus *text) {
+    const sec_data_settings *settings = &data->settings;
+    SEC_TRY(sec_read_data_file(data, settings->valid, &text->valid.symbols, &text->valid.size));
+
+    if (text->valid.size < MIN_VALID_SIZE)
+        return SEC_FAIL("%s is too short: validation needs at least %d bytes", settings->valid, MIN_VALID_SIZE);
+    if (text->train.size < min_train_size(settings))
+        return fail_too_short(settings, text->train.size, min_train_size(settings));
     return 0;
 }
 
-/* Lane b holds the `lane` targets after byte b * lane. */
-static void fill(sec_window *window, const uint8_t *symbols, int64_t size, int64_t lane, int64_t first) {
+static int hold_out_last_tenth(const sec_data_settings *settings, corpus *text) {
+    const int64_t file_size = text->train.size;
+    text->train.size = file_size * 9 / 10;
+    text->valid.symbols = text->train.symbols + text->train.size;
+    text->valid.size = file_size - text->train.size;
+    if (text->train.size >= min_train_size(settings) && text->valid.size >= MIN_VALID_SIZE) return 0;
+
+    const int64_t needed_for_training = (min_train_size(settings) * 10 + 8) / 9; /* ten ninths, rounded up */
+    return fail_too_short(settings, file_size, SEC_MAX(MIN_SIZE_TO_SPLIT, needed_for_training));
+}
+
+static void plan_validation(sec_dataset *data, const symbol_stream *valid) {
+    data->valid_lanes = SEC_MAX(1, SEC_MIN(valid->size / MIN_VALID_SEGMENT, MAX_VALID_BATCH));
+
+    const int64_t segment_length = covering_segment_length(valid, data->valid_lanes);
+    data->valid_steps = SEC_MIN(MAX_VALID_STEPS, segment_length);
+    data->valid_windows = (segment_length - 1) / data->valid_steps + 1;
+}
+
+static int open_text(sec_dataset *data) {
+    const sec_data_settings *settings = &data->settings;
+    if (!settings->data) return SEC_FAIL("--task text needs --data FILE, the text to learn");
+
+    corpus *text = SEC_NEW(&data->pool, corpus, 1);
+    data->task_data = text;
+    data->vocabulary = SEC_NEW(&data->pool, uint8_t, BYTE_VALUES);
+    data->state = SEC_NEW(&data->pool, int64_t, STATE_COUNT);
+    data->states = STATE_COUNT;
+    if (!text || !data->vocabulary || !data->state) return SEC_FAILED;
+
+    SEC_TRY(sec_read_data_file(data, settings->data, &text->train.symbols, &text->train.size));
+    SEC_TRY(settings->valid ? read_validation_file(data, text) : hold_out_last_tenth(settings, text));
+
+    encode(data, text);
+    plan_validation(data, &text->valid);
+    return 0;
+}
+
+/* Fills in the window that starts `offset` symbols into each segment. Batch row b has the segment that starts at symbol
+ * b * segment_length. Positions past the end of a segment or of the stream are masked. */
+static void fill_window(sec_window *window, const symbol_stream *stream, int64_t segment_length, int64_t offset) {
     for (int64_t b = 0; b < window->lanes; b++) {
-        window->fresh[b] = first == 0;
-        window->ends[b] = first + 2 * window->steps > lane;
+        window->fresh[b] = offset == 0;
+        window->ends[b] = offset + 2 * window->steps > segment_length; /* no whole window follows this one */
+
         for (int64_t t = 0; t < window->steps; t++) {
-            const int64_t at = b * lane + first + t, row = t * window->lanes + b;
-            const bool is_there = first + t < lane && at + 1 < size;
-            window->inputs[row] = is_there ? symbols[at] : 0;
-            window->targets[row] = is_there ? symbols[at + 1] : 0;
-            window->mask[row] = is_there;
+            const int64_t index = b * segment_length + offset + t;
+            const int64_t position = t * window->lanes + b;
+            const bool has_target = offset + t < segment_length && index + 1 < stream->size;
+            window->inputs[position] = has_target ? stream->symbols[index] : 0;
+            window->targets[position] = has_target ? stream->symbols[index + 1] : 0;
+            window->mask[position] = has_target;
         }
     }
 }
 
-/* The state is the place in the lanes. */
-static void next(sec_dataset *data, sec_window *window) {
-    const text *t = data->own;
-    const int64_t lane = (t->train_size - 1) / window->lanes;
-    if (*data->state < 0 || *data->state > lane - window->steps) *data->state = 0;
-    fill(window, t->train, t->train_size, lane, *data->state);
-    for (int64_t row = 0; data->settings.label_noise && row < window->steps * window->lanes; row++) {
-        const int64_t at = row % window->lanes * lane + *data->state + row / window->lanes;
-        window->targets[row] = (double)sec_dataset_noisy(data, (uint64_t)at, t->train[at + 1], data->form.classes);
+/* Replaces some targets of a training window that fill_window has filled in with the same arguments. */
+static void add_label_noise(const sec_dataset *data, sec_window *window, int64_t segment_length, int64_t offset) {
+    for (int64_t t = 0; t < window->steps; t++) {
+        for (int64_t b = 0; b < window->lanes; b++) {
+            const int64_t index = b * segment_length + offset + t;
+            double *target = &window->targets[t * window->lanes + b];
+            *target = (double)sec_noisy_label(&data->settings, (uint64_t)index, (int64_t)*target, data->form.classes);
+        }
     }
-    *data->state += window->steps;
 }
 
-static void validation(const sec_dataset *data, int64_t index, sec_window *window) {
-    const text *t = data->own;
-    fill(window, t->valid, t->valid_size, valid_lane(data), index * window->steps);
+static void next_window(sec_dataset *data, sec_window *window) {
+    const corpus *text = data->task_data;
+    const int64_t segment_length = (text->train.size - 1) / window->lanes;
+
+    /* A new epoch starts when no whole window is left. */
+    int64_t offset = data->state[STATE_OFFSET];
+    if (offset < 0 || offset > segment_length - window->steps) offset = 0;
+
+    fill_window(window, &text->train, segment_length, offset);
+    if (data->settings.label_noise != 0) add_label_noise(data, window, segment_length, offset);
+    data->state[STATE_OFFSET] = offset + window->steps;
 }
 
-const sec_task sec_text_task = {{.is_streaming = true}, open_text, next, validation, NULL};
+static void validation_window(const sec_dataset *data, int64_t index, sec_window *window) {
+    const corpus *text = data->task_data;
+    const int64_t segment_length = covering_segment_length(&text->valid, data->valid_lanes);
+    fill_window(window, &text->valid, segment_length, index * window->steps);
+}
+
+const sec_task sec_text_task = {
+    .form = {.is_streaming = true},
+    .open = open_text,
+    .next = next_window,
+    .validation = validation_window,
+};

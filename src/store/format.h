@@ -1,41 +1,45 @@
-/* What a file format implements. A new format is one file, and one row in file.c. */
+/* What a file format implements. A new format is one file or folder, and one row in format_table.c. */
 #ifndef SEC_STORE_FORMAT_H
 #define SEC_STORE_FORMAT_H
 
-#include "store/file.h"
+#include "store/listing.h"
 
+/* The bytes at the start of a file by which its format is recognised. */
 enum { SEC_HEAD_SIZE = 512 };
 
-typedef struct sec_format {
-    /* `head` is the start of the file, filled up with zeros, and one zero more. */
-    bool (*recognises)(const sec_file *file, const unsigned char *head);
-    /* Adds the entries other than the root. Its messages do not name the file. */
-    int (*open)(sec_file *file);
-    void (*close)(sec_file *file);
-    int (*notes)(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **notes, int64_t *count);
-    int (*cursor_open)(sec_cursor *cursor);
-    void (*cursor_close)(sec_cursor *cursor);
-    /* Leaves the bytes in the file's order. */
-    int (*read)(sec_cursor *cursor, const sec_box *box, void *to);
-    int (*texts)(sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts);
-} sec_format;
-
-extern const sec_format sec_hdf5_format, sec_npy_format, sec_zip_format, sec_safetensors_format, sec_sharded_format;
-
-/* The HDF5 format's `open`, on bytes that lie at another path. */
-int sec_hdf5_open(sec_file *file, const char *path);
-
+/* What to tell someone whose file, or a part of it, is a Python pickle. */
 #define SEC_PICKLE_HINT                                                                                                \
     "it is a pickle, which can run code and is not read; convert it in Python, with "                                  \
     "safetensors.torch.save_file(torch.load(PATH, weights_only=True), NEW) or numpy.save of a numeric array"
 
-/* Fails, with both sizes. */
-int sec_truncated(int64_t size, double needed);
+struct sec_cursor;
 
-/* Copies the entry with its name and shape, and fills in its count and the name of its dtype. */
-int sec_file_add(sec_file *file, sec_entry entry);
+/* A format needs `recognises`, `open` and `read`; the rest may be NULL. Its messages do not name the file. */
+typedef struct sec_format {
+    /* Returns whether the file has this format. `head` holds its first SEC_HEAD_SIZE bytes, padded with zeros, and a
+     * terminating zero. */
+    bool (*recognises)(const sec_file *file, const unsigned char *head);
 
-/* Reads exactly `size` bytes. */
-int sec_read_at(int descriptor, int64_t offset, void *to, size_t size);
+    /* Adds the entries other than the root, in any order. */
+    int (*open)(sec_file *file);
+
+    /* Releases the file's `format_state`. It is called even if `open` failed. */
+    void (*close)(sec_file *file);
+
+    /* Gives the attributes of an entry, in any order. */
+    int (*attributes)(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count);
+
+    /* Prepares to read the cursor's tensor, and may set the cursor's `grain`. */
+    int (*open_cursor)(struct sec_cursor *cursor);
+
+    /* Releases the cursor's `format_state`. It is called if that is set, even if `open_cursor` failed. */
+    void (*close_cursor)(struct sec_cursor *cursor);
+
+    /* Reads a box of numbers that is not empty, in row-major order. It leaves their byte order as it is in the file. */
+    int (*read)(struct sec_cursor *cursor, const sec_box *box, void *values);
+
+    /* Reads a box of other elements that is not empty, each as text. */
+    int (*read_texts)(struct sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts);
+} sec_format;
 
 #endif

@@ -1,6 +1,65 @@
-app_sources += src/store/decode.c src/store/decode.h \
-	src/store/file.c src/store/file.h src/store/format.h src/store/h5.h src/store/h5_library.c \
-	src/store/h5_list.c src/store/h5_text.c src/store/h5_types.c src/store/hdf5.c src/store/npy.c src/store/raw.c \
-	src/store/raw.h src/store/replace.c src/store/replace.h src/store/safetensors.c src/store/seal.c \
-	src/store/seal.h src/store/slice.c src/store/slice.h src/store/tiles.c src/store/tiles.h src/store/writer.c \
-	src/store/writer.h src/store/zip.c
+app_sources += \
+	src/store/cursor.c \
+	src/store/cursor.h \
+	src/store/decode.c \
+	src/store/decode.h \
+	src/store/entry.h \
+	src/store/file.c \
+	src/store/file.h \
+	src/store/format.h \
+	src/store/format_table.c \
+	src/store/format_table.h \
+	src/store/hdf5/attributes.c \
+	src/store/hdf5/attributes.h \
+	src/store/hdf5/dataset.c \
+	src/store/hdf5/dataset.h \
+	src/store/hdf5/elements.c \
+	src/store/hdf5/elements.h \
+	src/store/hdf5/library.c \
+	src/store/hdf5/library.h \
+	src/store/hdf5/list.c \
+	src/store/hdf5/list.h \
+	src/store/hdf5/reader.c \
+	src/store/hdf5/reader.h \
+	src/store/hdf5/signature.c \
+	src/store/hdf5/signature.h \
+	src/store/hdf5/state.c \
+	src/store/hdf5/state.h \
+	src/store/hdf5/storage.c \
+	src/store/hdf5/storage.h \
+	src/store/hdf5/types.c \
+	src/store/hdf5/types.h \
+	src/store/hdf5/value_text.c \
+	src/store/hdf5/value_text.h \
+	src/store/io.c \
+	src/store/io.h \
+	src/store/listing.c \
+	src/store/listing.h \
+	src/store/name_order.c \
+	src/store/name_order.h \
+	src/store/npy.c \
+	src/store/npy.h \
+	src/store/raw.c \
+	src/store/raw.h \
+	src/store/replace.c \
+	src/store/replace.h \
+	src/store/safetensors/header.c \
+	src/store/safetensors/header.h \
+	src/store/safetensors/sharded.c \
+	src/store/safetensors/sharded.h \
+	src/store/safetensors/single.c \
+	src/store/safetensors/single.h \
+	src/store/seal.c \
+	src/store/seal.h \
+	src/store/slice.c \
+	src/store/slice.h \
+	src/store/tiles.c \
+	src/store/tiles.h \
+	src/store/watchdog.c \
+	src/store/watchdog.h \
+	src/store/writer.c \
+	src/store/writer.h \
+	src/store/zip/member.c \
+	src/store/zip/member.h \
+	src/store/zip/reader.c \
+	src/store/zip/reader.h

@@ -1,95 +1,176 @@
+/* Cuts boxes out of packed elements in either order, and writes elements that are not numbers as text. */
 #include "store/raw.h"
 
-#include "core/text.h"
+#include "store/io.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_TEXT_BYTES = 1 << 26 };
+/* The most stored bytes that are turned into text at once. */
+enum { MAX_TEXT_BYTES = 1 << 26 };
 
-static int fetch_from_file(void *descriptor, int64_t offset, void *to, size_t size) {
-    return sec_read_at(*(const int *)descriptor, offset, to, size);
+/* How a zero inside a string is shown. */
+static const char ESCAPED_ZERO[] = "\\0";
+
+static int read_from_file(void *descriptor, int64_t offset, void *buffer, size_t size) {
+    return sec_read_at(*(const int *)descriptor, offset, buffer, size);
 }
 
-sec_bytes sec_bytes_of(const int *descriptor) { return (sec_bytes){fetch_from_file, (void *)descriptor}; }
+sec_byte_source sec_file_source(const int *descriptor) {
+    return (sec_byte_source){.read = read_from_file, .context = (void *)descriptor};
+}
 
-/* The axis that is `step` places from the one that varies fastest in the file. */
-static int axis_at(const sec_entry *entry, int step) { return entry->column_major ? step : entry->rank - 1 - step; }
+static int read_from_memory(void *bytes, int64_t offset, void *buffer, size_t size) {
+    memcpy(buffer, (const char *)bytes + offset, size);
+    return 0;
+}
 
-/* Reads a box in the file's order, in runs that are as long as they can be. */
-static int read_runs(const sec_entry *entry, sec_bytes bytes, const sec_box *box, char *to) {
-    int64_t run = 1;
-    for (int step = 0; step < entry->rank; step++) {
-        run *= box->size[axis_at(entry, step)];
-        if (box->size[axis_at(entry, step)] < entry->shape[axis_at(entry, step)]) break;
+sec_byte_source sec_memory_source(const void *bytes) {
+    return (sec_byte_source){.read = read_from_memory, .context = (void *)bytes};
+}
+
+/* Returns how many elements of a box lie next to each other in storage. */
+static int64_t run_length(const sec_entry *entry, const sec_box *box) {
+    int64_t length = 1;
+    for (int place = 0; place < entry->rank; place++) {
+        const int axis = sec_axis_in_storage_order(entry->rank, entry->is_column_major, place);
+        length *= box->size[axis];
+        if (box->size[axis] < entry->shape[axis]) break;
     }
+    return length;
+}
+
+/* Returns the position in the tensor of an element of a box. Both positions count in the order of storage. */
+static int64_t stored_position(const sec_entry *entry, const sec_box *box, int64_t position_in_box) {
+    int64_t position = 0;
+    int64_t stride = 1;
+    for (int place = 0; place < entry->rank; place++) {
+        const int axis = sec_axis_in_storage_order(entry->rank, entry->is_column_major, place);
+        position += (box->start[axis] + position_in_box % box->size[axis]) * stride;
+        position_in_box /= box->size[axis];
+        stride *= entry->shape[axis];
+    }
+    return position;
+}
+
+/* Reads a box in the order of storage, in runs that are as long as they can be. */
+static int read_runs(const sec_entry *entry, sec_byte_source source, const sec_box *box, char *values) {
+    const int64_t size = entry->stored_size;
+    const int64_t run = run_length(entry, box);
+
     for (int64_t i = 0; i < box->count; i += run) {
-        int64_t position = 0, stride = 1, rest = i;
-        for (int step = 0; step < entry->rank; step++) {
-            const int axis = axis_at(entry, step);
-            position += (box->start[axis] + rest % box->size[axis]) * stride;
-            rest /= box->size[axis];
-            stride *= entry->shape[axis];
-        }
-        SEC_TRY(bytes.fetch(bytes.context, entry->offset + position * entry->item, to + i * entry->item,
-                            (size_t)(run * entry->item)));
+        const int64_t offset = entry->offset + stored_position(entry, box, i) * size;
+        SEC_TRY(source.read(source.context, offset, values + i * size, (size_t)(run * size)));
     }
     return 0;
 }
 
-static void to_row_major(const sec_entry *entry, const sec_box *box, const char *from, char *to) {
-    int64_t index[SEC_MAX_FILE_RANK] = {0}, stride[SEC_MAX_FILE_RANK], at = 0;
-    for (int axis = 0; axis < entry->rank; axis++)
-        stride[axis] = axis ? stride[axis - 1] * box->size[axis - 1] : entry->item;
-    for (int64_t i = 0; i < box->count; i++, to += entry->item) {
-        memcpy(to, from + at, (size_t)entry->item);
-        for (int axis = entry->rank - 1; axis >= 0; at -= index[axis] * stride[axis], index[axis--] = 0)
-            if (at += stride[axis], ++index[axis] < box->size[axis]) break;
+static void copy_to_row_major(const sec_entry *entry, const sec_box *box, const char *column_major, char *row_major) {
+    const int64_t size = entry->stored_size;
+    int64_t stride[SEC_MAX_FILE_RANK] = {size}; /* of `column_major`, in bytes */
+    for (int axis = 1; axis < entry->rank; axis++) stride[axis] = stride[axis - 1] * box->size[axis - 1];
+
+    int64_t index[SEC_MAX_FILE_RANK] = {0};
+    int64_t offset = 0;
+    for (int64_t i = 0; i < box->count; i++) {
+        memcpy(row_major + i * size, column_major + offset, (size_t)size);
+
+        /* Move to the next index in row-major order, carrying like an odometer. */
+        for (int axis = entry->rank - 1; axis >= 0; axis--) {
+            index[axis]++;
+            offset += stride[axis];
+            if (index[axis] < box->size[axis]) break;
+
+            offset -= index[axis] * stride[axis];
+            index[axis] = 0;
+        }
     }
 }
 
-int sec_raw_read(const sec_entry *entry, sec_bytes bytes, const sec_box *box, void *to) {
-    if (!entry->column_major || entry->rank < 2) return read_runs(entry, bytes, box, to);
-    char *stored = malloc((size_t)(box->count * entry->item) + 1);
-    int status = stored ? read_runs(entry, bytes, box, stored) : SEC_FAIL("out of memory");
-    if (!status) to_row_major(entry, box, stored, to);
-    free(stored);
+int sec_raw_read(const sec_entry *entry, sec_byte_source source, const sec_box *box, void *values) {
+    if (!entry->is_column_major || entry->rank < 2) return read_runs(entry, source, box, values);
+
+    char *column_major = malloc((size_t)(box->count * entry->stored_size) + 1);
+    if (!column_major) return SEC_FAIL("out of memory");
+
+    const int status = read_runs(entry, source, box, column_major);
+    if (status == 0) copy_to_row_major(entry, box, column_major, values);
+    free(column_major);
     return status;
 }
 
-static char *put_utf8(char *to, uint32_t code) {
-    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = (char)(more ? (0xff80U >> more & 0xff) | (code >> 6 * more & 0x3fU >> more) : code);
-    for (int k = more - 1; k >= 0; k--) *to++ = (char)(0x80 | (code >> 6 * k & 0x3f));
-    return to;
+/* Writes a code point as UTF-8, and returns the end of what it wrote. */
+static char *write_utf8(char *text, uint32_t code) {
+    static const unsigned lead_marker[] = {0x00, 0xc0, 0xe0, 0xf0};
+    static const unsigned lead_mask[] = {0x7f, 0x1f, 0x0f, 0x07};
+    const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    /* Each continuation byte carries six bits. */
+    text[0] = (char)(lead_marker[continuations] | ((code >> (6 * continuations)) & lead_mask[continuations]));
+    for (int k = 1; k <= continuations; k++) text[k] = (char)(0x80 | ((code >> (6 * (continuations - k))) & 0x3f));
+    return text + 1 + continuations;
 }
 
-/* Strings are padded with zeros; anything else is shown in hexadecimal. */
-static void text_of(const sec_entry *entry, const unsigned char *element, char *text) {
-    const bool is_wide = strcmp(entry->type, "unicode") == 0;
-    int64_t length = entry->item;
-    if (!is_wide && strcmp(entry->type, "string") != 0) {
-        text = stpcpy(text, "0x");
-        for (int64_t i = 0; i < length; i++)
-            text += snprintf(text, 3, "%02x", element[entry->swapped ? length - 1 - i : i]);
-        return;
-    }
-    while (length && !element[length - 1]) length--;
-    for (int64_t i = 0; i < length; i += is_wide ? 4 : 1) {
-        uint32_t code = element[i];
-        if (is_wide) memcpy(&code, element + i, sizeof code);
-        if (is_wide && entry->swapped) code = __builtin_bswap32(code);
-        text = !code ? stpcpy(text, "\\0") : is_wide ? put_utf8(text, code) : (*text = (char)code, text + 1);
+static int64_t unpadded_length(const unsigned char *element, int64_t size) {
+    while (size > 0 && element[size - 1] == 0) size--;
+    return size;
+}
+
+static void write_byte_string(const sec_entry *entry, const unsigned char *element, char *text) {
+    const int64_t length = unpadded_length(element, entry->stored_size);
+    for (int64_t i = 0; i < length; i++) {
+        if (element[i] == 0)
+            text = stpcpy(text, ESCAPED_ZERO);
+        else
+            *text++ = (char)element[i];
     }
 }
 
-int sec_raw_texts(const sec_entry *entry, sec_bytes bytes, const sec_box *box, sec_pool *pool, const char **texts) {
-    if (entry->item > MOST_TEXT_BYTES / box->count) return SEC_FAIL("its elements are too large for memory");
-    unsigned char *stored = SEC_NEW(pool, unsigned char, box->count * entry->item);
-    char *room = SEC_NEW(pool, char, box->count *(2 * entry->item + 3));
-    if (!stored || !room) return SEC_FAILED;
-    SEC_TRY(sec_raw_read(entry, bytes, box, stored));
-    for (int64_t i = 0; i < box->count; i++, room += 2 * entry->item + 3)
-        text_of(entry, stored + i * entry->item, room), texts[i] = room;
+static void write_utf32_string(const sec_entry *entry, const unsigned char *element, char *text) {
+    const int64_t length = unpadded_length(element, entry->stored_size);
+    for (int64_t i = 0; i < length; i += sizeof(uint32_t)) {
+        uint32_t code;
+        memcpy(&code, element + i, sizeof code);
+        if (entry->is_byte_swapped) code = __builtin_bswap32(code);
+
+        text = code == 0 ? stpcpy(text, ESCAPED_ZERO) : write_utf8(text, code);
+    }
+}
+
+static void write_hexadecimal(const sec_entry *entry, const unsigned char *element, char *text) {
+    text = stpcpy(text, "0x");
+    for (int64_t i = 0; i < entry->stored_size; i++) {
+        const int64_t byte = entry->is_byte_swapped ? entry->stored_size - 1 - i : i;
+        text += snprintf(text, sizeof "ff", "%02x", element[byte]);
+    }
+}
+
+/* Writes an element into `text`, which must be all zero. */
+static void write_element(const sec_entry *entry, const unsigned char *element, char *text) {
+    switch (entry->string_encoding) {
+    case SEC_BYTE_STRING: write_byte_string(entry, element, text); break;
+    case SEC_UTF32_STRING: write_utf32_string(entry, element, text); break;
+    case SEC_NOT_A_STRING: write_hexadecimal(entry, element, text); break;
+    }
+}
+
+int sec_raw_texts(const sec_entry *entry, sec_byte_source source, const sec_box *box, sec_pool *pool,
+                  const char **texts) {
+    const int64_t size = entry->stored_size;
+    if (size > MAX_TEXT_BYTES / box->count) return SEC_FAIL("its elements are too large for memory");
+
+    /* The longest text is the hexadecimal one: its prefix, two digits for each byte, and a zero. */
+    const int64_t text_size = 2 * size + (int64_t)sizeof "0x";
+    unsigned char *elements = SEC_NEW(pool, unsigned char, box->count *size);
+    char *characters = SEC_NEW(pool, char, box->count *text_size);
+    if (!elements || !characters) return SEC_FAILED;
+
+    SEC_TRY(sec_raw_read(entry, source, box, elements));
+    for (int64_t i = 0; i < box->count; i++) {
+        char *text = characters + i * text_size;
+        write_element(entry, elements + i * size, text);
+        texts[i] = text;
+    }
     return 0;
 }

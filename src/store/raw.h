@@ -1,22 +1,27 @@
-/* Tensors whose elements lie end to end in a run of bytes, as in safetensors and npy. */
+/* Reads tensors whose elements lie end to end in a run of bytes, as in safetensors and npy. */
 #ifndef SEC_STORE_RAW_H
 #define SEC_STORE_RAW_H
 
-#include "store/format.h"
+#include "core/pool.h"
+#include "store/entry.h"
 
+/* Bytes that can be read at any offset: a file, a member of an archive, or memory. */
 typedef struct {
-    int (*fetch)(void *context, int64_t offset, void *to, size_t size);
+    int (*read)(void *context, int64_t offset, void *buffer, size_t size); /* reads exactly `size` bytes */
     void *context;
-} sec_bytes;
+} sec_byte_source;
 
-/* The bytes of a file, by the address of its descriptor. */
-sec_bytes sec_bytes_of(const int *descriptor);
+/* Returns the source that reads an open file. The descriptor must stay at its address. */
+sec_byte_source sec_file_source(const int *descriptor);
 
-/* These serve a format's `read` and `texts`, from the entry's `offset` and `item`. */
-int sec_raw_read(const sec_entry *entry, sec_bytes bytes, const sec_box *box, void *to);
-int sec_raw_texts(const sec_entry *entry, sec_bytes bytes, const sec_box *box, sec_pool *pool, const char **texts);
+/* Returns the source that reads memory. */
+sec_byte_source sec_memory_source(const void *bytes);
 
-/* npy.c: adds the array in `size` bytes under a name. */
-int sec_npy_add(sec_file *file, sec_bytes bytes, int64_t size, const char *name, int64_t part);
+/* Does a format's `read`, for elements that start at the entry's `offset` in the source. */
+int sec_raw_read(const sec_entry *entry, sec_byte_source source, const sec_box *box, void *values);
+
+/* Does a format's `read_texts` in the same way. An element that is not a string is given in hexadecimal. */
+int sec_raw_texts(const sec_entry *entry, sec_byte_source source, const sec_box *box, sec_pool *pool,
+                  const char **texts);
 
 #endif

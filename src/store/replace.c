@@ -1,3 +1,4 @@
+/* Replaces files by renaming a temporary file, which is atomic within one folder. */
 #include "store/replace.h"
 
 #include "core/text.h"
@@ -12,66 +13,119 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+enum {
+    TEMPORARY_NAME_SIZE = 32,
+    MAX_NAME_ATTEMPTS = 100 /* names may be taken by what killed runs left behind */
+};
+
 typedef struct {
-    char target[PATH_MAX], folder[PATH_MAX], temporary[PATH_MAX + 32];
-    int descriptor;
+    char target[PATH_MAX]; /* the file to replace, with symbolic links resolved */
+    char folder[PATH_MAX]; /* the target's folder, ending in a slash */
+    char temporary[PATH_MAX + TEMPORARY_NAME_SIZE];
+    int descriptor; /* of the temporary file */
 } replacement;
 
-static int cannot_write(const char *path, const char *cause) { return SEC_FAIL("cannot write %s: %s", path, cause); }
+static int cannot_write(const char *path, const char *cause) {
+    return SEC_FAIL("cannot write %s: %s", path, cause);
+}
 
-static int begin(replacement *r, const char *path) {
-    struct stat old;
-    const bool exists = stat(path, &old) == 0;
-    if (!exists && errno != ENOENT) return cannot_write(path, strerror(errno));
-    if (exists && !S_ISREG(old.st_mode))
-        return cannot_write(path, S_ISDIR(old.st_mode) ? "it is a folder" : "it is not a regular file");
-    if (exists && access(path, W_OK)) return cannot_write(path, strerror(errno));
-    if (!exists || !realpath(path, r->target)) SEC_PRINT(r->target, "%s", path);
-    const char *slash = strrchr(r->target, '/');
-    SEC_PRINT(r->folder, "%.*s", slash ? (int)(slash - r->target) + 1 : 2, slash ? r->target : "./");
-    for (int attempt = 0; attempt < 100; attempt++) {
-        SEC_PRINT(r->temporary, "%s.secant-%d-%d.tmp", r->folder, (int)getpid(), attempt);
-        r->descriptor = open(r->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (r->descriptor >= 0 || errno != EEXIST) break;
-    }
-    if (r->descriptor < 0) return cannot_write(path, errno == ENOENT ? "its folder does not exist" : strerror(errno));
-    if (exists) fchmod(r->descriptor, old.st_mode & 0777);
+/* Fails unless an existing file is a regular one that may be written. Renaming over it would not check that. */
+static int check_writable(const char *path, mode_t mode) {
+    if (S_ISDIR(mode)) return cannot_write(path, "it is a folder");
+    if (!S_ISREG(mode)) return cannot_write(path, "it is not a regular file");
+    if (access(path, W_OK) != 0) return cannot_write(path, strerror(errno));
     return 0;
 }
 
-static bool write_all(int descriptor, const char *data, size_t size) {
-    while (size) {
-        const ssize_t wrote = write(descriptor, data, size);
-        if (wrote < 0 && errno != EINTR) return false;
-        if (wrote > 0) data += wrote, size -= (size_t)wrote;
+static void locate_target(replacement *files, const char *path, bool exists) {
+    const bool is_resolved = exists && realpath(path, files->target);
+    if (!is_resolved) SEC_PRINT(files->target, "%s", path);
+
+    const char *last_slash = strrchr(files->target, '/');
+    if (last_slash)
+        SEC_PRINT(files->folder, "%.*s", (int)(last_slash + 1 - files->target), files->target);
+    else
+        SEC_PRINT(files->folder, "./");
+}
+
+static int create_temporary(replacement *files, const char *path) {
+    for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
+        SEC_PRINT(files->temporary, "%s.secant-%d-%d.tmp", files->folder, (int)getpid(), attempt);
+        files->descriptor = open(files->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (files->descriptor >= 0) return 0;
+        if (errno != EEXIST) break;
     }
-    return fsync(descriptor) == 0;
+    return cannot_write(path, errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
+/* Creates the temporary file, with the permissions of the file that it is to replace. */
+static int begin_replacement(replacement *files, const char *path) {
+    struct stat old;
+    const bool exists = stat(path, &old) == 0;
+    if (!exists && errno != ENOENT) return cannot_write(path, strerror(errno));
+    if (exists) SEC_TRY(check_writable(path, old.st_mode));
+
+    locate_target(files, path, exists);
+    SEC_TRY(create_temporary(files, path));
+    if (exists) fchmod(files->descriptor, old.st_mode & 0777);
+    return 0;
+}
+
+/* Returns 0 once all the data is on the disk, or else an errno. */
+static int write_and_sync(int descriptor, const char *data, size_t size) {
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t written = write(descriptor, data + done, size - done);
+        if (written < 0 && errno != EINTR) return errno;
+        if (written > 0) done += (size_t)written;
+    }
+    return fsync(descriptor) == 0 ? 0 : errno;
+}
+
+/* Makes a rename in the folder outlast a loss of power, where the file system allows that. */
+static void sync_folder(const char *folder) {
+    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return;
+
+    fsync(descriptor);
+    close(descriptor);
 }
 
 int sec_replace_file(const char *path, const void *data, size_t size) {
-    replacement r;
-    SEC_TRY(begin(&r, path));
-    int error = write_all(r.descriptor, data, size) ? 0 : errno;
-    if (close(r.descriptor) && !error) error = errno;
-    if (!error && rename(r.temporary, r.target)) error = errno;
-    if (error) return unlink(r.temporary), cannot_write(path, strerror(error));
-    const int folder = open(r.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) fsync(folder), close(folder);
+    replacement files;
+    SEC_TRY(begin_replacement(&files, path));
+
+    int error = write_and_sync(files.descriptor, data, size);
+    const bool is_closed = close(files.descriptor) == 0;
+    if (error == 0 && !is_closed) error = errno;
+    if (error == 0 && rename(files.temporary, files.target) != 0) error = errno;
+    if (error != 0) {
+        unlink(files.temporary);
+        return cannot_write(path, strerror(error));
+    }
+
+    sync_folder(files.folder);
     return 0;
 }
 
 int sec_can_replace(const char *path, size_t size) {
-    replacement r;
+    replacement files;
+    SEC_TRY(begin_replacement(&files, path));
+
     struct statvfs disk;
-    SEC_TRY(begin(&r, path));
-    const bool is_full = fstatvfs(r.descriptor, &disk) == 0 && disk.f_blocks && disk.f_bfree * disk.f_frsize < size;
-    close(r.descriptor);
-    unlink(r.temporary);
+    const bool knows_its_size = fstatvfs(files.descriptor, &disk) == 0 && disk.f_blocks > 0;
+    const bool is_full = knows_its_size && disk.f_bfree * disk.f_frsize < size;
+    close(files.descriptor);
+    unlink(files.temporary);
+
     return is_full ? cannot_write(path, strerror(ENOSPC)) : 0;
 }
 
 bool sec_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    if (!a || !b) return false;
+
+    struct stat info_a;
+    struct stat info_b;
+    if (stat(a, &info_a) != 0 || stat(b, &info_b) != 0) return false;
+    return info_a.st_dev == info_b.st_dev && info_a.st_ino == info_b.st_ino;
 }

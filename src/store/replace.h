@@ -1,17 +1,17 @@
-/* Replacing a file so that it is at every moment either the old one or the new one, whole. */
+/* Replaces a file so that it is at every moment either the old one or the new one, whole. */
 #ifndef SEC_STORE_REPLACE_H
 #define SEC_STORE_REPLACE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Writes a temporary file beside the target, syncs it and renames it. A symbolic link is written through. */
+/* Writes a temporary file beside the one at `path`, syncs it, and renames it. A symbolic link is written through. */
 int sec_replace_file(const char *path, const void *data, size_t size);
 
-/* Fails now if replacing would, as far as can be told, with `size` bytes to write. */
+/* Fails now if replacing the file with `size` bytes would, as far as can be told. It leaves the file as it is. */
 int sec_can_replace(const char *path, size_t size);
 
-/* Whether two paths, either of which may be NULL, name one file that exists. */
+/* Returns whether two paths, either of which may be NULL, name one file that exists. */
 bool sec_same_file(const char *a, const char *b);
 
 #endif

@@ -1,104 +1,196 @@
+/* Parses slices by Python's rules, and reads their elements through a cursor. */
 #include "store/slice.h"
-
-#include "core/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-static const char SPACE[] = " \t\r\n";
+/* The most elements of the tensor that one read spans, those between the steps included. */
+enum { MAX_SPAN = 4096 };
 
-/* Whether a number stands next; one too large for any axis is cut down. */
-static bool number(const char **text, int64_t *value) {
+/* Numbers are cut down to this, which exceeds any axis and leaves room to add and subtract without overflow. */
+static const int64_t MAX_NUMBER = INT64_MAX / 4;
+
+static const char ELLIPSIS[] = "...";
+
+static const char *skip_whitespace(const char *text) {
+    return text + strspn(text, " \t\r\n");
+}
+
+static bool ends_slice(char character) {
+    return character == ']' || character == '\0';
+}
+
+/* Moves past a character if it stands next, and returns whether it did. */
+static bool take_character(const char **text, char character) {
+    if (**text != character) return false;
+
+    *text += 1;
+    return true;
+}
+
+/* Moves past whitespace, and past a number if one stands next. Returns whether one did; only then is `value` set. */
+static bool take_number(const char **text, int64_t *value) {
     char *end;
-    const int64_t read = strtoll(*text, &end, 10);
+    const int64_t number = strtoll(*text, &end, 10);
     const bool is_there = end != *text;
-    if (is_there) *value = SEC_MAX(SEC_MIN(read, INT64_MAX / 4), -INT64_MAX / 4);
-    *text = end + strspn(end, SPACE);
+    if (is_there) *value = SEC_MAX(SEC_MIN(number, MAX_NUMBER), -MAX_NUMBER);
+
+    *text = skip_whitespace(end);
     return is_there;
 }
 
-static int64_t clamped(int64_t index, int64_t size, int64_t step) {
-    if (index < 0) index += size;
-    return step > 0 ? SEC_MAX(0, SEC_MIN(index, size)) : SEC_MAX(-1, SEC_MIN(index, size - 1));
+/* Returns the start or the stop of a range as Python does: counted from the end if negative, and cut to the axis. */
+static int64_t resolve_bound(int64_t bound, int64_t size, int64_t step) {
+    if (bound < 0) bound += size;
+    if (step > 0) return SEC_MAX(0, SEC_MIN(bound, size));
+    return SEC_MAX(-1, SEC_MIN(bound, size - 1));
 }
 
-static int parse_axis(const char **text, int axis, int64_t size, struct sec_stretch *to) {
-    int64_t start = 0, stop = 0, step = 1;
-    const bool has_start = number(text, &start);
-    if (**text != ':') {
-        if (!has_start) return SEC_FAIL("expected a number, ':' or '...'");
-        if (start < -size || start >= size)
-            return SEC_FAIL("the index %" PRId64 " is outside axis %d, which has %" PRId64 " places", start, axis,
-                            size);
-        return *to = (struct sec_stretch){start < 0 ? start + size : start, 1, 1, true}, 0;
-    }
-    ++*text;
-    const bool has_stop = number(text, &stop);
-    if (**text == ':') ++*text, number(text, &step);
-    if (!step) return SEC_FAIL("a step cannot be 0");
-    start = has_start ? clamped(start, size, step) : step > 0 ? 0 : size - 1;
-    stop = has_stop ? clamped(stop, size, step) : step > 0 ? size : -1;
-    const int64_t span = step > 0 ? stop - start : start - stop;
-    *to = (struct sec_stretch){start, step, span > 0 ? (span - 1) / llabs(step) + 1 : 0, false};
+static int select_index(int64_t index, int axis, int64_t size, sec_slice_axis *selected) {
+    if (index < -size || index >= size)
+        return SEC_FAIL("the index %" PRId64 " is outside axis %d, which has %" PRId64 " places", index, axis, size);
+
+    *selected = (sec_slice_axis){.start = index < 0 ? index + size : index, .step = 1, .count = 1, .is_index = true};
     return 0;
 }
 
-static int parse(sec_slice *slice, const char *text, const int64_t *shape) {
-    bool has_dots = false;
-    text += strspn(text, SPACE);
-    const bool has_brackets = *text == '[';
-    text += has_brackets;
-    for (int axis = 0; *(text += strspn(text, SPACE)) && *text != ']'; text += *text == ',') {
-        if (strncmp(text, "...", 3) == 0 && !has_dots) {
-            int later = 0;
-            has_dots = true;
-            text += 3 + strspn(text + 3, SPACE);
-            for (const char *c = text; (c = strchr(c, ',')); c++) later += !strchr("]", c[1 + strspn(c + 1, SPACE)]);
-            axis = SEC_MAX(axis, slice->rank - later);
-        } else if (axis == slice->rank) {
-            return SEC_FAIL("the tensor has only %d ax%ss", slice->rank, slice->rank == 1 ? "i" : "e");
-        } else {
-            SEC_TRY(parse_axis(&text, axis, shape[axis], &slice->axis[axis]));
+/* Parses an index, or a range start:stop:step of which any part may be left out. */
+static int parse_axis(const char **text, int axis, int64_t size, sec_slice_axis *selected) {
+    int64_t start = 0;
+    const bool has_start = take_number(text, &start);
+    const bool is_range = take_character(text, ':');
+    if (!is_range && !has_start) return SEC_FAIL("expected a number, ':' or '...'");
+    if (!is_range) return select_index(start, axis, size, selected);
+
+    int64_t stop = 0;
+    int64_t step = 1;
+    const bool has_stop = take_number(text, &stop);
+    const bool has_second_colon = take_character(text, ':');
+    if (has_second_colon) take_number(text, &step);
+    if (step == 0) return SEC_FAIL("a step cannot be 0");
+
+    const int64_t default_start = step > 0 ? 0 : size - 1;
+    const int64_t default_stop = step > 0 ? size : -1;
+    start = has_start ? resolve_bound(start, size, step) : default_start;
+    stop = has_stop ? resolve_bound(stop, size, step) : default_stop;
+
+    const int64_t distance = step > 0 ? stop - start : start - stop;
+    const int64_t count = distance > 0 ? (distance - 1) / llabs(step) + 1 : 0;
+    *selected = (sec_slice_axis){.start = start, .step = step, .count = count};
+    return 0;
+}
+
+/* Counts the axes that the rest of a slice names: one for each comma but a trailing one. */
+static int count_remaining_axes(const char *text) {
+    int count = 0;
+    for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ','))
+        if (!ends_slice(*skip_whitespace(comma + 1))) count++;
+    return count;
+}
+
+/* Parses what stands between the brackets, and leaves `text` at its end. */
+static int parse_axes(sec_slice *slice, const char **text, const int64_t *shape) {
+    bool has_ellipsis = false;
+    int axis = 0;
+
+    *text = skip_whitespace(*text);
+    while (!ends_slice(**text)) {
+        if (!has_ellipsis && strncmp(*text, ELLIPSIS, strlen(ELLIPSIS)) == 0) {
+            has_ellipsis = true;
+            *text = skip_whitespace(*text + strlen(ELLIPSIS));
+            const int remaining = count_remaining_axes(*text);
+            axis = SEC_MAX(axis, slice->rank - remaining);
+        } else if (axis < slice->rank) {
+            SEC_TRY(parse_axis(text, axis, shape[axis], &slice->axis[axis]));
             axis++;
+        } else {
+            return SEC_FAIL("the tensor has only %d %s", slice->rank, slice->rank == 1 ? "axis" : "axes");
         }
-        if (!strchr(",]", *text)) return SEC_FAIL("expected ',' at '%s'", text);
+
+        const bool has_comma = take_character(text, ',');
+        if (!has_comma && !ends_slice(**text)) return SEC_FAIL("expected ',' at '%s'", *text);
+        *text = skip_whitespace(*text);
     }
-    return has_brackets != (*text == ']') || (*text && text[1 + strspn(text + 1, SPACE)])
-               ? SEC_FAIL("its brackets do not match")
-               : 0;
+    return 0;
+}
+
+static int parse_with_brackets(sec_slice *slice, const char *text, const int64_t *shape) {
+    text = skip_whitespace(text);
+    const bool is_opened = take_character(&text, '[');
+    SEC_TRY(parse_axes(slice, &text, shape));
+
+    const bool is_closed = take_character(&text, ']');
+    if (is_opened != is_closed || *skip_whitespace(text) != '\0') return SEC_FAIL("its brackets do not match");
+    return 0;
 }
 
 int sec_slice_parse(sec_slice *slice, const char *text, const int64_t *shape, int rank) {
     *slice = (sec_slice){.rank = rank, .count = 1};
-    for (int axis = 0; axis < rank; axis++) slice->axis[axis] = (struct sec_stretch){0, 1, shape[axis], false};
-    if (parse(slice, text, shape)) return SEC_FAIL("bad slice %s: %s", text, sec_message());
+    for (int axis = 0; axis < rank; axis++) slice->axis[axis] = (sec_slice_axis){.step = 1, .count = shape[axis]};
+
+    if (parse_with_brackets(slice, text, shape) != 0) return SEC_FAIL("bad slice %s: %s", text, sec_message());
+
     for (int axis = 0; axis < rank; axis++) slice->count *= slice->axis[axis].count;
     return 0;
 }
 
+/* Consecutive elements of a slice, which lie along one axis of the tensor. */
+typedef struct {
+    sec_box box; /* spans them and the elements between them */
+    int64_t count;
+    int64_t step;
+} slice_run;
+
+/* Returns the axis along which the slice's rows run: the last that takes several elements. */
+static int row_axis(const sec_slice *slice) {
+    int axis = slice->rank - 1;
+    while (axis > 0 && slice->axis[axis].count == 1) axis--;
+    return axis;
+}
+
+/* Returns the longest run of at most `wanted` elements that starts at a row-major position in the slice. */
+static slice_run run_at(const sec_slice *slice, int64_t position, int64_t wanted) {
+    slice_run run = {.box = {.count = 1}, .count = 1, .step = 1};
+    if (slice->rank == 0) return run;
+
+    int64_t index[SEC_MAX_FILE_RANK] = {0}; /* of the first element, in the slice */
+    for (int axis = slice->rank - 1; axis >= 0; axis--) {
+        const sec_slice_axis *selected = &slice->axis[axis];
+        index[axis] = position % selected->count;
+        position /= selected->count;
+        run.box.start[axis] = selected->start + index[axis] * selected->step;
+        run.box.size[axis] = 1;
+    }
+
+    const int axis = row_axis(slice);
+    run.step = slice->axis[axis].step;
+    const int64_t left_in_row = slice->axis[axis].count - index[axis];
+    const int64_t most_in_span = SEC_MAX(1, MAX_SPAN / llabs(run.step));
+    run.count = SEC_MIN(wanted, SEC_MIN(left_in_row, most_in_span));
+
+    run.box.count = (run.count - 1) * llabs(run.step) + 1;
+    run.box.size[axis] = run.box.count;
+    if (run.step < 0) run.box.start[axis] -= run.box.count - 1;
+    return run;
+}
+
 int sec_slice_read(const sec_slice *slice, sec_cursor *cursor, int64_t position, int64_t *count, sec_pool *pool,
                    void **values) {
-    const size_t item = sec_element_size(cursor->entry);
-    int64_t step = 1;
-    sec_box box = {.count = 1};
-    int along = slice->rank - 1;
-    while (along > 0 && slice->axis[along].count == 1) along--;
-    if (along < 0) *count = 1;
-    for (int axis = slice->rank - 1; axis >= 0; position /= slice->axis[axis--].count) {
-        const struct sec_stretch *s = &slice->axis[axis];
-        box.start[axis] = s->start + position % s->count * s->step;
-        box.size[axis] = 1;
-        if (axis != along) continue;
-        step = s->step;
-        *count = SEC_MIN(SEC_MIN(*count, s->count - position % s->count), SEC_MAX(1, SEC_SLICE_RUN / llabs(step)));
-        box.count = box.size[axis] = (*count - 1) * llabs(step) + 1;
-        if (step < 0) box.start[axis] -= box.count - 1;
-    }
-    char *run = sec_pool_alloc(pool, box.count + *count, item), *taken = *values = run ? run + box.count * item : NULL;
-    if (!run) return SEC_FAILED;
-    SEC_TRY(cursor->entry->dtype ? sec_cursor_read(cursor, &box, run)
-                                 : sec_cursor_texts(cursor, &box, pool, (void *)run));
-    for (int64_t i = 0; i < *count; i++)
-        memcpy(taken + i * item, run + (step < 0 ? box.count - 1 + i * step : i * step) * item, item);
+    const slice_run run = run_at(slice, position, *count);
+    const size_t size = sec_element_size(cursor->entry);
+    char *spanned = sec_pool_alloc(pool, run.box.count, size);
+    char *selected = sec_pool_alloc(pool, run.count, size);
+    *count = run.count;
+    *values = selected;
+    if (!spanned || !selected) return SEC_FAILED;
+
+    if (cursor->entry->dtype)
+        SEC_TRY(sec_cursor_read(cursor, &run.box, spanned));
+    else
+        SEC_TRY(sec_cursor_texts(cursor, &run.box, pool, (const char **)spanned));
+
+    const int64_t first = run.step < 0 ? run.box.count - 1 : 0;
+    for (int64_t i = 0; i < run.count; i++) memcpy(selected + i * size, spanned + (first + i * run.step) * size, size);
     return 0;
 }

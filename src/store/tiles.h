@@ -1,5 +1,5 @@
-/* Walks one tensor, or two of one shape, in boxes that suit how they are stored, so that memory stays bounded and
- * a compressed chunk is inflated once. A contiguous row-major tensor is walked in the order of its bytes. */
+/* Walks one tensor, or two of one shape, in boxes that suit how they are stored, so that memory stays bounded and a
+ * compressed chunk is inflated once. A contiguous row-major tensor is walked in the order of its bytes. */
 #ifndef SEC_STORE_TILES_H
 #define SEC_STORE_TILES_H
 
@@ -7,20 +7,21 @@
 
 typedef struct {
     int rank;
-    const int64_t *shape;
-    int64_t tile[SEC_MAX_FILE_RANK];
-    int64_t capacity; /* the most elements in a box */
-    bool column_major, started;
-    sec_box box;
+    const int64_t *shape;            /* of the tensor */
+    int64_t tile[SEC_MAX_FILE_RANK]; /* the sizes of a box that no edge of the tensor cuts off */
+    int64_t capacity;                /* the elements in such a box; 0 if the tensor is empty */
+    bool is_column_major;            /* the order in which the boxes follow each other */
+    bool has_started;
+    sec_box box; /* the current one */
 } sec_tiles;
 
-/* `other` may be NULL. */
+/* Returns a walk that suits the tensors of both cursors, and stands before its first box. `other` may be NULL. */
 sec_tiles sec_tiles_of(const sec_cursor *cursor, const sec_cursor *other);
 
-/* Moves on to the first box, or the next; false after the last. */
+/* Moves on to the first box, or the next. Returns false after the last. */
 bool sec_tiles_next(sec_tiles *tiles);
 
-/* The row-major position in the tensor of element i of the box. */
-int64_t sec_tiles_position(const sec_tiles *tiles, int64_t i);
+/* Returns the row-major position in the tensor of the element at a row-major position in the current box. */
+int64_t sec_tiles_position(const sec_tiles *tiles, int64_t position_in_box);
 
 #endif

@@ -1,119 +1,178 @@
+/* Builds an HDF5 file in memory with the library's core driver, and then saves its image. */
 #include "store/writer.h"
 
 #include "core/text.h"
-#include "store/h5.h"
+#include "store/hdf5/library.h"
+#include "store/hdf5/types.h"
+#include "store/io.h"
 #include "store/replace.h"
 #include "store/seal.h"
 
-#include <endian.h>
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
-enum { END_OF_FILE_AT = 28 }; /* in a version 3 superblock */
+enum {
+    IMAGE_INCREMENT = 1 << 20, /* the bytes by which the image grows */
+    FILE_SIZE_OFFSET = 28      /* where a version 3 superblock holds the end-of-file address */
+};
 
-/* H5Fget_file_image gives an open file's superblock with a wrong checksum, so these keep the image of the closed one.
- */
-static void *image_alloc(size_t size, H5FD_file_image_op_t op, void *writer) {
-    return (void)op, (void)writer, malloc(size);
+/* The library tries a file's name on disk before it makes the file in memory, so this is one that cannot be there. */
+static const char IMPOSSIBLE_PATH[] = "/dev/null/secant";
+
+static void *allocate_image(size_t size, H5FD_file_image_op_t operation, void *writer) {
+    (void)operation;
+    (void)writer;
+    return malloc(size);
 }
 
-static void *image_resize(void *image, size_t size, H5FD_file_image_op_t op, void *writer) {
-    return (void)op, (void)writer, realloc(image, size);
+static void *resize_image(void *image, size_t size, H5FD_file_image_op_t operation, void *writer) {
+    (void)operation;
+    (void)writer;
+    return realloc(image, size);
 }
 
-static herr_t image_free(void *image, H5FD_file_image_op_t op, void *writer) {
-    if (op == H5FD_FILE_IMAGE_OP_FILE_CLOSE) return ((sec_writer *)writer)->image = image, 0;
-    return free(image), 0;
+/* Hands the image to the writer when the file is closed. H5Fget_file_image would not do instead: it needs an open file,
+ * and gives its superblock with a wrong checksum. */
+static herr_t free_or_keep_image(void *image, H5FD_file_image_op_t operation, void *writer) {
+    if (operation == H5FD_FILE_IMAGE_OP_FILE_CLOSE)
+        ((sec_writer *)writer)->image = image;
+    else
+        free(image);
+    return 0;
 }
 
-static void *share(void *writer) { return writer; }
-static herr_t unshare_writer(void *writer) { return (void)writer, 0; }
+/* The library asks for copies of the callbacks' context, and later frees them. They are all the one writer. */
+static void *copy_context(void *writer) {
+    return writer;
+}
+
+static herr_t free_context(void *writer) {
+    (void)writer;
+    return 0;
+}
+
+/* Returns a list of creation properties of that class. Times are left out, as they would differ from run to run. */
+static hid_t creation_without_times(hid_t property_class) {
+    const hid_t creation = H5Pcreate(property_class);
+    H5Pset_obj_track_times(creation, false);
+    return creation;
+}
 
 void sec_writer_open(sec_writer *writer) {
-    H5FD_file_image_callbacks_t callbacks = {image_alloc, NULL,           image_resize, image_free,
-                                             share,       unshare_writer, writer};
     *writer = (sec_writer){0};
     sec_h5_enter(NULL);
-    const hid_t access = H5Pcreate(H5P_FILE_ACCESS), creation = H5Pcreate(H5P_FILE_CREATE);
-    H5Pset_fapl_core(access, 1 << 20, false);
+
+    H5FD_file_image_callbacks_t callbacks = {
+        .image_malloc = allocate_image,
+        .image_realloc = resize_image,
+        .image_free = free_or_keep_image,
+        .udata_copy = copy_context,
+        .udata_free = free_context,
+        .udata = writer,
+    };
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_core(access, IMAGE_INCREMENT, false);
     H5Pset_file_image_callbacks(access, &callbacks);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
-    H5Pset_obj_track_times(creation, false);
-    /* The library first tries the name on disk, so it is one that cannot be there. */
-    if ((writer->file = H5Fcreate("/dev/null/secant", H5F_ACC_TRUNC, creation, access)) < 0)
-        writer->status = sec_h5_fail();
+
+    const hid_t creation = creation_without_times(H5P_FILE_CREATE);
+    writer->file = H5Fcreate(IMPOSSIBLE_PATH, H5F_ACC_TRUNC, creation, access);
+    if (writer->file < 0) writer->status = sec_h5_fail();
+
     sec_h5_release(creation);
     sec_h5_release(access);
 }
 
-static void put_note(sec_writer *writer, hid_t object, const char *name, hid_t type, const void *value) {
+static void write_attribute(sec_writer *writer, hid_t object, const char *name, hid_t type, const void *value) {
+    if (writer->status != 0) return;
+
     const hid_t space = H5Screate(H5S_SCALAR);
-    const hid_t attribute = writer->status ? -1 : H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    if (!writer->status && (attribute < 0 || H5Awrite(attribute, type, value) < 0)) writer->status = sec_h5_fail();
+    const hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    if (attribute < 0 || H5Awrite(attribute, type, value) < 0) writer->status = sec_h5_fail();
+
     sec_h5_release(attribute);
     sec_h5_release(space);
 }
 
-/* A string of fixed length lies in checksummed metadata; one of variable length would not. */
-static void put_text(sec_writer *writer, hid_t object, const char *owner, const char *name, const char *value) {
+/* Adds a string attribute to the object whose name is `owner`. The string has a fixed length, which puts it in metadata
+ * that HDF5 checksums; one of variable length would lie outside that. */
+static void add_text_attribute(sec_writer *writer, hid_t object, const char *owner, const char *name,
+                               const char *value) {
     const hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, SEC_MAX(strlen(value), 1));
     H5Tset_strpad(type, H5T_STR_NULLPAD);
     H5Tset_cset(type, H5T_CSET_UTF8);
-    put_note(writer, object, name, type, value);
-    writer->hash += sec_seal_note(owner, name, value);
+    write_attribute(writer, object, name, type, value);
     sec_h5_release(type);
+
+    writer->root_hash += sec_root_hash_of_attribute(owner, name, value);
 }
 
-static void put_number(sec_writer *writer, const char *name, secant_dtype dtype, const void *value) {
-    char text[64] = "";
+/* Adds a number as an attribute of the root. The root hash covers it as the text that the reader will give. */
+static void add_number_attribute(sec_writer *writer, const char *name, secant_dtype dtype, const void *value) {
     const hid_t type = sec_h5_type_of(dtype);
-    put_note(writer, writer->file, name, type, value);
-    sec_append_element(text, sizeof text, value, dtype);
-    writer->hash += sec_seal_note("", name, text);
+    write_attribute(writer, writer->file, name, type, value);
     sec_h5_release(type);
+
+    char text[64] = "";
+    sec_append_element(text, sizeof text, value, dtype);
+    writer->root_hash += sec_root_hash_of_attribute("", name, text);
 }
 
 void sec_writer_text(sec_writer *writer, const char *name, const char *value) {
-    put_text(writer, writer->file, "", name, value);
+    add_text_attribute(writer, writer->file, "", name, value);
 }
 
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value) {
-    put_number(writer, name, SEC_I64, &value);
-}
-void sec_writer_real(sec_writer *writer, const char *name, double value) {
-    put_number(writer, name, SECANT_F64, &value);
+    add_number_attribute(writer, name, SEC_I64, &value);
 }
 
-/* Groups that the library makes by itself would record the time. */
-static void make_groups(sec_writer *writer, const char *name) {
-    const hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
-    char path[1024];
-    H5Pset_obj_track_times(creation, false);
+void sec_writer_real(sec_writer *writer, const char *name, double value) {
+    add_number_attribute(writer, name, SECANT_F64, &value);
+}
+
+/* Makes the groups on the path of a dataset. Groups that the library made by itself would record the time. */
+static void create_parent_groups(hid_t file, const char *name) {
+    const hid_t creation = creation_without_times(H5P_GROUP_CREATE);
+
     for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
-        SEC_PRINT(path, "%.*s", (int)(slash - name), name);
-        if (H5Lexists(writer->file, path, H5P_DEFAULT) == 0)
-            sec_h5_release(H5Gcreate2(writer->file, path, H5P_DEFAULT, creation, H5P_DEFAULT));
+        char group[1024];
+        SEC_PRINT(group, "%.*s", (int)(slash - name), name);
+        if (H5Lexists(file, group, H5P_DEFAULT) == 0)
+            sec_h5_release(H5Gcreate2(file, group, H5P_DEFAULT, creation, H5P_DEFAULT));
     }
     sec_h5_release(creation);
 }
 
-void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tensor) {
+static hid_t dataspace_of(const secant_tensor *tensor) {
+    if (tensor->rank == 0) return H5Screate(H5S_SCALAR);
+
     hsize_t shape[SECANT_MAX_RANK];
-    char checksum[SEC_HASH_TEXT];
-    if (writer->status) return;
-    for (int axis = 0; axis < tensor.rank; axis++) shape[axis] = (hsize_t)tensor.shape[axis];
-    make_groups(writer, name);
-    const hid_t space = tensor.rank ? H5Screate_simple(tensor.rank, shape, NULL) : H5Screate(H5S_SCALAR);
-    const hid_t type = sec_h5_type_of(tensor.dtype), creation = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_obj_track_times(creation, false);
+    for (int axis = 0; axis < tensor->rank; axis++) shape[axis] = (hsize_t)tensor->shape[axis];
+    return H5Screate_simple(tensor->rank, shape, NULL);
+}
+
+static bool write_elements(hid_t dataset, hid_t type, const secant_tensor *tensor) {
+    if (secant_count(tensor) == 0) return true;
+    return H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor->data) >= 0;
+}
+
+void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tensor) {
+    if (writer->status != 0) return;
+
+    create_parent_groups(writer->file, name);
+    const hid_t space = dataspace_of(&tensor);
+    const hid_t type = sec_h5_type_of(tensor.dtype);
+    const hid_t creation = creation_without_times(H5P_DATASET_CREATE);
     const hid_t dataset = H5Dcreate2(writer->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    if (dataset < 0 ||
-        (secant_count(&tensor) && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data) < 0))
-        writer->status = sec_h5_fail();
+    if (dataset < 0 || !write_elements(dataset, type, &tensor)) writer->status = sec_h5_fail();
+
+    char checksum[SEC_HASH_TEXT];
     sec_hash_text(XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)), checksum);
-    put_text(writer, dataset, name, SEC_CHECKSUM, checksum);
-    writer->hash += sec_seal_tensor(name, sec_dtype(tensor.dtype)->name, tensor.shape, tensor.rank);
+    add_text_attribute(writer, dataset, name, SEC_CHECKSUM, checksum);
+    writer->root_hash += sec_root_hash_of_tensor(name, sec_dtype(tensor.dtype)->name, tensor.shape, tensor.rank);
+
     sec_h5_release(dataset);
     sec_h5_release(creation);
     sec_h5_release(type);
@@ -122,10 +181,12 @@ void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tenso
 
 void sec_writer_doubles(sec_writer *writer, const char *name, secant_tensor tensor, const double *values) {
     tensor.data = malloc(sec_tensor_bytes(&tensor));
-    if (tensor.data)
-        sec_tensor_set(&tensor, values);
-    else
+    if (!tensor.data) {
         writer->status = SEC_FAIL("out of memory");
+        return;
+    }
+
+    sec_tensor_set(&tensor, values);
     sec_writer_tensor(writer, name, tensor);
     free(tensor.data);
 }
@@ -135,19 +196,32 @@ void sec_writer_abandon(sec_writer *writer) {
     free(writer->image);
 }
 
-int sec_writer_finish(sec_writer *writer, const char *path) {
-    char hash[SEC_HASH_TEXT];
-    uint64_t size;
-    sec_hash_text(writer->hash, hash);
-    sec_writer_text(writer, SEC_ROOT_HASH, hash);
+/* Closes the file in memory, which hands its image to the writer. */
+static void close_file(sec_writer *writer) {
     /* Flushing extends the image to the end of the file. */
-    if (!writer->status && H5Fflush(writer->file, H5F_SCOPE_LOCAL) < 0) writer->status = sec_h5_fail();
-    if (writer->file > 0 && H5Fclose(writer->file) < 0 && !writer->status) writer->status = sec_h5_fail();
-    int status = writer->status ? SEC_FAIL("cannot write %s: %s", path, sec_message()) : 0;
-    if (!status) {
-        memcpy(&size, (char *)writer->image + END_OF_FILE_AT, sizeof size);
-        status = sec_replace_file(path, writer->image, le64toh(size));
-    }
+    if (writer->status == 0 && H5Fflush(writer->file, H5F_SCOPE_LOCAL) < 0) writer->status = sec_h5_fail();
+    if (writer->file <= 0) return;
+
+    const bool is_closed = H5Fclose(writer->file) >= 0;
+    if (writer->status == 0 && !is_closed) writer->status = sec_h5_fail();
+}
+
+static int save_image(const sec_writer *writer, const char *path) {
+    if (writer->status != 0) return SEC_FAIL("cannot write %s: %s", path, sec_message());
+
+    /* The image is longer than the file, since it grows by whole increments. */
+    const unsigned char *image = writer->image;
+    const uint64_t file_size = sec_little_endian(image + FILE_SIZE_OFFSET, sizeof(uint64_t));
+    return sec_replace_file(path, image, file_size);
+}
+
+int sec_writer_finish(sec_writer *writer, const char *path) {
+    char root_hash[SEC_HASH_TEXT];
+    sec_hash_text(writer->root_hash, root_hash);
+    sec_writer_text(writer, SEC_ROOT_HASH, root_hash);
+    close_file(writer);
+
+    const int status = save_image(writer, path);
     free(writer->image);
     return status;
 }

@@ -6,32 +6,36 @@ As a program, it writes both to a folder for each target, under the current one.
 import json
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 
-def safetensors(header, size):
+def safetensors(header, data_size):
     text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + bytes(range(size))
+    return struct.pack("<Q", len(text)) + text + bytes(range(data_size))
 
 
-def npy(descr, shape, size, fortran=False, version=1):
+def tensor(dtype, shape, begin, end):
+    """Returns the description of one tensor in a safetensors header."""
+    return {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
+
+
+def npy(descr, shape, data_size, fortran=False, version=1):
     header = f"{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}\n".encode()
     length = struct.pack("<H" if version == 1 else "<I", len(header))
-    return b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(size))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(data_size))
 
 
-def idx(count, rows, columns):
+def idx(count, height, width):
+    """Returns an input of the target idx: the size of the labels' file, that file, and the images' file."""
     labels = struct.pack(">II", 0x801, count) + bytes(k % 3 for k in range(count))
-    return (
-        bytes([len(labels)]) + labels + struct.pack(">4I", 0x803, count, rows, columns) + bytes(count * rows * columns)
-    )
+    images = struct.pack(">4I", 0x803, count, height, width) + bytes(count * height * width)
+    return bytes([len(labels)]) + labels + images
 
 
-def tensor(dtype, shape, first, end):
-    return {"dtype": dtype, "shape": shape, "data_offsets": [first, end]}
+REVIEWS = [("pos" if k % 2 else "neg", f"a fine film {k}") for k in range(24)]
+CSV = "label,text\n" + "".join(f'{label},"{text}, ""so"" it\'s"\n' for label, text in REVIEWS)
+TSV = "".join(f"{k}\t{text} é\t{label}\r\n" for k, (label, text) in enumerate(REVIEWS))
 
-
-ROWS = [("pos" if k % 2 else "neg", f"a fine film {k}") for k in range(24)]
-TABLE = "label,text\n" + "".join(f'{label},"{text}, ""so"" it\'s"\n' for label, text in ROWS)
 SUITE = """; a comment
 [a b]
 run = train --steps 9 --out 'x y.h5' \\
@@ -64,9 +68,9 @@ SEEDS = {
     ],
     "idx": [idx(20, 2, 3)],
     "labelled": [
-        TABLE.encode(),
-        TABLE.replace(",", ";").encode("utf-16"),
-        "".join(f"{k}\t{text} é\t{label}\r\n" for k, (label, text) in enumerate(ROWS)).encode("cp1252"),
+        CSV.encode(),
+        CSV.replace(",", ";").encode("utf-16"),
+        TSV.encode("cp1252"),
         b"so dull\n" * 12 + b"\f" + "très bien\n".encode() * 12,
     ],
     "signature": [
@@ -78,14 +82,22 @@ SEEDS = {
     "suite": [SUITE.encode(), SUITE.replace("\n", "\r\n").encode("utf-16")],
 }
 
-# Each is an input, and whether it is to be accepted.
+
+class Finding(NamedTuple):
+    content: bytes
+    is_valid: bool  # whether the target must accept it
+
+
 FINDINGS = {
-    "npy": [(npy(f"'<U{n}'", (2,), 8 * n), True) for n in (1, 2, 4, 8)],  # once taken for u8 to u64
-    "labelled": [(b"a\n" * 10 + b"\f" + b"b\n" * 10, True)],  # an offset from NULL, with no validation file
+    # The names of these types resemble those of u8 to u64.
+    "npy": [Finding(npy(f"'<U{length}'", (2,), 8 * length), is_valid=True) for length in (1, 2, 4, 8)],
+    # With no validation file, the list of validation texts is NULL, to which no offset may be added.
+    "labelled": [Finding(b"a\n" * 10 + b"\f" + b"b\n" * 10, is_valid=True)],
 }
 
 
-def write(target, inputs, prefix):
+def write_inputs(target, inputs, prefix):
+    """Writes each input to a numbered file in the target's folder, and returns their paths."""
     Path(target).mkdir(exist_ok=True)
     paths = [Path(target, f"{prefix}{k}") for k in range(len(inputs))]
     for path, content in zip(paths, inputs, strict=True):
@@ -95,5 +107,5 @@ def write(target, inputs, prefix):
 
 if __name__ == "__main__":
     for name, seeds in SEEDS.items():
-        write(name, seeds, "seed")
-        write(name, [content for content, _ in FINDINGS.get(name, [])], "finding")
+        write_inputs(name, seeds, "seed")
+        write_inputs(name, [finding.content for finding in FINDINGS.get(name, [])], "finding")

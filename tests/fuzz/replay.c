@@ -1,20 +1,35 @@
-/* Gives files to a target without libFuzzer, and prints the names of those that it accepts. */
+/* Gives files to a fuzz target without libFuzzer, and prints the names of those that it accepts. */
 #include "tests/fuzz/targets.h"
 
 #include <stdio.h>
-#include <string.h>
 
-int main(int count, char **words) {
-    static uint8_t bytes[1 << 20];
-    const fuzz_target *target = fuzz_targets;
-    while (count > 1 && target->name && strcmp(target->name, words[1]) != 0) target++;
-    if (count < 2 || !target->name) return fputs("usage: replay TARGET FILE...\n", stderr), 2;
-    for (int k = 2; k < count; k++) {
-        FILE *file = fopen(words[k], "re");
-        if (!file) return perror(words[k]), 2;
-        const size_t size = fread(bytes, 1, sizeof bytes, file);
-        fclose(file);
-        if (target->accepts(bytes, size)) puts(words[k]);
+enum { MAX_INPUT_SIZE = 1 << 20, EXIT_ERROR = 2 };
+
+/* Returns false if the file cannot be opened. */
+static bool replay_file(const fuzz_target *target, const char *path) {
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+
+    static uint8_t bytes[MAX_INPUT_SIZE];
+    const size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+
+    if (target->accepts(bytes, size)) puts(path);
+    return true;
+}
+
+int main(int argc, char **argv) {
+    const fuzz_target *target = argc > 1 ? fuzz_target_named(argv[1]) : NULL;
+    if (!target) {
+        fputs("usage: replay TARGET FILE...\n", stderr);
+        return EXIT_ERROR;
+    }
+
+    for (int k = 2; k < argc; k++) {
+        if (!replay_file(target, argv[k])) {
+            perror(argv[k]);
+            return EXIT_ERROR;
+        }
     }
     return 0;
 }

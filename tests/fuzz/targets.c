@@ -1,3 +1,4 @@
+/* The fuzz targets, each with the promises that it holds its parser to, and their table. */
 #include "tests/fuzz/targets.h"
 
 #include "datasets/dataset.h"
@@ -6,11 +7,18 @@
 #include "run/inspect/inspect.h"
 #include "run/nightly/suite.h"
 #include "store/decode.h"
-#include "store/format.h"
+#include "store/file.h"
+#include "store/npy.h"
+#include "store/safetensors/single.h"
 #include "store/slice.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+/* The windows that are drawn from a dataset that opens. */
+enum { WINDOW_STEPS = 3, WINDOW_BATCH = 2, WINDOWS_DRAWN = 4 };
 
 static void require(bool holds) {
     if (!holds) abort();
@@ -19,122 +27,211 @@ static void require(bool holds) {
 static void write_file(const char *path, const uint8_t *bytes, size_t size) {
     unlink(path);
     FILE *file = fopen(path, "we");
-    require(file && fwrite(bytes, 1, size, file) == size && !fclose(file));
+    require(file);
+    require(fwrite(bytes, 1, size, file) == size);
+    require(fclose(file) == 0);
 }
 
-/* A copy with a zero after it and no slack, so that a sanitizer sees a read past the end. */
-static char *as_text(const uint8_t *bytes, size_t size) {
+/* Returns a malloc'ed copy with a zero after it and no slack, so that a sanitizer sees a read past the end. */
+static char *copy_as_text(const uint8_t *bytes, size_t size) {
     char *text = calloc(size + 1, 1);
     require(text);
-    return memcpy(text, bytes, size);
+    memcpy(text, bytes, size);
+    return text;
 }
 
-/* Lists the file with its values and attributes, and prints that in every format. */
-static bool tensors(const sec_format *format, const uint8_t *bytes, size_t size) {
+static bool opens_as(const char *path, const sec_format *format) {
     sec_file file;
-    sec_report report;
-    write_file("tensors", bytes, size);
-    const bool opens = !sec_file_open(&file, "tensors", NULL) && file.format == format;
+    const bool opens = sec_file_open(&file, path, NULL) == 0 && file.format == format;
     sec_file_close(&file);
-    if (!opens) return false;
+    return opens;
+}
+
+/* Lists a file with its values and attributes. In no style may the report hold a zero byte or a terminal's escape. */
+static void require_clean_listing(const char *path) {
+    const sec_ls_settings settings = {.attributes = true, .histograms = true};
+    const sec_words no_globs = {0};
+    sec_report report;
     sec_report_init(&report, "ls");
-    sec_run_ls(&(sec_ls_settings){.attributes = true, .histograms = true}, "tensors", &(sec_words){0}, &report);
+    sec_run_ls(&settings, path, &no_globs, &report);
+
     for (int style = SEC_AS_TEXT; style <= SEC_AS_JUNIT; style++) {
+        size_t size;
         char *text = sec_report_text(&report, style, &size);
-        require(text && strlen(text) == size && !strchr(text, '\033'));
+        require(text);
+        require(strlen(text) == size);
+        require(!strchr(text, '\033'));
         free(text);
     }
     sec_report_free(&report);
+}
+
+static bool accepts_tensor_file(const sec_format *format, const uint8_t *bytes, size_t size) {
+    write_file("tensors", bytes, size);
+    if (!opens_as("tensors", format)) return false;
+
+    require_clean_listing("tensors");
     return true;
 }
 
-static bool safetensors(const uint8_t *bytes, size_t size) { return tensors(&sec_safetensors_format, bytes, size); }
-static bool npy(const uint8_t *bytes, size_t size) { return tensors(&sec_npy_format, bytes, size); }
+static bool accepts_safetensors(const uint8_t *bytes, size_t size) {
+    return accepts_tensor_file(&sec_safetensors_format, bytes, size);
+}
 
-/* The windows of data that was accepted hold only symbols and classes that the model has. */
-static bool dataset(int task, const char *path) {
-    sec_dataset data;
+static bool accepts_npy(const uint8_t *bytes, size_t size) {
+    return accepts_tensor_file(&sec_npy_format, bytes, size);
+}
+
+/* The windows of a dataset may hold only symbols and classes that the model has. */
+static void require_windows_in_range(sec_dataset *data) {
+    const sec_data_form *form = &data->form;
     sec_window window;
-    const bool opens = !sec_dataset_open(&data, &(sec_data_settings){task, path, .batch = 2, .unroll = 3});
-    if (opens) require(!sec_window_open(&window, &data.form, 3, 2, &data.pool));
-    for (int step = 0; opens && step < 4; step++) {
-        sec_dataset_next(&data, &window);
-        for (int row = 0; row < 6; row++)
-            require(window.targets[row] < (double)data.form.classes &&
-                    (!data.form.symbols || window.inputs[row] < (double)data.form.symbols));
+    require(sec_window_open(&window, form, WINDOW_STEPS, WINDOW_BATCH, &data->pool) == 0);
+
+    for (int drawn = 0; drawn < WINDOWS_DRAWN; drawn++) {
+        sec_dataset_next(data, &window);
+        for (int position = 0; position < WINDOW_STEPS * WINDOW_BATCH; position++) {
+            require(window.targets[position] < (double)form->classes);
+            if (form->symbols) require(window.inputs[position] < (double)form->symbols);
+        }
     }
+}
+
+static bool accepts_dataset(int task, const char *path) {
+    const sec_data_settings settings = {.task = task, .data = path, .batch = WINDOW_BATCH, .unroll = WINDOW_STEPS};
+    sec_dataset data;
+    const bool opens = sec_dataset_open(&data, &settings) == 0;
+    if (opens) require_windows_in_range(&data);
+
     sec_dataset_close(&data);
     return opens;
 }
 
-/* The first byte is the length of the labels' file, and the images' file follows that. */
-static bool idx(const uint8_t *bytes, size_t size) {
-    if (!size || *bytes >= size) return false;
-    write_file("labels", bytes + 1, *bytes);
-    write_file("images", bytes + 1 + *bytes, size - 1 - *bytes);
-    return dataset(SEC_ROWS, "images");
+/* The input is one byte with the size of the labels' file, then that file, and then the images' file. */
+static bool accepts_idx(const uint8_t *bytes, size_t size) {
+    if (size == 0) return false;
+    const size_t labels_size = bytes[0];
+    const size_t images_offset = 1 + labels_size;
+    if (images_offset > size) return false;
+
+    write_file("labels", bytes + 1, labels_size);
+    write_file("images", bytes + images_offset, size - images_offset);
+    return accepts_dataset(SEC_ROWS, "images");
 }
 
-/* A table; or, on either side of a form feed, the files of two classes. */
-static bool labelled(const uint8_t *bytes, size_t size) {
-    const uint8_t *cut = memchr(bytes, '\f', size);
-    if (!cut) return write_file("table", bytes, size), dataset(SEC_SENTIMENT, "table");
-    write_file("texts.neg", bytes, (size_t)(cut - bytes));
-    write_file("texts.pos", cut + 1, size - (size_t)(cut - bytes) - 1);
-    return dataset(SEC_SENTIMENT, "texts");
+/* The input is a table; or, on either side of a form feed, the files of two classes. */
+static bool accepts_labelled(const uint8_t *bytes, size_t size) {
+    const uint8_t *form_feed = memchr(bytes, '\f', size);
+    if (!form_feed) {
+        write_file("table", bytes, size);
+        return accepts_dataset(SEC_SENTIMENT, "table");
+    }
+
+    const size_t negative_size = (size_t)(form_feed - bytes);
+    write_file("texts.neg", bytes, negative_size);
+    write_file("texts.pos", form_feed + 1, size - negative_size - 1);
+    return accepts_dataset(SEC_SENTIMENT, "texts");
 }
 
-/* A signature, its limits and its attributes, a line each. */
-static bool signature(const uint8_t *bytes, size_t size) {
-    static sec_signature s;
-    char *text = as_text(bytes, size), *rest = text;
-    const bool parses = !sec_signature_parse(&s, strsep(&rest, "\n")) &&
-                        !sec_signature_limit(&s, strsep(&rest, "\n")) && !sec_signature_pin(&s, rest, size % 2);
+/* At small sizes, each tensor of a signature must be refused or have a count that is not negative, and its bound must
+ * be computed without a fault. */
+static void require_usable_tensors(const sec_signature *signature) {
     int64_t dims[SEC_MAX_DIMS];
-    for (int d = 0; parses && d < s.dims; d++) dims[d] = s.dim[d].min + d;
-    for (int k = 0; parses && k < s.inputs + s.outputs; k++) {
+    for (int dim = 0; dim < signature->dims; dim++) dims[dim] = signature->dim[dim].min + dim;
+
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
         secant_tensor tensor;
-        require(sec_spec_tensor(&s.tensor[k], dims, SECANT_F32, &tensor) || secant_count(&tensor) >= 0);
-        sec_extent_value(&s.tensor[k].bound, dims);
+        const bool has_shape = sec_spec_tensor(&signature->tensor[k], dims, SECANT_F32, &tensor) == 0;
+        if (has_shape) require(secant_count(&tensor) >= 0);
+        sec_extent_value(&signature->tensor[k].bound, dims);
     }
+}
+
+/* The input is a signature, its limits and its attributes, on a line each. */
+static bool accepts_signature(const uint8_t *bytes, size_t size) {
+    char *text = copy_as_text(bytes, size);
+    char *attributes = text;
+    const char *declaration = strsep(&attributes, "\n");
+    const char *limits = strsep(&attributes, "\n");
+
+    static sec_signature signature;
+    const bool may_add_attributes = size % 2 == 1; /* so that the fuzzer tries both */
+    const bool parses = sec_signature_parse(&signature, declaration) == 0 &&
+                        sec_signature_limit(&signature, limits) == 0 &&
+                        sec_signature_pin(&signature, attributes, may_add_attributes) == 0;
+    if (parses) require_usable_tensors(&signature);
+
     free(text);
     return parses;
 }
 
-static bool slice(const uint8_t *bytes, size_t size) {
+static void require_inside_axis(const sec_slice_axis *selected, int64_t size) {
+    if (selected->count == 0) return;
+
+    const int64_t first = selected->start;
+    const int64_t last = first + (selected->count - 1) * selected->step;
+    require(SEC_MIN(first, last) >= 0);
+    require(SEC_MAX(first, last) < size);
+}
+
+/* The slice is tried on each prefix of a shape that has an ordinary, a single, a vast and an empty axis. */
+static bool accepts_slice(const uint8_t *bytes, size_t size) {
     static const int64_t shape[] = {7, 1, (int64_t)1 << 40, 0};
-    char *text = as_text(bytes, size);
-    bool parses = false;
+    char *text = copy_as_text(bytes, size);
+    bool parses_at_some_rank = false;
+
     for (int rank = 0; rank <= SEC_COUNT(shape); rank++) {
-        sec_slice s;
-        if (sec_slice_parse(&s, text, shape, rank)) continue;
-        parses = true;
-        for (int axis = 0; axis < rank; axis++) {
-            const int64_t first = s.axis[axis].start, last = first + (s.axis[axis].count - 1) * s.axis[axis].step;
-            require(!s.axis[axis].count || (SEC_MIN(first, last) >= 0 && SEC_MAX(first, last) < shape[axis]));
-        }
+        sec_slice slice;
+        if (sec_slice_parse(&slice, text, shape, rank) != 0) continue;
+
+        parses_at_some_rank = true;
+        for (int axis = 0; axis < rank; axis++) require_inside_axis(&slice.axis[axis], shape[axis]);
     }
+
     free(text);
-    return parses;
+    return parses_at_some_rank;
 }
 
-static int vet(const sec_words *words) {
+/* Stands in for the check of a suite's commands. It refuses one whose last word starts with a question mark. */
+static int check_command(const sec_words *words) {
     require(words->count > 0);
-    return *words->item[words->count - 1] == '?' ? SEC_FAIL("it is no command") : 0;
+    const char *last_word = words->item[words->count - 1];
+    return last_word[0] == '?' ? SEC_FAIL("it is no command") : 0;
 }
 
-static bool suite(const uint8_t *bytes, size_t size) {
-    sec_suite s = {.path = "suite"};
-    char *stored = as_text(bytes, size), *text;
-    const bool parses =
-        !sec_decode_text(s.path, stored, (int64_t)size, &s.pool, &text) && !sec_suite_parse(&s, text, vet);
-    for (int64_t k = 0; parses && k < s.entries; k++)
-        require(s.entry[k].run.count > 0 && sec_suite_find(&s, s.entry[k].name) == k);
-    sec_suite_close(&s);
+/* Each entry of a suite must have a command, and be found by its name. */
+static void require_complete_entries(sec_suite *suite) {
+    for (int64_t k = 0; k < suite->entries; k++) {
+        require(suite->entry[k].run.count > 0);
+        require(sec_suite_find(suite, suite->entry[k].name) == k);
+    }
+}
+
+static bool accepts_suite(const uint8_t *bytes, size_t size) {
+    sec_suite suite = {.path = "suite"};
+    char *stored = copy_as_text(bytes, size);
+    char *text;
+    const bool parses = sec_decode_text(suite.path, stored, (int64_t)size, &suite.pool, &text) == 0 &&
+                        sec_suite_parse(&suite, text, check_command) == 0;
+    if (parses) require_complete_entries(&suite);
+
+    sec_suite_close(&suite);
     free(stored);
     return parses;
 }
 
-const fuzz_target fuzz_targets[] = {
-    {"safetensors", safetensors}, {"npy", npy},     {"idx", idx},     {"labelled", labelled},
-    {"signature", signature},     {"slice", slice}, {"suite", suite}, {0}};
+static const fuzz_target targets[] = {
+    {.name = "safetensors", .accepts = accepts_safetensors},
+    {.name = "npy", .accepts = accepts_npy},
+    {.name = "idx", .accepts = accepts_idx},
+    {.name = "labelled", .accepts = accepts_labelled},
+    {.name = "signature", .accepts = accepts_signature},
+    {.name = "slice", .accepts = accepts_slice},
+    {.name = "suite", .accepts = accepts_suite},
+};
+
+const fuzz_target *fuzz_target_named(const char *name) {
+    for (int k = 0; k < SEC_COUNT(targets); k++)
+        if (strcmp(targets[k].name, name) == 0) return &targets[k];
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* The table of tasks. */
+#include "datasets/task_table.h"
+
+/* Each is defined by the file of its task. */
+extern const sec_task sec_text_task;
+extern const sec_task sec_copy_task;
+extern const sec_task sec_rows_task;
+extern const sec_task sec_images_task;
+extern const sec_task sec_sentiment_task;
+
+const char *const sec_task_names[] = {
+    [SEC_TEXT_TASK] = "text",
+    [SEC_COPY] = "copy",
+    [SEC_REPEAT_COPY] = "repeat-copy",
+    [SEC_ROWS] = "rows",
+    [SEC_IMAGES] = "images",
+    [SEC_SENTIMENT] = "sentiment",
+    NULL,
+};
+
+const sec_task *const sec_tasks[] = {
+    [SEC_TEXT_TASK] = &sec_text_task, [SEC_COPY] = &sec_copy_task,     [SEC_REPEAT_COPY] = &sec_copy_task,
+    [SEC_ROWS] = &sec_rows_task,      [SEC_IMAGES] = &sec_images_task, [SEC_SENTIMENT] = &sec_sentiment_task,
+};

@@ -1,0 +1,21 @@
+/* Reading the bytes of files, for every format. */
+#ifndef SEC_STORE_IO_H
+#define SEC_STORE_IO_H
+
+#include "core/pool.h"
+
+/* Reads exactly `size` bytes, starting at `offset`. */
+int sec_read_at(int descriptor, int64_t offset, void *buffer, size_t size);
+
+/* Returns the unsigned little-endian number in `size` bytes, of which there are at most 8. */
+uint64_t sec_little_endian(const unsigned char *bytes, int size);
+
+/* Fails with the message that a file of `size` bytes should have `needed`, which is a double because a damaged header
+ * can claim more than an integer holds. */
+int sec_fail_truncated(int64_t size, double needed);
+
+/* Returns the path of a file that the file at `referrer` names: a relative name starts from the referrer's folder.
+ * Returns NULL if memory runs out. */
+const char *sec_path_beside(const char *referrer, const char *name, sec_pool *pool);
+
+#endif

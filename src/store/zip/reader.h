@@ -1,0 +1,9 @@
+/* The format of zip archives: an .npz holds npy arrays, and a .keras holds one HDF5 file. */
+#ifndef SEC_STORE_ZIP_READER_H
+#define SEC_STORE_ZIP_READER_H
+
+#include "store/format.h"
+
+extern const sec_format sec_zip_format;
+
+#endif
