@@ -1,4 +1,4 @@
-"""Writing small files of each format, and reading real ones with their own libraries."""
+"""Writes small files of each format, and reads real ones with their own libraries. Each writer returns its path."""
 
 import io
 import json
@@ -10,6 +10,7 @@ from harness import need
 
 
 def h5(path, attrs=None, **tensors):
+    """Writes an HDF5 file with a dataset for each keyword, and with `attrs` as the attributes of its root."""
     with need("h5py").File(path, "w") as file:
         file.attrs.update(attrs or {})
         for name, value in tensors.items():
@@ -18,59 +19,78 @@ def h5(path, attrs=None, **tensors):
 
 
 def safetensors(path, header, payload=b""):
+    """Writes a safetensors file with any header, valid or not."""
     text = json.dumps(header).encode()
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + payload)
     return path
 
 
 def raw_safetensors(path, dtype, shape, payload, name="x"):
-    return safetensors(path, {name: {"dtype": dtype, "shape": shape, "data_offsets": [0, len(payload)]}}, payload)
+    """Writes a safetensors file of one tensor, whose bytes need not fit its dtype and shape."""
+    description = {"dtype": dtype, "shape": shape, "data_offsets": [0, len(payload)]}
+    return safetensors(path, {name: description}, payload)
 
 
 def raw_npy(path, descr, shape, padding=0):
+    """Writes an npy file that claims any type and shape, and has four bytes of data. `padding` lengthens its header."""
     header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}".encode() + b" " * padding
     Path(path).write_bytes(b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header + bytes(4))
     return path
 
 
 def read_hdf5(source):
-    h5py, found = need("h5py"), {}
+    """Returns the numeric datasets that h5py can read from a path or an open file, by name."""
+    h5py = need("h5py")
+    tensors = {}
 
     def visit(name, item):
-        if isinstance(item, h5py.Dataset) and not item.external:
-            try:
-                if item.dtype.base.kind in "biufc":
-                    found[name] = item[()]
-            except (OSError, TypeError):
-                pass  # h5py cannot read it either
+        if not isinstance(item, h5py.Dataset) or item.external:
+            return
+        try:
+            if item.dtype.base.kind in "biufc":
+                tensors[name] = item[()]
+        except (OSError, TypeError):
+            pass  # h5py lacks its filter or its type
 
     with h5py.File(source) as file:
         file.visititems(visit)
-    return found
+    return tensors
 
 
 def read(path):
-    """The numeric tensors of a file, by the names that Secant gives them."""
+    """Returns the numeric tensors of a file, by the names that Secant gives them."""
     numpy = need("numpy")
     if path.suffix == ".safetensors":
         return need("safetensors.numpy").load_file(path)
     if path.suffix == ".keras":
         return read_hdf5(io.BytesIO(zipfile.ZipFile(path).read("model.weights.h5")))
-    if path.suffix in (".npy", ".npz"):
-        return {"array": numpy.load(path)} if path.suffix == ".npy" else dict(numpy.load(path))
+    if path.suffix == ".npy":
+        return {"array": numpy.load(path)}
+    if path.suffix == ".npz":
+        return dict(numpy.load(path))
     return read_hdf5(path)
 
 
 def assert_statistics(result, array):
+    """Asserts that a result of `secant ls` has NumPy's statistics of an array, or of its magnitudes if complex."""
     numpy = need("numpy")
     array = numpy.asarray(array)
     values = abs(array.astype("c16")) if array.dtype.kind == "c" else array.astype("f8")
-    finite = values[numpy.isfinite(values)]
     assert result["shape"] == list(array.shape), result
-    counts = [numpy.isnan(values), numpy.isposinf(values), numpy.isneginf(values), values == 0]
-    assert [result[key] for key in ("nan", "posinf", "neginf", "zeros")] == [count.sum() for count in counts], result
+
+    masks = {
+        "nan": numpy.isnan(values),
+        "posinf": numpy.isposinf(values),
+        "neginf": numpy.isneginf(values),
+        "zeros": values == 0,
+    }
+    for key, mask in masks.items():
+        assert result[key] == mask.sum(), (key, result)
+
+    finite = values[numpy.isfinite(values)]
     for key in ("min", "max", "mean", "std"):
         if finite.size:
-            assert abs(result[key] - getattr(finite, key)()) <= 1e-12 * abs(finite).max(), (key, result)
+            expected = getattr(finite, key)()
+            assert abs(result[key] - expected) <= 1e-12 * abs(finite).max(), (key, result)
         else:
             assert result[key] == "nan"

@@ -11,41 +11,63 @@ from harness import small_run
 TRAINED = {"embedding", "linear", "lstm", "lstm_lengths", "cross_entropy", "clip", "sgd", "momentum", "adam"}
 TRAINED |= {"batch_norm", "relu", "squared_error", "sigmoid_cross_entropy", "add_rows", "put_rows", "scan"}
 
+IDX_UNSIGNED_BYTE = 8
+IMAGE_HEIGHT = 5
+IMAGE_WIDTH = 4
+
 
 def idx(path, shape, values):
-    raw = struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape) + bytes(values)
-    Path(path).write_bytes(gzip.compress(raw) if path.endswith(".gz") else raw)
+    """Writes an IDX file of unsigned bytes, which is gzipped if its name ends in .gz."""
+    content = struct.pack(f">HBB{len(shape)}I", 0, IDX_UNSIGNED_BYTE, len(shape), *shape) + bytes(values)
+    Path(path).write_bytes(gzip.compress(content) if path.endswith(".gz") else content)
 
 
 def images(name="train", count=200, suffix=""):
-    """A class is the column that is bright in the first row."""
-    chance = random.Random(count)
-    labels = [chance.randrange(3) for _ in range(count)]
-    pixels = [255 * (k == label) if k < 4 else chance.randrange(64) for label in labels for k in range(5 * 4)]
-    idx(f"{name}-images-idx3-ubyte{suffix}", (count, 5, 4), pixels)
+    """Writes images of three classes and their labels, and returns the images' path.
+
+    The class is the column that is bright in the first row. The other rows are dim noise.
+    """
+    generator = random.Random(count)
+    labels = [generator.randrange(3) for _ in range(count)]
+    pixels = []
+    for label in labels:
+        pixels += [255 if column == label else 0 for column in range(IMAGE_WIDTH)]
+        pixels += [generator.randrange(64) for _ in range((IMAGE_HEIGHT - 1) * IMAGE_WIDTH)]
+
+    images_path = f"{name}-images-idx3-ubyte{suffix}"
+    idx(images_path, (count, IMAGE_HEIGHT, IMAGE_WIDTH), pixels)
     idx(f"{name}-labels-idx1-ubyte{suffix}", (count,), labels)
-    return f"{name}-images-idx3-ubyte{suffix}"
+    return images_path
 
 
 def reviews():
-    chance, words = random.Random(1), {"neg": ["dull", "naïve"], "pos": ["fine", "great"]}
+    """Returns 80 pairs of a label and a text. Only the last word of a text tells its label."""
+    generator = random.Random(1)
+    telling_words = {"neg": ["dull", "naïve"], "pos": ["fine", "great"]}
     filler = ["a", "film,", "with", "the", '"cast"', "it's", "café;"]
-    return [
-        (label, " ".join([*chance.choices(filler, k=chance.randrange(9)), chance.choice(words[label])]))
-        for label in ["neg", "pos"] * 40
-    ]
+
+    pairs = []
+    for label in ["neg", "pos"] * 40:
+        words = generator.choices(filler, k=generator.randrange(9))
+        words.append(generator.choice(telling_words[label]))
+        pairs.append((label, " ".join(words)))
+    return pairs
 
 
 def review_files():
+    """Writes the reviews to reviews.neg and reviews.pos, and returns the name that the two share."""
     for name in ("neg", "pos"):
         Path(f"reviews.{name}").write_text("".join(f"{text}\n" for label, text in reviews() if label == name))
     return "reviews"
 
 
 def flags(task, *more):
-    sizes = ["--task", task, "--hidden", 9, "--embed", 5, "--layers", 3, "--batch", 9, "--lr", 0.01]
+    """Writes the data of a task, and returns the flags of a quick run on it, followed by `more`."""
+    common = ["--task", task, "--hidden", 9, "--embed", 5, "--layers", 3, "--batch", 9, "--lr", 0.01]
     if task == "text":
-        return small_run(*sizes, *more)
+        return small_run(*common, *more)
     if task in ("copy", "repeat-copy"):
-        return [*sizes, "--bits", 2, "--unroll", 7, *more]
-    return [*sizes, "--data", review_files() if task == "sentiment" else images(), "--unroll", 3, *more]
+        return [*common, "--bits", 2, "--unroll", 7, *more]
+
+    location = review_files() if task == "sentiment" else images()
+    return [*common, "--data", location, "--unroll", 3, *more]
