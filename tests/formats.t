@@ -8,7 +8,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from files import assert_statistics, h5, raw_safetensors, read
+from files import assert_statistics, h5, raw_npy, raw_safetensors, read
 from harness import data, main, need, refuses, report, results, run
 
 UTF8_MARK = b"\xef\xbb\xbf"
@@ -223,6 +223,13 @@ def test_short_unicode_strings_are_not_integers():
         numpy.save("a.npy", [word, "é"])
         assert results("ls", "a.npy")["array"]["dtype"] == "unicode"
         assert word in run("show", "a.npy").stdout
+
+
+def test_a_unicode_type_of_no_size_is_not_read_past_its_elements():
+    # The elements' size is then taken from the data, and is here less than one character.
+    path = Path(raw_npy("a.npy", "<U0", (4,)))
+    path.write_bytes(path.read_bytes()[:-4] + b"wxyz")
+    assert '["w", "x", "y", "z"]' in run("show", path).stdout
 
 
 main()

@@ -130,8 +130,9 @@ static void write_byte_string(const sec_entry *entry, const unsigned char *eleme
 static void write_utf32_string(const sec_entry *entry, const unsigned char *element, char *text) {
     const int64_t length = unpadded_length(element, entry->stored_size);
     for (int64_t i = 0; i < length; i += sizeof(uint32_t)) {
-        uint32_t code;
-        memcpy(&code, element + i, sizeof code);
+        /* In a damaged file an element may end inside a character. */
+        uint32_t code = 0;
+        memcpy(&code, element + i, SEC_MIN(sizeof code, (size_t)(entry->stored_size - i)));
         if (entry->is_byte_swapped) code = __builtin_bswap32(code);
 
         text = code == 0 ? stpcpy(text, ESCAPED_ZERO) : write_utf8(text, code);
