@@ -29,9 +29,9 @@ static const secant_kernel *with_spoilt(const sec_device *device, int index) {
 static sec_kernel_result check(const secant_kernel *kernel, sec_device *device, bool by_differences, const char *shape) {
     static sec_subject subject;
     sec_kernel_result conclusion = {.verdict = SEC_ERROR};
-    sec_plan plan = {.seed = 1, .has_values = true};
-    if (!sec_subject_open(&subject, kernel, device) && !sec_plan_shape(&subject.signature, &plan, shape)) {
-        if (by_differences) subject.exact = subject.plain = NULL;
+    sec_constraints plan = {.seed = 1, .has_values = true};
+    if (!sec_subject_open(&subject, kernel, device) && !sec_constrain_shape(&subject.signature, &plan, shape)) {
+        if (by_differences) subject.wide_reference = subject.native_reference = NULL;
         sec_check(&subject, &plan, NULL, &conclusion);
     }
     sec_subject_close(&subject);

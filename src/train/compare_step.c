@@ -141,11 +141,11 @@ static void hear(void *context, const sec_call *call, const sec_case_result *out
     for (int k = 0; k < sec_call_tensors(call->node); k++) {
         const sharing how = sharing_of(call->graph, call->node, k, k < call->node->launch.call.inputs);
         meeting *m = call->result[k] ? find(p, key_of(call->graph, call->node, k, true)) : NULL;
-        if (m) m->allowed += outcome->allowed[k];
+        if (m) m->allowed += sec_call_sharpness(call->node, outcome, k)->allowed_norm;
         if (how != PARTIAL || !call->result[k]) continue;
         const int b = sec_trainer_block_of(side->trainer, call->graph->replica, call->node->launch.din[k].data, true);
-        if (b >= 0) p->slack[b] += outcome->allowed[k];
-        if (k == 0) p->slack[side->trainer->model.blocks + call->graph->stage] += outcome->allowed[k];
+        if (b >= 0) p->slack[b] += sec_call_sharpness(call->node, outcome, k)->allowed_norm;
+        if (k == 0) p->slack[side->trainer->model.blocks + call->graph->stage] += sec_call_sharpness(call->node, outcome, k)->allowed_norm;
     }
 }
 

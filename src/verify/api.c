@@ -1,116 +1,197 @@
-/* The public functions of libsecant. */
+/* secant_check and secant_version, which <secant/secant.h> declares. */
 #include "config.h"
 #include "core/option.h"
 #include "core/text.h"
 #include "device/plugin.h"
-#include "verify/check.h"
 #include "verify/case/user_inputs.h"
+#include "verify/check.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <secant/secant.h>
 
+/* One call of secant_check. It is too large for a thread's stack. */
 typedef struct {
     secant_options options;
     sec_subject subject;
-    sec_plan plan;
-    sec_kernel_result conclusion;
-} request;
+    sec_constraints constraints;
+    sec_kernel_result result;
+} check_request;
 
-const char *secant_version(void) { return PACKAGE_VERSION; }
+const char *secant_version(void) {
+    return PACKAGE_VERSION;
+}
 
-static int take_inputs(request *r, sec_pool *pool) {
-    const sec_signature *signature = &r->subject.signature;
-    const secant_tensor *inputs = r->options.inputs;
-    const int count = inputs ? r->options.input_count : 0;
-    sec_given given[SEC_MAX_TENSORS];
-    secant_tensor tensor;
-    int64_t elements = 0;
-    if (inputs && count != signature->inputs)
-        return SEC_FAIL("input_count is %d, and the signature has %d inputs", count, signature->inputs);
-    for (int k = 0; k < SEC_MAX_TENSORS; k++) {
-        given[k] = k < count && inputs[k].data ? (sec_given){inputs[k].rank, inputs[k].shape} : (sec_given){-1, NULL};
-        if (given[k].shape && !sec_given_tensor(&inputs[k], &tensor, &elements))
-            return SEC_FAIL("the input %s has no valid dtype and shape", signature->tensor[k].name);
-    }
-    sec_given_dims(signature, given, r->plan.dim);
-    for (int k = 0; k < count; k++) {
-        if (!given[k].shape) continue;
-        int status = sec_given_check_shape(&signature->tensor[k], r->plan.dim, given[k]);
-        double *values = r->subject.given[k] = status ? NULL : SEC_NEW(pool, double, secant_count(&inputs[k]));
-        if (!status && !values) return SEC_FAILED;
-        if (!status && sec_given_tensor(&inputs[k], &tensor, &elements)) sec_tensor_get(&tensor, values);
-        if (status || sec_given_check_values(signature, k, r->plan.dim, values, elements))
-            return SEC_FAIL("the input %s %s", signature->tensor[k].name, sec_message());
-    }
+/* A caller that was compiled against another release has a shorter or a longer struct. */
+static int take_options(check_request *request, const secant_options *options, size_t size) {
+    if (!options) return 0;
+    memcpy(&request->options, options, SEC_MIN(size, sizeof *options));
+
+    for (size_t byte = sizeof *options; byte < size; byte++)
+        if (((const char *)options)[byte]) return SEC_FAIL("the options use a field of a newer libsecant");
     return 0;
 }
 
-static int choose(const char *name, const char *const *choices, const char *text, int *choice) {
-    return text ? sec_option_set(&(sec_option){name, .kind = SEC_CHOICE, .choices = choices}, choice, text, NULL) : 0;
-}
-
-static int check(request *r, const secant_kernel *descriptor, size_t size, sec_pool *pool) {
-    const secant_options *o = &r->options;
-    secant_kernel kernel;
-    int values = 0, layout = 0;
+static int open_subject(check_request *request, const secant_kernel *descriptor, size_t size) {
     if (!descriptor) return SEC_FAIL("there is no kernel");
+
+    secant_kernel kernel;
     SEC_TRY(sec_kernel_copy(&kernel, descriptor, size));
     if (kernel.device && strcmp(kernel.device, "cpu") != 0)
         return SEC_FAIL("the library checks kernels on host memory only");
-    SEC_TRY(sec_subject_open(&r->subject, &kernel, NULL));
-    SEC_TRY(choose("values", sec_value_names, o->values, &values));
-    SEC_TRY(choose("layout", sec_layout_names, o->layout, &layout));
-    r->plan = (sec_plan){.seed = o->seed ? o->seed : 1,
-                         .thorough = o->thorough,
-                         .has_values = o->values,
-                         .values = (sec_values)values,
-                         .has_layout = o->layout,
-                         .layout = (sec_layout)layout};
-    SEC_TRY(take_inputs(r, pool));
-    SEC_TRY(sec_plan_shape(&r->subject.signature, &r->plan, o->shape));
-    SEC_TRY(sec_plan_attributes(&r->subject.signature, &r->plan, o->attributes));
-    sec_check(&r->subject, &r->plan, NULL, &r->conclusion);
+
+    SEC_TRY(sec_subject_open(&request->subject, &kernel, NULL));
+    request->subject.names = request->options.names;
     return 0;
 }
 
-static void describe(const request *r, secant_result *result) {
-    static const int verdicts[] = {SECANT_INCONCLUSIVE, SECANT_PASS, SECANT_INCONCLUSIVE, SECANT_FAIL, SECANT_ERROR};
-    const sec_kernel_result *c = &r->conclusion;
-    const sec_signature *signature = &r->subject.signature;
-    *result = (secant_result){.verdict = verdicts[c->verdict], .resolution = c->resolution, .cases = c->cases};
-    sec_kernel_result_headline(&r->subject, c, result->message, sizeof result->message);
-    if (c->verdict != SEC_FINDING) return;
-    result->rank = SEC_MAX(c->finding.rank, 0);
-    memcpy(result->index, c->finding.index, sizeof result->index);
-    SEC_PRINT(result->tensor, "%s", c->finding.tensor >= 0 ? signature->tensor[c->finding.tensor].name : "");
-    SEC_PRINT(result->diagnosis, "%s", sec_diagnosis_name(c->finding.diagnosis));
-    SEC_APPEND(result->message, "\n");
-    sec_finding_describe(&c->finding, result->message, sizeof result->message);
-    SEC_APPEND(result->message, "\nreplay with .shape = \"");
-    sec_case_shape(signature, &c->smallest, ",", result->message, sizeof result->message);
-    SEC_APPEND(result->message, "\", .attributes = \"");
-    sec_case_attributes(signature, &c->smallest, result->message, sizeof result->message);
-    SEC_APPEND(result->message, "\", .values = \"%s\", .layout = \"%s\", .seed = %llu",
-               sec_value_names[c->smallest.values], sec_layout_names[c->smallest.layout],
-               (unsigned long long)c->smallest.seed);
+/* Gives the place of a text among the choices. It leaves `choice` alone if the text is NULL. */
+static int parse_choice(const char *option_name, const char *const *choices, const char *text, int *choice) {
+    const sec_option option = {.name = option_name, .kind = SEC_CHOICE, .choices = choices};
+    return text ? sec_option_set(&option, choice, text, NULL) : 0;
+}
+
+static int start_constraints(const secant_options *options, sec_constraints *constraints) {
+    int values = SEC_ORDINARY;
+    int layout = SEC_PACKED;
+    SEC_TRY(parse_choice("values", sec_value_names, options->values, &values));
+    SEC_TRY(parse_choice("layout", sec_layout_names, options->layout, &layout));
+
+    *constraints = (sec_constraints){
+        .seed = options->seed ? options->seed : 1,
+        .thorough = options->thorough,
+        .has_values = options->values != NULL,
+        .values = (sec_value_kind)values,
+        .has_layout = options->layout != NULL,
+        .layout = (sec_layout)layout,
+    };
+    return 0;
+}
+
+static int refuse_input(const sec_subject *subject, int input) {
+    return SEC_FAIL("the input %s %s", sec_subject_tensor_name(subject, input), sec_message());
+}
+
+static int take_input_values(check_request *request, int input, const secant_tensor *tensor, sec_user_shape shape,
+                             sec_pool *pool) {
+    sec_subject *subject = &request->subject;
+    int64_t *dims = request->constraints.dim;
+    if (sec_check_user_shape(&subject->signature.tensor[input], dims, shape)) return refuse_input(subject, input);
+
+    const int64_t count = secant_count(tensor);
+    double *values = SEC_NEW(pool, double, count);
+    if (!values) return SEC_FAILED;
+    sec_tensor_get(tensor, values);
+    if (sec_check_user_values(&subject->signature, input, dims, values, count)) return refuse_input(subject, input);
+
+    subject->given.in[input] = values;
+    return 0;
+}
+
+/* Takes the caller's own inputs, which also fix the dimensions that they imply. */
+static int take_inputs(check_request *request, sec_pool *pool) {
+    const sec_signature *signature = &request->subject.signature;
+    const secant_options *options = &request->options;
+    if (!options->inputs) return 0;
+    if (options->input_count != signature->inputs)
+        return SEC_FAIL("input_count is %d, and the signature has %d inputs", options->input_count, signature->inputs);
+
+    secant_tensor *tensors = SEC_NEW(pool, secant_tensor, signature->inputs);
+    if (!tensors) return SEC_FAILED;
+
+    sec_user_shape shapes[SEC_MAX_TENSORS] = {0};
+    for (int i = 0; i < signature->inputs; i++) {
+        if (!options->inputs[i].data) continue;
+        if (!sec_accept_user_tensor(&options->inputs[i], &tensors[i]))
+            return SEC_FAIL("the input %s has no valid dtype and shape", sec_subject_tensor_name(&request->subject, i));
+        shapes[i] = (sec_user_shape){.is_present = true, .rank = tensors[i].rank, .shape = tensors[i].shape};
+    }
+    sec_infer_dims(signature, shapes, request->constraints.dim);
+
+    for (int i = 0; i < signature->inputs; i++)
+        if (shapes[i].is_present) SEC_TRY(take_input_values(request, i, &tensors[i], shapes[i], pool));
+    return 0;
+}
+
+static int run_request(check_request *request, sec_pool *pool) {
+    const sec_signature *signature = &request->subject.signature;
+    SEC_TRY(start_constraints(&request->options, &request->constraints));
+    SEC_TRY(take_inputs(request, pool));
+    SEC_TRY(sec_constrain_shape(signature, &request->constraints, request->options.shape));
+    SEC_TRY(sec_constrain_attributes(signature, &request->constraints, request->options.attributes));
+
+    sec_check(&request->subject, &request->constraints, NULL, &request->result);
+    return 0;
+}
+
+static void append_replay(const sec_signature *signature, const sec_case *test_case, char *text, size_t size) {
+    sec_append(text, size, "replay with .shape = \"");
+    sec_case_shape(signature, test_case, ",", text, size);
+    sec_append(text, size, "\", .attributes = \"");
+    sec_case_attributes(signature, test_case, text, size);
+    sec_append(text, size, "\", .values = \"%s\", .layout = \"%s\", .seed = %" PRIu64,
+               sec_value_names[test_case->values], sec_layout_names[test_case->layout], test_case->seed);
+}
+
+static void describe_failure(const check_request *request, secant_result *result) {
+    const sec_finding *finding = &request->result.finding;
+    result->rank = finding->rank;
+    memcpy(result->index, finding->index, sizeof result->index);
+    result->position = finding->tensor;
+    result->is_gradient = finding->is_gradient;
+    if (finding->tensor != SEC_NO_TENSOR)
+        SEC_PRINT(result->tensor, "%s", sec_subject_tensor_name(&request->subject, finding->tensor));
+    SEC_PRINT(result->diagnosis, "%s", sec_diagnosis_name(finding->diagnosis));
+    sec_finding_details(finding, result->details, sizeof result->details);
+
+    SEC_APPEND(result->message, "\n%s\n%s\n", result->summary, result->details);
+    append_replay(&request->subject.signature, &request->result.smallest, result->message, sizeof result->message);
+}
+
+static int32_t reason_for(const sec_kernel_result *result) {
+    if (result->verdict == SEC_SKIP) return SECANT_REASON_UNSUPPORTED;
+    if (result->verdict != SEC_INCONCLUSIVE) return SECANT_REASON_NONE;
+    return result->needs_reference ? SECANT_REASON_NEEDS_REFERENCE : SECANT_REASON_UNRESOLVED;
+}
+
+static void describe_result(const check_request *request, secant_result *result) {
+    static const int32_t public_verdicts[] = {
+        [SEC_SKIP] = SECANT_INCONCLUSIVE, [SEC_PASS] = SECANT_PASS,   [SEC_INCONCLUSIVE] = SECANT_INCONCLUSIVE,
+        [SEC_FINDING] = SECANT_FAIL,      [SEC_ERROR] = SECANT_ERROR,
+    };
+    const sec_kernel_result *kernel_result = &request->result;
+    result->verdict = public_verdicts[kernel_result->verdict];
+    result->reason = reason_for(kernel_result);
+    result->resolution = kernel_result->resolution;
+    result->cases = kernel_result->cases;
+
+    sec_kernel_result_headline(&request->subject, kernel_result, result->message, sizeof result->message);
+    const char *summary = kernel_result->verdict == SEC_PASS ? result->message : kernel_result->finding.what;
+    SEC_PRINT(result->summary, "%s", summary);
+    if (kernel_result->verdict == SEC_FINDING) describe_failure(request, result);
 }
 
 int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const secant_options *options,
                        size_t options_size, secant_result *result, size_t result_size) {
-    secant_result own = {.verdict = SECANT_ERROR, .resolution = INFINITY};
     sec_pool pool = {0};
-    request *r = SEC_NEW(&pool, request, 1);
-    if (r && options) memcpy(&r->options, options, SEC_MIN(options_size, sizeof *options));
-    int status = r ? 0 : SEC_FAILED;
-    for (size_t at = sizeof *options; options && at < options_size; at++)
-        if (((const char *)options)[at]) status = SEC_FAIL("the options use a field of a newer libsecant");
-    if (!status) status = check(r, kernel, kernel_size, &pool);
-    if (status)
-        SEC_PRINT(own.message, "%s", sec_message());
-    else
-        describe(r, &own);
-    if (result) memcpy(memset(result, 0, result_size), &own, SEC_MIN(result_size, sizeof own));
-    if (r) sec_subject_close(&r->subject);
+    check_request *request = SEC_NEW(&pool, check_request, 1);
+    int status = request ? take_options(request, options, options_size) : SEC_FAILED;
+    if (!status) status = open_subject(request, kernel, kernel_size);
+    if (!status) status = run_request(request, &pool);
+
+    secant_result whole = {.verdict = SECANT_ERROR, .resolution = INFINITY, .position = SEC_NO_TENSOR};
+    if (status) {
+        SEC_PRINT(whole.message, "%s", sec_message());
+        SEC_PRINT(whole.summary, "%s", sec_message());
+    } else {
+        describe_result(request, &whole);
+    }
+
+    if (result) {
+        memset(result, 0, result_size);
+        memcpy(result, &whole, SEC_MIN(result_size, sizeof whole));
+    }
+    if (request) sec_subject_close(&request->subject);
     sec_pool_free(&pool);
-    return own.verdict;
+    return whole.verdict;
 }

@@ -1,40 +1,113 @@
 checker_sources += \
 	src/verify/api.c \
-	src/verify/case/case.h \
+	src/verify/api_scan.c \
+	src/verify/case/arrays.h \
+	src/verify/case/case_result.h \
 	src/verify/case/constraints.c \
+	src/verify/case/constraints.h \
+	src/verify/case/shapes.c \
+	src/verify/case/shapes.h \
 	src/verify/case/subject.c \
+	src/verify/case/subject.h \
 	src/verify/case/sweep.c \
 	src/verify/case/sweep.h \
+	src/verify/case/test_case.c \
+	src/verify/case/test_case.h \
 	src/verify/case/user_inputs.c \
 	src/verify/case/user_inputs.h \
 	src/verify/check.c \
 	src/verify/check.h \
 	src/verify/checks/contract.c \
+	src/verify/checks/contract.h \
+	src/verify/checks/mismatch.c \
+	src/verify/checks/mismatch.h \
+	src/verify/checks/noise_model.c \
+	src/verify/checks/noise_model.h \
 	src/verify/checks/nonfinite.c \
+	src/verify/checks/nonfinite.h \
+	src/verify/checks/perturbed_run.c \
+	src/verify/checks/perturbed_run.h \
+	src/verify/checks/promises.c \
+	src/verify/checks/promises.h \
 	src/verify/checks/reference.c \
+	src/verify/checks/reference.h \
+	src/verify/checks/rounding_scale.c \
+	src/verify/checks/rounding_scale.h \
+	src/verify/checks/thresholds.h \
 	src/verify/checks/timing.c \
+	src/verify/checks/timing.h \
+	src/verify/compare/comparison.h \
 	src/verify/compare/distance.c \
 	src/verify/compare/distance.h \
+	src/verify/compare/factor.c \
+	src/verify/compare/factor.h \
 	src/verify/compare/finding.c \
 	src/verify/compare/finding.h \
+	src/verify/compare/magnitude.c \
+	src/verify/compare/magnitude.h \
 	src/verify/compare/pattern.c \
 	src/verify/compare/pattern.h \
+	src/verify/compare/precision.c \
+	src/verify/compare/precision.h \
+	src/verify/compare/rearrangement.c \
+	src/verify/compare/rearrangement.h \
+	src/verify/compare/region.c \
+	src/verify/compare/region.h \
 	src/verify/compare/stats.c \
 	src/verify/compare/stats.h \
+	src/verify/diagnose/dimension_factor.c \
+	src/verify/diagnose/dimension_factor.h \
 	src/verify/diagnose/explain.c \
+	src/verify/diagnose/explain.h \
+	src/verify/diagnose/ignored_upstream.c \
+	src/verify/diagnose/ignored_upstream.h \
+	src/verify/diagnose/repeated_indices.c \
+	src/verify/diagnose/repeated_indices.h \
+	src/verify/exec/call_buffers.c \
+	src/verify/exec/call_buffers.h \
 	src/verify/exec/case_run.c \
 	src/verify/exec/case_run.h \
+	src/verify/exec/device_copies.c \
+	src/verify/exec/device_copies.h \
 	src/verify/exec/generate.c \
+	src/verify/exec/generate.h \
 	src/verify/exec/guarded_buffer.c \
 	src/verify/exec/guarded_buffer.h \
 	src/verify/exec/harness.c \
 	src/verify/exec/harness.h \
-	src/verify/exec/mirror.c \
+	src/verify/exec/layout.c \
+	src/verify/exec/layout.h \
+	src/verify/exec/operand.c \
+	src/verify/exec/operand.h \
+	src/verify/failing_shapes.c \
+	src/verify/failing_shapes.h \
+	src/verify/gradient/backward_noise.c \
+	src/verify/gradient/backward_noise.h \
+	src/verify/gradient/confirm.c \
+	src/verify/gradient/confirm.h \
+	src/verify/gradient/direction_set.c \
+	src/verify/gradient/direction_set.h \
 	src/verify/gradient/directional_test.c \
+	src/verify/gradient/directional_test.h \
+	src/verify/gradient/function.c \
+	src/verify/gradient/function.h \
 	src/verify/gradient/gradcheck.c \
+	src/verify/gradient/gradcheck.h \
 	src/verify/gradient/locate.c \
+	src/verify/gradient/locate.h \
 	src/verify/gradient/stencil.c \
 	src/verify/gradient/stencil.h \
+	src/verify/gradient/step.c \
+	src/verify/gradient/step.h \
+	src/verify/gradient/step_search.c \
+	src/verify/gradient/step_search.h \
 	src/verify/gradient/zero_gradient.c \
-	src/verify/scan.c \
-	src/verify/shrink.c
+	src/verify/gradient/zero_gradient.h \
+	src/verify/rerun.c \
+	src/verify/rerun.h \
+	src/verify/run_case.c \
+	src/verify/run_case.h \
+	src/verify/shrink.c \
+	src/verify/shrink.h \
+	src/verify/verdict.c \
+	src/verify/verdict.h

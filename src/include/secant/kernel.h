@@ -46,6 +46,9 @@ typedef struct secant_call {
     uint64_t workspace_size;
     void *state; /* from prepare */
     void *user;  /* from the descriptor */
+    /* Not zero if the checker will look for stray writes after this call. An adapter that runs a kernel on copies of
+     * the tensors need only copy the inputs back then. A kernel's results must not depend on it. */
+    uint32_t checks_writes;
 } secant_call;
 
 /* A kernel returns 0, or one of these. Anything else is a failure. */

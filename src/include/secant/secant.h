@@ -13,6 +13,14 @@ extern "C" {
 /* The verdicts, which are also the command's exit statuses. */
 enum { SECANT_PASS = 0, SECANT_FAIL = 1, SECANT_ERROR = 2, SECANT_INCONCLUSIVE = 3 };
 
+/* Why a check is inconclusive. Later releases may add reasons. */
+enum {
+    SECANT_REASON_NONE = 0,
+    SECANT_REASON_UNRESOLVED = 1,      /* noise, kinks or NaN would have hidden a fault */
+    SECANT_REASON_NEEDS_REFERENCE = 2, /* finite differences alone cannot judge this kernel */
+    SECANT_REASON_UNSUPPORTED = 3      /* the kernel declined every case, or its limits rule out what was asked */
+};
+
 /* What to check. Zero is the default of every field. Later releases append fields. */
 typedef struct secant_options {
     const char *shape;      /* "n=3,d=513"; the other dimensions are swept */
@@ -24,6 +32,9 @@ typedef struct secant_options {
     int32_t input_count;
     int32_t thorough;
     uint64_t seed;
+    /* What reports call the inputs and then the outputs, where that is not their name in the signature. Any may be
+     * NULL. */
+    const char *const *names;
 } secant_options;
 
 /* What a check found. Later releases append fields. */
@@ -36,6 +47,12 @@ typedef struct secant_result {
     char tensor[64];
     char diagnosis[32];
     char message[2048]; /* the report, as the command prints it */
+    /* The report in parts, for a caller that words its own. */
+    int32_t reason;      /* why the verdict is SECANT_INCONCLUSIVE */
+    int32_t position;    /* of `tensor` among the inputs and then the outputs; -1 if there is none */
+    int32_t is_gradient; /* it is that tensor's gradient that is wrong */
+    char summary[512];   /* one line on what was found, with no shape and no advice */
+    char details[1024];  /* for a failure, a line on where it is, if that is known, and a line with its diagnosis */
 } secant_result;
 
 /* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */

@@ -5,6 +5,7 @@
 #include "run/common/backends.h"
 #include "run/common/compile.h"
 #include "store/replace.h"
+#include "verify/shrink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,8 +31,8 @@ static void add_message(sec_check_job *job, sec_verdict verdict, const char *dia
 
 static int keep(sec_check_job *job, sec_case at, bool only_keep) {
     sec_case_result outcome;
-    at.keep = at.explain = true;
-    at.only_keep = only_keep;
+    at.saves = at.explains = true;
+    at.purpose = only_keep ? SEC_SAVE_INPUTS : SEC_CHECK_CASE;
     sec_isolate_run(&job->isolate, &at, &outcome);
     return outcome.verdict == SEC_ERROR ? SEC_FAIL("%s", outcome.finding.what) : 0;
 }
@@ -47,7 +48,7 @@ static int save_failure(sec_check_job *job, const sec_kernel_result *conclusion,
     return 0;
 }
 
-static int first_case(const sec_check_job *job, const sec_plan *plan, sec_case *at) {
+static int first_case(const sec_check_job *job, const sec_constraints *plan, sec_case *at) {
     sec_case *cases;
     int64_t count;
     if (sec_sweep(&job->isolate.subject, plan, &cases, &count)) return SEC_FAILED;
@@ -56,7 +57,7 @@ static int first_case(const sec_check_job *job, const sec_plan *plan, sec_case *
     return 0;
 }
 
-static int write_inputs(sec_check_job *job, const sec_plan *plan) {
+static int write_inputs(sec_check_job *job, const sec_constraints *plan) {
     char shape[512] = "";
     sec_case at;
     if (job->saves++) return 0;
@@ -83,36 +84,36 @@ static void add_missing(sec_check_job *job) {
         if (job->isolate.has_result[k] ||
             (is_input ? !subject->kernel.backward || !sec_spec_has_gradient(spec) : spec->saved))
             continue;
-        sec_saved_name(&subject->signature, k, true, name, sizeof name);
+        sec_saved_name(&subject->signature, k, is_input, name, sizeof name);
         sec_result *result = sec_result_begin(job->report, name);
         sec_put_text(result, "message", "it is not in %s, so it was not judged", job->target);
         sec_result_add(job->report, result, is_input ? SEC_SKIP : SEC_INCONCLUSIVE);
     }
 }
 
-static int judge_saved(sec_check_job *job, const sec_plan *plan, sec_kernel_result *conclusion) {
+static int judge_saved(sec_check_job *job, const sec_constraints *plan, sec_kernel_result *conclusion) {
     sec_case_result outcome;
     sec_case at;
     SEC_TRY(first_case(job, plan, &at));
-    at.explain = true;
+    at.explains = true;
     sec_isolate_run(&job->isolate, &at, &outcome);
-    sec_conclude(&job->isolate.subject, &at, &outcome, 1, conclusion);
+    sec_reach_verdict(&job->isolate.subject, &at, &outcome, 1, conclusion);
     return 0;
 }
 
 /* The shape that is timed may lie outside the sweep, and a time means nothing where the kernel is wrong. */
-static void judge_timed_shape(sec_check_job *job, const sec_plan *plan, sec_kernel_result *conclusion) {
+static void judge_timed_shape(sec_check_job *job, const sec_constraints *plan, sec_kernel_result *conclusion) {
     const sec_runner runner = {sec_isolate_run, &job->isolate};
     sec_case at = sec_timing_case(&job->isolate.subject, plan);
     sec_case_result outcome;
-    at.only_time = false;
+    at.purpose = SEC_CHECK_CASE;
     sec_isolate_run(&job->isolate, &at, &outcome);
     if (outcome.verdict != SEC_FINDING) return;
-    sec_conclude(&job->isolate.subject, &at, &outcome, 1, conclusion);
+    sec_reach_verdict(&job->isolate.subject, &at, &outcome, 1, conclusion);
     sec_shrink(&job->isolate.subject, plan, &runner, conclusion);
 }
 
-static int judge(sec_check_job *job, const sec_plan *plan) {
+static int judge(sec_check_job *job, const sec_constraints *plan) {
     const bool is_saved = job->isolate.target.has_results;
     bool has_any = !is_saved;
     sec_kernel_result conclusion;
@@ -134,22 +135,22 @@ static int judge(sec_check_job *job, const sec_plan *plan) {
     return status;
 }
 
-static int make_plan(const sec_check_job *job, sec_plan *plan) {
+static int make_plan(const sec_check_job *job, sec_constraints *plan) {
     const sec_check_settings *s = job->settings;
     const sec_signature *signature = &job->isolate.subject.signature;
     *plan = job->isolate.plan;
     plan->seed = (uint64_t)s->seed;
     plan->thorough = s->thorough;
-    if ((plan->has_values = s->values >= 0)) plan->values = (sec_values)s->values;
+    if ((plan->has_values = s->values >= 0)) plan->values = (sec_value_kind)s->values;
     if ((plan->has_layout = s->layout >= 0)) plan->layout = (sec_layout)s->layout;
-    for (int k = 0; k < s->shape.count; k++) SEC_TRY(sec_plan_shape(signature, plan, s->shape.item[k]));
-    for (int k = 0; k < s->attributes.count; k++) SEC_TRY(sec_plan_attributes(signature, plan, s->attributes.item[k]));
-    for (int d = 0; d < signature->dims; d++) plan->dim[d] = plan->dim[d] ? plan->dim[d] : plan->usual[d];
+    for (int k = 0; k < s->shape.count; k++) SEC_TRY(sec_constrain_shape(signature, plan, s->shape.item[k]));
+    for (int k = 0; k < s->attributes.count; k++) SEC_TRY(sec_constrain_attributes(signature, plan, s->attributes.item[k]));
+    for (int d = 0; d < signature->dims; d++) plan->dim[d] = plan->dim[d] ? plan->dim[d] : job->isolate.label.usual_dim[d];
     return 0;
 }
 
 static int check_kernel(sec_check_job *job, int status) {
-    sec_plan plan;
+    sec_constraints plan;
     if (status == SEC_UNSUPPORTED) return job->kernels++, add_message(job, SEC_SKIP, NULL), 0;
     if (status) return job->kernels++, add_message(job, SEC_ERROR, NULL), 0;
     status = make_plan(job, &plan);

@@ -32,7 +32,7 @@ typedef struct {
 
 /* check_result.c */
 sec_result *sec_check_result(const sec_check_job *job);
-void sec_check_time(sec_check_job *job, const sec_plan *plan, sec_result *result);
+void sec_check_time(sec_check_job *job, const sec_constraints *plan, sec_result *result);
 void sec_check_describe(const sec_check_job *job, const sec_kernel_result *conclusion, sec_result *result);
 
 #endif

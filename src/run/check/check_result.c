@@ -25,7 +25,7 @@ static void add_case(command *c, const sec_check_job *job, const sec_case *at) {
     add_flag(c, "--seed", text);
     if (at->values != SEC_ORDINARY) add_flag(c, "--values", sec_value_names[at->values]);
     if (at->layout != SEC_PACKED) add_flag(c, "--layout", sec_layout_names[at->layout]);
-    if (at->jacobian) add(c, "--thorough");
+    if (at->checks_jacobian) add(c, "--thorough");
 }
 
 static void put_replay(const sec_check_job *job, const sec_case *at, sec_result *result) {
@@ -99,15 +99,15 @@ void sec_check_describe(const sec_check_job *job, const sec_kernel_result *c, se
     sec_put_integer(result, "unsupported", c->unsupported);
     sec_put_integer(result, "forwards", c->forwards);
     sec_put_integer(result, "backwards", c->backwards);
-    sec_put_real(result, "share", c->share);
-    sec_put_text(result, "reference", "%s", subject->exact ? "built-in" : subject->own.forward ? "own" : "none");
+    sec_put_real(result, "share", c->bound_fraction);
+    sec_put_text(result, "reference", "%s", subject->wide_reference ? "built-in" : subject->user_reference.forward ? "own" : "none");
     sec_kernel_result_headline(subject, c, detail, sizeof detail);
     if (*job->isolate.label.note) SEC_APPEND(detail, "   [%s]", job->isolate.label.note);
     sec_put_text(result, c->verdict == SEC_PASS || c->verdict == SEC_FINDING ? "_detail" : "message", "%s", detail);
     if (c->verdict == SEC_FINDING) describe_failure(job, c, result);
 }
 
-void sec_check_time(sec_check_job *job, const sec_plan *plan, sec_result *result) {
+void sec_check_time(sec_check_job *job, const sec_constraints *plan, sec_result *result) {
     static const char *const keys[2][2] = {{"forward_ms", "backward_ms"},
                                            {"built_in_forward_ms", "built_in_backward_ms"}};
     const sec_subject *subject = &job->isolate.subject;
@@ -123,14 +123,14 @@ void sec_check_time(sec_check_job *job, const sec_plan *plan, sec_result *result
     sec_put_text(result, "timed_at", "%s", shape);
     SEC_PRINT(text, "at %s:", shape);
     for (int pass = 0; pass <= (subject->kernel.backward != NULL); pass++) {
-        const double own = 1e3 * outcome.seconds[0][pass], rival = 1e3 * outcome.seconds[1][pass];
+        const double own = 1e3 * (pass ? outcome.kernel_seconds.backward : outcome.kernel_seconds.forward), rival = 1e3 * (pass ? outcome.baseline_seconds.backward : outcome.baseline_seconds.forward);
         sec_put_real(result, keys[0][pass], own);
         SEC_APPEND(text, "%s %.3g ms", pass ? "; backward" : " forward", own);
-        if (subject->rival)
+        if (subject->baseline)
             sec_put_real(result, keys[1][pass], rival),
                 SEC_APPEND(text, ", %.3g times the built-in's %.3g ms", own / rival, rival);
     }
-    if (!subject->rival && job->isolate.target.kind == SEC_PLUG_IN)
+    if (!subject->baseline && job->isolate.target.kind == SEC_PLUG_IN)
         SEC_APPEND(text, "; this device has no built-in kernel to set beside it");
     sec_put_text(result, "message", "%s", text);
 }

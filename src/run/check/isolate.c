@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "verify/exec/harness.h"
+#include "verify/run_case.h"
 
 #include <malloc.h>
 #include <math.h>
@@ -16,14 +17,14 @@ typedef struct sec_mailbox {
     bool is_case;
     sec_target target;
     sec_case at;
-    sec_watch watch;
+    sec_monitor watch;
     int status;
     char message[SEC_MESSAGE_SIZE];
     sec_case_result outcome;
     bool is_explained; /* the outcome's finding tells of the crash */
     sec_label label;
     sec_subject subject;
-    sec_plan plan;
+    sec_constraints plan;
     bool has_result[SEC_MAX_TENSORS];
 } mailbox;
 
@@ -42,19 +43,19 @@ static void serve(mailbox *m) {
         m->watch.phase = m->target.kind == SEC_PLUG_IN ? SEC_IN_LOADING : SEC_IN_CHECKER;
         is_open = (m->status = sec_fixture_open(&fixture, &m->target)) == 0;
         m->watch.phase = SEC_IN_CHECKER;
-        fixture.subject.watch = &m->watch;
+        fixture.subject.monitor = &m->watch;
         SEC_PRINT(m->message, "%s", sec_message());
     }
     if (!m->is_case) {
         m->label = fixture.label;
         m->subject = fixture.subject;
         m->plan = fixture.plan;
-        for (int k = 0; k < SEC_MAX_TENSORS; k++) m->has_result[k] = fixture.results[k];
+        for (int k = 0; k < SEC_MAX_TENSORS; k++) m->has_result[k] = k < fixture.subject.signature.inputs ? fixture.results.din[k] : fixture.results.out[k - fixture.subject.signature.inputs];
     } else if (is_open) {
         const sec_case at = m->at;
         SEC_PRINT(fixture.target.save, "%s", m->target.save);
         if (m->target.has_results)
-            sec_judge_case(&fixture.subject, &at, fixture.results, &m->outcome);
+            sec_judge_case(&fixture.subject, &at, &fixture.results, &m->outcome);
         else
             sec_run_case(&fixture.subject, &at, &m->outcome);
     }
@@ -66,7 +67,7 @@ static void on_fault(int signal, siginfo_t *info, void *context) {
     const int phase = served->watch.phase;
     (void)context;
     if (phase == SEC_IN_FORWARD || phase == SEC_IN_BACKWARD)
-        served->is_explained = sec_harness_explain_fault(served->watch.rig, info->si_addr, &served->outcome.finding);
+        served->is_explained = sec_harness_explain_fault(served->watch.harness, info->si_addr, &served->outcome.finding);
     raise(signal);
 }
 

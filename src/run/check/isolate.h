@@ -4,6 +4,7 @@
 
 #include "core/worker.h"
 #include "run/check/loaded_target.h"
+#include "verify/case/case_result.h"
 
 #define SEC_WORKER_ARGUMENT "--worker"
 
@@ -18,7 +19,7 @@ typedef struct {
     sec_target target;
     sec_label label;
     sec_subject subject;
-    sec_plan plan;
+    sec_constraints plan;
     bool has_result[SEC_MAX_TENSORS];
 } sec_isolate;
 

@@ -48,14 +48,14 @@ static int open_plug_in(sec_fixture *f) {
     const int status = open_device(f, *f->target.device ? f->target.device : kind);
     if (status) return status == SEC_ABSENT ? SEC_UNSUPPORTED : status;
     const secant_kernel *op = kernel.op ? sec_op_named(kernel.op, SECANT_F64) : NULL;
-    if (op) f->subject.rival = sec_backend_kernel(f->device.backend, &f->device, op->op, kernel.dtype);
+    if (op) f->subject.baseline = sec_backend_kernel(f->device.backend, &f->device, op->op, kernel.dtype);
     if (strcmp(f->device.backend->kind, kind) == 0) return 0;
     return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
 }
 
 static void suggest(sec_fixture *f, const char *dim, int64_t size) {
     const int d = sec_find_dim(&f->subject.signature, dim);
-    if (d >= 0) f->plan.usual[d] = size;
+    if (d >= 0) f->label.usual_dim[d] = size;
 }
 
 /* Batch norm needs more than a few lanes. */
@@ -71,7 +71,7 @@ static void give_weights(sec_fixture *f, double *weights) {
         for (int p = 0; p < block->params; p++)
             for (int k = 0; k < signature->inputs; k++)
                 if (strcmp(signature->tensor[k].name, block->param[p].name) == 0)
-                    f->subject.given[k] = weights + block->start + block->param[p].offset;
+                    f->subject.given.in[k] = weights + block->start + block->param[p].offset;
     f->plan.dim[sec_find_dim(signature, "h")] = model->hidden;
 }
 
@@ -116,8 +116,8 @@ static int open_model(sec_fixture *f) {
     sec_whole_init(&f->whole[2], model, module, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
     label(f, &f->whole[0].kernel);
     SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
-    f->subject.plain = &f->whole[1].kernel;
-    f->subject.exact = &f->whole[2].kernel;
+    f->subject.native_reference = &f->whole[1].kernel;
+    f->subject.wide_reference = &f->whole[2].kernel;
     give_weights(f, weights);
     suggest_window(f);
     return 0;
@@ -141,9 +141,9 @@ int sec_fixture_open(sec_fixture *f, const sec_target *target) {
     memset(f, 0, sizeof *f);
     f->target = *target;
     SEC_TRY(open[target->kind](f));
-    if (*target->save) f->subject.keep = sec_saved_write;
+    if (*target->save) f->subject.save = sec_saved_write;
     f->saving = (sec_saving){f->target.save, f->label.name};
-    f->subject.context = &f->saving;
+    f->subject.save_context = &f->saving;
     return f->label.exists && *f->target.inputs ? sec_saved_load(f) : 0;
 }
 

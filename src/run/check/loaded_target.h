@@ -2,6 +2,7 @@
 #ifndef SEC_RUN_CHECK_LOADED_TARGET_H
 #define SEC_RUN_CHECK_LOADED_TARGET_H
 
+#include "run/common/saved_tensors.h"
 #include "train/checkpoint.h"
 #include "train/model/model_kernel.h"
 #include "verify/case/sweep.h"
@@ -30,12 +31,8 @@ typedef struct {
     bool exists;
     secant_dtype dtype;
     char name[256], op[SEC_NAME_SIZE], device[32], note[128], limits[256];
+    int64_t usual_dim[SEC_MAX_DIMS]; /* the target's own choice for a dimension, which the user may change; or 0 */
 } sec_label;
-
-/* Where sec_saved_write puts a trial's tensors, and whose it says they are. */
-typedef struct {
-    const char *path, *kernel;
-} sec_saving;
 
 typedef struct {
     sec_saving saving;
@@ -43,7 +40,7 @@ typedef struct {
     sec_label label;
     sec_device device;
     sec_subject subject;
-    sec_plan plan; /* the dimensions and attributes that the target itself fixes */
+    sec_constraints plan; /* the dimensions and attributes that the target itself fixes */
     sec_arrays results;
     sec_checkpoint checkpoint;
     sec_whole whole[3]; /* the model, and its plain and exact references */
@@ -58,9 +55,5 @@ void sec_fixture_close(sec_fixture *fixture);
 /* saved.c: files of tensors that are named as in the signature. The first finds the narrowest float type there. */
 int sec_saved_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype);
 int sec_saved_load(sec_fixture *fixture);
-int sec_saved_write(void *saving, const struct sec_case_run *trial);
-
-/* The name of argument or result k in such a file. */
-void sec_saved_name(const sec_signature *signature, int k, bool is_result, char *name, size_t size);
 
 #endif

@@ -1,5 +1,4 @@
-/* Files of a kernel's tensors: NAME for a value, grad/NAME for its gradient, and out/NAME for what an update in place
- * leaves. Attributes of the op are attributes of the root, or scalars. */
+/* Loads a file of saved tensors, whose attributes may also be stored as scalars. */
 #include "core/text.h"
 #include "run/check/loaded_target.h"
 #include "store/writer.h"
@@ -8,18 +7,11 @@
 
 #include <stdlib.h>
 
-void sec_saved_name(const sec_signature *signature, int k, bool is_result, char *name, size_t size) {
-    const sec_spec *spec = &signature->tensor[k];
-    const bool is_input = k < signature->inputs;
-    sec_append(name, size, "%s%s%s", is_input == is_result ? "grad/" : "",
-               !is_input && spec->partner >= 0 ? "out/" : "", spec->name);
-}
-
 static const sec_entry *find(const sec_file *file, const char *group, const sec_signature *signature, int k,
                              bool is_result) {
     char name[512];
     SEC_PRINT(name, "%s%s", group + (*group == '/'), *group && group[strlen(group) - 1] != '/' ? "/" : "");
-    sec_saved_name(signature, k, is_result, name, sizeof name);
+    sec_saved_name(signature, k, (k < signature->inputs) == is_result, name, sizeof name);
     const sec_entry *entry = sec_file_find(file, name);
     return entry && entry->kind == SEC_TENSOR ? entry : NULL;
 }
@@ -46,28 +38,28 @@ typedef struct {
 } loader;
 
 static void infer_dims(const loader *l) {
-    sec_given given[SEC_MAX_TENSORS];
+    sec_user_shape given[SEC_MAX_TENSORS];
     for (int k = 0; k < l->tensors; k++) {
         const sec_entry *entry = find(&l->file, l->fixture->target.group, l->signature, k, k >= l->signature->inputs);
-        given[k] = entry ? (sec_given){entry->rank, entry->shape} : (sec_given){-1, NULL};
+        given[k] = entry ? (sec_user_shape){true, entry->rank, entry->shape} : (sec_user_shape){0};
     }
-    sec_given_dims(l->signature, given, l->dim);
+    sec_infer_dims(l->signature, given, l->dim);
 }
 
 static int read_values(loader *l, int k, bool is_result, double **values) {
     const sec_entry *entry = find(&l->file, l->fixture->target.group, l->signature, k, is_result);
     if (!entry) return 0;
-    int status = sec_given_check_shape(&l->signature->tensor[k], l->dim, (sec_given){entry->rank, entry->shape});
+    int status = sec_check_user_shape(&l->signature->tensor[k], l->dim, (sec_user_shape){true, entry->rank, entry->shape});
     if (!status) SEC_TRY(sec_file_doubles(&l->file, entry, &l->fixture->pool, values));
     if (!status && !is_result && k < l->signature->inputs)
-        status = sec_given_check_values(l->signature, k, l->dim, *values, entry->count);
+        status = sec_check_user_values(l->signature, k, l->dim, *values, entry->count);
     return status ? SEC_FAIL("%s in %s %s", entry->name, l->file.path, sec_message()) : 0;
 }
 
 static int read_attribute(loader *l, int a) {
     const char *name = l->signature->attribute[a].name, *text;
     const sec_entry *scalar = sec_file_find(&l->file, name);
-    sec_plan *plan = &l->fixture->plan;
+    sec_constraints *plan = &l->fixture->plan;
     double *value = &plan->attribute[a];
     SEC_TRY(sec_file_attribute(&l->file, l->file.entry, name, &l->fixture->pool, &text));
     if (!text && scalar && scalar->count == 1) SEC_TRY(sec_file_doubles(&l->file, scalar, &l->fixture->pool, &value));
@@ -90,11 +82,11 @@ static int read_results(loader *l) {
         if (is_input && !value)
             return SEC_FAIL("%s lacks %s, an input of \"%s\"", l->file.path, spec->name, f->subject.kernel.signature);
         if (is_input && !(sec_spec_has_gradient(spec) && f->subject.kernel.backward)) result = NULL;
-        if (result) SEC_TRY(read_values(l, k, true, &f->results[k]));
+        if (result) SEC_TRY(read_values(l, k, true, is_input ? &f->results.din[k] : &f->results.out[k - l->signature->inputs]));
         if (value && !f->target.dtype && sec_spec_is_real(spec) && sec_is_kernel_dtype(value->dtype))
             spec->dtype = result && result->dtype != value->dtype ? 0 : value->dtype;
         has_gradient |= is_input && result;
-        has_upstream |= !is_input && f->subject.given[k];
+        has_upstream |= !is_input && f->subject.given.dout[k - l->signature->inputs];
     }
     if (has_gradient && !has_upstream)
         return SEC_FAIL("%s has gradients of inputs, but not the upstream gradient behind them, grad/%s", l->file.path,
@@ -102,7 +94,7 @@ static int read_results(loader *l) {
     for (int k = l->signature->inputs; k < l->tensors; k++) {
         secant_tensor tensor;
         SEC_TRY(sec_spec_tensor(&l->signature->tensor[k], l->dim, SECANT_F64, &tensor));
-        if (!f->subject.given[k] && !(f->subject.given[k] = SEC_NEW(&f->pool, double, secant_count(&tensor))))
+        if (!f->subject.given.dout[k - l->signature->inputs] && !(f->subject.given.dout[k - l->signature->inputs] = SEC_NEW(&f->pool, double, secant_count(&tensor))))
             return SEC_FAILED;
     }
     return 0;
@@ -118,7 +110,7 @@ static int load(loader *l) {
     for (int k = 0; k < l->tensors; k++) {
         double *values = NULL;
         SEC_TRY(read_values(l, k, false, &values));
-        if (values) subject->given[k] = values;
+        if (values) *(k < l->signature->inputs ? &subject->given.in[k] : &subject->given.dout[k - l->signature->inputs]) = values;
         has_input |= values && k < l->signature->inputs;
     }
     if (!has_input)
@@ -133,31 +125,4 @@ int sec_saved_load(sec_fixture *fixture) {
     int status = load(&l);
     sec_file_close(&l.file);
     return status;
-}
-
-int sec_saved_write(void *saving, const sec_case_run *trial) {
-    const sec_saving *to = saving;
-    const sec_signature *signature = &trial->subject->signature;
-    sec_writer writer;
-    sec_writer_open(&writer);
-    for (int k = 0; k < trial->tensors; k++) {
-        const double *arrays[] = {trial->argument[k], trial->has_results ? trial->result[k] : NULL, trial->expected[k]};
-        for (int role = 0; role < SEC_COUNT(arrays); role++) {
-            char name[3 * SEC_NAME_SIZE];
-            secant_tensor tensor = trial->shape[k];
-            SEC_PRINT(name, "%s", role == 2 ? "expected/" : "");
-            sec_saved_name(signature, k, role > 0, name, sizeof name);
-            if (role == 2) tensor.dtype = SECANT_F64;
-            if (arrays[role]) sec_writer_doubles(&writer, name, tensor, arrays[role]);
-        }
-    }
-    for (int a = 0; a < signature->attributes; a++)
-        sec_writer_real(&writer, signature->attribute[a].name, trial->at->attribute[a]);
-    const secant_kernel *kernel = &trial->subject->kernel;
-    sec_writer_text(&writer, "secant_kernel", to->kernel);
-    sec_writer_text(&writer, "secant_signature",
-                    kernel->signature       ? kernel->signature
-                    : trial->subject->exact ? trial->subject->exact->signature
-                                            : kernel->op);
-    return sec_writer_finish(&writer, to->path);
 }

@@ -4,6 +4,8 @@ app_sources += \
 	src/run/common/compile.c \
 	src/run/common/compile.h \
 	src/run/common/embedded.h \
+	src/run/common/saved_tensors.c \
+	src/run/common/saved_tensors.h \
 	src/run/common/series.c \
 	src/run/common/series.h \
 	src/run/common/tensor_summary.c \

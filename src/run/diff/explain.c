@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "run/diff/diff.h"
 #include "verify/compare/pattern.h"
+#include "verify/compare/rearrangement.h"
 
 #include <inttypes.h>
 
@@ -68,23 +69,23 @@ static bool explain_whole(const sec_pair *pair, const sec_distance *d, sec_findi
     hypotheses h = {d,    (double)(1 + d->product / d->squares),     eps_of(d), 0,
                     true, {{true, true}, {true, true}, {true, true}}};
     if (d->squares == 0)
-        return sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[1].path), true;
+        return sec_finding_why(finding, SEC_ZERO, SEC_CERTAIN, "it is all zero in %s", pair->file[1].path), true;
     if (fabs(h.factor) < 1e-12 && d->errors == d->squares) h.factor = 0;
     if (sec_pair_walk(pair, test, &h)) return false;
-    for (int k = 0; k < 2 * SEC_COUNT(narrow) && !finding->weight; k++)
+    for (int k = 0; k < 2 * SEC_COUNT(narrow) && !finding->confidence; k++)
         if (h.is_rounded[k / 2][k % 2] && sec_is_float(d->dtype[!(k % 2)]))
-            sec_finding_why(finding, SEC_PRECISION, SEC_PLAIN, "they are equal after rounding %s to %s",
+            sec_finding_why(finding, SEC_PRECISION, SEC_CERTAIN, "they are equal after rounding %s to %s",
                             pair->file[!(k % 2)].path, sec_dtype(narrow[k / 2])->name);
-    if (finding->weight || !h.is_scaled) return finding->weight;
+    if (finding->confidence || !h.is_scaled) return finding->confidence;
     if (h.factor == 0)
-        sec_finding_why(finding, SEC_ZERO, SEC_PLAIN, "it is all zero in %s", pair->file[0].path);
+        sec_finding_why(finding, SEC_ZERO, SEC_CERTAIN, "it is all zero in %s", pair->file[0].path);
     else if (sec_agree(h.factor, -1, h.eps))
-        sec_finding_why(finding, SEC_SIGN, SEC_PLAIN, "every value has the opposite sign");
+        sec_finding_why(finding, SEC_SIGN, SEC_CERTAIN, "every value has the opposite sign");
     else if (h.support >= 3 && fabs(h.factor - 1) > 8 * h.eps)
-        sec_finding_why(finding, SEC_SCALE, SEC_PLAIN,
+        sec_finding_why(finding, SEC_SCALE, SEC_CERTAIN,
                         "the first is %.7g times the second, and the second %.7g times the first", h.factor,
                         1 / h.factor);
-    return finding->weight;
+    return finding->confidence;
 }
 
 typedef struct {
@@ -115,7 +116,8 @@ static void explain_parts(const sec_pair *pair, const sec_distance *d, held *h, 
     for (int64_t i = 0; i < entry->count; i++)
         h->bound[i] = sec_distance_bound(d, h->value[1][i], h->value[1][i]) +
                       (d->tolerance.ulps + 0.25) * eps_of(d) * fabs(h->value[1][i]);
-    sec_evidence evidence = {&shape, h->value[0], h->value[1], h->bound, eps_of(d), {0}, {0}};
+    sec_comparison evidence = {&shape, h->value[0], h->value[1], h->bound, sec_coarser_precision(sec_storage_precision(d->dtype[0]), sec_storage_precision(d->dtype[1])), {0}, {0}};
+    evidence.precision.eps = eps_of(d);
     int longest = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
         for (int blocks = 4; blocks >= 3; blocks--)
@@ -124,15 +126,15 @@ static void explain_parts(const sec_pair *pair, const sec_distance *d, held *h, 
                 return;
         if (shape.shape[axis] > shape.shape[longest]) longest = axis;
     }
-    if (is_recurrent(pair->name) && shape.shape[longest] % 4 == 0) evidence.blocks[longest] = 4;
+    if (is_recurrent(pair->name) && shape.shape[longest] % 4 == 0) evidence.gates[longest] = 4;
     sec_find_pattern(&evidence, finding);
-    if (finding->weight < SEC_PLAIN || d->mismatches < 2) *finding = (sec_finding){0};
+    if (finding->confidence < SEC_CERTAIN || d->mismatches < 2) *finding = (sec_finding){0};
 }
 
 void sec_diff_explain(const sec_pair *pair, const sec_distance *d, sec_finding *finding) {
     held h = {0};
     if (d->nonfinite)
-        sec_finding_why(finding, SEC_NONFINITE, SEC_PLAIN, "%" PRId64 " of the mismatches %s a NaN or Inf",
+        sec_finding_why(finding, SEC_NONFINITE, SEC_CERTAIN, "%" PRId64 " of the mismatches %s a NaN or Inf",
                         d->nonfinite, d->nonfinite == 1 ? "has" : "have");
     else if (sec_parts(d->dtype[0]) == 1 && !explain_whole(pair, d, finding) && hold(pair, &h))
         explain_parts(pair, d, &h, finding);

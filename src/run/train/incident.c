@@ -1,7 +1,8 @@
 /* What went wrong in a training step, and what was judged without fault, as results. */
 #include "core/text.h"
 #include "run/common/backends.h"
-#include "run/check/loaded_target.h"
+#include "run/common/saved_tensors.h"
+#include <limits.h>
 #include "run/train/training.h"
 
 #include <inttypes.h>

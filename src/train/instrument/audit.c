@@ -29,11 +29,11 @@ static int count(sec_audit *audit, const sec_call *call, const sec_case_result *
             (sec_tally_of_calls){node->kernel->op, node->origin, node->kernel->dtype, .resolution = INFINITY};
     }
     for (int k = 0; k < sec_call_tensors(node); k++)
-        if (call->result[k] && !outcome->flat[k]) worst = fmax(worst, outcome->resolution[k]);
+        if (call->result[k] && !sec_call_sharpness(node, outcome, k)->is_rightly_zero) worst = fmax(worst, sec_call_sharpness(node, outcome, k)->resolution);
     sec_tally_of_calls *tally = &audit->tally[at];
     tally->calls++;
     tally->unjudged += worst >= SEC_LOW_RESOLUTION;
-    tally->share = fmax(tally->share, outcome->share);
+    tally->share = fmax(tally->share, outcome->bound_fraction);
     if (worst > 0 || tally->calls == 1)
         tally->resolution = tally->resolution > 0 ? fmin(tally->resolution, worst) : worst;
     return 0;
@@ -47,8 +47,8 @@ int sec_audit_judge(sec_audit *audit, int64_t step, sec_incident *incident,
         SEC_TRY(sec_call_judge(call, NULL, NULL, &outcome));
         if (heard) heard(context, call, &outcome);
         if (outcome.verdict != SEC_FINDING) SEC_TRY(count(audit, call, &outcome));
-        if (outcome.verdict != SEC_FINDING || call->order[outcome.finding.gradient] > earliest) continue;
-        earliest = call->order[outcome.finding.gradient];
+        if (outcome.verdict != SEC_FINDING || call->order[outcome.finding.is_gradient] > earliest) continue;
+        earliest = call->order[outcome.finding.is_gradient];
         sec_incident_open(incident, call, &outcome.finding, step);
     }
     return earliest == INT64_MAX ? 0 : SEC_STATUS(SEC_FOUND, "a call parts from its reference");

@@ -38,18 +38,20 @@ int sec_call_judge(const sec_call *call, int (*keep)(void *, const struct sec_ca
                    sec_case_result *outcome) {
     static sec_subject subject;
     secant_kernel kernel = *call->node->kernel;
-    sec_case at = {.seed = (uint64_t)call->order[0], .explain = true, .keep = keep};
+    sec_case at = {.seed = (uint64_t)call->order[0], .explains = true, .saves = keep};
     sec_arrays results = {0};
     kernel.reference = NULL;
     if (kernel.dtype == SECANT_F64) kernel.dtype = call->graph->dtype;
     SEC_TRY(sec_subject_open(&subject, &kernel, NULL));
-    subject.keep = keep;
-    subject.context = context;
+    subject.save = keep;
+    subject.save_context = context;
     memcpy(at.dim, call->node->dim, sizeof at.dim);
     memcpy(at.attribute, call->attribute, sizeof at.attribute);
-    for (int k = 0; k < sec_call_tensors(call->node); k++)
-        subject.given[k] = call->argument[k], results[k] = call->result[k];
-    sec_judge_case(&subject, &at, results, outcome);
+    const int inputs = call->node->launch.call.inputs;
+    for (int k = 0; k < inputs; k++) subject.given.in[k] = call->argument[k], results.din[k] = call->result[k];
+    for (int k = inputs; k < sec_call_tensors(call->node); k++)
+        subject.given.dout[k - inputs] = call->argument[k], results.out[k - inputs] = call->result[k];
+    sec_judge_case(&subject, &at, &results, outcome);
     sec_subject_close(&subject);
     return outcome->verdict == SEC_ERROR ? SEC_FAIL("%s", outcome->finding.what) : 0;
 }
@@ -70,7 +72,7 @@ void sec_incident_open(sec_incident *incident, const sec_call *call, const sec_f
     const sec_spec *spec = has_tensor ? &sec_call_signature(call->node)->tensor[finding->tensor] : &none;
     *incident = (sec_incident){step,
                                *call,
-                               finding->gradient,
+                               finding->is_gradient,
                                call->node->kernel->op,
                                .finding = *finding,
                                .time = time_of(call, spec, finding)};

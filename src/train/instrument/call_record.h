@@ -3,7 +3,8 @@
 #define SEC_TRAIN_INSTRUMENT_CALL_RECORD_H
 
 #include "train/graph/graph.h"
-#include "verify/case/case.h"
+#include "verify/checks/thresholds.h"
+#include "verify/run_case.h"
 
 enum { SEC_CALL_TENSORS = 32 };
 
@@ -38,6 +39,10 @@ static inline int sec_call_tensors(const sec_node *node) {
 /* Whether a pass reads tensor k's argument, or else writes its result. */
 static inline bool sec_call_reads(const sec_node *node, int k, bool backward) {
     return (k < node->launch.call.inputs) != backward;
+}
+
+static inline const sec_sharpness *sec_call_sharpness(const sec_node *node, const sec_case_result *outcome, int k) {
+    return k < node->launch.call.inputs ? &outcome->din[k] : &outcome->out[k - node->launch.call.inputs];
 }
 
 /* The signature of the node's op. Each call may replace the one before. */

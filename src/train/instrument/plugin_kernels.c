@@ -20,7 +20,7 @@ typedef struct sec_adapter {
     sec_subject *subject;
     sec_case_result *outcome;
     sec_harness rig;
-    sec_arrays argument, result;
+    double *argument[SEC_MAX_TENSORS], *result[SEC_MAX_TENSORS];
 } adapter;
 
 int sec_overlay_load(sec_overlay *overlay, const char *library, const char *source) {
@@ -174,18 +174,19 @@ int sec_stand_in_run(sec_graph *graph, sec_node *node, bool backward) {
     const sec_launch *launch = &node->launch;
     const int inputs = launch->call.inputs, tensors = inputs + launch->call.outputs;
     if (!a->is_rigged) return (backward ? sec_launch_backward : sec_launch_forward)(&node->launch);
-    a->rig.careful = graph->memory.device->overlay->tap;
+    a->rig.checks_writes = graph->memory.device->overlay->tap;
     for (int k = 0; k < launch->call.attributes; k++) a->rig.launch.attribute[k].value = launch->attribute[k].value;
     for (int k = backward ? inputs : 0; k < (backward ? tensors : inputs); k++) {
         const secant_tensor *given = backward ? &launch->din[k] : &launch->in[k];
         if (given->data) SEC_TRY(sec_graph_read(graph, given, a->argument[k]));
-        sec_harness_set(&a->rig, k, a->argument[k]);
+        (backward ? sec_harness_set_dout : sec_harness_set_in)(&a->rig, backward ? k - inputs : k, a->argument[k]);
     }
     int status = (backward ? sec_harness_backward : sec_harness_forward)(&a->rig);
     for (int k = backward ? 0 : inputs; !status && k < (backward ? inputs : tensors); k++) {
         const secant_tensor *taken = backward ? &launch->din[k] : &launch->in[k];
         if (!taken->data || (backward && !sec_spec_has_gradient(&a->subject->signature.tensor[k]))) continue;
-        status = sec_harness_get(&a->rig, k, a->result[k]);
+        if (backward) status = sec_harness_get_din(&a->rig, k, a->result[k]);
+        else sec_harness_get_out(&a->rig, k - inputs, a->result[k]);
         if (!status) status = sec_graph_put(graph, taken->data, a->result[k], secant_count(taken));
     }
     if (status == SEC_FOUND) note_failure(&a->pass[backward]);

@@ -1,60 +1,97 @@
-/* Shapes and attributes as users write them, read against a signature. */
+#include "verify/case/constraints.h"
+
 #include "core/text.h"
-#include "verify/case/sweep.h"
 
 #include <inttypes.h>
 
-typedef int (*setter)(const sec_signature *signature, sec_plan *plan, const char *name, const char *value);
+/* Spaces also separate pairs, so that a shape can be pasted from a report. */
+#define SPACES " \t\r\n"
+#define SEPARATORS ",;" SPACES
 
-static int set_dim(const sec_signature *signature, sec_plan *plan, const char *name, const char *value) {
-    const int d = sec_find_dim(signature, name);
+typedef struct {
+    char name[SEC_NAME_SIZE];
+    char value[64];
+} assignment;
+
+typedef int (*assign_function)(const sec_signature *signature, sec_constraints *constraints, const assignment *pair);
+
+static int no_such_dimension(const sec_signature *signature, const char *name) {
     char known[256] = "";
+    for (int d = 0; d < signature->dims; d++) SEC_APPEND(known, "%s%s", d ? ", " : "", signature->dim[d].name);
+    return SEC_STATUS(SEC_UNSUPPORTED, "the signature has no dimension %s; it has %s", name, *known ? known : "none");
+}
+
+static int assign_dimension(const sec_signature *signature, sec_constraints *constraints, const assignment *pair) {
     int64_t size;
-    if (!sec_parse_integer(value, &size) || size < 1)
-        return SEC_FAIL("%s must be a whole number from 1 up, not '%s'", name, value);
-    for (int e = 0; e < signature->dims; e++) SEC_APPEND(known, "%s%s", e ? ", " : "", signature->dim[e].name);
-    if (d < 0)
-        return SEC_STATUS(SEC_UNSUPPORTED, "the signature has no dimension %s; it has %s", name,
-                          *known ? known : "none");
-    if (plan->dim[d] && plan->dim[d] != size)
-        return SEC_FAIL("%s is %" PRId64 " already, so it cannot be %" PRId64, name, plan->dim[d], size);
-    plan->dim[d] = size;
+    if (!sec_parse_integer(pair->value, &size) || size < 1)
+        return SEC_FAIL("%s must be a whole number from 1 up, not '%s'", pair->name, pair->value);
+
+    const int d = sec_find_dim(signature, pair->name);
+    if (d < 0) return no_such_dimension(signature, pair->name);
+    if (constraints->dim[d] && constraints->dim[d] != size)
+        return SEC_FAIL("%s is %" PRId64 " already, so it cannot be %" PRId64, pair->name, constraints->dim[d], size);
+
+    constraints->dim[d] = size;
     return 0;
 }
 
-static int set_attribute(const sec_signature *signature, sec_plan *plan, const char *name, const char *value) {
-    const int a = sec_find_attribute(signature, name);
+static int assign_attribute(const sec_signature *signature, sec_constraints *constraints, const assignment *pair) {
     double number;
-    if (!sec_parse_truth(value, &number)) return SEC_FAIL("%s must be a number, not '%s'", name, value);
-    if (a < 0) return SEC_STATUS(SEC_UNSUPPORTED, "the signature has no attribute %s", name);
-    plan->has_attribute[a] = true;
-    plan->attribute[a] = number;
+    if (!sec_parse_truth(pair->value, &number))
+        return SEC_FAIL("%s must be a number, not '%s'", pair->name, pair->value);
+
+    const int a = sec_find_attribute(signature, pair->name);
+    if (a < 0) return SEC_STATUS(SEC_UNSUPPORTED, "the signature has no attribute %s", pair->name);
+
+    constraints->has_attribute[a] = true;
+    constraints->attribute[a] = number;
     return 0;
 }
 
-/* Pairs are parted by commas, semicolons or spaces, so that a shape can be pasted from a report. */
-static int each_pair(const sec_signature *signature, sec_plan *plan, const char *text, setter set) {
-    static const char space[] = " \t\r\n", separators[] = ",; \t\r\n";
-    for (const char *at = text; at && *(at += strspn(at, separators));) {
-        char name[SEC_NAME_SIZE], value[64];
-        const size_t length = strcspn(at, "=,; \t\r\n");
-        SEC_PRINT(name, "%.*s", (int)length, at);
-        at += length + strspn(at + length, space);
-        if (*at++ != '=' || !length) return SEC_FAIL("expected NAME=VALUE,NAME=VALUE, not '%s'", text);
-        at += strspn(at, space);
-        SEC_PRINT(value, "%.*s", (int)strcspn(at, separators), at);
-        at += strcspn(at, separators);
-        SEC_TRY(set(signature, plan, name, value));
+static const char *skip(const char *text, const char *characters) {
+    return text + strspn(text, characters);
+}
+
+/* Reads NAME=VALUE from the start of a text. Returns what follows it, or NULL if it is not there. */
+static const char *read_assignment(const char *text, assignment *pair) {
+    const size_t name_length = strcspn(text, "=" SEPARATORS);
+    const char *equals = skip(text + name_length, SPACES);
+    if (name_length == 0 || *equals != '=') return NULL;
+
+    const char *value = skip(equals + 1, SPACES);
+    const size_t value_length = strcspn(value, SEPARATORS);
+    SEC_PRINT(pair->name, "%.*s", (int)name_length, text);
+    SEC_PRINT(pair->value, "%.*s", (int)value_length, value);
+    return value + value_length;
+}
+
+static int assign_each(const sec_signature *signature, sec_constraints *constraints, const char *text,
+                       assign_function assign) {
+    if (!text) return 0;
+
+    for (const char *rest = skip(text, SEPARATORS); *rest; rest = skip(rest, SEPARATORS)) {
+        assignment pair;
+        rest = read_assignment(rest, &pair);
+        if (!rest) return SEC_FAIL("expected NAME=VALUE,NAME=VALUE, not '%s'", text);
+        SEC_TRY(assign(signature, constraints, &pair));
     }
     return 0;
 }
 
-int sec_plan_shape(const sec_signature *signature, sec_plan *plan, const char *text) {
-    const int status = each_pair(signature, plan, text, set_dim);
-    return status ? SEC_STATUS(status, "bad shape: %s", sec_message()) : 0;
+int sec_constrain_shape(const sec_signature *signature, sec_constraints *constraints, const char *text) {
+    const int status = assign_each(signature, constraints, text, assign_dimension);
+    if (status) sec_set_message("bad shape: %s", sec_message());
+    return status;
 }
 
-int sec_plan_attributes(const sec_signature *signature, sec_plan *plan, const char *text) {
-    const int status = each_pair(signature, plan, text, set_attribute);
-    return status ? SEC_STATUS(status, "bad attributes: %s", sec_message()) : 0;
+int sec_constrain_attributes(const sec_signature *signature, sec_constraints *constraints, const char *text) {
+    const int status = assign_each(signature, constraints, text, assign_attribute);
+    if (status) sec_set_message("bad attributes: %s", sec_message());
+    return status;
+}
+
+void sec_apply_fixed_attributes(const sec_signature *signature, const sec_constraints *constraints,
+                                sec_case *test_case) {
+    for (int a = 0; a < signature->attributes; a++)
+        if (constraints->has_attribute[a]) test_case->attribute[a] = constraints->attribute[a];
 }

@@ -1,62 +1,47 @@
-/* Subjects, and the plain questions about cases. */
-#include "core/text.h"
+#include "verify/case/subject.h"
+
+#include "core/status.h"
 #include "device/host.h"
 #include "ops/op.h"
-#include "verify/case/case.h"
 
-#include <inttypes.h>
-
-const char *const sec_value_names[] = {"ordinary", "tiny",     "large",  "saturating", "zeros", "blank",
-                                       "ties",     "repeated", "offset", "negative",   NULL};
-const char *const sec_layout_names[] = {"packed", "gaps", "pitched", "permuted", "broadcast", "unaligned", NULL};
+static void find_references(sec_subject *subject) {
+    const secant_kernel *kernel = &subject->kernel;
+    if (kernel->reference) {
+        subject->user_reference =
+            (secant_kernel){.dtype = SECANT_F64, .forward = kernel->reference, .user = kernel->user};
+    } else if (kernel->op) {
+        const secant_dtype wide = kernel->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64;
+        subject->wide_reference = sec_op_named(kernel->op, wide);
+        subject->native_reference = sec_op_named(kernel->op, sec_arithmetic(kernel->dtype));
+        subject->is_fused = sec_op_traits_of(kernel->op).fuses != NULL;
+    }
+}
 
 int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device) {
-    static const sec_backend *const plain[] = {&sec_plain_backend, NULL};
+    static const sec_backend *const reference_backends[] = {&sec_plain_backend, NULL};
+
     memset(subject, 0, sizeof *subject);
     subject->kernel = *kernel;
     if (!sec_is_kernel_dtype(kernel->dtype))
         return SEC_FAIL("the descriptor's .dtype must be SECANT_F64, SECANT_F32, SECANT_F16 or SECANT_BF16");
     SEC_TRY(sec_kernel_signature(kernel, &subject->signature));
-    if (kernel->reference) {
-        subject->own = (secant_kernel){.dtype = SECANT_F64, .forward = kernel->reference, .user = kernel->user};
-    } else if (kernel->op) {
-        subject->plain = sec_op_named(kernel->op, sec_arithmetic(kernel->dtype));
-        subject->exact = sec_op_named(kernel->op, kernel->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64);
-        subject->is_fused = sec_op_part(subject->exact);
-    }
+
+    find_references(subject);
     subject->device = device ? device : &subject->host;
-    return sec_device_open(&subject->host, plain, "ref", 1);
+    return sec_device_open(&subject->host, reference_backends, "ref", 1);
 }
 
-void sec_subject_close(sec_subject *subject) { sec_device_close(&subject->host); }
-
-sec_case sec_case_default(const sec_subject *subject, uint64_t seed) {
-    sec_case at = {.seed = seed};
-    for (int a = 0; a < subject->signature.attributes; a++) at.attribute[a] = subject->signature.attribute[a].choice[0];
-    return at;
+void sec_subject_close(sec_subject *subject) {
+    sec_device_close(&subject->host);
 }
 
-int64_t sec_case_elements(const sec_signature *signature, const int64_t *dims) {
-    int64_t elements = 0;
-    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
-        secant_tensor tensor;
-        if (sec_spec_tensor(&signature->tensor[k], dims, SECANT_F64, &tensor)) return -1;
-        elements = SEC_MIN(elements + secant_count(&tensor), INT64_MAX / 2);
-    }
-    return elements;
+bool sec_subject_has_all_inputs(const sec_subject *subject) {
+    for (int input = 0; input < subject->signature.inputs; input++)
+        if (!subject->given.in[input]) return false;
+    return true;
 }
 
-void sec_case_shape(const sec_signature *signature, const sec_case *at, const char *separator, char *text,
-                    size_t size) {
-    for (int d = 0; d < signature->dims; d++)
-        sec_append(text, size, "%s%s=%" PRId64, d ? separator : "", signature->dim[d].name, at->dim[d]);
-}
-
-void sec_case_attributes(const sec_signature *signature, const sec_case *at, char *text, size_t size) {
-    for (int a = 0, listed = 0; a < signature->attributes; a++) {
-        const sec_attribute *attribute = &signature->attribute[a];
-        if (attribute->choices == 1 && at->attribute[a] == attribute->choice[0]) continue;
-        sec_append(text, size, "%s%s=", listed++ ? "," : "", attribute->name);
-        sec_append_real(text, size, at->attribute[a]);
-    }
+const char *sec_subject_tensor_name(const sec_subject *subject, int tensor) {
+    if (subject->names && subject->names[tensor]) return subject->names[tensor];
+    return subject->signature.tensor[tensor].name;
 }

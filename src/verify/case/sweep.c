@@ -1,265 +1,367 @@
 #include "verify/case/sweep.h"
 
 #include "core/random.h"
+#include "verify/case/shapes.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
-/* Budgets, in elements of all tensors together. Every dimension goes to ALWAYS whatever that takes, but less far in a
- * fused op, whose parts are also swept alone. */
-enum { BASE = 6000, MODEST = 40000, BIG = 300000, ALWAYS = 1025, ALWAYS_FUSED = 65, MOST_WORK = 1 << 22 };
+/* Budgets of a case, in elements of all tensors together. */
+enum {
+    SMALL_CASE = 6000,
+    MEDIUM_CASE = 40000,
+    LARGE_CASE = 300000,
+    THOROUGH_CASE = 2 * LARGE_CASE,
+    TIMED_CASE = 8 * LARGE_CASE
+};
+
+/* Sizes of a dimension. */
+enum {
+    ALWAYS_REACHED = 1025,     /* every dimension is swept this far, whatever the budget */
+    ALWAYS_REACHED_FUSED = 65, /* the same in a fused op, whose layers are also swept alone */
+    STRESSED_LONG_SIZE = 129,  /* one dimension at this size gets every kind of values */
+    STRESSED_SHORT_SIZE = 4,   /* so do all dimensions together at this size */
+    JOINT_LAYOUT_SIZE = 16,    /* all dimensions together at this size get every layout */
+    LARGE_VECTOR = 131075,     /* of the large case, if there is one dimension */
+    LARGE_SIDE = 1031,         /* of the large case otherwise, before it is cut to its budget */
+    TIMED_VECTOR = 1 << 20,
+    TIMED_SIDE = 512,
+    LARGEST_RANDOM_SIZE = 200,
+    RANDOM_SWEEP_SIZES = 26 /* a random shape may also take one of the first so many sweep sizes */
+};
+
+/* Numbers of cases. A round is the same cases again, with fresh random values. */
+enum {
+    RANDOM_SHAPES = 8,
+    THOROUGH_RANDOM_SHAPES = 60,
+    THOROUGH_STRESS_EVERY = 10, /* of the random shapes */
+    THOROUGH_ROUNDS = 4,
+    FIXED_SHAPE_ROUNDS = 4,
+    THOROUGH_FIXED_SHAPE_ROUNDS = 8
+};
 
 typedef struct {
     const sec_subject *subject;
     const sec_signature *signature;
-    const sec_plan *plan;
+    const sec_constraints *constraints;
+    sec_shape_rules rules;
+    bool is_shape_fixed; /* the user fixed every dimension */
+
     sec_case *cases;
     int64_t count;
-    bool is_fixed; /* the plan gives the whole shape */
-    int status;
-} sweep;
+    int status; /* of the first allocation that failed */
+} case_list;
 
-int64_t sec_ladder(int rung) {
-    static const int64_t sizes[] = {1,    2,    3,    4,    5,    7,    8,     9,     13,    15,   16,
-                                    17,   31,   32,   33,   63,   64,   65,    97,    127,   128,  129,
-                                    255,  256,  257,  385,  511,  512,  513,   1023,  1024,  1025, 2047,
-                                    2048, 2049, 4095, 4096, 4097, 8193, 16385, 32769, 65537, 0};
-    return sizes[rung];
+static int64_t elements_of(const case_list *list, const sec_case *test_case) {
+    return sec_case_elements(list->signature, test_case);
 }
 
-int64_t sec_fit(const sec_dim *dim, int64_t size) {
-    int64_t up = (SEC_MAX(size, dim->min) + dim->multiple - 1) / dim->multiple * dim->multiple;
-    return SEC_MIN(up, dim->max / dim->multiple * dim->multiple);
-}
-
-static void resize(const sweep *s, sec_case *at, int d, int64_t size) {
-    at->dim[d] = s->plan->dim[d] ? s->plan->dim[d] : sec_fit(&s->signature->dim[d], size);
-}
-
-static int64_t elements(const sweep *s, const sec_case *at) { return sec_case_elements(s->signature, at->dim); }
-
-/* The product of the dimensions bounds the arithmetic of most kernels. */
-static bool is_within(const sweep *s, const sec_case *at, int64_t budget) {
-    double work = 1;
-    for (int d = 0; d < s->signature->dims; d++) work *= (double)at->dim[d];
-    return elements(s, at) <= budget && work <= MOST_WORK;
-}
-
-/* An extent such as n-k+1 or d/4 may be empty; growing one dimension or all of them usually mends that. */
-static bool repair(const sweep *s, sec_case *at, int kept) {
-    int64_t largest = 1;
-    for (int d = 0; d < s->signature->dims; d++) largest = SEC_MAX(largest, at->dim[d]);
-    for (int64_t more = 2; elements(s, at) < 0 && more <= 512; more *= 4)
-        for (int d = 0; d <= s->signature->dims; d++) {
-            sec_case grown = *at;
-            for (int e = 0; e < s->signature->dims; e++)
-                if (e != kept && (e == d || d == s->signature->dims))
-                    resize(s, &grown, e, (e == d ? largest : at->dim[e]) + more);
-            if (elements(s, &grown) >= 0) return *at = grown, true;
-        }
-    return elements(s, at) >= 0;
-}
-
-/* Halves the largest dimension other than `kept` until the case is within a budget, or can get no smaller. */
-static void trim(const sweep *s, sec_case *at, int kept, int64_t budget) {
-    while (!is_within(s, at, budget)) {
-        sec_case best = *at;
-        int64_t largest = 0;
-        for (int d = 0; d < s->signature->dims; d++) {
-            sec_case smaller = *at;
-            resize(s, &smaller, d, (at->dim[d] + 1) / 2);
-            if (d != kept && smaller.dim[d] < at->dim[d] && at->dim[d] > largest && elements(s, &smaller) >= 0)
-                best = smaller, largest = at->dim[d];
-        }
-        if (!largest) return;
-        *at = best;
-    }
-}
-
-static bool is_same(const sweep *s, const sec_case *a, const sec_case *b) {
-    for (int k = 0; k < s->signature->attributes; k++)
+static bool is_same_case(const sec_signature *signature, const sec_case *a, const sec_case *b) {
+    for (int k = 0; k < signature->attributes; k++)
         if (a->attribute[k] != b->attribute[k]) return false;
-    return a->values == b->values && a->layout == b->layout && memcmp(a->dim, b->dim, sizeof a->dim) == 0;
+    return a->values == b->values && a->layout == b->layout && sec_case_same_shape(a, b);
 }
 
-/* With a fixed shape a case takes the plan's own seed, which is how a failure is replayed. */
-static void add(sweep *s, sec_case at, int round) {
-    const sec_plan *plan = s->plan;
-    if (plan->has_values) at.values = plan->values;
-    if (plan->has_layout) at.layout = plan->layout;
-    for (int a = 0; a < s->signature->attributes; a++)
-        if (plan->has_attribute[a]) at.attribute[a] = plan->attribute[a];
-    for (int64_t c = 0; !round && c < s->count; c++)
-        if (is_same(s, &at, &s->cases[c])) return;
-    at.seed = plan->seed + (uint64_t)(s->is_fixed ? round : s->count);
-    at.jacobian = plan->thorough && at.values == SEC_ORDINARY && !round;
-    at.differences = (s->is_fixed && (at.values == SEC_ORDINARY || plan->has_values)) ||
-                     (plan->thorough && elements(s, &at) <= BASE);
-    if (!s->status) s->status = sec_grow(&s->cases, s->count, sizeof at);
-    if (!s->status) s->cases[s->count++] = at;
+static bool is_listed(const case_list *list, const sec_case *test_case) {
+    for (int64_t c = 0; c < list->count; c++)
+        if (is_same_case(list->signature, test_case, &list->cases[c])) return true;
+    return false;
 }
 
-static sec_case with_any_attributes(const sweep *s, sec_case at) {
-    for (int a = 0; a < s->signature->attributes; a++) {
-        const sec_attribute *attribute = &s->signature->attribute[a];
-        at.attribute[a] =
-            attribute->choice[sec_hash(s->plan->seed + (uint64_t)a, (uint64_t)s->count) % (uint64_t)attribute->choices];
+/* Adds a case, with whatever the user fixed. In round 0 a case that is already listed is left out. */
+static void add_in_round(case_list *list, sec_case test_case, int round) {
+    const sec_constraints *constraints = list->constraints;
+    if (constraints->has_values) test_case.values = constraints->values;
+    if (constraints->has_layout) test_case.layout = constraints->layout;
+    sec_apply_fixed_attributes(list->signature, constraints, &test_case);
+    if (round == 0 && is_listed(list, &test_case)) return;
+
+    /* With a fixed shape, round 0 takes the user's seed as it is. That is how a failure is replayed. */
+    test_case.seed = constraints->seed + (uint64_t)(list->is_shape_fixed ? round : list->count);
+
+    const bool is_ordinary = test_case.values == SEC_ORDINARY;
+    const bool is_asked_for = list->is_shape_fixed && (is_ordinary || constraints->has_values);
+    const bool is_small = elements_of(list, &test_case) <= SMALL_CASE;
+    test_case.forces_gradcheck = is_asked_for || (constraints->thorough && is_small);
+    test_case.checks_jacobian = constraints->thorough && is_ordinary && round == 0;
+
+    if (!list->status) list->status = sec_grow(&list->cases, list->count, sizeof test_case);
+    if (!list->status) list->cases[list->count++] = test_case;
+}
+
+static void add_case(case_list *list, sec_case test_case) {
+    add_in_round(list, test_case, 0);
+}
+
+static sec_case with_random_attributes(const case_list *list, sec_case test_case) {
+    for (int a = 0; a < list->signature->attributes; a++) {
+        const sec_attribute *attribute = &list->signature->attribute[a];
+        const uint64_t draw = sec_hash(list->constraints->seed + (uint64_t)a, (uint64_t)list->count);
+        test_case.attribute[a] = attribute->choice[draw % (uint64_t)attribute->choices];
     }
-    return at;
+    return test_case;
 }
 
-/* Innermost dimensions get sizes that take a vector loop through its body and its tail. */
-static sec_case base_case(const sweep *s) {
-    static const int64_t inner[] = {19, 13, 11, 10, 14, 9, 12, 15}, outer[] = {5, 3, 7, 6, 4, 3, 2, 2};
-    sec_case at = sec_case_default(s->subject, 0);
-    int inners = 0, outers = 0;
-    for (int d = 0; d < s->signature->dims; d++) {
-        bool is_inner = false;
-        for (int k = 0; k < s->signature->inputs + s->signature->outputs; k++) {
-            const sec_spec *spec = &s->signature->tensor[k];
-            is_inner |= spec->rank > (s->signature->dims > 1) && sec_extent_uses(&spec->extent[spec->rank - 1], d);
+static sec_case new_case(const case_list *list) {
+    return with_random_attributes(list, sec_case_default(list->signature, 0));
+}
+
+/* Returns whether a dimension is the last axis of some tensor. With several dimensions, vectors do not count. */
+static bool is_innermost(const sec_signature *signature, int dim) {
+    const int least_rank = signature->dims > 1 ? 2 : 1;
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        const sec_spec *spec = &signature->tensor[k];
+        if (spec->rank >= least_rank && sec_extent_uses(&spec->extent[spec->rank - 1], dim)) return true;
+    }
+    return false;
+}
+
+/* Returns the first case. Its dimensions differ, so that a kernel cannot confuse two of them unnoticed, and the
+ * innermost ones take a vector loop through both its body and its remainder. */
+static sec_case base_case(const case_list *list) {
+    static const int64_t inner_sizes[] = {19, 13, 11, 10, 14, 9, 12, 15};
+    static const int64_t outer_sizes[] = {5, 3, 7, 6, 4, 3, 2, 2};
+
+    sec_case base = sec_case_default(list->signature, 0);
+    int inner = 0;
+    int outer = 0;
+    for (int d = 0; d < list->signature->dims; d++) {
+        if (is_innermost(list->signature, d)) {
+            sec_resize_dim(&list->rules, &base, d, inner_sizes[inner % SEC_COUNT(inner_sizes)]);
+            inner++;
+        } else {
+            sec_resize_dim(&list->rules, &base, d, outer_sizes[outer % SEC_COUNT(outer_sizes)]);
+            outer++;
         }
-        resize(s, &at, d, is_inner ? inner[inners++ % 8] : outer[outers++ % 8]);
     }
-    if (repair(s, &at, -1)) trim(s, &at, -1, BASE);
-    return at;
+
+    if (sec_grow_until_valid(&list->rules, &base, SEC_NO_DIM)) sec_shrink_to_budget(&list->rules, &base, SMALL_CASE);
+    return base;
 }
 
-static void add_values(sweep *s, sec_case at, int round) {
-    bool can_repeat = s->subject->exact && s->signature->tensor[0].rank > 2, has_given = false;
-    for (int k = 0; k < s->signature->inputs; k++)
-        can_repeat |= s->signature->tensor[k].content == SEC_INDEX, has_given |= s->subject->given[k] != NULL;
-    for (int kind = 0; kind < (has_given ? 1 : SEC_VALUE_KINDS); kind++) {
-        at.values = (sec_values)kind;
-        if (kind != SEC_REPEATED || can_repeat) add(s, kind && !s->is_fixed ? with_any_attributes(s, at) : at, round);
+/* Returns whether repeated values mean anything: there are indices, or the op is a built-in one on sequences. */
+static bool can_repeat(const sec_subject *subject) {
+    const sec_signature *signature = &subject->signature;
+    for (int input = 0; input < signature->inputs; input++)
+        if (signature->tensor[input].content == SEC_INDEX) return true;
+    return sec_subject_has_built_in_reference(subject) && signature->tensor[0].rank > 2;
+}
+
+static bool has_given_input(const sec_subject *subject) {
+    for (int input = 0; input < subject->signature.inputs; input++)
+        if (subject->given.in[input]) return true;
+    return false;
+}
+
+/* Adds a shape with each kind of values. Beside inputs that the user gave, only ordinary values make sense. */
+static void add_each_value_kind(case_list *list, sec_case test_case, int round) {
+    test_case.values = SEC_ORDINARY;
+    add_in_round(list, test_case, round);
+    if (has_given_input(list->subject)) return;
+
+    for (sec_value_kind kind = SEC_ORDINARY + 1; kind < SEC_VALUE_KINDS; kind++) {
+        if (kind == SEC_REPEATED && !can_repeat(list->subject)) continue;
+        test_case.values = kind;
+        add_in_round(list, list->is_shape_fixed ? test_case : with_random_attributes(list, test_case), round);
     }
 }
 
-static void add_layouts(sweep *s, sec_case at) {
-    const uint32_t flags = s->subject->kernel.flags;
-    for (int layout = SEC_GAPS; layout < SEC_LAYOUTS; layout++) {
-        at.layout = (sec_layout)layout;
-        if (flags & (layout == SEC_UNALIGNED ? SECANT_UNALIGNED : SECANT_STRIDED)) add(s, at, 0);
+static bool promises_layout(const secant_kernel *kernel, sec_layout layout) {
+    if (layout == SEC_PACKED) return true;
+    return kernel->flags & (layout == SEC_UNALIGNED ? SECANT_UNALIGNED : SECANT_STRIDED);
+}
+
+static void add_each_other_layout(case_list *list, sec_case test_case) {
+    for (sec_layout layout = SEC_PACKED + 1; layout < SEC_LAYOUTS; layout++) {
+        test_case.layout = layout;
+        if (promises_layout(&list->subject->kernel, layout)) add_case(list, test_case);
     }
 }
 
-static void add_attributes(sweep *s, sec_case base) {
-    for (int a = 0; a < s->signature->attributes; a++)
-        for (int choice = 1; choice < s->signature->attribute[a].choices; choice++) {
-            sec_case at = base;
-            at.attribute[a] = s->signature->attribute[a].choice[choice];
-            add(s, at, 0);
+static void add_each_other_attribute(case_list *list, sec_case base) {
+    for (int a = 0; a < list->signature->attributes; a++) {
+        const sec_attribute *attribute = &list->signature->attribute[a];
+        for (int choice = 1; choice < attribute->choices; choice++) {
+            sec_case test_case = base;
+            test_case.attribute[a] = attribute->choice[choice];
+            add_case(list, test_case);
         }
-}
-
-/* Dimension d at a size, with the others small. */
-static bool along(const sweep *s, int d, int64_t size, sec_case *at) {
-    *at = with_any_attributes(s, sec_case_default(s->subject, 0));
-    for (int e = 0; e < s->signature->dims; e++) resize(s, at, e, e == d ? size : 2 + (size + e) % 2);
-    if (!repair(s, at, d)) return false;
-    if (elements(s, at) <= MODEST) return true;
-    for (int e = 0; e < s->signature->dims; e++) {
-        sec_case smaller = *at;
-        if (e != d) resize(s, &smaller, e, 2);
-        if (elements(s, &smaller) >= 0) *at = smaller;
-    }
-    return size <= (s->subject->is_fused ? ALWAYS_FUSED : ALWAYS) ||
-           elements(s, at) <= (s->plan->thorough ? 2 * BIG : MODEST);
-}
-
-static void add_ladder(sweep *s, int rung) {
-    const int64_t size = sec_ladder(rung);
-    sec_case at;
-    for (int d = 0; d < s->signature->dims; d++) {
-        const sec_dim *dim = &s->signature->dim[d];
-        if (s->plan->dim[d] || (rung && sec_ladder(rung - 1) >= dim->max)) continue;
-        if (size > dim->multiple && size % dim->multiple && along(s, d, size / dim->multiple * dim->multiple, &at))
-            add(s, at, 0);
-        if (!along(s, d, size, &at)) continue;
-        add(s, at, 0);
-        if ((size == 1 || size == 64 || size == 129) && elements(s, &at) <= BIG) add_layouts(s, at);
-        if (size == 129 && elements(s, &at) <= BASE) add_values(s, at, 0);
     }
 }
 
-/* All dimensions at once: at one size, or with `size` 0 each at a random one. */
-static void add_joint(sweep *s, int64_t size, int64_t budget, bool stressed) {
-    sec_case at = with_any_attributes(s, sec_case_default(s->subject, 0));
-    const uint64_t key = sec_hash(s->plan->seed, (uint64_t)s->count);
-    for (int d = 0; d < s->signature->dims; d++) {
-        uint64_t pick = sec_hash(key, (uint64_t)d);
-        resize(s, &at, d, size ? size : pick % 2 ? sec_ladder((int)(pick / 2 % 26)) : 1 + (int64_t)(pick / 2 % 200));
+/* Makes a case with one dimension at a size, and the others at 2 or 3. Returns whether it is valid and affordable. */
+static bool make_long_case(const case_list *list, int long_dim, int64_t size, sec_case *test_case) {
+    *test_case = new_case(list);
+    for (int d = 0; d < list->signature->dims; d++) {
+        const int64_t two_or_three = 2 + (size + d) % 2;
+        sec_resize_dim(&list->rules, test_case, d, d == long_dim ? size : two_or_three);
     }
-    if (!repair(s, &at, -1)) return;
-    trim(s, &at, -1, budget);
-    if (stressed)
-        add_values(s, at, 0);
-    else
-        add(s, at, 0);
-    if (size == 16) add_layouts(s, at);
+    if (!sec_grow_until_valid(&list->rules, test_case, long_dim)) return false;
+    if (elements_of(list, test_case) <= MEDIUM_CASE) return true;
+
+    for (int d = 0; d < list->signature->dims; d++) {
+        sec_case smaller = *test_case;
+        if (d != long_dim) sec_resize_dim(&list->rules, &smaller, d, 2);
+        if (sec_case_is_valid(list->signature, &smaller)) *test_case = smaller;
+    }
+
+    const int64_t always_reached = list->subject->is_fused ? ALWAYS_REACHED_FUSED : ALWAYS_REACHED;
+    const int64_t budget = list->constraints->thorough ? THOROUGH_CASE : MEDIUM_CASE;
+    return size <= always_reached || elements_of(list, test_case) <= budget;
 }
 
-static void add_shapes(sweep *s, sec_case base) {
-    static const int64_t sizes[] = {1, 2, 4, 8, 16, 17, 32, 33, 64};
-    for (int k = 0; k < SEC_COUNT(sizes); k++) add_joint(s, sizes[k], MODEST, sizes[k] == 4);
-    for (int rung = 0; sec_ladder(rung); rung++) add_ladder(s, rung);
-    for (int k = 0; k < (s->plan->thorough ? 60 : 8); k++)
-        add_joint(s, 0, k % 2 ? BASE : MODEST, s->plan->thorough && k % 10 == 1);
+static void add_dim_at_size(case_list *list, int dim, int64_t size) {
+    sec_case test_case;
+
+    /* A dimension that must be a multiple is tried on both sides of a size that is none. */
+    const int64_t multiple = list->signature->dim[dim].multiple;
+    const int64_t rounded_down = size / multiple * multiple;
+    if (rounded_down > 0 && rounded_down != size && make_long_case(list, dim, rounded_down, &test_case))
+        add_case(list, test_case);
+
+    if (!make_long_case(list, dim, size, &test_case)) return;
+    add_case(list, test_case);
+
+    const int64_t elements = elements_of(list, &test_case);
+    const bool gets_layouts = size == 1 || size == 64 || size == STRESSED_LONG_SIZE;
+    if (gets_layouts && elements <= LARGE_CASE) add_each_other_layout(list, test_case);
+    if (size == STRESSED_LONG_SIZE && elements <= SMALL_CASE) add_each_value_kind(list, test_case, 0);
+}
+
+/* Takes each dimension in turn through the sweep sizes, up to its limit. */
+static void add_one_dim_at_a_time(case_list *list) {
+    for (int s = 0; s < sec_sweep_size_count; s++) {
+        for (int d = 0; d < list->signature->dims; d++) {
+            const bool is_past_limit = s > 0 && sec_sweep_sizes[s - 1] >= list->signature->dim[d].max;
+            if (!list->constraints->dim[d] && !is_past_limit) add_dim_at_size(list, d, sec_sweep_sizes[s]);
+        }
+    }
+}
+
+/* Makes a case valid, and cuts it to a budget. Returns whether that worked. */
+static bool fit_case(const sec_shape_rules *rules, sec_case *test_case, int64_t budget) {
+    if (!sec_grow_until_valid(rules, test_case, SEC_NO_DIM)) return false;
+    sec_shrink_to_budget(rules, test_case, budget);
+    return true;
+}
+
+static void add_all_dims_at_size(case_list *list, int64_t size, int64_t budget) {
+    sec_case test_case = new_case(list);
+    for (int d = 0; d < list->signature->dims; d++) sec_resize_dim(&list->rules, &test_case, d, size);
+    if (!fit_case(&list->rules, &test_case, budget)) return;
+
+    add_case(list, test_case);
+    if (size == STRESSED_SHORT_SIZE) add_each_value_kind(list, test_case, 0);
+    if (size == JOINT_LAYOUT_SIZE) add_each_other_layout(list, test_case);
+}
+
+static int64_t random_size(uint64_t draw) {
+    const bool takes_sweep_size = draw % 2;
+    const uint64_t rest = draw / 2;
+    if (takes_sweep_size) return sec_sweep_sizes[rest % RANDOM_SWEEP_SIZES];
+    return 1 + (int64_t)(rest % LARGEST_RANDOM_SIZE);
+}
+
+static void add_random_shapes(case_list *list) {
+    const bool thorough = list->constraints->thorough;
+    const int shapes = thorough ? THOROUGH_RANDOM_SHAPES : RANDOM_SHAPES;
+    for (int shape = 0; shape < shapes; shape++) {
+        const uint64_t key = sec_hash(list->constraints->seed, (uint64_t)list->count);
+        sec_case test_case = new_case(list);
+        for (int d = 0; d < list->signature->dims; d++)
+            sec_resize_dim(&list->rules, &test_case, d, random_size(sec_hash(key, (uint64_t)d)));
+        if (!fit_case(&list->rules, &test_case, shape % 2 ? SMALL_CASE : MEDIUM_CASE)) continue;
+
+        add_case(list, test_case);
+        if (thorough && shape % THOROUGH_STRESS_EVERY == 1) add_each_value_kind(list, test_case, 0);
+    }
+}
+
+static void add_swept_shapes(case_list *list, sec_case base) {
+    static const int64_t joint_sizes[] = {1, 2, 4, 8, 16, 17, 32, 33, 64};
+    for (int s = 0; s < SEC_COUNT(joint_sizes); s++) add_all_dims_at_size(list, joint_sizes[s], MEDIUM_CASE);
+    add_one_dim_at_a_time(list);
+    add_random_shapes(list);
+
     /* Some kernels start their threads, or change their blocking, only when there is much to do. */
-    add_joint(s, s->signature->dims == 1 ? 131075 : 1031, BIG, false);
-    for (int round = 1; s->plan->thorough && round < 4; round++) add_values(s, base, round);
+    add_all_dims_at_size(list, list->signature->dims == 1 ? LARGE_VECTOR : LARGE_SIDE, LARGE_CASE);
+
+    if (!list->constraints->thorough) return;
+    for (int round = 1; round < THOROUGH_ROUNDS; round++) add_each_value_kind(list, base, round);
 }
 
-sec_case sec_timing_case(const sec_subject *subject, const sec_plan *plan) {
-    const sweep s = {.subject = subject, .signature = &subject->signature, .plan = plan};
-    sec_case at = sec_case_default(subject, plan->seed);
-    for (int d = 0; d < s.signature->dims; d++) resize(&s, &at, d, 1 << 20);
-    for (int a = 0; a < s.signature->attributes; a++)
-        if (plan->has_attribute[a]) at.attribute[a] = plan->attribute[a];
-    for (int d = 0; s.signature->dims > 1 && d < s.signature->dims; d++) resize(&s, &at, d, 512);
-    if (repair(&s, &at, -1)) trim(&s, &at, -1, (int64_t)8 * BIG);
-    at.only_time = true;
-    return at;
-}
-
-static int check_plan(const sweep *s) {
-    for (int d = 0; d < s->signature->dims; d++) {
-        const sec_dim *dim = &s->signature->dim[d];
-        if (s->plan->dim[d] && sec_fit(dim, s->plan->dim[d]) != s->plan->dim[d])
-            return SEC_STATUS(SEC_UNSUPPORTED, "%s=%" PRId64 " is outside the kernel's limits, %s", dim->name,
-                              s->plan->dim[d], s->subject->kernel.limits);
+/* Repeats a fixed shape with fresh values, since one small case may be unlucky and more are cheap. */
+static void add_further_rounds(case_list *list, sec_case base) {
+    if (list->constraints->thorough) {
+        for (int round = 1; round < THOROUGH_FIXED_SHAPE_ROUNDS; round++) add_each_value_kind(list, base, round);
+    } else if (elements_of(list, &base) <= SMALL_CASE && !sec_subject_has_all_inputs(list->subject)) {
+        for (int round = 1; round < FIXED_SHAPE_ROUNDS; round++) add_in_round(list, base, round);
     }
-    uint32_t needed = s->plan->layout == SEC_UNALIGNED ? SECANT_UNALIGNED : SECANT_STRIDED;
-    if (s->plan->has_layout && s->plan->layout != SEC_PACKED && !(s->subject->kernel.flags & needed))
+}
+
+static int check_constraints(const sec_subject *subject, const sec_constraints *constraints) {
+    for (int d = 0; d < subject->signature.dims; d++) {
+        const sec_dim *dim = &subject->signature.dim[d];
+        const int64_t size = constraints->dim[d];
+        if (size && sec_nearest_allowed_size(dim, size) != size)
+            return SEC_STATUS(SEC_UNSUPPORTED, "%s=%" PRId64 " is outside the kernel's limits, %s", dim->name, size,
+                              subject->kernel.limits);
+    }
+
+    if (constraints->has_layout && !promises_layout(&subject->kernel, constraints->layout))
         return SEC_STATUS(SEC_UNSUPPORTED, "the kernel's flags do not promise the layout %s",
-                          sec_layout_names[s->plan->layout]);
+                          sec_layout_names[constraints->layout]);
     return 0;
 }
 
-int sec_sweep(const sec_subject *subject, const sec_plan *plan, sec_case **cases, int64_t *count) {
-    sweep s = {.subject = subject, .signature = &subject->signature, .plan = plan, .is_fixed = true};
-    for (int d = 0; d < s.signature->dims; d++) s.is_fixed &= plan->dim[d] > 0;
-    SEC_TRY(check_plan(&s));
-    const sec_case base = base_case(&s);
-    if (elements(&s, &base) < 0) return SEC_FAILED;
-    add(&s, base, 0);
-    add_attributes(&s, base);
-    add_values(&s, base, 0);
-    add_layouts(&s, base);
-    if (!s.is_fixed) add_shapes(&s, base);
-    /* One small case may be unlucky, and more are cheap. */
-    for (int round = 1; s.is_fixed && round < (plan->thorough                                                  ? 8
-                                               : elements(&s, &base) <= BASE && !sec_subject_is_given(subject) ? 4
-                                                                                                               : 1);
-         round++) {
-        if (plan->thorough)
-            add_values(&s, base, round);
-        else
-            add(&s, base, round);
+static bool fixes_every_dim(const sec_signature *signature, const sec_constraints *constraints) {
+    for (int d = 0; d < signature->dims; d++)
+        if (constraints->dim[d] <= 0) return false;
+    return true;
+}
+
+int sec_sweep(const sec_subject *subject, const sec_constraints *constraints, sec_case **cases, int64_t *count) {
+    const sec_signature *signature = &subject->signature;
+    SEC_TRY(check_constraints(subject, constraints));
+
+    case_list list = {
+        .subject = subject,
+        .signature = signature,
+        .constraints = constraints,
+        .rules = {.signature = signature, .constraints = constraints},
+        .is_shape_fixed = fixes_every_dim(signature, constraints),
+    };
+    const sec_case base = base_case(&list);
+    if (!sec_case_is_valid(signature, &base)) return SEC_FAILED;
+
+    add_case(&list, base);
+    add_each_other_attribute(&list, base);
+    add_each_value_kind(&list, base, 0);
+    add_each_other_layout(&list, base);
+    if (list.is_shape_fixed)
+        add_further_rounds(&list, base);
+    else
+        add_swept_shapes(&list, base);
+
+    if (list.status) {
+        free(list.cases);
+        return list.status;
     }
-    if (s.status) free(s.cases);
-    *cases = s.status ? NULL : s.cases;
-    *count = s.count;
-    return s.status;
+    *cases = list.cases;
+    *count = list.count;
+    return 0;
+}
+
+sec_case sec_timing_case(const sec_subject *subject, const sec_constraints *constraints) {
+    const sec_signature *signature = &subject->signature;
+    const sec_shape_rules rules = {.signature = signature, .constraints = constraints};
+
+    sec_case timed = sec_case_default(signature, constraints->seed);
+    timed.purpose = SEC_TIME_CASE;
+    sec_apply_fixed_attributes(signature, constraints, &timed);
+
+    const int64_t size = signature->dims == 1 ? TIMED_VECTOR : TIMED_SIDE;
+    for (int d = 0; d < signature->dims; d++) sec_resize_dim(&rules, &timed, d, size);
+    fit_case(&rules, &timed, TIMED_CASE);
+    return timed;
 }

@@ -5,75 +5,120 @@
 #include <inttypes.h>
 #include <math.h>
 
-bool sec_given_tensor(const secant_tensor *given, secant_tensor *tensor, int64_t *count) {
-    static const int64_t unset[SECANT_MAX_RANK];
-    if (given->dtype < SECANT_F64 || given->dtype > SECANT_I32 || given->rank < 0 || given->rank > SECANT_MAX_RANK ||
-        !sec_shape_count(given->shape, given->rank, count))
-        return false;
-    *tensor = memcmp(given->stride, unset, sizeof unset) == 0
-                  ? sec_tensor(given->data, given->dtype, given->rank, given->shape)
-                  : *given;
+bool sec_accept_user_tensor(const secant_tensor *given, secant_tensor *tensor) {
+    static const int64_t unset_strides[SECANT_MAX_RANK];
+    int64_t count;
+    if (given->dtype < SECANT_F64 || given->dtype > SECANT_I32) return false;
+    if (given->rank < 0 || given->rank > SECANT_MAX_RANK) return false;
+    if (!sec_shape_count(given->shape, given->rank, &count)) return false;
+
+    const bool has_strides = memcmp(given->stride, unset_strides, sizeof unset_strides) != 0;
+    *tensor = has_strides ? *given : sec_tensor(given->data, given->dtype, given->rank, given->shape);
     return true;
 }
 
-/* If an extent has one dimension that is not known yet, finds the least size of it that gives `size`. */
-static void solve(const sec_signature *signature, int64_t *dims, const sec_extent *extent, int64_t size) {
-    int unknown = -1, unknowns = 0;
-    for (int d = 0; d < signature->dims; d++)
-        if (!dims[d] && sec_extent_uses(extent, d)) unknown = d, unknowns++;
+/* If an extent has exactly one dimension that is still 0, sets that to the least size at which the extent reaches
+ * `size`. It is found by bisection. */
+static void solve_extent(const sec_signature *signature, int64_t *dims, const sec_extent *extent, int64_t size) {
+    int unknown = 0;
+    int unknowns = 0;
+    for (int d = 0; d < signature->dims; d++) {
+        if (dims[d] != 0 || !sec_extent_uses(extent, d)) continue;
+        unknown = d;
+        unknowns++;
+    }
     if (unknowns != 1) return;
-    int64_t low = 1, high = INT32_MAX;
+
+    int64_t low = 1;
+    int64_t high = INT32_MAX;
     while (low < high) {
-        dims[unknown] = (low + high) / 2;
+        const int64_t middle = (low + high) / 2;
+        dims[unknown] = middle;
         const int64_t value = sec_extent_value(extent, dims);
-        if (value >= 0 && value < size)
-            low = dims[unknown] + 1;
+        const bool has_overflowed = value < 0;
+        if (has_overflowed || value >= size)
+            high = middle;
         else
-            high = dims[unknown];
+            low = middle + 1;
     }
     dims[unknown] = low;
 }
 
-/* Extents that are one plain dimension go first. */
-void sec_given_dims(const sec_signature *signature, const sec_given *given, int64_t *dims) {
-    int64_t blocks;
-    for (int pass = 0; pass < 3; pass++)
-        for (int k = 0; k < signature->inputs + signature->outputs; k++) {
-            const sec_spec *spec = &signature->tensor[k];
-            for (int axis = 0; given[k].rank == spec->rank && axis < spec->rank; axis++)
-                if (pass || sec_extent_dim(&spec->extent[axis], &blocks) >= 0)
-                    solve(signature, dims, &spec->extent[axis], given[k].shape[axis]);
+typedef enum { SIMPLE_EXTENTS, ALL_EXTENTS } extent_choice;
+
+static void solve_extents(const sec_signature *signature, const sec_user_shape *shapes, extent_choice choice,
+                          int64_t *dims) {
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        const sec_spec *spec = &signature->tensor[k];
+        if (!shapes[k].is_present || shapes[k].rank != spec->rank) continue;
+
+        for (int axis = 0; axis < spec->rank; axis++) {
+            int64_t blocks;
+            const bool is_simple = sec_extent_dim(&spec->extent[axis], &blocks) >= 0;
+            if (is_simple || choice == ALL_EXTENTS)
+                solve_extent(signature, dims, &spec->extent[axis], shapes[k].shape[axis]);
         }
+    }
 }
 
-int sec_given_check_shape(const sec_spec *spec, const int64_t *dims, sec_given given) {
-    int64_t shape[SECANT_MAX_RANK], count = 0;
-    char has[256] = "", needs[256] = "";
+/* A simple extent, such as 4*h, has one solution, so those go first. The others get two rounds, since solving one of
+ * them can leave an earlier one with a single unknown. */
+void sec_infer_dims(const sec_signature *signature, const sec_user_shape *shapes, int64_t *dims) {
+    solve_extents(signature, shapes, SIMPLE_EXTENTS, dims);
+    solve_extents(signature, shapes, ALL_EXTENTS, dims);
+    solve_extents(signature, shapes, ALL_EXTENTS, dims);
+}
+
+int sec_check_user_shape(const sec_spec *spec, const int64_t *dims, sec_user_shape given) {
+    int64_t count = 0;
     sec_shape_count(given.shape, given.rank, &count);
-    bool fits = count && (given.rank == spec->rank || (!spec->rank && count == 1));
-    for (int axis = 0; axis < spec->rank; axis++) {
-        shape[axis] = sec_extent_value(&spec->extent[axis], dims);
-        fits = fits && shape[axis] == given.shape[axis];
-    }
-    if (fits) return 0;
+
+    int64_t needed[SECANT_MAX_RANK];
+    for (int axis = 0; axis < spec->rank; axis++) needed[axis] = sec_extent_value(&spec->extent[axis], dims);
+
+    const bool has_rank = given.rank == spec->rank;
+    bool matches = has_rank && count > 0;
+    for (int axis = 0; has_rank && axis < spec->rank; axis++)
+        if (needed[axis] != given.shape[axis]) matches = false;
+
+    const bool serves_as_scalar = spec->rank == 0 && count == 1;
+    if (matches || serves_as_scalar) return 0;
+
+    char has[256] = "";
+    char needs[256] = "";
     sec_append_list(has, sizeof has, given.shape, given.rank);
-    sec_append_list(needs, sizeof needs, shape, spec->rank);
-    if (given.rank != spec->rank) SEC_PRINT(needs, "%d ax%ss", spec->rank, spec->rank == 1 ? "i" : "e");
-    return SEC_FAIL("has the shape %s, where the signature needs %s", has, count ? needs : "at least one element");
+    if (count == 0)
+        SEC_PRINT(needs, "at least one element");
+    else if (!has_rank)
+        SEC_PRINT(needs, "%d %s", spec->rank, spec->rank == 1 ? "axis" : "axes");
+    else
+        sec_append_list(needs, sizeof needs, needed, spec->rank);
+    return SEC_FAIL("has the shape %s, where the signature needs %s", has, needs);
 }
 
-/* The references index with these values, so they must be in range. */
-int sec_given_check_values(const sec_signature *signature, int k, int64_t *dims, const double *x, int64_t count) {
-    const sec_spec *spec = &signature->tensor[k];
-    const int64_t open = spec->content == SEC_INDEX;
-    double top = 0;
-    for (int64_t i = 0; i < count; i++) top = fmax(top, fmin(x[i], INT32_MAX));
-    solve(signature, dims, &spec->bound, (int64_t)top + open);
-    const double most = spec->bound.terms ? (double)(sec_extent_value(&spec->bound, dims) - open) : INT32_MAX;
-    for (int64_t i = 0; i < count; i++) {
-        const bool is_whole = x[i] == floor(x[i]) && x[i] <= most && (x[i] >= 0 || !spec->bound.terms);
-        if (spec->dtype == SECANT_I32 ? !is_whole : isfinite(x[i]) && !sec_spec_allows(spec, x[i]))
-            return SEC_FAIL("has %g at element %" PRId64 ", which the signature does not allow", x[i], i);
-    }
+/* The references index memory with integers, so those must be in range. NaN and Inf pass as floats. */
+static bool is_allowed(const sec_spec *spec, double value, double largest_integer) {
+    if (spec->dtype != SECANT_I32) return !isfinite(value) || sec_spec_allows(spec, value);
+
+    const bool has_bound = spec->bound.terms > 0;
+    if (has_bound && value < 0) return false;
+    return value == floor(value) && value <= largest_integer;
+}
+
+int sec_check_user_values(const sec_signature *signature, int input, int64_t *dims, const double *values,
+                          int64_t count) {
+    const sec_spec *spec = &signature->tensor[input];
+    const int64_t gap_to_bound = spec->content == SEC_INDEX ? 1 : 0; /* a length may equal its bound */
+
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) largest = fmax(largest, fmin(values[i], INT32_MAX));
+    solve_extent(signature, dims, &spec->bound, (int64_t)largest + gap_to_bound);
+
+    double largest_integer = INT32_MAX;
+    if (spec->bound.terms) largest_integer = (double)(sec_extent_value(&spec->bound, dims) - gap_to_bound);
+
+    for (int64_t i = 0; i < count; i++)
+        if (!is_allowed(spec, values[i], largest_integer))
+            return SEC_FAIL("has %g at element %" PRId64 ", which the signature does not allow", values[i], i);
     return 0;
 }

@@ -4,20 +4,27 @@
 
 #include "ops/signature.h"
 
-/* A tensor that is not there has a rank of -1. */
+/* All zero stands for a tensor that the user did not supply. */
 typedef struct {
+    bool is_present;
     int rank;
     const int64_t *shape;
-} sec_given;
+} sec_user_shape;
 
-/* Whether a caller's tensor has a valid dtype and shape. Its copy is packed if the strides were left at zero. */
-bool sec_given_tensor(const secant_tensor *given, secant_tensor *tensor, int64_t *count);
+/* Returns whether a caller's tensor has a valid dtype and shape. If so, it copies the description into `tensor`, with
+ * packed strides if the caller left them all zero. */
+bool sec_accept_user_tensor(const secant_tensor *given, secant_tensor *tensor);
 
-/* Fills in those of `dims` that are 0 and that the shapes, one for each of the signature's tensors, determine. */
-void sec_given_dims(const sec_signature *signature, const sec_given *given, int64_t *dims);
+/* Fills in the dimensions that are still 0 and that the shapes determine. There is a shape for each tensor of the
+ * signature. */
+void sec_infer_dims(const sec_signature *signature, const sec_user_shape *shapes, int64_t *dims);
 
-/* Their messages read on from the tensor's name. The second also finds a dimension that only bounds an index. */
-int sec_given_check_shape(const sec_spec *spec, const int64_t *dims, sec_given given);
-int sec_given_check_values(const sec_signature *signature, int k, int64_t *dims, const double *x, int64_t count);
+/* Fails if a shape is not what the signature needs. The message is meant to follow the tensor's name. */
+int sec_check_user_shape(const sec_spec *spec, const int64_t *dims, sec_user_shape given);
+
+/* Fails if an input has a value outside its domain, with a message that is meant to follow the tensor's name. It first
+ * infers a dimension that only bounds the input's indices, if that is still 0. */
+int sec_check_user_values(const sec_signature *signature, int input, int64_t *dims, const double *values,
+                          int64_t count);
 
 #endif

@@ -1,300 +1,197 @@
-/* The contract: what a kernel may touch, what its results may depend on, and the promises in its flags. */
-#include "core/compare.h"
-#include "core/random.h"
-#include "verify/exec/case_run.h"
+#include "verify/checks/contract.h"
 
-#include <inttypes.h>
+#include "verify/checks/mismatch.h"
+#include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
 
-enum { REPEATED_UP_TO = 1 << 18 }; /* elements */
+/* Once two runs have differed, the kernel has failed. These only choose the diagnosis. */
+enum { RUNS_TO_SHOW_A_RACE = 3 };
 
-static double largest(const double *x, int64_t count) {
-    double top = 0;
-    for (int64_t i = 0; i < count; i++) top = isfinite(x[i]) && fabs(x[i]) > top ? fabs(x[i]) : top;
-    return top;
+static const double ADDED_ONE_TOLERANCE = 0.1;
+static const double ADDED_ONE_ROUNDINGS = 64;
+
+enum { SCATTER_RUNS = 4, SCATTER_PAIRS = SCATTER_RUNS * (SCATTER_RUNS - 1) / 2 };
+
+static const char NOT_REPEATABLE[] = "changes from one call to the next on the same inputs";
+
+static int run_on(sec_case_run *run, sec_prefill prefill, const sec_arrays *results) {
+    run->harness.prefill = prefill;
+    return sec_harness_run(&run->harness, &run->values, results);
 }
 
-/* How far two runs may part: not at all, unless the kernel says so. Then the other checks bound each run. */
-static double slack(const sec_case_run *trial, int k, const double *x) {
-    if (!(trial->subject->kernel.flags & SECANT_NONDETERMINISTIC) || !sec_is_float(trial->shape[k].dtype)) return 0;
-    return sqrt(sec_trial_eps(trial, k)) * largest(x, trial->count[k]);
-}
-
-static bool same(double a, double b, double bound) { return sec_agree(a, b, bound) || (isnan(a) && isnan(b)); }
-
-typedef struct {
-    int tensor;
-    int64_t position, count;
-} parting;
-
-static parting parting_of(const sec_case_run *trial, int k, const double *a, const double *b, double bound) {
-    parting found = {k, 0, 0};
-    if (memcmp(a, b, (size_t)trial->count[k] * sizeof(double)) == 0) return found;
-    for (int64_t i = trial->count[k] - 1; i >= 0; i--)
-        if (!same(a[i], b[i], bound)) found.position = i, found.count++;
-    return found;
-}
-
-/* Outputs come first, since a wrong output spoils the gradients. */
-static parting first_parting(const sec_case_run *trial, double *const *a, double *const *b) {
-    bool loose = trial->subject->kernel.flags & SECANT_NONDETERMINISTIC;
-    for (int step = 0; step < trial->tensors; step++) {
-        const int k = (step + trial->inputs) % trial->tensors;
-        if (!a[k]) continue;
-        const parting found =
-            parting_of(trial, k, a[k], b[k], loose && sec_is_float(trial->shape[k].dtype) ? INFINITY : 0);
-        if (found.count) return found;
+/* Returns the first result that differs between two runs, with a count of 0 if none does. A result that may vary
+ * differs only where it is finite in one run and not in the other. */
+static sec_mismatch first_mismatch(const sec_case_run *run, const sec_arrays *a, const sec_arrays *b) {
+    SEC_EACH (result, run->results) {
+        const sec_mismatch mismatch = sec_find_mismatch(result, a, b, sec_may_vary(run, result) ? INFINITY : 0);
+        if (mismatch.count) return mismatch;
     }
-    return (parting){-1, 0, 0};
+    return (sec_mismatch){0};
 }
 
-static int report(sec_case_run *trial, parting at, sec_diagnosis diagnosis, const char *predicate, const char *why) {
-    const int k = at.tensor;
-    sec_found(trial->finding, diagnosis, k, k < trial->inputs, "%s %s, in %" PRId64 " of %" PRId64 " elements",
-              sec_trial_name(trial, k), predicate, at.count, trial->count[k]);
-    sec_finding_at(trial->finding, &trial->shape[k], at.position);
-    sec_finding_why(trial->finding, diagnosis, 0, "%s", why);
+static int report_not_repeatable(sec_case_run *run, const sec_mismatch *mismatch, const sec_arrays *later_run) {
+    sec_report_mismatch(
+        run->finding, mismatch, SEC_NONDETERMINISTIC, NOT_REPEATABLE,
+        "a race, or state kept between calls; if only the order of sums varies, declare SECANT_NONDETERMINISTIC");
+    sec_report_mismatch_values(run->finding, mismatch, later_run, &run->values, 0);
     return SEC_FOUND;
 }
 
-static int not_repeatable(sec_case_run *trial, parting at, double *const *a, double *const *b) {
-    report(trial, at, SEC_NONDETERMINISTIC, "changes from one call to the next on the same inputs",
-           "a race, or state kept between calls; if only the order of sums varies, declare SECANT_NONDETERMINISTIC");
-    sec_finding_values(trial->finding, b[at.tensor][at.position], a[at.tensor][at.position], 0);
-    return SEC_FOUND;
-}
-
-static int run_with(sec_case_run *trial, sec_fill fill, double *const *results) {
-    trial->rig.fill = fill;
-    return sec_harness_run(&trial->rig, trial->argument, results);
-}
-
-/* A run on poison and a run on zeros have parted. A run on ones, between NaN canaries, tells why. */
-static int explain_parting(sec_case_run *trial, sec_pool *pool, parting at, double *const *zeros) {
-    sec_arrays other;
-    SEC_TRY(sec_trial_arrays(trial, pool, zeros, other));
-    const int k = at.tensor;
-    const double *poisoned = trial->result[k], *zero = zeros[k], *one = other[k];
-    for (int run = 0; run < 6 && isfinite(poisoned[at.position]) && sec_is_float(trial->shape[k].dtype); run++) {
-        SEC_TRY(run_with(trial, run < 3 ? SEC_POISON : SEC_FILL_ZEROS, other));
-        if (first_parting(trial, run < 3 ? trial->result : zeros, other).count)
-            return not_repeatable(trial, at, trial->result, zeros);
+/* Runs the kernel again and again on one prefill, and gives the first mismatch with an earlier run on the same. */
+static int repeat_run(sec_case_run *run, sec_prefill prefill, int repeats, const sec_arrays *earlier,
+                      const sec_arrays *repeated, sec_mismatch *mismatch) {
+    *mismatch = (sec_mismatch){0};
+    for (int repeat = 0; repeat < repeats && mismatch->count == 0; repeat++) {
+        SEC_TRY(run_on(run, prefill, repeated));
+        *mismatch = first_mismatch(run, earlier, repeated);
     }
-    SEC_TRY(run_with(trial, SEC_FILL_ONES, other));
-    int64_t untouched = 0, added = 0, outside = 0;
-    for (int64_t i = 0; i < trial->count[k]; i++) {
-        if (same(poisoned[i], zero[i], 0)) continue;
-        untouched += zero[i] == 0 && one[i] == 1;
-        added +=
-            sec_agree(one[i] - zero[i], 1, 0.1 + 64 * sec_trial_eps(trial, k) * fabs(zero[i])) && one[i] != zero[i];
-        outside += isnan(one[i]) || (one[i] == poisoned[i]);
-    }
-    if (untouched == at.count)
-        return report(trial, at, SEC_UNWRITTEN, "is never written",
-                      "the buffer still holds what it held before the call");
-    if (2 * added > at.count)
-        return report(trial, at, SEC_ACCUMULATION, "is added to what the buffer held",
-                      k < trial->inputs ? "clear it first, or declare SECANT_ACCUMULATES" : "clear it first");
-    if (2 * outside > at.count)
-        return report(trial, at, SEC_OVERRUN, "depends on memory outside the tensors",
-                      "it changes with the bytes that lie next to them");
-    return report(trial, at, SEC_UNWRITTEN, "depends on memory that was read before it was written",
-                  "it changes with what the workspace or a result held before the call");
+    return 0;
 }
 
-/* Runs that may round differently must still be close. A rounding can carry a value over a kink, which gives a gradient
- * two states, so that one fails only if every run parts from every other. */
-static int check_scatter(sec_case_run *trial, sec_pool *pool) {
-    enum { RUNS = 4, PAIRS = RUNS * (RUNS - 1) / 2 };
-    sec_arrays run[RUNS];
+/* Tells from a result on memory of NaN, of zeros and of ones how the kernel came to depend on that memory. */
+static int report_prefill_dependence(sec_case_run *run, const sec_mismatch *mismatch, const sec_arrays *zeros_run,
+                                     const sec_arrays *ones_run) {
+    const sec_operand *result = mismatch->operand;
+    const double *on_nan = sec_array(&run->values, result);
+    const double *on_zeros = sec_array(zeros_run, result);
+    const double *on_ones = sec_array(ones_run, result);
+
+    int64_t unwritten = 0;
+    int64_t added_to = 0;
+    int64_t from_canaries = 0;
+    for (int64_t i = 0; i < result->count; i++) {
+        if (sec_same_value(on_nan[i], on_zeros[i], 0)) continue;
+        const double tolerance = ADDED_ONE_TOLERANCE + ADDED_ONE_ROUNDINGS * result->precision.eps * fabs(on_zeros[i]);
+        if (on_zeros[i] == 0 && on_ones[i] == 1) unwritten++;
+        if (on_ones[i] != on_zeros[i] && sec_agree(on_ones[i] - on_zeros[i], 1, tolerance)) added_to++;
+
+        /* The run on ones has the same canaries as the run on NaN, and nothing else in common with it. */
+        if (isnan(on_ones[i]) || on_ones[i] == on_nan[i]) from_canaries++;
+    }
+
+    sec_finding *finding = run->finding;
+    if (unwritten == mismatch->count)
+        return sec_report_mismatch(finding, mismatch, SEC_UNWRITTEN, "is never written",
+                                   "the buffer still holds what it held before the call");
+    if (2 * added_to > mismatch->count) {
+        const char *remedy =
+            result->role == SEC_DIN ? "clear it first, or declare SECANT_ACCUMULATES" : "clear it first";
+        return sec_report_mismatch(finding, mismatch, SEC_ACCUMULATION, "is added to what the buffer held", remedy);
+    }
+    if (2 * from_canaries > mismatch->count)
+        return sec_report_mismatch(finding, mismatch, SEC_OVERRUN, "depends on memory outside the tensors",
+                                   "it changes with the bytes that lie next to them");
+    return sec_report_mismatch(finding, mismatch, SEC_UNWRITTEN,
+                               "depends on memory that was read before it was written",
+                               "it changes with what the workspace or a result held before the call");
+}
+
+/* The run on NaN and the run on zeros differ. Finds out whether that was chance, or the memory's contents. */
+static int explain_mismatch(sec_case_run *run, sec_pool *pool, const sec_mismatch *mismatch,
+                            const sec_arrays *zeros_run) {
+    sec_arrays further_run = {0};
+    SEC_TRY(sec_allocate_arrays(&further_run, run->results, pool));
+
+    /* A NaN came from the prefill. A finite value may also come from a race. */
+    const sec_operand *result = mismatch->operand;
+    if (sec_operand_is_float(result) && isfinite(sec_array(&run->values, result)[mismatch->first])) {
+        sec_mismatch again;
+        SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &further_run, &again));
+        if (!again.count)
+            SEC_TRY(repeat_run(run, SEC_PREFILL_ZEROS, RUNS_TO_SHOW_A_RACE, zeros_run, &further_run, &again));
+        if (again.count) return report_not_repeatable(run, mismatch, zeros_run);
+    }
+
+    SEC_TRY(run_on(run, SEC_PREFILL_ONES, &further_run));
+    return report_prefill_dependence(run, mismatch, zeros_run, &further_run);
+}
+
+/* Returns the largest magnitude among the results and the arguments that have gradients. */
+static double scale_of_case(const sec_case_run *run) {
     double scale = 0;
-    for (int r = 0; r < RUNS; r++) {
-        SEC_TRY(sec_trial_arrays(trial, pool, trial->result, run[r]));
-        SEC_TRY(run_with(trial, SEC_POISON, run[r]));
-    }
-    for (int k = 0; k < trial->tensors; k++) {
-        if (trial->result[k]) scale = fmax(scale, largest(trial->result[k], trial->count[k]));
-        if (trial->argument[k] && sec_spec_has_gradient(&trial->spec[k]))
-            scale = fmax(scale, largest(trial->argument[k], trial->count[k]));
-    }
-    for (int step = 0; step < trial->tensors; step++) {
-        const int k = (step + trial->inputs) % trial->tensors;
-        if (!trial->result[k] || !sec_is_float(trial->shape[k].dtype)) continue;
-        const double bound = cbrt(sec_trial_eps(trial, k)) * largest(trial->result[k], trial->count[k]) +
-                             64 * sec_dtype(sec_arithmetic(trial->subject->kernel.dtype))->eps * scale;
-        for (int a = 1, parted = 0; a < RUNS; a++)
-            for (int b = 0; b < a; b++) {
-                const parting at = parting_of(trial, k, run[a][k], run[b][k], bound);
-                if (!at.count || (k < trial->inputs && ++parted < PAIRS)) continue;
-                report(trial, at, SEC_NONDETERMINISTIC, "changes from one call to the next on the same inputs",
-                       "the order of sums cannot explain so much: a race, randomness, or state kept between calls");
-                sec_finding_values(trial->finding, run[a][k][at.position], run[b][k][at.position], bound);
-                return SEC_FOUND;
-            }
+    SEC_EACH (result, run->results)
+        scale = fmax(scale, sec_largest_magnitude(sec_array(&run->values, result), result->count));
+    SEC_EACH (argument, run->arguments)
+        if (sec_spec_has_gradient(argument->spec))
+            scale = fmax(scale, sec_largest_magnitude(sec_array(&run->values, argument), argument->count));
+    return scale;
+}
+
+/* An output fails if any two runs are far apart. One rounding can carry a value over a kink, which gives a gradient two
+ * states, so a gradient fails only if every run is far from every other. */
+static int check_scatter_of(sec_case_run *run, const sec_operand *result, const sec_arrays *runs, double bound) {
+    const int pairs_to_fail = result->role == SEC_DIN ? SCATTER_PAIRS : 1;
+    int differing_pairs = 0;
+    for (int later = 1; later < SCATTER_RUNS; later++) {
+        for (int earlier = 0; earlier < later; earlier++) {
+            const sec_mismatch mismatch = sec_find_mismatch(result, &runs[later], &runs[earlier], bound);
+            if (mismatch.count) differing_pairs++;
+            if (differing_pairs < pairs_to_fail) continue;
+
+            sec_report_mismatch(run->finding, &mismatch, SEC_NONDETERMINISTIC, NOT_REPEATABLE,
+                                "the order of sums cannot explain so much: a race, randomness, or state kept between "
+                                "calls");
+            sec_report_mismatch_values(run->finding, &mismatch, &runs[later], &runs[earlier], bound);
+            return SEC_FOUND;
+        }
     }
     return 0;
 }
 
-static int check_memory(sec_case_run *trial, sec_pool *pool) {
-    sec_arrays again;
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, again));
-    for (int k = trial->inputs; trial->at->layout == SEC_BROADCAST && k < trial->tensors; k++) {
-        if (!trial->argument[k]) continue;
-        sec_harness_set(&trial->rig, k, trial->argument[k]);
-        sec_tensor_get(&trial->rig.launch.din[k], trial->argument[k]);
+/* The runs of a kernel that declares SECANT_NONDETERMINISTIC may round differently, but must still be close. */
+static int check_scatter(sec_case_run *run, sec_pool *pool) {
+    sec_arrays *runs = SEC_NEW(pool, sec_arrays, SCATTER_RUNS);
+    if (!runs) return SEC_FAILED;
+    for (int r = 0; r < SCATTER_RUNS; r++) {
+        SEC_TRY(sec_allocate_arrays(&runs[r], run->results, pool));
+        SEC_TRY(run_on(run, SEC_PREFILL_NAN, &runs[r]));
     }
-    SEC_TRY(run_with(trial, SEC_POISON, trial->result));
-    SEC_TRY(run_with(trial, SEC_FILL_ZEROS, again));
-    parting at = first_parting(trial, trial->result, again);
-    if (at.count) return explain_parting(trial, pool, at, again);
-    if (trial->subject->kernel.flags & SECANT_NONDETERMINISTIC && trial->at->values == SEC_ORDINARY)
-        return check_scatter(trial, pool);
-    for (int repeat = 0; repeat < (trial->elements <= REPEATED_UP_TO ? 2 : 0); repeat++) {
-        SEC_TRY(run_with(trial, SEC_POISON, again));
-        at = first_parting(trial, trial->result, again);
-        if (at.count) return not_repeatable(trial, at, trial->result, again);
+
+    const double arithmetic_eps = sec_storage_precision(sec_arithmetic(run->subject->kernel.dtype)).eps;
+    const double cancellation = SEC_SCATTER_ROUNDINGS * arithmetic_eps * scale_of_case(run);
+    SEC_EACH (result, run->results) {
+        if (!sec_operand_is_float(result)) continue;
+        const double largest = sec_largest_magnitude(sec_array(&run->values, result), result->count);
+        const double bound = pow(result->precision.eps, SEC_SCATTER_EXPONENT) * largest + cancellation;
+        SEC_TRY(check_scatter_of(run, result, runs, bound));
     }
     return 0;
 }
 
-int sec_check_memory(sec_case_run *trial) {
+/* A tensor with a stride of zero cannot hold the values that were generated for it, so the case takes what it holds. */
+static void adopt_broadcast_upstream(sec_case_run *run) {
+    SEC_EACH (dout, run->dout) {
+        double *values = sec_array(&run->values, dout);
+        sec_harness_set_dout(&run->harness, dout->index, values);
+        sec_harness_get_dout(&run->harness, dout->index, values);
+    }
+}
+
+static int compare_runs(sec_case_run *run, sec_pool *pool) {
+    sec_arrays second_run = {0};
+    SEC_TRY(sec_allocate_arrays(&second_run, run->results, pool));
+    if (run->test_case->layout == SEC_BROADCAST) adopt_broadcast_upstream(run);
+
+    SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
+    SEC_TRY(run_on(run, SEC_PREFILL_ZEROS, &second_run));
+    sec_mismatch mismatch = first_mismatch(run, &run->values, &second_run);
+    if (mismatch.count) return explain_mismatch(run, pool, &mismatch, &second_run);
+
+    const bool is_nondeterministic = run->subject->kernel.flags & SECANT_NONDETERMINISTIC;
+    if (is_nondeterministic && run->test_case->values == SEC_ORDINARY) return check_scatter(run, pool);
+    if (run->elements > SEC_MOST_ELEMENTS_TO_REPEAT) return 0;
+
+    SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, SEC_REPEAT_RUNS, &run->values, &second_run, &mismatch));
+    return mismatch.count ? report_not_repeatable(run, &mismatch, &second_run) : 0;
+}
+
+int sec_check_contract(sec_case_run *run) {
     sec_pool pool = {0};
-    trial->rig.careful = true;
-    int status = check_memory(trial, &pool);
-    trial->rig.careful = false;
-    trial->rig.fill = SEC_POISON;
-    sec_pool_free(&pool);
-    return status;
-}
+    run->harness.checks_writes = true;
+    const int status = compare_runs(run, &pool);
 
-/* backward(start) = start + backward(0), up to a rounding at the size of `start` for each term that is added. */
-static int check_accumulates(sec_case_run *trial, sec_pool *pool) {
-    sec_arrays start, sum;
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, start));
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, sum));
-    for (int k = 0; k < trial->inputs; k++) {
-        if (!start[k] || trial->spec[k].sparse) continue;
-        double top = largest(trial->result[k], trial->count[k]);
-        for (int64_t i = 0; i < trial->count[k]; i++)
-            start[k][i] =
-                sec_jitter(trial->at->seed, (uint64_t)i) * fmin(top + 1, sec_dtype(trial->shape[k].dtype)->max / 4);
-        sec_round(start[k], trial->shape[k].dtype, trial->count[k]);
-    }
-    trial->rig.start = start;
-    int status = sec_harness_run(&trial->rig, trial->argument, sum);
-    trial->rig.start = NULL;
-    for (int k = 0; !status && k < trial->inputs; k++) {
-        if (!start[k] || trial->spec[k].sparse) continue;
-        const double *plain = trial->result[k], top = largest(plain, trial->count[k]) + 1;
-        const double bound = 8 * sec_trial_eps(trial, k) * sqrt((double)trial->elements) * top;
-        parting at = {k, 0, 0};
-        for (int64_t i = trial->count[k] - 1; i >= 0; i--) {
-            bool overwritten = fabs(sum[k][i] - plain[i]) < fabs(start[k][i]) / 4;
-            if (isfinite(plain[i]) && isfinite(sum[k][i]) &&
-                (overwritten || !sec_agree(sum[k][i], start[k][i] + plain[i], bound)))
-                at.position = i, at.count++;
-        }
-        if (!at.count) continue;
-        status = report(trial, at, SEC_ACCUMULATION, "is not added to what the buffer held",
-                        "the kernel declares SECANT_ACCUMULATES");
-        sec_finding_values(trial->finding, sum[k][at.position], start[k][at.position] + plain[at.position], bound);
-    }
-    return status;
-}
-
-/* Whether an element of tensor k lies past its sequence's length, by the lengths in tensor `by`. */
-static bool is_padding(const sec_case_run *trial, int by, int k, int64_t position) {
-    int64_t blocks, sequence = 0;
-    int time = sec_spec_axis(&trial->spec[k], sec_extent_dim(&trial->spec[by].bound, &blocks));
-    if (time < 0 || k == by || sec_extent_dim(&trial->spec[k].extent[time], &blocks) < 0 || blocks != 1) return false;
-    for (int axis = 0; axis < trial->spec[by].rank; axis++) {
-        int own = sec_spec_axis(&trial->spec[k], sec_extent_dim(&trial->spec[by].extent[axis], &blocks));
-        if (own < 0 || trial->shape[k].shape[own] != trial->shape[by].shape[axis]) return false;
-        sequence += sec_trial_coordinate(trial, k, own, position) * trial->shape[by].stride[axis];
-    }
-    return (double)sec_trial_coordinate(trial, k, time, position) >= trial->argument[by][sequence];
-}
-
-static int check_padding(sec_case_run *trial, sec_pool *pool, int by) {
-    sec_arrays arguments, before, after;
-    SEC_TRY(sec_trial_copy(trial, pool, trial->argument, arguments));
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, before));
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, after));
-    for (int k = trial->inputs; k < trial->tensors; k++)
-        for (int64_t i = 0; arguments[k] && i < trial->count[k]; i++) arguments[k][i] *= !is_padding(trial, by, k, i);
-    SEC_TRY(sec_harness_run(&trial->rig, arguments, before));
-    for (int k = 0; k < trial->inputs; k++)
-        for (int64_t i = 0; sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++) {
-            double other = 4 * sec_jitter(trial->at->seed, (uint64_t)i);
-            if (is_padding(trial, by, k, i) && sec_spec_allows(&trial->spec[k], other)) arguments[k][i] = other;
-        }
-    SEC_TRY(sec_harness_run(&trial->rig, arguments, after));
-    for (int step = 0; step < trial->tensors; step++) {
-        parting at = {(step + trial->inputs) % trial->tensors, 0, 0};
-        const int k = at.tensor;
-        if (!before[k]) continue;
-        const double bound = slack(trial, k, before[k]);
-        for (int64_t i = trial->count[k] - 1; i >= 0; i--)
-            if (!same(before[k][i], after[k][i], bound) && !is_padding(trial, by, k, i)) at.position = i, at.count++;
-        if (!at.count) continue;
-        report(trial, at, SEC_PADDING, "depends on the padding",
-               "it changes with inputs that lie past their sequence's length");
-        sec_finding_values(trial->finding, after[k][at.position], before[k][at.position], bound);
-        return SEC_FOUND;
-    }
-    return 0;
-}
-
-/* An output depends on an element if it moves when the element does. */
-static int check_nan_from(sec_case_run *trial, sec_pool *pool, int input, int64_t position) {
-    sec_arrays outputs = {0}, moved, spoilt;
-    for (int k = trial->inputs; k < trial->tensors; k++)
-        outputs[k] = sec_is_float(trial->shape[k].dtype) ? trial->result[k] : NULL;
-    SEC_TRY(sec_trial_arrays(trial, pool, outputs, moved));
-    SEC_TRY(sec_trial_arrays(trial, pool, outputs, spoilt));
-    double *x = &trial->argument[input][position], kept = *x;
-    *x = NAN;
-    int status = sec_harness_run(&trial->rig, trial->argument, spoilt);
-    for (int sign = -1; !status && sign <= 1; sign += 2) {
-        *x = kept + sign * (8 + fabs(kept));
-        if (!sec_spec_allows(&trial->spec[input], *x)) continue;
-        status = sec_harness_run(&trial->rig, trial->argument, moved);
-        for (int k = trial->inputs; !status && k < trial->tensors; k++) {
-            if (!outputs[k]) continue;
-            parting at = {k, 0, 0};
-            const double bound = slack(trial, k, outputs[k]);
-            for (int64_t i = trial->count[k] - 1; i >= 0; i--)
-                if (!same(moved[k][i], outputs[k][i], bound) && !isnan(spoilt[k][i])) at.position = i, at.count++;
-            const char *predicate = at.count ? sec_pool_print(pool, "drops a NaN in element %" PRId64 " of %s",
-                                                              position, trial->spec[input].name)
-                                             : NULL;
-            if (at.count)
-                status = predicate
-                             ? report(trial, at, SEC_NONFINITE, predicate, "the kernel declares SECANT_PROPAGATES_NAN")
-                             : SEC_FAILED;
-        }
-    }
-    *x = kept;
-    return status;
-}
-
-static int check_promises(sec_case_run *trial, sec_pool *pool) {
-    const secant_kernel *kernel = &trial->subject->kernel;
-    if (kernel->flags & SECANT_ACCUMULATES && kernel->backward) SEC_TRY(check_accumulates(trial, pool));
-    if (trial->at->values != SEC_ORDINARY || trial->elements > REPEATED_UP_TO) return 0;
-    for (int k = 0; k < trial->inputs; k++) {
-        if (trial->spec[k].content == SEC_LENGTH && trial->at->layout != SEC_BROADCAST)
-            SEC_TRY(check_padding(trial, pool, k));
-        if (!(kernel->flags & SECANT_PROPAGATES_NAN) || !sec_spec_is_real(&trial->spec[k])) continue;
-        SEC_TRY(check_nan_from(trial, pool, k,
-                               (int64_t)(sec_hash(trial->at->seed, (uint64_t)k) % (uint64_t)trial->count[k])));
-        SEC_TRY(check_nan_from(trial, pool, k, trial->count[k] - 1));
-    }
-    return 0;
-}
-
-int sec_check_promises(sec_case_run *trial) {
-    sec_pool pool = {0};
-    int status = check_promises(trial, &pool);
+    run->harness.checks_writes = false;
+    run->harness.prefill = SEC_PREFILL_NAN;
     sec_pool_free(&pool);
     return status;
 }

@@ -1,154 +1,248 @@
-/* With no reference to ask, tells a NaN or Inf that the function really has from one that the kernel made up. */
-#include "core/compare.h"
-#include "verify/exec/case_run.h"
+#include "verify/checks/nonfinite.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include "verify/checks/mismatch.h"
+#include "verify/checks/thresholds.h"
+#include "verify/exec/generate.h"
 
+/* Enough to find the edge of an overflow to about 12 digits. */
+enum { BISECTION_STEPS = 40 };
+
+/* The ratio of the two distances at which a limit or a slope is compared with itself. */
+static const double NEARER = 0.125;
+
+/* One element that is not finite, and what it takes to look at the function around it. */
 typedef struct {
-    sec_case_run *trial;
-    int tensor;
+    sec_case_run *run;
+    const sec_operand *result;
     int64_t position;
-    sec_arrays ordinary, argument, result;
-} suspect;
+    sec_arrays tame;  /* arguments at which the function should be moderate */
+    sec_arrays moved; /* the arguments of the latest call, and its results */
+    sec_pool pool;
+} suspect_element;
 
-static int64_t count_nonfinite(const double *x, int64_t count, int64_t *first) {
-    int64_t found = 0;
-    for (int64_t i = count - 1; i >= 0; i--)
-        if (!isfinite(x[i])) *first = i, found++;
-    return found;
+static sec_mismatch find_nonfinite(const sec_arrays *arrays, const sec_operand *operand) {
+    const double *values = sec_array(arrays, operand);
+    sec_mismatch nonfinite = {.operand = operand};
+    for (int64_t i = 0; i < operand->count; i++)
+        if (!isfinite(values[i])) sec_mismatch_add(&nonfinite, i);
+    return nonfinite;
 }
 
-/* Runs on the inputs moved by a share of the way to ordinary values, and gives the suspect element. */
-static int blend(suspect *s, double share, double *value) {
-    const sec_case_run *trial = s->trial;
-    for (int k = 0; k < trial->inputs; k++)
-        for (int64_t i = 0; sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++) {
-            double x = trial->argument[k][i], moved = x + share * (s->ordinary[k][i] - x);
-            s->argument[k][i] = sec_spec_allows(&trial->spec[k], moved) ? moved : x;
+/* Calls the kernel on the inputs moved by a fraction of the way to the tame ones, and gives the suspect element. */
+static int value_at(suspect_element *suspect, double fraction, double *value) {
+    sec_case_run *run = suspect->run;
+    SEC_EACH (input, run->in) {
+        if (!sec_spec_is_real(input->spec)) continue;
+        const double *original = sec_array(&run->values, input);
+        const double *tame = sec_array(&suspect->tame, input);
+        double *moved = sec_array(&suspect->moved, input);
+        for (int64_t i = 0; i < input->count; i++) {
+            const double blend = original[i] + fraction * (tame[i] - original[i]);
+            moved[i] = sec_spec_allows(input->spec, blend) ? blend : original[i];
         }
-    SEC_TRY(sec_harness_run(&s->trial->rig, s->argument, s->result));
-    *value = s->result[s->tensor][s->position];
+    }
+
+    SEC_TRY(sec_harness_run(&run->harness, &suspect->moved, &suspect->moved));
+    *value = sec_array(&suspect->moved, suspect->result)[suspect->position];
     return 0;
 }
 
-/* A true overflow has huge results just short of it. One inside the kernel comes out of nowhere. */
-static int is_inner_overflow(suspect *s, bool *inner) {
-    const sec_case_run *trial = s->trial;
-    double bad = 0, good = 1, value;
-    for (int step = 0; step < 40; step++) {
-        SEC_TRY(blend(s, (bad + good) / 2, &value));
-        *(isfinite(value) ? &good : &bad) = (bad + good) / 2;
+static bool has_huge_value(const sec_arrays *arrays, sec_operands results) {
+    SEC_EACH (result, results) {
+        if (!sec_operand_is_float(result)) continue;
+        const double huge = pow(sec_dtype(result->shape.dtype)->max, SEC_HUGE_EXPONENT);
+        const double *values = sec_array(arrays, result);
+        for (int64_t i = 0; i < result->count; i++)
+            if (isfinite(values[i]) && fabs(values[i]) > huge) return true;
     }
-    SEC_TRY(blend(s, good, &value));
-    *inner = isfinite(value);
-    for (int k = 0; k < trial->tensors; k++) {
-        if (!s->result[k] || !sec_is_float(trial->shape[k].dtype) || (k < trial->inputs && s->tensor >= trial->inputs))
-            continue;
-        const double huge = sqrt(sec_dtype(trial->shape[k].dtype)->max);
-        for (int64_t i = 0; i < trial->count[k]; i++)
-            *inner &= !(fabs(s->result[k][i]) > huge && isfinite(s->result[k][i]));
+    return false;
+}
+
+/* A true overflow has huge results just short of it. An overflow inside the kernel comes without that warning. */
+static int is_inner_overflow(suspect_element *suspect, bool *is_spurious) {
+    double not_finite_at = 0;
+    double finite_at = 1;
+    double value;
+    for (int step = 0; step < BISECTION_STEPS; step++) {
+        const double middle = (not_finite_at + finite_at) / 2;
+        SEC_TRY(value_at(suspect, middle, &value));
+        if (isfinite(value))
+            finite_at = middle;
+        else
+            not_finite_at = middle;
     }
+    SEC_TRY(value_at(suspect, finite_at, &value));
+
+    /* A huge output can explain an infinite gradient, but a huge gradient cannot explain an infinite output. */
+    const sec_case_run *run = suspect->run;
+    const sec_operands causes = suspect->result->role == SEC_OUT ? run->out : run->results;
+    *is_spurious = isfinite(value) && !has_huge_value(&suspect->moved, causes);
     return 0;
 }
 
 /* At zeros and ties a function may have a pole or a jump. It has neither if it nears one value from both sides. */
-static int is_removable(suspect *s, bool *removable) {
-    const double near = pow(sec_trial_eps(s->trial, s->tensor), 1.0 / 3);
-    double right, left, nearer, far;
-    SEC_TRY(blend(s, near, &right));
-    SEC_TRY(blend(s, -near, &left));
-    SEC_TRY(blend(s, near / 8, &nearer));
-    SEC_TRY(blend(s, 1, &far));
-    const double gap = fmax(fabs(right - left), fabs(right - nearer)), size = fmax(fabs(nearer), fabs(far));
-    *removable = isfinite(right + left + nearer + far) && gap <= 0.1 * size;
+static int is_removable(suspect_element *suspect, bool *is_spurious) {
+    const double near = pow(suspect->result->precision.eps, 1.0 / 3);
+    double right;
+    double left;
+    double nearer_right;
+    double far;
+    SEC_TRY(value_at(suspect, near, &right));
+    SEC_TRY(value_at(suspect, -near, &left));
+    SEC_TRY(value_at(suspect, near * NEARER, &nearer_right));
+    SEC_TRY(value_at(suspect, 1, &far));
+
+    const double gap = fmax(fabs(right - left), fabs(right - nearer_right));
+    const double size = fmax(fabs(nearer_right), fabs(far));
+    *is_spurious = isfinite(right + left + nearer_right + far) && gap <= SEC_CONTINUOUS_GAP * size;
     return 0;
 }
 
-/* Whether every output has one finite slope along the suspect element of an input. From a step to an eighth of it, the
- * gap between the two sides' slopes must close, and their mean must not grow. */
-static int is_smooth(suspect *s, sec_pool *pool, bool *smooth) {
-    static const double steps[] = {1, -1, 0.125, -0.125};
-    sec_case_run *trial = s->trial;
-    sec_arrays outputs = {0}, moved[SEC_COUNT(steps)];
-    double *x = &s->argument[s->tensor][s->position];
-    const double eps = sec_trial_eps(trial, s->tensor), start = *x, h = cbrt(eps) * (start ? fabs(start) : 1);
-    for (int k = trial->inputs; k < trial->tensors; k++) outputs[k] = trial->argument[k] ? trial->result[k] : NULL;
-    *smooth = false;
-    for (int n = 0; n < SEC_COUNT(steps); n++) {
-        *x = start + steps[n] * h;
-        SEC_TRY(sec_trial_arrays(trial, pool, outputs, moved[n]));
-        const int status = sec_harness_run(&trial->rig, s->argument, moved[n]);
-        if (status) return status == SEC_UNSUPPORTED ? 0 : status;
-    }
-    *smooth = true;
-    for (int k = trial->inputs; k < trial->tensors; k++)
-        for (int64_t i = 0; outputs[k] && i < trial->count[k]; i++) {
-            double slope[SEC_COUNT(steps)];
-            for (int n = 0; n < SEC_COUNT(steps); n++) slope[n] = (moved[n][k][i] - outputs[k][i]) / steps[n];
-            const double rounding = 64 * eps * fabs(outputs[k][i]), gap = fabs(slope[0] - slope[1]);
-            *smooth &= sec_agree(slope[2], slope[3], gap / 4 + rounding) &&
-                       sec_agree(slope[2] + slope[3], 0, 1.1 * fabs(slope[0] + slope[1]) + gap / 4 + rounding);
+/* The one-sided differences that tell whether forward is smooth along one input element. */
+enum { RIGHT, LEFT, NEAR_RIGHT, NEAR_LEFT, SIDES };
+
+/* From a step to a shorter one, the gap between the slopes on the two sides must close, and their mean must not grow.
+ */
+static bool has_one_slope(const double *slope, double rounding) {
+    const double allowed = SEC_SMOOTH_GAP_SHRINKS_TO * fabs(slope[RIGHT] - slope[LEFT]);
+    const double largest_sum = SEC_SMOOTH_SLOPE_GROWS_TO * fabs(slope[RIGHT] + slope[LEFT]);
+    return sec_agree(slope[NEAR_RIGHT], slope[NEAR_LEFT], allowed + rounding) &&
+           sec_agree(slope[NEAR_RIGHT] + slope[NEAR_LEFT], 0, largest_sum + allowed + rounding);
+}
+
+static bool outputs_are_smooth(const suspect_element *suspect, const sec_arrays *outputs, const double *multiples) {
+    const sec_case_run *run = suspect->run;
+    SEC_EACH (dout, run->dout) {
+        const double *centre = run->values.out[dout->index];
+        for (int64_t i = 0; i < dout->count; i++) {
+            double slope[SIDES];
+            for (int side = 0; side < SIDES; side++)
+                slope[side] = (outputs[side].out[dout->index][i] - centre[i]) / multiples[side];
+
+            const double rounding = SEC_SMOOTH_ROUNDINGS * suspect->result->precision.eps * fabs(centre[i]);
+            if (!has_one_slope(slope, rounding)) return false;
         }
-    return 0;
-}
-
-static int judge(suspect *s, sec_pool *pool, const char **why) {
-    sec_case_run *trial = s->trial;
-    const sec_values kind = trial->at->values;
-    bool made_up = true;
-    SEC_TRY(sec_trial_copy(trial, pool, trial->argument, s->argument));
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->argument, s->ordinary));
-    SEC_TRY(sec_trial_arrays(trial, pool, trial->result, s->result));
-    sec_make_arguments(trial, SEC_ORDINARY, s->ordinary);
-    if (sec_subject_is_given(trial->subject)) {
-        made_up = false; /* the user's own inputs may lie outside the domain, or on a pole */
-        if (s->tensor < trial->inputs && isfinite(trial->argument[s->tensor][s->position]))
-            SEC_TRY(is_smooth(s, pool, &made_up));
-        *why =
-            "forward is finite and smooth there, so this is 0/0, 0 times infinity or the like, as from a branch that "
-            "is not taken";
-    } else if (kind == SEC_ZEROS || kind == SEC_BLANK || kind == SEC_TIES) {
-        SEC_TRY(is_removable(s, &made_up));
-        *why = "the function is finite and continuous all around these inputs, so this is 0/0 or the like";
-    } else if (kind != SEC_ORDINARY && kind != SEC_REPEATED) {
-        SEC_TRY(is_inner_overflow(s, &made_up));
-        *why = "the results are moderate right up to it, so something inside overflows or underflows";
-    } else {
-        /* Far from zero, on whichever side, an ordinary input can still overflow a narrow type. */
-        for (int k = 0; k < trial->inputs; k++)
-            for (int64_t i = 0; sec_spec_is_real(&trial->spec[k]) && i < trial->count[k]; i++)
-                s->ordinary[k][i] = copysign(1, s->ordinary[k][i]);
-        double value;
-        SEC_TRY(blend(s, 1, &value));
-        if (isfinite(value) && isinf(trial->result[s->tensor][s->position])) SEC_TRY(is_inner_overflow(s, &made_up));
-        *why = "if the function has a domain, state it in the signature, as in x[n]>0";
     }
-    if (!made_up) *why = NULL;
+    return true;
+}
+
+/* For an element of a gradient: finds out whether every output has one finite slope along that element of the input. */
+static int is_forward_smooth(suspect_element *suspect, bool *is_spurious) {
+    const double multiples[SIDES] = {[RIGHT] = 1, [LEFT] = -1, [NEAR_RIGHT] = NEARER, [NEAR_LEFT] = -NEARER};
+    sec_case_run *run = suspect->run;
+    double *element = &suspect->moved.in[suspect->result->index][suspect->position];
+    const double start = *element;
+    *is_spurious = false;
+    if (!isfinite(start)) return 0;
+
+    sec_arrays *outputs = SEC_NEW(&suspect->pool, sec_arrays, SIDES);
+    if (!outputs) return SEC_FAILED;
+
+    const double step = cbrt(suspect->result->precision.eps) * (start != 0 ? fabs(start) : 1);
+    for (int side = 0; side < SIDES; side++) {
+        SEC_TRY(sec_allocate_arrays(&outputs[side], run->out, &suspect->pool));
+        *element = start + multiples[side] * step;
+        const int status = sec_harness_run(&run->harness, &suspect->moved, &outputs[side]);
+        const bool has_left_the_domain = status == SEC_UNSUPPORTED;
+        if (has_left_the_domain) return 0;
+        if (status) return status;
+    }
+
+    *is_spurious = outputs_are_smooth(suspect, outputs, multiples);
     return 0;
 }
 
-int sec_check_finite(sec_case_run *trial) {
-    for (int k = 0; k < trial->inputs && !sec_subject_is_given(trial->subject); k++)
-        if (count_nonfinite(trial->argument[k], trial->count[k], &(int64_t){0})) return 0;
-    for (int step = 0; step < trial->tensors; step++) {
-        suspect s = {.trial = trial, .tensor = (step + trial->inputs) % trial->tensors};
-        const int k = s.tensor;
-        int64_t count = trial->result[k] ? count_nonfinite(trial->result[k], trial->count[k], &s.position) : 0;
-        if (!count) continue;
-        /* The reference has already passed such an output. */
-        if (k >= trial->inputs && trial->subject->own.forward) return 0;
-        sec_pool pool = {0};
-        const char *why = NULL;
-        int status = judge(&s, &pool, &why);
-        sec_pool_free(&pool);
-        if (status || !why) return status;
-        sec_found(trial->finding, SEC_NONFINITE, k, k < trial->inputs,
-                  "%s is %s on finite inputs, in %" PRId64 " of %" PRId64 " elements", sec_trial_name(trial, k),
-                  isnan(trial->result[k][s.position]) ? "NaN" : "infinite", count, trial->count[k]);
-        sec_finding_at(trial->finding, &trial->shape[k], s.position);
-        sec_finding_why(trial->finding, SEC_NONFINITE, 0, "%s", why);
-        return SEC_FOUND;
+/* Ordinary values give a NaN only outside the function's domain, which the signature should state. They may give an Inf
+ * by a true overflow of a narrow type, so that is examined from inputs of magnitude 1. */
+static int is_spurious_on_ordinary_values(suspect_element *suspect, bool *is_spurious) {
+    const sec_case_run *run = suspect->run;
+    SEC_EACH (input, run->in) {
+        double *tame = sec_array(&suspect->tame, input);
+        for (int64_t i = 0; i < input->count; i++) tame[i] = copysign(1, tame[i]);
+    }
+
+    double tame_value;
+    SEC_TRY(value_at(suspect, 1, &tame_value));
+    const double value = sec_array(&run->values, suspect->result)[suspect->position];
+    if (isfinite(tame_value) && isinf(value)) return is_inner_overflow(suspect, is_spurious);
+
+    *is_spurious = true;
+    return 0;
+}
+
+/* The user's own inputs may lie outside the domain, or on a pole, so only a gradient can be shown to be spurious. */
+static int is_spurious_on_user_inputs(suspect_element *suspect, bool *is_spurious) {
+    if (suspect->result->role == SEC_DIN) return is_forward_smooth(suspect, is_spurious);
+
+    *is_spurious = false;
+    return 0;
+}
+
+typedef struct {
+    int (*is_spurious)(suspect_element *suspect, bool *is_spurious);
+    const char *why;
+} examination;
+
+static examination examination_for(const sec_case_run *run) {
+    if (sec_subject_has_all_inputs(run->subject))
+        return (examination){
+            is_spurious_on_user_inputs,
+            "forward is finite and smooth there, so this is 0/0, 0 times infinity or the like, as from "
+            "a branch that is not taken"};
+
+    switch (run->test_case->values) {
+    case SEC_ORDINARY:
+    case SEC_REPEATED:
+        return (examination){is_spurious_on_ordinary_values,
+                             "if the function has a domain, state it in the signature, as in x[n]>0"};
+    case SEC_ZEROS:
+    case SEC_BLANK:
+    case SEC_TIES:
+        return (examination){
+            is_removable, "the function is finite and continuous all around these inputs, so this is 0/0 or the like"};
+    default:
+        return (examination){is_inner_overflow,
+                             "the results are moderate right up to it, so something inside overflows or underflows"};
+    }
+}
+
+static int examine(suspect_element *suspect, const sec_mismatch *nonfinite) {
+    sec_case_run *run = suspect->run;
+    SEC_TRY(sec_copy_arrays(&suspect->moved, &run->values, run->arguments, &suspect->pool));
+    SEC_TRY(sec_allocate_arrays(&suspect->moved, run->results, &suspect->pool));
+    SEC_TRY(sec_allocate_arrays(&suspect->tame, run->arguments, &suspect->pool));
+    sec_generate_arguments(run, SEC_ORDINARY, &suspect->tame);
+
+    const examination method = examination_for(run);
+    bool is_spurious;
+    SEC_TRY(method.is_spurious(suspect, &is_spurious));
+    if (!is_spurious) return 0;
+
+    const bool is_nan = isnan(sec_array(&run->values, suspect->result)[suspect->position]);
+    const char *predicate = is_nan ? "is NaN on finite inputs" : "is infinite on finite inputs";
+    return sec_report_mismatch(run->finding, nonfinite, SEC_NONFINITE, predicate, method.why);
+}
+
+static bool has_nonfinite_input(const sec_case_run *run) {
+    SEC_EACH (input, run->in)
+        if (find_nonfinite(&run->values, input).count) return true;
+    return false;
+}
+
+int sec_check_nonfinite(sec_case_run *run) {
+    if (!sec_subject_has_all_inputs(run->subject) && has_nonfinite_input(run)) return 0;
+
+    SEC_EACH (result, run->results) {
+        const sec_mismatch nonfinite = find_nonfinite(&run->values, result);
+        if (!nonfinite.count) continue;
+
+        const bool reference_has_passed_it = result->role == SEC_OUT && sec_subject_has_user_reference(run->subject);
+        if (reference_has_passed_it) return 0;
+
+        suspect_element suspect = {.run = run, .result = result, .position = nonfinite.first};
+        const int status = examine(&suspect, &nonfinite);
+        sec_pool_free(&suspect.pool);
+        return status;
     }
     return 0;
 }

@@ -1,289 +1,280 @@
-/* Judges results against a reference, in units of the noise that honest rounding is measured to cause.
- * secant-method(7) has the reasons. */
+#include "verify/checks/reference.h"
+
 #include "core/compare.h"
-#include "core/random.h"
-#include "ops/op.h"
-#include "verify/gradient/stencil.h"
-
-#include <inttypes.h>
-
-enum {
-    QUICK_RUNS = 4,
-    FURTHER_RUNS = 12,
-    WIDE_RUNS = 12,
-    WIDENING = 4,
-    OUTLYING = 10000, /* of squares */
-    MANY_ELEMENTS = 1 << 16,
-    SEEDED_ALONE_UP_TO = 20000
-};
+#include "verify/checks/noise_model.h"
+#include "verify/checks/perturbed_run.h"
+#include "verify/checks/rounding_scale.h"
+#include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
+#include "verify/diagnose/explain.h"
 
 typedef struct {
-    sec_case_run *trial;
-    sec_harness exact, plain, *noisy; /* `noisy` is one of the two */
-    bool opaque;                  /* the reference does not round as a kernel would */
-    int runs;
-    bool confirmed;
-    sec_arrays argument, got, truth, nudged, run;
-    sec_arrays squares; /* summed over the runs */
-    sec_arrays least;   /* floors that the confirmation adds */
+    sec_case_run *run;
+    sec_harness wide;   /* gives the expected values */
+    sec_harness native; /* open only for a built-in op; otherwise `wide` is also the one that is perturbed */
+    sec_perturber perturber;
+    sec_operands judged; /* the outputs, and the gradients too if the reference has a backward pass */
+
+    sec_arrays kernel;   /* the arguments, and the kernel's results for them */
+    sec_arrays expected; /* the reference's results for them */
+
+    int runs;                  /* perturbed runs so far */
+    sec_arrays squared_errors; /* summed over those */
+    bool is_confirming;        /* the further runs have been made, and `least_noise` is filled in */
+    sec_arrays least_noise;
     sec_arrays noise;
+
     sec_pool pool;
-} bound;
+} reference_check;
 
-typedef struct {
-    double rms, worst;
-} limits;
-
-typedef struct {
-    double share, resolution;
-    bool flat;
-    double allowed;
-} score;
-
-/* Honest 16-bit code computes in f32, so its error is all in the roundings that the noise imitates.
- * In f32 and f64 the approximations and the order of sums add to it. */
-static limits limits_of(const bound *b, int k) {
-    return sec_trial_eps(b->trial, k) > 1e-4 ? (limits){3, 16} : (limits){8, 40};
+static bool is_large(const reference_check *check) {
+    return check->run->elements > SEC_MOST_ELEMENTS_FOR_ALL_RUNS;
 }
 
-/* Exact zeros of a differentiable input move too, by next to nothing, so that either side of a kink is honest. */
-static void nudge(const bound *b, int k, uint64_t key, double size, const double *from, double *to) {
-    const sec_case_run *trial = b->trial;
-    const double eps = sec_trial_eps(trial, k);
-    const double relative = size * (eps > 1e-4 && b->noisy->is_reference ? eps / 2 : eps);
-    const double absolute =
-        k < trial->inputs && sec_spec_has_gradient(&trial->spec[k]) ? size * 4 * sec_trial_underflow(trial, k) : 0;
-    for (int64_t i = 0; i < trial->count[k]; i++)
-        to[i] = isinf(from[i])
-                    ? from[i]
-                    : from[i] + sec_jitter(key, (uint64_t)i) * (from[i] == 0 ? absolute : from[i] * relative);
-    for (int64_t i = 0;
-         k < trial->inputs && (isfinite(trial->spec[k].low) || isfinite(trial->spec[k].high)) && i < trial->count[k];
-         i++)
-        if (!sec_spec_allows(&trial->spec[k], to[i])) to[i] = from[i];
-}
+static int add_perturbed_runs(reference_check *check, int runs) {
+    for (int r = 0; r < runs; r++) {
+        SEC_TRY(sec_perturbed_run(&check->perturber, &check->kernel, check->runs, 1));
+        check->runs++;
 
-/* The next run with nudged arguments; every second one mirrors the one before it. */
-static int noisy_run(bound *b, int run, double size) {
-    sec_case_run *trial = b->trial;
-    const uint64_t key = sec_hash(trial->at->seed, 1000 + (uint64_t)run / 2);
-    const sec_dtype_info *stored = sec_dtype(trial->subject->kernel.dtype),
-                         *computed = sec_dtype(sec_arithmetic(trial->subject->kernel.dtype));
-    const sec_blur_sizes blur = {size * stored->eps * (stored == computed ? 2 : 0.5), size * computed->eps / 2,
-                                 size * fmax(2 * computed->tiny, stored->tiny * stored->eps / 2)};
-    bool backward = false;
-    for (int k = 0; k < trial->tensors; k++) {
-        bool moves = b->argument[k] && sec_spec_is_real(&trial->spec[k]);
-        if (moves) nudge(b, k, sec_hash(key, (uint64_t)k), run % 2 ? -size : size, b->argument[k], b->nudged[k]);
-        sec_harness_set(b->noisy, k, moves ? b->nudged[k] : b->argument[k]);
-        backward |= k < trial->inputs && b->got[k];
-    }
-    sec_op_blur(blur, key + (uint64_t)run);
-    int status = sec_harness_forward(b->noisy);
-    for (int k = trial->inputs; !status && k < trial->tensors; k++) {
-        if (!b->run[k]) continue;
-        status = sec_harness_get(b->noisy, k, b->run[k]);
-        if (b->opaque || !sec_is_float(trial->shape[k].dtype)) continue;
-        nudge(b, k, sec_hash(key, ~(uint64_t)(k + run)), size, b->run[k],
-              b->run[k]); /* backward reads it as it was stored */
-        sec_tensor_set(&b->noisy->launch.in[k], b->run[k]);
-    }
-    if (!status && backward) status = sec_harness_backward(b->noisy);
-    sec_op_blur((sec_blur_sizes){0}, 0);
-    for (int k = 0; !status && k < trial->inputs; k++)
-        if (b->got[k]) status = sec_harness_get(b->noisy, k, b->run[k]);
-    return status;
-}
-
-static int measure(bound *b, int runs) {
-    for (; runs > 0; runs--, b->runs++) {
-        SEC_TRY(noisy_run(b, b->runs, 1));
-        for (int k = 0; k < b->trial->tensors; k++)
-            for (int64_t i = 0; b->got[k] && i < b->trial->count[k]; i++) {
-                double error = b->run[k][i] - b->truth[k][i];
-                b->squares[k][i] += error * error;
+        SEC_EACH (result, check->judged) {
+            const double *perturbed = sec_array(&check->perturber.values, result);
+            const double *expected = sec_array(&check->expected, result);
+            double *squared_errors = sec_array(&check->squared_errors, result);
+            for (int64_t i = 0; i < result->count; i++) {
+                const double error = perturbed[i] - expected[i];
+                squared_errors[i] += error * error;
             }
+        }
     }
     return 0;
 }
 
-/* The mean of a row's squares, unless a few huge ones make it, which must not excuse the rest. */
-static double row_floor(const double *squares, int64_t count) {
-    double sum = 0, terms = 0, near = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (squares[i] < INFINITY) sum += squares[i], terms++;
-    const double mean = terms ? sum / terms : 0;
-    for (int64_t i = 0; i < count; i++) near += squares[i] * OUTLYING >= mean;
-    return 2 * near > terms ? mean : fmin(mean, OUTLYING * sec_typical(squares, count));
-}
-
-/* An element's noise is at least its row's, which a few runs measure well. Infinite noise excuses an element. */
-static void settle_noise(const bound *b, int k) {
-    const sec_case_run *trial = b->trial;
-    const secant_tensor *shape = &trial->shape[k];
-    const bool whole = shape->rank < 2 || (b->opaque && b->confirmed), exact = !sec_is_float(shape->dtype);
-    const int64_t row = whole ? trial->count[k] : shape->shape[shape->rank - 1];
+/* Returns a relative allowance for rounding that piles up along a sum, or that grows with an index, as in a rotation.
+ * Only the native reference shows that by itself. The length of the sums is not known, so it is guessed from the
+ * longest dimension, and from how many elements the case has for each element of the result. */
+static double summation_allowance(const sec_case_run *run, const sec_operand *result) {
     int64_t longest = 1;
-    for (int d = 0; d < trial->subject->signature.dims; d++) longest = SEC_MAX(longest, trial->at->dim[d]);
-    /* A nudged reference shows nothing of how rounding piles up along a sum, or grows with an index, as in a rotation.
-     */
-    const double piled =
-        sec_dtype(sec_arithmetic(trial->subject->kernel.dtype))->eps *
-        fmax(sqrt((double)SEC_MAX(longest, trial->elements / trial->count[k])) / 4, (double)longest / 8);
-    const double passed = b->opaque && b->confirmed ? piled * sec_typical(b->truth[k], trial->count[k]) : 0;
-    const double relative = sec_trial_eps(trial, k) / 2 + (b->opaque ? piled : 0),
-                 underflow = sec_trial_underflow(trial, k);
-    const double most = sec_dtype(shape->dtype)->max * (1 - 16 * relative), per_run = 1.0 / b->runs;
-    for (int64_t first = 0; first < trial->count[k]; first += row) {
-        const double floor = row_floor(b->squares[k] + first, row);
-        for (int64_t i = first; i < first + row; i++) {
-            double squares = b->squares[k][i], size = fabs(b->truth[k][i]);
-            double noise = sqrt(SEC_MAX(squares, floor) * per_run), rounding = relative * size + passed + underflow;
-            noise = SEC_MAX(noise, rounding);
-            if (b->confirmed) noise = SEC_MAX(noise, b->least[k][i]);
-            if (exact)
-                b->noise[k][i] = squares == 0 && !(b->confirmed && b->least[k][i] > 0) ? 1e-3 : INFINITY;
-            else
-                b->noise[k][i] = squares < INFINITY && size + 16 * noise < most ? noise : INFINITY;
-        }
-    }
+    for (int d = 0; d < run->subject->signature.dims; d++) longest = SEC_MAX(longest, run->test_case->dim[d]);
+    const int64_t terms = SEC_MAX(longest, run->elements / result->count);
+
+    const double random_errors = SEC_RANDOM_SUM_ROUNDINGS * sqrt((double)terms);
+    const double like_errors = SEC_BIASED_SUM_ROUNDINGS * (double)longest;
+    return sec_storage_precision(sec_arithmetic(run->subject->kernel.dtype)).eps * fmax(random_errors, like_errors);
 }
 
-static score score_of(const bound *b, int k) {
-    const limits limit = limits_of(b, k);
-    double squares = 0, worst = 0, signal = 0, judged = 0, noise = 0;
-    settle_noise(b, k);
-    for (int64_t i = 0; i < b->trial->count[k]; i++) {
-        if (isfinite(b->truth[k][i])) noise += b->noise[k][i] * b->noise[k][i];
-        if (isinf(b->noise[k][i])) continue;
-        double unit = 1 / b->noise[k][i], error = sec_error(b->got[k][i], b->truth[k][i]) * unit,
-               size = b->truth[k][i] * unit;
-        squares += error * error;
-        signal += size * size;
-        worst = SEC_MAX(worst, error);
-        judged++;
-    }
-    if (!judged) return (score){0, INFINITY, false, INFINITY};
-    const double rms_limit = limit.rms + (limit.worst - limit.rms) / judged;
-    const bool enough = 2 * judged >= (double)b->trial->count[k], exact = !sec_is_float(b->trial->shape[k].dtype);
-    return (score){fmax(sqrt(squares / judged) / rms_limit, worst / limit.worst),
-                   !enough ? INFINITY
-                   : exact ? 0
-                           : rms_limit / sqrt(signal / judged),
-                   enough && signal <= judged, limit.worst * sqrt(noise)};
+static sec_noise_samples samples_of(const reference_check *check, const sec_operand *result) {
+    const secant_tensor *shape = &result->shape;
+    sec_noise_samples samples = {
+        .squared_errors = sec_array(&check->squared_errors, result),
+        .runs = check->runs,
+        .row_length = shape->rank < 2 ? result->count : shape->shape[shape->rank - 1],
+        .least_noise = check->is_confirming ? sec_array(&check->least_noise, result) : NULL,
+    };
+    if (check->perturber.is_native) return samples;
+
+    samples.extra_relative = summation_allowance(check->run, result);
+    if (!check->is_confirming) return samples;
+
+    /* The user's reference says nothing of how the kernel computes, so any element may be a sum of typical ones. */
+    const double typical = sec_typical_magnitude(sec_array(&check->expected, result), result->count);
+    samples.extra_absolute = SEC_TYPICAL_TERM_WEIGHT * samples.extra_relative * typical;
+    samples.row_length = result->count;
+    return samples;
 }
 
-/* Before a failure stands, the noise is measured well, and wider nudges look for a kink close by. */
-static int confirm(bound *b) {
-    sec_case_run *trial = b->trial;
-    const bool many = trial->elements > MANY_ELEMENTS;
-    b->confirmed = true;
-    SEC_TRY(sec_trial_arrays(trial, &b->pool, b->got, b->least));
-    if (b->opaque) {
-        sec_arrays level = {0};
-        for (int k = trial->inputs; k < trial->tensors; k++)
-            level[k] = sec_is_float(trial->shape[k].dtype) ? b->least[k] : NULL;
-        SEC_TRY(sec_trial_levels(trial, b->noisy, level, &(double){0}));
-        for (int k = trial->inputs; k < trial->tensors; k++)
-            for (int64_t i = 0; level[k] && i < trial->count[k]; i++) level[k][i] *= sec_trial_eps(trial, k) / 2;
-    }
-    SEC_TRY(measure(b, many ? FURTHER_RUNS / 3 : FURTHER_RUNS));
-    for (int run = 0; run < (many ? WIDE_RUNS / 3 : WIDE_RUNS); run++) {
-        SEC_TRY(noisy_run(b, b->runs + run, WIDENING));
-        for (int k = 0; k < trial->tensors; k++)
-            for (int64_t i = 0; b->got[k] && i < trial->count[k]; i++)
-                b->least[k][i] = fmax(b->least[k][i], sec_error(b->run[k][i], b->truth[k][i]) / (2 * WIDENING));
+static sec_noise_score score_of(const reference_check *check, const sec_operand *result) {
+    const sec_expected expected = {
+        .values = sec_array(&check->expected, result),
+        .count = result->count,
+        .dtype = result->shape.dtype,
+        .precision = result->precision,
+    };
+    const sec_noise_samples samples = samples_of(check, result);
+    double *noise = sec_array(&check->noise, result);
+
+    sec_estimate_noise(&expected, &samples, noise);
+    return sec_score_result(&expected, noise, sec_array(&check->kernel, result));
+}
+
+/* Raises the least noise of each output to a rounding at its rounding scale. */
+static int allow_for_cancellation(reference_check *check) {
+    sec_arrays scales = {0};
+    SEC_EACH (output, check->run->out)
+        if (sec_operand_is_float(output)) sec_set_array(&scales, output, sec_array(&check->least_noise, output));
+    SEC_TRY(sec_measure_rounding_scales(check->run, check->perturber.harness, &scales));
+
+    SEC_EACH (output, check->run->out) {
+        double *least_noise = sec_array(&check->least_noise, output);
+        const double rounding = SEC_CANCELLATION_ROUNDINGS * output->precision.eps;
+        for (int64_t i = 0; i < output->count; i++) least_noise[i] *= rounding;
     }
     return 0;
 }
 
-static int accuse(bound *b, int k) {
-    sec_case_run *trial = b->trial;
-    double *allowed = b->noise[k], worst = 0;
-    for (int64_t i = 0; i < trial->count[k]; i++)
-        worst = fmax(worst, sec_error(b->got[k][i], b->truth[k][i]) / allowed[i]);
-    const limits limit = limits_of(b, k);
-    for (int64_t i = 0; i < trial->count[k]; i++) allowed[i] *= worst > 2 * limit.worst ? limit.worst / 2 : limit.rms;
-    return sec_explain(trial, k, b->got[k], b->truth[k], allowed, b->argument);
+/* Raises the least noise where runs with wider perturbations jump, as they do if a kink or a tie is close by. */
+static int allow_for_nearby_kinks(reference_check *check) {
+    const int runs = is_large(check) ? SEC_KINK_RUNS_IF_LARGE : SEC_KINK_RUNS;
+    for (int r = 0; r < runs; r++) {
+        SEC_TRY(sec_perturbed_run(&check->perturber, &check->kernel, check->runs + r, SEC_KINK_SEARCH_ROUNDINGS));
+
+        SEC_EACH (result, check->judged) {
+            const double *perturbed = sec_array(&check->perturber.values, result);
+            const double *expected = sec_array(&check->expected, result);
+            double *least_noise = sec_array(&check->least_noise, result);
+            for (int64_t i = 0; i < result->count; i++)
+                least_noise[i] = fmax(least_noise[i], SEC_KINK_NOISE_FRACTION * sec_error(perturbed[i], expected[i]));
+        }
+    }
+    return 0;
 }
 
-/* Judges the results from `first` up to `end`. */
-static int judge(bound *b, int first, int end, bool counts) {
-    sec_case_result *outcome = b->trial->outcome;
+/* Measures the noise well enough for a failure to stand on it. */
+static int start_confirming(reference_check *check) {
+    check->is_confirming = true;
+    SEC_TRY(sec_allocate_arrays(&check->least_noise, check->judged, &check->pool));
+
+    if (!check->perturber.is_native) SEC_TRY(allow_for_cancellation(check));
+    SEC_TRY(add_perturbed_runs(check, is_large(check) ? SEC_CONFIRMING_RUNS_IF_LARGE : SEC_CONFIRMING_RUNS));
+    return allow_for_nearby_kinks(check);
+}
+
+/* The diagnosis needs a bound for each element. Beside gross errors that is a wide one, so that rounding does not blur
+ * their pattern. */
+static int report_wrong_result(reference_check *check, const sec_operand *result) {
+    const double *got = sec_array(&check->kernel, result);
+    const double *expected = sec_array(&check->expected, result);
+    const double *noise = sec_array(&check->noise, result);
+    double *bound = SEC_NEW(&check->pool, double, result->count);
+    if (!bound) return SEC_FAILED;
+
+    double worst_error = 0;
+    for (int64_t i = 0; i < result->count; i++)
+        worst_error = fmax(worst_error, sec_error(got[i], expected[i]) / noise[i]);
+
+    const double worst_limit = SEC_WORST_LIMIT[result->precision.kind];
+    const bool is_gross = worst_error > 2 * worst_limit;
+    const double deviations = is_gross ? worst_limit / 2 : SEC_RMS_LIMIT[result->precision.kind];
+    for (int64_t i = 0; i < result->count; i++) bound[i] = noise[i] * deviations;
+
+    const sec_wrong_result wrong = {
+        .operand = result, .got = got, .expected = expected, .bound = bound, .arguments = &check->kernel};
+    return sec_explain(check->run, &wrong);
+}
+
+/* Which outputs get an upstream gradient. The resolution is recorded for the run in which they all do. */
+typedef enum { ALL_OUTPUTS_SEEDED, ONE_OUTPUT_SEEDED } seeding;
+
+static int judge_result(reference_check *check, const sec_operand *result, seeding seeded) {
+    sec_noise_score score = score_of(check, result);
+    if (!check->is_confirming && !sec_within(score.bound_fraction, SEC_SUSPICIOUS_BOUND_FRACTION)) {
+        SEC_TRY(start_confirming(check));
+        score = score_of(check, result);
+    }
+
+    sec_case_result *case_result = check->run->result;
+    case_result->bound_fraction = fmax(case_result->bound_fraction, score.bound_fraction);
+    if (seeded == ALL_OUTPUTS_SEEDED) *sec_sharpness_of(check->run, result) = score.sharpness;
+
+    return sec_within(score.bound_fraction, 1) ? 0 : report_wrong_result(check, result);
+}
+
+/* When a fault is to be explained, this goes on past the first wrong result, since another may show it more clearly. */
+static int judge_each(reference_check *check, sec_operands results, seeding seeded) {
     int found = 0;
-    for (int k = first; k < end; k++) {
-        if (!b->got[k]) continue;
-        score s = score_of(b, k);
-        if (!sec_within(s.share, 0.5) && !b->confirmed) {
-            SEC_TRY(confirm(b));
-            s = score_of(b, k);
-        }
-        outcome->share = fmax(outcome->share, s.share);
-        if (counts) outcome->resolution[k] = s.resolution, outcome->flat[k] = s.flat, outcome->allowed[k] = s.allowed;
-        if (sec_within(s.share, 1)) continue;
-        found = accuse(b, k);
-        if (found != SEC_FOUND || !b->trial->at->explain) break;
+    SEC_EACH (result, results) {
+        const int status = judge_result(check, result, seeded);
+        if (status == SEC_FOUND && check->run->test_case->explains)
+            found = status;
+        else if (status)
+            return status;
     }
     return found;
 }
 
-static int judge_seeding(bound *b, bool is_first) {
-    sec_case_run *trial = b->trial;
-    for (int k = 0; k < trial->tensors; k++)
-        if (b->squares[k]) memset(b->squares[k], 0, (size_t)trial->count[k] * sizeof(double));
-    b->runs = 0;
-    b->confirmed = false;
-    SEC_TRY(sec_harness_run(&b->exact, b->argument, b->truth));
-    SEC_TRY(measure(b, trial->elements > MANY_ELEMENTS ? QUICK_RUNS / 2 : QUICK_RUNS));
-    if (is_first) SEC_TRY(judge(b, trial->inputs, trial->tensors, true));
-    return judge(b, 0, trial->inputs, is_first);
+/* Computes the expected values for the current arguments, and makes a first, cheap measurement of their noise. */
+static int run_reference(reference_check *check) {
+    SEC_EACH (result, check->judged)
+        memset(sec_array(&check->squared_errors, result), 0, (size_t)result->count * sizeof(double));
+    check->runs = 0;
+    check->is_confirming = false;
+
+    SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
+    return add_perturbed_runs(check, is_large(check) ? SEC_FIRST_RUNS_IF_LARGE : SEC_FIRST_RUNS);
 }
 
-static int judge_all(bound *b) {
-    sec_case_run *trial = b->trial;
-    int seeded = 0;
-    for (int k = 0; k < trial->tensors; k++) {
-        b->argument[k] = trial->argument[k];
-        b->got[k] = k >= trial->inputs || b->exact.differentiates ? trial->result[k] : NULL;
-        seeded += k >= trial->inputs && trial->argument[k];
-    }
-    SEC_TRY(sec_trial_arrays(trial, &b->pool, b->argument, b->nudged));
-    double **lists[] = {b->truth, b->run, b->squares, b->noise};
-    for (int l = 0; l < SEC_COUNT(lists); l++) SEC_TRY(sec_trial_arrays(trial, &b->pool, b->got, lists[l]));
-    SEC_TRY(judge_seeding(b, true));
-    if (seeded < 2 || !b->exact.differentiates || !trial->rig.subject || trial->elements > SEEDED_ALONE_UP_TO) return 0;
-    SEC_TRY(sec_trial_arrays(trial, &b->pool, trial->result, b->got));
-    for (int alone = trial->inputs; alone < trial->tensors; alone++) {
-        if (!trial->argument[alone]) continue;
-        for (int k = trial->inputs; k < trial->tensors; k++) b->argument[k] = k == alone ? trial->argument[k] : NULL;
-        SEC_TRY(sec_harness_run(&trial->rig, b->argument, b->got));
-        SEC_TRY(judge_seeding(b, false));
+/* A fault in the gradient from a small output may drown in that from a large one, so each output also gets a turn with
+ * the other upstream gradients at zero. */
+static int judge_each_output_seeded_alone(reference_check *check) {
+    sec_case_run *run = check->run;
+    SEC_TRY(sec_allocate_arrays(&check->kernel, run->results, &check->pool));
+
+    SEC_EACH (seeded, run->dout) {
+        SEC_EACH (dout, run->dout)
+            sec_set_array(&check->kernel, dout, dout == seeded ? sec_array(&run->values, dout) : NULL);
+
+        SEC_TRY(sec_harness_run(&run->harness, &check->kernel, &check->kernel));
+        SEC_TRY(run_reference(check));
+        SEC_TRY(judge_each(check, run->din, ONE_OUTPUT_SEEDED));
     }
     return 0;
 }
 
-static int check_against(sec_case_run *trial, const secant_kernel *exact, const secant_kernel *plain) {
-    bound b = {.trial = trial, .opaque = !plain};
-    sec_case packed = *trial->at;
+static int judge_results(reference_check *check) {
+    sec_case_run *run = check->run;
+    SEC_TRY(run_reference(check));
+    SEC_TRY(judge_each(check, run->out, ALL_OUTPUTS_SEEDED));
+    if (!check->wide.has_backward) return 0;
+    SEC_TRY(judge_each(check, run->din, ALL_OUTPUTS_SEEDED));
+
+    const bool can_seed_alone = sec_operand_count(run->dout) > 1 && sec_case_run_has_kernel(run);
+    if (!can_seed_alone || run->elements > SEC_MOST_ELEMENTS_TO_SEED_ALONE) return 0;
+    return judge_each_output_seeded_alone(check);
+}
+
+static int open_check(reference_check *check, const secant_kernel *wide, const secant_kernel *native) {
+    sec_case_run *run = check->run;
+    sec_case packed = *run->test_case;
     packed.layout = SEC_PACKED;
-    b.noisy = plain ? &b.plain : &b.exact;
-    int status = sec_harness_open(&b.exact, trial->subject, exact, &packed, trial->outcome);
-    if (!status && plain) status = sec_harness_open(&b.plain, trial->subject, plain, &packed, trial->outcome);
-    if (!status) status = judge_all(&b);
-    sec_harness_close(&b.plain);
-    sec_harness_close(&b.exact);
-    sec_pool_free(&b.pool);
+    SEC_TRY(sec_harness_open(&check->wide, run->subject, wide, &packed, run->result));
+    if (native) SEC_TRY(sec_harness_open(&check->native, run->subject, native, &packed, run->result));
+
+    check->kernel = run->values;
+    check->judged = check->wide.has_backward ? run->results : run->out;
+    check->perturber = (sec_perturber){
+        .run = run,
+        .harness = native ? &check->native : &check->wide,
+        .is_native = native != NULL,
+        .results = check->judged,
+    };
+
+    SEC_TRY(sec_perturber_allocate(&check->perturber, &check->pool));
+    SEC_TRY(sec_allocate_arrays(&check->expected, check->judged, &check->pool));
+    SEC_TRY(sec_allocate_arrays(&check->squared_errors, check->judged, &check->pool));
+    return sec_allocate_arrays(&check->noise, check->judged, &check->pool);
+}
+
+/* `native` may be NULL. */
+static int check_against(sec_case_run *run, const secant_kernel *wide, const secant_kernel *native) {
+    reference_check check = {.run = run};
+    int status = open_check(&check, wide, native);
+    if (!status) status = judge_results(&check);
+
+    sec_harness_close(&check.native);
+    sec_harness_close(&check.wide);
+    sec_pool_free(&check.pool);
     return status;
 }
 
-int sec_check_reference(sec_case_run *trial) {
-    const sec_subject *subject = trial->subject;
-    return check_against(trial, subject->exact ? subject->exact : &subject->own, subject->plain);
+int sec_check_against_reference(sec_case_run *run) {
+    const sec_subject *subject = run->subject;
+    if (sec_subject_has_built_in_reference(subject))
+        return check_against(run, subject->wide_reference, subject->native_reference);
+    return check_against(run, &subject->user_reference, NULL);
 }
 
-/* Agreeing with itself shows nothing about a kernel's gradient, so this resolves nothing. */
-int sec_check_layout(sec_case_run *trial) {
-    int status = check_against(trial, &trial->subject->kernel, NULL);
-    for (int k = 0; k < trial->tensors; k++) trial->outcome->resolution[k] = INFINITY, trial->outcome->flat[k] = false;
+int sec_check_against_packed(sec_case_run *run) {
+    const int status = check_against(run, &run->subject->kernel, NULL);
+
+    SEC_EACH (result, run->results) *sec_sharpness_of(run, result) = (sec_sharpness){.resolution = INFINITY};
     return status;
 }

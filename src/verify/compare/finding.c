@@ -6,18 +6,40 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+enum { USUAL_DIGITS = 4, MOST_DIGITS = 17 };
+
+static const char *const diagnosis_names[SEC_DIAGNOSES] = {
+    [SEC_UNKNOWN] = "unknown",
+    [SEC_PRECISION] = "precision",
+    [SEC_ZERO] = "zero",
+    [SEC_SIGN] = "sign",
+    [SEC_SCALE] = "scale",
+    [SEC_TAIL] = "tail",
+    [SEC_TIMESTEP] = "timestep",
+    [SEC_SHIFTED] = "shifted",
+    [SEC_TRANSPOSED] = "transposed",
+    [SEC_ACCUMULATION] = "accumulation",
+    [SEC_GATE] = "gate",
+    [SEC_NONFINITE] = "nonfinite",
+    [SEC_UNWRITTEN] = "unwritten",
+    [SEC_OVERRUN] = "overrun",
+    [SEC_INPUT_MODIFIED] = "input-modified",
+    [SEC_NONDETERMINISTIC] = "nondeterministic",
+    [SEC_STRIDE] = "stride",
+    [SEC_ALIGNMENT] = "alignment",
+    [SEC_PADDING] = "padding",
+    [SEC_ERROR_CODE] = "error",
+    [SEC_CRASH] = "crash",
+    [SEC_TIMEOUT] = "timeout",
+};
+
 const char *sec_diagnosis_name(sec_diagnosis diagnosis) {
-    static const char *const names[] = {
-        "unknown",        "precision",        "zero",         "sign",      "scale",     "tail",      "timestep",
-        "shifted",        "transposed",       "accumulation", "gate",      "nonfinite", "unwritten", "overrun",
-        "input-modified", "nondeterministic", "stride",       "alignment", "padding",   "error",     "crash",
-        "timeout"};
-    _Static_assert(SEC_COUNT(names) == SEC_TIMEOUT + 1, "one name for each diagnosis");
-    return names[diagnosis];
+    return diagnosis_names[diagnosis];
 }
 
-int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool gradient, const char *what, ...) {
-    *finding = (sec_finding){.diagnosis = diagnosis, .tensor = tensor, .gradient = gradient, .rank = -1};
+int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool is_gradient, const char *what, ...) {
+    *finding = (sec_finding){.diagnosis = diagnosis, .tensor = tensor, .is_gradient = is_gradient};
+
     va_list args;
     va_start(args, what);
     vsnprintf(finding->what, sizeof finding->what, what, args);
@@ -26,6 +48,7 @@ int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool gr
 }
 
 void sec_finding_at(sec_finding *finding, const secant_tensor *tensor, int64_t position) {
+    finding->has_index = true;
     finding->rank = tensor->rank;
     sec_unravel(position, tensor->shape, tensor->rank, finding->index);
 }
@@ -37,37 +60,58 @@ void sec_finding_values(sec_finding *finding, double got, double expected, doubl
     finding->bound = bound;
 }
 
-void sec_finding_why(sec_finding *finding, sec_diagnosis diagnosis, int weight, const char *why, ...) {
+void sec_finding_why(sec_finding *finding, sec_diagnosis diagnosis, sec_confidence confidence, const char *why, ...) {
     finding->diagnosis = diagnosis;
-    finding->weight = weight;
+    finding->confidence = confidence;
+
     va_list args;
     va_start(args, why);
     vsnprintf(finding->why, sizeof finding->why, why, args);
     va_end(args);
 }
 
-bool sec_finding_outranks(const sec_finding *a, const sec_finding *b) {
-    return a->weight != b->weight ? a->weight > b->weight : a->diagnosis > b->diagnosis;
+void sec_finding_forget_diagnosis(sec_finding *finding) {
+    finding->diagnosis = SEC_UNKNOWN;
+    finding->confidence = SEC_NO_PATTERN;
+    finding->why[0] = '\0';
 }
 
-/* Enough digits to show where two values part. */
-static int digits_for(double a, double b) {
-    double closeness = fabs(a) / fabs(a - b);
-    return isfinite(closeness) && closeness > 100 ? SEC_MIN(17, 3 + (int)log10(closeness)) : 4;
+bool sec_finding_outranks(const sec_finding *finding, const sec_finding *other) {
+    if (finding->confidence != other->confidence) return finding->confidence > other->confidence;
+    return finding->diagnosis > other->diagnosis;
+}
+
+/* Returns how many significant digits to print, so that about three of them differ between two values. */
+static int digits_to_tell_apart(double a, double b) {
+    const double closeness = fabs(a) / fabs(a - b);
+    if (!isfinite(closeness) || closeness <= 100) return USUAL_DIGITS;
+
+    const int shared_digits = (int)log10(closeness);
+    return SEC_MIN(shared_digits + 3, MOST_DIGITS);
+}
+
+static void append_location(const sec_finding *finding, char *text, size_t size) {
+    sec_append(text, size, "%s at ", finding->is_wrong_value ? "worst" : "first");
+    sec_append_list(text, size, finding->index, finding->rank);
+    if (!finding->has_values) return;
+
+    /* Adding zero turns -0 into 0. */
+    const int digits = digits_to_tell_apart(finding->got, finding->expected);
+    sec_append(text, size, ": got %.*g, expected %.*g", digits, finding->got + 0.0, digits, finding->expected + 0.0);
+    if (finding->bound > 0) sec_append(text, size, " +- %.1g", finding->bound);
+}
+
+void sec_finding_details(const sec_finding *finding, char *text, size_t size) {
+    if (finding->has_index) {
+        append_location(finding, text, size);
+        sec_append(text, size, "\n");
+    }
+
+    sec_append(text, size, "looks like: %s", sec_diagnosis_name(finding->diagnosis));
+    if (*finding->why) sec_append(text, size, ": %s", finding->why);
 }
 
 void sec_finding_describe(const sec_finding *finding, char *text, size_t size) {
-    sec_append(text, size, "%s", finding->what);
-    if (finding->rank >= 0) {
-        sec_append(text, size, finding->by_value ? "\nworst at " : "\nfirst at ");
-        sec_append_list(text, size, finding->index, finding->rank);
-    }
-    if (finding->rank >= 0 && finding->has_values) {
-        int digits = digits_for(finding->got, finding->expected);
-        sec_append(text, size, ": got %.*g, expected %.*g", digits, finding->got + 0.0, digits,
-                   finding->expected + 0.0);
-        if (finding->bound > 0) sec_append(text, size, " +- %.1g", finding->bound);
-    }
-    sec_append(text, size, "\nlooks like: %s%s%s", sec_diagnosis_name(finding->diagnosis), *finding->why ? ": " : "",
-               finding->why);
+    sec_append(text, size, "%s\n", finding->what);
+    sec_finding_details(finding, text, size);
 }

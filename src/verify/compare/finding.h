@@ -1,12 +1,13 @@
-/* What a check reports when a kernel is wrong. It is plain data, so that it can cross from a worker process. */
+/* A finding is what a check reports when a kernel is wrong: what is wrong, where, and the likely cause.
+ * It is plain data, so that a worker process can hand it to its parent. */
 #ifndef SEC_VERIFY_COMPARE_FINDING_H
 #define SEC_VERIFY_COMPARE_FINDING_H
 
 #include "core/status.h"
 #include "core/tensor.h"
 
-/* The patterns come first, each more telling than the one before it. */
 typedef enum {
+    /* Patterns in how values differ from the expected ones. Each is more specific than the one before it. */
     SEC_UNKNOWN,
     SEC_PRECISION,
     SEC_ZERO,
@@ -18,7 +19,8 @@ typedef enum {
     SEC_TRANSPOSED,
     SEC_ACCUMULATION,
     SEC_GATE,
-    /* The rest are seen directly, and need no expected values. */
+
+    /* Faults that are seen directly, with no expected values. */
     SEC_NONFINITE,
     SEC_UNWRITTEN,
     SEC_OVERRUN,
@@ -29,36 +31,64 @@ typedef enum {
     SEC_PADDING,
     SEC_ERROR_CODE,
     SEC_CRASH,
-    SEC_TIMEOUT
+    SEC_TIMEOUT,
+
+    SEC_DIAGNOSES
 } sec_diagnosis;
+
+/* How well the values support a pattern. A few elements fit many patterns by chance. */
+typedef enum { SEC_NO_PATTERN, SEC_POSSIBLE, SEC_LIKELY, SEC_CERTAIN } sec_confidence;
+
+enum { SEC_NO_TENSOR = -1, SEC_FINDING_TEXT_SIZE = 320 };
 
 typedef struct {
     sec_diagnosis diagnosis;
-    int weight;    /* how much evidence stands behind a pattern; 0 for none */
-    bool by_value; /* found by comparing values, so that a better diagnosis may exist */
-    int tensor;    /* its place in the signature, or -1 */
-    bool gradient; /* the tensor's gradient is meant */
-    int rank;      /* of `index`; -1 if no element is known */
+    sec_confidence confidence;
+    bool is_wrong_value; /* it was found by comparing values, so further runs may give a better diagnosis */
+
+    int tensor;       /* its position in the signature, counting the inputs and then the outputs; or SEC_NO_TENSOR */
+    bool is_gradient; /* the tensor's gradient is meant, not its value */
+
+    bool has_index;
+    int rank; /* of `index`; 0 if there is none */
     int64_t index[SECANT_MAX_RANK];
+
     bool has_values;
-    double got, expected, bound;
-    char what[320]; /* what is wrong */
-    char why[320];  /* what stands behind the diagnosis */
+    double got;
+    double expected;
+    double bound;
+
+    char what[SEC_FINDING_TEXT_SIZE]; /* what is wrong */
+    char why[SEC_FINDING_TEXT_SIZE];  /* what supports the diagnosis */
 } sec_finding;
 
+/* Returns the name under which reports give a diagnosis. */
 const char *sec_diagnosis_name(sec_diagnosis diagnosis);
 
-/* Starts a finding afresh, and returns SEC_FOUND. */
-int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool gradient, const char *what, ...)
+/* Starts a finding afresh. Returns SEC_FOUND, the status with which a check stops. */
+int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool is_gradient, const char *what, ...)
     SEC_PRINTF(5);
+
+/* Points a finding at the element with a row-major position in a tensor. */
 void sec_finding_at(sec_finding *finding, const secant_tensor *tensor, int64_t position);
+
+/* Gives a finding the values at its element. */
 void sec_finding_values(sec_finding *finding, double got, double expected, double bound);
-void sec_finding_why(sec_finding *finding, sec_diagnosis diagnosis, int weight, const char *why, ...) SEC_PRINTF(4);
 
-/* Whether `a` has the better diagnosis. */
-bool sec_finding_outranks(const sec_finding *a, const sec_finding *b);
+/* Replaces a finding's diagnosis, and the text that supports it. */
+void sec_finding_why(sec_finding *finding, sec_diagnosis diagnosis, sec_confidence confidence, const char *why, ...)
+    SEC_PRINTF(4);
 
-/* Appends the finding as up to three lines: what, where, why. */
+/* Sets a finding's diagnosis back to unknown. */
+void sec_finding_forget_diagnosis(sec_finding *finding);
+
+/* Returns whether a finding's diagnosis is better supported than another's, or as well supported and more specific. */
+bool sec_finding_outranks(const sec_finding *finding, const sec_finding *other);
+
+/* Appends a line that says where the finding is, if that is known, and a line with its diagnosis. */
+void sec_finding_details(const sec_finding *finding, char *text, size_t size);
+
+/* Appends a line that says what is wrong, and then the details. */
 void sec_finding_describe(const sec_finding *finding, char *text, size_t size);
 
 #endif

@@ -1,70 +1,59 @@
-/* A trial is a case in progress. Each check is one function on it, which returns SEC_FOUND at a finding. */
+/* A case run is a test case in progress: its operands, their values, and the harness that calls the kernel.
+ * Each check is a function on a case run, which returns SEC_FOUND once it has filled in the finding. */
 #ifndef SEC_VERIFY_EXEC_CASE_RUN_H
 #define SEC_VERIFY_EXEC_CASE_RUN_H
 
 #include "core/random.h"
-#include "verify/compare/pattern.h"
 #include "verify/exec/harness.h"
+#include "verify/exec/operand.h"
 
 typedef struct sec_case_run {
     const sec_subject *subject;
-    const sec_case *at;
-    const sec_spec *spec;
-    sec_case_result *outcome;
-    sec_finding *finding;
-    int inputs, tensors;
-    secant_tensor *shape; /* packed, in the kernel's dtypes */
-    int64_t count[SEC_MAX_TENSORS], elements;
-    sec_arrays argument, result;
-    bool has_results;    /* false while `keep` is called ahead of the kernel */
-    sec_arrays expected; /* what a failing result was held against, as far as it is known */
-    sec_harness rig;         /* not open when the results were computed elsewhere */
+    const sec_case *test_case;
+    sec_case_result *result;
+    sec_finding *finding; /* the result's */
+
+    /* The operands that take part. An output that is only saved for backward is not judged, so it is not among them. */
+    sec_operands in;
+    sec_operands dout;
+    sec_operands out;
+    sec_operands din;
+    sec_operands arguments; /* `in`, then `dout` */
+    sec_operands results;   /* `out`, then `din`: outputs come first, since a wrong output spoils the gradients */
+    int64_t elements;       /* of all inputs and outputs together */
+
+    sec_arrays values;   /* the arguments, and the kernel's results for them */
+    bool has_results;    /* for `save`: the kernel has run, so that `out` and `din` mean something */
+    sec_arrays expected; /* for `save`: what a wrong result should have been, as far as that is known */
+
+    sec_harness harness; /* not open if the results were computed elsewhere */
     sec_random *random;
     sec_pool pool;
 } sec_case_run;
 
-/* New arrays, wherever `like` has one; a copy also takes their values. */
-int sec_trial_arrays(sec_case_run *trial, sec_pool *pool, double *const *like, double **arrays);
-int sec_trial_copy(sec_case_run *trial, sec_pool *pool, double *const *from, double **arrays);
+/* Resets the case's result, and allocates the arguments and results, all zero. It does not open the harness.
+ * A case run must stay at its address, and is closed even if opening it failed. */
+int sec_case_run_open(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
+                      sec_case_result *result);
 
-/* The relative rounding that honest code may commit on tensor k. */
-double sec_trial_eps(const sec_case_run *trial, int k);
+/* Does the same for results that were computed elsewhere from the subject's given arguments. Only the operands that
+ * have an array take part, and the arrays of `results` are used in place. */
+int sec_case_run_open_computed(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
+                               const sec_arrays *results, sec_case_result *result);
 
-/* The size below which honest code may lose a value of tensor k altogether. */
-double sec_trial_underflow(const sec_case_run *trial, int k);
+void sec_case_run_close(sec_case_run *run);
 
-/* "the gradient of x" or "y", for result k. The text lasts as long as the trial. */
-const char *sec_trial_name(sec_case_run *trial, int k);
+/* Returns whether checks can call the kernel. */
+static inline bool sec_case_run_has_kernel(const sec_case_run *run) {
+    return run->harness.subject != NULL;
+}
 
-/* The index along `axis` of a row-major position in tensor k. */
-int64_t sec_trial_coordinate(const sec_case_run *trial, int k, int axis, int64_t position);
+/* Returns where the case's result records how sharply an output or an input's gradient was checked. */
+sec_sharpness *sec_sharpness_of(const sec_case_run *run, const sec_operand *operand);
 
-/* How large each output element can get near these inputs, which is the scale at which honest code rounds it.
- * Returns the largest size that is allowed for in `cap`. */
-int sec_trial_levels(sec_case_run *trial, sec_harness *rig, double *const *level, double *cap);
-
-/* values.c */
-void sec_make_arguments(const sec_case_run *trial, sec_values kind, double *const *arguments);
-
-/* contract.c. The first also fills in the results. */
-int sec_check_memory(sec_case_run *trial);
-int sec_check_promises(sec_case_run *trial);
-
-/* nonfinite.c: for subjects with no reference. */
-int sec_check_finite(sec_case_run *trial);
-
-/* bound.c: against the subject's reference, and a strided or unaligned run against a packed one. */
-int sec_check_reference(sec_case_run *trial);
-int sec_check_layout(sec_case_run *trial);
-
-/* timing.c */
-int sec_time_kernel(sec_case_run *trial);
-
-/* differences.c */
-int sec_check_differences(sec_case_run *trial);
-
-/* explain.c: weighs a wrong result against the finding so far, and keeps the more telling one. */
-int sec_explain(sec_case_run *trial, int k, const double *got, const double *expected, const double *bound,
-                double *const *upstream);
+/* Starts a finding about an output or an input's gradient, whose text starts with that operand's name.
+ * Returns SEC_FOUND. */
+int sec_found_in(sec_finding *finding, const sec_operand *operand, sec_diagnosis diagnosis, const char *predicate, ...)
+    SEC_PRINTF(4);
 
 #endif

@@ -7,109 +7,173 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A multiple of every page size, and wide enough that a row too far still lands in it. */
-enum { GUARD = 1 << 16, LINE = 64, HUGE_PAGE = 1 << 21, RED_ZONE = 1 << 12 };
+/* In bytes. */
+enum {
+    GUARD_SIZE = 1 << 16, /* a multiple of every page size, and wide enough that one row too far still lands in it */
+    RED_ZONE_SIZE = 1 << 12,
+    CACHE_LINE = 64,
+    HUGE_PAGE = 1 << 21
+};
 
-static size_t round_up(size_t n, size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
-static size_t item_of(const sec_buffer *buffer) { return (size_t)sec_dtype(buffer->tensor->dtype)->size; }
-static size_t span_of(const sec_buffer *buffer) { return (size_t)sec_tensor_span(buffer->tensor) * item_of(buffer); }
-static size_t size_of(const sec_buffer *buffer) { return (size_t)(buffer->end - buffer->begin); }
+static size_t round_up(size_t size, size_t multiple) {
+    return (size + multiple - 1) / multiple * multiple;
+}
 
-/* The elements end in the last line before the guard page, so that reading past that line faults. */
-int sec_buffer_open(sec_buffer *buffer, secant_tensor *tensor, int shift, sec_fence fence) {
-    const bool guarded = fence == SEC_GUARD_PAGES;
-    const size_t zone = fence == SEC_RED_ZONES ? RED_ZONE : 0;
-    *buffer = (sec_buffer){.tensor = tensor, .guarded = guarded};
-    size_t offset = (size_t)shift * item_of(buffer), used = round_up(offset + span_of(buffer), LINE);
-    size_t size = guarded ? round_up(used + LINE, (size_t)sysconf(_SC_PAGESIZE)) : used + 2 * zone;
-    if (guarded) {
-        char *map = mmap(NULL, size + (size_t)2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (map != MAP_FAILED && mprotect(map + GUARD, size, PROT_READ | PROT_WRITE) == 0)
-            buffer->begin = map + GUARD;
-        else if (map != MAP_FAILED)
-            munmap(map, size + (size_t)2 * GUARD);
+static size_t element_size(const sec_guarded_buffer *buffer) {
+    return (size_t)sec_dtype(buffer->tensor->dtype)->size;
+}
+
+/* Returns the bytes from the first element to the end of the last, gaps included. */
+static size_t span_of(const sec_guarded_buffer *buffer) {
+    return (size_t)sec_tensor_span(buffer->tensor) * element_size(buffer);
+}
+
+static char *map_between_guard_pages(size_t size) {
+    const size_t mapped_size = size + (size_t)2 * GUARD_SIZE;
+    char *mapping = mmap(NULL, mapped_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return NULL;
+
+    char *usable = mapping + GUARD_SIZE;
+    if (mprotect(usable, size, PROT_READ | PROT_WRITE) != 0) {
+        munmap(mapping, mapped_size);
+        return NULL;
+    }
+
+    if (size >= HUGE_PAGE) madvise(usable, size, MADV_HUGEPAGE);
+    return usable;
+}
+
+/* The elements end in the last cache line before the guard page, so that reading past that line faults. */
+int sec_buffer_open(sec_guarded_buffer *buffer, secant_tensor *tensor, int misalignment, sec_guard guard) {
+    *buffer = (sec_guarded_buffer){.tensor = tensor, .guard = guard};
+    const size_t offset = (size_t)misalignment * element_size(buffer);
+    const size_t used = round_up(offset + span_of(buffer), CACHE_LINE);
+    const size_t red_zone = guard == SEC_RED_ZONES ? RED_ZONE_SIZE : 0;
+
+    size_t size;
+    if (guard == SEC_GUARD_PAGES) {
+        size = round_up(used + CACHE_LINE, (size_t)sysconf(_SC_PAGESIZE));
+        buffer->begin = map_between_guard_pages(size);
     } else {
-        buffer->begin = aligned_alloc(LINE, size);
+        size = used + 2 * red_zone;
+        buffer->begin = aligned_alloc(CACHE_LINE, size);
     }
     if (!buffer->begin)
         return SEC_FAIL("the shape is too large for memory: %.3g GiB more is needed", (double)size / (1 << 30));
-    if (guarded && size >= HUGE_PAGE) madvise(buffer->begin, size, MADV_HUGEPAGE);
+
     buffer->end = buffer->begin + size;
-    tensor->data = buffer->end - zone - used + offset;
+    buffer->elements = buffer->end - red_zone - used + offset;
+    tensor->data = buffer->elements;
     return 0;
 }
 
-void sec_buffer_close(sec_buffer *buffer) {
-    if (buffer->guarded && buffer->begin)
-        munmap(buffer->begin - GUARD, size_of(buffer) + (size_t)2 * GUARD);
+void sec_buffer_close(sec_guarded_buffer *buffer) {
+    if (buffer->guard == SEC_GUARD_PAGES && buffer->begin)
+        munmap(buffer->begin - GUARD_SIZE, sec_buffer_size(buffer) + (size_t)2 * GUARD_SIZE);
     else
         free(buffer->begin);
+
     free(buffer->snapshot);
-    *buffer = (sec_buffer){0};
+    *buffer = (sec_guarded_buffer){0};
 }
 
-/* The elements as runs of bytes: one if they are packed. */
-static int64_t runs_of(const sec_buffer *buffer, size_t *bytes) {
-    bool packed = sec_tensor_is_packed(buffer->tensor);
-    *bytes = packed ? span_of(buffer) : item_of(buffer);
-    return packed ? 1 : secant_count(buffer->tensor);
+/* The elements as pieces of contiguous memory: one piece for a packed tensor, and otherwise one for each element. */
+typedef struct {
+    int64_t count;
+    size_t size;
+} pieces;
+
+static pieces pieces_of(const sec_guarded_buffer *buffer) {
+    if (sec_tensor_is_packed(buffer->tensor)) return (pieces){.count = 1, .size = span_of(buffer)};
+    return (pieces){.count = secant_count(buffer->tensor), .size = element_size(buffer)};
 }
 
-static size_t run_at(const sec_buffer *buffer, int64_t run) {
-    return (size_t)((char *)buffer->tensor->data - buffer->begin) +
-           (size_t)sec_tensor_offset(buffer->tensor, run) * item_of(buffer);
+/* Returns where the element with a row-major position lies, in bytes from the buffer's beginning. */
+static size_t offset_of(const sec_guarded_buffer *buffer, int64_t position) {
+    const size_t first = (size_t)(buffer->elements - buffer->begin);
+    return first + (size_t)sec_tensor_offset(buffer->tensor, position) * element_size(buffer);
 }
 
-void sec_buffer_fill(const sec_buffer *buffer, int byte) {
-    size_t bytes;
-    for (int64_t run = 0, runs = runs_of(buffer, &bytes); run < runs; run++)
-        memset(buffer->begin + run_at(buffer, run), byte, bytes);
+void sec_buffer_fill_elements(const sec_guarded_buffer *buffer, int byte) {
+    const pieces piece = pieces_of(buffer);
+    for (int64_t p = 0; p < piece.count; p++) memset(buffer->begin + offset_of(buffer, p), byte, piece.size);
 }
 
-/* With gaps, this wipes the elements too. */
-void sec_buffer_surround(const sec_buffer *buffer, int byte) {
-    char *data = buffer->tensor->data, *after = sec_tensor_is_packed(buffer->tensor) ? data + span_of(buffer) : data;
-    memset(buffer->begin, byte, (size_t)(data - buffer->begin));
+void sec_buffer_fill_canaries(const sec_guarded_buffer *buffer, int byte) {
+    if (!sec_tensor_is_packed(buffer->tensor)) {
+        memset(buffer->begin, byte, sec_buffer_size(buffer));
+        return;
+    }
+
+    char *after = buffer->elements + span_of(buffer);
+    memset(buffer->begin, byte, (size_t)(buffer->elements - buffer->begin));
     memset(after, byte, (size_t)(buffer->end - after));
 }
 
-int sec_buffer_snapshot(sec_buffer *buffer) {
-    if (!buffer->snapshot) buffer->snapshot = malloc(size_of(buffer));
+int sec_buffer_take_snapshot(sec_guarded_buffer *buffer) {
+    if (!buffer->snapshot) buffer->snapshot = malloc(sec_buffer_size(buffer));
     if (!buffer->snapshot) return SEC_FAIL("the shape is too large for memory");
-    memcpy(buffer->snapshot, buffer->begin, size_of(buffer));
+
+    memcpy(buffer->snapshot, buffer->begin, sec_buffer_size(buffer));
     return 0;
 }
 
-int64_t sec_buffer_changed(const sec_buffer *buffer) {
-    if (memcmp(buffer->begin, buffer->snapshot, size_of(buffer)) == 0) return -1;
-    for (int64_t i = 0, count = secant_count(buffer->tensor); i < count; i++) {
-        size_t at = run_at(buffer, i);
-        if (memcmp(buffer->begin + at, buffer->snapshot + at, item_of(buffer)) != 0) return i;
+static bool equals_snapshot(const sec_guarded_buffer *buffer) {
+    return memcmp(buffer->begin, buffer->snapshot, sec_buffer_size(buffer)) == 0;
+}
+
+bool sec_buffer_find_changed_element(const sec_guarded_buffer *buffer, int64_t *position) {
+    if (equals_snapshot(buffer)) return false;
+
+    const int64_t count = secant_count(buffer->tensor);
+    for (int64_t i = 0; i < count; i++) {
+        const size_t offset = offset_of(buffer, i);
+        if (memcmp(buffer->begin + offset, buffer->snapshot + offset, element_size(buffer)) != 0) {
+            *position = i;
+            return true;
+        }
     }
-    return -1;
+    return false;
 }
 
-const char *sec_buffer_trespass(const sec_buffer *buffer) {
-    size_t bytes, at = 0;
-    if (memcmp(buffer->begin, buffer->snapshot, size_of(buffer)) == 0) return NULL;
-    for (int64_t run = 0, runs = runs_of(buffer, &bytes); run < runs; run++)
-        memcpy(buffer->snapshot + run_at(buffer, run), buffer->begin + run_at(buffer, run), bytes);
-    if (memcmp(buffer->begin, buffer->snapshot, size_of(buffer)) == 0) return NULL;
-    while (buffer->begin[at] == buffer->snapshot[at]) at++;
-    return buffer->begin + at;
+const char *sec_buffer_find_changed_canary(const sec_guarded_buffer *buffer) {
+    if (equals_snapshot(buffer)) return NULL;
+
+    /* Once the snapshot has the new elements, only canaries can differ. */
+    const pieces piece = pieces_of(buffer);
+    for (int64_t p = 0; p < piece.count; p++) {
+        const size_t offset = offset_of(buffer, p);
+        memcpy(buffer->snapshot + offset, buffer->begin + offset, piece.size);
+    }
+    if (equals_snapshot(buffer)) return NULL;
+
+    size_t offset = 0;
+    while (buffer->begin[offset] == buffer->snapshot[offset]) offset++;
+    return buffer->begin + offset;
 }
 
-bool sec_buffer_guards(const sec_buffer *buffer, const void *address) {
-    uintptr_t at = (uintptr_t)address, begin = (uintptr_t)buffer->begin, end = (uintptr_t)buffer->end;
-    return buffer->guarded && ((at >= begin - GUARD && at < begin) || (at >= end && at < end + GUARD));
+bool sec_buffer_guards(const sec_guarded_buffer *buffer, const void *address) {
+    if (buffer->guard != SEC_GUARD_PAGES) return false;
+
+    const uintptr_t touched = (uintptr_t)address;
+    const uintptr_t begin = (uintptr_t)buffer->begin;
+    const uintptr_t end = (uintptr_t)buffer->end;
+    const bool is_in_lower_guard = touched >= begin - GUARD_SIZE && touched < begin;
+    const bool is_in_upper_guard = touched >= end && touched < end + GUARD_SIZE;
+    return is_in_lower_guard || is_in_upper_guard;
 }
 
-void sec_buffer_place(const sec_buffer *buffer, const void *address, char *text, size_t size) {
-    int64_t at = (intptr_t)address - (intptr_t)buffer->tensor->data, item = (int64_t)item_of(buffer);
-    int64_t span = (int64_t)span_of(buffer), distance = at < 0 ? (item - 1 - at) / item : (at - span) / item + 1;
-    if (at >= 0 && at < span)
+void sec_buffer_describe_address(const sec_guarded_buffer *buffer, const void *address, char *text, size_t size) {
+    const int64_t offset = (intptr_t)address - (intptr_t)buffer->elements;
+    const int64_t item = (int64_t)element_size(buffer);
+    const int64_t span = (int64_t)span_of(buffer);
+    if (offset >= 0 && offset < span) {
         sec_append(text, size, "between the strided elements of");
-    else
-        sec_append(text, size, "%" PRId64 " element%s %s of", distance, distance == 1 ? "" : "s",
-                   at < 0 ? "before the start" : "past the end");
+        return;
+    }
+
+    const bool is_before = offset < 0;
+    const int64_t distance = is_before ? (item - 1 - offset) / item : (offset - span) / item + 1;
+    sec_append(text, size, "%" PRId64 " element%s %s of", distance, distance == 1 ? "" : "s",
+               is_before ? "before the start" : "past the end");
 }

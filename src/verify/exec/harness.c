@@ -1,302 +1,323 @@
 #include "verify/exec/harness.h"
 
 #include "core/clock.h"
-#include "core/random.h"
 #include "core/text.h"
+#include "verify/exec/device_copies.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* All ones is a NaN in every float type. The finite canaries differ, so that copying one onto the other shows. */
-enum { NAN_BYTE = 0xff, READ_CANARY = 0x3d, WRITE_CANARY = 0x3c, NO_ROW_BYTE = 0x80 };
+/* Bytes that memory is filled with. */
+enum {
+    NAN_BYTE = 0xff,         /* all ones is a NaN in every float type */
+    READ_CANARY = 0x3d,      /* a small finite number, around what the kernel reads */
+    WRITE_CANARY = 0x3c,     /* another around what it writes, so that copying one canary onto the other shows */
+    INTEGER_FILL_BYTE = 0x80 /* a large negative integer, since all ones would be the valid row -1 */
+};
 
-static const sec_spec *spec_of(const sec_harness *rig, int k) { return &rig->subject->signature.tensor[k]; }
-static sec_buffer *gradient_of(const sec_harness *rig, int k) { return &rig->buffer[rig->tensors + k]; }
-static sec_buffer *rows_of(const sec_harness *rig, int k) { return &rig->buffer[2 * rig->tensors + k]; }
-static sec_buffer *workspace_of(const sec_harness *rig) { return &rig->buffer[rig->buffers - 1]; }
+static const uint32_t UNWRITTEN_INTEGER = INTEGER_FILL_BYTE * 0x01010101U;
 
-/* `pick` varies the layout from tensor to tensor, so that a kernel cannot get by with one tensor's strides. */
-static void lay_out(secant_tensor *tensor, sec_layout layout, uint64_t pick, bool is_upstream) {
-    bool permuted = layout == SEC_PERMUTED && pick % 2;
-    int64_t stride = layout == SEC_GAPS ? 2 + (int64_t)(pick % 2) : 1;
-    for (int step = 0; step < tensor->rank; step++) {
-        int axis = permuted ? step : tensor->rank - 1 - step;
-        bool shared =
-            layout == SEC_BROADCAST && is_upstream && (pick % 2 || step == (int)(pick / 2 % (uint64_t)tensor->rank));
-        tensor->stride[axis] = shared ? 0 : stride;
-        if (!shared) stride *= tensor->shape[axis];
-        if (layout == SEC_PITCHED && step == 0) stride += 1 + (int64_t)(pick % 5);
+/* Tells the monitor, if there is one, whose code is about to run. A built-in reference counts as the checker's own. */
+static void enter_phase(sec_harness *harness, sec_phase phase) {
+    sec_monitor *monitor = harness->subject->monitor;
+    if (!monitor) return;
+
+    if (harness->is_reference && phase != SEC_IN_CHECKER) {
+        const bool is_users = harness->launch.kernel == &harness->subject->user_reference;
+        phase = is_users ? SEC_IN_REFERENCE : SEC_IN_CHECKER;
     }
+    monitor->harness = harness;
+    monitor->calls++;
+    monitor->phase = (int)phase;
 }
 
-static int open_buffers(sec_harness *rig, const sec_case *at) {
-    sec_layout layout = rig->is_reference ? SEC_PACKED : at->layout;
-    uint64_t key = at->seed;
-    for (int d = 0; d < rig->subject->signature.dims; d++) key = sec_hash(key, (uint64_t)at->dim[d]);
-    for (int b = 0; b < 2 * rig->tensors; b++) {
-        int k = b % rig->tensors;
-        bool is_gradient = b >= rig->tensors;
-        const sec_spec *spec = spec_of(rig, k);
-        secant_tensor *tensor = is_gradient ? &rig->launch.din[k] : &rig->launch.in[k];
-        uint64_t pick = sec_hash(key, (uint64_t)b);
-        if (is_gradient && !(rig->differentiates && sec_spec_has_gradient(spec))) continue;
-        if (!is_gradient && k >= rig->inputs && spec->partner >= 0) {
-            *tensor = rig->launch.in[spec->partner];
-            continue;
-        }
-        lay_out(tensor, layout, pick, is_gradient && k >= rig->inputs);
-        SEC_TRY(
-            sec_buffer_open(&rig->buffer[b], tensor, layout == SEC_UNALIGNED ? 1 + (int)(pick % 3) : 0, rig->fence));
-        if (is_gradient && k < rig->inputs && rig->launch.rows[k].rank)
-            SEC_TRY(sec_buffer_open(rows_of(rig, k), &rig->launch.rows[k], 0, rig->fence));
-    }
-    return 0;
-}
-
-static void enter(sec_harness *rig, sec_phase phase) {
-    sec_watch *watch = rig->subject->watch;
-    if (!watch) return;
-    watch->rig = rig;
-    watch->calls++;
-    bool is_ours = rig->is_reference && rig->launch.kernel != &rig->subject->own;
-    watch->phase = is_ours || phase == SEC_IN_CHECKER ? SEC_IN_CHECKER
-                   : rig->is_reference                ? SEC_IN_REFERENCE
-                                                      : (int)phase;
-}
-
-static int leave(sec_harness *rig, const char *function, int status) {
-    enter(rig, SEC_IN_CHECKER);
+/* Turns the status of a call into a finding, if the kernel is to blame for it. */
+static int blame_kernel(const sec_harness *harness, const char *function, int status) {
+    sec_finding *finding = &harness->result->finding;
     if (status == SEC_FAULTED) {
-        sec_found(&rig->outcome->finding, SEC_CRASH, -1, false, "%s %s", function, sec_message());
-        SEC_PRINT(rig->outcome->finding.why,
-                  "run the replay with --no-isolate under compute-sanitizer to see the line");
+        sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", function, sec_message());
+        SEC_PRINT(finding->why, "run the replay with --no-isolate under compute-sanitizer to see the line");
         return SEC_FOUND;
     }
+
     if (status != SEC_KERNEL_ERROR) return status;
-    if (rig->is_reference) return SEC_FAIL("the reference %s", sec_message());
-    return sec_found(&rig->outcome->finding, SEC_ERROR_CODE, -1, false, "%s %s", function, sec_message());
+    if (harness->is_reference) return SEC_FAIL("the reference %s", sec_message());
+    return sec_found(finding, SEC_ERROR_CODE, SEC_NO_TENSOR, false, "%s %s", function, sec_message());
 }
 
-void sec_harness_share_partners(sec_harness *rig) {
-    for (int k = rig->inputs; k < rig->tensors; k++)
-        if (spec_of(rig, k)->partner >= 0) rig->launch.in[k].data = rig->launch.in[spec_of(rig, k)->partner].data;
-    rig->launch.call.workspace = rig->workspace.data;
+/* The kernel's `prepare` is shown no data, so that it cannot come to rely on pointers that training would change. */
+static int prepare(sec_harness *harness) {
+    const sec_signature *signature = &harness->subject->signature;
+    sec_launch *launch = &harness->launch;
+    for (int i = 0; i < signature->inputs; i++) {
+        launch->in[i].data = NULL;
+        launch->din[i].data = NULL;
+    }
+    for (int o = 0; o < signature->outputs; o++) {
+        launch->out[o].data = NULL;
+        launch->dout[o].data = NULL;
+    }
+
+    enter_phase(harness, SEC_IN_PREPARE);
+    const int status = sec_launch_prepare(launch);
+    enter_phase(harness, SEC_IN_CHECKER);
+    return blame_kernel(harness, "prepare", status);
 }
 
-/* `prepare` is promised no data, so it cannot come to rely on pointers that training would change. */
-static int prepare(sec_harness *rig) {
-    for (int b = 0; b < rig->buffers; b++) rig->input[b] = rig->buffer[b].tensor ? rig->buffer[b].tensor->data : NULL;
-    for (int k = 0; k < rig->tensors; k++) rig->launch.in[k].data = rig->launch.din[k].data = NULL;
-    enter(rig, SEC_IN_PREPARE);
-    int status = leave(rig, "prepare", sec_launch_prepare(&rig->launch));
-    for (int b = 0; b < rig->buffers; b++)
-        if (rig->buffer[b].tensor) rig->buffer[b].tensor->data = (void *)rig->input[b];
-    sec_harness_share_partners(rig);
-    return status;
+static sec_guard guard_for(const sec_harness *harness, const sec_device *device) {
+    if (harness->is_reference) return SEC_UNGUARDED;
+    return sec_device_is_host(device) ? SEC_GUARD_PAGES : SEC_RED_ZONES;
 }
 
-int sec_harness_open(sec_harness *rig, const sec_subject *subject, const secant_kernel *kernel, const sec_case *at,
-                 sec_case_result *outcome) {
+int sec_harness_open(sec_harness *harness, const sec_subject *subject, const secant_kernel *kernel,
+                     const sec_case *test_case, sec_case_result *result) {
     const sec_signature *signature = &subject->signature;
-    *rig = (sec_harness){.subject = subject,
-                     .outcome = outcome,
-                     .inputs = signature->inputs,
-                     .tensors = signature->inputs + signature->outputs,
-                     .buffers = 3 * signature->inputs + 2 * signature->outputs + 1,
-                     .is_reference = kernel != &subject->kernel,
-                     .differentiates = kernel->backward && subject->kernel.backward};
-    rig->buffer = SEC_NEW(&rig->pool, sec_buffer, rig->buffers);
-    rig->input = SEC_NEW(&rig->pool, const double *, rig->buffers);
-    if (rig->pool.failed) return SEC_FAILED;
-    sec_device *device = rig->is_reference ? (sec_device *)&subject->host : subject->device;
-    rig->memory.device = device;
-    rig->fence = rig->is_reference ? SEC_BARE : sec_device_is_host(device) ? SEC_GUARD_PAGES : SEC_RED_ZONES;
-    SEC_TRY(sec_launch_open(&rig->launch, device, kernel, signature, at->dim, rig->is_reference));
-    for (int a = 0; a < signature->attributes; a++) rig->launch.attribute[a].value = at->attribute[a];
-    SEC_TRY(open_buffers(rig, at));
-    SEC_TRY(prepare(rig));
-    if (!rig->launch.call.workspace_size) return 0;
-    if ((double)rig->launch.call.workspace_size > sec_memory_limit())
-        return SEC_FAIL("the workspace is too large for memory: %.3g GiB",
-                        (double)rig->launch.call.workspace_size / (1 << 30));
-    rig->workspace = sec_tensor(NULL, SEC_U8, 1, &(int64_t){(int64_t)rig->launch.call.workspace_size});
-    SEC_TRY(sec_buffer_open(workspace_of(rig), &rig->workspace, 0, rig->fence));
-    sec_harness_share_partners(rig);
+    const bool is_reference = kernel != &subject->kernel;
+    sec_device *device = is_reference ? (sec_device *)&subject->host : subject->device;
+    *harness = (sec_harness){
+        .subject = subject,
+        .result = result,
+        .is_reference = is_reference,
+        .has_backward = kernel->backward && subject->kernel.backward,
+        .device_memory.device = device,
+    };
+
+    SEC_TRY(sec_launch_open(&harness->launch, device, kernel, signature, test_case->dim, is_reference));
+    for (int a = 0; a < signature->attributes; a++) harness->launch.attribute[a].value = test_case->attribute[a];
+
+    sec_case laid_out = *test_case;
+    if (is_reference) laid_out.layout = SEC_PACKED;
+    harness->buffers =
+        (sec_call_buffers){.subject = subject, .launch = &harness->launch, .guard = guard_for(harness, device)};
+    SEC_TRY(sec_call_buffers_open(&harness->buffers, &laid_out, harness->has_backward));
+
+    SEC_TRY(prepare(harness));
+    SEC_TRY(sec_call_buffers_add_workspace(&harness->buffers));
+    sec_call_buffers_bind(&harness->buffers, SEC_HOST_MEMORY);
     return 0;
 }
 
-void sec_harness_close(sec_harness *rig) {
-    if (!rig->subject) return;
-    sec_memory_free(&rig->memory);
-    enter(rig, SEC_IN_DESTROY);
-    sec_launch_close(&rig->launch);
-    enter(rig, SEC_IN_CHECKER);
-    for (int b = 0; rig->buffer && b < rig->buffers; b++) sec_buffer_close(&rig->buffer[b]);
-    sec_pool_free(&rig->pool);
-    *rig = (sec_harness){0};
+void sec_harness_close(sec_harness *harness) {
+    if (!harness->subject) return;
+
+    sec_memory_free(&harness->device_memory);
+    enter_phase(harness, SEC_IN_DESTROY);
+    sec_launch_close(&harness->launch);
+    enter_phase(harness, SEC_IN_CHECKER);
+
+    sec_call_buffers_close(&harness->buffers);
+    *harness = (sec_harness){0};
 }
 
-static void put(const sec_harness *rig, const sec_buffer *buffer, const double *values, int canary) {
-    if (rig->careful) sec_buffer_surround(buffer, rig->fill == SEC_FILL_ZEROS ? canary : NAN_BYTE);
+static void set_canaries(const sec_harness *harness, const sec_call_buffer *buffer, int finite_canary) {
+    if (!harness->checks_writes) return;
+    sec_buffer_fill_canaries(&buffer->memory, harness->prefill == SEC_PREFILL_ZEROS ? finite_canary : NAN_BYTE);
+}
+
+static void store(const sec_harness *harness, const sec_call_buffer *buffer, const double *values, int finite_canary) {
+    set_canaries(harness, buffer, finite_canary);
     if (values)
-        sec_tensor_set(buffer->tensor, values);
+        sec_tensor_set(buffer->memory.tensor, values);
     else
-        sec_buffer_fill(buffer, 0);
+        sec_buffer_fill_elements(&buffer->memory, 0);
 }
 
-void sec_harness_set(sec_harness *rig, int k, const double *values) {
-    const sec_buffer *buffer = k < rig->inputs ? &rig->buffer[k] : gradient_of(rig, k);
-    if (k < rig->inputs) rig->input[k] = values;
-    if (buffer->tensor && !(k < rig->inputs && spec_of(rig, k)->partner >= 0)) put(rig, buffer, values, READ_CANARY);
+static bool is_updated_in_place(const sec_harness *harness, int input) {
+    return harness->subject->signature.tensor[input].partner >= 0;
 }
 
-static void prefill(const sec_harness *rig, const sec_buffer *buffer) {
-    const secant_tensor *tensor = buffer->tensor;
-    if (!tensor) return;
-    if (rig->careful) sec_buffer_surround(buffer, rig->fill == SEC_FILL_ZEROS ? WRITE_CANARY : NAN_BYTE);
-    sec_buffer_fill(buffer, rig->fill != SEC_POISON ? 0 : tensor->dtype == SECANT_I32 ? NO_ROW_BYTE : NAN_BYTE);
-    if (rig->fill != SEC_FILL_ONES || tensor->dtype == SEC_U8) return;
-    for (int64_t i = 0, count = secant_count(tensor); i < count; i++)
-        sec_from_double((char *)tensor->data + sec_tensor_offset(tensor, i) * sec_dtype(tensor->dtype)->size,
-                        tensor->dtype, &(double){1}, 1);
+void sec_harness_set_in(sec_harness *harness, int input, const double *values) {
+    harness->inputs[input] = values;
+    if (!is_updated_in_place(harness, input)) store(harness, &harness->buffers.in[input], values, READ_CANARY);
 }
 
-static void name_buffer(const sec_harness *rig, int b, char *text, size_t size) {
-    const char *name = spec_of(rig, b % rig->tensors)->name;
-    if (b == rig->buffers - 1)
-        sec_append(text, size, " the workspace");
-    else
-        sec_append(text, size, " %s%s",
-                   b < rig->tensors       ? ""
-                   : b < 2 * rig->tensors ? "the gradient of "
-                                          : "the rows of the gradient of ",
-                   name);
+void sec_harness_set_dout(sec_harness *harness, int output, const double *values) {
+    const sec_call_buffer *buffer = &harness->buffers.dout[output];
+    if (sec_call_buffer_is_used(buffer)) store(harness, buffer, values, READ_CANARY);
 }
 
-static int overrun(const sec_harness *rig, int b, const void *address, const char *function, const char *verb,
-                   sec_finding *finding) {
-    char place[160] = "";
-    sec_buffer_place(&rig->buffer[b], address, place, sizeof place);
-    name_buffer(rig, b, place, sizeof place);
-    return sec_found(finding, SEC_OVERRUN, b == rig->buffers - 1 ? -1 : b % rig->tensors, b >= rig->tensors, "%s %s %s",
-                     function, verb, place);
+void sec_harness_set_inputs(sec_harness *harness, const sec_arrays *arguments) {
+    for (int i = 0; i < harness->subject->signature.inputs; i++) sec_harness_set_in(harness, i, arguments->in[i]);
 }
 
-bool sec_harness_may_write(const sec_harness *rig, int b, bool backward) {
-    if (b == rig->buffers - 1) return true;
-    if (b < rig->tensors) return backward ? spec_of(rig, b)->saved : b >= rig->inputs || spec_of(rig, b)->partner >= 0;
-    return backward && b % rig->tensors < rig->inputs;
+void sec_harness_set_arguments(sec_harness *harness, const sec_arrays *arguments) {
+    sec_harness_set_inputs(harness, arguments);
+    for (int o = 0; o < harness->subject->signature.outputs; o++) sec_harness_set_dout(harness, o, arguments->dout[o]);
 }
 
-static int inspect(sec_harness *rig, bool backward) {
-    const char *function = backward ? "backward" : "forward";
-    sec_finding *finding = &rig->outcome->finding;
-    for (int b = 0; b < rig->buffers; b++) {
-        const sec_buffer *buffer = &rig->buffer[b];
-        if (!buffer->tensor) continue;
-        int64_t position = sec_harness_may_write(rig, b, backward) ? -1 : sec_buffer_changed(buffer);
-        if (position >= 0) {
-            char name[128] = "";
-            name_buffer(rig, b, name, sizeof name);
-            sec_found(finding, SEC_INPUT_MODIFIED, b % rig->tensors, b >= rig->tensors,
-                      "%s changed%s, which it may only read", function, name);
-            sec_finding_at(finding, buffer->tensor, position);
-            return SEC_FOUND;
-        }
-        const char *address = sec_buffer_trespass(buffer);
-        if (address) return overrun(rig, b, address, function, "wrote", finding);
+static void fill_with_ones(const secant_tensor *tensor) {
+    const double one = 1;
+    const int64_t count = secant_count(tensor);
+    for (int64_t i = 0; i < count; i++) {
+        char *element = (char *)tensor->data + sec_tensor_offset(tensor, i) * sec_dtype(tensor->dtype)->size;
+        sec_from_double(element, tensor->dtype, &one, 1);
     }
-    return 0;
 }
 
-int sec_harness_launch(sec_harness *rig, bool backward) {
+/* Fills a buffer that the next call is to write, if it is in use. */
+static void prefill(const sec_harness *harness, const sec_call_buffer *buffer) {
+    if (!sec_call_buffer_is_used(buffer)) return;
+    const secant_tensor *tensor = buffer->memory.tensor;
+    set_canaries(harness, buffer, WRITE_CANARY);
+
+    if (harness->prefill == SEC_PREFILL_NAN)
+        sec_buffer_fill_elements(&buffer->memory, tensor->dtype == SECANT_I32 ? INTEGER_FILL_BYTE : NAN_BYTE);
+    else if (harness->prefill == SEC_PREFILL_ONES && buffer->role != SEC_WORKSPACE_BUFFER)
+        fill_with_ones(tensor);
+    else
+        sec_buffer_fill_elements(&buffer->memory, 0);
+}
+
+static int launch_and_wait(sec_harness *harness, sec_pass pass) {
+    const bool is_backward = pass == SEC_BACKWARD_PASS;
     const double start = sec_now();
-    SEC_TRY(backward ? sec_launch_backward(&rig->launch) : sec_launch_forward(&rig->launch));
-    SEC_TRY(sec_device_finish(rig->launch.device));
-    rig->seconds[backward] = sec_now() - start;
+    SEC_TRY(is_backward ? sec_launch_backward(&harness->launch) : sec_launch_forward(&harness->launch));
+    SEC_TRY(sec_device_finish(harness->launch.device));
+
+    double *seconds = is_backward ? &harness->seconds.backward : &harness->seconds.forward;
+    *seconds = sec_now() - start;
     return 0;
 }
 
-static int call(sec_harness *rig, bool backward) {
-    for (int b = 0; rig->careful && b < rig->buffers; b++)
-        if (rig->buffer[b].tensor) SEC_TRY(sec_buffer_snapshot(&rig->buffer[b]));
-    if (!rig->is_reference) ++*(backward ? &rig->outcome->backwards : &rig->outcome->forwards);
-    enter(rig, backward ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
-    const int status = (rig->fence == SEC_RED_ZONES ? sec_harness_call_mirrored : sec_harness_launch)(rig, backward);
-    SEC_TRY(leave(rig, backward ? "backward" : "forward", status));
-    return rig->careful ? inspect(rig, backward) : 0;
+static int launch_on_device_copies(sec_harness *harness, sec_pass pass) {
+    sec_call_buffers *buffers = &harness->buffers;
+    const sec_copy_scope scope = harness->checks_writes ? SEC_COPY_ALL : SEC_COPY_NEEDED;
+    SEC_TRY(sec_copy_to_device(buffers, &harness->device_memory, pass, scope));
+
+    sec_call_buffers_bind(buffers, SEC_DEVICE_MEMORY);
+    const int status = launch_and_wait(harness, pass);
+    sec_call_buffers_bind(buffers, SEC_HOST_MEMORY);
+    if (status) return status;
+
+    return sec_copy_from_device(buffers, pass, scope);
 }
 
-int sec_harness_forward(sec_harness *rig) {
-    for (int k = 0; k < rig->tensors; k++) {
-        if (k >= rig->inputs)
-            prefill(rig, &rig->buffer[k]);
-        else if (spec_of(rig, k)->partner >= 0)
-            put(rig, &rig->buffer[k], rig->input[k], WRITE_CANARY);
+static void count_call(const sec_harness *harness, sec_pass pass) {
+    if (harness->is_reference) return;
+    if (pass == SEC_BACKWARD_PASS)
+        harness->result->backwards++;
+    else
+        harness->result->forwards++;
+}
+
+static int call_kernel(sec_harness *harness, sec_pass pass) {
+    if (harness->checks_writes) SEC_TRY(sec_call_buffers_take_snapshots(&harness->buffers));
+    harness->launch.call.checks_writes = harness->checks_writes;
+    count_call(harness, pass);
+
+    const bool has_own_memory = harness->buffers.guard == SEC_RED_ZONES;
+    enter_phase(harness, pass == SEC_BACKWARD_PASS ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
+    const int status = has_own_memory ? launch_on_device_copies(harness, pass) : launch_and_wait(harness, pass);
+    enter_phase(harness, SEC_IN_CHECKER);
+    SEC_TRY(blame_kernel(harness, sec_pass_name(pass), status));
+
+    if (!harness->checks_writes) return 0;
+    return sec_call_buffers_find_stray_write(&harness->buffers, pass, &harness->result->finding);
+}
+
+int sec_harness_forward(sec_harness *harness) {
+    const sec_signature *signature = &harness->subject->signature;
+    const sec_call_buffers *buffers = &harness->buffers;
+    for (int i = 0; i < signature->inputs; i++)
+        if (is_updated_in_place(harness, i)) store(harness, &buffers->in[i], harness->inputs[i], WRITE_CANARY);
+    for (int o = 0; o < signature->outputs; o++) prefill(harness, &buffers->out[o]);
+    if (harness->checks_writes) prefill(harness, buffers->workspace);
+
+    return call_kernel(harness, SEC_FORWARD_PASS);
+}
+
+int sec_harness_backward(sec_harness *harness) {
+    const sec_call_buffers *buffers = &harness->buffers;
+    const bool accumulates = harness->launch.kernel->flags & SECANT_ACCUMULATES;
+    for (int i = 0; i < harness->subject->signature.inputs; i++) {
+        if (!sec_call_buffer_is_used(&buffers->din[i])) continue;
+
+        const bool is_sparse = sec_call_buffer_is_used(&buffers->rows[i]);
+        if (accumulates && !is_sparse) {
+            const double *initial = harness->initial_din ? harness->initial_din->din[i] : NULL;
+            store(harness, &buffers->din[i], initial, WRITE_CANARY);
+        } else {
+            prefill(harness, &buffers->din[i]);
+            prefill(harness, &buffers->rows[i]);
+        }
     }
-    if (rig->careful) prefill(rig, workspace_of(rig));
-    return call(rig, false);
+
+    return call_kernel(harness, SEC_BACKWARD_PASS);
 }
 
-int sec_harness_backward(sec_harness *rig) {
-    bool accumulates = rig->launch.kernel->flags & SECANT_ACCUMULATES;
-    for (int k = 0; k < rig->inputs; k++) {
-        if (!gradient_of(rig, k)->tensor) continue;
-        if (accumulates && !rows_of(rig, k)->tensor)
-            put(rig, gradient_of(rig, k), rig->start ? rig->start[k] : NULL, WRITE_CANARY);
-        else
-            prefill(rig, gradient_of(rig, k));
-        prefill(rig, rows_of(rig, k));
-    }
-    return call(rig, true);
+void sec_harness_get_out(const sec_harness *harness, int output, double *values) {
+    sec_tensor_get(&harness->launch.out[output], values);
 }
 
-static int densify(sec_harness *rig, int k, double *dense) {
-    const secant_tensor *sparse = &rig->launch.din[k], *whole = &rig->launch.in[k];
+void sec_harness_get_dout(const sec_harness *harness, int output, double *values) {
+    sec_tensor_get(&harness->launch.dout[output], values);
+}
+
+void sec_harness_overwrite_out(sec_harness *harness, int output, const double *values) {
+    sec_tensor_set(&harness->launch.out[output], values);
+}
+
+static int report_bad_row(const sec_harness *harness, int input, int64_t entry, int32_t row) {
+    const sec_diagnosis diagnosis = (uint32_t)row == UNWRITTEN_INTEGER ? SEC_UNWRITTEN : SEC_OVERRUN;
+    return sec_found(&harness->result->finding, diagnosis, input, true,
+                     "entry %" PRId64 " of the rows of the gradient of %s is %d, which is neither -1 nor a row", entry,
+                     sec_subject_tensor_name(harness->subject, input), row);
+}
+
+/* Adds each row of a sparse gradient to the row of the dense gradient that it names. */
+static int scatter_rows(const sec_harness *harness, int input, const double *sparse, double *dense) {
+    const secant_tensor *whole = &harness->launch.in[input];
     const int64_t width = secant_count(whole) / whole->shape[0];
-    const int32_t *rows = rig->launch.rows[k].data;
-    double *values = malloc((size_t)secant_count(sparse) * sizeof *values);
-    int status = values ? 0 : SEC_FAIL("the shape is too large for memory");
-    if (values) sec_tensor_get(sparse, values);
+    const int64_t entries = harness->launch.din[input].shape[0];
+    const int32_t *rows = harness->launch.rows[input].data;
+
     memset(dense, 0, (size_t)secant_count(whole) * sizeof *dense);
-    for (int64_t r = 0; !status && r < sparse->shape[0]; r++) {
-        if (rows[r] < -1 || rows[r] >= whole->shape[0])
-            status = sec_found(
-                &rig->outcome->finding, rows[r] == (int32_t)(NO_ROW_BYTE * 0x01010101U) ? SEC_UNWRITTEN : SEC_OVERRUN,
-                k, true, "entry %" PRId64 " of the rows of the gradient of %s is %d, which is neither -1 nor a row", r,
-                spec_of(rig, k)->name, rows[r]);
-        for (int64_t j = 0; !status && rows[r] >= 0 && j < width; j++)
-            dense[rows[r] * width + j] += values[r * width + j];
+    for (int64_t entry = 0; entry < entries; entry++) {
+        const int32_t row = rows[entry];
+        if (row == -1) continue;
+        if (row < 0 || row >= whole->shape[0]) return report_bad_row(harness, input, entry, row);
+        for (int64_t j = 0; j < width; j++) dense[row * width + j] += sparse[entry * width + j];
     }
-    free(values);
+    return 0;
+}
+
+int sec_harness_get_din(const sec_harness *harness, int input, double *values) {
+    const secant_tensor *gradient = &harness->launch.din[input];
+    if (!sec_call_buffer_is_used(&harness->buffers.rows[input])) {
+        sec_tensor_get(gradient, values);
+        return 0;
+    }
+
+    double *sparse = malloc((size_t)secant_count(gradient) * sizeof *sparse);
+    if (!sparse) return SEC_FAIL("the shape is too large for memory");
+    sec_tensor_get(gradient, sparse);
+    const int status = scatter_rows(harness, input, sparse, values);
+    free(sparse);
     return status;
 }
 
-int sec_harness_get(sec_harness *rig, int k, double *values) {
-    if (k < rig->inputs && rows_of(rig, k)->tensor) return densify(rig, k, values);
-    sec_tensor_get(k < rig->inputs ? &rig->launch.din[k] : &rig->launch.in[k], values);
-    return 0;
-}
-
-int sec_harness_run(sec_harness *rig, double *const *arguments, double *const *results) {
-    bool wants_gradient = false;
-    for (int k = 0; k < rig->tensors; k++) sec_harness_set(rig, k, arguments[k]);
-    SEC_TRY(sec_harness_forward(rig));
-    for (int k = 0; k < rig->tensors; k++) {
-        if (results[k] && k >= rig->inputs) SEC_TRY(sec_harness_get(rig, k, results[k]));
-        wants_gradient |= results[k] && k < rig->inputs;
-    }
-    if (!rig->differentiates || !wants_gradient) return 0;
-    SEC_TRY(sec_harness_backward(rig));
-    for (int k = 0; k < rig->inputs; k++)
-        if (results[k]) SEC_TRY(sec_harness_get(rig, k, results[k]));
-    return 0;
-}
-
-bool sec_harness_explain_fault(const sec_harness *rig, const void *address, sec_finding *finding) {
-    const char *function = rig->subject->watch->phase == SEC_IN_BACKWARD ? "backward" : "forward";
-    for (int b = 0; b < rig->buffers; b++)
-        if (sec_buffer_guards(&rig->buffer[b], address))
-            return overrun(rig, b, address, function, "touched memory", finding);
+static bool asks_for_gradient(const sec_signature *signature, const sec_arrays *results) {
+    for (int i = 0; i < signature->inputs; i++)
+        if (results->din[i]) return true;
     return false;
+}
+
+int sec_harness_run(sec_harness *harness, const sec_arrays *arguments, const sec_arrays *results) {
+    const sec_signature *signature = &harness->subject->signature;
+    sec_harness_set_arguments(harness, arguments);
+
+    SEC_TRY(sec_harness_forward(harness));
+    for (int o = 0; o < signature->outputs; o++)
+        if (results->out[o]) sec_harness_get_out(harness, o, results->out[o]);
+    if (!harness->has_backward || !asks_for_gradient(signature, results)) return 0;
+
+    SEC_TRY(sec_harness_backward(harness));
+    for (int i = 0; i < signature->inputs; i++)
+        if (results->din[i]) SEC_TRY(sec_harness_get_din(harness, i, results->din[i]));
+    return 0;
+}
+
+bool sec_harness_explain_fault(const sec_harness *harness, const void *address, sec_finding *finding) {
+    const sec_pass pass = harness->subject->monitor->phase == SEC_IN_BACKWARD ? SEC_BACKWARD_PASS : SEC_FORWARD_PASS;
+    return sec_call_buffers_explain_fault(&harness->buffers, pass, address, finding);
 }

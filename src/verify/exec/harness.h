@@ -1,53 +1,81 @@
-/* A rig runs one kernel at one case. It owns the buffers, and takes and gives row-major doubles. */
+/* A harness calls one kernel at one test case. It owns the kernel's memory, and takes and gives row-major doubles, so
+ * that no check has to know the kernel's dtype, layout or device.
+ *
+ * A call returns SEC_FOUND if the kernel reports a failure or breaks the contract, with the finding in the case's
+ * result, and SEC_UNSUPPORTED if the kernel declines its arguments. */
 #ifndef SEC_VERIFY_EXEC_HARNESS_H
 #define SEC_VERIFY_EXEC_HARNESS_H
 
-#include "device/launch.h"
-#include "verify/exec/guarded_buffer.h"
-#include "verify/case/case.h"
+#include "verify/case/case_result.h"
+#include "verify/exec/call_buffers.h"
 
-/* What results hold before a call. With ZEROS the canaries are finite; otherwise they are NaN. */
-typedef enum { SEC_POISON, SEC_FILL_ZEROS, SEC_FILL_ONES } sec_fill;
+/* What the results and the workspace hold before a call. */
+typedef enum {
+    SEC_PREFILL_NAN,   /* with NaN as canaries */
+    SEC_PREFILL_ZEROS, /* with finite canaries */
+    SEC_PREFILL_ONES   /* with NaN as canaries, and zeros in the workspace */
+} sec_prefill;
 
 typedef struct sec_harness {
-    const sec_subject *subject;
-    sec_case_result *outcome;
+    /* Settings, which may be changed between calls. */
+    sec_prefill prefill;
+    bool checks_writes;            /* set the canaries before each call, and look for stray writes after it */
+    const sec_arrays *initial_din; /* what a backward pass that accumulates is to add to; NULL for zeros */
+
+    const sec_subject *subject; /* NULL while the harness is not open */
+    sec_case_result *result;
+    bool is_reference;
+    bool has_backward;
+    sec_pass_seconds seconds; /* of the latest calls, without any copies */
+
     sec_launch launch;
-    int inputs, tensors, buffers;
-    bool is_reference, differentiates;
-    sec_fill fill;
-    bool careful;         /* after each call, look at all that it was not to touch */
-    double *const *start; /* what an accumulating backward is to add to; NULL for zeros */
-    const double **input; /* the last values set, since a call in place uses them up */
-    sec_buffer *buffer;   /* the values, the gradients, the rows, then the workspace */
-    secant_tensor workspace;
-    double seconds[2]; /* of the latest forward and backward, without any copies */
-    sec_fence fence;
-    sec_memory memory; /* of the mirrors */
-    sec_pool pool;
+    sec_call_buffers buffers;
+    sec_memory device_memory;
+    const double *inputs[SEC_MAX_TENSORS]; /* as they were last set, since a call in place overwrites its input */
 } sec_harness;
 
-/* `kernel` is the subject's own or one of its references. A rig is closed even if opening it failed. */
-int sec_harness_open(sec_harness *rig, const sec_subject *subject, const secant_kernel *kernel, const sec_case *at,
-                 sec_case_result *outcome);
-void sec_harness_close(sec_harness *rig);
+/* Opens a harness for the subject's kernel or for one of its references. A reference always gets packed tensors.
+ * A harness must stay at its address, and is closed even if opening it failed. */
+int sec_harness_open(sec_harness *harness, const sec_subject *subject, const secant_kernel *kernel,
+                     const sec_case *test_case, sec_case_result *result);
 
-/* Sets argument k; NULL is zeros. The values of an input that is updated in place must outlive the next forward. */
-void sec_harness_set(sec_harness *rig, int k, const double *values);
-int sec_harness_forward(sec_harness *rig);
-int sec_harness_backward(sec_harness *rig);
-int sec_harness_get(sec_harness *rig, int k, double *values);
+/* Does nothing to a harness that is all zero. */
+void sec_harness_close(sec_harness *harness);
 
-/* Sets every argument, runs forward and any backward, and gets each result that has an array. */
-int sec_harness_run(sec_harness *rig, double *const *arguments, double *const *results);
+/* Sets an input; NULL stands for zeros. If the kernel updates it in place, the values must last until it is set again.
+ */
+void sec_harness_set_in(sec_harness *harness, int input, const double *values);
 
-/* Fills in a finding if a faulting address lies in a guard page. */
-bool sec_harness_explain_fault(const sec_harness *rig, const void *address, sec_finding *finding);
+/* Sets the upstream gradient of an output; NULL stands for zeros. */
+void sec_harness_set_dout(sec_harness *harness, int output, const double *values);
 
-/* For the rig's two files. The first points outputs in place, and the call's workspace, at their buffers. */
-void sec_harness_share_partners(sec_harness *rig);
-bool sec_harness_may_write(const sec_harness *rig, int buffer, bool backward);
-int sec_harness_launch(sec_harness *rig, bool backward);
-int sec_harness_call_mirrored(sec_harness *rig, bool backward);
+/* Sets every input from `in`. */
+void sec_harness_set_inputs(sec_harness *harness, const sec_arrays *arguments);
+
+/* Sets every input from `in`, and every upstream gradient from `dout`. */
+void sec_harness_set_arguments(sec_harness *harness, const sec_arrays *arguments);
+
+int sec_harness_forward(sec_harness *harness);
+
+/* Must follow a forward pass. */
+int sec_harness_backward(sec_harness *harness);
+
+void sec_harness_get_out(const sec_harness *harness, int output, double *values);
+
+/* Gives an input's gradient, dense even if the kernel's is sparse. A sparse row that is out of range is a finding. */
+int sec_harness_get_din(const sec_harness *harness, int input, double *values);
+
+/* Gives an upstream gradient as the kernel sees it. In a broadcast layout that differs from what was set. */
+void sec_harness_get_dout(const sec_harness *harness, int output, double *values);
+
+/* Changes an output between the forward pass and the backward pass that reads it. */
+void sec_harness_overwrite_out(sec_harness *harness, int output, const double *values);
+
+/* Sets the arguments, calls the kernel, and fills those arrays of `out` and `din` in `results` that are not NULL.
+ * It leaves out the backward pass if no gradient is asked for. */
+int sec_harness_run(sec_harness *harness, const sec_arrays *arguments, const sec_arrays *results);
+
+/* For a signal handler: returns whether a faulting address lies in a guard page, and if so fills in the finding. */
+bool sec_harness_explain_fault(const sec_harness *harness, const void *address, sec_finding *finding);
 
 #endif

@@ -1,268 +1,327 @@
-/* The gradient check with no reference: finds a step for each input, then decides which batches to spend on it. */
-#include "core/random.h"
-#include "verify/gradient/stencil.h"
+#include "verify/gradient/gradcheck.h"
 
-#include <math.h>
+#include "verify/checks/thresholds.h"
+#include "verify/gradient/confirm.h"
+#include "verify/gradient/step_search.h"
+#include "verify/gradient/zero_gradient.h"
 
-enum { SUSPICIOUS = 2, PLAINLY_WRONG = 30, MANY_ELEMENTS = 1 << 21, SMALL_JACOBIAN = 2500, FEW_OUTPUTS = 16, EDGE = 4 };
-
-/* A resolution at which a gradient that is 1% off is sure to fail. */
-static const double SHARP = 3e-3;
-
-/* What a step shows of the outputs. */
+/* The check of one input's gradient, as the passes hand it on to each other. */
 typedef struct {
-    sec_reach reach;
-    double quality;       /* concave in each output's bits, so that seeing all of them beats seeing some sharply */
-    double bits;          /* their mean, over the outputs that moved */
-    double usable, clean; /* the shares with a finite bar, and with one near the rounding */
-} view;
+    sec_directional_test *test;
+    sec_function *function;
+    const sec_case_run *run;
+    sec_sharpness *sharpness; /* in the case's result */
+    bool has_user_inputs;
 
-static int look(sec_slopes *s, double h, double floor, view *seen) {
-    const double *slope = s->slope[0], *bar = s->bar[0], first = sec_slopes_first_step(s), eps = pow(4 * first, 5);
-    double moved = 0, samples = 0;
-    *seen = (view){.reach = {h, floor, 0, s->n, NULL, false}};
-    sec_slopes_aim(s, &seen->reach, sec_hash(s->trial->at->seed, ~(uint64_t)s->k));
-    SEC_TRY(sec_slopes_stencil(s, 1, s->level, h > first, s->slope[0], s->bar[0]));
-    for (int64_t j = 0; j < s->m; j += (s->m / 512) | 1, samples++) {
-        if (isinf(bar[j])) continue;
-        double bits = bar[j] > 0 ? fmax(0, log2(fabs(slope[j]) / bar[j])) : 0;
-        seen->quality += 1 + log1p(bits);
-        seen->bits += bits;
-        seen->usable++;
-        seen->clean += bar[j] <= 32 * eps * (fabs(s->y[j]) + s->level[j] + 3 * fabs(slope[j]));
-        moved += bar[j] > 0;
-    }
-    seen->quality /= samples;
-    seen->usable /= samples;
-    seen->clean /= samples;
-    seen->bits /= fmax(moved, 1);
+    /* From the main pass. The other passes vary its plan. */
+    sec_test_plan plan;
+    double main_resolution;
+    double main_coverage;
+    bool has_rough_outputs;
+
+    double latest_coverage; /* of the main pass, or of the proportional one if that has run */
+    bool seems_zero;        /* some pass saw no slope */
+} input_check;
+
+static bool has_nan(const double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(values[i])) return true;
+    return false;
+}
+
+/* A step that was shortened until a kink hid in the rounding hides a slope too, so that a faint signal there does not
+ * suggest a gradient of zero. */
+static bool shows_no_slope(const input_check *check, const sec_test_plan *plan, const sec_judgement *judgement) {
+    const sec_score *score = &judgement->score;
+    if (score->gap >= SEC_NOISE_GAP || judgement->has_seen_slope) return false;
+    if (score->signal == 0) return true;
+    return score->signal < SEC_NOISE_GAP && plan->step.size >= sec_standard_step_size(check->function);
+}
+
+/* Records how sharp a test that passed was, if it covered most of the input and of the outputs. */
+static void record_resolution(input_check *check, const sec_test_plan *plan, const sec_judgement *judgement) {
+    const sec_score *score = &judgement->score;
+    if (score->coverage < SEC_LEAST_COVERAGE || !score->moves_most_inputs) return;
+
+    /* Elements with a NaN gradient do not move, and on the user's inputs no other case will judge them. */
+    if (check->has_user_inputs && has_nan(check->function->case_gradient, check->function->count)) return;
+
+    check->sharpness->resolution = fmin(check->sharpness->resolution, SEC_GAP_LIMIT / score->signal);
+    if (shows_no_slope(check, plan, judgement)) check->seems_zero = true;
+}
+
+static int test_and_record(input_check *check, const sec_test_plan *plan, double *coverage) {
+    sec_judgement judgement;
+    SEC_TRY(sec_test_and_judge(check->test, plan, &judgement));
+
+    record_resolution(check, plan, &judgement);
+    *coverage = judgement.score.coverage;
     return 0;
 }
 
-/* Shortens the step while truncation or kinks show, and otherwise lengthens it while that helps. */
-static int climb(sec_slopes *s, double floor, view *best) {
-    const double first = sec_slopes_first_step(s);
-    view next;
-    SEC_TRY(look(s, first, floor, best));
-    for (double h = first / 8; best->clean < 0.9 && h >= 4 * s->eps; h /= 8) {
-        SEC_TRY(look(s, h, floor, &next));
-        if (next.quality > best->quality)
-            *best = next;
-        else if (best->usable > 0.75)
-            break;
-    }
-    for (double h = first; best->reach.h >= first && best->bits < 24 && h < (best->bits < 4 ? 1000 : 0.3);) {
-        h = h < 0.3 ? fmin(h * (best->bits < 4 ? 64 : 8), 0.3) : h * 16;
-        SEC_TRY(look(s, h, floor, &next));
-        if (next.quality > best->quality + 0.01)
-            *best = next;
-        else if (best->bits >= 4 || next.usable < 0.9)
-            break;
-    }
+static bool is_huge(const input_check *check) {
+    return check->run->elements > SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS;
+}
+
+/* The main pass: all elements of the input against all outputs, at the best step. */
+static int test_whole_input(input_check *check) {
+    sec_rated_step best;
+    SEC_TRY(sec_search_step(check->function, &best));
+    check->has_rough_outputs = best.usable_fraction < SEC_FULL_COVERAGE;
+
+    const bool saves_calls = is_huge(check) && !check->run->test_case->forces_gradcheck;
+    check->plan = (sec_test_plan){
+        .step = best.step,
+        .directions = saves_calls ? SEC_FEWER_DIRECTIONS : SEC_DIRECTIONS,
+        .first_output = 0,
+        .end_output = check->function->y.count,
+    };
+    SEC_TRY(test_and_record(check, &check->plan, &check->main_coverage));
+
+    check->latest_coverage = check->main_coverage;
+    check->main_resolution = check->sharpness->resolution;
     return 0;
 }
 
-/* A reading that looks wrong is taken again, generously and in fresh directions. Only that one can fail. If that is
- * too blunt to show what was seen, as when backward changes within the step, shorter steps get a turn. */
-static int settle(sec_slopes *s, sec_batch batch, sec_reading *reading) {
-    const sec_reading first = *reading;
-    batch.generous = true;
-    batch.directions = SEC_MAX_DIRECTIONS;
-    if (first.score > SUSPICIOUS) SEC_TRY(sec_slopes_read(s, &batch, reading));
-    for (int turn = 0; turn < 2 && first.score > PLAINLY_WRONG && reading->score <= SEC_SCORE_LIMIT &&
-                       reading->signal * first.score < SEC_SCORE_LIMIT * first.signal;
-         turn++) {
-        sec_reading shorter;
-        batch.reach.h /= 8;
-        if (turn)
-            batch.reach.floor =
-                batch.reach.floor > 0 && sec_typical(s->trial->argument[s->k], s->n) > 0 ? 0 : batch.reach.floor;
-        if (batch.reach.h < 16 * s->eps) break;
-        SEC_TRY(sec_slopes_read(s, &batch, &shorter));
-        if (shorter.score > SEC_SCORE_LIMIT || (shorter.signal > reading->signal && shorter.coverage >= 0.5))
-            *reading = shorter;
+static bool has_several_outputs(const input_check *check) {
+    return check->function->y.ranges > 1 && !is_huge(check);
+}
+
+static sec_test_plan plan_for_output(const input_check *check, int range) {
+    sec_test_plan plan = check->plan;
+    plan.directions = SEC_FEWER_DIRECTIONS;
+    plan.first_output = check->function->y.range[range].first;
+    plan.end_output = check->function->y.range[range].end;
+    return plan;
+}
+
+/* A fault in the gradient from a small output tensor may drown beside a large one, so each is also seeded alone. All
+ * are scored before any is judged, since that reuses the slopes of the main pass, which a confirming test would
+ * replace. */
+static int test_each_output_alone(input_check *check) {
+    const int outputs = check->function->y.ranges;
+    sec_score scores[SEC_MAX_TENSORS];
+    for (int r = 0; r < outputs; r++) {
+        const sec_test_plan plan = plan_for_output(check, r);
+        SEC_TRY(sec_directional_test_rescore(check->test, &plan, &scores[r]));
     }
-    reading->is_blinded = first.signal > PLAINLY_WRONG && first.score > PLAINLY_WRONG;
-    s->trial->outcome->share = fmax(s->trial->outcome->share, reading->score / SEC_SCORE_LIMIT);
-    return reading->score <= SEC_SCORE_LIMIT ? 0 : sec_slopes_accuse(s, &batch, reading);
-}
 
-static int judge(sec_slopes *s, sec_batch batch, sec_reading *reading) {
-    SEC_TRY(sec_slopes_read(s, &batch, reading));
-    return settle(s, batch, reading);
-}
-
-/* The slopes of `batch` must be the latest. */
-static int judge_outputs_alone(sec_slopes *s, sec_batch batch) {
-    sec_reading readings[SEC_MAX_TENSORS] = {0};
-    batch.directions = 2;
-    for (int pass = 0; pass < 2; pass++)
-        for (int k = s->trial->inputs; k < s->trial->tensors; k++) {
-            batch.first = s->offset[k];
-            batch.end = s->offset[k + 1];
-            if (batch.first == batch.end || batch.end - batch.first == s->m) continue;
-            SEC_TRY(pass == 0 ? sec_slopes_reread(s, &batch, &readings[k]) : settle(s, batch, &readings[k]));
-        }
-    return 0;
-}
-
-/* One input element against one output element at a time. */
-static int judge_jacobian(sec_slopes *s, sec_batch batch) {
-    sec_reading reading;
-    batch.directions = 2;
-    for (int64_t i = 0; i < s->n; i++) {
-        batch.reach.first = i;
-        batch.reach.end = i + 1;
-        for (int64_t j = 0; j < s->m; j++) {
-            batch.first = j;
-            batch.end = j + 1;
-            bool fresh = j == 0 || reading.score < 0;
-            SEC_TRY(fresh ? sec_slopes_read(s, &batch, &reading) : sec_slopes_reread(s, &batch, &reading));
-            bool spoils = reading.score > SUSPICIOUS;
-            SEC_TRY(settle(s, batch, &reading));
-            reading.score = spoils ? -1 : 0;
-        }
+    for (int r = 0; r < outputs; r++) {
+        const sec_test_plan plan = plan_for_output(check, r);
+        sec_judgement judgement;
+        SEC_TRY(sec_judge_score(check->test, &plan, &scores[r], &judgement));
     }
     return 0;
 }
 
-/* A step that was shortened until a kink hid in the rounding hides the slope too, so it cannot show that there is none.
- */
-static void record(sec_slopes *s, const sec_batch *batch, const sec_reading *reading) {
-    sec_case_result *outcome = s->trial->outcome;
-    int64_t moving = 0;
-    for (int64_t i = 0; i < s->n; i++) {
-        if (isnan(s->trial->result[s->k][i]) && sec_subject_is_given(s->trial->subject)) return;
-        moving += s->step[i] != 0;
-    }
-    if (reading->coverage < 0.5 || 2 * moving < s->n) return;
-    outcome->resolution[s->k] = fmin(outcome->resolution[s->k], SEC_SCORE_LIMIT / reading->signal);
-    s->seems_flat |= reading->score < 1.5 && !reading->is_blinded &&
-                     (reading->signal == 0 || (reading->signal < 1.5 && batch->reach.h >= sec_slopes_first_step(s)));
+static bool is_coarse_reduction(const input_check *check) {
+    const bool reduces = check->function->y.count <= SEC_FEW_OUTPUTS && check->function->count > SEC_FEW_OUTPUTS;
+    return reduces && check->main_resolution > SEC_SHARP_REDUCTION;
 }
 
-/* A few outputs sum many inputs, whose steps mostly cancel. Steps along the gradient add up instead. */
-static int judge_aligned(sec_slopes *s, sec_batch batch) {
-    sec_reading reading;
-    double *signs = SEC_NEW(&s->pool, double, s->n);
-    if (!signs) return SEC_FAILED;
-    for (int64_t j = 0; j < s->m; j++) s->v[j] = copysign(s->v[j], sec_jitter(s->trial->at->seed, (uint64_t)j));
-    SEC_TRY(sec_slopes_backward(s, s->trial->argument[s->k], signs));
-    batch.reach.signs = signs;
-    batch.reach.h = fmin(batch.reach.h, sec_slopes_first_step(s));
-    SEC_TRY(judge(s, batch, &reading));
-    if (reading.signal > 1.5) record(s, &batch, &reading);
+/* Where a few outputs sum many inputs, as in a loss, random moves mostly cancel. Moves along the gradient add up. */
+static int test_along_gradient(input_check *check) {
+    sec_function *function = check->function;
+    double *upstream = SEC_NEW(&function->pool, double, function->y.count);
+    double *gradient = SEC_NEW(&function->pool, double, function->count);
+    if (function->pool.failed) return SEC_FAILED;
+
+    /* These are the signs that the test will give its upstream gradient. */
+    for (int64_t j = 0; j < function->y.count; j++)
+        upstream[j] = copysign(check->test->upstream[j], sec_jitter(check->run->test_case->seed, (uint64_t)j));
+    SEC_TRY(sec_function_backward(function, upstream, gradient));
+
+    sec_test_plan plan = check->plan;
+    plan.step.signs = gradient;
+    plan.step.size = fmin(plan.step.size, sec_standard_step_size(function));
+    sec_judgement judgement;
+    SEC_TRY(sec_test_and_judge(check->test, &plan, &judgement));
+
+    /* The kernel chose this direction, so finding no slope along it shows nothing. */
+    if (judgement.score.signal > SEC_NOISE_GAP) record_resolution(check, &plan, &judgement);
     return 0;
 }
 
-/* A sweep has many cases, but the user's own inputs are one, which must resolve the gradient alone. While it is blunt,
- * or some outputs have no weight, other steps get a turn. */
-static int judge_further(sec_slopes *s, sec_batch batch, double coverage) {
-    static const double factors[] = {1. / 8, 4, 1. / 64, 1. / 512};
-    const double *resolution = &s->trial->outcome->resolution[s->k], h = batch.reach.h;
-    sec_reading reading;
-    for (int k = 0; k < SEC_COUNT(factors) && !s->trial->outcome->flat[s->k]; k++) {
-        batch.reach.h = h * factors[k];
-        if (!(*resolution > SHARP || (coverage < 1 && factors[k] < 1)) || batch.reach.h < 16 * s->eps ||
-            batch.reach.h > 1)
+static bool has_unjudged_outputs(const input_check *check) {
+    return check->has_rough_outputs || check->latest_coverage < SEC_FULL_COVERAGE;
+}
+
+/* Outputs are often rough because of a kink or a pole at zero, which a move in proportion to each element never
+ * crosses. */
+static int test_with_proportional_step(input_check *check) {
+    sec_rated_step best;
+    SEC_TRY(sec_search_proportional_step(check->function, &best));
+
+    sec_test_plan plan = check->plan;
+    plan.step = best.step;
+    return test_and_record(check, &plan, &check->latest_coverage);
+}
+
+static bool may_be_rightly_zero(const input_check *check) {
+    return check->seems_zero && !check->sharpness->is_rightly_zero;
+}
+
+/* A gradient of zero has no resolution, so it needs another kind of evidence. */
+static int test_for_zero_gradient(input_check *check) {
+    return sec_is_gradient_rightly_zero(check->function, check->test->upstream, &check->sharpness->is_rightly_zero);
+}
+
+static bool is_the_only_case(const input_check *check) {
+    return check->has_user_inputs && !check->sharpness->is_rightly_zero;
+}
+
+/* A sweep has many cases, but the user's own inputs are one case, which must resolve the gradient alone. Other steps
+ * get a turn while its resolution is low, and shorter ones also while some outputs have had no weight. */
+static int test_other_step_sizes(input_check *check) {
+    const double shorter = 1 / SEC_STEP_RATIO;
+    const double factors[] = {shorter, SEC_STEP_RATIO / 2, shorter * shorter, shorter * shorter * shorter};
+    double best_coverage = check->main_coverage;
+
+    for (int f = 0; f < SEC_COUNT(factors); f++) {
+        sec_test_plan plan = check->plan;
+        plan.step.size *= factors[f];
+        if (plan.step.size < SEC_SHORTEST_TESTED_STEP * check->function->x_precision.eps || plan.step.size > 1)
             continue;
-        SEC_TRY(judge(s, batch, &reading));
-        record(s, &batch, &reading);
-        coverage = fmax(coverage, reading.coverage);
+
+        const bool may_cover_more = best_coverage < 1 && factors[f] < 1;
+        if (check->sharpness->resolution <= SEC_SHARP_RESOLUTION && !may_cover_more) continue;
+
+        double coverage;
+        SEC_TRY(test_and_record(check, &plan, &coverage));
+        best_coverage = fmax(best_coverage, coverage);
     }
     return 0;
 }
 
-static int choose_step(sec_slopes *s, view *best) {
-    const double typical = sec_typical(s->trial->argument[s->k], s->n);
-    view absolute;
-    SEC_TRY(climb(s, typical ? typical : 1, best));
-    if (!typical || typical > 1. / 16 || best->bits > 0.7 * log2(sec_slopes_first_step(s) / s->eps)) return 0;
-    SEC_TRY(climb(s, 1, &absolute));
-    if (absolute.quality > best->quality) *best = absolute;
+static bool may_have_ties(const input_check *check) {
+    if (check->has_user_inputs) return has_unjudged_outputs(check) || check->main_resolution > SEC_SHARP_RESOLUTION;
+    return check->run->test_case->values == SEC_TIES && has_unjudged_outputs(check);
+}
+
+/* A maximum has a kink at a tie, but is smooth along a direction that keeps the tie. So the tied elements may share the
+ * gradient in any way, but their shares must add up. */
+static int test_keeping_ties(input_check *check) {
+    sec_test_plan plan = check->plan;
+    plan.step = sec_step_of_all(check->function, sec_standard_step_size(check->function) / SEC_STEP_RATIO, 0);
+    plan.step.keeps_ties = true;
+
+    sec_judgement judgement;
+    SEC_TRY(sec_test_and_judge(check->test, &plan, &judgement));
+    if (check->has_user_inputs) record_resolution(check, &plan, &judgement);
     return 0;
 }
 
-static int judge_input(sec_slopes *s) {
-    const sec_case_run *trial = s->trial;
-    const bool is_given = sec_subject_is_given(trial->subject);
-    view wide, relative;
-    sec_reading reading;
-    s->seems_flat = false;
-    SEC_TRY(choose_step(s, &wide));
-    sec_batch batch = {wide.reach, trial->elements > MANY_ELEMENTS && !trial->at->differences ? 2 : 4, 0, s->m, false};
-    SEC_TRY(judge(s, batch, &reading));
-    record(s, &batch, &reading);
-    if (trial->elements <= MANY_ELEMENTS) SEC_TRY(judge_outputs_alone(s, batch));
-    const double resolution = trial->outcome->resolution[s->k], coverage = reading.coverage;
-    if (s->m <= FEW_OUTPUTS && s->n > FEW_OUTPUTS && resolution > 1e-3) SEC_TRY(judge_aligned(s, batch));
-    /* Steps in proportion to each element cross no kink or pole at zero. */
-    if (wide.usable < 0.99 || reading.coverage < 0.99) {
-        sec_batch near = batch;
-        SEC_TRY(climb(s, 0, &relative));
-        near.reach = relative.reach;
-        SEC_TRY(judge(s, near, &reading));
-        record(s, &near, &reading);
-    }
-    if (s->seems_flat && !trial->outcome->flat[s->k]) SEC_TRY(sec_slopes_is_flat(s, &trial->outcome->flat[s->k]));
-    if (is_given) SEC_TRY(judge_further(s, batch, coverage));
-    /* A maximum is smooth along a direction that keeps its ties, so the tied gradients must add up rightly. */
-    if ((trial->at->values == SEC_TIES || is_given) &&
-        (wide.usable < 0.99 || reading.coverage < 0.99 || (is_given && resolution > SHARP))) {
-        sec_batch tied = batch;
-        tied.reach = (sec_reach){sec_slopes_first_step(s) / 8, 0, 0, s->n, NULL, true};
-        SEC_TRY(judge(s, tied, &reading));
-        if (is_given) record(s, &tied, &reading);
-    }
-    /* Where one wrong element would be lost among the rest, the last ones get a batch of their own. */
-    if (s->n > (int64_t)4 * EDGE && isfinite(resolution) && resolution * sqrt((double)s->n) > 0.1) {
-        sec_batch edge = batch;
-        edge.reach.first = s->n - EDGE;
-        SEC_TRY(judge(s, edge, &reading));
-    }
-    return trial->at->jacobian && s->n * s->m <= SMALL_JACOBIAN ? judge_jacobian(s, batch) : 0;
+/* An error of e in one element of n moves the whole gradient by e / sqrt(n), relatively. */
+static bool could_miss_one_element(const input_check *check) {
+    const int64_t count = check->function->count;
+    if (count <= (int64_t)4 * SEC_LAST_ELEMENTS || !isfinite(check->main_resolution)) return false;
+    return check->main_resolution * sqrt((double)count) > SEC_ONE_ELEMENT_RESOLUTION;
 }
 
-/* Far from ordinary values, the stairs of a function such as floor may be too fine to tell from a slope. It is known by
- * a gradient of zero, here and on ordinary values, where its outputs do depend on the input. */
-static int is_staircase(sec_slopes *s, bool *is) {
-    sec_case_run *trial = s->trial;
-    sec_arrays argument, result, halved;
-    *is = false;
-    if (trial->at->values == SEC_ORDINARY || sec_typical(trial->result[s->k], s->n) > 0) return 0;
-    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->argument, argument));
-    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, result));
-    SEC_TRY(sec_trial_arrays(trial, &s->pool, trial->result, halved));
-    sec_make_arguments(trial, SEC_ORDINARY, argument);
-    SEC_TRY(sec_harness_run(&trial->rig, argument, result));
-    for (int64_t i = 0; i < s->n; i++)
-        if (sec_spec_allows(&trial->spec[s->k], argument[s->k][i] / 2)) argument[s->k][i] /= 2;
-    SEC_TRY(sec_harness_run(&trial->rig, argument, halved));
-    for (int k = trial->inputs; k < trial->tensors; k++)
-        for (int64_t i = 0; result[k] && i < trial->count[k]; i++) *is |= result[k][i] != halved[k][i];
-    *is &= sec_typical(result[s->k], s->n) == 0;
-    for (int k = 0; k < trial->inputs; k++) sec_harness_set(&trial->rig, k, trial->argument[k]);
+/* The last elements are the likeliest to be wrong alone, as the remainder of a vector loop. */
+static int test_last_elements(input_check *check) {
+    sec_test_plan plan = check->plan;
+    plan.step.first = check->function->count - SEC_LAST_ELEMENTS;
+
+    sec_judgement judgement;
+    return sec_test_and_judge(check->test, &plan, &judgement);
+}
+
+static bool wants_jacobian(const input_check *check) {
+    const int64_t entries = check->function->count * check->function->y.count;
+    return check->run->test_case->checks_jacobian && entries <= SEC_MOST_JACOBIAN_ENTRIES;
+}
+
+/* One measurement of slopes serves all outputs, until a confirming test replaces it. */
+static int test_jacobian_column(input_check *check, int64_t element) {
+    sec_test_plan plan = check->plan;
+    plan.directions = SEC_FEWER_DIRECTIONS;
+    plan.step.first = element;
+    plan.step.end = element + 1;
+
+    bool has_slopes = false;
+    for (int64_t j = 0; j < check->function->y.count; j++) {
+        plan.first_output = j;
+        plan.end_output = j + 1;
+        if (!has_slopes) SEC_TRY(sec_direction_set_measure(&check->test->set, &plan));
+
+        sec_score score;
+        sec_judgement judgement;
+        SEC_TRY(sec_directional_test_rescore(check->test, &plan, &score));
+        SEC_TRY(sec_judge_score(check->test, &plan, &score, &judgement));
+        has_slopes = !judgement.was_retested;
+    }
     return 0;
 }
 
-static int judge_inputs(sec_slopes *s) {
+/* Under --thorough: each input element against each output element, so that no entry can hide among the others. */
+static int test_jacobian(input_check *check) {
+    for (int64_t i = 0; i < check->function->count; i++) SEC_TRY(test_jacobian_column(check, i));
+    return 0;
+}
+
+typedef struct {
+    bool (*applies)(const input_check *check);
+    int (*run)(input_check *check);
+} further_pass;
+
+/* The passes that follow the main one, in order. */
+static const further_pass further_passes[] = {
+    {.run = test_each_output_alone, .applies = has_several_outputs},
+    {.run = test_along_gradient, .applies = is_coarse_reduction},
+    {.run = test_with_proportional_step, .applies = has_unjudged_outputs},
+    {.run = test_for_zero_gradient, .applies = may_be_rightly_zero},
+    {.run = test_other_step_sizes, .applies = is_the_only_case},
+    {.run = test_keeping_ties, .applies = may_have_ties},
+    {.run = test_last_elements, .applies = could_miss_one_element},
+    {.run = test_jacobian, .applies = wants_jacobian},
+};
+
+static int check_input(sec_directional_test *test, const sec_operand *din) {
+    sec_function *function = test->function;
+    sec_function_choose_input(function, din);
+
+    /* The cases with ordinary values judge a staircase. */
+    bool is_staircase;
+    SEC_TRY(sec_is_stressed_staircase(function, &is_staircase));
+    if (is_staircase) return 0;
+
+    input_check check = {
+        .test = test,
+        .function = function,
+        .run = function->run,
+        .sharpness = sec_sharpness_of(function->run, din),
+        .has_user_inputs = sec_subject_has_all_inputs(function->run->subject),
+    };
+    SEC_TRY(test_whole_input(&check));
+    for (int p = 0; p < SEC_COUNT(further_passes); p++)
+        if (further_passes[p].applies(&check)) SEC_TRY(further_passes[p].run(&check));
+    return 0;
+}
+
+/* When a fault is to be explained, this goes on past the first wrong gradient, since another may show it more clearly.
+ */
+static int check_each_input(sec_function *function) {
+    const sec_case_run *run = function->run;
+    sec_directional_test test;
+    SEC_TRY(sec_directional_test_open(&test, function, &function->pool));
+
     int found = 0;
-    for (int k = 0; s->m && k < s->trial->inputs; k++) {
-        if (!s->trial->result[k]) continue;
-        sec_slopes_select(s, k);
-        bool is_left_to_other_cases;
-        SEC_TRY(is_staircase(s, &is_left_to_other_cases));
-        int status = is_left_to_other_cases ? 0 : judge_input(s);
-        if (status && (status != SEC_FOUND || !s->trial->at->explain || !s->trial->finding->by_value)) return status;
-        if (status) found = status;
+    SEC_EACH (din, run->din) {
+        const int status = check_input(&test, din);
+        if (status == SEC_FOUND && run->test_case->explains && run->finding->is_wrong_value)
+            found = status;
+        else if (status)
+            return status;
     }
     return found;
 }
 
-int sec_check_differences(sec_case_run *trial) {
-    sec_slopes slopes;
-    int status = sec_slopes_open(&slopes, trial);
-    if (!status) status = judge_inputs(&slopes);
-    sec_slopes_close(&slopes);
+int sec_check_gradients(sec_case_run *run) {
+    sec_function function;
+    int status = sec_function_open(&function, run);
+    if (!status && function.y.count > 0) status = check_each_input(&function);
+
+    sec_function_close(&function);
     return status;
 }

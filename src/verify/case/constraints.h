@@ -1,0 +1,35 @@
+/* What the user has fixed about the test cases. The sweep chooses everything else. */
+#ifndef SEC_VERIFY_CASE_CONSTRAINTS_H
+#define SEC_VERIFY_CASE_CONSTRAINTS_H
+
+#include "verify/case/test_case.h"
+
+/* All zero fixes nothing. */
+typedef struct {
+    uint64_t seed;
+    bool thorough;
+
+    int64_t dim[SEC_MAX_DIMS]; /* 0 for a dimension that is swept */
+
+    bool has_attribute[SEC_MAX_ATTRIBUTES];
+    double attribute[SEC_MAX_ATTRIBUTES];
+
+    bool has_values;
+    sec_value_kind values;
+
+    bool has_layout;
+    sec_layout layout;
+} sec_constraints;
+
+/* Fixes the dimensions in a text such as "n=3,d=513", which may be NULL.
+ * Returns SEC_UNSUPPORTED for a name that the signature lacks, since another kernel of the same file may have it. */
+int sec_constrain_shape(const sec_signature *signature, sec_constraints *constraints, const char *text);
+
+/* Fixes the attributes in a text such as "eps=1e-6", in the same way. */
+int sec_constrain_attributes(const sec_signature *signature, sec_constraints *constraints, const char *text);
+
+/* Gives a case the attributes that are fixed. */
+void sec_apply_fixed_attributes(const sec_signature *signature, const sec_constraints *constraints,
+                                sec_case *test_case);
+
+#endif

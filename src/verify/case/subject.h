@@ -1,0 +1,86 @@
+/* A subject is the kernel under test, together with everything that it can be judged against. */
+#ifndef SEC_VERIFY_CASE_SUBJECT_H
+#define SEC_VERIFY_CASE_SUBJECT_H
+
+#include "device/device.h"
+#include "verify/case/arrays.h"
+
+#include <stdatomic.h>
+
+struct sec_case_run;
+struct sec_harness;
+
+/* Whose code is running. */
+typedef enum {
+    SEC_IN_CHECKER,
+    SEC_IN_LOADING,
+    SEC_IN_PREPARE,
+    SEC_IN_FORWARD,
+    SEC_IN_BACKWARD,
+    SEC_IN_REFERENCE,
+    SEC_IN_DESTROY
+} sec_phase;
+
+/* Where a running case is. It lies in shared memory, so that a parent process can tell what crashed or hung. */
+typedef struct {
+    atomic_int phase;                  /* a sec_phase */
+    atomic_uint calls;                 /* rises at the start and the end of each call */
+    const struct sec_harness *harness; /* whose call it is; valid in the running process only */
+} sec_monitor;
+
+/* Writes the tensors of a case somewhere. */
+typedef int (*sec_save_function)(void *context, const struct sec_case_run *run);
+
+typedef struct {
+    secant_kernel kernel;
+    sec_signature signature;
+    sec_device *device; /* runs the kernel */
+    sec_device host;    /* runs the references */
+
+    /* The built-in op's reference, or NULL. The wide one computes in a wider type than the kernel, and gives the
+     * expected values. The native one computes in the kernel's arithmetic, and shows how much rounding to expect. */
+    const secant_kernel *wide_reference;
+    const secant_kernel *native_reference;
+    bool is_fused; /* the op is several layers of another op, which is also checked alone */
+
+    /* The descriptor's `reference`, if it has one: a forward pass in f64. It takes the place of the built-in one. */
+    secant_kernel user_reference;
+
+    const secant_kernel *baseline; /* the device's own kernel for the op, to time the subject against; or NULL */
+    sec_arrays given;              /* arguments to use in place of generated ones */
+    const char *const *names;      /* what reports call the tensors; NULL for their names in the signature */
+    sec_monitor *monitor;          /* or NULL */
+    sec_save_function save;        /* or NULL */
+    void *save_context;
+} sec_subject;
+
+/* Reads a kernel's signature, and finds its references. With no `device`, the kernel runs on the host.
+ * A subject must stay at its address until it is closed. */
+int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device);
+
+void sec_subject_close(sec_subject *subject);
+
+/* Returns whether the user gave every input. Such inputs may hold anything, even values outside the domain. */
+bool sec_subject_has_all_inputs(const sec_subject *subject);
+
+static inline bool sec_subject_has_built_in_reference(const sec_subject *subject) {
+    return subject->wide_reference != NULL;
+}
+
+static inline bool sec_subject_has_user_reference(const sec_subject *subject) {
+    return subject->user_reference.forward != NULL;
+}
+
+static inline bool sec_subject_has_reference(const sec_subject *subject) {
+    return sec_subject_has_built_in_reference(subject) || sec_subject_has_user_reference(subject);
+}
+
+/* Returns whether the kernel's backward pass takes or gives a gradient for a tensor of its signature. */
+static inline bool sec_subject_differentiates(const sec_subject *subject, int tensor) {
+    return subject->kernel.backward && sec_spec_has_gradient(&subject->signature.tensor[tensor]);
+}
+
+/* Returns what reports call a tensor of the signature. */
+const char *sec_subject_tensor_name(const sec_subject *subject, int tensor);
+
+#endif

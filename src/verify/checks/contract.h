@@ -1,0 +1,12 @@
+/* The contract that every kernel keeps: it writes all of its results and nothing else, and they depend only on its
+ * arguments, so that it gives the same results every time. */
+#ifndef SEC_VERIFY_CHECKS_CONTRACT_H
+#define SEC_VERIFY_CHECKS_CONTRACT_H
+
+#include "verify/exec/case_run.h"
+
+/* Calls the kernel several times, on memory that is filled differently, and compares the results. It leaves the results
+ * of the first call in the case's values, where all later checks find them. */
+int sec_check_contract(sec_case_run *run);
+
+#endif

@@ -1,0 +1,199 @@
+#include "verify/exec/call_buffers.h"
+
+#include "core/random.h"
+#include "core/text.h"
+#include "verify/exec/layout.h"
+
+#include <stdlib.h>
+
+const char *sec_pass_name(sec_pass pass) {
+    return pass == SEC_BACKWARD_PASS ? "backward" : "forward";
+}
+
+static const sec_spec *spec_of(const sec_call_buffers *buffers, const sec_call_buffer *buffer) {
+    return &buffers->subject->signature.tensor[buffer->tensor];
+}
+
+/* Takes the next `count` buffers for a role, and returns the first. */
+static sec_call_buffer *assign_role(sec_call_buffers *buffers, sec_buffer_role role, int first_tensor, int count) {
+    sec_call_buffer *first = &buffers->all[buffers->count];
+    for (int k = 0; k < count; k++) first[k] = (sec_call_buffer){.role = role, .tensor = first_tensor + k};
+    buffers->count += count;
+    return first;
+}
+
+static int assign_roles(sec_call_buffers *buffers) {
+    const int inputs = buffers->subject->signature.inputs;
+    const int outputs = buffers->subject->signature.outputs;
+    const int count = 3 * inputs + 2 * outputs + 1;
+    buffers->all = calloc((size_t)count, sizeof *buffers->all);
+    if (!buffers->all) return SEC_FAIL("out of memory");
+
+    buffers->in = assign_role(buffers, SEC_IN_BUFFER, 0, inputs);
+    buffers->out = assign_role(buffers, SEC_OUT_BUFFER, inputs, outputs);
+    buffers->din = assign_role(buffers, SEC_DIN_BUFFER, 0, inputs);
+    buffers->dout = assign_role(buffers, SEC_DOUT_BUFFER, inputs, outputs);
+    buffers->rows = assign_role(buffers, SEC_ROWS_BUFFER, 0, inputs);
+    buffers->workspace = assign_role(buffers, SEC_WORKSPACE_BUFFER, SEC_NO_TENSOR, 1);
+    return 0;
+}
+
+static int open_in_layout(const sec_call_buffers *buffers, sec_call_buffer *buffer, secant_tensor *tensor,
+                          const sec_case *test_case) {
+    uint64_t key = test_case->seed;
+    for (int d = 0; d < buffers->subject->signature.dims; d++) key = sec_hash(key, (uint64_t)test_case->dim[d]);
+    const uint64_t draw = sec_hash(key, (uint64_t)(buffer - buffers->all));
+
+    sec_layout_set_strides(tensor, test_case->layout, draw, buffer->role == SEC_DOUT_BUFFER);
+    return sec_buffer_open(&buffer->memory, tensor, sec_layout_misalignment(test_case->layout, draw), buffers->guard);
+}
+
+static int open_values(sec_call_buffers *buffers, const sec_case *test_case) {
+    const sec_signature *signature = &buffers->subject->signature;
+    sec_launch *launch = buffers->launch;
+    for (int i = 0; i < signature->inputs; i++)
+        SEC_TRY(open_in_layout(buffers, &buffers->in[i], &launch->in[i], test_case));
+
+    for (int o = 0; o < signature->outputs; o++) {
+        const int updated_input = spec_of(buffers, &buffers->out[o])->partner;
+        if (updated_input >= 0)
+            launch->out[o] = launch->in[updated_input];
+        else
+            SEC_TRY(open_in_layout(buffers, &buffers->out[o], &launch->out[o], test_case));
+    }
+    return 0;
+}
+
+static int open_gradients(sec_call_buffers *buffers, const sec_case *test_case) {
+    const sec_signature *signature = &buffers->subject->signature;
+    sec_launch *launch = buffers->launch;
+    for (int i = 0; i < signature->inputs; i++) {
+        if (!sec_spec_has_gradient(spec_of(buffers, &buffers->din[i]))) continue;
+        SEC_TRY(open_in_layout(buffers, &buffers->din[i], &launch->din[i], test_case));
+
+        const bool is_sparse = launch->rows[i].rank > 0;
+        if (is_sparse) SEC_TRY(sec_buffer_open(&buffers->rows[i].memory, &launch->rows[i], 0, buffers->guard));
+    }
+
+    for (int o = 0; o < signature->outputs; o++)
+        if (sec_spec_has_gradient(spec_of(buffers, &buffers->dout[o])))
+            SEC_TRY(open_in_layout(buffers, &buffers->dout[o], &launch->dout[o], test_case));
+    return 0;
+}
+
+int sec_call_buffers_open(sec_call_buffers *buffers, const sec_case *test_case, bool has_backward) {
+    SEC_TRY(assign_roles(buffers));
+    SEC_TRY(open_values(buffers, test_case));
+    return has_backward ? open_gradients(buffers, test_case) : 0;
+}
+
+int sec_call_buffers_add_workspace(sec_call_buffers *buffers) {
+    const uint64_t size = buffers->launch->call.workspace_size;
+    if (size == 0) return 0;
+    if ((double)size > sec_memory_limit())
+        return SEC_FAIL("the workspace is too large for memory: %.3g GiB", (double)size / (1 << 30));
+
+    const int64_t shape[] = {(int64_t)size};
+    buffers->workspace_tensor = sec_tensor(NULL, SEC_U8, 1, shape);
+    return sec_buffer_open(&buffers->workspace->memory, &buffers->workspace_tensor, 0, buffers->guard);
+}
+
+void sec_call_buffers_close(sec_call_buffers *buffers) {
+    for (int b = 0; b < buffers->count; b++) sec_buffer_close(&buffers->all[b].memory);
+    free(buffers->all);
+    *buffers = (sec_call_buffers){0};
+}
+
+void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side) {
+    for (int b = 0; b < buffers->count; b++) {
+        const sec_call_buffer *buffer = &buffers->all[b];
+        if (!sec_call_buffer_is_used(buffer)) continue;
+        char *begin = side == SEC_DEVICE_MEMORY ? buffer->device_copy : buffer->memory.begin;
+        buffer->memory.tensor->data = begin + (buffer->memory.elements - buffer->memory.begin);
+    }
+
+    sec_launch *launch = buffers->launch;
+    for (int o = 0; o < buffers->subject->signature.outputs; o++) {
+        const int updated_input = spec_of(buffers, &buffers->out[o])->partner;
+        if (updated_input >= 0) launch->out[o].data = launch->in[updated_input].data;
+    }
+    launch->call.workspace = buffers->workspace_tensor.data;
+}
+
+bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass) {
+    switch (buffer->role) {
+    case SEC_IN_BUFFER: return pass == SEC_FORWARD_PASS && spec_of(buffers, buffer)->partner >= 0;
+    case SEC_OUT_BUFFER: return pass == SEC_FORWARD_PASS || spec_of(buffers, buffer)->saved;
+    case SEC_DIN_BUFFER:
+    case SEC_ROWS_BUFFER: return pass == SEC_BACKWARD_PASS;
+    case SEC_DOUT_BUFFER: return false;
+    case SEC_WORKSPACE_BUFFER: return true;
+    }
+    return false;
+}
+
+static bool holds_values(const sec_call_buffer *buffer) {
+    return buffer->role == SEC_IN_BUFFER || buffer->role == SEC_OUT_BUFFER;
+}
+
+static void append_name(const sec_call_buffers *buffers, const sec_call_buffer *buffer, char *text, size_t size) {
+    if (buffer->role == SEC_WORKSPACE_BUFFER) {
+        sec_append(text, size, "the workspace");
+        return;
+    }
+
+    if (buffer->role == SEC_ROWS_BUFFER) sec_append(text, size, "the rows of ");
+    if (!holds_values(buffer)) sec_append(text, size, "the gradient of ");
+    sec_append(text, size, "%s", sec_subject_tensor_name(buffers->subject, buffer->tensor));
+}
+
+static int report_overrun(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
+                          const char *verb, const void *address, sec_finding *finding) {
+    sec_found(finding, SEC_OVERRUN, buffer->tensor, !holds_values(buffer), "%s %s ", sec_pass_name(pass), verb);
+    sec_buffer_describe_address(&buffer->memory, address, finding->what, sizeof finding->what);
+    SEC_APPEND(finding->what, " ");
+    append_name(buffers, buffer, finding->what, sizeof finding->what);
+    return SEC_FOUND;
+}
+
+static int report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
+                           int64_t position, sec_finding *finding) {
+    sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !holds_values(buffer), "%s changed ", sec_pass_name(pass));
+    append_name(buffers, buffer, finding->what, sizeof finding->what);
+    SEC_APPEND(finding->what, ", which it may only read");
+    sec_finding_at(finding, buffer->memory.tensor, position);
+    return SEC_FOUND;
+}
+
+int sec_call_buffers_take_snapshots(sec_call_buffers *buffers) {
+    for (int b = 0; b < buffers->count; b++)
+        if (sec_call_buffer_is_used(&buffers->all[b])) SEC_TRY(sec_buffer_take_snapshot(&buffers->all[b].memory));
+    return 0;
+}
+
+int sec_call_buffers_find_stray_write(const sec_call_buffers *buffers, sec_pass pass, sec_finding *finding) {
+    for (int b = 0; b < buffers->count; b++) {
+        const sec_call_buffer *buffer = &buffers->all[b];
+        if (!sec_call_buffer_is_used(buffer)) continue;
+
+        int64_t position;
+        if (!sec_pass_may_write(buffers, buffer, pass) && sec_buffer_find_changed_element(&buffer->memory, &position))
+            return report_modified(buffers, buffer, pass, position, finding);
+
+        const char *canary = sec_buffer_find_changed_canary(&buffer->memory);
+        if (canary) return report_overrun(buffers, buffer, pass, "wrote", canary, finding);
+    }
+    return 0;
+}
+
+bool sec_call_buffers_explain_fault(const sec_call_buffers *buffers, sec_pass pass, const void *address,
+                                    sec_finding *finding) {
+    for (int b = 0; b < buffers->count; b++) {
+        const sec_call_buffer *buffer = &buffers->all[b];
+        if (!sec_buffer_guards(&buffer->memory, address)) continue;
+
+        report_overrun(buffers, buffer, pass, "touched memory", address, finding);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,84 @@
+/* All the memory that one kernel is called with, and what each of its passes may write there. */
+#ifndef SEC_VERIFY_EXEC_CALL_BUFFERS_H
+#define SEC_VERIFY_EXEC_CALL_BUFFERS_H
+
+#include "device/launch.h"
+#include "verify/case/subject.h"
+#include "verify/case/test_case.h"
+#include "verify/compare/finding.h"
+#include "verify/exec/guarded_buffer.h"
+
+typedef enum { SEC_FORWARD_PASS, SEC_BACKWARD_PASS } sec_pass;
+
+/* Which field of secant_call a buffer is behind. */
+typedef enum {
+    SEC_IN_BUFFER,
+    SEC_OUT_BUFFER,
+    SEC_DIN_BUFFER,
+    SEC_DOUT_BUFFER,
+    SEC_ROWS_BUFFER,
+    SEC_WORKSPACE_BUFFER
+} sec_buffer_role;
+
+typedef struct {
+    sec_guarded_buffer memory;
+    sec_buffer_role role;
+    int tensor;        /* its position in the signature; SEC_NO_TENSOR for the workspace */
+    void *device_copy; /* the same bytes on a GPU, or NULL */
+} sec_call_buffer;
+
+/* A buffer is not in use for a tensor that has no gradient, or for an output that is written in place of an input. */
+typedef struct {
+    const sec_subject *subject;
+    sec_launch *launch;
+    sec_guard guard;
+
+    sec_call_buffer *all;
+    int count;
+
+    /* These point into `all`, and are numbered as in secant_call. */
+    sec_call_buffer *in;
+    sec_call_buffer *out;
+    sec_call_buffer *din;
+    sec_call_buffer *dout;
+    sec_call_buffer *rows;
+    sec_call_buffer *workspace;
+
+    secant_tensor workspace_tensor;
+} sec_call_buffers;
+
+/* Returns "forward" or "backward". */
+const char *sec_pass_name(sec_pass pass);
+
+static inline bool sec_call_buffer_is_used(const sec_call_buffer *buffer) {
+    return buffer->memory.tensor != NULL;
+}
+
+/* Allocates the tensors of a launch in the case's layout, and their gradients if `has_backward` is set.
+ * `subject`, `launch` and `guard` must be filled in. The buffers are closed even if opening them failed. */
+int sec_call_buffers_open(sec_call_buffers *buffers, const sec_case *test_case, bool has_backward);
+
+/* Allocates the workspace, whose size is known once the launch is prepared. */
+int sec_call_buffers_add_workspace(sec_call_buffers *buffers);
+
+void sec_call_buffers_close(sec_call_buffers *buffers);
+
+typedef enum { SEC_HOST_MEMORY, SEC_DEVICE_MEMORY } sec_memory_side;
+
+/* Points the launch's tensors and workspace at the buffers, or at their copies on the device. */
+void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side);
+
+/* Returns whether the contract lets a pass write to a buffer's elements. */
+bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass);
+
+/* Copies every buffer before a call. */
+int sec_call_buffers_take_snapshots(sec_call_buffers *buffers);
+
+/* Compares every buffer with its snapshot, and returns SEC_FOUND if the pass wrote where it may not. */
+int sec_call_buffers_find_stray_write(const sec_call_buffers *buffers, sec_pass pass, sec_finding *finding);
+
+/* Returns whether the address of a segmentation fault lies in a guard page, and if so fills in the finding. */
+bool sec_call_buffers_explain_fault(const sec_call_buffers *buffers, sec_pass pass, const void *address,
+                                    sec_finding *finding);
+
+#endif

@@ -1,0 +1,127 @@
+#include "verify/failing_shapes.h"
+
+#include "core/text.h"
+#include "verify/compare/region.h"
+
+#include <inttypes.h>
+
+enum {
+    LARGEST_BLOCK = 256,
+    MOST_ELEMENTS = 200000,     /* of a case that is run to find a block size */
+    LEAST_CONVINCING_SIZES = 5, /* that must fit a block size, if the rest are too large to run */
+    LEAST_SIZE_LIMIT = 8,       /* a fault that starts above a smaller size is just hidden in tiny cases */
+    LEAST_PRECISION_LIMIT = 32, /* the same for a loss of precision, which grows with the length of a sum */
+    LEAST_BOUNDS_FOR_SHAPES = 4 /* a smaller error comes and goes by chance */
+};
+
+/* Adds a reason to a finding. A wrong value also takes the diagnosis, and drops a doubtful reason for another one. */
+static void add_reason(sec_finding *finding, sec_diagnosis diagnosis, const char *reason) {
+    if (finding->is_wrong_value) {
+        if (finding->diagnosis != diagnosis && finding->confidence < SEC_CERTAIN) finding->why[0] = '\0';
+        finding->diagnosis = diagnosis;
+    }
+    SEC_APPEND(finding->why, "%s%s", *finding->why ? "; " : "", reason);
+}
+
+typedef enum { BLOCK_FITS, BLOCK_DOES_NOT_FIT, BLOCK_TOO_LARGE } block_evidence;
+
+/* Tests whether multiples of a block size pass along a dimension, while sizes between them fail. */
+static block_evidence test_block_size(sec_rerunner *rerunner, const sec_case *failing, int dim, int64_t block) {
+    const int64_t sizes[] = {2 * block, block, 3 * block, 2 * block + 1, 3 * block - 1, 4 * block, 6 * block};
+    for (int s = 0; s < SEC_COUNT(sizes); s++) {
+        const sec_case test_case = sec_case_with_dim(*failing, dim, sizes[s]);
+        if (sec_case_elements(rerunner->signature, &test_case) > MOST_ELEMENTS)
+            return s >= LEAST_CONVINCING_SIZES ? BLOCK_FITS : BLOCK_TOO_LARGE;
+
+        const bool is_multiple = sizes[s] % block == 0;
+        const bool fits =
+            is_multiple ? sec_rerun_passes(rerunner, &test_case) : sec_rerun_fails_alike(rerunner, &test_case);
+        if (!fits) return BLOCK_DOES_NOT_FIT;
+    }
+    return BLOCK_FITS;
+}
+
+static bool find_block_size(sec_rerunner *rerunner, const sec_case *failing, int dim, sec_finding *finding) {
+    for (int64_t block = 2; block <= LARGEST_BLOCK; block *= 2) {
+        const block_evidence evidence = test_block_size(rerunner, failing, dim, block);
+        if (evidence == BLOCK_TOO_LARGE) return false;
+        if (evidence == BLOCK_DOES_NOT_FIT) continue;
+
+        char reason[SEC_FINDING_TEXT_SIZE];
+        SEC_PRINT(reason, "fails only when %s is not a multiple of %" PRId64, rerunner->signature->dim[dim].name,
+                  block);
+        add_reason(finding, SEC_TAIL, reason);
+        return true;
+    }
+    return false;
+}
+
+/* Tests whether the fault starts just above a power of two along a dimension, such as the size of a tile. */
+static bool find_size_limit(sec_rerunner *rerunner, const sec_case *failing, int d, int64_t least_failing_size,
+                            sec_finding *finding) {
+    const sec_dim *dim = &rerunner->signature->dim[d];
+    const int64_t limit = least_failing_size - dim->multiple;
+    const bool is_power_of_two = (limit & (limit - 1)) == 0;
+    if (limit < dim->min || !is_power_of_two) return false;
+    if (finding->diagnosis == SEC_PRECISION && limit < LEAST_PRECISION_LIMIT) return false;
+
+    const bool is_second_step = limit == 1 && sec_is_time_dimension(dim->name) && finding->confidence < SEC_LIKELY;
+    if (limit < LEAST_SIZE_LIMIT && !is_second_step) return false;
+
+    const sec_case at_limit = sec_case_with_dim(*failing, d, limit);
+    if (!sec_rerun_passes(rerunner, &at_limit)) return false;
+
+    char reason[SEC_FINDING_TEXT_SIZE];
+    if (is_second_step)
+        SEC_PRINT(reason, "one step is right, and the fault comes with the second (%s > 1)", dim->name);
+    else
+        SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
+    add_reason(finding, is_second_step ? SEC_TIMESTEP : SEC_TAIL, reason);
+    return true;
+}
+
+static void blame_layout(sec_rerunner *rerunner, const sec_case *failing, sec_finding *finding) {
+    static const char *const conditions[SEC_LAYOUTS] = {
+        [SEC_GAPS] = "elements have gaps between them",
+        [SEC_PITCHED] = "rows have gaps between them",
+        [SEC_PERMUTED] = "axes are permuted in memory",
+        [SEC_BROADCAST] = "the upstream gradient has a stride of 0",
+        [SEC_UNALIGNED] = "tensors do not start on a 64-byte boundary",
+    };
+    sec_case packed = *failing;
+    packed.layout = SEC_PACKED;
+    if (!sec_rerun_passes(rerunner, &packed)) return;
+
+    sec_diagnosis diagnosis = failing->layout == SEC_UNALIGNED ? SEC_ALIGNMENT : SEC_STRIDE;
+    if (finding->diagnosis == SEC_CRASH || finding->diagnosis == SEC_TIMEOUT) diagnosis = finding->diagnosis;
+    sec_finding_why(finding, diagnosis, SEC_CERTAIN, "fails only when %s, which the kernel's flags allow",
+                    conditions[failing->layout]);
+}
+
+static bool could_shapes_explain(const sec_signature *signature, const sec_case *smallest, const sec_finding *finding) {
+    if (!finding->is_wrong_value) return finding->diagnosis == SEC_UNWRITTEN || finding->diagnosis == SEC_OVERRUN;
+    if (smallest->values != SEC_ORDINARY || finding->diagnosis == SEC_GATE) return false;
+    if (fabs(finding->got - finding->expected) < LEAST_BOUNDS_FOR_SHAPES * finding->bound) return false;
+    if (finding->confidence < SEC_CERTAIN || finding->diagnosis == SEC_TAIL) return true;
+
+    /* A wrong factor that could not be shrunk to a small case must depend on the size too. */
+    int64_t longest = 0;
+    for (int d = 0; d < signature->dims; d++) longest = SEC_MAX(longest, smallest->dim[d]);
+    return finding->diagnosis <= SEC_SCALE && longest > LEAST_SIZE_LIMIT;
+}
+
+void sec_study_failing_shapes(sec_rerunner *rerunner, const sec_case *larger, const sec_case *smallest,
+                              sec_finding *finding) {
+    const sec_signature *signature = rerunner->signature;
+    const int64_t *fixed = rerunner->constraints->dim;
+    if (smallest->layout != SEC_PACKED) {
+        blame_layout(rerunner, smallest, finding);
+        return;
+    }
+    if (!could_shapes_explain(signature, smallest, finding)) return;
+
+    for (int d = 0; d < signature->dims; d++)
+        if (!fixed[d] && find_block_size(rerunner, larger, d, finding)) return;
+    for (int d = 0; d < signature->dims; d++)
+        if (!fixed[d] && find_size_limit(rerunner, larger, d, smallest->dim[d], finding)) return;
+}

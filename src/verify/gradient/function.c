@@ -1,0 +1,193 @@
+#include "verify/gradient/function.h"
+
+#include "verify/checks/rounding_scale.h"
+#include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
+
+static void fill(double *values, int64_t count, double value) {
+    for (int64_t i = 0; i < count; i++) values[i] = value;
+}
+
+static bool has_low_precision(sec_operands operands) {
+    SEC_EACH (operand, operands)
+        if (operand->precision.kind == SEC_LOW_PRECISION) return true;
+    return false;
+}
+
+/* Returns the precision with which the forward pass that gives the slopes holds a tensor. */
+static sec_precision forward_precision(const sec_function *function, const sec_operand *operand) {
+    return function->uses_reference ? sec_storage_precision(SECANT_F64) : operand->precision;
+}
+
+/* A moved input may leave the function's domain, as when a matrix stops being definite. A kernel may decline that or
+ * report a failure, and neither is a finding. Returns the status to pass on, and puts the earlier finding back. */
+static int forgive_refusal(const sec_function *function, int status, const sec_finding *earlier) {
+    if (status == SEC_FAILED) return status;
+    *function->run->finding = *earlier;
+    return 0;
+}
+
+static int run_forward(sec_function *function, double *y) {
+    const sec_finding earlier = *function->run->finding;
+    const int status = sec_harness_forward(function->forward);
+    if (status) {
+        fill(y, function->y.count, NAN);
+        return forgive_refusal(function, status, &earlier);
+    }
+
+    for (int r = 0; r < function->y.ranges; r++)
+        sec_harness_get_out(function->forward, sec_function_dout(function, r)->index, &y[function->y.range[r].first]);
+    return 0;
+}
+
+static int lay_out_outputs(sec_function *function) {
+    sec_outputs *y = &function->y;
+    y->ranges = sec_operand_count(function->run->dout);
+    y->range = SEC_NEW(&function->pool, sec_output_range, y->ranges);
+    if (!y->range) return SEC_FAILED;
+
+    for (int r = 0; r < y->ranges; r++) {
+        const sec_operand *dout = sec_function_dout(function, r);
+        y->range[r] = (sec_output_range){
+            .first = y->count, .end = y->count + dout->count, .precision = forward_precision(function, dout)};
+        y->count += dout->count;
+    }
+    return 0;
+}
+
+static int allocate(sec_function *function) {
+    SEC_EACH (din, function->run->din) function->largest_count = SEC_MAX(function->largest_count, din->count);
+
+    sec_pool *pool = &function->pool;
+    function->y.values = SEC_NEW(pool, double, function->y.count);
+    function->typical_output = SEC_NEW(pool, double, function->y.count);
+    function->scaled_upstream = SEC_NEW(pool, double, function->y.count);
+    function->moved_x = SEC_NEW(pool, double, function->largest_count);
+    if (pool->failed) return SEC_FAILED;
+    return sec_stencil_open(&function->stencil, &function->y, pool);
+}
+
+int sec_function_open(sec_function *function, sec_case_run *run) {
+    const sec_subject *subject = run->subject;
+    *function = (sec_function){.run = run, .forward = &run->harness};
+
+    const bool is_coarse = has_low_precision(run->din) || has_low_precision(run->dout);
+    function->uses_reference = is_coarse && sec_subject_has_user_reference(subject);
+    if (function->uses_reference) {
+        function->forward = &function->reference;
+        SEC_TRY(sec_harness_open(function->forward, subject, &subject->user_reference, run->test_case, run->result));
+        sec_harness_set_inputs(function->forward, &run->values);
+    }
+    sec_harness_set_inputs(&run->harness, &run->values);
+
+    SEC_TRY(lay_out_outputs(function));
+    SEC_TRY(allocate(function));
+    SEC_TRY(run_forward(function, function->y.values));
+
+    for (int r = 0; r < function->y.ranges; r++) {
+        const int64_t first = function->y.range[r].first;
+        const int64_t count = function->y.range[r].end - first;
+        fill(&function->typical_output[first], count, sec_typical_magnitude(&function->y.values[first], count));
+    }
+    return 0;
+}
+
+void sec_function_close(sec_function *function) {
+    sec_harness_close(&function->reference);
+    sec_pool_free(&function->pool);
+}
+
+void sec_function_choose_input(sec_function *function, const sec_operand *din) {
+    sec_case_run *run = function->run;
+    if (function->din) {
+        sec_harness_set_in(&run->harness, function->din->index, function->x);
+        if (function->uses_reference) sec_harness_set_in(function->forward, function->din->index, function->x);
+    }
+
+    function->din = din;
+    function->count = din->count;
+    function->x = run->values.in[din->index];
+    function->case_gradient = run->values.din[din->index];
+    function->x_precision = forward_precision(function, din);
+}
+
+double sec_function_eps(const sec_function *function) {
+    double eps = function->x_precision.eps;
+    for (int r = 0; r < function->y.ranges; r++) eps = fmax(eps, function->y.range[r].precision.eps);
+    return eps;
+}
+
+int sec_function_measure_rounding_scale(sec_function *function) {
+    if (function->rounding_scale) return 0;
+    double *scale = SEC_NEW(&function->pool, double, function->y.count);
+    if (!scale) return SEC_FAILED;
+    function->rounding_scale = scale;
+
+    sec_arrays scales = {0};
+    for (int r = 0; r < function->y.ranges; r++)
+        scales.out[sec_function_dout(function, r)->index] = &scale[function->y.range[r].first];
+    SEC_TRY(sec_measure_rounding_scales(function->run, function->forward, &scales));
+    if (sec_largest_rounding_scale(function->run) <= SEC_SATURATING_INPUT) return 0;
+
+    /* Among large inputs an element may be saturated at every point that was tried, so it takes its tensor's scale. */
+    for (int r = 0; r < function->y.ranges; r++) {
+        const sec_output_range *range = &function->y.range[r];
+        const double typical = sec_typical_magnitude(&scale[range->first], range->end - range->first);
+        for (int64_t j = range->first; j < range->end; j++) scale[j] = fmax(scale[j], typical);
+    }
+    return 0;
+}
+
+int sec_function_evaluate(sec_function *function, const double *direction, double multiple, double *y) {
+    for (int64_t i = 0; i < function->count; i++) function->moved_x[i] = function->x[i] + multiple * direction[i];
+
+    sec_harness_set_in(function->forward, function->din->index, function->moved_x);
+    return run_forward(function, y);
+}
+
+typedef struct {
+    sec_function *function;
+    const double *direction;
+} line_through_x;
+
+static int evaluate_on_line(void *context, double multiple, double *y) {
+    const line_through_x *line = context;
+    return sec_function_evaluate(line->function, line->direction, multiple, y);
+}
+
+int sec_function_slopes(sec_function *function, const double *direction, const sec_stencil_options *options,
+                        const sec_slopes *slopes) {
+    line_through_x through_x = {.function = function, .direction = direction};
+    const sec_line line = {.evaluate = evaluate_on_line, .context = &through_x};
+    return sec_stencil_apply(&function->stencil, &line, options, slopes);
+}
+
+static int run_backward(sec_function *function, const double *point, const double *upstream, double *gradient) {
+    sec_harness *harness = &function->run->harness;
+    for (int r = 0; r < function->y.ranges; r++)
+        sec_harness_set_dout(harness, sec_function_dout(function, r)->index, &upstream[function->y.range[r].first]);
+    sec_harness_set_in(harness, function->din->index, point);
+
+    SEC_TRY(sec_harness_forward(harness));
+    SEC_TRY(sec_harness_backward(harness));
+    return sec_harness_get_din(harness, function->din->index, gradient);
+}
+
+int sec_function_backward(sec_function *function, const double *upstream, double *gradient) {
+    return run_backward(function, function->x, upstream, gradient);
+}
+
+int sec_function_backward_near(sec_function *function, const double *point, const double *upstream, double gain,
+                               double *gradient) {
+    for (int64_t j = 0; j < function->y.count; j++) function->scaled_upstream[j] = gain * upstream[j];
+
+    const sec_finding earlier = *function->run->finding;
+    const int status = run_backward(function, point, function->scaled_upstream, gradient);
+    if (status) {
+        fill(gradient, function->count, NAN);
+        return forgive_refusal(function, status, &earlier);
+    }
+
+    for (int64_t i = 0; i < function->count; i++) gradient[i] /= gain;
+    return 0;
+}

@@ -1,0 +1,70 @@
+/* The kernel as a function y = f(x), where x is one chosen input and y is all the outputs that have gradients, end to
+ * end. The other inputs stay as the test case has them. */
+#ifndef SEC_VERIFY_GRADIENT_FUNCTION_H
+#define SEC_VERIFY_GRADIENT_FUNCTION_H
+
+#include "verify/exec/case_run.h"
+#include "verify/gradient/stencil.h"
+
+typedef struct {
+    sec_case_run *run;
+
+    /* Slopes come from the kernel's own forward pass. If it has low precision and the user gave a reference, they come
+     * from that reference instead, which has already been shown to agree with the kernel. */
+    bool uses_reference;
+    sec_harness reference;
+    sec_harness *forward; /* `reference`, or the case's harness */
+
+    sec_outputs y;          /* it has a range for each of the case's `dout`, in the same order */
+    double *typical_output; /* for each element of y, the typical magnitude of its tensor */
+    double *rounding_scale; /* for each element of y, once it has been measured; until then NULL */
+
+    /* The chosen input. */
+    const sec_operand *din;
+    int64_t count; /* of its elements */
+    const double *x;
+    const double *case_gradient; /* what backward gave for the case's own upstream gradients */
+    sec_precision x_precision;   /* with which `forward` takes it */
+
+    int64_t largest_count; /* of any input that can be chosen */
+    double *moved_x;
+    double *scaled_upstream;
+    sec_stencil stencil;
+    sec_pool pool;
+} sec_function;
+
+/* Evaluates y at the case's inputs. A function must stay at its address, and is closed even if opening it failed. */
+int sec_function_open(sec_function *function, sec_case_run *run);
+
+void sec_function_close(sec_function *function);
+
+/* Makes the input that has a given gradient the function's x. */
+void sec_function_choose_input(sec_function *function, const sec_operand *din);
+
+/* Returns the upstream gradient that goes with a range of y. */
+static inline const sec_operand *sec_function_dout(const sec_function *function, int range) {
+    return &function->run->dout.first[range];
+}
+
+/* Returns the coarsest eps among x and y. */
+double sec_function_eps(const sec_function *function);
+
+/* Measures `rounding_scale`, unless that has been done. It takes a few forward passes. */
+int sec_function_measure_rounding_scale(sec_function *function);
+
+/* Gives y at x + multiple * direction. It is all NaN if the kernel declines that point or fails there. */
+int sec_function_evaluate(sec_function *function, const double *direction, double multiple, double *y);
+
+/* Gives the slopes of y along a direction, by the stencil. */
+int sec_function_slopes(sec_function *function, const double *direction, const sec_stencil_options *options,
+                        const sec_slopes *slopes);
+
+/* Gives the kernel's gradient at x, for an upstream gradient that is laid out as y is. */
+int sec_function_backward(sec_function *function, const double *upstream, double *gradient);
+
+/* Gives the kernel's gradient at a point near x, or all NaN if the kernel declines that point or fails there. The
+ * upstream gradient is multiplied by `gain` and the result divided by it, which changes only how backward rounds. */
+int sec_function_backward_near(sec_function *function, const double *point, const double *upstream, double gain,
+                               double *gradient);
+
+#endif

@@ -1,0 +1,23 @@
+/* The gradient check: holds a kernel's backward pass against finite differences of its forward pass. Start here to see
+ * how a gradient is judged. For each input in turn:
+ *
+ *   1. function.h          views the kernel as a function of that input alone.
+ *   2. step_search.h       finds how far to move it.
+ *   3. direction_set.h     moves all its elements at once in a few random directions, and stencil.h gives each output
+ *                          element a slope and an error bar.
+ *   4. directional_test.h  scores the backward pass against those slopes, in standard deviations.
+ *   5. confirm.h           repeats a suspicious test with more care. Only that can fail the kernel.
+ *   6. locate.h            finds the wrong elements after a failure.
+ *
+ * Steps 3 to 6 are repeated by the passes in gradcheck.c, each of which covers a blind spot of the main one. The
+ * numbers that all this depends on are in checks/thresholds.h. */
+#ifndef SEC_VERIFY_GRADIENT_GRADCHECK_H
+#define SEC_VERIFY_GRADIENT_GRADCHECK_H
+
+#include "verify/exec/case_run.h"
+
+/* Checks the gradient of every input that has one, and records how sharply. The case's values must hold the kernel's
+ * results. */
+int sec_check_gradients(sec_case_run *run);
+
+#endif

@@ -1,0 +1,42 @@
+#include "verify/gradient/step.h"
+
+#include "verify/checks/thresholds.h"
+
+/* The stencil goes three steps out, so one step may cover at most this fraction of the way to the domain's edge. */
+static const double MOST_OF_WAY_TO_EDGE = 0.25;
+
+sec_step sec_step_of_all(const sec_function *function, double size, double least_magnitude) {
+    return (sec_step){.size = size, .least_magnitude = least_magnitude, .first = 0, .end = function->count};
+}
+
+/* The roughness that truncation causes grows with the fifth power of the step, and meets eps at about its fifth root.
+ */
+double sec_standard_step_size(const sec_function *function) {
+    return pow(sec_function_eps(function), 0.2) * SEC_STANDARD_STEP;
+}
+
+/* Returns what an element's random number is drawn by: its position, or to keep ties its value. */
+static uint64_t draw_index(const sec_step *step, int64_t position, double value) {
+    if (!step->keeps_ties) return (uint64_t)position;
+
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return sec_hash(bits, 0);
+}
+
+void sec_draw_direction(const sec_function *function, const sec_step *step, uint64_t key, double *direction) {
+    const sec_spec *spec = function->din->spec;
+    const double *x = function->x;
+    const double of_way_to_edge = fmin(MOST_OF_WAY_TO_EDGE, SEC_STEP_NEAR_EDGE * step->size);
+
+    memset(direction, 0, (size_t)function->count * sizeof *direction);
+    for (int64_t i = step->first; i < step->end; i++) {
+        if (!isfinite(x[i] + function->case_gradient[i])) continue;
+
+        const double wanted = step->size * SEC_MAX(fabs(x[i]), step->least_magnitude);
+        const double allowed = of_way_to_edge * SEC_MIN(x[i] - spec->low, spec->high - x[i]);
+        const double jitter = sec_jitter(key, draw_index(step, i, x[i]));
+        const double length = SEC_MIN(wanted, allowed) * jitter * jitter; /* from a quarter of it to all */
+        direction[i] = copysign(length, step->signs ? step->signs[i] : jitter);
+    }
+}

@@ -1,0 +1,35 @@
+/* From the results of a kernel's test cases to its verdict. A kernel passes if no case failed, and if the cases were
+ * sharp enough that a fault would have shown. Otherwise it is inconclusive. */
+#ifndef SEC_VERIFY_VERDICT_H
+#define SEC_VERIFY_VERDICT_H
+
+#include "verify/case/case_result.h"
+#include "verify/case/subject.h"
+#include "verify/case/test_case.h"
+
+typedef struct {
+    sec_verdict verdict;
+    sec_finding finding;  /* its `what` also holds the reason for any other verdict but a pass */
+    bool needs_reference; /* it is inconclusive, and a reference would settle it */
+
+    double resolution;     /* of the output or gradient that is resolved worst, in its median ordinary case */
+    double bound_fraction; /* the largest fraction of a bound that an error used, in any case */
+
+    int64_t cases;       /* that ran */
+    int64_t unjudged;    /* of those, the ones that left some output or gradient at a low resolution */
+    int64_t unsupported; /* further ones, which the kernel declined */
+    int64_t forwards;    /* calls of the kernel */
+    int64_t backwards;
+
+    sec_case failed;   /* for a finding: the case that failed first */
+    sec_case smallest; /* and what it has been shrunk to */
+} sec_kernel_result;
+
+/* Reaches the verdict on some cases that have been run, of which only the last may be a failure or an error. */
+void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const sec_case_result *results, int64_t count,
+                       sec_kernel_result *kernel_result);
+
+/* Appends one line: how sharp a pass was, the case of a failure, or else the reason for the verdict. */
+void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size);
+
+#endif
