@@ -128,7 +128,7 @@ def test_plug_ins_that_need_casts_or_copies():
     plain = report("train", *words)["train_loss"]
     wide = stand_in("wide", "lstm", ("typedef float", "typedef double"), ("SECANT_F32", "SECANT_F64"))
     adds = stand_in(
-        "adds", "embedding", ("clear(&c->din[1]);", ""), (".attributes", ".flags = SECANT_ACCUMULATES, .attributes")
+        "adds", "embedding", ("clear(&call->din[1]);", ""), (".attributes", ".flags = SECANT_ACCUMULATES, .attributes")
     )
     both = [*words, "--plugin", wide, "--plugin", adds]
     assert abs(report("train", *both)["train_loss"] - plain) < 1e-5

@@ -64,8 +64,8 @@ def test_faults_in_plug_ins():
     faults = {
         "past": ("if (i < count) y[i] = x[i]", "if (i <= count) y[i] = x[i % count]", "overrun"),
         "wild": ("dx[i] = dy[i]", "dx[i + (count > 200 ? 1LL << 30 : 0)] = dy[i]", "crash"),
-        "host": ("(const float *)c->dout[0].data", "(const float *)c->dout", "crash"),
-        "large": ("blocks(c), THREADS,", "blocks(c), 2048,", "error"),
+        "host": ("(const float *)call->dout[0].data", "(const float *)call->dout", "crash"),
+        "large": ("blocks(count), THREADS,", "blocks(count), 2048,", "error"),
         "spoils": ("if (i < count) y[i] =", "if (i < count) y[i] = ((float *)x)[i] =", "input-modified"),
         "wrong": ("(1 - s)", "(1 + s)", "unknown"),
     }

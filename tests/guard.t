@@ -52,7 +52,7 @@ def test_with_layers_on_devices():
 def test_an_update_that_overflows():
     found = caught("--optimizer", "sgd", "--lr", 1e300)
     assert where(found)[:3] == (1, "embedding", "sgd") and "which was not applied" in found["message"]
-    spoils = stand_in("a", "adam", *ending("adam", "if (step_is_3(c)) ((real *)c->out[2].data)[1] = INFINITY;"))
+    spoils = stand_in("a", "adam", *ending("forward", "if (step_is_3(c)) ((real *)c->out[2].data)[1] = INFINITY;"))
     found = caught("--plugin", spoils, "--", '-Dstep_is_3(c)=(secant_attr(c, "step") == 3)')
     assert where(found) == (3, "embedding", "adam", "forward", "v", [1])
 
@@ -60,7 +60,7 @@ def test_an_update_that_overflows():
 def test_in_the_carried_state_and_in_a_clip():
     state = stand_in("a", "lstm", *ending("forward", "if (calls == 5) ((real *)c->out[2].data)[21] = INFINITY;"))
     assert where(caught("--plugin", state)) == (5, "lstm0", "lstm", "forward", "cn", [1, 1])
-    clip = stand_in("b", "clip", *ending("clip", "if (calls == 8) *(real *)c->out[0].data = NAN;"))
+    clip = stand_in("b", "clip", *ending("forward", "if (calls == 8) *(real *)c->out[0].data = NAN;"))
     assert where(caught("--plugin", clip)) == (3, "lstm0", "clip", "forward", "grad", [0])
 
 
