@@ -1,35 +1,62 @@
-/* TAP, with the plan last. What is inconclusive is not ok, and a known failure is a TODO. */
-#include "report/writers.h"
+/* Writes a report as TAP. */
+#include "report/tap.h"
+
+#include "report/result_text.h"
 
 #include <inttypes.h>
 
-static const char *replacement(char c) { return c == '#' ? "\\#" : c == '\\' ? "\\\\" : NULL; }
+static const char COMMENT_PREFIX[] = "# ";
 
-void sec_tap_result(sec_printer *printer, const sec_result *result) {
-    const char *message = sec_result_text(result, "message");
-    const char *known =
-        result->verdict == SEC_PASS || sec_result_text(result, "diagnosis") ? sec_result_text(result, "known") : NULL;
-    const bool is_skip = result->verdict == SEC_SKIP && !known;
-    fprintf(printer->out, "%sok %" PRId64 " - ", result->verdict == SEC_PASS || is_skip ? "" : "not ",
-            ++printer->printed);
-    sec_print_title(printer, result, " ", (sec_dialect){.replacement = replacement});
-    if (is_skip) fputs(" # SKIP ", printer->out), sec_print_plain(printer->out, message ? message : "");
-    if (known) fputs(" # TODO ", printer->out), sec_print_plain(printer->out, known);
-    fputs(result->verdict == SEC_INCONCLUSIVE ? " (inconclusive)\n" : "\n", printer->out);
-    sec_print_lines(printer->out, "# ", "", sec_result_text(result, "_detail"));
-    if (!is_skip) sec_print_notes(printer->out, "# ", result);
+/* Escapes a character of a test's name, where "#" would start a directive such as SKIP. */
+static const char *name_replacement(char character) {
+    if (character == '#') return "\\#";
+    if (character == '\\') return "\\\\";
+    return NULL;
 }
 
-void sec_tap_finish(sec_printer *printer) {
+/* Returns the reason why a result is expected to fail, or NULL. It counts only if the result passed or has a diagnosis:
+ * a check that did not run says nothing about its known failure. */
+static const char *todo_reason(const sec_result *result) {
+    const bool was_judged = result->verdict == SEC_PASS || sec_result_text(result, "diagnosis");
+    return was_judged ? sec_result_text(result, "known") : NULL;
+}
+
+static void print_directive(FILE *out, const char *directive, const char *reason) {
+    fprintf(out, " # %s ", directive);
+    if (reason) sec_print_plain(out, reason);
+}
+
+void sec_tap_print_result(sec_printer *printer, const sec_result *result) {
+    FILE *out = printer->out;
+    const char *todo = todo_reason(result);
+    const bool is_skip = result->verdict == SEC_SKIP && !todo;
+    const bool is_ok = result->verdict == SEC_PASS || is_skip;
+
+    printer->tap_test_count++;
+    fprintf(out, "%s %" PRId64 " - ", is_ok ? "ok" : "not ok", printer->tap_test_count);
+    sec_print_title(printer, result, " ", (sec_escape_rules){.replacement = name_replacement});
+    if (is_skip) print_directive(out, "SKIP", sec_result_text(result, "message"));
+    if (todo) print_directive(out, "TODO", todo);
+    if (result->verdict == SEC_INCONCLUSIVE) fputs(" (inconclusive)", out);
+    fputc('\n', out);
+
+    sec_print_lines(out, COMMENT_PREFIX, "", sec_result_text(result, "_detail"));
+    if (!is_skip) sec_print_remarks(out, COMMENT_PREFIX, result);
+}
+
+void sec_tap_finish(const sec_printer *printer) {
     const sec_report *report = printer->report;
-    sec_print_lines(printer->out, "# ", "", printer->body);
-    sec_print_lines(printer->out, "# ", "", sec_result_text(&report->top, "summary"));
+    FILE *out = printer->out;
+    sec_print_lines(out, COMMENT_PREFIX, "", printer->body);
+    sec_print_lines(out, COMMENT_PREFIX, "", sec_result_text(&report->top, "summary"));
+
     if (sec_report_verdict(report) == SEC_ERROR) {
-        fputs("Bail out! ", printer->out);
-        sec_print_plain(printer->out, report->error ? report->error : "out of memory");
-        fputc('\n', printer->out);
+        fputs("Bail out! ", out);
+        sec_print_plain(out, sec_report_error_text(report));
+        fputc('\n', out);
+    } else if (printer->tap_test_count == 0) {
+        fputs("1..0 # SKIP nothing to judge\n", out);
     } else {
-        fprintf(printer->out, "1..%" PRId64 "%s\n", printer->printed,
-                printer->printed ? "" : " # SKIP nothing to judge");
+        fprintf(out, "1..%" PRId64 "\n", printer->tap_test_count);
     }
 }
