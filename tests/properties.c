@@ -1,4 +1,4 @@
-/* Seeded property tests: the comparator, the distance between tensors, and signatures. */
+/* Seeded property tests of the comparator, the distance between tensors, and the parser of signatures. */
 #include "core/compare.h"
 #include "core/random.h"
 #include "core/text.h"
@@ -7,125 +7,272 @@
 #include "verify/compare/distance.h"
 
 #include <float.h>
+#include <string.h>
 
-enum { ROUNDS = 20000, LENGTH = 2100 };
+enum { COMPARATOR_ROUNDS = 20000, DISTANCE_ROUNDS = 500, SIGNATURE_ROUNDS = 2000 };
 
-static sec_random *chance;
+static sec_random *generator;
 
-static int64_t below(int64_t bound) { return sec_below(chance, bound); }
+static int64_t random_below(int64_t bound) {
+    return sec_below(generator, bound);
+}
 
-static double any_number(void) {
+static bool one_in(int64_t count) {
+    return random_below(count) == 0;
+}
+
+/* Returns a special value, or a normal deviate times a power of two from anywhere in the range of doubles. */
+static double any_double(void) {
     static const double special[] = {0, -0.0, NAN, INFINITY, -INFINITY, DBL_MAX, -DBL_MAX, DBL_TRUE_MIN, 1};
-    return below(3) ? ldexp(sec_normal(chance), (int)below(below(2) ? 8 : 2000) - 1000 * (int)below(2))
-                    : special[below(SEC_COUNT(special))];
+    if (one_in(3)) return special[random_below(SEC_COUNT(special))];
+
+    int exponent = (int)random_below(one_in(2) ? 2000 : 8);
+    if (one_in(2)) exponent -= 1000;
+    return ldexp(sec_normal(generator), exponent);
+}
+
+/* ---- The comparator ---- */
+
+static bool is_symmetric(double a, double b, double bound) {
+    const bool agrees = sec_agree(a, b, bound);
+    return agrees == sec_agree(b, a, bound) && agrees == sec_agree(-a, -b, bound);
+}
+
+static bool is_monotonic(double a, double b, double bound) {
+    return !sec_agree(a, b, bound) || sec_agree(a, b, 2 * bound);
+}
+
+static bool handles_special_cases(double a, double b, double bound) {
+    const bool agrees = sec_agree(a, b, bound);
+    if (isnan(a) || isnan(b) || isnan(bound)) return !agrees;
+    if (a == b) return agrees;
+    if (isinf(a) || isinf(b)) return !agrees;
+    return !sec_agree(a, b, 0);
 }
 
 static void test_comparator(void) {
-    int symmetric = 0, monotonic = 0, classified = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        const double a = any_number(), b = below(4) ? any_number() : a, bound = fabs(any_number());
-        const bool agrees = sec_agree(a, b, bound);
-        symmetric += agrees == sec_agree(b, a, bound) && agrees == sec_agree(-a, -b, bound);
-        monotonic += !agrees || sec_agree(a, b, 2 * bound);
-        classified += isnan(a) || isnan(b) || isnan(bound) ? !agrees
-                      : a == b                             ? agrees
-                      : isinf(a) || isinf(b)               ? !agrees
-                                                           : !sec_agree(a, b, 0);
+    int symmetric = 0;
+    int monotonic = 0;
+    int handled = 0;
+    for (int round = 0; round < COMPARATOR_ROUNDS; round++) {
+        const double a = any_double();
+        const double b = one_in(4) ? a : any_double();
+        const double bound = fabs(any_double());
+
+        if (is_symmetric(a, b, bound)) symmetric++;
+        if (is_monotonic(a, b, bound)) monotonic++;
+        if (handles_special_cases(a, b, bound)) handled++;
     }
-    OK(symmetric == ROUNDS, "the comparator is symmetric");
-    OK(monotonic == ROUNDS, "a wider bound passes what a narrower one does");
-    OK(classified == ROUNDS, "no bound passes a NaN or a lone infinity, and a bound of 0 only equal values");
+
+    OK(symmetric == COMPARATOR_ROUNDS, "the comparator is symmetric");
+    OK(monotonic == COMPARATOR_ROUNDS, "a wider bound passes what a narrower one does");
+    OK(handled == COMPARATOR_ROUNDS, "no bound passes a NaN or a lone infinity, and a bound of 0 only equal values");
 }
 
-/* Long double is compared pair by pair, so it is the model for the vector paths. */
-static bool is_like_the_plain_path(secant_dtype dtype) {
-    static double values[2][LENGTH], stored[2][LENGTH];
-    static long double wide[2][LENGTH];
-    const int64_t count = 1 + below(LENGTH), odd = below(2) ? 500 : 1 << 30;
-    const double scale = ldexp(1, (int)below(40) - 30), noise = ldexp(1, -(int)below(30));
-    const sec_tolerance tolerance = {noise * (double)below(8), scale * noise * (double)below(2), .nan_equal = below(2)};
+/* ---- The distance between tensors ---- */
+
+/* Long enough to span three of the blocks that distance.c works in. */
+enum { MAX_LENGTH = 2100 };
+
+/* The same values, in the dtype under test and as long doubles. */
+typedef struct {
+    double stored[MAX_LENGTH]; /* room for any dtype up to f64 */
+    long double wide[MAX_LENGTH];
+} test_tensor;
+
+static void store_values(test_tensor *tensor, secant_dtype dtype, const double *values, int64_t count) {
+    static double rounded[MAX_LENGTH];
+    sec_from_double(tensor->stored, dtype, values, count);
+    sec_to_double(rounded, tensor->stored, dtype, count);
+    for (int64_t i = 0; i < count; i++) tensor->wide[i] = rounded[i];
+}
+
+/* Draws `b` at a scale, and `a` as `b` with relative noise. Half of the time, a few elements are any double at all. */
+static void draw_tensors(test_tensor *a, test_tensor *b, secant_dtype dtype, int64_t count, double scale,
+                         double noise) {
+    enum { OUTLIER_SPACING = 500 };
+
+    static double a_values[MAX_LENGTH];
+    static double b_values[MAX_LENGTH];
+    const bool has_outliers = one_in(2);
+
     for (int64_t i = 0; i < count; i++) {
-        values[1][i] = below(odd) ? scale * sec_normal(chance) : any_number();
-        values[0][i] = below(odd) ? values[1][i] * (1 + noise * sec_normal(chance)) : any_number();
+        b_values[i] = scale * sec_normal(generator);
+        if (has_outliers && one_in(OUTLIER_SPACING)) b_values[i] = any_double();
+
+        a_values[i] = b_values[i] * (1 + noise * sec_normal(generator));
+        if (has_outliers && one_in(OUTLIER_SPACING)) a_values[i] = any_double();
     }
-    for (int side = 0; side < 2; side++) {
-        sec_from_double(stored[side], dtype, values[side], count);
-        sec_to_double(values[side], stored[side], dtype, count);
-        for (int64_t i = 0; i < count; i++) wide[side][i] = values[side][i];
-    }
-    sec_distance quick = {{dtype, dtype}, .tolerance = tolerance},
-                 plain = {{SEC_WIDE, SEC_WIDE}, .tolerance = tolerance};
-    const int64_t worst = sec_distance_add(&quick, stored[0], stored[1], count);
-    const int64_t expected = sec_distance_add(&plain, wide[0], wide[1], count);
-    const double relative = sec_distance_relative(&plain);
-    return worst == expected && quick.mismatches == plain.mismatches && quick.nonfinite == plain.nonfinite &&
-           sec_agree(quick.max_abs, plain.max_abs, DBL_EPSILON * plain.max_abs) &&
-           sec_agree(sec_distance_relative(&quick), relative, LENGTH * DBL_EPSILON * relative);
+
+    store_values(a, dtype, a_values, count);
+    store_values(b, dtype, b_values, count);
+}
+
+static bool distances_agree(const sec_distance *got, const sec_distance *expected) {
+    const bool counts_agree =
+        got->mismatches == expected->mismatches && got->nonfinite_mismatches == expected->nonfinite_mismatches;
+    const bool maxima_agree = sec_agree(got->max_abs, expected->max_abs, DBL_EPSILON * expected->max_abs);
+
+    const double relative = sec_distance_relative(expected);
+    const bool norms_agree = sec_agree(sec_distance_relative(got), relative, MAX_LENGTH * DBL_EPSILON * relative);
+    return counts_agree && maxima_agree && norms_agree;
+}
+
+/* Measures one random pair of tensors in a dtype and as long doubles. Long doubles are compared one element at a time,
+ * so they are the reference for the vectorised paths. */
+static bool vectorised_distance_matches_scalar(secant_dtype dtype) {
+    const int64_t count = 1 + random_below(MAX_LENGTH);
+    const double scale = ldexp(1, (int)random_below(40) - 30);
+    const double noise = ldexp(1, -(int)random_below(30));
+    static test_tensor a;
+    static test_tensor b;
+    draw_tensors(&a, &b, dtype, count, scale, noise);
+
+    sec_tolerance tolerance = {0};
+    tolerance.rtol = noise * (double)random_below(8);
+    tolerance.atol = one_in(2) ? 0 : scale * noise;
+    tolerance.nan_equal = one_in(2);
+
+    sec_distance vectorised = {.a_dtype = dtype, .b_dtype = dtype, .tolerance = tolerance};
+    sec_distance scalar = {.a_dtype = SEC_WIDE, .b_dtype = SEC_WIDE, .tolerance = tolerance};
+    const int64_t worst_index = sec_distance_add(&vectorised, a.stored, b.stored, count);
+    const int64_t expected_worst_index = sec_distance_add(&scalar, a.wide, b.wide, count);
+    return worst_index == expected_worst_index && distances_agree(&vectorised, &scalar);
 }
 
 static void test_distance(secant_dtype dtype) {
-    int right = 0;
-    for (int round = 0; round < ROUNDS / 40; round++) right += is_like_the_plain_path(dtype);
-    OK(right == ROUNDS / 40, "in %s, the vector paths of a diff find what the plain one does", sec_dtype(dtype)->name);
+    int passed = 0;
+    for (int round = 0; round < DISTANCE_ROUNDS; round++) {
+        if (vectorised_distance_matches_scalar(dtype)) passed++;
+    }
+    OK(passed == DISTANCE_ROUNDS, "in %s, the vectorised paths of a diff find what the scalar one does",
+       sec_dtype(dtype)->name);
 }
 
-static const int64_t SIZES[] = {2, 3, 5, 7};
+/* ---- Signatures ---- */
 
-static const char *gap(void) { return (const char *[]){"", "", " ", "\t ", "\n"}[below(5)]; }
+enum { MAX_TENSORS = 6 };
 
-/* Appends a random extent over the dimensions a to d, and returns its value at SIZES. */
-static int64_t write_extent(char *text, size_t size) {
+/* The sizes of the dimensions a, b, c and d. */
+static const int64_t DIMENSION_SIZES[] = {2, 3, 5, 7};
+
+/* A random signature, and what it means. Its tensor 0 is fixed, and declares the dimensions. */
+typedef struct {
+    char text[1 << 14];
+    int tensor_count;
+    int input_count;
+    int rank[MAX_TENSORS];
+    int64_t extent[MAX_TENSORS][SECANT_MAX_RANK];
+} random_signature;
+
+/* Appends random white space, which may be none, and then a token. */
+static void append_token(random_signature *signature, const char *token) {
+    static const char *const spaces[] = {"", "", " ", "\t ", "\n"};
+    SEC_APPEND(signature->text, "%s%s", spaces[random_below(SEC_COUNT(spaces))], token);
+}
+
+static void append_number(random_signature *signature, int64_t number) {
+    char token[16];
+    SEC_PRINT(token, "%d", (int)number);
+    append_token(signature, token);
+}
+
+/* Appends a term such as 3*a*c/2, and returns its value. */
+static int64_t append_term(random_signature *signature) {
+    static const char *const dimension_names[] = {"a", "b", "c", "d"};
+
+    int64_t product = 1 + random_below(9);
+    append_number(signature, product);
+
+    const int64_t factor_count = random_below(SEC_MAX_FACTORS + 1);
+    for (int64_t i = 0; i < factor_count; i++) {
+        const int64_t dimension = random_below(SEC_COUNT(DIMENSION_SIZES));
+        append_token(signature, "*");
+        append_token(signature, dimension_names[dimension]);
+        product *= DIMENSION_SIZES[dimension];
+    }
+
+    const int64_t divisor = 1 + random_below(3);
+    if (divisor > 1) {
+        append_token(signature, "/");
+        append_number(signature, divisor);
+    }
+    return product / divisor;
+}
+
+/* Appends a sum of terms, and returns its value. */
+static int64_t append_extent(random_signature *signature) {
+    const int64_t term_count = 1 + random_below(SEC_MAX_TERMS);
     int64_t sum = 0;
-    for (int64_t term = 0, terms = 1 + below(SEC_MAX_TERMS); term < terms; term++) {
-        const int64_t divisor = 1 + below(3);
-        int64_t product = 1 + below(9);
-        sec_append(text, size, "%s%s%s%d", gap(), term ? "+" : "", gap(), (int)product);
-        for (int64_t factors = below(SEC_MAX_FACTORS + 1); factors; factors--) {
-            const int64_t dim = below(SEC_COUNT(SIZES));
-            sec_append(text, size, "%s*%s%c", gap(), gap(), (char)('a' + dim));
-            product *= SIZES[dim];
-        }
-        if (divisor > 1) sec_append(text, size, "%s/%s%d", gap(), gap(), (int)divisor);
-        sum += product / divisor;
+    for (int64_t i = 0; i < term_count; i++) {
+        append_token(signature, i > 0 ? "+" : "");
+        sum += append_term(signature);
     }
     return sum;
 }
 
-static bool reads_back(void) {
-    static sec_signature s;
-    char text[1 << 14] = "first[a,b,c,d]";
-    int64_t extent[6][SECANT_MAX_RANK];
-    const int tensors = 2 + (int)below(5), inputs = 1 + (int)below(tensors - 1);
-    int rank[6];
-    for (int k = 1; k < tensors; k++) {
-        SEC_APPEND(text, "%s%s%st%d%s[", gap(), k == inputs ? "->" : ",", gap(), k, gap());
-        rank[k] = (int)below(SECANT_MAX_RANK + 1);
-        for (int axis = 0; axis < rank[k]; axis++) {
-            SEC_APPEND(text, "%s", axis ? "," : "");
-            extent[k][axis] = write_extent(text, sizeof text);
+static void append_tensor(random_signature *signature, int tensor) {
+    char name[16];
+    SEC_PRINT(name, "t%d", tensor);
+    append_token(signature, tensor == signature->input_count ? "->" : ",");
+    append_token(signature, name);
+
+    append_token(signature, "[");
+    signature->rank[tensor] = (int)random_below(SECANT_MAX_RANK + 1);
+    for (int axis = 0; axis < signature->rank[tensor]; axis++) {
+        if (axis > 0) append_token(signature, ",");
+        signature->extent[tensor][axis] = append_extent(signature);
+    }
+    append_token(signature, "]");
+}
+
+static void draw_signature(random_signature *signature) {
+    SEC_PRINT(signature->text, "first[a,b,c,d]");
+    signature->tensor_count = 2 + (int)random_below(MAX_TENSORS - 1);
+    signature->input_count = 1 + (int)random_below(signature->tensor_count - 1);
+    for (int tensor = 1; tensor < signature->tensor_count; tensor++) append_tensor(signature, tensor);
+}
+
+static bool has_meaning_of(const sec_signature *parsed, const random_signature *written) {
+    if (parsed->inputs != written->input_count) return false;
+    if (parsed->outputs != written->tensor_count - written->input_count) return false;
+
+    for (int tensor = 1; tensor < written->tensor_count; tensor++) {
+        if (parsed->tensor[tensor].rank != written->rank[tensor]) return false;
+
+        for (int axis = 0; axis < written->rank[tensor]; axis++) {
+            const int64_t extent = sec_extent_value(&parsed->tensor[tensor].extent[axis], DIMENSION_SIZES);
+            if (extent != written->extent[tensor][axis]) return false;
         }
-        SEC_APPEND(text, "%s]", gap());
     }
-    bool is_right = !sec_signature_parse(&s, text) && s.inputs == inputs && s.outputs == tensors - inputs;
-    for (int k = 1; is_right && k < tensors; k++) {
-        is_right = s.tensor[k].rank == rank[k];
-        for (int axis = 0; axis < rank[k]; axis++)
-            is_right &= sec_extent_value(&s.tensor[k].extent[axis], SIZES) == extent[k][axis];
-    }
-    *strrchr(text, ']') = 0;
-    return is_right && sec_signature_parse(&s, text);
+    return true;
+}
+
+static bool random_signature_parses_only_whole(void) {
+    static random_signature written;
+    static sec_signature parsed;
+    draw_signature(&written);
+    if (sec_signature_parse(&parsed, written.text) != 0 || !has_meaning_of(&parsed, &written)) return false;
+
+    char *last_bracket = strrchr(written.text, ']');
+    *last_bracket = '\0';
+    return sec_signature_parse(&parsed, written.text) != 0;
 }
 
 static void test_signatures(void) {
-    int right = 0;
-    for (int round = 0; round < ROUNDS / 10; round++) right += reads_back();
-    OK(right == ROUNDS / 10, "a random signature means what was written, and is refused without its last bracket");
+    int passed = 0;
+    for (int round = 0; round < SIGNATURE_ROUNDS; round++) {
+        if (random_signature_parses_only_whole()) passed++;
+    }
+    OK(passed == SIGNATURE_ROUNDS,
+       "a random signature means what was written, and is refused without its last bracket");
 }
 
 int main(void) {
     static sec_pool pool;
-    chance = sec_random_new(&pool);
-    sec_random_seed(chance, 1, 0);
+    generator = sec_random_new(&pool);
+    sec_random_seed(generator, 1, 0);
+
     test_comparator();
     for (secant_dtype dtype = SECANT_F64; dtype <= SECANT_BF16; dtype++) test_distance(dtype);
     test_signatures();

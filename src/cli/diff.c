@@ -1,33 +1,67 @@
+/* The command `secant diff`. */
+#include "run/diff/diff.h"
+
 #include "cli/command.h"
-#include "run/inspect/inspect.h"
 
 #include <limits.h>
 
-#define AT(field) .offset = offsetof(sec_diff_settings, field)
+#define SETTING(field) offsetof(sec_diff_settings, field)
 
-static const sec_option flags[] = {
-    {"rtol", "[GLOB=]X", "allow this error, relative to the value in B", SEC_REPEATS, AT(rtol)},
-    {"atol", "[GLOB=]X", "allow this absolute error, on top of that", SEC_REPEATS, AT(atol)},
-    {"ulps", "[GLOB=]N", "also allow this many units in the last place", SEC_REPEATS, AT(ulps)},
-    {"nan-equal", NULL, "let NaN match NaN", SEC_SWITCH, AT(nan_equal)},
-    {"ignore", "GLOB", "leave these tensors out", SEC_REPEATS, AT(ignore)},
-    {"ignore-attr", "GLOB", "leave these attributes out, by NAME or OWNER@NAME", SEC_REPEATS, AT(ignore_attributes)},
-    {"strip", "PREFIX", "take this off the front of names in either file", SEC_REPEATS, AT(strip)},
-    {"rename", "FROM=TO", "replace this part of names in either file", SEC_REPEATS, AT(rename)},
-    {0}};
+static const sec_option OPTIONS[] = {
+    {.name = "rtol",
+     .value = "[GLOB=]X",
+     .help = "allow this error, relative to the value in B",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(rtol)},
+    {.name = "atol",
+     .value = "[GLOB=]X",
+     .help = "allow this absolute error, on top of that",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(atol)},
+    {.name = "ulps",
+     .value = "[GLOB=]N",
+     .help = "also allow this many units in the last place",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(ulps)},
+    {.name = "nan-equal", .help = "let NaN match NaN", .kind = SEC_SWITCH, .offset = SETTING(nan_equal)},
+    {.name = "ignore",
+     .value = "GLOB",
+     .help = "leave these tensors out",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(ignore)},
+    {.name = "ignore-attr",
+     .value = "GLOB",
+     .help = "leave these attributes out, by NAME or OWNER@NAME",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(ignore_attributes)},
+    {.name = "strip",
+     .value = "PREFIX",
+     .help = "take this off the front of names in either file",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(strip)},
+    {.name = "rename",
+     .value = "FROM=TO",
+     .help = "replace this part of names in either file",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(rename)},
+    {0},
+};
 
-static int run(sec_invocation *call) {
-    const sec_words globs = {call->operands.item + 2, call->operands.count - 2};
-    return sec_run_diff(call->settings, call->operands.item[0], call->operands.item[1], &globs, &call->report);
+static int run_diff(sec_invocation *invocation) {
+    const sec_words *operands = &invocation->operands;
+    const char *a_path = operands->item[0];
+    const char *b_path = operands->item[1];
+    const sec_words globs = {.item = operands->item + 2, .count = operands->count - 2};
+    return sec_run_diff(invocation->settings, a_path, b_path, &globs, &invocation->report);
 }
 
-const sec_command sec_diff_command = {"diff",
-                                      "A B [GLOB...]",
-                                      "compare two files, and say how they differ",
-                                      2,
-                                      INT_MAX,
-                                      false,
-                                      {{flags, 0}, {sec_read_flags, offsetof(sec_diff_settings, read)}},
-                                      sizeof(sec_diff_settings),
-                                      NULL,
-                                      run};
+const sec_command sec_diff_command = {
+    .name = "diff",
+    .operands = "A B [GLOB...]",
+    .summary = "compare two files, and say how they differ",
+    .least = 2,
+    .most = INT_MAX,
+    .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
+    .size = sizeof(sec_diff_settings),
+    .run = run_diff,
+};

@@ -1,19 +1,26 @@
+/* The command `secant import`. */
 #include "run/import/import.h"
 
 #include "cli/command.h"
 
-static const sec_option flags[] = {
-    {"out", "FILE", "the file to write", SEC_WORD, .offset = offsetof(sec_import_settings, out)}, {0}};
+#define SETTING(field) offsetof(sec_import_settings, field)
 
-static int run(sec_invocation *call) { return sec_run_import(call->settings, call->operands.item[0], &call->report); }
+static const sec_option OPTIONS[] = {
+    {.name = "out", .value = "FILE", .help = "the file to write", .kind = SEC_WORD, .offset = SETTING(out)},
+    {0},
+};
 
-const sec_command sec_import_command = {"import",
-                                        "FILE --out FILE",
-                                        "take the LSTM layers of a Keras or PyTorch file into our layout",
-                                        1,
-                                        1,
-                                        false,
-                                        {{flags, 0}, {sec_read_flags, offsetof(sec_import_settings, read)}},
-                                        sizeof(sec_import_settings),
-                                        NULL,
-                                        run};
+static int run_import(sec_invocation *invocation) {
+    return sec_run_import(invocation->settings, invocation->operands.item[0], &invocation->report);
+}
+
+const sec_command sec_import_command = {
+    .name = "import",
+    .operands = "FILE --out FILE",
+    .summary = "take the LSTM layers of a Keras or PyTorch file into our layout",
+    .least = 1,
+    .most = 1,
+    .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
+    .size = sizeof(sec_import_settings),
+    .run = run_import,
+};

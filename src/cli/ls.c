@@ -1,28 +1,34 @@
+/* The command `secant ls`. */
+#include "run/inspect/ls.h"
+
 #include "cli/command.h"
-#include "run/inspect/inspect.h"
 
 #include <limits.h>
 
-#define AT(field) .offset = offsetof(sec_ls_settings, field)
+#define SETTING(field) offsetof(sec_ls_settings, field)
 
-static const sec_option flags[] = {{"quick", NULL, "read no values", SEC_SWITCH, AT(quick)},
-                                   {"attrs", NULL, "list attributes too", SEC_SWITCH, AT(attributes)},
-                                   {0}};
+static const sec_option OPTIONS[] = {
+    {.name = "quick", .help = "read no values", .kind = SEC_SWITCH, .offset = SETTING(quick)},
+    {.name = "attrs", .help = "list attributes too", .kind = SEC_SWITCH, .offset = SETTING(attributes)},
+    {0},
+};
 
-static int run(sec_invocation *call) {
-    sec_ls_settings *s = call->settings;
-    const sec_words globs = {call->operands.item + 1, call->operands.count - 1};
-    s->histograms = call->printer.is_terminal && call->format == SEC_AS_TEXT;
-    return sec_run_ls(s, call->operands.item[0], &globs, &call->report);
+static int run_ls(sec_invocation *invocation) {
+    sec_ls_settings *settings = invocation->settings;
+    settings->histograms = invocation->printer.is_terminal && invocation->format == SEC_AS_TEXT;
+
+    const sec_words *operands = &invocation->operands;
+    const sec_words globs = {.item = operands->item + 1, .count = operands->count - 1};
+    return sec_run_ls(settings, operands->item[0], &globs, &invocation->report);
 }
 
-const sec_command sec_ls_command = {"ls",
-                                    "FILE [GLOB...]",
-                                    "list the tensors of a file, with their statistics",
-                                    1,
-                                    INT_MAX,
-                                    false,
-                                    {{flags, 0}, {sec_read_flags, offsetof(sec_ls_settings, read)}},
-                                    sizeof(sec_ls_settings),
-                                    NULL,
-                                    run};
+const sec_command sec_ls_command = {
+    .name = "ls",
+    .operands = "FILE [GLOB...]",
+    .summary = "list the tensors of a file, with their statistics",
+    .least = 1,
+    .most = INT_MAX,
+    .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
+    .size = sizeof(sec_ls_settings),
+    .run = run_ls,
+};

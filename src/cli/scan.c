@@ -1,24 +1,37 @@
+/* The command `secant scan`. */
+#include "run/inspect/scan.h"
+
 #include "cli/command.h"
-#include "run/inspect/inspect.h"
 
 #include <limits.h>
 
-#define AT(field) .offset = offsetof(sec_scan_settings, field)
+#define SETTING(field) offsetof(sec_scan_settings, field)
 
-static const sec_option flags[] = {
-    {"allow-inf", "GLOB", "infinities are legal in these tensors", SEC_REPEATS, AT(allow_inf)},
-    {"allow-neginf", "GLOB", "only -Inf is, as in a mask", SEC_REPEATS, AT(allow_neginf)},
-    {0}};
+static const sec_option OPTIONS[] = {
+    {.name = "allow-inf",
+     .value = "GLOB",
+     .help = "infinities are legal in these tensors",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(allow_inf)},
+    {.name = "allow-neginf",
+     .value = "GLOB",
+     .help = "only -Inf is, as in a mask",
+     .kind = SEC_REPEATS,
+     .offset = SETTING(allow_neginf)},
+    {0},
+};
 
-static int run(sec_invocation *call) { return sec_run_scan(call->settings, &call->operands, &call->report); }
+static int run_scan(sec_invocation *invocation) {
+    return sec_run_scan(invocation->settings, &invocation->operands, &invocation->report);
+}
 
-const sec_command sec_scan_command = {"scan",
-                                      "FILE...",
-                                      "find NaN, Inf and damage in files",
-                                      1,
-                                      INT_MAX,
-                                      false,
-                                      {{flags, 0}, {sec_read_flags, offsetof(sec_scan_settings, read)}},
-                                      sizeof(sec_scan_settings),
-                                      NULL,
-                                      run};
+const sec_command sec_scan_command = {
+    .name = "scan",
+    .operands = "FILE...",
+    .summary = "find NaN, Inf and damage in files",
+    .least = 1,
+    .most = INT_MAX,
+    .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
+    .size = sizeof(sec_scan_settings),
+    .run = run_scan,
+};

@@ -1,40 +1,48 @@
+/* The command `secant show`. */
 #include "run/inspect/show.h"
 
 #include "cli/command.h"
 
-#define AT(field) .offset = offsetof(sec_show_settings, field)
+#define SETTING(field) offsetof(sec_show_settings, field)
 
-static const sec_option flags[] = {{"all", NULL, "print every value, however many", SEC_SWITCH, AT(all)},
-                                   {"csv", NULL, "print only the values, all of them, as CSV", SEC_SWITCH, AT(csv)},
-                                   {0}};
+static const sec_option OPTIONS[] = {
+    {.name = "all", .help = "print every value, however many", .kind = SEC_SWITCH, .offset = SETTING(all)},
+    {.name = "csv", .help = "print only the values, all of them, as CSV", .kind = SEC_SWITCH, .offset = SETTING(csv)},
+    {0},
+};
 
-/* Standard output is for the CSV alone. */
-static void warn_aside(void *printer, const sec_result *result) {
+/* Prints a result's warning to standard error, for when standard output is for the CSV alone. */
+static void print_warning_to_stderr(void *context, const sec_result *result) {
+    (void)context;
     const char *warning = sec_result_text(result, "warning");
-    (void)printer;
     if (warning) fprintf(stderr, "secant: warning: %s\n", warning);
 }
 
-static int run(sec_invocation *call) {
-    sec_show_settings *s = call->settings;
-    const char *const *words = call->operands.item;
-    s->as_json = call->format == SEC_AS_JSON;
-    FILE *out = sec_printer_body(&call->printer, s->csv);
+static int run_show(sec_invocation *invocation) {
+    sec_show_settings *settings = invocation->settings;
+    settings->as_json = invocation->format == SEC_AS_JSON;
+
+    const sec_words *operands = &invocation->operands;
+    const char *path = operands->item[0];
+    const char *tensor_name = operands->count > 1 ? operands->item[1] : NULL;
+    const char *slice = operands->count > 2 ? operands->item[2] : NULL;
+
+    FILE *out = sec_printer_body(&invocation->printer, settings->csv);
     if (!out) return SEC_FAILED;
-    if (s->csv && call->format == SEC_AS_TEXT) call->report.listener = warn_aside;
-    int status = sec_run_show(s, words[0], call->operands.count > 1 ? words[1] : NULL,
-                              call->operands.count > 2 ? words[2] : NULL, out, &call->report);
+    if (settings->csv && invocation->format == SEC_AS_TEXT) invocation->report.listener = print_warning_to_stderr;
+
+    const int status = sec_run_show(settings, path, tensor_name, slice, out, &invocation->report);
     fclose(out);
     return status;
 }
 
-const sec_command sec_show_command = {"show",
-                                      "FILE [TENSOR [SLICE]]",
-                                      "print a tensor's values, or a checkpoint's settings and loss",
-                                      1,
-                                      3,
-                                      false,
-                                      {{flags, 0}, {sec_read_flags, offsetof(sec_show_settings, read)}},
-                                      sizeof(sec_show_settings),
-                                      NULL,
-                                      run};
+const sec_command sec_show_command = {
+    .name = "show",
+    .operands = "FILE [TENSOR [SLICE]]",
+    .summary = "print a tensor's values, or a checkpoint's settings and loss",
+    .least = 1,
+    .most = 3,
+    .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
+    .size = sizeof(sec_show_settings),
+    .run = run_show,
+};

@@ -4,6 +4,10 @@ app_sources += \
 	src/run/common/compile.c \
 	src/run/common/compile.h \
 	src/run/common/embedded.h \
+	src/run/common/entry_result.c \
+	src/run/common/entry_result.h \
+	src/run/common/name_glob.c \
+	src/run/common/name_glob.h \
 	src/run/common/saved_tensors.c \
 	src/run/common/saved_tensors.h \
 	src/run/common/series.c \

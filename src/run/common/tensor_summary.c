@@ -1,174 +1,166 @@
+/* Reads a tensor tile by tile, for its statistics, its checksum or its histogram. */
 #include "run/common/tensor_summary.h"
 
-#include "core/tensor.h"
 #include "store/seal.h"
+#include "store/tiles.h"
 
-#include <fnmatch.h>
-#include <math.h>
+#include <string.h>
 #include <xxhash.h>
 
-typedef void (*visitor)(void *context, const sec_tiles *tiles, const void *values);
+/* Is given the elements of `tiles->box`: numbers, or pointers to texts if the tensor has no dtype. */
+typedef void (*tile_visitor)(void *context, const sec_tiles *tiles, const void *elements);
 
-/* Every element of a tensor that was never written is the fill value, however many there are. */
-static int walk(sec_file *file, const sec_entry *entry, visitor visit, void *context) {
+static int visit_tiles(sec_cursor *cursor, sec_pool *pool, tile_visitor visit, void *context) {
+    const sec_entry *entry = cursor->entry;
+    sec_tiles tiles = sec_tiles_of(cursor, NULL);
+    void *elements = sec_pool_alloc(pool, tiles.capacity, sec_element_size(entry));
+    if (!elements) return SEC_FAILED;
+
+    while (sec_tiles_next(&tiles)) {
+        sec_pool text_pool = {0};
+        const int status = entry->dtype ? sec_cursor_read(cursor, &tiles.box, elements)
+                                        : sec_cursor_texts(cursor, &tiles.box, &text_pool, elements);
+        if (!status) visit(context, &tiles, elements);
+        sec_pool_free(&text_pool);
+        if (status) return status;
+
+        /* Every element of a tensor that was never written is the fill value, however many there are. */
+        if (entry->is_unwritten) break;
+    }
+    return 0;
+}
+
+/* Gives each tile of a tensor to `visit`, or only the first if the tensor was never written. */
+static int for_each_tile(sec_file *file, const sec_entry *entry, tile_visitor visit, void *context) {
     sec_cursor cursor;
     sec_pool pool = {0};
     int status = sec_cursor_open(&cursor, file, entry);
-    sec_tiles tiles = status ? (sec_tiles){0} : sec_tiles_of(&cursor, NULL);
-    void *values = sec_pool_alloc(&pool, tiles.capacity, sec_element_size(entry));
-    if (!values) status = SEC_FAILED;
-    while (!status && sec_tiles_next(&tiles)) {
-        sec_pool texts = {0};
-        status = entry->dtype ? sec_cursor_read(&cursor, &tiles.box, values)
-                              : sec_cursor_texts(&cursor, &tiles.box, &texts, values);
-        if (!status) visit(context, &tiles, values);
-        sec_pool_free(&texts);
-        if (entry->is_unwritten) break;
-    }
+    if (!status) status = visit_tiles(&cursor, &pool, visit, context);
+
     sec_cursor_close(&cursor);
     sec_pool_free(&pool);
     return status;
 }
 
+/* Whether a text starts with a word that is a whole member of a record or a list. */
+static bool starts_with_member(const char *text, const char *word) {
+    const size_t length = strlen(word);
+    return strncmp(text, word, length) == 0 && text[length] != '\0' && strchr(",]}", text[length]);
+}
+
+bool sec_text_holds_nonfinite(const char *text, sec_nonfinite_kind kind) {
+    static const char *const words[] = {[SEC_NAN] = "nan", [SEC_POSINF] = "inf", [SEC_NEGINF] = "-inf"};
+
+    bool is_in_string = false;
+    for (const char *next = text; *next; next++) {
+        const bool starts_escape = is_in_string && next[0] == '\\' && next[1] != '\0';
+        const bool precedes_member = !is_in_string && (*next == ' ' || *next == '[');
+
+        if (starts_escape)
+            next++;
+        else if (*next == '"')
+            is_in_string = !is_in_string;
+        else if (precedes_member && starts_with_member(next + 1, words[kind]))
+            return true;
+    }
+    return false;
+}
+
 typedef struct {
     secant_dtype dtype;
-    sec_survey *survey;
-    XXH3_state_t *hash;
-} surveyor;
+    sec_tensor_summary *summary;
+    XXH3_state_t *checksum; /* NULL unless it is to be verified */
+} summary_pass;
 
-static void note_first(sec_survey *survey, int kind, int64_t position) {
-    survey->first[kind] = SEC_MIN(survey->first[kind], position);
+/* Keeps the lowest position, since tiles need not come in row-major order. */
+static void record_nonfinite_position(sec_tensor_summary *summary, int kind, int64_t position) {
+    summary->first_nonfinite[kind] = SEC_MIN(summary->first_nonfinite[kind], position);
 }
 
-static void visit_numbers(void *context, const sec_tiles *tiles, const void *values) {
-    const surveyor *s = context;
-    int64_t first[SEC_NONFINITE_KINDS];
-    sec_stats_add(&s->survey->stats, values, s->dtype, tiles->box.count, first);
-    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++)
-        if (first[kind] >= 0) note_first(s->survey, kind, sec_tiles_position(tiles, first[kind]));
-    if (s->hash) XXH3_64bits_update(s->hash, values, (size_t)tiles->box.count * (size_t)sec_dtype(s->dtype)->size);
-}
+static void summarise_numbers(void *context, const sec_tiles *tiles, const void *values) {
+    const summary_pass *pass = context;
+    int64_t first_in_tile[SEC_NONFINITE_KINDS];
+    sec_stats_add(&pass->summary->stats, values, pass->dtype, tiles->box.count, first_in_tile);
 
-/* Floats inside records and lists are known only as text. */
-static void visit_texts(void *context, const sec_tiles *tiles, const void *values) {
-    sec_survey *survey = ((const surveyor *)context)->survey;
-    for (int64_t i = 0; i < tiles->box.count; i++) {
-        const unsigned kinds = sec_text_nonfinite(((const char *const *)values)[i]);
-        for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++)
-            if (kinds >> kind & 1)
-                survey->stats.nonfinite[kind]++, note_first(survey, kind, sec_tiles_position(tiles, i));
+    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
+        if (first_in_tile[kind] < 0) continue;
+        record_nonfinite_position(pass->summary, kind, sec_tiles_position(tiles, first_in_tile[kind]));
+    }
+
+    if (pass->checksum) {
+        const size_t bytes = (size_t)tiles->box.count * (size_t)sec_dtype(pass->dtype)->size;
+        XXH3_64bits_update(pass->checksum, values, bytes);
     }
 }
 
-unsigned sec_text_nonfinite(const char *text) {
-    unsigned kinds = 0;
-    static const char *const words[] = {"nan", "inf", "-inf"};
-    bool is_quoted = false;
-    for (const char *c = text; *c; c++) {
-        if (is_quoted && *c == '\\' && c[1])
-            c++;
-        else if (*c == '"')
-            is_quoted = !is_quoted;
-        for (int kind = 0; !is_quoted && strchr(" [", *c) && kind < SEC_NONFINITE_KINDS; kind++) {
-            const size_t length = strlen(words[kind]);
-            if (strncmp(c + 1, words[kind], length) == 0 && c[1 + length] && strchr(",]}", c[1 + length]))
-                kinds |= 1U << kind;
+/* Counts the non-finite floats inside records and lists, which can be read only as text. */
+static void summarise_texts(void *context, const sec_tiles *tiles, const void *elements) {
+    const summary_pass *pass = context;
+    const char *const *texts = elements;
+
+    for (int64_t i = 0; i < tiles->box.count; i++) {
+        for (sec_nonfinite_kind kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
+            if (!sec_text_holds_nonfinite(texts[i], kind)) continue;
+
+            pass->summary->stats.nonfinite[kind]++;
+            record_nonfinite_position(pass->summary, kind, sec_tiles_position(tiles, i));
         }
     }
-    return kinds;
 }
 
-static void extend_to(sec_stats *stats, int64_t count) {
-    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) stats->nonfinite[kind] = stats->nonfinite[kind] ? count : 0;
-    stats->finite = stats->finite ? count : 0;
-    stats->zeros = stats->zeros ? count : 0;
+/* Turns the counts of one tile of fill values into those of the whole tensor. */
+static void extend_counts(sec_stats *stats, int64_t element_count) {
+    if (stats->finite > 0) stats->finite = element_count;
+    if (stats->zeros > 0) stats->zeros = element_count;
+    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
+        if (stats->nonfinite[kind] > 0) stats->nonfinite[kind] = element_count;
+    }
 }
 
-int sec_survey_tensor(sec_file *file, const sec_entry *entry, bool is_sealed, sec_survey *survey) {
-    surveyor s = {entry->dtype, survey, is_sealed ? XXH3_createState() : NULL};
-    *survey = (sec_survey){.first = {INT64_MAX, INT64_MAX, INT64_MAX}};
-    if (is_sealed && !s.hash) return SEC_FAIL("out of memory");
-    if (s.hash) XXH3_64bits_reset(s.hash);
-    int status = walk(file, entry, entry->dtype ? visit_numbers : visit_texts, &s);
-    if (entry->is_unwritten) extend_to(&survey->stats, entry->count);
-    if (!status && s.hash) status = sec_seal_check_tensor(file, entry, XXH3_64bits_digest(s.hash));
-    XXH3_freeState(s.hash);
+static int run_summary_pass(sec_file *file, const sec_entry *entry, summary_pass *pass) {
+    SEC_TRY(for_each_tile(file, entry, entry->dtype ? summarise_numbers : summarise_texts, pass));
+    if (entry->is_unwritten) extend_counts(&pass->summary->stats, entry->count);
+
+    if (!pass->checksum) return 0;
+    return sec_seal_check_tensor(file, entry, XXH3_64bits_digest(pass->checksum));
+}
+
+int sec_summarise_tensor(sec_file *file, const sec_entry *entry, bool verify_checksum, sec_tensor_summary *summary) {
+    *summary = (sec_tensor_summary){.first_nonfinite = {INT64_MAX, INT64_MAX, INT64_MAX}};
+    summary_pass pass = {.dtype = entry->dtype, .summary = summary};
+    if (verify_checksum) {
+        pass.checksum = XXH3_createState();
+        if (!pass.checksum) return SEC_FAIL("out of memory");
+        XXH3_64bits_reset(pass.checksum);
+    }
+
+    const int status = run_summary_pass(file, entry, &pass);
+    XXH3_freeState(pass.checksum);
     return status;
 }
 
 typedef struct {
     secant_dtype dtype;
     const sec_stats *stats;
-    int bins;
-    double *counts;
-} histogram;
+    int bin_count;
+    double *histogram;
+} histogram_pass;
 
-static void visit_bins(void *context, const sec_tiles *tiles, const void *values) {
-    const histogram *h = context;
-    sec_stats_bin(h->stats, values, h->dtype, tiles->box.count, h->bins, h->counts);
+static void add_tile_to_histogram(void *context, const sec_tiles *tiles, const void *values) {
+    const histogram_pass *pass = context;
+    sec_stats_add_to_histogram(pass->stats, values, pass->dtype, tiles->box.count, pass->bin_count, pass->histogram);
 }
 
-int sec_survey_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bins, double *counts) {
-    histogram h = {entry->dtype, stats, bins, counts};
-    for (int b = 0; b < bins; b++) counts[b] = 0;
-    if (stats->min < stats->max) return walk(file, entry, visit_bins, &h);
-    counts[0] = (double)stats->finite;
-    return 0;
-}
+int sec_tensor_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bin_count,
+                         double *histogram) {
+    for (int bin = 0; bin < bin_count; bin++) histogram[bin] = 0;
 
-sec_result *sec_entry_result(sec_report *report, const sec_entry *entry) {
-    sec_result *result = sec_result_begin(report, *entry->name ? entry->name : "/");
-    sec_put_text(result, "dtype", "%s", entry->kind == SEC_GROUP ? "group" : entry->type);
-    if (entry->kind == SEC_TENSOR) sec_put_list(result, "shape", entry->shape, entry->rank);
-    if (entry->target) sec_put_text(result, "target", "%s", entry->target);
-    return result;
-}
-
-static void put_extreme(sec_result *result, const char *key, secant_dtype dtype, long double value) {
-    if (sec_is_float(dtype) || isnan(value))
-        sec_put_real(result, key, (double)value);
-    else if (value < 0)
-        sec_put_integer(result, key, (int64_t)value);
-    else
-        sec_put_unsigned(result, key, (uint64_t)value);
-}
-
-void sec_put_stats(sec_result *result, const sec_entry *entry, const sec_stats *stats) {
-    static const char *const keys[] = {"nan", "posinf", "neginf"};
-    if (entry->dtype) {
-        put_extreme(result, "min", entry->dtype, stats->finite ? stats->min : NAN);
-        put_extreme(result, "max", entry->dtype, stats->finite ? stats->max : NAN);
-        sec_put_real(result, "mean", stats->finite ? (double)stats->mean : NAN);
-        sec_put_real(result, "std", stats->finite ? sec_stats_std(stats) : NAN);
-        sec_put_integer(result, "zeros", stats->zeros);
+    const bool is_constant = stats->min == stats->max;
+    if (is_constant) {
+        histogram[0] = (double)stats->finite;
+        return 0;
     }
-    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) sec_put_integer(result, keys[kind], stats->nonfinite[kind]);
-}
 
-void sec_put_position(sec_result *result, const char *key, const sec_entry *entry, int64_t position) {
-    int64_t index[SEC_MAX_FILE_RANK];
-    sec_unravel(position, entry->shape, entry->rank, index);
-    sec_put_list(result, key, index, entry->rank);
-}
-
-bool sec_glob_matches(const char *glob, const char *name) {
-    glob += *glob == '/';
-    const size_t length = strlen(glob);
-    if (strncmp(glob, name, length) == 0 && (!length || !name[length] || glob[length - 1] == '/')) return true;
-    return fnmatch(glob, name, FNM_LEADING_DIR) == 0;
-}
-
-bool sec_globs_match(const sec_words *globs, const char *name) {
-    for (int k = 0; k < globs->count; k++)
-        if (sec_glob_matches(globs->item[k], name)) return true;
-    return false;
-}
-
-int sec_globs_are_used(const sec_words *globs, const sec_file *file) {
-    for (int k = 0; k < globs->count; k++) {
-        int64_t at = 0;
-        while (at < file->entries && !sec_glob_matches(globs->item[k], file->entry[at].name)) at++;
-        if (at == file->entries) return SEC_FAIL("nothing in %s matches '%s'", file->path, globs->item[k]);
-    }
-    return 0;
+    histogram_pass pass = {.dtype = entry->dtype, .stats = stats, .bin_count = bin_count, .histogram = histogram};
+    return for_each_tile(file, entry, add_tile_to_histogram, &pass);
 }

@@ -1,36 +1,27 @@
-/* One pass over a tensor in a file, which `ls`, `scan` and `show` share. */
+/* What one pass over a tensor in a file tells about it. The tensor is read tile by tile, so it may be of any size. */
 #ifndef SEC_RUN_COMMON_TENSOR_SUMMARY_H
 #define SEC_RUN_COMMON_TENSOR_SUMMARY_H
 
-#include "core/option.h"
-#include "core/result.h"
-#include "store/tiles.h"
+#include "store/file.h"
 #include "verify/compare/stats.h"
 
 typedef struct {
     sec_stats stats;
-    int64_t first[SEC_NONFINITE_KINDS]; /* row-major positions; INT64_MAX for none */
-} sec_survey;
+    /* The row-major position of the first value of each non-finite kind. It is set only for kinds that occur. */
+    int64_t first_nonfinite[SEC_NONFINITE_KINDS];
+} sec_tensor_summary;
 
-/* With `is_sealed`, SEC_DAMAGED if the checksum does not match; the survey is then still filled in. */
-int sec_survey_tensor(sec_file *file, const sec_entry *entry, bool is_sealed, sec_survey *survey);
+/* Reads a tensor and summarises it. If its elements are records or lists, the summary has only the counts of those
+ * that hold a NaN or Inf. With `verify_checksum` it returns SEC_DAMAGED if the tensor does not match its checksum, and
+ * the summary is then still complete. */
+int sec_summarise_tensor(sec_file *file, const sec_entry *entry, bool verify_checksum, sec_tensor_summary *summary);
 
-/* The counts of the finite values in `bins` equal steps from the least to the greatest. */
-int sec_survey_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bins, double *counts);
+/* Reads a tensor of numbers again, and counts its finite values in `bin_count` equal bins from the minimum of `stats`
+ * to its maximum. */
+int sec_tensor_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bin_count,
+                         double *histogram);
 
-/* A bit for each kind of value that is not finite in a record or a list, given as text. */
-unsigned sec_text_nonfinite(const char *text);
-
-/* Begins a result with an entry's type and shape. */
-sec_result *sec_entry_result(sec_report *report, const sec_entry *entry);
-void sec_put_stats(sec_result *result, const sec_entry *entry, const sec_stats *stats);
-void sec_put_position(sec_result *result, const char *key, const sec_entry *entry, int64_t position);
-
-/* Whether a glob matches a name, or a group above it. A leading slash does not count, and a name matches itself. */
-bool sec_glob_matches(const char *glob, const char *name);
-bool sec_globs_match(const sec_words *globs, const char *name);
-
-/* Fails for a glob that matches nothing. */
-int sec_globs_are_used(const sec_words *globs, const sec_file *file);
+/* Whether a record or a list, in the text form of sec_cursor_texts, holds a non-finite float of one kind. */
+bool sec_text_holds_nonfinite(const char *text, sec_nonfinite_kind kind);
 
 #endif

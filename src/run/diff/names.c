@@ -1,171 +1,183 @@
-/* Which entries of two files are compared with each other, and by what tolerance. */
-#include "core/random.h"
-#include "core/text.h"
-#include "run/diff/diff.h"
-#include "run/common/tensor_summary.h"
+/* Renames and selects the entries of two files, and pairs those that then have the same name. */
+#include "run/diff/names.h"
+
+#include "run/common/name_glob.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+typedef enum { PAIR_TENSORS, PAIR_GROUPS } pairing_kind;
+
+typedef enum { IN_FILE_A, IN_FILE_B } entry_origin;
 
 typedef struct {
-    const char *name;
+    const char *name; /* after renaming */
     const sec_entry *entry;
-    int side;
-} named;
+    entry_origin origin;
+} renamed_entry;
 
-static const char *stripped(const char *name, const char *prefix) {
-    prefix += *prefix == '/';
-    const size_t length = strlen(prefix), bare = length - (length && prefix[length - 1] == '/');
-    if (strncmp(name, prefix, bare) != 0) return name;
-    return !name[bare] ? name + bare : name[bare] == '/' ? name + bare + 1 : bare == length ? name + bare : name;
-}
-
-static int rename_entry(const sec_diff_settings *s, const char *name, sec_pool *pool, const char **renamed) {
-    for (int k = 0; k < s->strip.count; k++) name = stripped(name, s->strip.item[k]);
-    for (int k = 0; name && k < s->rename.count; k++) {
-        const char *rule = s->rename.item[k], *to = strchr(rule, '=');
-        if (!to || to == rule) return SEC_FAIL("--rename takes FROM=TO, not '%s'", rule);
-        const size_t length = (size_t)(to++ - rule);
-        const char *at = memmem(name, strlen(name), rule, length);
-        /* With w=weight, a name that already says weight stays as it is. */
-        if (at && !(memmem(to, strlen(to), rule, length) && strstr(name, to)))
-            name = sec_pool_print(pool, "%.*s%s%s", (int)(at - name), name, to, at + length);
-    }
-    return (*renamed = name) ? 0 : SEC_FAILED;
-}
-
-static int by_name(const void *first, const void *second) {
-    const named *a = first, *b = second;
-    const int order = sec_name_order(a->name, b->name);
-    return order ? order : a->side != b->side ? a->side - b->side : sec_name_order(a->entry->name, b->entry->name);
-}
-
-static bool is_selected(const sec_diff_settings *s, const sec_words *globs, const named *n) {
-    if (sec_globs_match(&s->ignore, n->name) || sec_globs_match(&s->ignore, n->entry->name)) return false;
-    return !globs->count || sec_globs_match(globs, n->name) || sec_globs_match(globs, n->entry->name);
-}
-
-/* Of groups that come to share a name, such as a stripped prefix and the root, the inner one stands for it. */
-int sec_diff_pairs(const sec_diff_settings *s, const sec_words *globs, sec_file *files, bool of_groups, sec_pool *pool,
-                   sec_pair **pairs, int64_t *count) {
-    named *all = SEC_NEW(pool, named, files[0].entries + files[1].entries), *end = all;
-    *pairs = SEC_NEW(pool, sec_pair, files[0].entries + files[1].entries);
-    *count = 0;
-    if (pool->failed) return SEC_FAILED;
-    for (int side = 0; side < 2; side++)
-        for (const sec_entry *entry = files[side].entry; entry < files[side].entry + files[side].entries; entry++) {
-            if ((entry->kind == SEC_GROUP && !entry->problem) != of_groups) continue;
-            *end = (named){.entry = entry, .side = side};
-            SEC_TRY(rename_entry(s, entry->name, pool, &end->name));
-            end += is_selected(s, files[side].is_nameless && !of_groups ? &(sec_words){0} : globs, end);
-        }
-    for (int k = 0; !of_groups && k < globs->count; k++) {
-        const named *n = all;
-        while (n < end && !is_selected(s, &(sec_words){globs->item + k, 1}, n)) n++;
-        if (n == end) return SEC_FAIL("nothing in %s or %s matches '%s'", files[0].path, files[1].path, globs->item[k]);
-    }
-    if (!of_groups && end - all == 2 && all[0].side != all[1].side && (files[0].is_nameless || files[1].is_nameless))
-        all[!files[0].is_nameless].name = all[files[0].is_nameless].name;
-    qsort(all, (size_t)(end - all), sizeof *all, by_name);
-    for (const named *n = all; n < end; n++) {
-        if (n == all || strcmp(n->name, n[-1].name) != 0) (*pairs)[(*count)++] = (sec_pair){n->name, files, {0}};
-        const sec_entry **place = &(*pairs)[*count - 1].entry[n->side];
-        if (*place && !of_groups)
-            return SEC_FAIL("%s and %s in %s would both be named %s", (*place)->name, n->entry->name,
-                            files[n->side].path, n->name);
-        *place = n->entry;
-    }
-    return 0;
-}
-
-/* The last rule with a glob that matches wins over those with none. */
-static int apply_rules(const char *flag, const sec_words *rules, const char *name, double *value) {
-    bool is_specific = false;
-    for (int k = 0; k < rules->count; k++) {
-        const char *rule = rules->item[k], *equals = strrchr(rule, '=');
-        char glob[1024];
-        double number;
-        if (!sec_parse_real(equals ? equals + 1 : rule, &number) || number < 0)
-            return SEC_FAIL("--%s takes X or GLOB=X, with X a number from 0 up, not '%s'", flag, rule);
-        SEC_PRINT(glob, "%.*s", equals ? (int)(equals - rule) : 0, rule);
-        if (equals ? sec_glob_matches(glob, name) : !is_specific) *value = number, is_specific = equals;
-    }
-    return 0;
-}
-
-int sec_diff_tolerance(const sec_diff_settings *s, const char *name, sec_tolerance *tolerance) {
-    *tolerance = (sec_tolerance){.nan_equal = s->nan_equal};
-    SEC_TRY(apply_rules("rtol", &s->rtol, name, &tolerance->rtol));
-    SEC_TRY(apply_rules("atol", &s->atol, name, &tolerance->atol));
-    return apply_rules("ulps", &s->ulps, name, &tolerance->ulps);
-}
-
-/* A tensor that only one file has. */
 typedef struct {
-    uint64_t shape, values;
-    int side;
-    int64_t pair;
-} orphan;
+    renamed_entry *entries;
+    int64_t count;
+} renamed_list;
 
-static int by_content(const void *first, const void *second) {
-    const orphan *a = first, *b = second;
-    if (a->shape != b->shape) return a->shape > b->shape ? 1 : -1;
-    if (a->values != b->values) return a->values > b->values ? 1 : -1;
-    return a->side != b->side ? a->side - b->side : (a->pair > b->pair) - (a->pair < b->pair);
+/* Returns a name without a prefix, and without the slash that follows it. A prefix that ends in a slash must be a whole
+ * group, while any other may also be the start of a word, as "module." is. */
+static const char *strip_prefix(const char *name, const char *prefix) {
+    if (prefix[0] == '/') prefix++;
+    size_t length = strlen(prefix);
+    const bool must_be_group = length > 0 && prefix[length - 1] == '/';
+    if (must_be_group) length--;
+    if (strncmp(name, prefix, length) != 0) return name;
+
+    const char *rest = name + length;
+    if (rest[0] == '/') return rest + 1;
+    return rest[0] == '\0' || !must_be_group ? rest : name;
 }
 
-/* Values are known by their statistics, which do not depend on the storage. */
-static uint64_t fingerprint(sec_file *file, const sec_entry *entry) {
-    sec_survey survey;
-    uint64_t hash = 0, bits;
-    if (sec_survey_tensor(file, entry, false, &survey)) return (uint64_t)(uintptr_t)entry;
-    const double figures[] = {(double)survey.stats.min, (double)survey.stats.max, (float)survey.stats.mean,
-                              (float)sec_stats_std(&survey.stats)};
-    for (int k = 0; k < SEC_COUNT(figures); k++)
-        hash = sec_hash(hash, *(uint64_t *)memcpy(&bits, &figures[k], sizeof bits));
-    return hash;
+/* Applies a rule "FROM=TO" to the first FROM in a name. */
+static int apply_rename_rule(const char *rule, sec_pool *pool, const char **name) {
+    const char *equals = strchr(rule, '=');
+    if (!equals || equals == rule) return SEC_FAIL("--rename takes FROM=TO, not '%s'", rule);
+    const char *from = rule;
+    const size_t from_length = (size_t)(equals - rule);
+    const char *to = equals + 1;
+
+    const char *match = memmem(*name, strlen(*name), from, from_length);
+    if (!match) return 0;
+
+    /* With w=weight, a name that already says weight stays as it is. */
+    const bool to_contains_from = memmem(to, strlen(to), from, from_length) != NULL;
+    if (to_contains_from && strstr(*name, to)) return 0;
+
+    *name = sec_pool_print(pool, "%.*s%s%s", (int)(match - *name), *name, to, match + from_length);
+    return *name ? 0 : SEC_FAILED;
 }
 
-static void suggest(const sec_pair *pairs, const orphan *o, const orphan *other, const char *likeness, sec_pool *pool,
-                    const char **suggestions) {
-    const sec_pair *match = &pairs[other->pair];
-    suggestions[o->pair] =
-        sec_pool_print(pool, "renamed? %s in %s has the same %s", match->name, match->file[other->side].path, likeness);
-}
-
-/* Within a run of alike orphans, the k-th of one file goes with the k-th of the other. */
-static void match_runs(const sec_pair *pairs, orphan *orphans, int64_t count, bool by_values, sec_pool *pool,
-                       const char **suggestions) {
-    qsort(orphans, (size_t)count, sizeof *orphans, by_content);
-    for (orphan *run = orphans, *end = run; run < orphans + count; run = end) {
-        int64_t firsts = 0;
-        for (; end < orphans + count && end->shape == run->shape && end->values == run->values; end++)
-            firsts += !end->side;
-        for (int64_t k = 0; k < firsts && run + firsts + k < end && (by_values || end - run == 2); k++) {
-            suggest(pairs, &run[k], &run[firsts + k], by_values ? "shape and statistics" : "shape", pool, suggestions);
-            suggest(pairs, &run[firsts + k], &run[k], by_values ? "shape and statistics" : "shape", pool, suggestions);
-        }
-    }
-}
-
-int sec_diff_suggest(const sec_pair *pairs, int64_t count, sec_pool *pool, const char **suggestions) {
-    orphan *orphans = SEC_NEW(pool, orphan, count);
-    int64_t found = 0, left = 0, seconds = 0;
-    if (!orphans) return SEC_FAILED;
-    for (int64_t p = 0; p < count; p++) {
-        const int side = !pairs[p].entry[0];
-        const sec_entry *entry = pairs[p].entry[side];
-        if (pairs[p].entry[!side] || !entry->dtype) continue;
-        orphans[found] = (orphan){.side = side, .pair = p};
-        for (int axis = 0; axis < entry->rank; axis++)
-            orphans[found].shape = sec_hash(orphans[found].shape, (uint64_t)entry->shape[axis]);
-        seconds += orphans[found++].side;
-    }
-    if (!seconds || seconds == found) return 0;
-    for (orphan *o = orphans; o < orphans + found; o++)
-        o->values = fingerprint(&pairs[o->pair].file[o->side], pairs[o->pair].entry[o->side]);
-    match_runs(pairs, orphans, found, true, pool, suggestions);
-    for (int64_t k = 0; k < found; k++)
-        if (!suggestions[orphans[k].pair]) orphans[left] = orphans[k], orphans[left++].values = 0;
-    match_runs(pairs, orphans, left, false, pool, suggestions);
+static int apply_renaming(const sec_diff_settings *settings, sec_pool *pool, const char **name) {
+    for (int i = 0; i < settings->strip.count; i++) *name = strip_prefix(*name, settings->strip.item[i]);
+    for (int i = 0; i < settings->rename.count; i++) SEC_TRY(apply_rename_rule(settings->rename.item[i], pool, name));
     return 0;
+}
+
+/* Whether one of the globs matches an entry's name, either as it is in its file or as renamed. */
+static bool matches_either_name(const sec_words *globs, const renamed_entry *renamed) {
+    return sec_any_glob_matches(globs, renamed->name) || sec_any_glob_matches(globs, renamed->entry->name);
+}
+
+/* Adds the selected entries of one of the files to a list that has room for them. */
+static int collect_entries(const sec_diff_selection *selection, entry_origin origin, pairing_kind kind, sec_pool *pool,
+                           renamed_list *list) {
+    const sec_file *file = origin == IN_FILE_A ? selection->a : selection->b;
+
+    /* A tensor that has no name is compared with whichever tensor the globs select in the other file. */
+    const bool is_exempt_from_globs = file->is_nameless && kind == PAIR_TENSORS;
+    const bool applies_globs = selection->globs->count > 0 && !is_exempt_from_globs;
+
+    for (int64_t i = 0; i < file->entries; i++) {
+        const sec_entry *entry = &file->entry[i];
+        const pairing_kind entry_kind = entry->kind == SEC_GROUP && !entry->problem ? PAIR_GROUPS : PAIR_TENSORS;
+        if (entry_kind != kind) continue;
+
+        renamed_entry renamed = {.name = entry->name, .entry = entry, .origin = origin};
+        SEC_TRY(apply_renaming(selection->settings, pool, &renamed.name));
+        if (matches_either_name(&selection->settings->ignore, &renamed)) continue;
+        if (applies_globs && !matches_either_name(selection->globs, &renamed)) continue;
+
+        list->entries[list->count] = renamed;
+        list->count++;
+    }
+    return 0;
+}
+
+/* Lists the selected entries of file A, and then those of file B. */
+static int collect_from_both(const sec_diff_selection *selection, pairing_kind kind, sec_pool *pool,
+                             renamed_list *list) {
+    *list = (renamed_list){.entries = SEC_NEW(pool, renamed_entry, selection->a->entries + selection->b->entries)};
+    if (!list->entries) return SEC_FAILED;
+
+    SEC_TRY(collect_entries(selection, IN_FILE_A, kind, pool, list));
+    return collect_entries(selection, IN_FILE_B, kind, pool, list);
+}
+
+static bool matches_any_entry(const char *glob, const renamed_list *list) {
+    const sec_words only_glob = {.item = &glob, .count = 1};
+    for (int64_t i = 0; i < list->count; i++) {
+        if (matches_either_name(&only_glob, &list->entries[i])) return true;
+    }
+    return false;
+}
+
+static int require_globs_to_match(const sec_diff_selection *selection, const renamed_list *list) {
+    for (int i = 0; i < selection->globs->count; i++) {
+        const char *glob = selection->globs->item[i];
+        if (!matches_any_entry(glob, list))
+            return SEC_FAIL("nothing in %s or %s matches '%s'", selection->a->path, selection->b->path, glob);
+    }
+    return 0;
+}
+
+/* If just one tensor of each file is selected, and one has no name, as in a .npy file, gives it the other's name. */
+static void name_nameless_tensor(const sec_diff_selection *selection, renamed_list *list) {
+    const bool has_one_of_each = list->count == 2 && list->entries[0].origin != list->entries[1].origin;
+    if (!has_one_of_each) return;
+
+    renamed_entry *a = &list->entries[0];
+    renamed_entry *b = &list->entries[1];
+    if (selection->a->is_nameless)
+        a->name = b->name;
+    else if (selection->b->is_nameless)
+        b->name = a->name;
+}
+
+/* Orders entries by their new names, then A before B, and then by their names in the file. */
+static int compare_renamed(const void *left_entry, const void *right_entry) {
+    const renamed_entry *left = left_entry;
+    const renamed_entry *right = right_entry;
+
+    const int name_order = sec_name_order(left->name, right->name);
+    if (name_order != 0) return name_order;
+    if (left->origin != right->origin) return left->origin == IN_FILE_A ? -1 : 1;
+    return sec_name_order(left->entry->name, right->entry->name);
+}
+
+/* Sorts the entries, and makes a pair for each name. */
+static int pair_by_name(const sec_diff_selection *selection, renamed_list *renamed, pairing_kind kind, sec_pool *pool,
+                        sec_diff_pair_list *list) {
+    *list = (sec_diff_pair_list){.pairs = SEC_NEW(pool, sec_diff_pair, renamed->count)};
+    if (!list->pairs) return SEC_FAILED;
+    qsort(renamed->entries, (size_t)renamed->count, sizeof *renamed->entries, compare_renamed);
+
+    for (int64_t i = 0; i < renamed->count; i++) {
+        const renamed_entry *current = &renamed->entries[i];
+        const bool has_new_name = i == 0 || strcmp(current->name, renamed->entries[i - 1].name) != 0;
+        if (has_new_name) {
+            list->pairs[list->count] =
+                (sec_diff_pair){.name = current->name, .a.file = selection->a, .b.file = selection->b};
+            list->count++;
+        }
+
+        sec_diff_pair *pair = &list->pairs[list->count - 1];
+        sec_diff_side *side = current->origin == IN_FILE_A ? &pair->a : &pair->b;
+        if (side->entry && kind == PAIR_TENSORS) {
+            return SEC_FAIL("%s and %s in %s would both be named %s", side->entry->name, current->entry->name,
+                            side->file->path, current->name);
+        }
+        side->entry = current->entry;
+    }
+    return 0;
+}
+
+int sec_diff_pair_tensors(const sec_diff_selection *selection, sec_pool *pool, sec_diff_pair_list *list) {
+    renamed_list renamed;
+    SEC_TRY(collect_from_both(selection, PAIR_TENSORS, pool, &renamed));
+    SEC_TRY(require_globs_to_match(selection, &renamed));
+    name_nameless_tensor(selection, &renamed);
+    return pair_by_name(selection, &renamed, PAIR_TENSORS, pool, list);
+}
+
+int sec_diff_pair_groups(const sec_diff_selection *selection, sec_pool *pool, sec_diff_pair_list *list) {
+    renamed_list renamed;
+    SEC_TRY(collect_from_both(selection, PAIR_GROUPS, pool, &renamed));
+    return pair_by_name(selection, &renamed, PAIR_GROUPS, pool, list);
 }

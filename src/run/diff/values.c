@@ -1,156 +1,237 @@
-/* Compares the values of two entries. */
+/* Compares two tensors: their shapes and types, and then their elements. Numbers are held to the tolerance, and all
+ * other elements are compared as text. */
+#include "run/diff/values.h"
+
 #include "core/text.h"
-#include "run/diff/diff.h"
+#include "run/common/entry_result.h"
 #include "run/common/tensor_summary.h"
+#include "run/diff/explain.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-static int read_side(sec_cursor *cursor, const sec_box *box, sec_pool *texts, void *values) {
-    const int status =
-        cursor->entry->dtype ? sec_cursor_read(cursor, box, values) : sec_cursor_texts(cursor, box, texts, values);
-    if (status == SEC_UNSUPPORTED) return SEC_STATUS(status, "cannot be compared: %s", sec_message());
-    return status ? SEC_FAIL("cannot be read in %s: %s", cursor->file->path, sec_message()) : 0;
-}
+enum { MESSAGE_SIZE = 2048, ELEMENT_TEXT_SIZE = 160 };
 
-int sec_pair_walk(const sec_pair *pair, sec_pair_visitor visit, void *context) {
-    sec_cursor cursor[2] = {0};
-    sec_pool pool = {0};
-    void *values[2];
-    int status = 0;
-    for (int side = 0; !status && side < 2; side++)
-        if (sec_cursor_open(&cursor[side], &pair->file[side], pair->entry[side]))
-            status = SEC_FAIL("cannot be read in %s: %s", pair->file[side].path, sec_message());
-    sec_tiles tiles = status ? (sec_tiles){0} : sec_tiles_of(&cursor[0], &cursor[1]);
-    for (int side = 0; side < 2; side++)
-        values[side] = sec_pool_alloc(&pool, tiles.capacity, sec_element_size(pair->entry[side]));
-    if (pool.failed) status = SEC_FAILED;
-    for (bool goes_on = true; !status && goes_on && sec_tiles_next(&tiles);) {
-        sec_pool texts = {0};
-        for (int side = 0; !status && side < 2; side++)
-            status = read_side(&cursor[side], &tiles.box, &texts, values[side]);
-        goes_on = !status && visit(context, &tiles, values[0], values[1]) &&
-                  !(pair->entry[0]->is_unwritten && pair->entry[1]->is_unwritten);
-        sec_pool_free(&texts);
-    }
-    for (int side = 0; side < 2; side++) sec_cursor_close(&cursor[side]);
-    sec_pool_free(&pool);
-    return status;
-}
+/* Larger relative errors, and those that are infinite or NaN because B is all zero, rank as this one. */
+static const double MAX_RANKED_ERROR = 1e300;
+
+/* The element that a message quotes: the worst of the numbers, or the first of the texts that differ. */
+typedef struct {
+    bool exists;
+    int64_t position; /* row-major */
+    char a_text[ELEMENT_TEXT_SIZE];
+    char b_text[ELEMENT_TEXT_SIZE];
+} quoted_element;
 
 typedef struct {
-    sec_distance distance;
-    bool holds_floats;
-    int64_t position; /* of the worst element */
-    char shown[2][160];
-} comparison;
+    sec_distance distance; /* of texts it has only the count of mismatches */
+    bool nan_in_text_differs;
+    quoted_element quoted;
+} element_comparison;
 
-static bool compare_numbers(void *context, const sec_tiles *tiles, const void *a, const void *b) {
-    comparison *c = context;
-    const int64_t worst = sec_distance_add(&c->distance, a, b, tiles->box.count);
-    if (worst >= 0) c->position = sec_tiles_position(tiles, worst);
-    for (int side = 0; worst >= 0 && side < 2; side++) {
-        const secant_dtype dtype = c->distance.dtype[side];
-        *c->shown[side] = 0;
-        sec_append_element(c->shown[side], sizeof c->shown[side],
-                           (const char *)(side ? b : a) + worst * sec_dtype(dtype)->size, dtype);
-    }
-    return true;
-}
-
-static bool compare_texts(void *context, const sec_tiles *tiles, const void *first, const void *second) {
-    comparison *c = context;
-    const char *const *a = first, *const *b = second;
-    for (int64_t i = 0; i < tiles->box.count; i++) {
-        const bool has_nan =
-            c->holds_floats && !c->distance.tolerance.nan_equal && sec_text_nonfinite(a[i]) >> SEC_NAN & 1;
-        if ((strcmp(a[i], b[i]) == 0 && !has_nan) || c->distance.mismatches++) continue;
-        c->position = sec_tiles_position(tiles, i);
-        SEC_PRINT(c->shown[0], "%s", a[i]);
-        SEC_PRINT(c->shown[1], "%s", b[i]);
-    }
-    return true;
-}
-
-static sec_verdict differ(sec_result *result, const char *diagnosis, const char *text) {
+static void put_finding(sec_result *result, const char *diagnosis, const char *message) {
     sec_put_text(result, "diagnosis", "%s", diagnosis);
-    sec_put_text(result, "message", "%s", text);
-    return SEC_FINDING;
+    sec_put_text(result, "message", "%s", message);
 }
 
-static sec_verdict compare_kinds(const sec_pair *pair, const sec_tolerance *tolerance, sec_result *result) {
-    const sec_entry *a = pair->entry[0], *b = pair->entry[1];
-    char text[2048] = "the shapes differ: ";
-    if (a->rank != b->rank || (a->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) != 0)) {
-        const bool is_transposed = sec_diff_is_transposed(pair, tolerance);
-        sec_append_list(text, sizeof text, a->shape, a->rank);
-        SEC_APPEND(text, " against ");
-        sec_append_list(text, sizeof text, b->shape, b->rank);
-        if (is_transposed)
-            SEC_APPEND(text, "\nlooks like: transposed: it holds the same values, with the axes reversed");
-        return differ(result, is_transposed ? "transposed" : "shape", text);
+static bool have_same_shape(const sec_entry *a, const sec_entry *b) {
+    if (a->rank != b->rank) return false;
+
+    for (int axis = 0; axis < a->rank; axis++) {
+        if (a->shape[axis] != b->shape[axis]) return false;
     }
-    if (!a->dtype != !b->dtype || sec_parts(a->dtype) != sec_parts(b->dtype) ||
-        (!a->dtype && strcmp(a->type, b->type) != 0)) {
-        SEC_PRINT(text, "the types differ: %s against %s", a->type, b->type);
-        return differ(result, "type", text);
+    return true;
+}
+
+/* Numbers of any two dtypes can be compared, unless just one is complex. Other elements must have the same type. */
+static bool have_comparable_types(const sec_entry *a, const sec_entry *b) {
+    if (a->dtype && b->dtype) return sec_parts(a->dtype) == sec_parts(b->dtype);
+    return !a->dtype && !b->dtype && strcmp(a->type, b->type) == 0;
+}
+
+static void put_shape_finding(sec_result *result, const sec_diff_pair *pair, const sec_tolerance *tolerance) {
+    char message[MESSAGE_SIZE] = "the shapes differ: ";
+    sec_append_list(message, sizeof message, pair->a.entry->shape, pair->a.entry->rank);
+    SEC_APPEND(message, " against ");
+    sec_append_list(message, sizeof message, pair->b.entry->shape, pair->b.entry->rank);
+
+    if (sec_diff_is_transposed(pair, tolerance)) {
+        SEC_APPEND(message, "\nlooks like: transposed: it holds the same values, with the axes reversed");
+        put_finding(result, "transposed", message);
+    } else {
+        put_finding(result, "shape", message);
+    }
+}
+
+static void put_type_finding(sec_result *result, const char *a_type, const char *b_type) {
+    char message[MESSAGE_SIZE];
+    SEC_PRINT(message, "the types differ: %s against %s", a_type, b_type);
+    put_finding(result, "type", message);
+}
+
+/* Returns a finding if two tensors differ in a way that makes it pointless to compare their elements. */
+static sec_verdict compare_metadata(const sec_diff_pair *pair, const sec_tolerance *tolerance, sec_result *result) {
+    const sec_entry *a = pair->a.entry;
+    const sec_entry *b = pair->b.entry;
+
+    if (!have_same_shape(a, b)) {
+        put_shape_finding(result, pair, tolerance);
+        return SEC_FINDING;
+    }
+    if (!have_comparable_types(a, b)) {
+        put_type_finding(result, a->type, b->type);
+        return SEC_FINDING;
     }
     if (a->layout && b->layout && strcmp(a->layout, b->layout) != 0) {
-        SEC_PRINT(text, "the types differ: %s against %s", a->layout, b->layout);
-        return differ(result, "type", text);
+        put_type_finding(result, a->layout, b->layout);
+        return SEC_FINDING;
     }
-    if (a->is_unwritten == b->is_unwritten) return SEC_PASS;
-    SEC_PRINT(text, "it was created but never written in %s", pair->file[b->is_unwritten].path);
-    return differ(result, "unwritten", text);
+    if (a->is_unwritten != b->is_unwritten) {
+        const sec_file *file = a->is_unwritten ? pair->a.file : pair->b.file;
+        char message[MESSAGE_SIZE];
+        SEC_PRINT(message, "it was created but never written in %s", file->path);
+        put_finding(result, "unwritten", message);
+        return SEC_FINDING;
+    }
+    return SEC_PASS;
 }
 
-static sec_verdict describe(const sec_pair *pair, const comparison *c, sec_result *result) {
-    const sec_entry *entry = pair->entry[0];
-    sec_finding finding = {0};
-    int64_t index[SEC_MAX_FILE_RANK];
-    char text[2048];
-    SEC_PRINT(text, "%s at ", entry->dtype ? "worst" : "first");
-    sec_unravel(c->position, entry->shape, entry->rank, index);
-    sec_append_list(text, sizeof text, index, entry->rank);
-    SEC_APPEND(text, ": %s against %s", c->shown[0], c->shown[1]);
-    if (entry->dtype) sec_diff_explain(pair, &c->distance, &finding);
-    if (strcmp(c->shown[0], c->shown[1]) == 0 && strstr(c->shown[0], "nan"))
-        SEC_APPEND(text, "; NaN matches NaN only with --nan-equal");
-    if (finding.diagnosis) SEC_APPEND(text, "\nlooks like: %s: %s", sec_diagnosis_name(finding.diagnosis), finding.why);
-    return differ(result, sec_diagnosis_name(finding.diagnosis), text);
+static void print_number(char text[ELEMENT_TEXT_SIZE], const void *values, secant_dtype dtype, int64_t index) {
+    text[0] = '\0';
+    sec_append_element(text, ELEMENT_TEXT_SIZE, (const char *)values + index * sec_dtype(dtype)->size, dtype);
 }
 
-sec_verdict sec_diff_values(const sec_pair *pair, const sec_tolerance *tolerance, sec_result *result,
-                            double *severity) {
-    const sec_entry *a = pair->entry[0], *b = pair->entry[1];
-    comparison c = {
-        .distance = {{a->dtype, b->dtype}, *tolerance, .worst = 0}, .holds_floats = a->holds_floats, .position = -1};
-    sec_distance *d = &c.distance;
-    *severity = INFINITY;
-    if (compare_kinds(pair, tolerance, result) != SEC_PASS) return SEC_FINDING;
-    const int status =
-        a->is_unwritten && !a->dtype ? 0 : sec_pair_walk(pair, a->dtype ? compare_numbers : compare_texts, &c);
-    if (status) sec_put_text(result, "message", "%s", sec_message());
-    if (status) return status == SEC_UNSUPPORTED ? SEC_INCONCLUSIVE : SEC_ERROR;
-    if (a->is_unwritten) sec_put_text(result, "warning", "it was never written in either file");
-    if (a->is_unwritten && d->mismatches) d->mismatches = a->count;
-    sec_put_integer(result, "mismatches", d->mismatches);
-    if (a->dtype) {
-        sec_put_real(result, "max_abs", d->max_abs);
-        sec_put_real(result, "rel_l2", sec_distance_relative(d));
-        if (d->max_ulps < 0x1p63 && d->max_ulps == floor(d->max_ulps))
-            sec_put_integer(result, "max_ulps", (int64_t)d->max_ulps);
-        else
-            sec_put_real(result, "max_ulps", d->max_ulps);
-        if (!d->nonfinite) *severity = fmin(sec_distance_relative(d), 1e300);
+static bool compare_numbers(void *context, const sec_tiles *tiles, const void *a, const void *b) {
+    element_comparison *comparison = context;
+    const int64_t worst_index = sec_distance_add(&comparison->distance, a, b, tiles->box.count);
+    if (worst_index < 0) return true;
+
+    quoted_element *quoted = &comparison->quoted;
+    quoted->exists = true;
+    quoted->position = sec_tiles_position(tiles, worst_index);
+    print_number(quoted->a_text, a, comparison->distance.a_dtype, worst_index);
+    print_number(quoted->b_text, b, comparison->distance.b_dtype, worst_index);
+    return true;
+}
+
+static bool texts_match(const char *a, const char *b, bool nan_differs) {
+    if (strcmp(a, b) != 0) return false;
+    return !nan_differs || !sec_text_holds_nonfinite(a, SEC_NAN);
+}
+
+static bool compare_texts(void *context, const sec_tiles *tiles, const void *a_elements, const void *b_elements) {
+    element_comparison *comparison = context;
+    quoted_element *quoted = &comparison->quoted;
+    const char *const *a = a_elements;
+    const char *const *b = b_elements;
+
+    for (int64_t i = 0; i < tiles->box.count; i++) {
+        if (texts_match(a[i], b[i], comparison->nan_in_text_differs)) continue;
+
+        comparison->distance.mismatches++;
+        if (quoted->exists) continue;
+
+        quoted->exists = true;
+        quoted->position = sec_tiles_position(tiles, i);
+        SEC_PRINT(quoted->a_text, "%s", a[i]);
+        SEC_PRINT(quoted->b_text, "%s", b[i]);
     }
-    if (c.position >= 0)
-        sec_put_position(result, "index", a, c.position);
+    return true;
+}
+
+static int compare_elements(const sec_diff_pair *pair, const sec_tolerance *tolerance, element_comparison *comparison) {
+    const sec_entry *a = pair->a.entry;
+    *comparison = (element_comparison){
+        .distance = {.a_dtype = a->dtype, .b_dtype = pair->b.entry->dtype, .tolerance = *tolerance},
+        .nan_in_text_differs = a->holds_floats && !tolerance->nan_equal,
+    };
+
+    if (a->dtype)
+        SEC_TRY(sec_pair_for_each_tile(pair, compare_numbers, comparison));
+    else if (!a->is_unwritten)
+        SEC_TRY(sec_pair_for_each_tile(pair, compare_texts, comparison));
+
+    /* Of tensors that were never written only one tile was read. If their fill values differ, every element does. */
+    if (a->is_unwritten && comparison->distance.mismatches > 0) comparison->distance.mismatches = a->count;
+    return 0;
+}
+
+static void put_errors(sec_result *result, const sec_distance *distance) {
+    sec_put_real(result, "max_abs", distance->max_abs);
+    sec_put_real(result, "rel_l2", sec_distance_relative(distance));
+
+    const double max_ulps = distance->max_ulps;
+    const bool fits_int64 = max_ulps < 0x1p63 && max_ulps == floor(max_ulps);
+    if (fits_int64)
+        sec_put_integer(result, "max_ulps", (int64_t)max_ulps);
+    else
+        sec_put_real(result, "max_ulps", max_ulps);
+}
+
+static void put_figures(sec_result *result, const sec_entry *entry, const element_comparison *comparison) {
+    if (entry->is_unwritten) sec_put_text(result, "warning", "it was never written in either file");
+    sec_put_integer(result, "mismatches", comparison->distance.mismatches);
+    if (entry->dtype) put_errors(result, &comparison->distance);
+
+    if (comparison->quoted.exists)
+        sec_put_element_index(result, entry, comparison->quoted.position);
     else
         sec_put_list(result, "index", NULL, 0);
-    if (d->mismatches) return describe(pair, &c, result);
-    if (!a->is_undecoded || tolerance->nan_equal) return SEC_PASS;
-    sec_put_text(result, "message",
-                 "the bytes are equal, but may hide a NaN; name their type with --opaque, or give --nan-equal");
-    return SEC_INCONCLUSIVE;
+}
+
+/* Says where the elements differ, and in what pattern. */
+static void put_mismatch_finding(sec_result *result, const sec_diff_pair *pair, const element_comparison *comparison) {
+    const sec_entry *entry = pair->a.entry;
+    const quoted_element *quoted = &comparison->quoted;
+
+    char message[MESSAGE_SIZE];
+    SEC_PRINT(message, "%s at ", entry->dtype ? "worst" : "first");
+    sec_append_element_index(message, sizeof message, entry, quoted->position);
+    SEC_APPEND(message, ": %s against %s", quoted->a_text, quoted->b_text);
+
+    const bool differs_only_by_nan = strcmp(quoted->a_text, quoted->b_text) == 0 && strstr(quoted->a_text, "nan");
+    if (differs_only_by_nan) SEC_APPEND(message, "; NaN matches NaN only with --nan-equal");
+
+    sec_finding finding = {0};
+    if (entry->dtype) sec_diff_explain(pair, &comparison->distance, &finding);
+    const char *diagnosis = sec_diagnosis_name(finding.diagnosis);
+    if (finding.diagnosis != SEC_UNKNOWN) SEC_APPEND(message, "\nlooks like: %s: %s", diagnosis, finding.why);
+
+    put_finding(result, diagnosis, message);
+}
+
+static sec_verdict judge_elements(const sec_diff_pair *pair, const element_comparison *comparison, sec_result *result) {
+    if (comparison->distance.mismatches > 0) {
+        put_mismatch_finding(result, pair, comparison);
+        return SEC_FINDING;
+    }
+
+    if (pair->a.entry->is_undecoded && !comparison->distance.tolerance.nan_equal) {
+        sec_put_text(result, "message",
+                     "the bytes are equal, but may hide a NaN; name their type with --opaque, or give --nan-equal");
+        return SEC_INCONCLUSIVE;
+    }
+    return SEC_PASS;
+}
+
+sec_ranked_result sec_diff_values(const sec_diff_pair *pair, const sec_tolerance *tolerance, sec_result *result) {
+    sec_ranked_result ranked = {.result = result, .kind = SEC_DIFFERENCE_UNMEASURED};
+    ranked.verdict = compare_metadata(pair, tolerance, result);
+    if (ranked.verdict != SEC_PASS) return ranked;
+
+    element_comparison comparison;
+    const int status = compare_elements(pair, tolerance, &comparison);
+    if (status) {
+        sec_put_text(result, "message", "%s", sec_message());
+        ranked.verdict = status == SEC_UNSUPPORTED ? SEC_INCONCLUSIVE : SEC_ERROR;
+        return ranked;
+    }
+
+    put_figures(result, pair->a.entry, &comparison);
+    ranked.verdict = judge_elements(pair, &comparison, result);
+    if (pair->a.entry->dtype && comparison.distance.nonfinite_mismatches == 0) {
+        ranked.kind = SEC_DIFFERENCE_MEASURED;
+        ranked.relative_error = fmin(sec_distance_relative(&comparison.distance), MAX_RANKED_ERROR);
+    }
+    return ranked;
 }

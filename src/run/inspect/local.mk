@@ -1,8 +1,12 @@
 app_sources += \
 	src/run/inspect/inspect.h \
 	src/run/inspect/ls.c \
+	src/run/inspect/ls.h \
 	src/run/inspect/scan.c \
+	src/run/inspect/scan.h \
 	src/run/inspect/show.c \
 	src/run/inspect/show.h \
-	src/run/inspect/show_run.c \
-	src/run/inspect/show_values.c
+	src/run/inspect/show_checkpoint.c \
+	src/run/inspect/show_checkpoint.h \
+	src/run/inspect/tensor_view.c \
+	src/run/inspect/tensor_view.h

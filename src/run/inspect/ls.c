@@ -1,125 +1,196 @@
-/* Lists a file's tensors with their statistics. It judges nothing. */
+/* Lists a file's tensors with their statistics. It judges nothing: a NaN is counted, and damage is a warning. */
+#include "run/inspect/ls.h"
+
 #include "core/text.h"
-#include "run/inspect/inspect.h"
+#include "run/common/entry_result.h"
+#include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
 #include "store/seal.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { BINS = 12 };
+enum { HISTOGRAM_BINS = 12, BYTES_PER_KIB = 1024 };
+
+typedef struct {
+    int64_t tensors;
+    int64_t nans;
+    int64_t infinities;
+    /* These are doubles because tensors that were never written may claim more than 64 bits can count. */
+    double values;
+    double bytes;
+} file_totals;
 
 typedef struct {
     const sec_ls_settings *settings;
     sec_report *report;
     sec_file file;
-    bool is_sealed;
-    int64_t tensors, nan, inf;
-    double values, bytes;
-} listing;
+    bool has_checksums;
+    file_totals totals;
+} ls_job;
 
-/* Heights are logarithmic, so that one outlier shows. */
-static int put_histogram(listing *l, const sec_entry *entry, const sec_stats *stats, sec_result *result) {
+/* Returns the character for a bin. Heights are logarithmic, so that a single outlier shows. */
+static const char *histogram_bar(double count, double largest_count) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    double counts[BINS], most = 1;
-    char text[4 * BINS] = "";
-    SEC_TRY(sec_survey_histogram(&l->file, entry, stats, BINS, counts));
-    for (int b = 0; b < BINS; b++) most = fmax(most, counts[b]);
-    for (int b = 0; b < BINS; b++)
-        SEC_APPEND(text, "%s", counts[b] ? bars[(int)(7.99 * log(counts[b]) / log(most + 1e-9))] : " ");
-    sec_put_text(result, "_histogram", "%s", text);
+    static const double top_height = 7.99; /* just below the number of bars, so that it rounds down to the tallest */
+    static const double above_zero = 1e-9; /* keeps the divisor from being log(1) */
+
+    if (count == 0) return " ";
+    return bars[(int)(top_height * log(count) / log(largest_count + above_zero))];
+}
+
+static int put_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, sec_result *result) {
+    double histogram[HISTOGRAM_BINS];
+    SEC_TRY(sec_tensor_histogram(file, entry, stats, HISTOGRAM_BINS, histogram));
+
+    double largest_count = 1;
+    for (int bin = 0; bin < HISTOGRAM_BINS; bin++) largest_count = fmax(largest_count, histogram[bin]);
+
+    char bars[HISTOGRAM_BINS * sizeof "█"] = "";
+    for (int bin = 0; bin < HISTOGRAM_BINS; bin++) SEC_APPEND(bars, "%s", histogram_bar(histogram[bin], largest_count));
+    sec_put_text(result, "_histogram", "%s", bars);
     return 0;
 }
 
-static int put_values(listing *l, const sec_entry *entry, sec_result *result) {
-    sec_survey survey;
-    const int status = sec_survey_tensor(&l->file, entry, l->is_sealed, &survey);
-    if (status == SEC_DAMAGED)
-        sec_put_text(result, "warning", "%s", sec_message());
-    else
-        SEC_TRY(status);
-    sec_put_stats(result, entry, &survey.stats);
-    l->nan += survey.stats.nonfinite[SEC_NAN];
-    l->inf += survey.stats.nonfinite[SEC_POSINF] + survey.stats.nonfinite[SEC_NEGINF];
-    return l->settings->histograms && survey.stats.finite ? put_histogram(l, entry, &survey.stats, result) : 0;
+/* Reads a tensor of numbers, and puts its statistics into the result and the totals. */
+static int read_values(ls_job *job, const sec_entry *entry, sec_result *result) {
+    sec_tensor_summary summary;
+    const int status = sec_summarise_tensor(&job->file, entry, job->has_checksums, &summary);
+    if (status && status != SEC_DAMAGED) return status;
+    if (status == SEC_DAMAGED) sec_put_text(result, "warning", "%s", sec_message());
+
+    const sec_stats *stats = &summary.stats;
+    sec_put_stats(result, entry, stats);
+    job->totals.nans += stats->nonfinite[SEC_NAN];
+    job->totals.infinities += stats->nonfinite[SEC_POSINF] + stats->nonfinite[SEC_NEGINF];
+
+    if (!job->settings->histograms || stats->finite == 0) return 0;
+    return put_histogram(&job->file, entry, stats, result);
 }
 
-static void list_entry(listing *l, const sec_entry *entry) {
-    sec_result *result = sec_entry_result(l->report, entry);
-    int status = entry->problem && !entry->is_external && (!l->settings->quick || entry->kind != SEC_TENSOR)
-                     ? SEC_FAIL("%s", entry->problem)
-                     : 0;
-    if (!status && entry->dtype && !entry->is_external && !l->settings->quick) status = put_values(l, entry, result);
+/* Reads as much of an entry as the settings ask for, and fails if that cannot be read. */
+static int read_entry(ls_job *job, const sec_entry *entry, sec_result *result) {
+    if (entry->is_external) return 0;
+    if (job->settings->quick && entry->kind == SEC_TENSOR) return 0;
+    if (entry->problem) return SEC_FAIL("%s", entry->problem);
+    return entry->dtype ? read_values(job, entry, result) : 0;
+}
+
+static void list_entry(ls_job *job, const sec_entry *entry) {
+    if (entry->kind == SEC_TENSOR) job->totals.tensors++;
+    job->totals.values += (double)entry->count;
+    job->totals.bytes += (double)entry->count * sec_dtype(entry->dtype)->size;
+
+    sec_result *result = sec_begin_entry_result(job->report, entry);
+    const int status = read_entry(job, entry, result);
     if (entry->is_unwritten) sec_put_text(result, "warning", "it was created but never written");
-    if (status)
+    if (status) {
         sec_put_text(result, "message", "cannot be read: %s", sec_message());
-    else if (entry->target)
-        sec_put_text(result, "message", "%s %s%s", entry->kind == SEC_LINK ? "links to" : "lies in", entry->target,
-                     entry->is_external ? ", which only --follow reads" : "");
-    l->tensors += entry->kind == SEC_TENSOR;
-    l->values += (double)entry->count;
-    l->bytes += (double)entry->count * sec_dtype(entry->dtype)->size;
-    sec_result_add(l->report, result,
-                   status                                          ? SEC_ERROR
-                   : entry->kind == SEC_LINK || entry->is_external ? SEC_SKIP
-                                                                   : SEC_PASS);
+        sec_result_add(job->report, result, SEC_ERROR);
+        return;
+    }
+
+    if (entry->target) {
+        const char *relation = entry->kind == SEC_LINK ? "links to" : "lies in";
+        const char *hint = entry->is_external ? ", which only --follow reads" : "";
+        sec_put_text(result, "message", "%s %s%s", relation, entry->target, hint);
+    }
+    const bool lies_elsewhere = entry->kind == SEC_LINK || entry->is_external;
+    sec_result_add(job->report, result, lies_elsewhere ? SEC_SKIP : SEC_PASS);
 }
 
-static void list_attributes(listing *l, const sec_entry *entry) {
-    sec_pool pool = {0};
-    sec_note *notes;
+/* Adds a result named OWNER@NAME for each attribute of an entry. */
+static int add_attribute_results(ls_job *job, const sec_entry *entry, sec_pool *pool) {
+    sec_note *attributes;
     int64_t count;
-    if (sec_file_attributes(&l->file, entry, &pool, &notes, &count)) sec_report_error(l->report, sec_message()), count = 0;
-    for (int64_t k = 0; k < count; k++) {
-        const char *name = sec_pool_print(&pool, "%s@%s", entry->name, notes[k].name);
-        sec_result *result = sec_result_begin(l->report, name ? name : notes[k].name);
+    SEC_TRY(sec_file_attributes(&job->file, entry, pool, &attributes, &count));
+
+    for (int64_t i = 0; i < count; i++) {
+        const char *full_name = sec_pool_print(pool, "%s@%s", entry->name, attributes[i].name);
+        sec_result *result = sec_result_begin(job->report, full_name ? full_name : attributes[i].name);
         sec_put_text(result, "dtype", "attribute");
-        sec_put_text(result, "value", "%s", notes[k].value);
-        sec_result_add(l->report, result, SEC_PASS);
+        sec_put_text(result, "value", "%s", attributes[i].value);
+        sec_result_add(job->report, result, SEC_PASS);
     }
+    return 0;
+}
+
+/* Attributes that cannot be read make the report an error, but the listing goes on. */
+static void list_attributes(ls_job *job, const sec_entry *entry) {
+    sec_pool pool = {0};
+    if (add_attribute_results(job, entry, &pool)) sec_report_error(job->report, sec_message());
     sec_pool_free(&pool);
 }
 
-static void summarise(const listing *l) {
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
-    const int unit = l->bytes < 1024 ? 0 : SEC_MIN(4, (int)(log2(l->bytes) / 10));
-    char text[256];
-    SEC_PRINT(text, "%" PRId64 " tensor%s, %.0f values, %.*f %s", l->tensors, l->tensors == 1 ? "" : "s", l->values,
-              unit > 0, l->bytes / exp2(10 * unit), units[unit]);
-    if (!l->settings->quick) SEC_APPEND(text, ", %" PRId64 " NaN, %" PRId64 " Inf", l->nan, l->inf);
-    sec_put_integer(&l->report->top, "tensors", l->tensors);
-    sec_put_real(&l->report->top, "values", l->values);
-    sec_put_real(&l->report->top, "bytes", l->bytes);
-    sec_put_text(&l->report->top, "summary", "%s", text);
+static int warn_if_root_is_damaged(ls_job *job) {
+    const int status = sec_seal_check_root(&job->file);
+    if (status != SEC_DAMAGED) return status;
+
+    sec_result *result = sec_begin_entry_result(job->report, &job->file.entry[0]);
+    sec_put_text(result, "warning", "%s", sec_message());
+    sec_result_add(job->report, result, SEC_PASS);
+    return 0;
 }
 
-static int list(listing *l, const char *path, const sec_words *globs) {
-    SEC_TRY(sec_file_open(&l->file, path, &l->settings->read));
-    SEC_TRY(sec_globs_are_used(globs, &l->file));
-    l->is_sealed = sec_seal_is_claimed(&l->file);
-    const int status = l->is_sealed ? sec_seal_check_root(&l->file) : 0;
-    if (status != SEC_DAMAGED) SEC_TRY(status);
-    if (status) {
-        sec_result *result = sec_entry_result(l->report, l->file.entry);
-        sec_put_text(result, "warning", "%s", sec_message());
-        sec_result_add(l->report, result, SEC_PASS);
+/* Appends a size such as "72 bytes" or "1.5 MiB". */
+static void append_byte_size(char *text, size_t size, double bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    int unit = 0;
+    double amount = bytes;
+    while (amount >= BYTES_PER_KIB && unit + 1 < SEC_COUNT(units)) {
+        amount /= BYTES_PER_KIB;
+        unit++;
     }
-    for (const sec_entry *entry = l->file.entry; entry < l->file.entry + l->file.entries; entry++) {
-        if (globs->count && !sec_globs_match(globs, entry->name)) continue;
-        if (entry->kind != SEC_GROUP || entry->problem) list_entry(l, entry);
-        if (l->settings->attributes) list_attributes(l, entry);
+
+    const int decimals = unit == 0 ? 0 : 1;
+    sec_append(text, size, "%.*f %s", decimals, amount, units[unit]);
+}
+
+static void put_totals(const ls_job *job) {
+    const file_totals *totals = &job->totals;
+    sec_result *top = &job->report->top;
+    sec_put_integer(top, "tensors", totals->tensors);
+    sec_put_real(top, "values", totals->values);
+    sec_put_real(top, "bytes", totals->bytes);
+
+    char summary[256];
+    SEC_PRINT(summary, "%" PRId64 " tensor%s", totals->tensors, totals->tensors == 1 ? "" : "s");
+    SEC_APPEND(summary, ", %.0f values, ", totals->values);
+    append_byte_size(summary, sizeof summary, totals->bytes);
+    if (!job->settings->quick) {
+        SEC_APPEND(summary, ", %" PRId64 " NaN, %" PRId64 " Inf", totals->nans, totals->infinities);
     }
-    summarise(l);
+    sec_put_text(top, "summary", "%s", summary);
+}
+
+static int list_file(ls_job *job, const char *path, const sec_words *globs) {
+    sec_file *file = &job->file;
+    SEC_TRY(sec_file_open(file, path, &job->settings->read));
+    SEC_TRY(sec_require_globs_to_match(globs, file));
+
+    job->has_checksums = sec_seal_is_claimed(file);
+    if (job->has_checksums) SEC_TRY(warn_if_root_is_damaged(job));
+
+    for (int64_t i = 0; i < file->entries; i++) {
+        const sec_entry *entry = &file->entry[i];
+        if (globs->count > 0 && !sec_any_glob_matches(globs, entry->name)) continue;
+
+        if (entry->kind != SEC_GROUP || entry->problem) list_entry(job, entry);
+        if (job->settings->attributes) list_attributes(job, entry);
+    }
+
+    put_totals(job);
     return 0;
 }
 
 int sec_run_ls(const sec_ls_settings *settings, const char *path, const sec_words *globs, sec_report *report) {
     static const char *const columns[] = {"dtype", "shape", "min",    "max",    "mean",       "std",
                                           "zeros", "nan",   "posinf", "neginf", "_histogram", NULL};
-    listing l = {.settings = settings, .report = report};
     report->columns = columns;
     report->judges_nothing = true;
-    int status = list(&l, path, globs);
-    sec_file_close(&l.file);
+
+    ls_job job = {.settings = settings, .report = report};
+    const int status = list_file(&job, path, globs);
+    sec_file_close(&job.file);
     return status;
 }

@@ -1,187 +1,304 @@
-/* Looks for NaN, Inf and damage in files, and in a series of them for where the trouble starts. */
-#include "core/tensor.h"
+/* Looks for NaN, Inf and damage in files. Given a series of checkpoints, it says in which one the trouble starts. */
+#include "run/inspect/scan.h"
+
 #include "core/text.h"
-#include "run/inspect/inspect.h"
+#include "run/common/entry_result.h"
+#include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
 #include "store/seal.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-static const double F16_OVERFLOW = 65520; /* the least size that rounds to infinity */
+/* The least magnitude that rounds to infinity in f16. */
+static const double F16_OVERFLOW = 65520;
 
+/* The summary names this many findings of the first bad file. */
+enum { MAX_NAMED_FINDINGS = 8 };
+
+/* What is remembered of a file once it has been scanned. */
 typedef struct {
     const char *path;
-    int place;
-    int64_t step;            /* -1 if it has none */
-    int64_t bad;             /* results */
-    char names[512];         /* of the first of them */
-    bool is_unread, is_open; /* a part of it could not be read, or not be judged */
-} member;
+    int argument_index;
+    bool has_step;
+    int64_t step; /* of training, from the file's attribute */
+    int64_t finding_count;
+    char finding_names[512];
+    bool has_unreadable_part;
+    bool has_inconclusive_part;
+} file_outcome;
 
 typedef struct {
     const sec_scan_settings *settings;
     sec_report *report;
+    int64_t tensor_count;
+    int64_t warning_count;
+
+    /* The file that is being scanned. */
     sec_file file;
-    member *member;
-    bool is_sealed;
-    int64_t tensors, warnings;
-} scanner;
+    bool has_checksums;
+    file_outcome *outcome;
+} scan_job;
 
-static void add(scanner *s, sec_result *result, sec_verdict verdict) {
-    enum { NAMED = 8 };
-    sec_put_text(result, "file", "%s", s->file.path);
-    if (verdict == SEC_FINDING && s->member->bad++ <= NAMED)
-        SEC_APPEND(s->member->names, "%s%s", *s->member->names ? ", " : "",
-                   s->member->bad > NAMED ? "..." : result->name);
-    s->member->is_unread |= verdict == SEC_ERROR;
-    s->member->is_open |= verdict == SEC_INCONCLUSIVE;
-    s->warnings += sec_result_text(result, "warning") != NULL;
-    sec_result_add(s->report, result, verdict);
+static void record_finding(file_outcome *outcome, const char *name) {
+    const char *separator = outcome->finding_names[0] ? ", " : "";
+    if (outcome->finding_count < MAX_NAMED_FINDINGS)
+        SEC_APPEND(outcome->finding_names, "%s%s", separator, name);
+    else if (outcome->finding_count == MAX_NAMED_FINDINGS)
+        SEC_APPEND(outcome->finding_names, "%s...", separator);
+    outcome->finding_count++;
 }
 
-static void warn(const sec_entry *entry, const sec_stats *stats, sec_result *result) {
-    const double size = (double)fmaxl(-stats->min, stats->max);
-    if (entry->is_unwritten)
+static void add_result(scan_job *job, sec_result *result, sec_verdict verdict) {
+    if (verdict == SEC_FINDING) record_finding(job->outcome, result->name);
+    if (verdict == SEC_ERROR) job->outcome->has_unreadable_part = true;
+    if (verdict == SEC_INCONCLUSIVE) job->outcome->has_inconclusive_part = true;
+    if (sec_result_text(result, "warning")) job->warning_count++;
+
+    sec_put_text(result, "file", "%s", job->file.path);
+    sec_result_add(job->report, result, verdict);
+}
+
+/* Warns of values that are legal but suspicious. */
+static void put_warning(sec_result *result, const sec_entry *entry, const sec_stats *stats) {
+    if (entry->is_unwritten) {
         sec_put_text(result, "warning", "it was created but never written");
-    else if (!sec_is_float(entry->dtype))
         return;
-    else if (entry->count && stats->zeros == entry->count)
-        sec_put_text(result, "warning", "it is all zero");
-    else if (size >= F16_OVERFLOW)
-        sec_put_text(result, "warning", "values up to %.4g would overflow f16", size);
-}
-
-/* Appends what is not finite and not allowed, and returns its first position; INT64_MAX if there is none. */
-static int64_t describe(const scanner *s, const sec_entry *entry, const sec_survey *survey, char *text, size_t size) {
-    static const char *const names[] = {"NaN", "+Inf", "-Inf"};
-    const bool any = sec_globs_match(&s->settings->allow_inf, entry->name);
-    const bool allowed[] = {false, any, any || sec_globs_match(&s->settings->allow_neginf, entry->name)};
-    int64_t first = INT64_MAX, index[SEC_MAX_FILE_RANK];
-    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
-        if (!survey->stats.nonfinite[kind] || allowed[kind]) continue;
-        sec_append(text, size, "%s%" PRId64 " %s, first at ", *text ? "; " : "", survey->stats.nonfinite[kind],
-                   names[kind]);
-        sec_unravel(survey->first[kind], entry->shape, entry->rank, index);
-        sec_append_list(text, size, index, entry->rank);
-        first = SEC_MIN(first, survey->first[kind]);
     }
-    return first;
+    if (!sec_is_float(entry->dtype)) return;
+
+    const double magnitude = (double)fmaxl(-stats->min, stats->max);
+    if (entry->count > 0 && stats->zeros == entry->count)
+        sec_put_text(result, "warning", "it is all zero");
+    else if (magnitude >= F16_OVERFLOW)
+        sec_put_text(result, "warning", "values up to %.4g would overflow f16", magnitude);
 }
 
-static sec_verdict judge(scanner *s, const sec_entry *entry, sec_result *result) {
-    char text[4096] = "";
-    sec_survey survey;
+static bool is_allowed(const sec_scan_settings *settings, const char *tensor_name, sec_nonfinite_kind kind) {
+    if (kind == SEC_NAN) return false;
+    if (sec_any_glob_matches(&settings->allow_inf, tensor_name)) return true;
+    return kind == SEC_NEGINF && sec_any_glob_matches(&settings->allow_neginf, tensor_name);
+}
+
+/* The non-finite values of a tensor that the settings do not allow. */
+typedef struct {
+    bool found;
+    int64_t first_position;
+    char description[4096]; /* such as "2 NaN, first at [2]; 1 +Inf, first at [1]" */
+} forbidden_values;
+
+static void find_forbidden_values(const sec_scan_settings *settings, const sec_entry *entry,
+                                  const sec_tensor_summary *summary, forbidden_values *forbidden) {
+    static const char *const names[] = {[SEC_NAN] = "NaN", [SEC_POSINF] = "+Inf", [SEC_NEGINF] = "-Inf"};
+    *forbidden = (forbidden_values){0};
+
+    for (sec_nonfinite_kind kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
+        const int64_t count = summary->stats.nonfinite[kind];
+        if (count == 0 || is_allowed(settings, entry->name, kind)) continue;
+
+        const int64_t position = summary->first_nonfinite[kind];
+        if (forbidden->found) SEC_APPEND(forbidden->description, "; ");
+        SEC_APPEND(forbidden->description, "%" PRId64 " %s, first at ", count, names[kind]);
+        sec_append_element_index(forbidden->description, sizeof forbidden->description, entry, position);
+
+        if (!forbidden->found || position < forbidden->first_position) forbidden->first_position = position;
+        forbidden->found = true;
+    }
+}
+
+static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result *result) {
+    sec_tensor_summary summary;
+    const int status = sec_summarise_tensor(&job->file, entry, job->has_checksums, &summary);
+    const bool is_damaged = status == SEC_DAMAGED;
+    if (status && !is_damaged) {
+        sec_put_text(result, "message", "cannot be read: %s", sec_message());
+        return SEC_ERROR;
+    }
+
+    job->tensor_count++;
+    sec_put_stats(result, entry, &summary.stats);
+    put_warning(result, entry, &summary.stats);
+
+    forbidden_values forbidden;
+    find_forbidden_values(job->settings, entry, &summary, &forbidden);
+    if (!forbidden.found && !is_damaged) return SEC_PASS;
+
+    if (forbidden.found) sec_put_element_index(result, entry, forbidden.first_position);
+    sec_put_text(result, "tensor", "%s", entry->name);
+    sec_put_text(result, "diagnosis", "%s", forbidden.found ? "nonfinite" : "checksum");
+
+    const char *separator = forbidden.found && is_damaged ? "\n" : "";
+    sec_put_text(result, "message", "%s%s%s", forbidden.description, separator, is_damaged ? sec_message() : "");
+    return SEC_FINDING;
+}
+
+static sec_verdict scan_entry(scan_job *job, const sec_entry *entry, sec_result *result) {
     if (entry->is_external) {
         sec_put_text(result, "message", "it lies in %s, which only --follow reads", entry->target);
         return SEC_INCONCLUSIVE;
     }
-    if (entry->is_dangling)
-        return sec_put_text(result, "warning", "it links to %s, which is not there", entry->target), SEC_SKIP;
+    if (entry->is_dangling) {
+        sec_put_text(result, "warning", "it links to %s, which is not there", entry->target);
+        return SEC_SKIP;
+    }
     if (entry->is_undecoded) {
         sec_put_text(result, "message",
                      "its elements are raw bytes; if they are floats, name their type with --opaque");
         return SEC_INCONCLUSIVE;
     }
-    if (!entry->dtype && !entry->problem && (!entry->holds_floats || entry->is_unwritten))
-        return sec_put_text(result, "message", "it holds no floats"), SEC_SKIP;
-    const int status = sec_survey_tensor(&s->file, entry, s->is_sealed, &survey);
-    if (status && status != SEC_DAMAGED)
-        return sec_put_text(result, "message", "cannot be read: %s", sec_message()), SEC_ERROR;
-    s->tensors++;
-    sec_put_stats(result, entry, &survey.stats);
-    warn(entry, &survey.stats, result);
-    const int64_t first = describe(s, entry, &survey, text, sizeof text);
-    if (first < INT64_MAX) sec_put_position(result, "index", entry, first);
-    if (status) SEC_APPEND(text, "%s%s", *text ? "\n" : "", sec_message());
-    if (!*text) return SEC_PASS;
-    sec_put_text(result, "tensor", "%s", entry->name);
-    sec_put_text(result, "diagnosis", first < INT64_MAX ? "nonfinite" : "checksum");
-    sec_put_text(result, "message", "%s", text);
-    return SEC_FINDING;
+
+    /* An entry with a problem is read too, so that it fails with its reason. */
+    const bool has_floats_in_records = entry->holds_floats && !entry->is_unwritten;
+    if (entry->dtype || has_floats_in_records || entry->problem) return scan_values(job, entry, result);
+
+    sec_put_text(result, "message", "it holds no floats");
+    return SEC_SKIP;
 }
 
-static int scan_file(scanner *s) {
-    const char *step = NULL;
-    SEC_TRY(sec_file_open(&s->file, s->member->path, &s->settings->read));
-    int status = sec_file_attribute(&s->file, s->file.entry, "step", &s->file.pool, &step);
-    if (step && !sec_parse_integer(step, &s->member->step)) s->member->step = -1;
-    s->is_sealed = sec_seal_is_claimed(&s->file);
-    if (s->is_sealed) status = sec_seal_check_root(&s->file);
+/* Whether an entry gets a result. Sound groups and links within the file do not: what they lead to has its own. */
+static bool is_scanned(const sec_entry *entry) {
+    return entry->kind == SEC_TENSOR || entry->problem || entry->is_external || entry->is_dangling;
+}
+
+static int read_step(sec_file *file, file_outcome *outcome) {
+    const char *text;
+    SEC_TRY(sec_file_attribute(file, &file->entry[0], "step", &file->pool, &text));
+    outcome->has_step = text && sec_parse_integer(text, &outcome->step) && outcome->step >= 0;
+    return 0;
+}
+
+/* Reads the file's step, and verifies its root hash if it has one. If either cannot be read, the report becomes an
+ * error and the tensors are scanned without their checksums. */
+static void scan_root(scan_job *job) {
+    int status = read_step(&job->file, job->outcome);
+    job->has_checksums = sec_seal_is_claimed(&job->file);
+    if (job->has_checksums) status = sec_seal_check_root(&job->file);
+
     if (status == SEC_DAMAGED) {
-        sec_result *result = sec_entry_result(s->report, s->file.entry);
+        sec_result *result = sec_begin_entry_result(job->report, &job->file.entry[0]);
         sec_put_text(result, "diagnosis", "checksum");
         sec_put_text(result, "message", "%s", sec_message());
-        add(s, result, SEC_FINDING);
+        add_result(job, result, SEC_FINDING);
     } else if (status) {
-        s->is_sealed = false;
-        sec_report_error(s->report, sec_message());
+        job->has_checksums = false;
+        sec_report_error(job->report, sec_message());
     }
-    for (const sec_entry *entry = s->file.entry; entry < s->file.entry + s->file.entries; entry++) {
-        if (entry->kind != SEC_TENSOR && !entry->problem && !entry->is_external && !entry->is_dangling) continue;
-        sec_result *result = sec_entry_result(s->report, entry);
-        add(s, result, judge(s, entry, result));
+}
+
+static int scan_file(scan_job *job, const char *path) {
+    SEC_TRY(sec_file_open(&job->file, path, &job->settings->read));
+    scan_root(job);
+
+    for (int64_t i = 0; i < job->file.entries; i++) {
+        const sec_entry *entry = &job->file.entry[i];
+        if (!is_scanned(entry)) continue;
+
+        sec_result *result = sec_begin_entry_result(job->report, entry);
+        const sec_verdict verdict = scan_entry(job, entry, result);
+        add_result(job, result, verdict);
     }
     return 0;
 }
 
-static int by_step(const void *first, const void *second) {
-    const member *a = first, *b = second;
-    return a->step != b->step ? (a->step > b->step ? 1 : -1) : a->place - b->place;
+static int compare_by_step(const void *left_outcome, const void *right_outcome) {
+    const file_outcome *left = left_outcome;
+    const file_outcome *right = right_outcome;
+    if (left->step != right->step) return left->step > right->step ? 1 : -1;
+    return left->argument_index - right->argument_index;
 }
 
-static int by_path(const void *a, const void *b) {
-    return sec_name_order(((const member *)a)->path, ((const member *)b)->path);
+static int compare_by_path(const void *left_outcome, const void *right_outcome) {
+    const file_outcome *left = left_outcome;
+    const file_outcome *right = right_outcome;
+    return sec_name_order(left->path, right->path);
 }
 
-static bool differ_in_numbers_only(const char *a, const char *b) {
-    for (;; a++, b++) {
-        a += strspn(a, "0123456789");
-        b += strspn(b, "0123456789");
-        if (*a != *b || !*a) return *a == *b;
+static bool differ_only_in_digits(const char *left, const char *right) {
+    static const char digits[] = "0123456789";
+    for (;;) {
+        left += strspn(left, digits);
+        right += strspn(right, digits);
+        if (*left != *right) return false;
+        if (*left == '\0') return true;
+
+        left++;
+        right++;
     }
 }
 
-/* A shell lists 100 before 20, so the order is that of the steps, or of the numbers in the names, where they tell. */
-static void put_in_order(member *members, int count) {
-    bool have_steps = true, are_numbered = true;
-    for (int k = 0; k < count; k++)
-        have_steps &= members[k].step >= 0, are_numbered &= differ_in_numbers_only(members[0].path, members[k].path);
-    if (have_steps || are_numbered) qsort(members, (size_t)count, sizeof *members, have_steps ? by_step : by_path);
+/* Sorts files by their steps if all have one, or else by the numbers in their names if only those differ. The order of
+ * the arguments is the last resort, because a shell lists 100 before 20. */
+static void sort_chronologically(file_outcome *outcomes, int count) {
+    bool all_have_steps = true;
+    bool are_numbered = true;
+    for (int i = 0; i < count; i++) {
+        if (!outcomes[i].has_step) all_have_steps = false;
+        if (!differ_only_in_digits(outcomes[0].path, outcomes[i].path)) are_numbered = false;
+    }
+
+    if (all_have_steps)
+        qsort(outcomes, (size_t)count, sizeof *outcomes, compare_by_step);
+    else if (are_numbered)
+        qsort(outcomes, (size_t)count, sizeof *outcomes, compare_by_path);
 }
 
-static void summarise(const scanner *s, member *members, int count) {
-    sec_result *top = &s->report->top;
-    const int64_t failed = s->report->count[SEC_FINDING];
-    char text[3 * 1024];
-    SEC_PRINT(text, "%" PRId64 " tensor%s scanned", s->tensors, s->tensors == 1 ? "" : "s");
-    if (count > 1) SEC_APPEND(text, " in %d files", count);
-    SEC_APPEND(text, ": %" PRId64 " finding%s", failed, failed == 1 ? "" : "s");
-    if (s->warnings) SEC_APPEND(text, ", %" PRId64 " warning%s", s->warnings, s->warnings == 1 ? "" : "s");
-    put_in_order(members, count);
-    const member *bad = members;
-    while (bad < members + count && !bad->bad && !bad->is_unread) bad++;
-    if (count > 1 && bad < members + count) {
-        SEC_APPEND(text, "\nthe first bad file is %s: %s", bad->path, bad->bad ? bad->names : "it cannot be read");
-        if (bad > members && !bad[-1].is_open) SEC_APPEND(text, "\nthe last good one before it is %s", bad[-1].path);
-        sec_put_text(top, "first_bad", "%s", bad->path);
+/* Names the first of the sorted files that is bad, if any is, in the summary and in the field `first_bad`. */
+static void report_first_bad_file(const file_outcome *outcomes, int count, char *summary, size_t size,
+                                  sec_result *top) {
+    for (int i = 0; i < count; i++) {
+        const file_outcome *outcome = &outcomes[i];
+        if (outcome->finding_count == 0 && !outcome->has_unreadable_part) continue;
+
+        const char *cause = outcome->finding_count > 0 ? outcome->finding_names : "it cannot be read";
+        sec_append(summary, size, "\nthe first bad file is %s: %s", outcome->path, cause);
+        if (i > 0 && !outcomes[i - 1].has_inconclusive_part)
+            sec_append(summary, size, "\nthe last good one before it is %s", outcomes[i - 1].path);
+        sec_put_text(top, "first_bad", "%s", outcome->path);
+        return;
     }
-    if (s->report->first) sec_put_text(top, "summary", "%s", text);
+}
+
+static void put_summary(const scan_job *job, file_outcome *outcomes, int file_count) {
+    sec_report *report = job->report;
+    const int64_t finding_count = report->count[SEC_FINDING];
+
+    char summary[3 * 1024];
+    SEC_PRINT(summary, "%" PRId64 " tensor%s scanned", job->tensor_count, job->tensor_count == 1 ? "" : "s");
+    if (file_count > 1) SEC_APPEND(summary, " in %d files", file_count);
+    SEC_APPEND(summary, ": %" PRId64 " finding%s", finding_count, finding_count == 1 ? "" : "s");
+    if (job->warning_count > 0)
+        SEC_APPEND(summary, ", %" PRId64 " warning%s", job->warning_count, job->warning_count == 1 ? "" : "s");
+
+    if (file_count > 1) {
+        sort_chronologically(outcomes, file_count);
+        report_first_bad_file(outcomes, file_count, summary, sizeof summary, &report->top);
+    }
+
+    const bool has_results = report->first != NULL;
+    if (has_results) sec_put_text(&report->top, "summary", "%s", summary);
 }
 
 int sec_run_scan(const sec_scan_settings *settings, const sec_words *paths, sec_report *report) {
     static const char *const qualifiers[] = {"file", NULL};
-    member *members = SEC_NEW(&report->pool, member, paths->count);
-    scanner s = {.settings = settings, .report = report};
-    if (!members) return SEC_FAILED;
+    file_outcome *outcomes = SEC_NEW(&report->pool, file_outcome, paths->count);
+    if (!outcomes) return SEC_FAILED;
+
     report->brief = true;
     report->qualifiers = paths->count > 1 ? qualifiers : NULL;
-    for (int k = 0; k < paths->count; k++) {
-        *(s.member = &members[k]) = (member){.path = paths->item[k], .place = k, .step = -1};
-        if (scan_file(&s)) s.member->is_unread = true, sec_report_error(report, sec_message());
-        sec_file_close(&s.file);
+
+    scan_job job = {.settings = settings, .report = report};
+    for (int i = 0; i < paths->count; i++) {
+        outcomes[i] = (file_outcome){.path = paths->item[i], .argument_index = i};
+        job.outcome = &outcomes[i];
+        if (scan_file(&job, paths->item[i])) {
+            outcomes[i].has_unreadable_part = true;
+            sec_report_error(report, sec_message());
+        }
+        sec_file_close(&job.file);
     }
-    summarise(&s, members, paths->count);
+
+    put_summary(&job, outcomes, paths->count);
     return 0;
 }

@@ -1,33 +1,45 @@
-/* How far apart two stored tensors are, gathered block by block. The second is the reference. */
+/* How far a stored tensor `a` is from a reference `b`, gathered block by block. */
 #ifndef SEC_VERIFY_COMPARE_DISTANCE_H
 #define SEC_VERIFY_COMPARE_DISTANCE_H
 
 #include "core/dtype.h"
 
-/* Values match if |a - b| <= atol + rtol |b| + rounding, or if they are at most `ulps` apart. The rounding is half a
- * unit of the narrower type where float types differ. Two integers match only if they are equal. */
+/* Two values match if |a - b| <= atol + rtol |b| + rounding, or if they are at most `ulps` units in the last place
+ * apart. Where the float types differ, the rounding is half an ULP of the narrower type; otherwise it is 0. Two
+ * integers match only if they are equal. */
 typedef struct {
-    double rtol, atol, ulps;
+    double rtol;
+    double atol;
+    double ulps;
     bool nan_equal;
 } sec_tolerance;
 
-/* Starts as {.dtype = ..., .tolerance = ...}. Both types are complex, or neither is. */
 typedef struct {
-    secant_dtype dtype[2];
+    /* The caller sets these, and starts the rest at zero. Both dtypes are complex, or neither is. */
+    secant_dtype a_dtype;
+    secant_dtype b_dtype;
     sec_tolerance tolerance;
-    int64_t mismatches, nonfinite; /* elements; the second are those with a NaN or Inf */
-    double max_abs, max_ulps;
-    double worst;                         /* the largest error of a mismatch, or of all if there is none */
-    long double errors, squares, product; /* sums of (a-b)^2, b^2 and (a-b) b, over finite pairs */
+
+    int64_t mismatches;
+    int64_t nonfinite_mismatches; /* the mismatches in which either element is a NaN or Inf */
+    double max_abs;               /* the largest |a - b| */
+    double max_ulps;
+    double worst_error; /* the largest |a - b| of a mismatch, or of any element while there is no mismatch */
+
+    /* Sums over the pairs in which both values are finite. */
+    long double sum_error_squared; /* (a - b)^2 */
+    long double sum_b_squared;     /* b^2 */
+    long double sum_error_times_b; /* (a - b) b */
 } sec_distance;
 
-/* Returns the place in the block of an element that is the worst so far, or -1. */
+/* Compares a further `count` elements of each tensor. If one of them sets a new `worst_error`, returns its index among
+ * these elements, and otherwise -1. */
 int64_t sec_distance_add(sec_distance *distance, const void *a, const void *b, int64_t count);
 
-/* |a - b| / |b| in the L2 norm. */
+/* Returns |a - b| / |b| in the L2 norm. */
 double sec_distance_relative(const sec_distance *distance);
 
-/* What the tolerance allows between these two, leaving ULPs aside. */
+/* Returns the largest |a - b| that the tolerance allows between two values, leaving its `ulps` aside. */
 double sec_distance_bound(const sec_distance *distance, double a, double b);
 
 #endif

@@ -1,3 +1,5 @@
+/* Gathers statistics. Each block of values takes the fastest path that is accurate for it: a vectorised loop over
+ * floats, a vectorised loop over doubles, or one value at a time in long double. */
 #include "verify/compare/stats.h"
 
 #include "core/simd.h"
@@ -6,161 +8,287 @@
 #include <float.h>
 #include <math.h>
 
-enum { BLOCK = 8192 };
+/* The values that are converted at a time, in a buffer on the stack. */
+enum { BLOCK_SIZE = 8192 };
+
+/* Between these magnitudes a double holds the squares of a block's deviations, and their sum, with room to spare. */
+static const double MIN_SQUARABLE = 1e-140;
+static const double MAX_SQUARABLE = 1e140;
+
+static const void *element_at(const void *values, secant_dtype dtype, int64_t index) {
+    return (const char *)values + index * sec_dtype(dtype)->size;
+}
 
 long double sec_exact_value(const void *values, secant_dtype dtype, int64_t index) {
-    double value;
     if (dtype == SEC_I64) return (long double)((const int64_t *)values)[index];
     if (dtype == SEC_U64) return (long double)((const uint64_t *)values)[index];
     if (dtype == SEC_WIDE) return ((const long double *)values)[index];
-    sec_to_double(&value, (const char *)values + index * sec_dtype(dtype)->size, dtype, 1);
+
+    double value;
+    sec_to_double(&value, element_at(values, dtype, index), dtype, 1);
     return value;
 }
 
-static void convert(double *to, const void *values, secant_dtype dtype, int64_t count) {
-    if (sec_parts(dtype) == 1) return sec_to_double(to, values, dtype, count);
+/* Returns |real + i imaginary|. It is NaN if either part is, and else infinite only if either part is. */
+static double complex_magnitude(double real, double imaginary) {
+    if (isnan(real) || isnan(imaginary)) return NAN;
+    if (isinf(real) || isinf(imaginary)) return INFINITY;
+    return fmin(hypot(real, imaginary), DBL_MAX);
+}
+
+/* Converts values to doubles, and complex numbers to their magnitudes. */
+static void convert_to_doubles(double *doubles, const void *values, secant_dtype dtype, int64_t count) {
+    if (sec_parts(dtype) == 1) {
+        sec_to_double(doubles, values, dtype, count);
+        return;
+    }
+
     for (int64_t i = 0; i < count; i++) {
-        double part[2];
-        sec_to_double(part, (const char *)values + i * sec_dtype(dtype)->size, sec_part_of(dtype), 2);
-        to[i] = isnan(part[0]) || isnan(part[1])
-                    ? NAN
-                    : fmin(hypot(part[0], part[1]), fmax(DBL_MAX, fmax(fabs(part[0]), fabs(part[1]))));
+        double parts[2];
+        sec_to_double(parts, element_at(values, dtype, i), sec_part_of(dtype), 2);
+        doubles[i] = complex_magnitude(parts[0], parts[1]);
     }
 }
 
-/* Chan's rule for the squares of two samples together. */
-static void merge(sec_stats *all, const sec_stats *part) {
-    if (!part->finite) return;
-    const long double gap = part->mean - all->mean,
-                      share = (long double)part->finite / (long double)(all->finite + part->finite);
-    all->min = all->finite ? SEC_MIN(all->min, part->min) : part->min;
-    all->max = all->finite ? SEC_MAX(all->max, part->max) : part->max;
-    all->squares += part->squares + gap * gap * share * (long double)all->finite;
-    all->mean += gap * share;
-    all->finite += part->finite;
-    all->zeros += part->zeros;
+/* Adds the finite values of `part` to `total`, by Chan's rule for the variance of two samples together. */
+static void merge(sec_stats *total, const sec_stats *part) {
+    if (part->finite == 0) return;
+
+    const bool is_first_part = total->finite == 0;
+    total->min = is_first_part ? part->min : SEC_MIN(total->min, part->min);
+    total->max = is_first_part ? part->max : SEC_MAX(total->max, part->max);
+
+    const long double delta = part->mean - total->mean;
+    const long double part_weight = (long double)part->finite / (long double)(total->finite + part->finite);
+    total->squared_deviations += part->squared_deviations + delta * delta * part_weight * (long double)total->finite;
+    total->mean += delta * part_weight;
+
+    total->finite += part->finite;
+    total->zeros += part->zeros;
 }
 
-/* False if a value is not finite, or so far from 1 that doubles lose its square. `count` is a multiple of the lanes. */
-SEC_CLONED static bool summarise(const double *x, int64_t count, sec_stats *part) {
-    double low[SEC_LANES], high[SEC_LANES], sum[SEC_LANES] = {0}, squares[SEC_LANES] = {0}, zeros[SEC_LANES] = {0};
-    for (int l = 0; l < SEC_LANES; l++) low[l] = high[l] = x[l];
-    for (int64_t i = 0; i < count; i += SEC_LANES)
+/* Computes the statistics of doubles in two passes. `count` is a positive multiple of SEC_LANES. Returns false if a
+ * value is not finite, or if the values are too large or too small to be squared. */
+SEC_CLONED static bool stats_of_doubles(const double *x, int64_t count, sec_stats *stats) {
+    double lane_min[SEC_LANES];
+    double lane_max[SEC_LANES];
+    double lane_sum[SEC_LANES] = {0};
+    double lane_zeros[SEC_LANES] = {0};
+    for (int lane = 0; lane < SEC_LANES; lane++) {
+        lane_min[lane] = x[lane];
+        lane_max[lane] = x[lane];
+    }
+
+    for (int64_t i = 0; i < count; i += SEC_LANES) {
 #pragma omp simd
-        for (int l = 0; l < SEC_LANES; l++) {
-            const double value = x[i + l];
-            low[l] = SEC_MIN(value, low[l]);
-            high[l] = SEC_MAX(value, high[l]);
-            sum[l] += value;
-            zeros[l] += value == 0 ? 1 : 0;
+        for (int lane = 0; lane < SEC_LANES; lane++) {
+            const double value = x[i + lane];
+            lane_min[lane] = SEC_MIN(value, lane_min[lane]);
+            lane_max[lane] = SEC_MAX(value, lane_max[lane]);
+            lane_sum[lane] += value;
+            lane_zeros[lane] += value == 0 ? 1 : 0;
         }
-    for (int l = 1; l < SEC_LANES; l++)
-        low[0] = SEC_MIN(low[0], low[l]), high[0] = SEC_MAX(high[0], high[l]), sum[0] += sum[l], zeros[0] += zeros[l];
-    const double mean = low[0] == high[0] ? low[0] : sum[0] / (double)count, size = SEC_MAX(-low[0], high[0]);
-    if (!isfinite(sum[0]) || size > 1e140 || (size > 0 && size < 1e-140)) return false;
-    for (int64_t i = 0; i < count; i += SEC_LANES)
+    }
+
+    double min = lane_min[0];
+    double max = lane_max[0];
+    double sum = lane_sum[0];
+    double zeros = lane_zeros[0];
+    for (int lane = 1; lane < SEC_LANES; lane++) {
+        min = SEC_MIN(min, lane_min[lane]);
+        max = SEC_MAX(max, lane_max[lane]);
+        sum += lane_sum[lane];
+        zeros += lane_zeros[lane];
+    }
+
+    const double magnitude = SEC_MAX(-min, max);
+    const bool is_too_small = magnitude > 0 && magnitude < MIN_SQUARABLE;
+    if (!isfinite(sum) || magnitude > MAX_SQUARABLE || is_too_small) return false;
+
+    /* The mean of equal values is exactly that value, whatever the rounding of their sum. */
+    const double mean = min == max ? min : sum / (double)count;
+    double lane_squares[SEC_LANES] = {0};
+    for (int64_t i = 0; i < count; i += SEC_LANES) {
 #pragma omp simd
-        for (int l = 0; l < SEC_LANES; l++) squares[l] += (x[i + l] - mean) * (x[i + l] - mean);
-    for (int l = 1; l < SEC_LANES; l++) squares[0] += squares[l];
-    *part = (sec_stats){.finite = count,
-                        .zeros = (int64_t)zeros[0],
-                        .min = low[0],
-                        .max = high[0],
-                        .mean = mean,
-                        .squares = squares[0]};
+        for (int lane = 0; lane < SEC_LANES; lane++) {
+            const double deviation = x[i + lane] - mean;
+            lane_squares[lane] += deviation * deviation;
+        }
+    }
+
+    double squares = lane_squares[0];
+    for (int lane = 1; lane < SEC_LANES; lane++) squares += lane_squares[lane];
+
+    *stats = (sec_stats){
+        .finite = count,
+        .zeros = (int64_t)zeros,
+        .min = min,
+        .max = max,
+        .mean = mean,
+        .squared_deviations = squares,
+    };
     return true;
 }
 
-/* The same in one pass, for floats. The sums are of distances from one of the values, so little of them cancels. The
- * two halves go side by side, since each sum waits for the one before it. */
-SEC_CLONED static bool summarise_floats(const float *x, int64_t count, sec_stats *part) {
-    const double origin = x[0];
-    const float *y = x + count / 2;
-    double sum = 0, other_sum = 0, squares = 0, other_squares = 0;
-    float low = x[0], high = x[0];
+/* Computes the statistics of floats in one pass. `count` is even. Returns false if a value is not finite.
+ *
+ * The sums are of offsets from one of the values, so that little of them cancels. The front half and the back half of
+ * the values have sums of their own, since each addition to a sum has to wait for the one before it. */
+SEC_CLONED static bool stats_of_floats(const float *values, int64_t count, sec_stats *stats) {
+    const float *front = values;
+    const float *back = values + count / 2;
+    const double origin = values[0];
+
+    double front_sum = 0;
+    double back_sum = 0;
+    double front_squares = 0;
+    double back_squares = 0;
+    float min = values[0];
+    float max = values[0];
     int32_t zeros = 0;
-#pragma omp simd simdlen(16) reduction(+ : sum, other_sum, squares, other_squares, zeros) reduction(min : low) reduction(max : high)
+#pragma omp simd simdlen(16) reduction(+ : front_sum, back_sum, front_squares, back_squares, zeros)                    \
+    reduction(min : min) reduction(max : max)
     for (int64_t i = 0; i < count / 2; i++) {
-        const double distance = x[i] - origin, other = y[i] - origin;
-        const float less = SEC_MIN(x[i], y[i]), more = SEC_MAX(x[i], y[i]);
-        low = SEC_MIN(less, low);
-        high = SEC_MAX(more, high);
-        zeros += (x[i] == 0) + (y[i] == 0);
-        sum += distance, other_sum += other;
-        squares += distance * distance, other_squares += other * other;
+        const double front_offset = front[i] - origin;
+        const double back_offset = back[i] - origin;
+        const float smaller = SEC_MIN(front[i], back[i]);
+        const float larger = SEC_MAX(front[i], back[i]);
+
+        min = SEC_MIN(smaller, min);
+        max = SEC_MAX(larger, max);
+        zeros += (front[i] == 0) + (back[i] == 0);
+        front_sum += front_offset;
+        back_sum += back_offset;
+        front_squares += front_offset * front_offset;
+        back_squares += back_offset * back_offset;
     }
-    const double total = sum + other_sum, shift = total / (double)count;
-    *part = (sec_stats){count,
-                        zeros,
-                        .min = low,
-                        .max = high,
-                        .mean = origin + shift,
-                        .squares = SEC_MAX(squares + other_squares - shift * total, 0)};
-    return isfinite(total);
+
+    const double sum = front_sum + back_sum;
+    const double mean_offset = sum / (double)count;
+    const double squared_deviations = front_squares + back_squares - mean_offset * sum;
+    *stats = (sec_stats){
+        .finite = count,
+        .zeros = zeros,
+        .min = min,
+        .max = max,
+        .mean = origin + mean_offset,
+        .squared_deviations = SEC_MAX(squared_deviations, 0),
+    };
+    return isfinite(sum);
 }
 
-static void add_one(sec_stats *stats, long double x) {
-    merge(stats, &(sec_stats){.finite = 1, .zeros = x == 0, .min = x, .max = x, .mean = x});
+static void add_finite_value(sec_stats *stats, long double value) {
+    merge(stats, &(sec_stats){.finite = 1, .zeros = value == 0, .min = value, .max = value, .mean = value});
 }
 
-static void add_finite(sec_stats *stats, const double *x, int64_t count) {
+static void add_finite_doubles(sec_stats *stats, const double *values, int64_t count) {
+    const int64_t whole_vectors_count = count - count % SEC_LANES;
+    int64_t added = 0;
+
     sec_stats part;
-    int64_t done = count / SEC_LANES * SEC_LANES;
-    if (done && summarise(x, done, &part))
+    if (whole_vectors_count > 0 && stats_of_doubles(values, whole_vectors_count, &part)) {
         merge(stats, &part);
-    else
-        done = 0;
-    for (; done < count; done++) add_one(stats, x[done]);
+        added = whole_vectors_count;
+    }
+    for (int64_t i = added; i < count; i++) add_finite_value(stats, values[i]);
+}
+
+/* Adds a block if it is of f32, f16 or bf16, of even length and all finite. Returns whether it did. */
+static bool try_add_floats(sec_stats *stats, const void *block, secant_dtype dtype, int64_t count) {
+    if (count % 2 != 0) return false;
+
+    _Alignas(64) float buffer[BLOCK_SIZE];
+    const float *floats = sec_as_floats(buffer, block, dtype, count);
+    sec_stats part;
+    if (!floats || !stats_of_floats(floats, count, &part)) return false;
+
+    merge(stats, &part);
+    return true;
+}
+
+static bool is_64_bit_integer(secant_dtype dtype) {
+    return dtype == SEC_I64 || dtype == SEC_U64;
+}
+
+/* Adds a block that was converted from `dtype`, if the vectorised loop can take all of it. Returns whether it did. */
+static bool try_add_doubles(sec_stats *stats, const double *doubles, secant_dtype dtype, int64_t count) {
+    sec_stats part;
+    if (count % SEC_LANES != 0 || !stats_of_doubles(doubles, count, &part)) return false;
+
+    const bool may_be_rounded = is_64_bit_integer(dtype) && SEC_MAX(-part.min, part.max) >= SEC_EXACT_INTEGER_LIMIT;
+    if (may_be_rounded) return false;
+
+    merge(stats, &part);
+    return true;
+}
+
+static sec_nonfinite_kind kind_of_nonfinite(double value) {
+    if (isnan(value)) return SEC_NAN;
+    return value > 0 ? SEC_POSINF : SEC_NEGINF;
+}
+
+/* Adds the `count` values from values[start] on, which are at most a block. */
+static void add_block(sec_stats *stats, const void *values, secant_dtype dtype, int64_t start, int64_t count,
+                      int64_t first_nonfinite[SEC_NONFINITE_KINDS]) {
+    const void *block = element_at(values, dtype, start);
+    if (try_add_floats(stats, block, dtype, count)) return;
+
+    double doubles[BLOCK_SIZE];
+    convert_to_doubles(doubles, block, dtype, count);
+    if (try_add_doubles(stats, doubles, dtype, count)) return;
+
+    /* Takes out the values that are not finite or need a long double, and moves the others to the front. */
+    const bool is_wider_than_double = is_64_bit_integer(dtype) || dtype == SEC_WIDE;
+    int64_t remaining = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (is_wider_than_double && isfinite(sec_exact_value(block, dtype, i))) {
+            add_finite_value(stats, sec_exact_value(block, dtype, i));
+        } else if (isfinite(doubles[i])) {
+            doubles[remaining] = doubles[i];
+            remaining++;
+        } else {
+            const sec_nonfinite_kind kind = kind_of_nonfinite(doubles[i]);
+            stats->nonfinite[kind]++;
+            if (first_nonfinite[kind] < 0) first_nonfinite[kind] = start + i;
+        }
+    }
+    add_finite_doubles(stats, doubles, remaining);
 }
 
 void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
-                   int64_t first[SEC_NONFINITE_KINDS]) {
-    double x[BLOCK];
-    _Alignas(64) float room[BLOCK];
-    sec_stats part;
-    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) first[kind] = -1;
-    for (int64_t start = 0; start < count; start += BLOCK) {
-        const int64_t length = SEC_MIN(BLOCK, count - start);
-        const bool is_wide = dtype == SEC_I64 || dtype == SEC_U64;
-        int64_t kept = 0;
-        const char *block = (const char *)values + start * sec_dtype(dtype)->size;
-        const float *floats = length % 2 ? NULL : sec_as_floats(room, block, dtype, length);
-        if (floats && summarise_floats(floats, length, &part)) {
-            merge(stats, &part);
-            continue;
-        }
-        convert(x, block, dtype, length);
-        if (length % SEC_LANES == 0 && summarise(x, length, &part) &&
-            !(is_wide && SEC_MAX(-part.min, part.max) >= 0x1p53)) {
-            merge(stats, &part);
-            continue;
-        }
-        for (int64_t i = 0; i < length; i++) {
-            const int kind = isnan(x[i]) ? SEC_NAN : x[i] > 0 ? SEC_POSINF : SEC_NEGINF;
-            if (is_wide || (dtype == SEC_WIDE && isfinite(sec_exact_value(values, dtype, start + i))))
-                add_one(stats, sec_exact_value(values, dtype, start + i));
-            else if (isfinite(x[i]))
-                x[kept++] = x[i];
-            else if (stats->nonfinite[kind]++, first[kind] < 0)
-                first[kind] = start + i;
-        }
-        add_finite(stats, x, kept);
-    }
+                   int64_t first_nonfinite[SEC_NONFINITE_KINDS]) {
+    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) first_nonfinite[kind] = -1;
+
+    for (int64_t start = 0; start < count; start += BLOCK_SIZE)
+        add_block(stats, values, dtype, start, SEC_MIN(BLOCK_SIZE, count - start), first_nonfinite);
 }
 
-double sec_stats_std(const sec_stats *stats) { return (double)sqrtl(stats->squares / (long double)stats->finite); }
+double sec_stats_std(const sec_stats *stats) {
+    return (double)sqrtl(stats->squared_deviations / (long double)stats->finite);
+}
 
-void sec_stats_bin(const sec_stats *stats, const void *values, secant_dtype dtype, int64_t count, int bins,
-                   double *counts) {
-    const double low = (double)stats->min,
-                 scale = stats->min < stats->max ? (double)(2 * bins / (stats->max - stats->min)) : 0;
-    double x[BLOCK];
-    for (int64_t start = 0; start < count; start += BLOCK) {
-        const int64_t length = SEC_MIN(BLOCK, count - start);
-        convert(x, (const char *)values + start * sec_dtype(dtype)->size, dtype, length);
+/* Returns the bin at a position that is measured in bins. The outermost bins also take what lies beyond them. */
+static int bin_at(double position, int bin_count) {
+    if (position >= bin_count) return bin_count - 1;
+    return position > 0 ? (int)position : 0;
+}
+
+void sec_stats_add_to_histogram(const sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
+                                int bin_count, double *histogram) {
+    /* Values are halved before the minimum is taken off, so that the difference cannot overflow. */
+    const double min = (double)stats->min;
+    const double bins_per_half = stats->min < stats->max ? (double)(2 * bin_count / (stats->max - stats->min)) : 0;
+
+    for (int64_t start = 0; start < count; start += BLOCK_SIZE) {
+        const int64_t length = SEC_MIN(BLOCK_SIZE, count - start);
+        double doubles[BLOCK_SIZE];
+        convert_to_doubles(doubles, element_at(values, dtype, start), dtype, length);
+
         for (int64_t i = 0; i < length; i++) {
-            const double place = (x[i] / 2 - low / 2) * scale;
-            if (isfinite(x[i])) counts[place >= bins ? bins - 1 : place > 0 ? (int)place : 0]++;
+            if (!isfinite(doubles[i])) continue;
+
+            const double position = (doubles[i] / 2 - min / 2) * bins_per_half;
+            histogram[bin_at(position, bin_count)]++;
         }
     }
 }

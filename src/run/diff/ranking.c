@@ -1,0 +1,36 @@
+/* Sorts the results of a diff. */
+#include "run/diff/ranking.h"
+
+#include <stdlib.h>
+
+int sec_ranking_add(sec_diff_ranking *ranking, sec_ranked_result ranked) {
+    SEC_TRY(sec_grow(&ranking->results, ranking->count, sizeof *ranking->results));
+
+    ranked.arrival = ranking->count;
+    ranking->results[ranking->count] = ranked;
+    ranking->count++;
+    return 0;
+}
+
+static int compare_worst_first(const void *left_result, const void *right_result) {
+    const sec_ranked_result *left = left_result;
+    const sec_ranked_result *right = right_result;
+
+    if (left->verdict != right->verdict) return left->verdict > right->verdict ? -1 : 1;
+    if (left->kind != right->kind) return left->kind > right->kind ? -1 : 1;
+    if (left->relative_error != right->relative_error) return left->relative_error > right->relative_error ? -1 : 1;
+    return left->arrival > right->arrival ? 1 : -1;
+}
+
+void sec_ranking_report(sec_diff_ranking *ranking, sec_report *report) {
+    if (ranking->count == 0) return;
+
+    qsort(ranking->results, (size_t)ranking->count, sizeof *ranking->results, compare_worst_first);
+    for (int64_t i = 0; i < ranking->count; i++)
+        sec_result_add(report, ranking->results[i].result, ranking->results[i].verdict);
+}
+
+void sec_ranking_free(sec_diff_ranking *ranking) {
+    free(ranking->results);
+    *ranking = (sec_diff_ranking){0};
+}
