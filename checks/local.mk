@@ -11,7 +11,7 @@ $(noinst_DATA): %: checks/%
 
 # The bundle's command uses its own products, since OpenBLAS alone would take most of the bundle's 50 MiB.
 EXTRA_PROGRAMS = checks/gpu/secant
-checks_gpu_secant_SOURCES = src/cpu/cpu.c
+checks_gpu_secant_SOURCES = src/cpu/blas.c
 checks_gpu_secant_CPPFLAGS = $(AM_CPPFLAGS) -DSEC_BLAS_GSL
 checks_gpu_secant_LDADD = $(secant_OBJECTS) $(filter-out $(BLAS_LIBS),$(app_libraries))
 checks_gpu_secant_DEPENDENCIES = secant$(EXEEXT)

@@ -1,13 +1,22 @@
-/* The CBLAS that configure chose. */
+/* The BLAS that configure chose: its CBLAS interface, and what differs from one BLAS to another. */
 #ifndef SEC_CPU_BLAS_H
 #define SEC_CPU_BLAS_H
 
 #include "config.h"
+
+#include <stdbool.h>
 
 #if defined(SEC_BLAS_MKL)
 #include <mkl_cblas.h>
 #else
 #include <cblas.h>
 #endif
+
+/* Keeps the BLAS from using threads of its own, since each of our threads calls it. */
+void sec_blas_make_serial(void);
+
+/* Tells whether the BLAS has kernels as wide as the named instruction-set tier's. The answer rests on names, never on
+ * timing, so that a run repeats bit for bit. */
+bool sec_blas_suits_tier(const char *tier_name);
 
 #endif

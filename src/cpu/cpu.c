@@ -1,7 +1,9 @@
+/* The CPU back end: chooses an instruction-set tier, and opens a device with its team of threads. */
 #include "cpu/cpu.h"
 
 #include "core/text.h"
 #include "cpu/blas.h"
+#include "cpu/table.h"
 #include "cpu/team.h"
 #include "device/host.h"
 
@@ -10,142 +12,148 @@
 #include <stdlib.h>
 #include <strings.h>
 
-typedef const secant_kernel *const kernel_table[];
-
+/* An instruction set, and the kernels that were compiled for it. */
 typedef struct {
     const char *name;
     bool (*runs_here)(void);
-    const secant_kernel *const *f32, *const *f64;
-} tier;
+    const secant_kernel *const *f32_kernels;
+    const secant_kernel *const *f64_kernels;
+} isa_tier;
 
-static bool always(void) { return true; }
-extern kernel_table sec_cpu_kernels_f32_baseline, sec_cpu_kernels_f64_baseline;
+static bool runs_anywhere(void) {
+    return true;
+}
 
 #if defined(__x86_64__)
-static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
 static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl");
 }
-extern kernel_table sec_cpu_kernels_f32_avx2, sec_cpu_kernels_f64_avx2, sec_cpu_kernels_f32_avx512,
-    sec_cpu_kernels_f64_avx512;
-#elif defined(__aarch64__)
-extern kernel_table sec_cpu_kernels_f32_neon, sec_cpu_kernels_f64_neon;
 #endif
 
-static const tier tiers[] = {
+/* Best first. */
+static const isa_tier tiers[] = {
 #if defined(__x86_64__)
     {"avx512", has_avx512, sec_cpu_kernels_f32_avx512, sec_cpu_kernels_f64_avx512},
     {"avx2", has_avx2, sec_cpu_kernels_f32_avx2, sec_cpu_kernels_f64_avx2},
 #elif defined(__aarch64__)
-    {"neon", always, sec_cpu_kernels_f32_neon, sec_cpu_kernels_f64_neon},
+    {"neon", runs_anywhere, sec_cpu_kernels_f32_neon, sec_cpu_kernels_f64_neon},
 #endif
-    {"baseline", always, sec_cpu_kernels_f32_baseline, sec_cpu_kernels_f64_baseline},
+    {"baseline", runs_anywhere, sec_cpu_kernels_f32_baseline, sec_cpu_kernels_f64_baseline},
 };
 
+/* Returns the value of an environment variable, or NULL if it is unset or empty. */
+static const char *environment_setting(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 const char *sec_cpu_tier_at(int index) {
-    for (int k = 0; k < SEC_COUNT(tiers); k++)
-        if (tiers[k].runs_here() && index-- == 0) return tiers[k].name;
+    int runnable = 0;
+    for (int k = 0; k < SEC_COUNT(tiers); k++) {
+        if (!tiers[k].runs_here()) continue;
+        if (runnable == index) return tiers[k].name;
+        runnable++;
+    }
     return NULL;
 }
 
-static const tier *chosen_tier(void) {
-    const char *wanted = getenv("SECANT_ISA");
-    for (int k = 0; k < SEC_COUNT(tiers); k++)
-        if (tiers[k].runs_here() && (!wanted || !*wanted || strcasecmp(wanted, tiers[k].name) == 0)) return &tiers[k];
+/* Returns the tier in use, or NULL if SECANT_ISA names none that runs here. */
+static const isa_tier *chosen_tier(void) {
+    const char *wanted = environment_setting("SECANT_ISA");
+    for (int k = 0; k < SEC_COUNT(tiers); k++) {
+        const bool is_allowed = !wanted || strcasecmp(wanted, tiers[k].name) == 0;
+        if (is_allowed && tiers[k].runs_here()) return &tiers[k];
+    }
     return NULL;
 }
 
 int sec_cpu_tier(const char **name) {
-    const tier *chosen = chosen_tier();
-    if (!chosen) {
-        char known[64] = "";
-        for (int k = 0; sec_cpu_tier_at(k); k++) SEC_APPEND(known, "%s%s", k ? ", " : "", sec_cpu_tier_at(k));
-        return SEC_FAIL("SECANT_ISA=%s is not a tier that this machine can run: it has %s", getenv("SECANT_ISA"),
-                        known);
+    const isa_tier *tier = chosen_tier();
+    if (tier) {
+        *name = tier->name;
+        return 0;
     }
-    *name = chosen->name;
-    return 0;
+
+    char runnable[64] = "";
+    for (int k = 0; sec_cpu_tier_at(k); k++) SEC_APPEND(runnable, "%s%s", k > 0 ? ", " : "", sec_cpu_tier_at(k));
+    return SEC_FAIL("SECANT_ISA=%s is not a tier that this machine can run: it has %s", getenv("SECANT_ISA"), runnable);
 }
 
 int sec_cpu_cores(void) {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? SEC_MIN(CPU_COUNT(&allowed), SEC_MAX_THREADS) : 1;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+    return SEC_MIN(CPU_COUNT(&allowed), SEC_MAX_THREADS);
 }
 
 const char *sec_cpu_blas(void) {
-    Dl_info info;
-    void *symbol = dlsym(RTLD_DEFAULT, "cblas_sgemm");
-    return symbol && dladdr(symbol, &info) ? info.dli_fname : "linked statically";
+    Dl_info library;
+    void *gemm = dlsym(RTLD_DEFAULT, "cblas_sgemm");
+    return gemm && dladdr(gemm, &library) ? library.dli_fname : "linked statically";
 }
-
-/* The team's threads each call the BLAS, so it must not start more of its own. */
-static void keep_blas_serial(void) {
-#if defined(SEC_BLAS_GSL)
-#elif defined(SEC_BLAS_MKL)
-    extern void MKL_Set_Num_Threads(int);
-    MKL_Set_Num_Threads(1);
-#elif defined(SEC_BLAS_BLIS)
-    extern void bli_thread_set_num_threads(int64_t);
-    bli_thread_set_num_threads(1);
-#else
-    openblas_set_num_threads(1);
-#endif
-}
-
-/* OpenBLAS starts its threads as it loads, and they would spin beside ours for a while. */
-extern int blas_thread_shutdown_(void) __attribute__((weak));
 
 void sec_cpu_start(void) {
-    keep_blas_serial();
-    if (blas_thread_shutdown_) blas_thread_shutdown_();
+    sec_blas_make_serial();
 }
 
-/* OpenBLAS falls back to narrower kernels on a processor that it does not know. The choice is by name, never by
- * timing, so that a run repeats bit for bit. */
-static bool blas_suits(const char *tier_name) {
-#if defined(SEC_BLAS_GSL)
-    return (void)tier_name, false;
-#elif defined(SEC_BLAS_MKL) || defined(SEC_BLAS_BLIS)
-    return (void)tier_name, true;
-#else
-    const char *core = openblas_get_corename();
-    const bool has_512 = strcasestr("SkylakeX Cooperlake SapphireRapids", core);
-    if (strcmp(tier_name, "avx512") == 0) return has_512;
-    return strcmp(tier_name, "avx2") != 0 || has_512 || strcasestr("Haswell Zen", core);
-#endif
-}
-
+/* Decides whether large matrix products go to the BLAS or to our own micro-kernel. */
 static int choose_products(const char *tier_name, bool *uses_blas) {
-    const char *wanted = getenv("SECANT_PRODUCTS");
-    *uses_blas = wanted && *wanted ? strcasecmp(wanted, "blas") == 0 : blas_suits(tier_name);
-    if (!wanted || !*wanted || *uses_blas || strcasecmp(wanted, "own") == 0) return 0;
-    return SEC_FAIL("SECANT_PRODUCTS must be blas or own, not %s", wanted);
+    const char *wanted = environment_setting("SECANT_PRODUCTS");
+    if (!wanted) {
+        *uses_blas = sec_blas_suits_tier(tier_name);
+        return 0;
+    }
+
+    *uses_blas = strcasecmp(wanted, "blas") == 0;
+    if (!*uses_blas && strcasecmp(wanted, "own") != 0)
+        return SEC_FAIL("SECANT_PRODUCTS must be blas or own, not %s", wanted);
+    return 0;
 }
 
+/* The device's context is its team, which the host runtime hands to each kernel as call->stream. */
 static int open_cpu(sec_device *device) {
-    const char *name = NULL;
-    sec_team *team;
-    bool uses_blas;
-    SEC_TRY(sec_cpu_tier(&name));
+    const char *tier_name = NULL;
+    SEC_TRY(sec_cpu_tier(&tier_name));
     if (device->threads < 1) device->threads = sec_cpu_cores();
-    SEC_TRY(choose_products(name, &uses_blas));
+
+    bool uses_blas;
+    SEC_TRY(choose_products(tier_name, &uses_blas));
+
+    sec_team *team;
     SEC_TRY(sec_team_open(&team, device->threads, uses_blas));
     device->context = team;
-    SEC_PRINT(device->description, "tuned kernels, %s, %s products, %d thread%s", name, uses_blas ? "BLAS" : "own",
+
+    SEC_PRINT(device->description, "tuned kernels, %s, %s products, %d thread%s", tier_name, uses_blas ? "BLAS" : "own",
               device->threads, device->threads == 1 ? "" : "s");
     return 0;
 }
 
-static void close_cpu(sec_device *device) { sec_team_close(device->context); }
-
-static const secant_kernel *kernel_at(const sec_device *device, int index) {
-    const tier *chosen = chosen_tier();
-    (void)device;
-    for (int k = 0; k < index / 2; k++)
-        if (!chosen->f32[k]) return NULL;
-    return (index % 2 ? chosen->f64 : chosen->f32)[index / 2];
+static void close_cpu(sec_device *device) {
+    sec_team_close(device->context);
 }
 
-const sec_backend sec_cpu_backend = {"cpu",    "cpu",     SECANT_F32,         &sec_host_runtime,
-                                     open_cpu, close_cpu, .kernel = kernel_at};
+/* Lists each op's f32 kernel and then its f64 kernel. */
+static const secant_kernel *kernel_at(const sec_device *device, int index) {
+    (void)device;
+    const isa_tier *tier = chosen_tier();
+    const secant_kernel *const *table = index % 2 == 0 ? tier->f32_kernels : tier->f64_kernels;
+    const int row = index / 2;
+
+    for (int earlier = 0; earlier < row; earlier++)
+        if (!table[earlier]) return NULL;
+    return table[row];
+}
+
+const sec_backend sec_cpu_backend = {
+    .name = "cpu",
+    .kind = "cpu",
+    .dtype = SECANT_F32,
+    .runtime = &sec_host_runtime,
+    .open = open_cpu,
+    .close = close_cpu,
+    .kernel = kernel_at,
+};

@@ -1,4 +1,4 @@
-/* The back end of `cpu` and `cpu:N`. */
+/* The back end of the devices `cpu` and `cpu:N`, which run the tuned kernels. */
 #ifndef SEC_CPU_CPU_H
 #define SEC_CPU_CPU_H
 
@@ -6,19 +6,20 @@
 
 extern const sec_backend sec_cpu_backend;
 
-/* For the start of a process. */
+/* Stops the BLAS's own threads. Call it as the process starts. */
 void sec_cpu_start(void);
 
-/* The instruction-set tiers that this machine can run, best first, then NULL. */
+/* Returns the name of an instruction-set tier that this machine can run, best first, or NULL past the last. */
 const char *sec_cpu_tier_at(int index);
 
-/* The tier in use: the best one, or the one that SECANT_ISA names. */
+/* Gives the name of the tier in use: the one that SECANT_ISA names, or else the best. Fails if this machine cannot run
+ * the one that is named. */
 int sec_cpu_tier(const char **name);
 
-/* The cores that this process may use. */
+/* Returns the number of cores that this process may use. */
 int sec_cpu_cores(void);
 
-/* The path of the library that supplies cblas_sgemm. */
+/* Returns the path of the library that supplies cblas_sgemm. */
 const char *sec_cpu_blas(void);
 
 #endif

@@ -1,73 +1,127 @@
-/* The tuned softmax cross-entropy. The workspace keeps exp(logit - max) [N,V], then 1 / their sum [N]. */
-#include "cpu/vector.h"
+/* The tuned softmax cross-entropy. With logits [N,V], targets [N] and mask [N]:
+ *
+ *     loss[n] = -mask[n] log softmax(logits[n,:])[targets[n]]
+ *
+ * The logits of a row whose mask is 0 are not read. */
+#include "cpu/team.h"
+#include "cpu/vector_math.h"
 
 #include <math.h>
 
-static size_t workspace(const secant_call *c) {
-    return (size_t)(secant_count(&c->in[0]) + c->in[0].shape[0]) * sizeof(real);
+enum { IN_LOGITS, IN_TARGETS, IN_MASK };
+
+enum {
+    ROW_GRANULARITY = 16, /* threads divide the rows at multiples of this, so their losses share no cache line */
+    CYCLES_PER_ROW = 100, /* in forward, for the logarithm and the sums across SIMD lanes */
+    CYCLES_PER_LOGIT = 2, /* in forward */
+};
+
+/* What forward keeps in the workspace: softmax(logits)[n,v] = exponentials[n,v] inverse_sums[n]. */
+typedef struct {
+    real *exponentials; /* [N,V]: exp(logit - the row's largest) */
+    real *inverse_sums; /* [N] */
+} saved_softmax;
+
+static size_t workspace(const secant_call *call) {
+    const secant_tensor *logits = &call->in[IN_LOGITS];
+    return bytes_of_reals(secant_count(logits) + logits->shape[0]);
 }
 
-static real largest(const real *x, int64_t V) {
-    vec top = splat(x[0]);
-    for (int64_t v = 0; v < V; v += LANES) {
-        vec next = load(x + v, V - v);
-        top = choose(first_lanes(V - v) & (next > top), next, top);
+static saved_softmax saved_softmax_of(const secant_call *call) {
+    real *memory = call->workspace;
+    return (saved_softmax){.exponentials = memory, .inverse_sums = memory + secant_count(&call->in[IN_LOGITS])};
+}
+
+static real largest_element(const real *x, int64_t count) {
+    vec lane_largest = vec_broadcast(x[0]);
+    for (int64_t i = 0; i < count; i += SIMD_LANES) {
+        const vec next = vec_load(x + i, count - i);
+        lane_largest = vec_select(vec_loaded_lanes(count - i) & (next > lane_largest), next, lane_largest);
     }
-    real best = top[0];
-    for (int k = 1; k < LANES; k++) best = top[k] > best ? top[k] : best;
-    return best;
+
+    real largest = lane_largest[0];
+    for (int lane = 1; lane < SIMD_LANES; lane++) largest = SEC_MAX(lane_largest[lane], largest);
+    return largest;
 }
 
-static void forward_rows(void *context, sec_member member) {
-    const secant_call *c = context;
-    const int64_t N = c->in[0].shape[0], V = c->in[0].shape[1];
-    const int32_t *targets = c->in[1].data;
-    const real *mask = c->in[2].data;
-    real *loss = c->out[0].data, *inverse_sum = (real *)c->workspace + N * V;
-    const sec_range rows = sec_share_of(member, N, 16);
-    for (int64_t n = rows.begin; n < rows.end; n++) {
-        loss[n] = 0;
-        if (mask[n] == 0) continue;
-        const real *x = (const real *)c->in[0].data + n * V, top = largest(x, V);
-        real *e = (real *)c->workspace + n * V;
-        vec sums = splat(0);
-        for (int64_t v = 0; v < V; v += LANES) {
-            vec part = exp_of_negative(choose(first_lanes(V - v), load(x + v, V - v) - top, splat(-INFINITY)));
-            store(e + v, part, V - v);
-            sums += part;
-        }
-        real sum = sum_lanes(sums);
-        inverse_sum[n] = 1 / sum;
-        loss[n] = mask[n] * ((top - x[targets[n]]) + (real)log((double)sum));
+/* Sets exponentials[i] = exp(x[i] - largest), and returns their sum. */
+static real exponentiate(real *exponentials, const real *x, int64_t count, real largest) {
+    vec sums = vec_broadcast(0);
+    for (int64_t i = 0; i < count; i += SIMD_LANES) {
+        const int64_t remaining = count - i;
+        const vec shifted = vec_load(x + i, remaining) - largest;
+        const vec e = vec_exp_nonpositive(vec_select(vec_loaded_lanes(remaining), shifted, vec_broadcast(-INFINITY)));
+        vec_store(exponentials + i, e, remaining);
+        sums += e;
     }
+    return vec_sum(sums);
 }
 
-static void backward_rows(void *context, sec_member member) {
-    const secant_call *c = context;
-    const int64_t N = c->in[0].shape[0], V = c->in[0].shape[1];
-    const int32_t *targets = c->in[1].data;
-    const real *mask = c->in[2].data, *dloss = c->dout[0].data, *inverse_sum = (const real *)c->workspace + N * V;
-    const sec_range rows = sec_share_of(member, N, 16);
+static void forward_job(void *context, sec_team_member member) {
+    const secant_call *call = context;
+    const int64_t N = call->in[IN_LOGITS].shape[0];
+    const int64_t V = call->in[IN_LOGITS].shape[1];
+    const real *logits = call->in[IN_LOGITS].data;
+    const int32_t *targets = call->in[IN_TARGETS].data;
+    const real *mask = call->in[IN_MASK].data;
+    real *loss = call->out[0].data;
+    const saved_softmax saved = saved_softmax_of(call);
+
+    const sec_index_range rows = sec_team_share(member, N, ROW_GRANULARITY);
     for (int64_t n = rows.begin; n < rows.end; n++) {
-        const real *e = (const real *)c->workspace + n * V, weight = dloss[n] * mask[n];
-        real *dx = (real *)c->din[0].data + n * V;
         if (mask[n] == 0) {
-            memset(dx, 0, (size_t)V * sizeof(real));
+            loss[n] = 0;
             continue;
         }
-        for (int64_t v = 0; v < V; v += LANES) store(dx + v, load(e + v, V - v) * (weight * inverse_sum[n]), V - v);
-        dx[targets[n]] -= weight;
+
+        const real *row = logits + n * V;
+        const real largest = largest_element(row, V);
+        const real sum = exponentiate(saved.exponentials + n * V, row, V, largest);
+        saved.inverse_sums[n] = 1 / sum;
+        loss[n] = mask[n] * ((largest - row[targets[n]]) + (real)log((double)sum));
     }
 }
 
-static int forward(const secant_call *c) {
-    sec_team_run(c->stream, (double)c->in[0].shape[0] * (double)(100 + 2 * c->in[0].shape[1]), forward_rows, (void *)c);
+/* dlogits[n,:] = dloss[n] mask[n] (softmax(logits[n,:]) - one_hot(targets[n])) */
+static void backward_job(void *context, sec_team_member member) {
+    const secant_call *call = context;
+    const int64_t N = call->in[IN_LOGITS].shape[0];
+    const int64_t V = call->in[IN_LOGITS].shape[1];
+    const int32_t *targets = call->in[IN_TARGETS].data;
+    const real *mask = call->in[IN_MASK].data;
+    const real *dloss = call->dout[0].data;
+    real *dlogits = call->din[IN_LOGITS].data;
+    const saved_softmax saved = saved_softmax_of(call);
+
+    const sec_index_range rows = sec_team_share(member, N, ROW_GRANULARITY);
+    for (int64_t n = rows.begin; n < rows.end; n++) {
+        real *drow = dlogits + n * V;
+        if (mask[n] == 0) {
+            memset(drow, 0, bytes_of_reals(V));
+            continue;
+        }
+
+        const real *exponentials = saved.exponentials + n * V;
+        const real weight = dloss[n] * mask[n];
+        const real scale = weight * saved.inverse_sums[n];
+        for (int64_t v = 0; v < V; v += SIMD_LANES)
+            vec_store(drow + v, vec_load(exponentials + v, V - v) * scale, V - v);
+        drow[targets[n]] -= weight;
+    }
+}
+
+static int forward(const secant_call *call) {
+    const int64_t N = call->in[IN_LOGITS].shape[0];
+    const int64_t V = call->in[IN_LOGITS].shape[1];
+    const double cycles = (double)N * (double)(CYCLES_PER_ROW + CYCLES_PER_LOGIT * V);
+    sec_team_run(call->stream, cycles, forward_job, (void *)call);
     return 0;
 }
 
-static int backward(const secant_call *c) {
-    sec_team_run(c->stream, (double)secant_count(&c->in[0]), backward_rows, (void *)c);
+static int backward(const secant_call *call) {
+    const double cycles = (double)secant_count(&call->in[IN_LOGITS]);
+    sec_team_run(call->stream, cycles, backward_job, (void *)call);
     return 0;
 }
 
-KERNEL(cross_entropy, .forward = forward, .backward = backward, .workspace = workspace);
+DEFINE_KERNEL(cross_entropy, .forward = forward, .backward = backward, .workspace = workspace);

@@ -1,21 +1,60 @@
-/* The tuned linear layer. */
+/* The tuned linear layer:  y [N,O] = x [N,I] weight [O,I]^T + bias [O] */
 #include "cpu/product.h"
+#include "cpu/row_sum.h"
 
-static int forward(const secant_call *c) {
-    const int64_t N = c->in[0].shape[0], I = c->in[0].shape[1], O = c->in[1].shape[0];
-    real *y = c->out[0].data;
-    for (int64_t n = 0; n < N; n++) memcpy(y + n * O, c->in[2].data, (size_t)O * sizeof(real));
-    return TUNED(multiply)(c->stream,
-                           (product){N, O, I, {c->in[0].data, I, false}, {c->in[1].data, I, true}, y, O, true});
+enum { IN_X, IN_WEIGHT, IN_BIAS };
+
+static int forward(const secant_call *call) {
+    const int64_t N = call->in[IN_X].shape[0];
+    const int64_t I = call->in[IN_X].shape[1];
+    const int64_t O = call->in[IN_WEIGHT].shape[0];
+    real *y = call->out[0].data;
+
+    for (int64_t n = 0; n < N; n++) memcpy(y + n * O, call->in[IN_BIAS].data, bytes_of_reals(O));
+
+    const matrix_product add_to_bias = {
+        .m = N,
+        .n = O,
+        .k = I,
+        .a = {.data = call->in[IN_X].data, .stride = I},
+        .b = {.data = call->in[IN_WEIGHT].data, .stride = I, .transposed = true},
+        .c = y,
+        .c_stride = O,
+        .accumulates = true,
+    };
+    return multiply_matrices(call->stream, add_to_bias);
 }
 
-static int backward(const secant_call *c) {
-    const int64_t N = c->in[0].shape[0], I = c->in[0].shape[1], O = c->in[1].shape[0];
-    const matrix x = {c->in[0].data, I, false}, weight = {c->in[1].data, I, false};
-    const matrix dy = {c->dout[0].data, O, false}, dy_t = {c->dout[0].data, O, true};
-    TUNED(sum_rows)(c->stream, dy, N, O, c->din[2].data);
-    SEC_TRY(TUNED(multiply)(c->stream, (product){N, I, O, dy, weight, c->din[0].data, I, false}));
-    return TUNED(multiply)(c->stream, (product){O, I, N, dy_t, x, c->din[1].data, I, false});
+/* dbias = sum_n dy[n,:]     dx = dy weight     dweight = dy^T x */
+static int backward(const secant_call *call) {
+    const int64_t N = call->in[IN_X].shape[0];
+    const int64_t I = call->in[IN_X].shape[1];
+    const int64_t O = call->in[IN_WEIGHT].shape[0];
+    const real *dy = call->dout[0].data;
+
+    sum_rows(call->stream, (row_matrix){.data = dy, .rows = N, .columns = O, .stride = O}, call->din[IN_BIAS].data);
+
+    const matrix_product dx = {
+        .m = N,
+        .n = I,
+        .k = O,
+        .a = {.data = dy, .stride = O},
+        .b = {.data = call->in[IN_WEIGHT].data, .stride = I},
+        .c = call->din[IN_X].data,
+        .c_stride = I,
+    };
+    SEC_TRY(multiply_matrices(call->stream, dx));
+
+    const matrix_product dweight = {
+        .m = O,
+        .n = I,
+        .k = N,
+        .a = {.data = dy, .stride = O, .transposed = true},
+        .b = {.data = call->in[IN_X].data, .stride = I},
+        .c = call->din[IN_WEIGHT].data,
+        .c_stride = I,
+    };
+    return multiply_matrices(call->stream, dweight);
 }
 
-KERNEL(linear, .forward = forward, .backward = backward);
+DEFINE_KERNEL(linear, .forward = forward, .backward = backward);

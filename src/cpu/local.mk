@@ -1,12 +1,49 @@
+# The back end, which is compiled once.
+app_sources += \
+	src/cpu/blas.c \
+	src/cpu/blas.h \
+	src/cpu/cpu.c \
+	src/cpu/cpu.h \
+	src/cpu/team.c \
+	src/cpu/team.h
+
 # The tuned kernels: one source, built as a convenience library for each tier and float type.
-tuned_sources = src/cpu/cross_entropy.c src/cpu/distinct.c src/cpu/distinct.h src/cpu/embedding.c src/cpu/linear.c src/cpu/lstm.c src/cpu/product.c \
-	src/cpu/batch_norm.c src/cpu/rows.c src/cpu/table.c src/cpu/tile.c src/cpu/update.c
+tuned_sources = \
+	src/cpu/batch_norm.c \
+	src/cpu/clip.c \
+	src/cpu/cross_entropy.c \
+	src/cpu/distinct.c \
+	src/cpu/distinct.h \
+	src/cpu/embedding.c \
+	src/cpu/linear.c \
+	src/cpu/lstm/backward.c \
+	src/cpu/lstm/backward.h \
+	src/cpu/lstm/forward.c \
+	src/cpu/lstm/forward.h \
+	src/cpu/lstm/layer.c \
+	src/cpu/lstm/layer.h \
+	src/cpu/lstm/lstm.c \
+	src/cpu/product.c \
+	src/cpu/product.h \
+	src/cpu/relu.c \
+	src/cpu/row_sum.c \
+	src/cpu/row_sum.h \
+	src/cpu/rows.c \
+	src/cpu/scan.c \
+	src/cpu/sigmoid_cross_entropy.c \
+	src/cpu/squared_error.c \
+	src/cpu/table.c \
+	src/cpu/table.h \
+	src/cpu/tier.h \
+	src/cpu/tile.c \
+	src/cpu/tile.h \
+	src/cpu/update.c \
+	src/cpu/vector.h \
+	src/cpu/vector_math.h
+
 tuned_cflags = $(AM_CFLAGS) -ffp-contract=fast -fno-math-errno -ftree-vectorize
 avx2_cflags = $(tuned_cflags) -DSEC_TIER_AVX2 -mavx2 -mfma
 avx512_cflags = $(tuned_cflags) -DSEC_TIER_AVX512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
-
-app_sources += src/cpu/blas.h src/cpu/cpu.c src/cpu/cpu.h src/cpu/product.h src/cpu/team.c src/cpu/team.h \
-	src/cpu/tier.h src/cpu/tile.h src/cpu/vector.h
 
 tuned_libraries = libbaseline32.a libbaseline64.a
 libbaseline32_a_SOURCES = $(tuned_sources)

@@ -1,3 +1,8 @@
+/* Matrix products. Each thread takes some rows or columns of c, and computes them through the BLAS or through our own
+ * micro-kernel.
+ *
+ * Our own product is blocked for the caches. A block of b is packed into panels, which stay in the second-level cache
+ * while all the rows of a pass over them, a band at a time. */
 #include "cpu/product.h"
 
 #include "cpu/blas.h"
@@ -5,124 +10,191 @@
 
 #include <limits.h>
 
-/* A block of b, DEPTH by BLOCK_WIDTH, is packed to stay in the second-level cache while slivers of a pass over it. */
-enum { DEPTH = 256, BLOCK_WIDTH = 1536 / sizeof(real), SLAB = 8 * TILE_ROWS };
-_Static_assert((BLOCK_WIDTH + SLAB) * sizeof(real) * DEPTH <= SEC_SCRATCH_BYTES, "a block and a slab fit the scratch");
+#if defined(SEC_REAL_F32)
+#define BLAS_GEMM cblas_sgemm
+#else
+#define BLAS_GEMM cblas_dgemm
+#endif
 
+enum {
+    BLOCK_DEPTH = 256,                 /* the most rows of b in a block */
+    BLOCK_WIDTH = 1536 / sizeof(real), /* the most columns of b in a block, which then takes 384 KiB */
+    BAND_ROWS = 8 * TILE_ROWS,         /* the most rows of a in a band */
+    ROW_GRANULARITY = 16,              /* threads divide the rows of c at multiples of this */
+    REALS_PER_CACHE_LINE = SEC_CACHE_LINE_BYTES / sizeof(real),
+};
+
+_Static_assert((BLOCK_WIDTH + BAND_ROWS) * sizeof(real) * BLOCK_DEPTH <= SEC_SCRATCH_BYTES,
+               "a block of b and a band of a fit a thread's scratch memory");
+
+/* The rows of b from first_k on, and its columns from first_column on, [depth,width]. */
 typedef struct {
-    int64_t first, depth; /* along k */
-    int64_t left, width;  /* along n */
-    quad *panels;
-} block;
+    int64_t first_k;
+    int64_t depth;
+    int64_t first_column;
+    int64_t width;
+    packed_row *panels;
+} packed_block;
 
-static void pack_block(const product *p, const block *b) {
-    for (int64_t j = 0; j < b->width; j += PANEL_WIDTH) {
-        quad *panel = b->panels + j / PANEL_WIDTH * b->depth;
-        if (!p->b.transposed) TUNED(pack_rows)
-        (panel, p->b.data + b->first * p->b.stride + b->left + j, p->b.stride, b->depth, b->width - j);
-        for (int64_t q = 0, at = j; p->b.transposed && q < 4 && at < b->width; q++, at += LANES) TUNED(pack_columns)
-        (panel, (int)q, p->b.data + (b->left + at) * p->b.stride + b->first, p->b.stride, b->depth, b->width - at);
-    }
+/* Returns the panel that starts at column j of a block. */
+static packed_row *panel_at(const packed_block *block, int64_t j) {
+    return block->panels + j / PANEL_WIDTH * block->depth;
 }
 
-static void multiply_sliver(const product *p, const block *b, sliver a, int64_t top, int rows) {
-    const bool adds = p->add || b->first;
-    quad tile[TILE_ROWS];
-    for (int64_t j = 0; j < b->width; j += PANEL_WIDTH) {
-        const int64_t width = SEC_MIN(PANEL_WIDTH, b->width - j);
-        real *c = p->c + top * p->c_stride + b->left + j;
-        for (int r = 0; r < rows; r++)
-            for (int64_t at = 0; at < width; at += 64 / sizeof(real)) __builtin_prefetch(c + r * p->c_stride + at, 1);
-        TUNED(multiply_tile)(rows, vectors_in(width), tile, a, b->panels + j / PANEL_WIDTH * b->depth, b->depth);
-        for (int r = 0; r < rows; r++, c += p->c_stride)
-            for (int64_t q = 0, at = 0; at < width; q++, at += LANES)
-                store(c + at, adds ? tile[r].v[q] + load(c + at, width - at) : tile[r].v[q], width - at);
-    }
-}
-
-/* Columns of a transposed a are first gathered into a slab, since they lie far apart. */
-static void multiply_block(const product *p, const block *b, real *slab) {
-    for (int64_t top = 0; top < p->m; top += SLAB) {
-        const int64_t height = SEC_MIN(SLAB, p->m - top);
-        sliver a = {slab, 1, SLAB};
-        if (!p->a.transposed) a = (sliver){p->a.data + top * p->a.stride + b->first, p->a.stride, 1};
-        for (int64_t k = 0; p->a.transposed && k < b->depth; k++) {
-            const real *row = p->a.data + (b->first + k) * p->a.stride + top;
-            for (int64_t i = 0; i < height; i += LANES) {
-                __builtin_prefetch(row + i + SLAB, 0, 2);
-                store(slab + k * SLAB + i, load(row + i, height - i), height - i);
-            }
+static void pack_block(const matrix_factor *b, const packed_block *block) {
+    if (b->transposed) {
+        const real *source = b->data + block->first_column * b->stride + block->first_k;
+        for (int64_t j = 0; j < block->width; j += SIMD_LANES) {
+            const int vector = (int)(j % PANEL_WIDTH / SIMD_LANES);
+            pack_transposed(panel_at(block, j), vector, source + j * b->stride, b->stride, block->depth,
+                            block->width - j);
         }
-        for (int64_t done = 0, rows; done < height; done += rows, a.data += rows * a.row_step)
-            multiply_sliver(p, b, a, top + done, (int)(rows = tile_height(height - done)));
-    }
-}
-
-/* The size of each of the fewest equal parts, none above `most`, in multiples of `grain`. */
-static int64_t even_part(int64_t count, int64_t most, int64_t grain) {
-    const int64_t parts = (count + most - 1) / most;
-    return round_up((count + parts - 1) / parts, grain);
-}
-
-static void multiply_own(const product *p, void *scratch) {
-    const int64_t depth = even_part(p->k, DEPTH, 1), width = even_part(p->n, BLOCK_WIDTH, PANEL_WIDTH);
-    for (int64_t first = 0; first < p->k; first += depth)
-        for (int64_t left = 0; left < p->n; left += width) {
-            const block b = {first, SEC_MIN(depth, p->k - first), left, SEC_MIN(width, p->n - left), scratch};
-            pack_block(p, &b);
-            multiply_block(p, &b, (real *)scratch + (int64_t)DEPTH * BLOCK_WIDTH);
-        }
-}
-
-static void multiply_share(void *context, sec_member member) {
-    product p = *(const product *)context;
-    sec_range part = sec_share_of(member, SEC_MAX(p.m, p.n), p.m >= p.n ? 16 : PANEL_WIDTH);
-    if (part.begin == part.end) return;
-    if (p.m >= p.n) {
-        p.a.data += part.begin * (p.a.transposed ? 1 : p.a.stride);
-        p.c += part.begin * p.c_stride;
-        p.m = part.end - part.begin;
     } else {
-        p.b.data += part.begin * (p.b.transposed ? p.b.stride : 1);
-        p.c += part.begin;
-        p.n = part.end - part.begin;
+        const real *source = b->data + block->first_k * b->stride + block->first_column;
+        for (int64_t j = 0; j < block->width; j += PANEL_WIDTH)
+            pack_panel(panel_at(block, j), source + j, b->stride, block->depth, block->width - j);
     }
-    if (!sec_team_uses_blas(member.team)) return multiply_own(&p, sec_team_scratch(member));
-    BLAS_GEMM(CblasRowMajor, p.a.transposed ? CblasTrans : CblasNoTrans, p.b.transposed ? CblasTrans : CblasNoTrans,
-              (int)p.m, (int)p.n, (int)p.k, 1, p.a.data, (int)p.a.stride, p.b.data, (int)p.b.stride, p.add ? 1 : 0, p.c,
-              (int)p.c_stride);
 }
 
-int TUNED(multiply)(sec_team *team, product p) {
-    if ((p.m | p.n | p.k | p.a.stride | p.b.stride | p.c_stride) > INT_MAX) return SECANT_UNSUPPORTED;
-    sec_team_run(team, (double)p.m * (double)p.n * (double)p.k / LANES, multiply_share, &p);
+/* Asks for the piece of c, [rows,width], that a tile will be written to. */
+ALWAYS_INLINE void prefetch_tile(const real *c, int64_t c_stride, int rows, int64_t width) {
+    for (int r = 0; r < rows; r++)
+        for (int64_t j = 0; j < width; j += REALS_PER_CACHE_LINE) __builtin_prefetch(c + r * c_stride + j, 1);
+}
+
+/* Writes or adds the first `width` elements of a tile's row to c. */
+ALWAYS_INLINE void store_tile_row(real *c, const packed_row *row, int64_t width, bool accumulates) {
+    const vec *vector = row->vectors;
+    for (int64_t j = 0; j < width; j += SIMD_LANES) {
+        vec_store(c + j, accumulates ? *vector + vec_load(c + j, width - j) : *vector, width - j);
+        vector++;
+    }
+}
+
+/* Multiplies at most TILE_ROWS rows of a, which start at `first_row`, by a whole block. */
+static void multiply_rows_by_block(const matrix_product *product, const packed_block *block, left_operand a,
+                                   int64_t first_row, int rows) {
+    const bool accumulates = product->accumulates || block->first_k > 0;
+    const int64_t c_stride = product->c_stride;
+    packed_row tile[TILE_ROWS];
+
+    for (int64_t j = 0; j < block->width; j += PANEL_WIDTH) {
+        const int64_t width = SEC_MIN(PANEL_WIDTH, block->width - j);
+        real *c = product->c + first_row * c_stride + block->first_column + j;
+
+        prefetch_tile(c, c_stride, rows, width);
+        multiply_tile(rows, panel_vectors_used(width), tile, a, panel_at(block, j), block->depth);
+        for (int r = 0; r < rows; r++) store_tile_row(c + r * c_stride, &tile[r], width, accumulates);
+    }
+}
+
+/* Returns the band of a, `rows` high from `first_row` on, that meets a block. The columns of a transposed factor lie
+ * far apart, so those are first gathered into `buffer` [BLOCK_DEPTH,BAND_ROWS]. */
+static left_operand band_of(const matrix_factor *a, const packed_block *block, int64_t first_row, int64_t rows,
+                            real *buffer) {
+    if (!a->transposed) {
+        const real *corner = a->data + first_row * a->stride + block->first_k;
+        return (left_operand){.data = corner, .row_stride = a->stride, .depth_stride = 1};
+    }
+
+    for (int64_t k = 0; k < block->depth; k++) {
+        const real *column = a->data + (block->first_k + k) * a->stride + first_row;
+        for (int64_t i = 0; i < rows; i += SIMD_LANES) {
+            __builtin_prefetch(column + i + BAND_ROWS, 0, 2); /* for the next band */
+            vec_store(buffer + k * BAND_ROWS + i, vec_load(column + i, rows - i), rows - i);
+        }
+    }
+    return (left_operand){.data = buffer, .row_stride = 1, .depth_stride = BAND_ROWS};
+}
+
+/* Multiplies all the rows of a by a block. */
+static void multiply_by_block(const matrix_product *product, const packed_block *block, real *band_buffer) {
+    for (int64_t band_begin = 0; band_begin < product->m; band_begin += BAND_ROWS) {
+        const int64_t band_end = SEC_MIN(band_begin + BAND_ROWS, product->m);
+        left_operand a = band_of(&product->a, block, band_begin, band_end - band_begin, band_buffer);
+
+        int64_t row = band_begin;
+        while (row < band_end) {
+            const int rows = next_tile_height(band_end - row);
+            multiply_rows_by_block(product, block, a, row, rows);
+            a.data += rows * a.row_stride;
+            row += rows;
+        }
+    }
+}
+
+/* Returns the size that cuts `count` into the fewest parts of at most `limit`, as evenly as `granularity` allows. */
+static int64_t even_part_size(int64_t count, int64_t limit, int64_t granularity) {
+    const int64_t parts = divide_rounding_up(count, limit);
+    return round_up(divide_rounding_up(count, parts), granularity);
+}
+
+static void multiply_with_micro_kernel(const matrix_product *product, void *scratch) {
+    const int64_t depth = even_part_size(product->k, BLOCK_DEPTH, 1);
+    const int64_t width = even_part_size(product->n, BLOCK_WIDTH, PANEL_WIDTH);
+    real *band_buffer = (real *)scratch + (int64_t)BLOCK_DEPTH * BLOCK_WIDTH;
+
+    for (int64_t first_k = 0; first_k < product->k; first_k += depth) {
+        for (int64_t first_column = 0; first_column < product->n; first_column += width) {
+            const packed_block block = {
+                .first_k = first_k,
+                .depth = SEC_MIN(depth, product->k - first_k),
+                .first_column = first_column,
+                .width = SEC_MIN(width, product->n - first_column),
+                .panels = scratch,
+            };
+            pack_block(&product->b, &block);
+            multiply_by_block(product, &block, band_buffer);
+        }
+    }
+}
+
+static void multiply_with_blas(const matrix_product *product) {
+    const matrix_factor *a = &product->a;
+    const matrix_factor *b = &product->b;
+    const real alpha = 1;
+    const real beta = product->accumulates ? 1 : 0;
+
+    BLAS_GEMM(CblasRowMajor, a->transposed ? CblasTrans : CblasNoTrans, b->transposed ? CblasTrans : CblasNoTrans,
+              (int)product->m, (int)product->n, (int)product->k, alpha, a->data, (int)a->stride, b->data,
+              (int)b->stride, beta, product->c, (int)product->c_stride);
+}
+
+/* Returns the part of a product that falls to one thread: some rows of c or, if it has more of those, some columns. */
+static matrix_product share_of_product(const matrix_product *whole, sec_team_member member) {
+    matrix_product share = *whole;
+    if (whole->m >= whole->n) {
+        const sec_index_range rows = sec_team_share(member, whole->m, ROW_GRANULARITY);
+        share.m = rows.end - rows.begin;
+        if (share.m == 0) return share;
+        share.a.data += rows.begin * (whole->a.transposed ? 1 : whole->a.stride);
+        share.c += rows.begin * whole->c_stride;
+    } else {
+        const sec_index_range columns = sec_team_share(member, whole->n, PANEL_WIDTH);
+        share.n = columns.end - columns.begin;
+        if (share.n == 0) return share;
+        share.b.data += columns.begin * (whole->b.transposed ? whole->b.stride : 1);
+        share.c += columns.begin;
+    }
+    return share;
+}
+
+static void multiply_job(void *context, sec_team_member member) {
+    const matrix_product share = share_of_product(context, member);
+    if (share.m == 0 || share.n == 0) return;
+
+    if (sec_team_uses_blas(member.team))
+        multiply_with_blas(&share);
+    else
+        multiply_with_micro_kernel(&share, sec_team_scratch(member));
+}
+
+int multiply_matrices(sec_team *team, matrix_product product) {
+    const int64_t sizes[] = {product.m, product.n, product.k, product.a.stride, product.b.stride, product.c_stride};
+    for (int i = 0; i < SEC_COUNT(sizes); i++)
+        if (sizes[i] > INT_MAX) return SECANT_UNSUPPORTED;
+
+    const double cycles = (double)product.m * (double)product.n * (double)product.k / SIMD_LANES;
+    sec_team_run(team, cycles, multiply_job, &product);
     return 0;
-}
-
-typedef struct {
-    matrix a;
-    int64_t rows, columns;
-    row_groups groups;
-} row_sum;
-
-static void sum_share(void *context, sec_member member) {
-    const row_sum *s = context;
-    const row_groups to = s->groups;
-    const sec_range part = sec_share_of(member, s->columns, LANES);
-    for (int64_t g = 0; g < to.count; g++)
-        memset(to.sums + g * to.stride + part.begin, 0, (size_t)(part.end - part.begin) * sizeof(real));
-    for (int64_t i = 0; i < s->rows; i++) {
-        const real *row = s->a.data + i * s->a.stride;
-        real *sums = to.sums + (to.of_row ? to.of_row[i] * to.stride : 0);
-        for (int64_t j = part.begin; j < part.end; j += LANES)
-            store(sums + j, load(sums + j, part.end - j) + load(row + j, part.end - j), part.end - j);
-    }
-}
-
-void TUNED(sum_groups)(sec_team *team, matrix a, int64_t rows, int64_t columns, row_groups groups) {
-    sec_team_run(team, (double)rows * (double)columns / 4, sum_share, &(row_sum){a, rows, columns, groups});
-}
-
-void TUNED(sum_rows)(sec_team *team, matrix a, int64_t rows, int64_t columns, real *sums) {
-    TUNED(sum_groups)(team, a, rows, columns, (row_groups){NULL, 1, sums, 0});
 }

@@ -1,4 +1,6 @@
-/* A new tuned kernel is one row here. */
+/* The table of one variant's tuned kernels. A new kernel is a DEFINE_KERNEL in its own file, and one row here. */
+#include "cpu/table.h"
+
 #include "cpu/tier.h"
 
 /* clang-format off */
@@ -21,9 +23,9 @@
     ROW(scan)
 /* clang-format on */
 
-#define DECLARE(id) extern const secant_kernel TUNED(id);
-#define ADDRESS(id) &TUNED(id),
+#define DECLARE_KERNEL(op_name) extern const secant_kernel VARIANT_NAME(op_name);
+#define KERNEL_ADDRESS(op_name) &VARIANT_NAME(op_name),
 
-EACH_KERNEL(DECLARE)
+EACH_KERNEL(DECLARE_KERNEL)
 
-const secant_kernel *const TUNED(kernels)[] = {EACH_KERNEL(ADDRESS) NULL};
+const secant_kernel *const VARIANT_NAME(kernels)[] = {EACH_KERNEL(KERNEL_ADDRESS) NULL};

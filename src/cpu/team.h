@@ -1,41 +1,58 @@
-/* The threads of one CPU device. The BLAS is kept to one thread, and is called from these. */
+/* The team of threads that serves one CPU device, much like an OpenMP parallel region. The BLAS is kept to one thread,
+ * and is called from these. */
 #ifndef SEC_CPU_TEAM_H
 #define SEC_CPU_TEAM_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SEC_MAX_THREADS = 256, SEC_SCRATCH_BYTES = 1 << 19 };
+enum {
+    SEC_MAX_THREADS = 256,
+    SEC_SCRATCH_BYTES = 1 << 19, /* for each thread; product.c packs its operands there */
+    SEC_CACHE_LINE_BYTES = 64,
+};
 
 typedef struct sec_team sec_team;
 
-/* One thread's view of a job. */
+/* One of the threads that run a job. */
 typedef struct {
     sec_team *team;
-    int rank, size;
-} sec_member;
+    int rank;    /* 0 for the thread that started the job */
+    int threads; /* how many run this job, which may be fewer than the team has */
+} sec_team_member;
 
+/* What each member runs. */
+typedef void (*sec_team_job)(void *context, sec_team_member member);
+
+/* The indices from `begin` up to, but not including, `end`. */
 typedef struct {
-    int64_t begin, end;
-} sec_range;
+    int64_t begin;
+    int64_t end;
+} sec_index_range;
 
-/* The caller counts as one of the threads. */
+/* Starts a team. The calling thread counts as one of the `threads`. */
 int sec_team_open(sec_team **opened, int threads, bool uses_blas);
+
+/* Ends the team's threads, and frees it. */
 void sec_team_close(sec_team *team);
 
-/* Whether large products go to the BLAS, or to our own micro-kernel. */
+/* Tells whether large matrix products go to the BLAS, and not to our own micro-kernel. */
 bool sec_team_uses_blas(const sec_team *team);
 
-/* A member's own memory, aligned to a page. */
-void *sec_team_scratch(sec_member member);
+/* Returns a member's own SEC_SCRATCH_BYTES of memory, aligned to a page. */
+void *sec_team_scratch(sec_team_member member);
 
-/* Runs `job` on as many threads as `cycles` of work can keep busy, and returns when all are done. */
-void sec_team_run(sec_team *team, double cycles, void (*job)(void *context, sec_member member), void *context);
+/* Runs a job on as many threads as it can keep busy, and returns when all are done. `cycles` estimates the processor
+ * cycles that one thread would need for the whole of it. */
+void sec_team_run(sec_team *team, double cycles, sec_team_job job, void *context);
 
-/* Waits for all members of the running job. */
-void sec_team_barrier(sec_member member);
+/* Waits until all members of the running job have come here. */
+void sec_team_barrier(sec_team_member member);
 
-/* A member's part of [0, count), cut at multiples of `grain`. */
-sec_range sec_share_of(sec_member member, int64_t count, int64_t grain);
+/* Cuts [0, count) into `parts` ranges of nearly one size, at multiples of `granularity`, and returns range `part`. */
+sec_index_range sec_split_range(int64_t count, int64_t granularity, int part, int parts);
+
+/* Returns a member's share of [0, count), cut at multiples of `granularity`. */
+sec_index_range sec_team_share(sec_team_member member, int64_t count, int64_t granularity);
 
 #endif

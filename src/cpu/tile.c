@@ -1,75 +1,106 @@
+/* The micro-kernel in each size of tile, and the packing of panels. */
 #include "cpu/tile.h"
 
-INLINE void tile_of(const int rows, const int vectors, quad *restrict tile, sliver a, const quad *panel,
-                    int64_t depth) {
-    vec sum[TILE_ROWS][4] = {0};
-    for (const quad *end = panel + depth; panel < end; panel++, a.data += a.depth_step) {
+/* multiply_tile for a constant size. Its loops are unrolled, so that each sum stays in a register. */
+ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed_row *restrict tile, left_operand a,
+                                       const packed_row *panel, int64_t depth) {
+    vec sums[TILE_ROWS][PANEL_VECTORS] = {0};
+    const real *a_column = a.data;
+    for (const packed_row *b_row = panel; b_row < panel + depth; b_row++) {
 #pragma GCC unroll 6
-        for (int r = 0; r < rows; r++)
+        for (int r = 0; r < rows; r++) {
 #pragma GCC unroll 4
-            for (int q = 0; q < vectors; q++) sum[r][q] += a.data[r * a.row_step] * panel->v[q];
+            for (int v = 0; v < vectors; v++) sums[r][v] += a_column[r * a.row_stride] * b_row->vectors[v];
+        }
+        a_column += a.depth_stride;
     }
+
 #pragma GCC unroll 6
-    for (int r = 0; r < rows; r++)
+    for (int r = 0; r < rows; r++) {
 #pragma GCC unroll 4
-        for (int q = 0; q < vectors; q++) tile[r].v[q] = sum[r][q];
-}
-
-typedef void (*tile_function)(quad *tile, const sliver *a, const quad *panel, int64_t depth);
-
-/* Each size of tile is its own function, with its loops unrolled. */
-#define TILE(rows, vectors)                                                                                            \
-    static void tile_##rows##_##vectors(quad *tile, const sliver *a, const quad *panel, int64_t depth) {               \
-        if ((rows) <= TILE_ROWS) tile_of(rows, vectors, tile, *a, panel, depth);                                       \
+        for (int v = 0; v < vectors; v++) tile[r].vectors[v] = sums[r][v];
     }
-#define ADDRESS(rows, vectors) tile_##rows##_##vectors,
-#define EACH_WIDTH(DO, rows) DO(rows, 1) DO(rows, 2) DO(rows, 3) DO(rows, 4)
-#define EACH_SIZE(DO)                                                                                                  \
-    EACH_WIDTH(DO, 1) EACH_WIDTH(DO, 2) EACH_WIDTH(DO, 3) EACH_WIDTH(DO, 4) EACH_WIDTH(DO, 5) EACH_WIDTH(DO, 6)
-
-EACH_SIZE(TILE)
-
-void TUNED(multiply_tile)(int rows, int vectors, quad *tile, sliver a, const quad *panel, int64_t depth) {
-    static const tile_function sizes[] = {EACH_SIZE(ADDRESS)};
-    sizes[4 * (rows - 1) + vectors - 1](tile, &a, panel, depth);
 }
 
-void TUNED(pack_rows)(quad *panel, const real *source, int64_t stride, int64_t depth, int64_t width) {
-    for (int64_t k = 0; k < depth; k++)
+typedef void (*tile_function)(packed_row *tile, const left_operand *a, const packed_row *panel, int64_t depth);
+
+/* Each size of tile has a function of its own, up to the tallest tile of any tier. Those that are too tall for this
+ * tier are empty. */
+#define DEFINE_TILE_FUNCTION(rows, vectors)                                                                            \
+    static void multiply_##rows##_by_##vectors(packed_row *tile, const left_operand *a, const packed_row *panel,       \
+                                               int64_t depth) {                                                        \
+        if ((rows) <= TILE_ROWS) multiply_fixed_tile(rows, vectors, tile, *a, panel, depth);                           \
+    }
+#define TILE_FUNCTION_ADDRESS(rows, vectors) multiply_##rows##_by_##vectors,
+
+#define EACH_TILE_WIDTH(DO, rows) DO(rows, 1) DO(rows, 2) DO(rows, 3) DO(rows, 4)
+#define EACH_TILE_SIZE(DO)                                                                                             \
+    EACH_TILE_WIDTH(DO, 1)                                                                                             \
+    EACH_TILE_WIDTH(DO, 2)                                                                                             \
+    EACH_TILE_WIDTH(DO, 3)                                                                                             \
+    EACH_TILE_WIDTH(DO, 4)                                                                                             \
+    EACH_TILE_WIDTH(DO, 5)                                                                                             \
+    EACH_TILE_WIDTH(DO, 6)
+
+EACH_TILE_SIZE(DEFINE_TILE_FUNCTION)
+
+void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth) {
+    static const tile_function by_size[] = {EACH_TILE_SIZE(TILE_FUNCTION_ADDRESS)};
+    by_size[PANEL_VECTORS * (rows - 1) + vectors - 1](tile, &a, panel, depth);
+}
+
+void pack_panel(packed_row *panel, const real *source, int64_t stride, int64_t depth, int64_t width) {
+    for (int64_t k = 0; k < depth; k++) {
 #pragma GCC unroll 4
-        for (int64_t q = 0; q < 4; q++)
-            panel[k].v[q] = q * LANES < width ? load(source + k * stride + q * LANES, width - q * LANES) : splat(0);
+        for (int64_t v = 0; v < PANEL_VECTORS; v++) {
+            const int64_t j = v * SIMD_LANES;
+            panel[k].vectors[v] = j < width ? vec_load(source + k * stride + j, width - j) : vec_broadcast(0);
+        }
+    }
 }
 
-/* The lanes of one half of a and of b, taken in turns. */
-INLINE vec interleave(vec a, vec b, const int first) {
-    ivec pick = {0};
+/* Returns a[first], b[first], a[first + 1], b[first + 1], and so on. */
+ALWAYS_INLINE vec interleave(vec a, vec b, const int first) {
+    int_vec source_lane = {0}; /* the SIMD lanes of b are numbered after those of a */
 #pragma GCC unroll 16
-    for (int l = 0; l < LANES; l++) pick[l] = first + l / 2 + l % 2 * LANES;
+    for (int lane = 0; lane < SIMD_LANES; lane++) source_lane[lane] = first + lane / 2 + lane % 2 * SIMD_LANES;
+
 #if defined(__clang__)
-    vec both = {0};
-    for (int l = 0; l < LANES; l++) both[l] = l % 2 ? b[pick[l] - LANES] : a[pick[l]];
-    return both;
+    vec interleaved = {0};
+    for (int lane = 0; lane < SIMD_LANES; lane++)
+        interleaved[lane] = lane % 2 ? b[source_lane[lane] - SIMD_LANES] : a[source_lane[lane]];
+    return interleaved;
 #else
-    return __builtin_shuffle(a, b, pick);
+    return __builtin_shuffle(a, b, source_lane);
 #endif
 }
 
-/* A perfect shuffle of the rows, done log2(LANES) times, transposes a square. */
-void TUNED(pack_columns)(quad *panel, int q, const real *source, int64_t stride, int64_t depth, int64_t rows) {
-    for (int64_t k = 0; k < depth; k += LANES) {
-        vec x[LANES], y[LANES];
-#pragma GCC unroll 16
-        for (int r = 0; r < LANES; r++) x[r] = r < rows ? load(source + r * stride + k, depth - k) : splat(0);
+/* Transposes a square of SIMD_LANES vectors, by a perfect shuffle of its rows done log2(SIMD_LANES) times. */
+ALWAYS_INLINE void transpose_square(vec square[SIMD_LANES]) {
+    enum { HALF = SIMD_LANES / 2 };
+
 #pragma GCC unroll 4
-        for (int round = 0; round < __builtin_ctz(LANES); round++) {
+    for (int round = 0; round < __builtin_ctz(SIMD_LANES); round++) {
+        vec shuffled[SIMD_LANES];
 #pragma GCC unroll 16
-            for (int r = 0; r < LANES; r++) y[r] = interleave(x[r / 2], x[r / 2 + LANES / 2], r % 2 * (LANES / 2));
+        for (int r = 0; r < SIMD_LANES; r++)
+            shuffled[r] = interleave(square[r / 2], square[r / 2 + HALF], r % 2 * HALF);
 #pragma GCC unroll 16
-            for (int r = 0; r < LANES; r++) x[r] = y[r];
-        }
+        for (int r = 0; r < SIMD_LANES; r++) square[r] = shuffled[r];
+    }
+}
+
+void pack_transposed(packed_row *panel, int vector, const real *source, int64_t stride, int64_t depth, int64_t width) {
+    for (int64_t k = 0; k < depth; k += SIMD_LANES) {
+        vec square[SIMD_LANES];
 #pragma GCC unroll 16
-        for (int r = 0; r < LANES; r++)
-            if (k + r < depth) panel[k + r].v[q] = x[r];
+        for (int j = 0; j < SIMD_LANES; j++)
+            square[j] = j < width ? vec_load(source + j * stride + k, depth - k) : vec_broadcast(0);
+
+        transpose_square(square);
+
+#pragma GCC unroll 16
+        for (int r = 0; r < SIMD_LANES; r++)
+            if (k + r < depth) panel[k + r].vectors[vector] = square[r];
     }
 }

@@ -1,126 +1,97 @@
-/* The tuned clipping and optimiser updates. The plain loops here are written for the compiler to vectorise. */
-#include "cpu/vector.h"
+/* The optimisers' tuned updates. All tensors are [N], and the parameters and the optimiser's state change in place.
+ * The plain loops are written for the compiler to vectorise. */
+#include "cpu/team.h"
+#include "cpu/tier.h"
 #include "ops/adam.h"
 
-#include <stdatomic.h>
+enum { IN_PARAM, IN_GRAD };
 
-/* The norm is summed in a fixed number of slices, so that it does not depend on the number of threads. */
-enum { SLICES = 64, RUN = 64 * LANES };
+enum { OUT_PARAM = 0, OUT_VELOCITY = 1, OUT_MEAN = 1, OUT_MEAN_SQUARE = 2 };
 
-typedef struct {
-    const secant_call *call;
-    double squares[SLICES];
-} clipping;
-
-static double sum_squares(const real *x, int64_t count) {
-    double total = 0;
-    for (int64_t first = 0; first < count; first += RUN) {
-        vec sum = splat(0);
-        for (int64_t i = first; i < SEC_MIN(first + RUN, count); i += LANES)
-            sum += load(x + i, count - i) * load(x + i, count - i);
-        total += (double)sum_lanes(sum);
-    }
-    if (!isinf(total)) return total;
-    total = 0; /* an exploded f32 gradient, which is what clipping is for, still has a norm in double */
-    for (int64_t i = 0; i < count; i++) total += (double)x[i] * (double)x[i];
-    return total;
+static sec_index_range share_of_parameters(const secant_call *call, sec_team_member member) {
+    return sec_team_share(member, call->in[IN_PARAM].shape[0], SIMD_LANES);
 }
 
-static void clip_share(void *context, sec_member member) {
-    clipping *job = context;
-    const int64_t N = job->call->in[0].shape[0];
-    const double limit = secant_attr(job->call, "limit");
-    const sec_range slices = sec_share_of(member, SLICES, 1), own = sec_share_of(member, N, LANES);
-    real *grad = job->call->out[0].data;
-    for (int64_t s = slices.begin; s < slices.end; s++) {
-        sec_range slice = sec_share_of((sec_member){NULL, (int)s, SLICES}, N, LANES);
-        job->squares[s] = sum_squares(grad + slice.begin, slice.end - slice.begin);
-    }
-    sec_team_barrier(member);
-    double total = 0;
-    for (int s = 0; s < SLICES; s++) total += job->squares[s];
-    const double norm = sqrt(total);
-    if (member.rank == 0) *(real *)job->call->out[1].data = (real)norm;
-    if (limit > 0 && norm > limit)
-        for (int64_t i = own.begin; i < own.end; i++) grad[i] *= (real)(limit / norm);
+/* param -= lr grad */
+static void sgd_job(void *context, sec_team_member member) {
+    const secant_call *call = context;
+    const sec_index_range share = share_of_parameters(call, member);
+    const real negative_lr = (real)-secant_attr(call, "lr");
+    const real *restrict grad = call->in[IN_GRAD].data;
+    real *restrict param = call->out[OUT_PARAM].data;
+
+    for (int64_t i = share.begin; i < share.end; i++) param[i] += negative_lr * grad[i];
 }
 
-static void sgd_share(void *context, sec_member member) {
-    const secant_call *c = context;
-    const sec_range own = sec_share_of(member, c->in[0].shape[0], LANES);
-    const real rate = (real)-secant_attr(c, "lr"), *restrict grad = c->in[1].data;
-    real *restrict param = c->out[0].data;
-    for (int64_t i = own.begin; i < own.end; i++) param[i] += rate * grad[i];
-}
+/* velocity = grad + momentum velocity
+ * param   -= lr velocity */
+static void momentum_job(void *context, sec_team_member member) {
+    const secant_call *call = context;
+    const sec_index_range share = share_of_parameters(call, member);
+    const real negative_lr = (real)-secant_attr(call, "lr");
+    const real momentum = (real)secant_attr(call, "momentum");
+    const real *restrict grad = call->in[IN_GRAD].data;
+    real *restrict param = call->out[OUT_PARAM].data;
+    real *restrict velocity = call->out[OUT_VELOCITY].data;
 
-static void momentum_share(void *context, sec_member member) {
-    const secant_call *c = context;
-    const sec_range own = sec_share_of(member, c->in[0].shape[0], LANES);
-    const real rate = (real)-secant_attr(c, "lr"),
-               keep = (real)secant_attr(c, "momentum"), *restrict grad = c->in[1].data;
-    real *restrict param = c->out[0].data, *restrict velocity = c->out[1].data;
-    for (int64_t i = own.begin; i < own.end; i++) {
-        real next = grad[i] + keep * velocity[i];
-        velocity[i] = next;
-        param[i] += rate * next;
+    for (int64_t i = share.begin; i < share.end; i++) {
+        const real new_velocity = grad[i] + momentum * velocity[i];
+        velocity[i] = new_velocity;
+        param[i] += negative_lr * new_velocity;
     }
 }
 
-static void adam_share(void *context, sec_member member) {
-    const secant_call *c = context;
-    const sec_range own = sec_share_of(member, c->in[0].shape[0], LANES);
-    const sec_adam_factors f = sec_adam_fold(c);
-    const real rate = (real)f.rate, eps = (real)f.eps;
-    const real keep1 = (real)f.beta1, take1 = (real)(1 - f.beta1), keep2 = (real)f.beta2, take2 = (real)(1 - f.beta2);
-    const real *restrict grad = c->in[1].data;
-    real *restrict param = c->out[0].data, *restrict m = c->out[1].data, *restrict v = c->out[2].data;
-    for (int64_t i = own.begin; i < own.end; i++) {
-        real mean = keep1 * m[i] + take1 * grad[i], square = keep2 * v[i] + take2 * grad[i] * grad[i];
+static inline real square_root(real x) {
+    return _Generic(x, float : sqrtf, double : sqrt)(x);
+}
+
+/* m      = beta1 m + (1 - beta1) grad
+ * v      = beta2 v + (1 - beta2) grad^2
+ * param += rate m / (sqrt(v) + eps), where rate and eps hold the bias corrections, and rate is negative */
+static void adam_job(void *context, sec_team_member member) {
+    const secant_call *call = context;
+    const sec_index_range share = share_of_parameters(call, member);
+
+    const sec_adam_factors factors = sec_adam_fold(call);
+    const real rate = (real)factors.rate;
+    const real eps = (real)factors.eps;
+    const real beta1 = (real)factors.beta1;
+    const real one_minus_beta1 = (real)(1 - factors.beta1);
+    const real beta2 = (real)factors.beta2;
+    const real one_minus_beta2 = (real)(1 - factors.beta2);
+
+    const real *restrict grad = call->in[IN_GRAD].data;
+    real *restrict param = call->out[OUT_PARAM].data;
+    real *restrict m = call->out[OUT_MEAN].data;
+    real *restrict v = call->out[OUT_MEAN_SQUARE].data;
+
+    for (int64_t i = share.begin; i < share.end; i++) {
+        const real mean = beta1 * m[i] + one_minus_beta1 * grad[i];
+        const real mean_square = beta2 * v[i] + one_minus_beta2 * grad[i] * grad[i];
         m[i] = mean;
-        v[i] = square;
-        param[i] += rate * mean / (_Generic(square, float : sqrtf, double : sqrt)(square) + eps);
+        v[i] = mean_square;
+        param[i] += rate * mean / (square_root(mean_square) + eps);
     }
 }
 
-typedef struct {
-    const secant_call *call;
-    _Atomic real_bits largest;
-} scanning;
-
-/* As integers, magnitudes keep their order, infinity comes after them, and NaN after that. */
-static void scan_share(void *context, sec_member member) {
-    scanning *job = context;
-    const sec_range own = sec_share_of(member, job->call->in[0].shape[0], LANES);
-    const real *x = job->call->in[0].data;
-    const real_bits magnitude = ~sign_bits()[0];
-    real_bits top = 0, seen = 0;
-    for (int64_t i = own.begin; i < own.end; i++) {
-        real_bits bits;
-        memcpy(&bits, &x[i], sizeof bits);
-        top = SEC_MAX(top, bits & magnitude);
-    }
-    while (seen < top && !atomic_compare_exchange_weak(&job->largest, &seen, top)) continue;
-}
-
-static int over_elements(const secant_call *c, void (*share)(void *, sec_member), void *context) {
-    sec_team_run(c->stream, (double)c->in[0].shape[0], share, context);
+static int run_update(const secant_call *call, sec_team_job job) {
+    const double cycles = (double)call->in[IN_PARAM].shape[0];
+    sec_team_run(call->stream, cycles, job, (void *)call);
     return 0;
 }
 
-static int clip(const secant_call *c) { return over_elements(c, clip_share, &(clipping){.call = c}); }
-static int sgd(const secant_call *c) { return over_elements(c, sgd_share, (void *)c); }
-static int momentum(const secant_call *c) { return over_elements(c, momentum_share, (void *)c); }
-static int adam(const secant_call *c) { return over_elements(c, adam_share, (void *)c); }
-
-static int scan(const secant_call *c) {
-    scanning job = {c, 0};
-    over_elements(c, scan_share, &job);
-    memcpy(c->out[0].data, &(real_bits){job.largest}, sizeof(real));
-    return 0;
+static int sgd_forward(const secant_call *call) {
+    return run_update(call, sgd_job);
 }
 
-KERNEL(scan, .forward = scan, .flags = SECANT_PROPAGATES_NAN);
-KERNEL(clip, .forward = clip);
-KERNEL(sgd, .forward = sgd);
-KERNEL(momentum, .forward = momentum);
-KERNEL(adam, .forward = adam);
+static int momentum_forward(const secant_call *call) {
+    return run_update(call, momentum_job);
+}
+
+static int adam_forward(const secant_call *call) {
+    return run_update(call, adam_job);
+}
+
+DEFINE_KERNEL(sgd, .forward = sgd_forward);
+DEFINE_KERNEL(momentum, .forward = momentum_forward);
+DEFINE_KERNEL(adam, .forward = adam_forward);

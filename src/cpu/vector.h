@@ -1,4 +1,14 @@
-/* Vectors of the tier's width, with exp, sigmoid and tanh to within 3 ULPs. A NaN stays a NaN. */
+/* SIMD vectors of the tier's width: the vocabulary in which the tuned kernels are written.
+ *
+ * They are the compiler's vector extensions, so + - * / and the comparisons work on each SIMD lane, and a scalar
+ * operand is broadcast. A comparison gives a mask: an int_vec with all bits set in the SIMD lanes where it holds.
+ *
+ * A loop over `count` elements needs no separate tail, since vec_load and vec_store take the number that remain:
+ *
+ *     for (int64_t i = 0; i < count; i += SIMD_LANES) vec_store(y + i, 2 * vec_load(x + i, count - i), count - i);
+ *
+ * The kernels are compiled with -ffp-contract=fast, so a product that feeds a sum becomes a fused multiply-add on the
+ * tiers that have one. Rearranging such an expression can change the last bit of a result. */
 #ifndef SEC_CPU_VECTOR_H
 #define SEC_CPU_VECTOR_H
 
@@ -9,95 +19,105 @@
 #endif
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
-typedef real_bits ivec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real_bits int_vec __attribute__((vector_size(VECTOR_BYTES)));
 
-#define INLINE static inline __attribute__((always_inline))
+/* For the bodies of hot loops, whose vectors must stay in registers. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-INLINE vec splat(real x) { return x - (vec){0}; }
-INLINE vec choose(ivec mask, vec yes, vec no) { return (vec)((mask & (ivec)yes) | (~mask & (ivec)no)); }
-
-/* Load and store the first min(n, LANES) lanes, touching no memory past them. The other lanes load as 0. */
-#if defined(SEC_TIER_AVX512)
-INLINE __mmask16 words_of(int64_t n) { return (__mmask16)((1U << SEC_MIN(n, LANES) * (16 / LANES)) - 1); }
-INLINE vec load(const real *from, int64_t n) { return (vec)_mm512_maskz_loadu_ps(words_of(n), from); }
-INLINE void store(real *to, vec x, int64_t n) { _mm512_mask_storeu_ps(to, words_of(n), (__m512)x); }
-#else
-INLINE vec load(const real *from, int64_t n) {
-    vec whole;
-    if (n >= LANES) return memcpy(&whole, from, sizeof whole), whole;
-    real part[LANES] = {0};
-    memcpy(part, from, (size_t)n * sizeof(real));
-    return memcpy(&whole, part, sizeof whole), whole;
+/* Returns x in every SIMD lane. Subtracting zero keeps the sign of -0.0, which adding zero would lose. */
+ALWAYS_INLINE vec vec_broadcast(real x) {
+    return x - (vec){0};
 }
 
-INLINE void store(real *to, vec x, int64_t n) {
-    if (n >= LANES) {
+/* Returns `if_set` in the SIMD lanes where the mask holds, and `if_clear` in the others. */
+ALWAYS_INLINE vec vec_select(int_vec mask, vec if_set, vec if_clear) {
+    return (vec)((mask & (int_vec)if_set) | (~mask & (int_vec)if_clear));
+}
+
+/* vec_load and vec_store move min(remaining, SIMD_LANES) elements, and touch no memory past them. The other SIMD
+ * lanes load as 0. */
+#if defined(SEC_TIER_AVX512)
+
+/* Returns a bit for each 32-bit word of the elements to move, so that one instruction serves both float types. */
+ALWAYS_INLINE __mmask16 word_mask(int64_t remaining) {
+    const int64_t words = SEC_MIN(remaining, SIMD_LANES) * (16 / SIMD_LANES);
+    return (__mmask16)((1U << words) - 1);
+}
+
+ALWAYS_INLINE vec vec_load(const real *from, int64_t remaining) {
+    return (vec)_mm512_maskz_loadu_ps(word_mask(remaining), from);
+}
+
+ALWAYS_INLINE void vec_store(real *to, vec x, int64_t remaining) {
+    _mm512_mask_storeu_ps(to, word_mask(remaining), (__m512)x);
+}
+
+#else
+
+ALWAYS_INLINE vec vec_load(const real *from, int64_t remaining) {
+    vec x;
+    if (remaining >= SIMD_LANES) {
+        memcpy(&x, from, sizeof x);
+        return x;
+    }
+
+    real padded[SIMD_LANES] = {0};
+    memcpy(padded, from, bytes_of_reals(remaining));
+    memcpy(&x, padded, sizeof x);
+    return x;
+}
+
+ALWAYS_INLINE void vec_store(real *to, vec x, int64_t remaining) {
+    if (remaining >= SIMD_LANES) {
         memcpy(to, &x, sizeof x);
         return;
     }
-    real part[LANES];
-    memcpy(part, &x, sizeof x);
-    memcpy(to, part, (size_t)n * sizeof(real));
+
+    real elements[SIMD_LANES];
+    memcpy(elements, &x, sizeof x);
+    memcpy(to, elements, bytes_of_reals(remaining));
 }
+
 #endif
 
-/* True in the first n lanes. */
-INLINE ivec first_lanes(int64_t n) {
-    ivec lane = {0};
-    for (int k = 0; k < LANES; k++) lane[k] = k;
-    return lane < (real_bits)SEC_MIN(n, LANES);
+/* Returns the mask of the SIMD lanes that vec_load fills from memory. */
+ALWAYS_INLINE int_vec vec_loaded_lanes(int64_t remaining) {
+    int_vec lane_index = {0};
+    for (int lane = 0; lane < SIMD_LANES; lane++) lane_index[lane] = lane;
+    return lane_index < (real_bits)SEC_MIN(remaining, SIMD_LANES);
 }
 
-INLINE real sum_lanes(vec x) {
+/* Returns the sum of the SIMD lanes, added as a balanced tree. */
+ALWAYS_INLINE real vec_sum(vec x) {
 #pragma GCC unroll 4
-    for (int half = LANES / 2; half; half /= 2)
+    for (int half = SIMD_LANES / 2; half > 0; half /= 2) {
 #pragma GCC unroll 8
-        for (int k = 0; k < half; k++) x[k] += x[k + half];
+        for (int lane = 0; lane < half; lane++) x[lane] += x[lane + half];
+    }
     return x[0];
 }
 
-/* For x <= 0, exp(x) = scale (1 + tail): scale = 2^n, and tail = exp(x - n ln 2) - 1 by its Taylor series.
- * Where the result would be subnormal, scale is 0. */
-typedef struct {
-    vec scale, tail;
-} exp_parts;
-
-INLINE exp_parts split_exp(vec x) {
-    const real ln2_high = (real)(sizeof(real) == 4 ? 0x1.62e4p-1 : 0x1.62e42feep-1); /* n times it is exact */
-    const real ln2_low = (real)(sizeof(real) == 4 ? 1.42860682030941723212e-6 : 1.90821492927058770002e-10);
-    const real lowest = (real)(-EXPONENT_BIAS * 0.693147180559945309);
-    const real rounder = (real)(1.5 * (double)((int64_t)1 << FRACTION_BITS)) + EXPONENT_BIAS;
-    x = choose(x < lowest, splat(lowest), x);
-    vec shifted = x * (real)1.44269504088896340736 + rounder; /* its low bits are n + the bias */
-    vec n = shifted - rounder, r = x - n * ln2_high - n * ln2_low;
-    static const double inverse_factorial[] = {
-        1,         1,          1. / 2,      1. / 6,       1. / 24,       1. / 120,       1. / 720,
-        1. / 5040, 1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-    vec series = splat((real)inverse_factorial[EXP_TERMS]);
-#pragma GCC unroll 16
-    for (int k = EXP_TERMS - 1; k >= 2; k--) series = series * r + (real)inverse_factorial[k];
-    return (exp_parts){(vec)(((ivec)shifted & (2 * EXPONENT_BIAS + 1)) << FRACTION_BITS), r + r * r * series};
+/* Returns the sign bit alone, in every SIMD lane. */
+ALWAYS_INLINE int_vec vec_sign_bit(void) {
+    return (int_vec)vec_broadcast((real)-0.0);
 }
 
-INLINE vec exp_of_negative(vec x) {
-    exp_parts e = split_exp(x);
-    return e.scale + e.scale * e.tail;
+/* Returns -|x|. */
+ALWAYS_INLINE vec vec_negative_abs(vec x) {
+    return (vec)((int_vec)x | vec_sign_bit());
 }
 
-INLINE ivec sign_bits(void) { return (ivec)splat((real)-0.0); }
-INLINE vec minus_abs(vec x) { return (vec)((ivec)x | sign_bits()); }
-
-/* With e = exp(-|x|): 1 / (1 + e) above zero, and e / (1 + e) below. */
-INLINE vec vector_sigmoid(vec x) {
-    vec e = exp_of_negative(minus_abs(x));
-    return choose(x < 0, e, splat(1)) / (1 + e);
+/* Returns the magnitude of `magnitude` with the sign of `sign`. */
+ALWAYS_INLINE vec vec_copysign(vec magnitude, vec sign) {
+    return (vec)(((int_vec)magnitude & ~vec_sign_bit()) | ((int_vec)sign & vec_sign_bit()));
 }
 
-/* With m = exp(-2|x|) - 1: tanh |x| = -m / (2 + m), which keeps its accuracy near zero. */
-INLINE vec vector_tanh(vec x) {
-    exp_parts e = split_exp(2 * minus_abs(x));
-    vec m = (e.scale - 1) + e.scale * e.tail;
-    return (vec)(((ivec)(m / (2 + m)) & ~sign_bits()) | ((ivec)x & sign_bits()));
+/* sums[i] += terms[i], for each i below `count`. */
+ALWAYS_INLINE void add_elements(real *sums, const real *terms, int64_t count) {
+    for (int64_t i = 0; i < count; i += SIMD_LANES) {
+        const int64_t remaining = count - i;
+        vec_store(sums + i, vec_load(sums + i, remaining) + vec_load(terms + i, remaining), remaining);
+    }
 }
 
 #endif

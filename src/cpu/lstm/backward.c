@@ -1,0 +1,234 @@
+/* The backward pass of the tuned LSTM. In the symbols of lstm.c, each step from the last to the first computes
+ *
+ *     dh' = dy[t] + (dz of the following step) weight_hh
+ *     dc' = (dc of the following step) + dh' o (1 - tanh(c')^2)
+ *     dz  = [dc' g i (1 - i),  dc' c f (1 - f),  dc' i (1 - g^2),  dh' tanh(c') o (1 - o)]
+ *     dc  = dc' f
+ *
+ * and then, over all steps at once,  dx = dz weight_ih,  dweight_hh = dz^T h,  dweight_ih = dz^T x,  dbias = sum dz.
+ *
+ * While the steps run, the gradients of h0 and c0 carry what is on its way back to them: dc, and the dh that passes
+ * through padding. A cell is SIMD_LANES hidden units, from unit j on, of batch row b at time t. */
+#include "cpu/lstm/backward.h"
+
+#include "cpu/lstm/layer.h"
+#include "cpu/product.h"
+#include "cpu/row_sum.h"
+
+/* Returns the panel, [4H,PANEL_WIDTH], that holds the columns of weight_hh from `panel` PANEL_WIDTH on. */
+static packed_row *panel_at(const lstm_layer *layer, int64_t panel) {
+    return layer->panels + panel * GATES * layer->H;
+}
+
+static void pack_weights(const lstm_layer *layer, int64_t panel) {
+    const int64_t H = layer->H;
+    const int64_t j = panel * PANEL_WIDTH;
+    const real *weight_hh = layer->call->in[IN_WEIGHT_HH].data;
+    pack_panel(panel_at(layer, panel), weight_hh + j, H, GATES * H, H - j);
+}
+
+ALWAYS_INLINE void prefetch_cell(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
+    const real *dy = layer->call->dout[OUT_Y].data;
+
+    prefetch_activations(layer, t, b, j);
+    PREFETCH_TO_READ(layer->c + state_before(layer, t) + b * layer->H + j);
+    PREFETCH_TO_READ(dy + output_offset(layer, t, b, j));
+}
+
+/* Replaces the gates of one cell by dz, given the following step's dz weight_hh for its hidden units. */
+ALWAYS_INLINE void cell_backward(const lstm_layer *layer, int64_t t, int64_t b, int64_t j, vec recurrent_product) {
+    const int64_t H = layer->H;
+    const int64_t remaining = H - j;
+    real *carried_dh = (real *)layer->call->din[IN_H0].data + b * H + j;
+    real *carried_dc = (real *)layer->call->din[IN_C0].data + b * H + j;
+    real *gates = gates_at(layer, t, b) + j;
+
+    const vec dh_from_later = recurrent_product + vec_load(carried_dh, remaining);
+    if (is_padding(layer, t, b)) {
+        vec_store(carried_dh, dh_from_later, remaining);
+        for (int gate = 0; gate < GATES; gate++) vec_store(gates + gate * H, vec_broadcast(0), remaining);
+        return;
+    }
+    vec_store(carried_dh, vec_broadcast(0), remaining);
+
+    const real *dy = layer->call->dout[OUT_Y].data;
+    const vec i = vec_load(gates + GATE_I * H, remaining);
+    const vec f = vec_load(gates + GATE_F * H, remaining);
+    const vec g = vec_load(gates + GATE_G * H, remaining);
+    const vec o = vec_load(gates + GATE_O * H, remaining);
+    const vec tanh_c = vec_load(layer->tanh_c + output_offset(layer, t, b, j), remaining);
+    const vec c_before = vec_load(layer->c + state_before(layer, t) + b * H + j, remaining);
+
+    const vec dh = dh_from_later + vec_load(dy + output_offset(layer, t, b, j), remaining);
+    const vec dc = vec_load(carried_dc, remaining) + dh * o * (1 - tanh_c * tanh_c);
+
+    vec_store(gates + GATE_I * H, dc * g * (i * (1 - i)), remaining);
+    vec_store(gates + GATE_F * H, dc * c_before * (f * (1 - f)), remaining);
+    vec_store(gates + GATE_G * H, dc * i * (1 - g * g), remaining);
+    vec_store(gates + GATE_O * H, dh * tanh_c * (o * (1 - o)), remaining);
+    vec_store(carried_dc, dc * f, remaining);
+}
+
+/* Returns the hidden units that a panel serves. */
+ALWAYS_INLINE sec_index_range units_of_panel(const lstm_layer *layer, int64_t panel) {
+    return (sec_index_range){.begin = panel * PANEL_WIDTH, .end = SEC_MIN(layer->H, (panel + 1) * PANEL_WIDTH)};
+}
+
+/* tile = dz weight_hh, for one panel and `rows` batch rows from b on, with the dz of step number `step`. Past the last
+ * step there is no dz, and the tile is zero. */
+ALWAYS_INLINE void multiply_dz(const lstm_layer *layer, int64_t step, int64_t panel, int64_t b, int rows,
+                               packed_row *tile) {
+    const bool step_exists = step < layer->T;
+    const int64_t t = step_exists ? time_of_step(layer, step) : 0;
+    const int64_t depth = step_exists ? GATES * layer->H : 0;
+    const left_operand dz = {.data = gates_at(layer, t, b), .row_stride = layer->gate_stride, .depth_stride = 1};
+
+    multiply_tile(rows, panel_vectors_used(layer->H - panel * PANEL_WIDTH), tile, dz, panel_at(layer, panel), depth);
+}
+
+/* Goes back through one step for one panel's hidden units in some batch rows, a tile at a time. */
+ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, int64_t panel, sec_index_range batch_rows) {
+    const int64_t t = time_of_step(layer, step);
+    const sec_index_range units = units_of_panel(layer, panel);
+    packed_row tile[TILE_ROWS];
+
+    int64_t b = batch_rows.begin;
+    while (b < batch_rows.end) {
+        const int rows = next_tile_height(batch_rows.end - b);
+        for (int r = 0; r < rows; r++)
+            for (int64_t j = units.begin; j < units.end; j += SIMD_LANES) prefetch_cell(layer, t, b + r, j);
+
+        multiply_dz(layer, step + 1, panel, b, rows, tile);
+
+        for (int r = 0; r < rows; r++) {
+            const vec *recurrent_product = tile[r].vectors;
+            for (int64_t j = units.begin; j < units.end; j += SIMD_LANES) {
+                cell_backward(layer, t, b + r, j, *recurrent_product);
+                recurrent_product++;
+            }
+        }
+        b += rows;
+    }
+}
+
+/* Completes the gradient of h0 with the first step's dz weight_hh, for one panel's hidden units in some batch rows. */
+ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, int64_t panel, sec_index_range batch_rows) {
+    const sec_index_range units = units_of_panel(layer, panel);
+    real *dh0 = layer->call->din[IN_H0].data;
+    packed_row tile[TILE_ROWS];
+
+    int64_t b = batch_rows.begin;
+    while (b < batch_rows.end) {
+        const int rows = next_tile_height(batch_rows.end - b);
+        multiply_dz(layer, 0, panel, b, rows, tile);
+
+        for (int r = 0; r < rows; r++)
+            add_elements(dh0 + (b + r) * layer->H + units.begin, (const real *)&tile[r], units.end - units.begin);
+        b += rows;
+    }
+}
+
+/* Goes back through all T steps. They use a copy of the layer whose address never leaves this file, so that the
+ * compiler knows that no store changes it, and keeps its fields in registers. */
+static void recurrence_job(void *context, sec_team_member member) {
+    const lstm_layer *shared_layer = context;
+    const lstm_layer layer = *shared_layer;
+    const int64_t panels = divide_rounding_up(layer.H, PANEL_WIDTH);
+
+    const sec_index_range to_pack = sec_team_share(member, panels, 1);
+    for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
+    sec_team_barrier(member);
+
+    const step_share share = lstm_step_share(shared_layer, member, panels);
+    for (int64_t step = layer.T - 1; step >= 0; step--) {
+        for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
+            step_backward(&layer, step, panel, share.batch_rows);
+        if (share.needs_barrier_each_step) sec_team_barrier(member);
+    }
+
+    for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
+        complete_dh0(&layer, panel, share.batch_rows);
+}
+
+/* dx [T B,I] = dz weight_ih */
+static int compute_dx(const lstm_layer *layer) {
+    const secant_call *call = layer->call;
+    const matrix_product dx = {
+        .m = layer->T * layer->B,
+        .n = layer->I,
+        .k = GATES * layer->H,
+        .a = {.data = layer->gates, .stride = layer->gate_stride},
+        .b = {.data = call->in[IN_WEIGHT_IH].data, .stride = layer->I},
+        .c = call->din[IN_X].data,
+        .c_stride = layer->I,
+    };
+    return multiply_matrices(call->stream, dx);
+}
+
+/* dweight_hh [4H,H] = dz^T h, with the h that each step started from */
+static int compute_dweight_hh(const lstm_layer *layer) {
+    const secant_call *call = layer->call;
+    const matrix_product dweight_hh = {
+        .m = GATES * layer->H,
+        .n = layer->H,
+        .k = layer->T * layer->B,
+        .a = {.data = layer->gates, .stride = layer->gate_stride, .transposed = true},
+        .b = {.data = layer->h + state_before(layer, 0), .stride = layer->H},
+        .c = call->din[IN_WEIGHT_HH].data,
+        .c_stride = layer->H,
+    };
+    return multiply_matrices(call->stream, dweight_hh);
+}
+
+/* dbias [4H] = sum dz     dweight_ih [4H,I] = dz^T x
+ *
+ * Where forward found few distinct rows in x, the dz of equal rows are added up first. */
+static int compute_dbias_and_dweight_ih(const lstm_layer *layer) {
+    const secant_call *call = layer->call;
+    const real *x = call->in[IN_X].data;
+    row_matrix dz = {
+        .data = layer->gates,
+        .rows = layer->T * layer->B,
+        .columns = GATES * layer->H,
+        .stride = layer->gate_stride,
+    };
+
+    if (*layer->distinct_count > 0) {
+        const row_groups equal_rows = {
+            .count = *layer->distinct_count,
+            .group_of_row = layer->distinct_index,
+            .sums = layer->distinct_gates,
+            .stride = layer->gate_stride,
+        };
+        sum_rows_by_group(call->stream, dz, equal_rows);
+        dz.data = equal_rows.sums;
+        dz.rows = equal_rows.count;
+        x = layer->distinct_x;
+    }
+
+    sum_rows(call->stream, dz, call->din[IN_BIAS].data);
+
+    const matrix_product dweight_ih = {
+        .m = dz.columns,
+        .n = layer->I,
+        .k = dz.rows,
+        .a = {.data = dz.data, .stride = dz.stride, .transposed = true},
+        .b = {.data = x, .stride = layer->I},
+        .c = call->din[IN_WEIGHT_IH].data,
+        .c_stride = layer->I,
+    };
+    return multiply_matrices(call->stream, dweight_ih);
+}
+
+int lstm_backward(const secant_call *call) {
+    lstm_layer layer = lstm_layer_of(call);
+    const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
+
+    memcpy(call->din[IN_H0].data, call->dout[OUT_HN].data, state_bytes);
+    memcpy(call->din[IN_C0].data, call->dout[OUT_CN].data, state_bytes);
+    sec_team_run(call->stream, lstm_recurrence_cycles(&layer), recurrence_job, &layer);
+
+    SEC_TRY(compute_dx(&layer));
+    SEC_TRY(compute_dweight_hh(&layer));
+    return compute_dbias_and_dweight_ih(&layer);
+}

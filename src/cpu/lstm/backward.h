@@ -1,0 +1,11 @@
+/* The backward pass of the tuned LSTM. */
+#ifndef SEC_CPU_LSTM_BACKWARD_H
+#define SEC_CPU_LSTM_BACKWARD_H
+
+#include "cpu/tier.h"
+
+/* Computes the gradients of all the float inputs. It overwrites the gates that forward kept in the workspace. */
+#define lstm_backward VARIANT_NAME(lstm_backward)
+int lstm_backward(const secant_call *call);
+
+#endif

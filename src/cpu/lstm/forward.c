@@ -1,0 +1,169 @@
+/* The forward pass of the tuned LSTM. lstm.c has the equations.
+ *
+ * A cell here is SIMD_LANES hidden units, from unit j on, of batch row b at time t. A panel holds the weights of all
+ * four gates for one vector of units, so each row of a tile is just what one cell needs. */
+#include "cpu/lstm/forward.h"
+
+#include "cpu/distinct.h"
+#include "cpu/lstm/layer.h"
+#include "cpu/product.h"
+#include "cpu/vector_math.h"
+
+_Static_assert((int)PANEL_VECTORS == (int)GATES, "a panel's row has one vector for each gate");
+
+/* Returns the panel, [H,PANEL_WIDTH], that serves the hidden units from `panel` SIMD_LANES on. */
+static packed_row *panel_at(const lstm_layer *layer, int64_t panel) {
+    return layer->panels + panel * layer->H;
+}
+
+/* Packs a panel, such that its row k holds the weights of its units' four gates for h[k]. */
+static void pack_weights(const lstm_layer *layer, int64_t panel) {
+    const int64_t H = layer->H;
+    const int64_t j = panel * SIMD_LANES;
+    const real *weight_hh = layer->call->in[IN_WEIGHT_HH].data;
+
+    for (int gate = 0; gate < GATES; gate++)
+        pack_transposed(panel_at(layer, panel), gate, weight_hh + (gate * H + j) * H, H, H, H - j);
+}
+
+ALWAYS_INLINE void prefetch_cell(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
+    const int64_t after = state_after(layer, t) + b * layer->H + j;
+    const real *y = layer->call->out[OUT_Y].data;
+
+    prefetch_activations(layer, t, b, j);
+    PREFETCH_TO_WRITE(layer->c + after);
+    PREFETCH_TO_WRITE(layer->h + after);
+    PREFETCH_TO_WRITE(y + output_offset(layer, t, b, j));
+}
+
+/* Returns x[t,b,:] weight_ih^T, [4H], which multiply_input has computed. */
+ALWAYS_INLINE const real *input_product_at(const lstm_layer *layer, int64_t t, int64_t b) {
+    if (*layer->distinct_count == 0) return gates_at(layer, t, b);
+    return layer->distinct_gates + layer->distinct_index[t * layer->B + b] * layer->gate_stride;
+}
+
+/* Computes one cell, given h weight_hh^T for its four gates. */
+ALWAYS_INLINE void cell_forward(const lstm_layer *layer, int64_t t, int64_t b, int64_t j,
+                                const packed_row *recurrent_product) {
+    const int64_t H = layer->H;
+    const int64_t remaining = H - j;
+    const int64_t before = state_before(layer, t) + b * H + j;
+    const int64_t after = state_after(layer, t) + b * H + j;
+    real *y = (real *)layer->call->out[OUT_Y].data + output_offset(layer, t, b, j);
+
+    const vec c_before = vec_load(layer->c + before, remaining);
+    if (is_padding(layer, t, b)) {
+        vec_store(layer->c + after, c_before, remaining);
+        vec_store(layer->h + after, vec_load(layer->h + before, remaining), remaining);
+        vec_store(y, vec_broadcast(0), remaining);
+        return;
+    }
+
+    const real *bias = (const real *)layer->call->in[IN_BIAS].data + j;
+    const real *input_product = input_product_at(layer, t, b) + j;
+    vec z[GATES];
+    for (int gate = 0; gate < GATES; gate++) {
+        z[gate] = recurrent_product->vectors[gate] + vec_load(input_product + gate * H, remaining) +
+                  vec_load(bias + gate * H, remaining);
+    }
+
+    const vec i = vec_sigmoid(z[GATE_I]);
+    const vec f = vec_sigmoid(z[GATE_F]);
+    const vec g = vec_tanh(z[GATE_G]);
+    const vec o = vec_sigmoid(z[GATE_O]);
+    const vec c = f * c_before + i * g;
+    const vec tanh_c = vec_tanh(c);
+    const vec h = o * tanh_c;
+
+    real *gates = gates_at(layer, t, b) + j;
+    vec_store(gates + GATE_I * H, i, remaining);
+    vec_store(gates + GATE_F * H, f, remaining);
+    vec_store(gates + GATE_G * H, g, remaining);
+    vec_store(gates + GATE_O * H, o, remaining);
+    vec_store(layer->tanh_c + output_offset(layer, t, b, j), tanh_c, remaining);
+    vec_store(layer->c + after, c, remaining);
+    vec_store(layer->h + after, h, remaining);
+    vec_store(y, h, remaining);
+}
+
+/* Takes the step at time t for one panel's hidden units in some batch rows, a tile at a time. */
+ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, int64_t panel, sec_index_range batch_rows) {
+    const int64_t H = layer->H;
+    const int64_t j = panel * SIMD_LANES;
+    packed_row tile[TILE_ROWS];
+
+    int64_t b = batch_rows.begin;
+    while (b < batch_rows.end) {
+        const int rows = next_tile_height(batch_rows.end - b);
+        const left_operand h = {.data = layer->h + state_before(layer, t) + b * H, .row_stride = H, .depth_stride = 1};
+
+        for (int r = 0; r < rows; r++) prefetch_cell(layer, t, b + r, j);
+        multiply_tile(rows, GATES, tile, h, panel_at(layer, panel), H);
+        for (int r = 0; r < rows; r++) cell_forward(layer, t, b + r, j, &tile[r]);
+        b += rows;
+    }
+}
+
+/* Takes all T steps. They use a copy of the layer whose address never leaves this file, so that the compiler knows
+ * that no store changes it, and keeps its fields in registers. */
+static void recurrence_job(void *context, sec_team_member member) {
+    const lstm_layer *shared_layer = context;
+    const lstm_layer layer = *shared_layer;
+    const int64_t panels = divide_rounding_up(layer.H, SIMD_LANES);
+
+    const sec_index_range to_pack = sec_team_share(member, panels, 1);
+    for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
+
+    const step_share share = lstm_step_share(shared_layer, member, panels);
+    for (int64_t step = 0; step < layer.T; step++) {
+        /* The first step waits for the packing. */
+        if (step == 0 || share.needs_barrier_each_step) sec_team_barrier(member);
+
+        for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
+            step_forward(&layer, time_of_step(&layer, step), panel, share.batch_rows);
+    }
+}
+
+/* Computes x weight_ih^T for all time steps: into distinct_gates if x has few distinct rows, otherwise into gates. */
+static int multiply_input(const lstm_layer *layer) {
+    const secant_call *call = layer->call;
+    const real *x = call->in[IN_X].data;
+    const int64_t rows = layer->T * layer->B;
+
+    /* With lengths the rows are not searched, since what the padding holds must not decide the order of sums. */
+    *layer->distinct_count =
+        layer->lengths ? 0 : find_distinct_rows(x, rows, layer->I, layer->distinct_x, layer->distinct_index);
+
+    matrix_product product = {
+        .m = rows,
+        .n = GATES * layer->H,
+        .k = layer->I,
+        .a = {.data = x, .stride = layer->I},
+        .b = {.data = call->in[IN_WEIGHT_IH].data, .stride = layer->I, .transposed = true},
+        .c = layer->gates,
+        .c_stride = layer->gate_stride,
+    };
+    if (*layer->distinct_count > 0) {
+        product.m = *layer->distinct_count;
+        product.a.data = layer->distinct_x;
+        product.c = layer->distinct_gates;
+    }
+    return multiply_matrices(call->stream, product);
+}
+
+int lstm_forward(const secant_call *call) {
+    lstm_layer layer = lstm_layer_of(call);
+    const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
+    SEC_TRY(multiply_input(&layer));
+
+    const int64_t initial = state_before(&layer, time_of_step(&layer, 0));
+    memcpy(layer.h + initial, call->in[IN_H0].data, state_bytes);
+    memcpy(layer.c + initial, call->in[IN_C0].data, state_bytes);
+
+    sec_team_run(call->stream, lstm_recurrence_cycles(&layer), recurrence_job, &layer);
+
+    const int64_t final = state_after(&layer, time_of_step(&layer, layer.T - 1));
+    memcpy(call->out[OUT_HN].data, layer.h + final, state_bytes);
+    memcpy(call->out[OUT_CN].data, layer.c + final, state_bytes);
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* The forward pass of the tuned LSTM. */
+#ifndef SEC_CPU_LSTM_FORWARD_H
+#define SEC_CPU_LSTM_FORWARD_H
+
+#include "cpu/tier.h"
+
+/* Computes y, hn and cn, and keeps the gates and the states of all steps in the workspace for backward. */
+#define lstm_forward VARIANT_NAME(lstm_forward)
+int lstm_forward(const secant_call *call);
+
+#endif

@@ -1,0 +1,79 @@
+/* Lays out the tuned LSTM's workspace, and divides its recurrent steps among threads. */
+#include "cpu/lstm/layer.h"
+
+#include "cpu/distinct.h"
+
+enum {
+    CACHED_WEIGHT_BYTES = 1 << 19, /* a weight_hh up to this size stays in one core's second-level cache */
+    MIN_BATCH_ROWS_PER_THREAD = 4, /* with fewer, a tile makes too little use of the weights that it loads */
+};
+
+/* Takes room for `reals` elements from the workspace, in whole cache lines. The address is computed as an integer,
+ * since the workspace is NULL while only its size is asked for. */
+static void *take_workspace(lstm_layer *layer, int64_t reals) {
+    const uintptr_t address = (uintptr_t)layer->call->workspace + layer->workspace_bytes;
+    layer->workspace_bytes += (size_t)round_up(reals * (int64_t)sizeof(real), SEC_CACHE_LINE_BYTES);
+    return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+lstm_layer lstm_layer_of(const secant_call *call) {
+    const int64_t T = call->in[IN_X].shape[0];
+    const int64_t B = call->in[IN_X].shape[1];
+    const int64_t I = call->in[IN_X].shape[2];
+    const int64_t H = call->in[IN_H0].shape[1];
+    lstm_layer layer = {
+        .call = call,
+        .T = T,
+        .B = B,
+        .I = I,
+        .H = H,
+        .reverse = secant_attr(call, "reverse") != 0,
+        .lengths = call->inputs > IN_LENGTHS ? call->in[IN_LENGTHS].data : NULL,
+        .gate_stride = round_up(GATES * H, 32) + 16, /* an odd multiple of 16, so never a large power of two */
+    };
+
+    layer.panels = take_workspace(&layer, GATES * H * round_up(H, PANEL_WIDTH));
+    layer.gates = take_workspace(&layer, T * B * layer.gate_stride);
+    layer.h = take_workspace(&layer, (T + 1) * B * H);
+    layer.c = take_workspace(&layer, (T + 1) * B * H);
+    layer.tanh_c = take_workspace(&layer, T * B * H);
+
+    /* An int32_t is no larger than a real. */
+    layer.distinct_count = take_workspace(&layer, 1);
+    layer.distinct_index = take_workspace(&layer, T * B);
+    layer.distinct_x = take_workspace(&layer, distinct_row_limit(T * B) * I);
+    layer.distinct_gates = take_workspace(&layer, distinct_row_limit(T * B) * layer.gate_stride);
+    return layer;
+}
+
+size_t lstm_workspace_bytes(const secant_call *call) {
+    return lstm_layer_of(call).workspace_bytes;
+}
+
+/* Threads divide the batch, which needs no barrier between steps, as long as the weights fit each one's cache.
+ * Otherwise they divide the panels, so that each keeps only its own weights warm. */
+step_share lstm_step_share(const lstm_layer *layer, sec_team_member member, int64_t panels) {
+    const bool weights_fit_cache = bytes_of_reals(GATES * layer->H * layer->H) <= CACHED_WEIGHT_BYTES;
+    const bool has_enough_batch_rows = layer->B >= (int64_t)MIN_BATCH_ROWS_PER_THREAD * member.threads;
+    const bool has_too_few_panels = panels < member.threads;
+
+    if (has_too_few_panels || (weights_fit_cache && has_enough_batch_rows)) {
+        return (step_share){
+            .batch_rows = sec_team_share(member, layer->B, 1),
+            .panels = {.begin = 0, .end = panels},
+            .needs_barrier_each_step = false,
+        };
+    }
+    return (step_share){
+        .batch_rows = {.begin = 0, .end = layer->B},
+        .panels = sec_team_share(member, panels, 1),
+        .needs_barrier_each_step = true,
+    };
+}
+
+/* A batch row's step takes about 2 H / SIMD_LANES cycles for each hidden unit. The constants stand for the gate
+ * arithmetic, which matters where H is small. */
+double lstm_recurrence_cycles(const lstm_layer *layer) {
+    const double row_steps = (double)layer->T * (double)layer->B;
+    return row_steps * (double)(layer->H + 64) * (double)(2 * layer->H + SIMD_LANES) / SIMD_LANES;
+}

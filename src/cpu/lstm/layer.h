@@ -1,0 +1,106 @@
+/* What the two passes of the tuned LSTM share: its sizes, the layout of its workspace, and the division of a step among
+ * threads. lstm.c has the equations. */
+#ifndef SEC_CPU_LSTM_LAYER_H
+#define SEC_CPU_LSTM_LAYER_H
+
+#include "cpu/team.h"
+#include "cpu/tile.h"
+
+enum { IN_X, IN_H0, IN_C0, IN_WEIGHT_IH, IN_WEIGHT_HH, IN_BIAS, IN_LENGTHS };
+
+enum { OUT_Y, OUT_HN, OUT_CN };
+
+enum { GATE_I, GATE_F, GATE_G, GATE_O, GATES };
+
+/* One call of the layer. */
+typedef struct {
+    const secant_call *call;
+    int64_t T; /* time steps */
+    int64_t B; /* batch rows */
+    int64_t I; /* input features */
+    int64_t H; /* hidden units */
+    bool reverse;
+    const int32_t *lengths; /* [B], or NULL if each sequence has all T steps */
+    int64_t gate_stride;    /* 4H, padded so that rows do not share cache sets */
+
+    /* The workspace. A row of gates is rewritten in place, while it is in the cache: it holds x weight_ih^T, then the
+     * gates i, f, g and o, and in backward the gradient of z. */
+    size_t workspace_bytes;
+    packed_row *panels; /* weight_hh, as the running pass has packed it */
+    real *gates;        /* [T,B,gate_stride] */
+    real *h;            /* [T+1,B,H]: see state_before and state_after */
+    real *c;            /* [T+1,B,H]: the same */
+    real *tanh_c;       /* [T,B,H] */
+
+    /* The part of the workspace for the distinct rows of x. A row of distinct_gates holds that row's product with
+     * weight_ih, and in backward the sum of the gradients of z over its occurrences. */
+    int32_t *distinct_count; /* one number, which is 0 if all T B rows are multiplied as they are */
+    int32_t *distinct_index; /* [T,B]: which distinct row each row of x equals */
+    real *distinct_x;        /* [distinct_count,I] */
+    real *distinct_gates;    /* [distinct_count,gate_stride] */
+} lstm_layer;
+
+/* One thread's part of each recurrent step. */
+typedef struct {
+    sec_index_range batch_rows;
+    sec_index_range panels;
+    bool needs_barrier_each_step; /* it reads what other threads wrote in the previous step */
+} step_share;
+
+/* Reads the sizes of a call, and lays its workspace out. */
+#define lstm_layer_of VARIANT_NAME(lstm_layer_of)
+lstm_layer lstm_layer_of(const secant_call *call);
+
+/* Returns the size of the workspace that a call needs. */
+#define lstm_workspace_bytes VARIANT_NAME(lstm_workspace_bytes)
+size_t lstm_workspace_bytes(const secant_call *call);
+
+/* Returns a thread's part of each step, where weight_hh is packed into so many panels. */
+#define lstm_step_share VARIANT_NAME(lstm_step_share)
+step_share lstm_step_share(const lstm_layer *layer, sec_team_member member, int64_t panels);
+
+/* Estimates the processor cycles of one pass through all the recurrent steps. */
+#define lstm_recurrence_cycles VARIANT_NAME(lstm_recurrence_cycles)
+double lstm_recurrence_cycles(const lstm_layer *layer);
+
+/* Returns the time index t at which forward takes its step number `step`. */
+static inline int64_t time_of_step(const lstm_layer *layer, int64_t step) {
+    return layer->reverse ? layer->T - 1 - step : step;
+}
+
+/* Returns the offset in layer->h and layer->c of the state [B,H] that the step at time t starts from. */
+static inline int64_t state_before(const lstm_layer *layer, int64_t t) {
+    return (t + layer->reverse) * layer->B * layer->H;
+}
+
+/* Returns the offset in layer->h and layer->c of the state [B,H] that the step at time t leaves. */
+static inline int64_t state_after(const lstm_layer *layer, int64_t t) {
+    return (t + !layer->reverse) * layer->B * layer->H;
+}
+
+/* Returns the offset of [t,b,j] in a tensor [T,B,H]. */
+static inline int64_t output_offset(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
+    return (t * layer->B + b) * layer->H + j;
+}
+
+/* Returns the 4H gates of batch row b at time t. */
+static inline real *gates_at(const lstm_layer *layer, int64_t t, int64_t b) {
+    return layer->gates + (t * layer->B + b) * layer->gate_stride;
+}
+
+static inline bool is_padding(const lstm_layer *layer, int64_t t, int64_t b) {
+    return layer->lengths && t >= layer->lengths[b];
+}
+
+/* These ask the second-level cache for an address. Both passes ask for what a cell will touch before they compute its
+ * product, which hides the wait. */
+#define PREFETCH_TO_READ(address) __builtin_prefetch(address, 0, 2)
+#define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1, 2)
+
+/* Asks for the gates and tanh(c) of the hidden units from j on, in batch row b at time t. */
+ALWAYS_INLINE void prefetch_activations(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
+    for (int gate = 0; gate < GATES; gate++) PREFETCH_TO_WRITE(gates_at(layer, t, b) + gate * layer->H + j);
+    PREFETCH_TO_WRITE(layer->tanh_c + output_offset(layer, t, b, j));
+}
+
+#endif
