@@ -1,5 +1,5 @@
-/* From the libraries' statuses to Secant's. */
-#include "cuda/gpu.h"
+/* Turns the CUDA runtime's errors into Secant's statuses and messages. */
+#include "cuda/failure.h"
 
 #include <cstdarg>
 #include <cstdio>
@@ -7,37 +7,50 @@
 namespace gpu {
 
 void fail(int status, const char *format, ...) {
-    char text[SEC_MESSAGE_SIZE];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    throw failure{status, text};
+    char message[SEC_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    throw failure{status, message};
 }
 
-std::string name_of(const char *call) {
+std::string function_name(const char *call) {
+    const std::string table_access = "().";
     std::string text = call;
-    const size_t api = text.find("().");
-    if (api < text.find('(') + 1) text.erase(0, api + 3);
+
+    const size_t parenthesis = text.find('(');
+    if (parenthesis != std::string::npos && text.find(table_access) == parenthesis)
+        text.erase(0, parenthesis + table_access.size());
     return text.substr(0, text.find('('));
 }
 
-/* After one of these, the process can no longer use the GPU. */
+/* Tells whether an error is one after which the process can no longer use the GPU. */
 static bool is_fault(cudaError_t status) {
-    return status == cudaErrorIllegalAddress || status == cudaErrorMisalignedAddress ||
-           status == cudaErrorIllegalInstruction || status == cudaErrorInvalidAddressSpace ||
-           status == cudaErrorInvalidPc || status == cudaErrorHardwareStackError || status == cudaErrorAssert ||
-           status == cudaErrorLaunchFailure || status == cudaErrorLaunchTimeout;
+    switch (status) {
+    case cudaErrorIllegalAddress:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorHardwareStackError:
+    case cudaErrorAssert:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout: return true;
+    default: return false;
+    }
 }
 
 void check(cudaError_t status, const char *call) {
     if (status == cudaSuccess) return;
-    ignore(cudaGetLastError());
+    ignore(cudaGetLastError()); /* resets it, so that it is not reported again */
+
     if (is_fault(status)) fail(SEC_FAULTED, "faulted on the GPU: %s", cudaGetErrorString(status));
-    if (status == cudaErrorMemoryAllocation) fail(SEC_FAILED, "out of memory on the GPU, in %s", name_of(call).c_str());
+    if (status == cudaErrorMemoryAllocation)
+        fail(SEC_FAILED, "out of memory on the GPU, in %s", function_name(call).c_str());
     if (status == cudaErrorNoKernelImageForDevice)
         fail(SEC_FAILED, "this GPU is older than the device code; configure with --with-cuda-arch");
-    fail(SEC_FAILED, "%s failed: %s", name_of(call).c_str(), cudaGetErrorString(status));
+    fail(SEC_FAILED, "%s failed: %s", function_name(call).c_str(), cudaGetErrorString(status));
 }
 
 void check_for_fault() {

@@ -1,8 +1,49 @@
 # The GPU module. It links the CUDA runtime statically and loads the other libraries, so it opens on any machine.
-cuda_sources = cuda/all_reduce.cu cuda/cudnn_lstm.cu cuda/dense.cu cuda/failure.cu cuda/losses.cu cuda/lstm.cu \
-	cuda/module.cu cuda/product.cu cuda/rows.cu cuda/runtime.cu cuda/update.cu
-cuda_headers = cuda/cudnn_api.h cuda/gpu.h cuda/kernels.h cuda/launch.h cuda/library.h cuda/lstm_cell.h \
-	cuda/product.h cuda/replay.h
+cuda_sources = \
+	cuda/cudnn/lstm.cu \
+	cuda/cudnn/network.cu \
+	cuda/dense.cu \
+	cuda/failure.cu \
+	cuda/host_link.cu \
+	cuda/losses.cu \
+	cuda/lstm/schedule.cu \
+	cuda/memory.cu \
+	cuda/module.cu \
+	cuda/product.cu \
+	cuda/rows.cu \
+	cuda/runtime.cu \
+	cuda/sum/all_reduce.cu \
+	cuda/sum/nccl_sum.cu \
+	cuda/sum/peer_sum.cu \
+	cuda/update.cu
+
+cuda_headers = \
+	cuda/context.h \
+	cuda/cudnn/api.h \
+	cuda/cudnn/lstm.h \
+	cuda/cudnn/network.h \
+	cuda/dense.h \
+	cuda/failure.h \
+	cuda/host_link.h \
+	cuda/kernel_list.h \
+	cuda/launch.h \
+	cuda/library.h \
+	cuda/losses.h \
+	cuda/lstm/cell.h \
+	cuda/lstm/op.h \
+	cuda/lstm/plan.h \
+	cuda/lstm/schedule.h \
+	cuda/memory.h \
+	cuda/product.h \
+	cuda/replay.h \
+	cuda/rows.h \
+	cuda/runtime.h \
+	cuda/sum/all_reduce.h \
+	cuda/sum/nccl_sum.h \
+	cuda/sum/peer_sum.h \
+	cuda/transpose.h \
+	cuda/update.h
+
 cuda_prerequisites = $(cuda_headers) config.h src/core/status.h src/device/backend.h src/device/module.h src/ops/adam.h
 cuda_includes = -I. -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/src/include $(CUDA_CPPFLAGS)
 cuda_objects = $(cuda_sources:.cu=.o)
@@ -18,7 +59,7 @@ nvcc_flags = -std=c++17 -O2 --extended-lambda $(CUDA_GENCODE) -Xptxas -warn-spil
 	-Xcompiler -fPIC,-fvisibility=hidden,-Wall,-Wextra $(WERROR:-Werror=-Werror all-warnings -Xcompiler -Werror)
 
 $(cuda_objects): %.o: %.cu $(cuda_prerequisites)
-	$(AM_V_GEN)$(MKDIR_P) cuda && $(NVCC) $(nvcc_flags) $(NVCCFLAGS) $(cuda_includes) -c $< -o $@
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(nvcc_flags) $(NVCCFLAGS) $(cuda_includes) -c $< -o $@
 
 cuda/secant-cuda.so: $(cuda_objects)
 	$(AM_V_GEN)$(NVCC) -shared $(CUDA_GENCODE) $(NVCCFLAGS) -Xlinker --exclude-libs,ALL $(cuda_objects) -ldl -o $@

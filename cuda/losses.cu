@@ -1,104 +1,158 @@
-/* The losses, a warp to a row. A masked row is not read. */
-#include "cuda/kernels.h"
+/* The GPU kernels of the losses. A warp sums each row, and a row whose mask is 0 is not read. */
+#include "cuda/losses.h"
+
 #include "cuda/launch.h"
 
 namespace gpu {
 namespace {
 
-/* sum_k exp(x[k]) = exp(top) sum, where top is the largest x[k]. */
-template <class real> struct exp_sum {
-    real top, sum = 0;
-    __device__ exp_sum(const real *x, int64_t count, int lane) : top(x[0]) {
-        for (int64_t k = lane; k < count; k += WARP) top = x[k] > top ? x[k] : top;
-        top = warp_max(top);
-        for (int64_t k = lane; k < count; k += WARP) sum += exp(x[k] - top);
+enum { IN_PREDICTIONS, IN_TARGETS, IN_MASK };
+
+/* The denominator of a softmax, in a form that cannot overflow: sum_k exp(x[k]) = exp(largest) sum. */
+template <class real> struct softmax_denominator {
+    real largest;
+    real sum = 0;
+
+    /* All the lanes of a warp must construct it together. */
+    __device__ softmax_denominator(const real *x, int64_t count, int warp_lane) : largest(x[0]) {
+        for (int64_t k = warp_lane; k < count; k += WARP_SIZE) largest = x[k] > largest ? x[k] : largest;
+        largest = warp_max(largest);
+
+        for (int64_t k = warp_lane; k < count; k += WARP_SIZE) sum += exp(x[k] - largest);
         sum = warp_sum(sum);
     }
 };
 
-template <class real> void cross_entropy_forward(const secant_call *c) {
-    const int64_t V = c->in[0].shape[1];
-    const real *logits = data<real>(c->in[0]), *mask = data<real>(c->in[2]);
-    const int32_t *targets = data<int32_t>(c->in[1]);
-    real *loss = data<real>(c->out[0]);
-    each_row(stream_of(c), c->in[0].shape[0], [=] __device__(int64_t n, int lane) {
-        real value = 0;
+/* loss[n] = -mask[n] log softmax(logits[n,:])[targets[n]], with logits [N,V] */
+template <class real> void cross_entropy_forward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t V = call->in[IN_PREDICTIONS].shape[1];
+    const real *logits = data_of<real>(call->in[IN_PREDICTIONS]);
+    const int32_t *targets = data_of<int32_t>(call->in[IN_TARGETS]);
+    const real *mask = data_of<real>(call->in[IN_MASK]);
+    real *loss = data_of<real>(call->out[0]);
+
+    for_each_row(stream_of(call), N, [=] __device__(int64_t n, int warp_lane) {
+        real row_loss = 0;
         if (mask[n] != 0) {
-            const exp_sum<real> total(logits + n * V, V, lane);
-            value = mask[n] * (total.top - logits[n * V + targets[n]] + log(total.sum));
+            const softmax_denominator<real> denominator(logits + n * V, V, warp_lane);
+            row_loss = mask[n] * (denominator.largest - logits[n * V + targets[n]] + log(denominator.sum));
         }
-        if (lane == 0) loss[n] = value;
+        if (warp_lane == 0) loss[n] = row_loss;
     });
 }
 
-template <class real> void cross_entropy_backward(const secant_call *c) {
-    const int64_t V = c->in[0].shape[1];
-    const real *logits = data<real>(c->in[0]), *mask = data<real>(c->in[2]), *dloss = data<real>(c->dout[0]);
-    const int32_t *targets = data<int32_t>(c->in[1]);
-    real *dlogits = data<real>(c->din[0]);
-    each_row(stream_of(c), c->in[0].shape[0], [=] __device__(int64_t n, int lane) {
+/* dlogits[n,:] = dloss[n] mask[n] (softmax(logits[n,:]) - one_hot(targets[n])) */
+template <class real> void cross_entropy_backward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t V = call->in[IN_PREDICTIONS].shape[1];
+    const real *logits = data_of<real>(call->in[IN_PREDICTIONS]);
+    const int32_t *targets = data_of<int32_t>(call->in[IN_TARGETS]);
+    const real *mask = data_of<real>(call->in[IN_MASK]);
+    const real *dloss = data_of<real>(call->dout[0]);
+    real *dlogits = data_of<real>(call->din[IN_PREDICTIONS]);
+
+    for_each_row(stream_of(call), N, [=] __device__(int64_t n, int warp_lane) {
         if (mask[n] == 0) {
-            for (int64_t v = lane; v < V; v += WARP) dlogits[n * V + v] = 0;
+            for (int64_t v = warp_lane; v < V; v += WARP_SIZE) dlogits[n * V + v] = 0;
             return;
         }
-        const exp_sum<real> total(logits + n * V, V, lane);
-        for (int64_t v = lane; v < V; v += WARP)
-            dlogits[n * V + v] =
-                dloss[n] * mask[n] * (exp(logits[n * V + v] - total.top) / total.sum - real(v == targets[n]));
+
+        const softmax_denominator<real> denominator(logits + n * V, V, warp_lane);
+        for (int64_t v = warp_lane; v < V; v += WARP_SIZE) {
+            const real probability = exp(logits[n * V + v] - denominator.largest) / denominator.sum;
+            dlogits[n * V + v] = dloss[n] * mask[n] * (probability - real(v == targets[n]));
+        }
     });
 }
 
-template <class real> void binary_forward(const secant_call *c) {
-    const int64_t D = c->in[0].shape[1];
-    const real *x = data<real>(c->in[0]), *targets = data<real>(c->in[1]), *mask = data<real>(c->in[2]);
-    real *loss = data<real>(c->out[0]);
-    each_row(stream_of(c), c->in[0].shape[0], [=] __device__(int64_t n, int lane) {
+/* loss[n] = mask[n] sum_d (max(x, 0) - x targets + log(1 + exp(-|x|))), with the logits x and the targets [N,D] */
+template <class real> void sigmoid_cross_entropy_forward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t D = call->in[IN_PREDICTIONS].shape[1];
+    const real *x = data_of<real>(call->in[IN_PREDICTIONS]);
+    const real *targets = data_of<real>(call->in[IN_TARGETS]);
+    const real *mask = data_of<real>(call->in[IN_MASK]);
+    real *loss = data_of<real>(call->out[0]);
+
+    for_each_row(stream_of(call), N, [=] __device__(int64_t n, int warp_lane) {
         real sum = 0;
-        for (int64_t i = n * D + lane; mask[n] != 0 && i < (n + 1) * D; i += WARP)
-            sum += (x[i] > 0 ? x[i] : 0) - x[i] * targets[i] + log1p(exp(-fabs(x[i])));
+        if (mask[n] != 0) {
+            for (int64_t i = n * D + warp_lane; i < (n + 1) * D; i += WARP_SIZE)
+                sum += (x[i] > 0 ? x[i] : 0) - x[i] * targets[i] + log1p(exp(-fabs(x[i])));
+        }
+
         sum = warp_sum(sum);
-        if (lane == 0) loss[n] = mask[n] * sum;
+        if (warp_lane == 0) loss[n] = mask[n] * sum;
     });
 }
 
-template <class real> void binary_backward(const secant_call *c) {
-    const int64_t D = c->in[0].shape[1];
-    const real *x = data<real>(c->in[0]), *targets = data<real>(c->in[1]), *mask = data<real>(c->in[2]),
-               *dloss = data<real>(c->dout[0]);
-    real *dx = data<real>(c->din[0]);
-    each(stream_of(c), secant_count(c->in), [=] __device__(int64_t i) {
-        dx[i] = mask[i / D] == 0 ? 0 : dloss[i / D] * mask[i / D] * (sigmoid(x[i]) - targets[i]);
+/* dx[n,d] = dloss[n] mask[n] (sigmoid(x[n,d]) - targets[n,d]) */
+template <class real> void sigmoid_cross_entropy_backward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t D = call->in[IN_PREDICTIONS].shape[1];
+    const real *x = data_of<real>(call->in[IN_PREDICTIONS]);
+    const real *targets = data_of<real>(call->in[IN_TARGETS]);
+    const real *mask = data_of<real>(call->in[IN_MASK]);
+    const real *dloss = data_of<real>(call->dout[0]);
+    real *dx = data_of<real>(call->din[IN_PREDICTIONS]);
+
+    for_each_index(stream_of(call), N * D, [=] __device__(int64_t i) {
+        const int64_t n = i / D;
+        dx[i] = mask[n] == 0 ? 0 : dloss[n] * mask[n] * (sigmoid(x[i]) - targets[i]);
     });
 }
 
-template <class real> void squared_forward(const secant_call *c) {
-    const int64_t D = c->in[0].shape[1];
-    const real *x = data<real>(c->in[0]), *target = data<real>(c->in[1]);
-    real *loss = data<real>(c->out[0]);
-    each_row(stream_of(c), c->in[0].shape[0], [=] __device__(int64_t n, int lane) {
+/* loss[n] = sum_d (x[n,d] - target[n,d])^2, with x and target [N,D] */
+template <class real> void squared_error_forward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t D = call->in[IN_PREDICTIONS].shape[1];
+    const real *x = data_of<real>(call->in[IN_PREDICTIONS]);
+    const real *target = data_of<real>(call->in[IN_TARGETS]);
+    real *loss = data_of<real>(call->out[0]);
+
+    for_each_row(stream_of(call), N, [=] __device__(int64_t n, int warp_lane) {
         real sum = 0;
-        for (int64_t i = n * D + lane; i < (n + 1) * D; i += WARP) sum += (x[i] - target[i]) * (x[i] - target[i]);
+        for (int64_t i = n * D + warp_lane; i < (n + 1) * D; i += WARP_SIZE) {
+            const real error = x[i] - target[i];
+            sum += error * error;
+        }
+
         sum = warp_sum(sum);
-        if (lane == 0) loss[n] = sum;
+        if (warp_lane == 0) loss[n] = sum;
     });
 }
 
-template <class real> void squared_backward(const secant_call *c) {
-    const int64_t D = c->in[0].shape[1];
-    const real *x = data<real>(c->in[0]), *target = data<real>(c->in[1]), *dloss = data<real>(c->dout[0]);
-    real *dx = data<real>(c->din[0]), *dtarget = data<real>(c->din[1]);
-    each(stream_of(c), secant_count(c->in),
-         [=] __device__(int64_t i) { dtarget[i] = -(dx[i] = 2 * dloss[i / D] * (x[i] - target[i])); });
+/* dx[n,d] = 2 dloss[n] (x[n,d] - target[n,d])     dtarget = -dx */
+template <class real> void squared_error_backward(const secant_call *call) {
+    const int64_t N = call->in[IN_PREDICTIONS].shape[0];
+    const int64_t D = call->in[IN_PREDICTIONS].shape[1];
+    const real *x = data_of<real>(call->in[IN_PREDICTIONS]);
+    const real *target = data_of<real>(call->in[IN_TARGETS]);
+    const real *dloss = data_of<real>(call->dout[0]);
+    real *dx = data_of<real>(call->din[IN_PREDICTIONS]);
+    real *dtarget = data_of<real>(call->din[IN_TARGETS]);
+
+    for_each_index(stream_of(call), N * D, [=] __device__(int64_t i) {
+        const real gradient = 2 * dloss[i / D] * (x[i] - target[i]);
+        dx[i] = gradient;
+        dtarget[i] = -gradient;
+    });
 }
 
-template <class real> void list_in(kernel_list &list) {
-    add(list, "cross_entropy", dtype_of<real>, entry<cross_entropy_forward<real>>, entry<cross_entropy_backward<real>>);
-    add(list, "sigmoid_cross_entropy", dtype_of<real>, entry<binary_forward<real>>, entry<binary_backward<real>>);
-    add(list, "squared_error", dtype_of<real>, entry<squared_forward<real>>, entry<squared_backward<real>>);
+template <class real> void list_kernels(kernel_list &list) {
+    const secant_dtype dtype = dtype_of<real>;
+    add_kernel<cross_entropy_forward<real>, cross_entropy_backward<real>>(list, "cross_entropy", dtype);
+    add_kernel<sigmoid_cross_entropy_forward<real>, sigmoid_cross_entropy_backward<real>>(list, "sigmoid_cross_entropy",
+                                                                                          dtype);
+    add_kernel<squared_error_forward<real>, squared_error_backward<real>>(list, "squared_error", dtype);
 }
 
 } // namespace
 
-void list_losses(kernel_list &list) { list_in<float>(list), list_in<double>(list); }
+void list_loss_kernels(kernel_list &list) {
+    list_kernels<float>(list);
+    list_kernels<double>(list);
+}
 
 } // namespace gpu

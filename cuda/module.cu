@@ -1,154 +1,219 @@
-/* The module's one symbol, and opening its two kinds of device. */
+/* The GPU module's one exported symbol, and the opening of its two kinds of device: cuda:N, which has our own kernels,
+ * and cudnn:N, which has cuDNN's LSTM. */
 #include "config.h"
-#include "cuda/kernels.h"
+#include "cuda/cudnn/lstm.h"
+#include "cuda/dense.h"
+#include "cuda/failure.h"
+#include "cuda/host_link.h"
+#include "cuda/losses.h"
+#include "cuda/lstm/schedule.h"
+#include "cuda/memory.h"
 #include "cuda/product.h"
-#include "device/module.h"
+#include "cuda/rows.h"
+#include "cuda/runtime.h"
+#include "cuda/update.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
-static sec_gpu_link host;
-
-int sec_kernel_status(int code) { return host.kernel_status(code); }
-
 namespace gpu {
-
-const char *plugin_error() { return host.plugin_error(); }
-
-int caught() {
-    try {
-        throw;
-    } catch (const failure &f) {
-        return host.set_message("%s", f.message.c_str()), f.status;
-    } catch (const std::bad_alloc &) {
-        return host.set_message("out of memory"), SEC_FAILED;
-    }
-}
-
 namespace {
 
-int setting(const char *name, int most, int usual) {
-    const char *text = getenv(name);
-    if (!text || !*text) return usual;
-    if (*text < '0' || *text > '0' + most || text[1])
-        fail(SEC_FAILED, "%s must be from 0 to %d, not %s", name, most, text);
-    return *text - '0';
+enum device_kind { OWN_KERNELS, CUDNN_KERNELS };
+
+/* A new file of kernels is one row here. */
+constexpr void (*KERNEL_FILES[])(kernel_list &) = {
+    list_row_kernels, list_dense_kernels, list_lstm_kernels, list_loss_kernels, list_update_kernels,
+};
+
+/* CUDA numbers its versions as 1000 major + 10 minor. */
+int major_version(int cuda_version) {
+    return cuda_version / 1000;
 }
 
-/* The place of this process among the MPI ranks on its machine. */
-int local_rank() {
+int minor_version(int cuda_version) {
+    return cuda_version % 1000 / 10;
+}
+
+/* Returns the value of an environment variable that holds one digit, or `fallback` if it is unset or empty. */
+int digit_setting(const char *name, int maximum, int fallback) {
+    const char *text = getenv(name);
+    if (!text || !*text) return fallback;
+
+    const int digit = text[0] - '0';
+    if (digit < 0 || digit > maximum || text[1] != '\0')
+        fail(SEC_FAILED, "%s must be from 0 to %d, not %s", name, maximum, text);
+    return digit;
+}
+
+/* Returns the place of this process among the MPI ranks on its machine, or 0 without MPI. */
+int local_mpi_rank() {
+    const unsigned long rank_limit = 1024; /* keeps any text within an int */
     for (const char *name :
-         {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"})
-        if (const char *text = getenv(name)) return int(strtoul(text, nullptr, 10) % 1024);
+         {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
+        const char *text = getenv(name);
+        if (text) return int(strtoul(text, nullptr, 10) % rank_limit);
+    }
     return 0;
 }
 
-int count_gpus(const char *name) {
-    int count = 0, driver = 0;
-    CHECK(cudaDriverGetVersion(&driver));
-    if (!driver) fail(SEC_ABSENT, "device %s is absent: this machine has no NVIDIA driver", name);
+/* Returns the number of GPUs, or says why the named device is absent. */
+int count_gpus(const char *device_name) {
+    int driver_version = 0;
+    CHECK(cudaDriverGetVersion(&driver_version));
+    if (driver_version == 0) fail(SEC_ABSENT, "device %s is absent: this machine has no NVIDIA driver", device_name);
+
+    int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorInsufficientDriver)
-        fail(SEC_ABSENT, "device %s is absent: the driver is for CUDA %d, and this build needs CUDA %d", name,
-             driver / 1000, CUDART_VERSION / 1000);
-    if (status != cudaSuccess) fail(SEC_ABSENT, "device %s is absent: %s", name, cudaGetErrorString(status));
+        fail(SEC_ABSENT, "device %s is absent: the driver is for CUDA %d, and this build needs CUDA %d", device_name,
+             major_version(driver_version), major_version(CUDART_VERSION));
+    if (status != cudaSuccess) fail(SEC_ABSENT, "device %s is absent: %s", device_name, cudaGetErrorString(status));
     return count;
 }
 
-/* Copies between GPUs then need not pass through the host. Only GPUs that are in use get a context. */
-void meet_peers(int index) {
-    static std::vector<int> opened;
-    for (int other : opened)
-        if (other == index) return;
-    for (int other : opened)
-        for (int from : {other, index}) {
-            int can = 0;
-            CHECK(cudaSetDevice(from));
-            CHECK(cudaDeviceCanAccessPeer(&can, from, other + index - from));
-            const cudaError_t status = can ? cudaDeviceEnablePeerAccess(other + index - from, 0) : cudaSuccess;
-            if (status == cudaErrorPeerAccessAlreadyEnabled || status == cudaErrorTooManyPeers)
-                ignore(cudaGetLastError());
-            else
-                check(status, "cudaDeviceEnablePeerAccess");
-        }
-    opened.push_back(index);
-}
-
-void adopt(context &gpu, kernel_list &list) {
-    for (secant_kernel &kernel : list) {
-        kernel.user = &gpu;
-        if (!gpu.tf32 || kernel.dtype != SECANT_F32) kernel.flags &= ~uint32_t(SECANT_TF32);
-    }
-}
-
-void describe(const context &gpu, const std::string &kernels) {
-    sec_device *device = gpu.device;
-    const char *override = getenv("NVIDIA_TF32_OVERRIDE");
-    cudaDeviceProp about;
-    int driver;
-    CHECK(cudaGetDeviceProperties(&about, gpu.index));
-    CHECK(cudaDriverGetVersion(&driver));
-    snprintf(device->note, sizeof device->note, "%.60s, TF32 %s%s%.4s", about.name, gpu.tf32 ? "on" : "off",
-             override ? ", NVIDIA_TF32_OVERRIDE=" : "", override ? override : "");
-    snprintf(device->description, sizeof device->description,
-             "%.20s on %.100s, sm_%d%d, %.0f GiB, driver for CUDA %d.%d", kernels.c_str(), device->note, about.major,
-             about.minor, double(about.totalGlobalMem) / (1 << 30), driver / 1000, driver % 1000 / 10);
-}
-
-void close_gpu(sec_device *device) {
-    context *gpu = &context_of(device);
-    ignore(cudaSetDevice(gpu->index));
-    close_lanes(*gpu);
-    delete gpu;
-}
-
-/* With no number, a device is GPU 0, or under MPI the rank's own. */
-void open_gpu(sec_device *device, bool with_cudnn) {
+/* Makes sure that the device's GPU exists. A device with no number is given GPU 0, or under MPI the rank's own. */
+void choose_gpu(sec_device *device) {
     const int count = count_gpus(device->name);
-    if (device->index >= count || !count)
+    if (count == 0 || device->index >= count)
         fail(SEC_ABSENT, "device %s is absent: this machine has %d GPU%s", device->name, count, count == 1 ? "" : "s");
+
     if (device->index < 0) {
-        device->index = local_rank() % count;
-        snprintf(device->name, sizeof device->name, "%s:%d", with_cudnn ? "cudnn" : "cuda", device->index);
+        device->index = local_mpi_rank() % count;
+        snprintf(device->name, sizeof device->name, "%s:%d", device->backend->name, device->index);
     }
+}
+
+/* Lets one GPU reach another's memory, if the hardware allows it. */
+void enable_peer_access(int gpu_index, int peer_index) {
+    int is_possible = 0;
+    CHECK(cudaSetDevice(gpu_index));
+    CHECK(cudaDeviceCanAccessPeer(&is_possible, gpu_index, peer_index));
+    if (!is_possible) return;
+
+    const cudaError_t status = cudaDeviceEnablePeerAccess(peer_index, 0);
+    if (status == cudaErrorPeerAccessAlreadyEnabled || status == cudaErrorTooManyPeers)
+        ignore(cudaGetLastError());
+    else
+        check(status, "cudaDeviceEnablePeerAccess");
+}
+
+/* Connects a GPU with those that were opened before it, so that copies between them need not pass through the host.
+ * Other GPUs are left alone, since enabling access would give them a CUDA context. */
+void connect_to_opened_gpus(int gpu_index) {
+    static std::vector<int> opened;
+    if (std::find(opened.begin(), opened.end(), gpu_index) != opened.end()) return;
+
+    for (int earlier : opened) {
+        enable_peer_access(earlier, gpu_index);
+        enable_peer_access(gpu_index, earlier);
+    }
+    opened.push_back(gpu_index);
+}
+
+/* Points each kernel to its device, and leaves it the flag SECANT_TF32 only if it will use TF32. */
+void bind_kernels(context &gpu, kernel_list &kernels) {
+    for (secant_kernel &kernel : kernels) {
+        kernel.user = &gpu;
+        const bool may_use_tf32 = gpu.tf32 && kernel.dtype == SECANT_F32;
+        if (!may_use_tf32) kernel.flags &= ~uint32_t(SECANT_TF32);
+    }
+}
+
+/* Writes the device's note, which every result repeats, and its description. `kernel_source` says whose kernels run. */
+void describe_device(const context &gpu, const std::string &kernel_source) {
+    cudaDeviceProp properties;
+    int driver_version;
+    CHECK(cudaGetDeviceProperties(&properties, gpu.index));
+    CHECK(cudaDriverGetVersion(&driver_version));
+
+    sec_device *device = gpu.device;
+    const char *tf32_override = getenv("NVIDIA_TF32_OVERRIDE");
+    snprintf(device->note, sizeof device->note, "%.60s, TF32 %s%s%.4s", properties.name, gpu.tf32 ? "on" : "off",
+             tf32_override ? ", NVIDIA_TF32_OVERRIDE=" : "", tf32_override ? tf32_override : "");
+    snprintf(device->description, sizeof device->description,
+             "%.20s on %.100s, sm_%d%d, %.0f GiB, driver for CUDA %d.%d", kernel_source.c_str(), device->note,
+             properties.major, properties.minor, double(properties.totalGlobalMem) / BYTES_PER_GIB,
+             major_version(driver_version), minor_version(driver_version));
+
+#ifdef SECANT_SIMULATED_CUDA
+    device->is_simulated = true;
+#endif
+}
+
+/* A cudnn device has our own kernels too, which training falls back on. */
+void open_gpu(sec_device *device, device_kind kind) {
+    choose_gpu(device);
+
     auto gpu = std::make_unique<context>();
     gpu->device = device;
     gpu->index = device->index;
-    gpu->tf32 = setting("SECANT_TF32", 1, 0);
-    gpu->recipe = setting("SECANT_CUDA_RECIPE", GRAPH, GRAPH);
-    meet_peers(gpu->index);
+    gpu->tf32 = digit_setting("SECANT_TF32", 1, 0);
+    gpu->recipe = digit_setting("SECANT_CUDA_RECIPE", WHOLE_RECIPE, WHOLE_RECIPE);
+    connect_to_opened_gpus(gpu->index);
     CHECK(cudaSetDevice(gpu->index));
-    for (auto list : {list_rows, list_dense, list_lstms, list_losses, list_updates}) list(gpu->own);
-    adopt(*gpu, gpu->own);
-    describe(*gpu, with_cudnn ? open_cudnn(*gpu) : "own kernels");
-    if (with_cudnn) list_cudnn(gpu->cudnn);
-    adopt(*gpu, gpu->cudnn);
+
+    for (auto list_kernels : KERNEL_FILES) list_kernels(gpu->own_kernels);
+    bind_kernels(*gpu, gpu->own_kernels);
+
+    std::string kernel_source = "own kernels";
+    if (kind == CUDNN_KERNELS) {
+        kernel_source = open_cudnn(*gpu);
+        list_cudnn_kernels(gpu->cudnn_kernels);
+        bind_kernels(*gpu, gpu->cudnn_kernels);
+    }
+
+    describe_device(*gpu, kernel_source);
     device->context = gpu.release();
 }
 
-template <bool with_cudnn> int open(sec_device *device) {
-    return guarded([&] { open_gpu(device, with_cudnn); });
+template <device_kind kind> int open_device(sec_device *device) {
+    return status_of([&] { open_gpu(device, kind); });
 }
 
-template <kernel_list context::*list> const secant_kernel *kernel_at(const sec_device *device, int index) {
-    const kernel_list &kernels = context_of(device).*list;
+void close_device(sec_device *device) {
+    context *gpu = &context_of(device);
+    ignore(cudaSetDevice(gpu->index));
+    close_blas_streams(*gpu);
+    delete gpu;
+}
+
+template <device_kind kind> const secant_kernel *kernel_at(const sec_device *device, int index) {
+    const context &gpu = context_of(device);
+    const kernel_list &kernels = kind == CUDNN_KERNELS ? gpu.cudnn_kernels : gpu.own_kernels;
     return size_t(index) < kernels.size() ? &kernels[size_t(index)] : nullptr;
 }
 
-const sec_backend cuda = {"cuda",  "cuda", SECANT_F32, &runtime, open<false>, close_gpu, kernel_at<&context::own>,
-                          nullptr, true};
-const sec_backend cudnn = {"cudnn", "cuda", SECANT_F32, &runtime, open<true>, close_gpu, kernel_at<&context::cudnn>,
-                           &cuda,   true};
+template <device_kind kind> sec_backend make_backend(const char *name, const sec_backend *fallback) {
+    sec_backend backend = {};
+    backend.name = name;
+    backend.kind = "cuda";
+    backend.dtype = SECANT_F32;
+    backend.runtime = &runtime;
+    backend.open = open_device<kind>;
+    backend.close = close_device;
+    backend.kernel = kernel_at<kind>;
+    backend.fallback = fallback;
+    backend.fuses = true;
+    return backend;
+}
+
+const sec_backend cuda_backend = make_backend<OWN_KERNELS>("cuda", nullptr);
+const sec_backend cudnn_backend = make_backend<CUDNN_KERNELS>("cudnn", &cuda_backend);
 
 } // namespace
 } // namespace gpu
 
-/* cuDNN's RNN repeats its bits only with one size of cuBLAS workspace, which is read at the first CUDA call. */
+/* Takes the program's functions from `link`, and puts the module's back ends there. Both must be of one version. */
 extern "C" __attribute__((visibility("default"))) int secant_gpu_link(const char *version, sec_gpu_link *link) {
     if (strcmp(version, PACKAGE_VERSION) != 0) return SEC_FAILED;
+
+    /* cuDNN's RNN repeats its bits only with one size of cuBLAS workspace, which is read at the first CUDA call. */
     setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 0);
-    link->cuda = &gpu::cuda;
-    link->cudnn = &gpu::cudnn;
-    host = *link;
+
+    link->cuda = &gpu::cuda_backend;
+    link->cudnn = &gpu::cudnn_backend;
+    gpu::link_to_host(*link);
     return 0;
 }

@@ -1,9 +1,12 @@
+/* Matrix products through cuBLAS, and the streams that they run on. */
 #include "cuda/product.h"
 
 #include "cuda/library.h"
+#include "cuda/memory.h"
 
 #include <climits>
 #include <cublas_v2.h>
+#include <type_traits>
 
 namespace gpu {
 namespace {
@@ -12,14 +15,15 @@ enum { WORKSPACE_BYTES = 32 << 20 }; /* what cuBLAS asks for on Hopper */
 
 struct cublas_api : library {
     cublas_api() : library("cuBLAS", "libcublas.so.", CUBLAS_VER_MAJOR) {}
-    SEC_FUNCTION(cublasCreate_v2);
-    SEC_FUNCTION(cublasDestroy_v2);
-    SEC_FUNCTION(cublasSetStream_v2);
-    SEC_FUNCTION(cublasSetWorkspace_v2);
-    SEC_FUNCTION(cublasSetMathMode);
-    SEC_FUNCTION(cublasGetStatusString);
-    SEC_FUNCTION(cublasSgemm_v2);
-    SEC_FUNCTION(cublasDgemm_v2);
+
+    LIBRARY_FUNCTION(cublasCreate_v2);
+    LIBRARY_FUNCTION(cublasDestroy_v2);
+    LIBRARY_FUNCTION(cublasSetStream_v2);
+    LIBRARY_FUNCTION(cublasSetWorkspace_v2);
+    LIBRARY_FUNCTION(cublasSetMathMode);
+    LIBRARY_FUNCTION(cublasGetStatusString);
+    LIBRARY_FUNCTION(cublasSgemm_v2);
+    LIBRARY_FUNCTION(cublasDgemm_v2);
 };
 
 const cublas_api &cublas() {
@@ -27,67 +31,90 @@ const cublas_api &cublas() {
     return api;
 }
 
-auto gemm(float) { return cublas().cublasSgemm_v2; }
-auto gemm(double) { return cublas().cublasDgemm_v2; }
+template <class real> auto gemm_for() {
+    if constexpr (std::is_same_v<real, float>)
+        return cublas().cublasSgemm_v2;
+    else
+        return cublas().cublasDgemm_v2;
+}
 
-int narrow(int64_t size) {
+int to_cublas_int(int64_t size) {
     if (size > INT_MAX) fail(SEC_UNSUPPORTED, "cuBLAS takes no dimension of 2^31 or more");
     return int(size);
+}
+
+template <class real> cublasOperation_t operation_on(const matrix_factor<real> &factor) {
+    return factor.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
 } // namespace
 
 static void check(cublasStatus_t status, const char *call) {
     if (status == CUBLAS_STATUS_SUCCESS) return;
+
     check_for_fault();
     if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, call);
-    fail(SEC_FAILED, "%s failed: %s", name_of(call).c_str(), cublas().cublasGetStatusString(status));
+    fail(SEC_FAILED, "%s failed: %s", function_name(call).c_str(), cublas().cublasGetStatusString(status));
 }
 
-/* Setting the stream resets the workspace, so that comes second. */
-lane &lane_of(const secant_call *c, int index) {
-    context &gpu = context_of(c);
-    lane &l = gpu.lanes[index];
-    if (l.workspace) return l;
-    if (index == 0) l.stream = stream_of(c);
-    if (!l.stream) CHECK(cudaStreamCreateWithFlags(&l.stream, cudaStreamNonBlocking));
-    if (!l.event) CHECK(cudaEventCreateWithFlags(&l.event, cudaEventDisableTiming));
-    if (!l.blas) CHECK(cublas().cublasCreate_v2(&l.blas));
-    CHECK(cublas().cublasSetMathMode(l.blas, gpu.tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
-    CHECK(cublas().cublasSetStream_v2(l.blas, l.stream));
-    l.workspace = allocate(gpu, WORKSPACE_BYTES);
-    CHECK(cublas().cublasSetWorkspace_v2(l.blas, l.workspace, WORKSPACE_BYTES));
-    return l;
+/* Makes whichever parts a BLAS stream lacks, so that it can be tried again after a failure. */
+static void open_blas_stream(const context &gpu, blas_stream &blas) {
+    if (!blas.stream) CHECK(cudaStreamCreateWithFlags(&blas.stream, cudaStreamNonBlocking));
+    if (!blas.event) CHECK(cudaEventCreateWithFlags(&blas.event, cudaEventDisableTiming));
+    if (!blas.handle) CHECK(cublas().cublasCreate_v2(&blas.handle));
+    CHECK(cublas().cublasSetMathMode(blas.handle, gpu.tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
+
+    /* Setting the stream resets the workspace, so the workspace is set after it. */
+    CHECK(cublas().cublasSetStream_v2(blas.handle, blas.stream));
+    blas.workspace = allocate(gpu, WORKSPACE_BYTES);
+    CHECK(cublas().cublasSetWorkspace_v2(blas.handle, blas.workspace, WORKSPACE_BYTES));
 }
 
-void close_lanes(context &gpu) {
-    for (lane &l : gpu.lanes) {
-        if (l.blas) ignore(cublas().cublasDestroy_v2(l.blas));
-        if (l.workspace) ignore(cudaFree(l.workspace));
-        if (l.event) ignore(cudaEventDestroy(l.event));
-        if (l.stream && &l != gpu.lanes) ignore(cudaStreamDestroy(l.stream));
+const blas_stream &blas_stream_of(const secant_call *call, int number) {
+    context &gpu = context_of(call);
+    blas_stream &blas = gpu.blas_streams[number];
+    const bool is_open = blas.workspace != nullptr;
+    if (is_open) return blas;
+
+    if (number == MAIN_STREAM) blas.stream = stream_of(call);
+    open_blas_stream(gpu, blas);
+    return blas;
+}
+
+void close_blas_streams(context &gpu) {
+    for (int number = 0; number < MAX_BLAS_STREAMS; number++) {
+        const blas_stream &blas = gpu.blas_streams[number];
+        if (blas.handle) ignore(cublas().cublasDestroy_v2(blas.handle));
+        if (blas.workspace) ignore(cudaFree(blas.workspace));
+        if (blas.event) ignore(cudaEventDestroy(blas.event));
+        if (blas.stream && number != MAIN_STREAM) ignore(cudaStreamDestroy(blas.stream));
     }
 }
 
-void follow(const lane &follower, const lane &leader) {
-    if (&follower == &leader) return;
-    CHECK(cudaEventRecord(leader.event, leader.stream));
-    CHECK(cudaStreamWaitEvent(follower.stream, leader.event, 0));
+void make_wait(const blas_stream &waiter, const blas_stream &awaited) {
+    if (&waiter == &awaited) return;
+
+    CHECK(cudaEventRecord(awaited.event, awaited.stream));
+    CHECK(cudaStreamWaitEvent(waiter.stream, awaited.event, 0));
 }
 
 /* cuBLAS is column-major, and so sees the transposes: c^T = b^T a^T. */
 template <class real>
-void multiply(const lane &on, int64_t m, int64_t n, int64_t k, matrix<real> a, matrix<real> b, real *c,
-              int64_t c_stride, bool adds) {
-    const real one = 1, kept = adds;
-    check(gemm(one)(on.blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                    narrow(n), narrow(m), narrow(k), &one, b.data, narrow(b.stride), a.data, narrow(a.stride), &kept, c,
-                    narrow(c_stride)),
-          "a product in cuBLAS");
+void multiply(const blas_stream &blas, int64_t m, int64_t n, int64_t k, matrix_factor<real> a, matrix_factor<real> b,
+              real *c, int64_t c_stride, write_mode mode) {
+    const real alpha = 1;
+    const real beta = mode == ACCUMULATE ? 1 : 0;
+    const auto gemm = gemm_for<real>();
+
+    const cublasStatus_t status = gemm(blas.handle, operation_on(b), operation_on(a), to_cublas_int(n),
+                                       to_cublas_int(m), to_cublas_int(k), &alpha, b.data, to_cublas_int(b.stride),
+                                       a.data, to_cublas_int(a.stride), &beta, c, to_cublas_int(c_stride));
+    check(status, "a product in cuBLAS");
 }
 
-template void multiply(const lane &, int64_t, int64_t, int64_t, matrix<float>, matrix<float>, float *, int64_t, bool);
-template void multiply(const lane &, int64_t, int64_t, int64_t, matrix<double>, matrix<double>, double *, int64_t,
-                       bool);
+template void multiply(const blas_stream &, int64_t, int64_t, int64_t, matrix_factor<float>, matrix_factor<float>,
+                       float *, int64_t, write_mode);
+template void multiply(const blas_stream &, int64_t, int64_t, int64_t, matrix_factor<double>, matrix_factor<double>,
+                       double *, int64_t, write_mode);
 
 } // namespace gpu

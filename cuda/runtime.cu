@@ -1,5 +1,10 @@
-/* Memory, streams and events on a GPU. Every function first makes its device the current one. */
-#include "cuda/gpu.h"
+/* Memory, streams and events on a GPU. Every function first makes its GPU the current one. */
+#include "cuda/runtime.h"
+
+#include "cuda/failure.h"
+#include "cuda/host_link.h"
+#include "cuda/memory.h"
+#include "cuda/sum/all_reduce.h"
 
 struct sec_event {
     gpu::context *gpu;
@@ -7,128 +12,137 @@ struct sec_event {
 };
 
 namespace gpu {
-
-void *allocate(const context &gpu, size_t bytes) {
-    void *data = nullptr;
-    const cudaError_t status = cudaMalloc(&data, bytes ? bytes : 1);
-    if (status != cudaErrorMemoryAllocation) return check(status, "cudaMalloc"), data;
-    size_t left, total;
-    ignore(cudaGetLastError());
-    CHECK(cudaMemGetInfo(&left, &total));
-    fail(SEC_FAILED, "out of memory on %s: %.3g GiB more is needed, and %.3g of %.3g GiB is free", gpu.device->name,
-         double(bytes) / (1 << 30), double(left) / (1 << 30), double(total) / (1 << 30));
-}
-
-void copy(cudaStream_t stream, void *to, const void *from, size_t bytes) {
-    if (bytes) CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
-}
-
-void clear(cudaStream_t stream, void *data, size_t bytes, int byte) {
-    if (bytes) CHECK(cudaMemsetAsync(data, byte, bytes, stream));
-}
-
 namespace {
 
-template <class F> int on(const context &gpu, const F &work) {
-    return guarded([&] {
+/* Runs `work` with a GPU as the current one, and returns 0 or the status of what it throws. */
+template <class function> int on_gpu(const context &gpu, const function &work) {
+    return status_of([&] {
         CHECK(cudaSetDevice(gpu.index));
         work();
     });
 }
 
-int alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
-    return on(context_of(device), [&] {
+int allocate_memory(sec_device *device, size_t bytes, sec_place place, void **data) {
+    const context &gpu = context_of(device);
+    return on_gpu(gpu, [&] {
         if (place == SEC_ON_DEVICE)
-            *data = allocate(context_of(device), bytes);
+            *data = allocate(gpu, bytes);
         else
             CHECK(cudaHostAlloc(data, bytes ? bytes : 1, cudaHostAllocPortable));
     });
 }
 
-void release(sec_device *device, sec_place place, void *data) {
+void release_memory(sec_device *device, sec_place place, void *data) {
     ignore(cudaSetDevice(context_of(device).index));
     ignore(place == SEC_ON_DEVICE ? cudaFree(data) : cudaFreeHost(data));
 }
 
-void stream_close(sec_stream *s) {
-    ignore(cudaSetDevice(s->gpu->index));
-    if (s->event) ignore(cudaEventDestroy(s->event));
-    if (s->stream) ignore(cudaStreamDestroy(s->stream));
-    delete s;
+void close_stream(sec_stream *stream) {
+    ignore(cudaSetDevice(stream->gpu->index));
+    if (stream->event) ignore(cudaEventDestroy(stream->event));
+    if (stream->stream) ignore(cudaStreamDestroy(stream->stream));
+    delete stream;
 }
 
-int stream_open(sec_device *device, sec_stream **opened) {
-    return on(context_of(device), [&] {
-        std::unique_ptr<sec_stream, void (*)(sec_stream *)> s(new sec_stream{&context_of(device), nullptr, nullptr},
-                                                              stream_close);
-        CHECK(cudaStreamCreateWithFlags(&s->stream, cudaStreamNonBlocking));
-        CHECK(cudaEventCreateWithFlags(&s->event, cudaEventDisableTiming));
-        *opened = s.release();
+int open_stream(sec_device *device, sec_stream **opened) {
+    context &gpu = context_of(device);
+    return on_gpu(gpu, [&] {
+        std::unique_ptr<sec_stream, void (*)(sec_stream *)> stream(new sec_stream(), close_stream);
+        stream->gpu = &gpu;
+        CHECK(cudaStreamCreateWithFlags(&stream->stream, cudaStreamNonBlocking));
+        CHECK(cudaEventCreateWithFlags(&stream->event, cudaEventDisableTiming));
+        *opened = stream.release();
     });
 }
 
-int finish(sec_stream *s) {
-    return on(*s->gpu, [&] {
-        if (s->gpu->sums) watch(*s->gpu->sums, s->stream);
-        CHECK(cudaStreamSynchronize(s->stream));
+int finish_stream(sec_stream *stream) {
+    return on_gpu(*stream->gpu, [&] {
+        wait_for_pending_sums(*stream);
+        CHECK(cudaStreamSynchronize(stream->stream));
     });
 }
 
-int event_open(sec_device *device, sec_event **opened) {
-    return on(context_of(device), [&] {
-        auto e = std::make_unique<sec_event>(sec_event{&context_of(device), nullptr});
-        CHECK(cudaEventCreateWithFlags(&e->event, cudaEventDisableTiming));
-        *opened = e.release();
+int open_event(sec_device *device, sec_event **opened) {
+    context &gpu = context_of(device);
+    return on_gpu(gpu, [&] {
+        auto event = std::make_unique<sec_event>();
+        event->gpu = &gpu;
+        CHECK(cudaEventCreateWithFlags(&event->event, cudaEventDisableTiming));
+        *opened = event.release();
     });
 }
 
-void event_close(sec_event *e) {
-    ignore(cudaSetDevice(e->gpu->index));
-    ignore(cudaEventDestroy(e->event));
-    delete e;
+void close_event(sec_event *event) {
+    ignore(cudaSetDevice(event->gpu->index));
+    ignore(cudaEventDestroy(event->event));
+    delete event;
 }
 
-int enqueue_copy(sec_stream *s, void *to, const void *from, size_t bytes) {
-    return on(*s->gpu, [&] { copy(s->stream, to, from, bytes); });
+int enqueue_copy(sec_stream *stream, void *to, const void *from, size_t bytes) {
+    return on_gpu(*stream->gpu, [&] { copy_bytes(stream->stream, to, from, bytes); });
 }
 
-int enqueue_clear(sec_stream *s, void *data, size_t bytes) {
-    return on(*s->gpu, [&] { clear(s->stream, data, bytes); });
+int enqueue_clear(sec_stream *stream, void *data, size_t bytes) {
+    return on_gpu(*stream->gpu, [&] { clear_bytes(stream->stream, data, bytes); });
 }
 
-int enter(sec_stream *s, secant_call *call) {
-    return on(*s->gpu, [&] { call->stream = s->stream; });
+int enter_stream(sec_stream *stream, secant_call *call) {
+    return on_gpu(*stream->gpu, [&] { call->stream = stream->stream; });
 }
 
-/* A plug-in may have launched on another stream, or left an error unasked, so the whole GPU is waited for. */
-int run(sec_stream *s, secant_function function, secant_call *call) {
-    SEC_TRY(enter(s, call));
+/* Waits for the work of a plug-in's function, which returned `code`, and throws if that work failed. The plug-in may
+ * have launched on another stream, or never have asked whether its launch failed, so the whole GPU is waited for. */
+void wait_for_plugin(const sec_stream &stream, int code) {
+    const char *launch_error = plugin_error();
+    wait_for_pending_sums(stream);
+    CHECK(cudaDeviceSynchronize());
+    if (launch_error && code == 0) fail(SEC_KERNEL_ERROR, "left a CUDA error: %s", launch_error);
+}
+
+int run_kernel(sec_stream *stream, secant_function function, secant_call *call) {
+    SEC_TRY(enter_stream(stream, call));
     const int code = function(call);
-    if (sec_code_is_ours(code) || (!code && call->user == s->gpu)) return sec_kernel_status(code);
-    const char *left = plugin_error();
-    SEC_TRY(guarded([&] {
-        if (s->gpu->sums) watch(*s->gpu->sums, s->stream);
-        CHECK(cudaDeviceSynchronize());
-        if (left && !code) fail(SEC_KERNEL_ERROR, "left a CUDA error: %s", left);
-    }));
-    return sec_kernel_status(code);
+
+    const bool own_kernel_failed = sec_code_is_ours(code);
+    const bool own_kernel_succeeded = code == 0 && call->user == stream->gpu;
+    if (!own_kernel_failed && !own_kernel_succeeded) SEC_TRY(status_of([&] { wait_for_plugin(*stream, code); }));
+    return kernel_status(code);
 }
 
-int record(sec_stream *s, sec_event *e) {
-    return on(*s->gpu, [&] { CHECK(cudaEventRecord(e->event, s->stream)); });
+int enqueue_record(sec_stream *stream, sec_event *event) {
+    return on_gpu(*stream->gpu, [&] { CHECK(cudaEventRecord(event->event, stream->stream)); });
 }
 
-int wait(sec_stream *s, sec_event *e) {
-    return on(*s->gpu, [&] { CHECK(cudaStreamWaitEvent(s->stream, e->event, 0)); });
+int enqueue_wait(sec_stream *stream, sec_event *event) {
+    return on_gpu(*stream->gpu, [&] { CHECK(cudaStreamWaitEvent(stream->stream, event->event, 0)); });
 }
 
-int sum(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
-    return guarded([&] { all_reduce(shares, devices, dtype, count); });
+int enqueue_all_reduce(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
+    return status_of([&] { all_reduce(shares, devices, dtype, count); });
+}
+
+/* C++17 has no designated initialisers. */
+sec_runtime make_runtime() {
+    sec_runtime functions = {};
+    functions.alloc = allocate_memory;
+    functions.release = release_memory;
+    functions.stream_open = open_stream;
+    functions.stream_close = close_stream;
+    functions.finish = finish_stream;
+    functions.event_open = open_event;
+    functions.event_close = close_event;
+    functions.copy = enqueue_copy;
+    functions.clear = enqueue_clear;
+    functions.run = run_kernel;
+    functions.record = enqueue_record;
+    functions.wait = enqueue_wait;
+    functions.all_reduce = enqueue_all_reduce;
+    functions.enter = enter_stream;
+    return functions;
 }
 
 } // namespace
 
-const sec_runtime runtime = {alloc,        release,       stream_open, stream_close, finish, event_open, event_close,
-                             enqueue_copy, enqueue_clear, run,         record,       wait,   sum,        enter};
+const sec_runtime runtime = make_runtime();
 
 } // namespace gpu

@@ -8,6 +8,7 @@ from harness import BUILD, SECANT, Skip, main, refuses, report
 from samples import flags
 from simulator import simulated, with_cudnn, with_nccl
 
+# A task, and its further flags.
 RUNS = [
     ("text", "--layers", 6),
     ("text", "--dni", "aux"),
@@ -18,15 +19,19 @@ RUNS = [
 ]
 
 
-def words(run, *more):
+def train_flags(run, *more):
+    """The flags of a few steps in f64, with a limit so low that clipping takes effect."""
     return [str(word) for word in flags(*run, "--dtype", "f64", "--steps", 8, "--clip", 0.05, *more)]
 
 
 def matches_ref(run, devices, env, *more):
-    expected = report("train", *words(run, "--devices", "ref", "--out", "ref.h5", *more))
-    got = report("train", *words(run, "--devices", devices, "--out", "gpu.h5", *more), env=env)
+    """Asserts that a run on some GPUs ends as it does on the reference, and returns the GPUs' report."""
+    expected = report("train", *train_flags(run, "--devices", "ref", "--out", "ref.h5", *more))
+    got = report("train", *train_flags(run, "--devices", devices, "--out", "gpu.h5", *more), env=env)
+
     report("diff", "ref.h5", "gpu.h5", "--atol", 1e-10)
-    assert abs(got["valid_loss"] - expected["valid_loss"]) < 1e-9 and "simulated" in got["ran_on"]
+    assert abs(got["valid_loss"] - expected["valid_loss"]) < 1e-9
+    assert "simulated" in got["ran_on"]
     return got
 
 
@@ -56,13 +61,13 @@ def test_simulated_layers_are_fused_four_at_a_time():
 
 
 def test_simulated_cudnn_serves_the_lstm_and_the_rest_falls_back():
-    for run in RUNS[:5]:  # of 9 lanes on 4 devices, the last has none
+    for run in RUNS[:5]:  # 9 batch rows on 4 devices leave the last with none
         kernels = matches_ref(run, "cudnn:0,cudnn:1,cudnn:2,cudnn:3", with_cudnn(gpus=4))["kernels"]
         assert all(pair.endswith("=cudnn") == pair.startswith("lstm") for pair in kernels.split(", "))
 
 
 def test_simulated_f32_repeats_bit_for_bit_in_any_order_and_resumes():
-    run = words(RUNS[0], "--dtype", "f32", "--devices", "cuda:0,cuda:1")
+    run = train_flags(RUNS[0], "--dtype", "f32", "--devices", "cuda:0,cuda:1")
     report("train", *run, "--out", "whole.h5", env=simulated(seed=1))
     report("train", *run, "--steps", 3, "--out", "part.h5", env=simulated(seed=2))
     report("train", "--resume", "part.h5", "--steps", 8, env=simulated(seed=3))
@@ -72,17 +77,22 @@ def test_simulated_f32_repeats_bit_for_bit_in_any_order_and_resumes():
 def test_simulated_each_mpi_rank_takes_a_gpu():
     if not shutil.which("mpirun") or not (BUILD / ".libs" / "secant-mpi.so").exists():
         raise Skip("MPI is not installed")
-    report("train", *words(RUNS[0], "--devices", "ref", "--out", "ref.h5"))
+
+    report("train", *train_flags(RUNS[0], "--devices", "ref", "--out", "ref.h5"))
     variables = [f"{name}={value}" for name, value in simulated().items()]
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", "env", *variables, SECANT, "train"]
-    subprocess.run([*mpirun, *words(RUNS[0], "--devices", "cuda", "--out", "gpu.h5")], check=True, capture_output=True)
+    subprocess.run(
+        [*mpirun, *train_flags(RUNS[0], "--devices", "cuda", "--out", "gpu.h5")], check=True, capture_output=True
+    )
     report("diff", "ref.h5", "gpu.h5", "--atol", 1e-10)
+
+    # Ranks beyond the three GPUs wrap round.
     env = {**simulated(), "OMPI_COMM_WORLD_LOCAL_RANK": "4"}
     assert report("check", "relu", "--device", "cuda", env=env)["results"][0]["device"] == "cuda:1"
 
 
 def test_simulated_what_is_missing_or_fails_gives_one_line():
-    train = ["train", *words(RUNS[0])]
+    train = ["train", *train_flags(RUNS[0])]
     refuses("no CUDA-capable device", *train, "--devices", "cuda:0", env=simulated(gpus=0))
     refuses("cuda:3 is absent: this machine has 3 GPUs", *train, "--devices", "cuda:3", env=simulated())
     refuses("out of memory on cuda:0", *train, "--devices", "cuda:0", env=simulated(memory=40))

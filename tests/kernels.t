@@ -4,24 +4,36 @@
 from harness import EVERYTHING, Skip, main, report, results, slow
 from samples import TRAINED
 
+WORST_RESOLUTION = {"f32": 1e-4, "f64": 1e-12}
 
-def check_all(ops, long, *words, **more):
-    """Unless SECANT_TEST_ALL is set, the `long` ops keep t at 3, and h at 35: vectors and a tail in any tier."""
-    found = report("check", *sorted(set(ops) - set(long)), *words, **more)["results"]
-    fixed = [] if EVERYTHING else ["--shape", "h=35,t=3"]
-    return found + (report("check", *long, *words, *fixed, **more)["results"] if long else [])
+
+def check_all(ops, recurrent_ops, *arguments, **options):
+    """Checks some ops, and returns their results.
+
+    The whole sweep of the recurrent ones is slow, so unless SECANT_TEST_ALL is set they keep t at 3 and h at 35. That
+    gives whole vectors and a tail in any tier.
+    """
+    found = report("check", *sorted(set(ops) - set(recurrent_ops)), *arguments, **options)["results"]
+    if recurrent_ops:
+        fixed_sizes = [] if EVERYTHING else ["--shape", "h=35,t=3"]
+        found += report("check", *recurrent_ops, *arguments, *fixed_sizes, **options)["results"]
+    return found
 
 
 def check_tier(tier):
     slow()
     if tier not in report("devices")["isa_tiers"].split():
         raise Skip(f"this machine cannot run {tier}")
+
     env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
     assert report("devices", env=env)["isa"] == tier
+
     found = check_all(TRAINED, ["lstm", "lstm_lengths"], "--device", "cpu", env=env)
-    assert {(r["name"], r["dtype"]) for r in found} >= {(op, dtype) for op in TRAINED for dtype in ("f32", "f64")}
+    checked = {(result["name"], result["dtype"]) for result in found}
+    assert checked >= {(op, dtype) for op in TRAINED for dtype in ("f32", "f64")}
     for result in found:
-        assert result["verdict"] == "pass" and result["resolution"] < {"f32": 1e-4, "f64": 1e-12}[result["dtype"]]
+        assert result["verdict"] == "pass"
+        assert result["resolution"] < WORST_RESOLUTION[result["dtype"]]
 
 
 def test_baseline():
@@ -67,7 +79,7 @@ def test_the_references_pass_finite_differences():
     slow()
     ops = set(results("check", "--list"))
     found = check_all(ops, [op for op in ops if op.startswith(("lstm", "gru"))], "--device", "ref")
-    assert {r["name"] for r in found} == ops
+    assert {result["name"] for result in found} == ops
 
 
 def test_the_fast_blas_supplies_the_products():

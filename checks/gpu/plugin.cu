@@ -1,26 +1,42 @@
-/* The bundle's CUDA plug-in: a right kernel, and one for each fault that only a real GPU can show. */
+/* The bundle's CUDA plug-in, which computes y = 3 x: a right kernel, and one for each fault that only a real GPU can
+ * show. Each faulty kernel is named after the diagnosis that it must get. */
 #include <math.h>
 #include <secant/kernel.h>
 
-enum { THREADS = 256 };
-enum fault { NONE, PAST_THE_END, WILD, TOO_MANY_THREADS };
+enum { BLOCK_THREADS = 256, MORE_THREADS_THAN_ALLOWED = 2048 };
 
-__global__ static void scale(const float *x, float *y, int64_t count, int64_t shift) {
-    const int64_t i = (int64_t)blockIdx.x * THREADS + threadIdx.x;
-    if (i < count) y[i + shift] = 3 * x[i];
+enum fault { NO_FAULT, WRITES_PAST_THE_END, WRITES_FAR_AWAY, LAUNCHES_TOO_MANY_THREADS };
+
+__global__ static void triple(const float *x, float *y, int64_t count, int64_t write_offset) {
+    const int64_t i = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    if (i < count) y[i + write_offset] = 3 * x[i];
 }
 
-/* It does not ask for the launch's status, so Secant has to. */
-template <fault planted> static int enqueue(const secant_call *c, const secant_tensor *from, const secant_tensor *to) {
-    const int64_t count = secant_count(from), shift = planted == WILD ? 1LL << 32 : planted == PAST_THE_END;
-    const unsigned blocks = (unsigned)((count + THREADS - 1) / THREADS),
-                   threads = planted == TOO_MANY_THREADS ? 2048 : THREADS;
-    scale<<<blocks, threads, 0, (cudaStream_t)c->stream>>>((const float *)from->data, (float *)to->data, count, shift);
+static int64_t write_offset_for(fault planted) {
+    if (planted == WRITES_PAST_THE_END) return 1;
+    if (planted == WRITES_FAR_AWAY) return 1LL << 32;
     return 0;
 }
 
-template <fault planted> static int forward(const secant_call *c) { return enqueue<planted>(c, c->in, c->out); }
-static int backward(const secant_call *c) { return enqueue<NONE>(c, c->dout, c->din); }
+/* Enqueues to = 3 from. It does not ask for the launch's status, so Secant has to. */
+static int enqueue(const secant_call *call, const secant_tensor *from, const secant_tensor *to, fault planted) {
+    const int64_t count = secant_count(from);
+    const unsigned blocks = (unsigned)((count + BLOCK_THREADS - 1) / BLOCK_THREADS);
+    const unsigned threads = planted == LAUNCHES_TOO_MANY_THREADS ? MORE_THREADS_THAN_ALLOWED : BLOCK_THREADS;
+    const float *x = (const float *)from->data;
+    float *y = (float *)to->data;
+
+    triple<<<blocks, threads, 0, (cudaStream_t)call->stream>>>(x, y, count, write_offset_for(planted));
+    return 0;
+}
+
+template <fault planted> static int forward(const secant_call *call) {
+    return enqueue(call, call->in, call->out, planted);
+}
+
+static int backward(const secant_call *call) {
+    return enqueue(call, call->dout, call->din, NO_FAULT);
+}
 
 #define KERNEL(title, planted)                                                                                         \
     {                                                                                                                  \
@@ -28,5 +44,5 @@ static int backward(const secant_call *c) { return enqueue<NONE>(c, c->dout, c->
         .backward = backward, .device = "cuda"                                                                         \
     }
 
-SECANT_KERNELS(KERNEL("overrun", PAST_THE_END), KERNEL("crash", WILD), KERNEL("error", TOO_MANY_THREADS),
-               KERNEL("right", NONE))
+SECANT_KERNELS(KERNEL("overrun", WRITES_PAST_THE_END), KERNEL("crash", WRITES_FAR_AWAY),
+               KERNEL("error", LAUNCHES_TOO_MANY_THREADS), KERNEL("right", NO_FAULT))

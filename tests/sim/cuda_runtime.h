@@ -13,29 +13,37 @@
 #include <utility>
 #include <vector>
 
-/* Threads are fibers of one host thread, so its thread-local block is the shared memory, which can be poisoned whole.
- */
+/* All GPU threads are fibers of one host thread. So a library's thread-local block serves as the shared memory of its
+ * kernels, and can be poisoned whole. */
 #undef __shared__
 #define __shared__ static thread_local
 
 #pragma GCC visibility push(default)
 
-extern uint3 threadIdx, blockIdx;
-extern dim3 blockDim, gridDim;
+extern uint3 threadIdx;
+extern uint3 blockIdx;
+extern dim3 blockDim;
+extern dim3 gridDim;
 void __syncthreads();
 
 namespace sim {
 
-/* Waits for the lanes in `mask`, and gives the values of all 32. */
-const uint64_t *exchange(unsigned mask, uint64_t value);
-int lane();
+enum { WARP_LANES = 32 };
 
-/* `words` are those of the arguments, in which pointers are looked for. `anchor` gives an address in the kernel's
- * thread-local block. */
-cudaError_t launch(const cudaLaunchConfig_t &config, std::function<void()> body, const std::vector<uintptr_t> &words,
-                   void *(*anchor)());
+/* Returns an address in the thread-local block of the library that it is compiled into. */
+using thread_local_probe = void *(*)();
 
-/* Finds the stand-ins, unless SECANT_SIM_HIDE names the library. */
+/* Returns the running thread's lane in its warp. */
+int warp_lane();
+
+/* Waits for the lanes in `mask`, and returns the values that all the lanes gave. */
+const uint64_t *exchange_in_warp(unsigned mask, uint64_t value);
+
+/* Enqueues a kernel, of which each thread runs `body`. `argument_words` are searched for foreign pointers. */
+cudaError_t launch(const cudaLaunchConfig_t &config, std::function<void()> body,
+                   const std::vector<uintptr_t> &argument_words, thread_local_probe probe);
+
+/* Takes dlopen's place in the GPU module. It finds the stand-ins, unless SECANT_SIM_HIDE names the library. */
 extern "C" void *sim_dlopen(const char *name, int flags) noexcept;
 
 } // namespace sim
@@ -44,70 +52,92 @@ extern "C" void *sim_dlopen(const char *name, int flags) noexcept;
 
 namespace sim {
 
-static inline void *anchor() {
-    static thread_local char place;
-    return &place;
+static inline void *probe_thread_local_block() {
+    static thread_local char marker;
+    return &marker;
 }
 
-template <class T> void add_words(std::vector<uintptr_t> &words, T value) {
+/* Returns the whole words of an argument. Its padding might look like a pointer, so a compiler that cannot clear that
+ * returns none. */
+template <class T> std::vector<uintptr_t> words_of([[maybe_unused]] T argument) {
+    std::vector<uintptr_t> words;
 #if __has_builtin(__builtin_clear_padding)
-    __builtin_clear_padding(&value);
-    words.resize(words.size() + sizeof value / 8);
-    memcpy(words.data() + words.size() - sizeof value / 8, &value, sizeof value / 8 * 8);
-#else
-    (void)words, (void)value;
+    __builtin_clear_padding(&argument);
+    words.resize(sizeof argument / sizeof(uintptr_t));
+    if (!words.empty()) memcpy(words.data(), &argument, words.size() * sizeof(uintptr_t));
 #endif
+    return words;
 }
 
-template <class T> T from_lane(unsigned mask, T value, int source) {
+/* Returns the value that another lane gives. */
+template <class T> T value_from_lane(unsigned mask, T value, int source_lane) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof value);
-    memcpy(&value, &exchange(mask, bits)[source], sizeof value);
+    memcpy(&value, &exchange_in_warp(mask, bits)[source_lane], sizeof value);
     return value;
 }
 
 } // namespace sim
 
 template <class... P, class... A>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(P...), A... a) {
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(P...), A... arguments) {
+    const std::initializer_list<std::vector<uintptr_t>> by_argument = {sim::words_of<P>(arguments)...};
     std::vector<uintptr_t> words;
-    (sim::add_words<P>(words, a), ...);
-    return sim::launch(
-        *config, [kernel, values = std::tuple<P...>(a...)] { std::apply(kernel, values); }, words, sim::anchor);
+    for (const std::vector<uintptr_t> &some : by_argument)
+        for (uintptr_t word : some) words.push_back(word);
+
+    const auto body = [kernel, values = std::tuple<P...>(arguments...)] { std::apply(kernel, values); };
+    return sim::launch(*config, body, words, sim::probe_thread_local_block);
 }
 
 /* tests/sim/nvcc turns a launch in triple brackets into  kernel % sim_launch(grid, block, bytes, stream)(arguments). */
 struct sim_launch {
     cudaLaunchConfig_t config;
-    sim_launch(dim3 grid, dim3 block, size_t bytes = 0, cudaStream_t stream = nullptr)
-        : config{grid, block, bytes, stream, nullptr, 0} {}
-    template <class... A> auto operator()(A... a) const { return std::make_pair(config, std::make_tuple(a...)); }
+
+    sim_launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr)
+        : config{grid, block, shared_bytes, stream, nullptr, 0} {}
+
+    template <class... A> auto operator()(A... arguments) const {
+        return std::make_pair(config, std::make_tuple(arguments...));
+    }
 };
 
 template <class... P, class... A>
 void operator%(void (*kernel)(P...), const std::pair<cudaLaunchConfig_t, std::tuple<A...>> &call) {
-    std::apply([&](A... a) { cudaLaunchKernelEx(&call.first, kernel, a...); }, call.second);
+    std::apply([&](A... arguments) { cudaLaunchKernelEx(&call.first, kernel, arguments...); }, call.second);
 }
 
-template <class T> T __shfl_sync(unsigned mask, T x, int source) { return sim::from_lane(mask, x, source % 32); }
-template <class T> T __shfl_xor_sync(unsigned mask, T x, int bits) {
-    return sim::from_lane(mask, x, sim::lane() ^ bits);
-}
-template <class T> T __shfl_down_sync(unsigned mask, T x, int gap) {
-    return sim::from_lane(mask, x, sim::lane() + gap < 32 ? sim::lane() + gap : sim::lane());
+template <class T> T __shfl_sync(unsigned mask, T x, int source_lane) {
+    return sim::value_from_lane(mask, x, source_lane % sim::WARP_LANES);
 }
 
-inline unsigned __ballot_sync(unsigned mask, int holds) {
-    const uint64_t *votes = sim::exchange(mask, holds != 0);
+template <class T> T __shfl_xor_sync(unsigned mask, T x, int lane_mask) {
+    return sim::value_from_lane(mask, x, sim::warp_lane() ^ lane_mask);
+}
+
+template <class T> T __shfl_down_sync(unsigned mask, T x, int distance) {
+    const int lane = sim::warp_lane();
+    return sim::value_from_lane(mask, x, lane + distance < sim::WARP_LANES ? lane + distance : lane);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int predicate) {
+    const uint64_t *votes = sim::exchange_in_warp(mask, predicate != 0);
     unsigned ballot = 0;
-    for (int lane = 0; lane < 32; lane++) ballot |= unsigned(votes[lane] == 1) << lane;
+    for (int lane = 0; lane < sim::WARP_LANES; lane++) ballot |= unsigned(votes[lane] == 1) << lane;
     return ballot;
 }
 
-inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __ffs(int x) {
+    return __builtin_ffs(x);
+}
 
-/* A fiber is never interrupted, and the order of threads and blocks is shuffled. */
-template <class T> T atomicAdd(T *address, T x) { return std::exchange(*address, *address + x); }
-template <class T> T atomicMax(T *address, T x) { return std::exchange(*address, x > *address ? x : *address); }
+/* A fiber is never interrupted, so plain updates are atomic. Their order is that of the shuffled threads and blocks. */
+template <class T> T atomicAdd(T *address, T x) {
+    return std::exchange(*address, *address + x);
+}
+
+template <class T> T atomicMax(T *address, T x) {
+    return std::exchange(*address, x > *address ? x : *address);
+}
 
 #endif

@@ -1,12 +1,12 @@
 /* The stand-in for cuDNN's three RNN calls, through the float64 reference. As in cuDNN, each call hands on to the next
- * through the reserve space, which here holds the stage, a copy of x, and the weights' gradients. */
+ * through the reserve space, which here holds, as doubles, the stage, a copy of x, and the weights' gradients. */
 #include "config.h"
 
 #ifdef HAVE_CUDNN
 
+#include "address_space.h"
 #include "rnn.h"
-
-#include <algorithm>
+#include "streams.h"
 
 extern "C" {
 #include "ops/op.h"
@@ -16,115 +16,212 @@ using namespace sim;
 
 namespace {
 
-enum { WORK_BYTES = 512, AFTER_FORWARD = 101, AFTER_DATA = 202 };
+enum { WORK_BYTES = 512, TENSOR_ALIGNMENT = 16 };
 
-/* One layer's call of the reference: six inputs, the lengths, then three outputs. */
-struct layer {
-    std::vector<double> value[10], gradient[10];
+/* How far the calls on a reserve space have got. The numbers are ones that stale memory is unlikely to hold. */
+enum stage { NO_STAGE = 0, AFTER_FORWARD = 101, AFTER_BACKWARD_DATA = 202 };
+
+/* The tensors of the op lstm_lengths: its inputs, and from Y on its outputs. */
+enum { X, H0, C0, WEIGHT_IH, WEIGHT_HH, BIAS, LENGTHS, Y, HN, CN, TENSORS };
+
+/* One layer's call of the reference. */
+struct reference_layer {
+    std::vector<double> value[TENSORS];
+    std::vector<double> gradient[TENSORS];
     std::vector<char> workspace;
 
-    void run(const cudnnRNNStruct &net, const cudnnRNNDataStruct &data, bool backward) {
-        const secant_kernel *op = sec_op_named("lstm_lengths", SECANT_F64);
-        const int64_t T = data.T, B = data.B, H = net.H, I = int64_t(value[0].size()) / (T * B);
-        const std::vector<int64_t> shapes[] = {{T, B, I}, {B, H}, {B, H},    {4 * H, I}, {4 * H, H},
-                                               {4 * H},   {B},    {T, B, H}, {B, H},     {B, H}};
-        secant_tensor in[10], din[10];
-        for (int k = 0; k < 10; k++) {
-            in[k] = din[k] = sec_tensor(nullptr, SECANT_F64, int(shapes[k].size()), shapes[k].data());
-            value[k].resize(size_t(secant_count(&in[k]))), gradient[k].resize(value[k].size());
-            in[k].data = value[k].data(), din[k].data = gradient[k].data();
+    /* Runs the reference's forward or backward. */
+    void run(secant_function secant_kernel::*pass, const cudnnRNNStruct &net, const cudnnRNNDataStruct &data) {
+        const int64_t T = data.T;
+        const int64_t B = data.B;
+        const int64_t H = net.H;
+        const int64_t I = int64_t(value[X].size()) / (T * B);
+        const std::vector<int64_t> shapes[TENSORS] = {{T, B, I},   {B, H}, {B, H},    {GATES * H, I}, {GATES * H, H},
+                                                      {GATES * H}, {B},    {T, B, H}, {B, H},         {B, H}};
+
+        secant_tensor tensors[TENSORS];
+        secant_tensor gradients[TENSORS];
+        for (int k = 0; k < TENSORS; k++) {
+            tensors[k] = sec_tensor(nullptr, SECANT_F64, int(shapes[k].size()), shapes[k].data());
+            gradients[k] = tensors[k];
+            value[k].resize(size_t(secant_count(&tensors[k])));
+            gradient[k].resize(value[k].size());
+            tensors[k].data = value[k].data();
+            gradients[k].data = gradient[k].data();
         }
-        in[6].data = const_cast<int32_t *>(data.lengths.data());
-        secant_call call = {sizeof call, in, in + 7,  din + 7, din, nullptr, nullptr, 7,
-                            3,           0,  nullptr, nullptr, 0,   nullptr, nullptr};
+        tensors[LENGTHS].data = const_cast<int32_t *>(data.lengths.data());
+
+        secant_call call = {};
+        call.size = sizeof call;
+        call.inputs = Y;
+        call.outputs = TENSORS - Y;
+        call.in = tensors;
+        call.din = gradients;
+        call.out = tensors + Y;
+        call.dout = gradients + Y;
+
+        const secant_kernel *op = sec_op_named("lstm_lengths", SECANT_F64);
         workspace.resize(op->workspace(&call));
         call.workspace = workspace.data();
-        (backward ? op->backward : op->forward)(&call);
+        (op->*pass)(&call);
     }
 };
 
-/* A call as it was when it was enqueued. */
-struct job {
+/* The arguments that all three calls have, as they were when the call was made. */
+struct rnn_call {
     cudnnRNNStruct net;
     cudnnRNNDataStruct data;
-    const int32_t *lengths;
-    double *reserve;
+    const int32_t *device_lengths = nullptr;
+    size_t weight_bytes = 0;
+    size_t work_bytes = 0;
+    void *work = nullptr;
+    size_t reserve_bytes = 0;
+    void *reserve = nullptr;
 
     secant_dtype dtype() const {
-        return net.item() == 8               ? SECANT_F64
-               : net.item() == 4             ? SECANT_F32
-               : net.type == CUDNN_DATA_HALF ? SECANT_F16
-                                             : SECANT_BF16;
-    }
-    size_t state() const { return size_t(data.B) * size_t(net.H); }
-    size_t inputs() const { return size_t(data.T) * size_t(data.B) * size_t(net.I); }
-    size_t weights() const { return net.weight_bytes() / net.item(); }
-    size_t reserve_bytes() const { return (1 + inputs() + weights()) * sizeof(double); }
-
-    std::vector<double> read(const void *from, size_t count, size_t first = 0) const {
-        std::vector<double> values(count);
-        sec_to_double(values.data(), static_cast<const char *>(from) + first * net.item(), dtype(), int64_t(count));
-        return values;
-    }
-    void write(void *to, const std::vector<double> &values, size_t first = 0) const {
-        sec_from_double(static_cast<char *>(to) + first * net.item(), dtype(), values.data(), int64_t(values.size()));
-    }
-
-    /* f(element of the layer's input k, element of the weight space) for all of a layer's weights and both biases. */
-    template <class F> void each_weight(int l, F f) const {
-        for (int id = 0; id < 8; id++) {
-            const size_t H = size_t(net.H), size = H * net.columns(l, id);
-            for (size_t i = 0; i < size; i++) f(3 + id / 4, id % 4 * size + i, net.matrix_at(l, id) / net.item() + i);
-            for (size_t i = 0; i < H; i++) f(5, id % 4 * H + i, net.bias_at(l, id) / net.item() + i);
+        switch (net.type) {
+        case CUDNN_DATA_DOUBLE: return SECANT_F64;
+        case CUDNN_DATA_FLOAT: return SECANT_F32;
+        case CUDNN_DATA_HALF: return SECANT_F16;
+        default: return SECANT_BF16;
         }
     }
 
-    std::vector<layer> forward(const void *hx, const void *cx, const void *space) const {
-        const std::vector<double> all = read(space, weights());
-        std::vector<layer> stack(size_t(net.layers));
-        for (int l = 0; l < net.layers; l++) {
-            std::vector<double> *v = stack[l].value;
-            v[0] = l ? stack[l - 1].value[7] : std::vector<double>(reserve + 1, reserve + 1 + inputs());
-            v[1] = read(hx, state(), l * state()), v[2] = read(cx, state(), l * state());
-            for (int k = 3; k < 6; k++)
-                v[k].assign(4 * size_t(net.H) * (k == 5 ? 1 : net.columns(l, k == 3 ? 0 : 4)), 0);
-            each_weight(l, [&](int k, size_t i, size_t at) { v[k][i] += all[at]; });
-            stack[l].run(net, data, false);
+    size_t state_elements() const {
+        return size_t(data.B) * size_t(net.H);
+    }
+
+    size_t x_elements() const {
+        return size_t(data.T) * size_t(data.B) * size_t(net.I);
+    }
+
+    size_t weight_elements() const {
+        return net.weight_bytes() / net.element_bytes();
+    }
+
+    size_t needed_reserve_bytes() const {
+        return (1 + x_elements() + weight_elements()) * sizeof(double);
+    }
+
+    double *saved_stage() const {
+        return static_cast<double *>(reserve);
+    }
+
+    double *saved_x() const {
+        return saved_stage() + 1;
+    }
+
+    double *saved_dweights() const {
+        return saved_x() + x_elements();
+    }
+
+    std::vector<double> read(const void *from, size_t count, size_t first = 0) const {
+        std::vector<double> values(count);
+        sec_to_double(values.data(), static_cast<const char *>(from) + first * net.element_bytes(), dtype(),
+                      int64_t(count));
+        return values;
+    }
+
+    void write(void *to, const std::vector<double> &values, size_t first = 0) const {
+        sec_from_double(static_cast<char *>(to) + first * net.element_bytes(), dtype(), values.data(),
+                        int64_t(values.size()));
+    }
+
+    std::vector<double> read_state(const void *from, int layer) const {
+        return read(from, state_elements(), layer * state_elements());
+    }
+
+    void write_state(void *to, int layer, const std::vector<double> &values) const {
+        write(to, values, layer * state_elements());
+    }
+
+    /* Calls visit(tensor, index in it, index in the weight space) for all of a layer's weights and both its biases. */
+    template <class F> void for_each_weight(int layer, F visit) const {
+        const size_t H = size_t(net.H);
+        for (int matrix = 0; matrix < MATRICES_PER_LAYER; matrix++) {
+            const int tensor = matrix < GATES ? WEIGHT_IH : WEIGHT_HH;
+            const size_t gate = size_t(matrix % GATES);
+            const size_t count = H * net.columns(layer, matrix);
+            const size_t first_weight = net.matrix_offset(layer, matrix) / net.element_bytes();
+            const size_t first_bias = net.bias_offset(layer, matrix) / net.element_bytes();
+
+            for (size_t i = 0; i < count; i++) visit(tensor, gate * count + i, first_weight + i);
+            for (size_t i = 0; i < H; i++) visit(BIAS, gate * H + i, first_bias + i);
+        }
+    }
+
+    /* Runs all the layers forward from the saved x. */
+    std::vector<reference_layer> run_forward(const void *hx, const void *cx, const void *weight_space) const {
+        const std::vector<double> weights = read(weight_space, weight_elements());
+        const size_t gate_rows = GATES * size_t(net.H);
+        std::vector<reference_layer> stack(size_t(net.layers));
+
+        for (int layer = 0; layer < net.layers; layer++) {
+            std::vector<double> *value = stack[layer].value;
+            value[X] = layer > 0 ? stack[layer - 1].value[Y] : std::vector<double>(saved_x(), saved_x() + x_elements());
+            value[H0] = read_state(hx, layer);
+            value[C0] = read_state(cx, layer);
+
+            value[WEIGHT_IH].assign(gate_rows * net.columns(layer, 0), 0);
+            value[WEIGHT_HH].assign(gate_rows * size_t(net.H), 0);
+            value[BIAS].assign(gate_rows, 0);
+            for_each_weight(layer,
+                            [&](int tensor, size_t i, size_t in_space) { value[tensor][i] += weights[in_space]; });
+
+            stack[layer].run(&secant_kernel::forward, net, data);
         }
         return stack;
     }
 
-    /* The workspace is scratch, and the device's copy of the lengths is read late. */
-    template <class F>
-    cudnnStatus_t submit(cudnnHandle_t handle, size_t space_bytes, size_t work_bytes, void *work, size_t given_bytes,
-                         std::initializer_list<const void *> pointers, int needed, int reached, F f) const {
-        if (handle->gpu != current || gpu_of(handle->stream) != current)
-            return broken("a cuDNN handle is used on another GPU");
-        if (space_bytes < net.weight_bytes() || work_bytes < WORK_BYTES || given_bytes < reserve_bytes() ||
-            owner(work, work_bytes) != current || owner(reserve, given_bytes) != current || owner(lengths) != current)
-            return broken("a space for cuDNN is too small, or not on its GPU");
-        for (const void *pointer : pointers)
-            if (owner(pointer) != current || uintptr_t(pointer) % 16)
+    /* Checks the rules that can be checked when the call is made. */
+    cudnnStatus_t check_arguments(cudnnHandle_t handle, std::initializer_list<const void *> tensors) const {
+        const int gpu = current_gpu;
+        if (handle->gpu != gpu || gpu_of(handle->stream) != gpu) return broken("a cuDNN handle is used on another GPU");
+
+        const bool spaces_suffice =
+            weight_bytes >= net.weight_bytes() && work_bytes >= WORK_BYTES && reserve_bytes >= needed_reserve_bytes();
+        const bool spaces_are_on_gpu =
+            owner(work, work_bytes) == gpu && owner(reserve, reserve_bytes) == gpu && owner(device_lengths) == gpu;
+        if (!spaces_suffice || !spaces_are_on_gpu) return broken("a space for cuDNN is too small, or not on its GPU");
+
+        for (const void *tensor : tensors)
+            if (owner(tensor) != gpu || uintptr_t(tensor) % TENSOR_ALIGNMENT != 0)
                 return broken("a tensor for cuDNN is not aligned on its GPU");
+
         if (data.type != net.type || std::count(data.lengths.begin(), data.lengths.end(), 0))
             return broken("the data has another type than the net, or an empty sequence");
-        const auto late = [=, self = *this] {
-            if ((needed && self.reserve[0] != needed) ||
-                !std::equal(self.data.lengths.begin(), self.data.lengths.end(), self.lengths))
-                return void(sticky = refuse(cudaErrorLaunchFailure,
-                                            "cuDNN's calls are out of order, or the lengths on the GPU differ"));
-            f(self);
-            self.reserve[0] = reached;
-            memset(work, 0xff, work_bytes);
+        return CUDNN_STATUS_SUCCESS;
+    }
+
+    /* Enqueues compute(), which needs the reserve space at one stage and takes it to another. As in cuDNN, the device's
+     * copy of the lengths is read late, and the work space is left as rubbish. */
+    template <class F>
+    cudnnStatus_t submit(cudnnHandle_t handle, std::initializer_list<const void *> tensors, stage needed, stage reached,
+                         F compute) const {
+        const cudnnStatus_t status = check_arguments(handle, tensors);
+        if (status != CUDNN_STATUS_SUCCESS) return status;
+
+        const auto on_gpu = [=, call = *this] {
+            const bool is_in_order = needed == NO_STAGE || *call.saved_stage() == needed;
+            if (!is_in_order || !std::equal(call.data.lengths.begin(), call.data.lengths.end(), call.device_lengths)) {
+                sticky_error =
+                    refuse(cudaErrorLaunchFailure, "cuDNN's calls are out of order, or the lengths on the GPU differ");
+                return;
+            }
+
+            compute();
+            *call.saved_stage() = reached;
+            memset(call.work, 0xff, call.work_bytes);
         };
-        return enqueue(handle->stream, 1U << current, late) ? CUDNN_STATUS_EXECUTION_FAILED : CUDNN_STATUS_SUCCESS;
+        return enqueue(handle->stream, 1U << current_gpu, on_gpu) ? CUDNN_STATUS_EXECUTION_FAILED
+                                                                  : CUDNN_STATUS_SUCCESS;
     }
 };
 
-bool agree(cudnnRNNDescriptor_t net, cudnnRNNDataDescriptor_t x, cudnnRNNDataDescriptor_t y,
-           cudnnTensorDescriptor_t h) {
-    return x->T == y->T && x->lengths == y->lengths && x->width == net->I && y->width == net->H &&
-           h->type == net->type && h->dims == std::vector<int>{net->layers, x->B, net->H};
+bool descriptors_agree(cudnnRNNDescriptor_t net, cudnnRNNDataDescriptor_t x, cudnnRNNDataDescriptor_t y,
+                       cudnnTensorDescriptor_t state) {
+    const bool sequences_agree = x->T == y->T && x->lengths == y->lengths && x->width == net->I && y->width == net->H;
+    return sequences_agree && state->type == net->type && state->dims == std::vector<int>{net->layers, x->B, net->H};
 }
 
 } // namespace
@@ -132,9 +229,9 @@ bool agree(cudnnRNNDescriptor_t net, cudnnRNNDataDescriptor_t x, cudnnRNNDataDes
 cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t, cudnnRNNDescriptor_t rnnDesc, cudnnForwardMode_t fwdMode,
                                         cudnnRNNDataDescriptor_t xDesc, size_t *workSpaceSize,
                                         size_t *reserveSpaceSize) {
+    const rnn_call call = {*rnnDesc, *xDesc};
     *workSpaceSize = WORK_BYTES;
-    *reserveSpaceSize =
-        fwdMode == CUDNN_FWD_MODE_TRAINING ? job{*rnnDesc, *xDesc, nullptr, nullptr}.reserve_bytes() : 0;
+    *reserveSpaceSize = fwdMode == CUDNN_FWD_MODE_TRAINING ? call.needed_reserve_bytes() : 0;
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -144,18 +241,22 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc
                               void *hy, cudnnTensorDescriptor_t cDesc, const void *cx, void *cy, size_t weightSpaceSize,
                               const void *weightSpace, size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize,
                               void *reserveSpace) {
-    if (fwdMode != CUDNN_FWD_MODE_TRAINING || !agree(rnnDesc, xDesc, yDesc, hDesc) ||
-        !agree(rnnDesc, xDesc, yDesc, cDesc))
+    if (fwdMode != CUDNN_FWD_MODE_TRAINING || !descriptors_agree(rnnDesc, xDesc, yDesc, hDesc) ||
+        !descriptors_agree(rnnDesc, xDesc, yDesc, cDesc))
         return broken("the descriptors of forward disagree");
-    return job{*rnnDesc, *xDesc, devSeqLengths, static_cast<double *>(reserveSpace)}.submit(
-        handle, weightSpaceSize, workSpaceSize, workSpace, reserveSpaceSize, {x, y, hx, hy, cx, cy, weightSpace}, 0,
-        AFTER_FORWARD, [=](const job &j) {
-            sec_to_double(j.reserve + 1, x, j.dtype(), int64_t(j.inputs()));
-            const std::vector<layer> stack = j.forward(hx, cx, weightSpace);
-            j.write(y, stack.back().value[7]);
-            for (size_t l = 0; l < stack.size(); l++)
-                j.write(hy, stack[l].value[8], l * j.state()), j.write(cy, stack[l].value[9], l * j.state());
-        });
+
+    const rnn_call call = {*rnnDesc,      *xDesc,    devSeqLengths,    weightSpaceSize,
+                           workSpaceSize, workSpace, reserveSpaceSize, reserveSpace};
+    return call.submit(handle, {x, y, hx, hy, cx, cy, weightSpace}, NO_STAGE, AFTER_FORWARD, [=] {
+        sec_to_double(call.saved_x(), x, call.dtype(), int64_t(call.x_elements()));
+        const std::vector<reference_layer> stack = call.run_forward(hx, cx, weightSpace);
+
+        call.write(y, stack.back().value[Y]);
+        for (int layer = 0; layer < call.net.layers; layer++) {
+            call.write_state(hy, layer, stack[layer].value[HN]);
+            call.write_state(cy, layer, stack[layer].value[CN]);
+        }
+    });
 }
 
 cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc, const int32_t devSeqLengths[],
@@ -165,24 +266,34 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
                                       const void *cx, const void *dcy, void *dcx, size_t weightSpaceSize,
                                       const void *weightSpace, size_t workSpaceSize, void *workSpace,
                                       size_t reserveSpaceSize, void *reserveSpace) {
-    if (!agree(rnnDesc, xDesc, yDesc, hDesc) || !agree(rnnDesc, xDesc, yDesc, cDesc))
+    if (!descriptors_agree(rnnDesc, xDesc, yDesc, hDesc) || !descriptors_agree(rnnDesc, xDesc, yDesc, cDesc))
         return broken("the descriptors of backward disagree");
-    return job{*rnnDesc, *xDesc, devSeqLengths, static_cast<double *>(reserveSpace)}.submit(
-        handle, weightSpaceSize, workSpaceSize, workSpace, reserveSpaceSize,
-        {y, dy, dx, hx, dhy, dhx, cx, dcy, dcx, weightSpace}, AFTER_FORWARD, AFTER_DATA, [=](const job &j) {
-            std::vector<layer> stack = j.forward(hx, cx, weightSpace);
-            double *kept = j.reserve + 1 + j.inputs();
-            std::fill(kept, kept + j.weights(), 0);
-            for (int l = j.net.layers - 1; l >= 0; l--) {
-                std::vector<double> *g = stack[l].gradient;
-                g[7] = l + 1 < j.net.layers ? stack[l + 1].gradient[0] : j.read(dy, g[7].size());
-                g[8] = j.read(dhy, j.state(), l * j.state()), g[9] = j.read(dcy, j.state(), l * j.state());
-                stack[l].run(j.net, j.data, true);
-                j.write(dhx, g[1], l * j.state()), j.write(dcx, g[2], l * j.state());
-                j.each_weight(l, [&](int k, size_t i, size_t at) { kept[at] = g[k][i]; });
-            }
-            j.write(dx, stack[0].gradient[0]);
-        });
+
+    const rnn_call call = {*rnnDesc,      *xDesc,    devSeqLengths,    weightSpaceSize,
+                           workSpaceSize, workSpace, reserveSpaceSize, reserveSpace};
+    const auto compute = [=] {
+        std::vector<reference_layer> stack = call.run_forward(hx, cx, weightSpace);
+        double *dweights = call.saved_dweights();
+        std::fill(dweights, dweights + call.weight_elements(), 0);
+
+        for (int layer = call.net.layers - 1; layer >= 0; layer--) {
+            std::vector<double> *gradient = stack[layer].gradient;
+            const bool is_top = layer == call.net.layers - 1;
+            gradient[Y] = is_top ? call.read(dy, gradient[Y].size()) : stack[layer + 1].gradient[X];
+            gradient[HN] = call.read_state(dhy, layer);
+            gradient[CN] = call.read_state(dcy, layer);
+
+            stack[layer].run(&secant_kernel::backward, call.net, call.data);
+
+            call.write_state(dhx, layer, gradient[H0]);
+            call.write_state(dcx, layer, gradient[C0]);
+            call.for_each_weight(
+                layer, [&](int tensor, size_t i, size_t in_space) { dweights[in_space] = gradient[tensor][i]; });
+        }
+        call.write(dx, stack[0].gradient[X]);
+    };
+    return call.submit(handle, {y, dy, dx, hx, dhy, dhx, cx, dcy, dcx, weightSpace}, AFTER_FORWARD, AFTER_BACKWARD_DATA,
+                       compute);
 }
 
 cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc, cudnnWgradMode_t addGrad,
@@ -192,14 +303,15 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
                                          size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize,
                                          void *reserveSpace) {
     if (addGrad != CUDNN_WGRAD_MODE_ADD) return CUDNN_STATUS_NOT_SUPPORTED;
-    if (!agree(rnnDesc, xDesc, yDesc, hDesc)) return broken("the descriptors of backward disagree");
-    return job{*rnnDesc, *xDesc, devSeqLengths, static_cast<double *>(reserveSpace)}.submit(
-        handle, weightSpaceSize, workSpaceSize, workSpace, reserveSpaceSize, {x, hx, y, dweightSpace}, AFTER_DATA, 0,
-        [=](const job &j) {
-            std::vector<double> sum = j.read(dweightSpace, j.weights());
-            for (size_t i = 0; i < sum.size(); i++) sum[i] += j.reserve[1 + j.inputs() + i];
-            j.write(dweightSpace, sum);
-        });
+    if (!descriptors_agree(rnnDesc, xDesc, yDesc, hDesc)) return broken("the descriptors of backward disagree");
+
+    const rnn_call call = {*rnnDesc,      *xDesc,    devSeqLengths,    weightSpaceSize,
+                           workSpaceSize, workSpace, reserveSpaceSize, reserveSpace};
+    return call.submit(handle, {x, hx, y, dweightSpace}, AFTER_BACKWARD_DATA, NO_STAGE, [=] {
+        std::vector<double> sum = call.read(dweightSpace, call.weight_elements());
+        for (size_t i = 0; i < sum.size(); i++) sum[i] += call.saved_dweights()[i];
+        call.write(dweightSpace, sum);
+    });
 }
 
 #endif

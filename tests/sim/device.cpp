@@ -1,5 +1,6 @@
-/* The simulated GPUs and their errors. SECANT_SIM_GPUS says how many there are. */
-#include "sim.h"
+/* The simulated GPUs and their errors. SECANT_SIM_GPUS says how many there are, and SECANT_SIM_MEMORY how many MiB
+ * each one has. */
+#include "device.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -7,66 +8,98 @@
 
 namespace sim {
 
-int current;
-cudaError_t sticky;
-static cudaError_t last;
+int current_gpu;
+cudaError_t sticky_error;
+static cudaError_t last_error;
 
-long setting(const char *name, long usual) {
+long setting(const char *name, long fallback) {
     const char *text = getenv(name);
-    return text ? strtol(text, nullptr, 10) : usual;
+    return text ? strtol(text, nullptr, 10) : fallback;
 }
 
-uint64_t random(uint64_t below) {
+/* A linear congruential generator, of which only the upper half is used. */
+uint64_t random_below(uint64_t limit) {
     static uint64_t state = uint64_t(setting("SECANT_SIM_SEED", 1));
     state = state * 6364136223846793005U + 1442695040888963407U;
-    return (state >> 32) * below >> 32;
+    return (state >> 32) * limit >> 32;
 }
 
-cudaError_t refuse(cudaError_t error, const char *why) {
-    fprintf(stderr, "simulator: %s\n", why);
-    return last = error;
+size_t gpu_memory_bytes() {
+    return size_t(setting("SECANT_SIM_MEMORY", 16384)) << 20;
+}
+
+cudaError_t refuse(cudaError_t error, const char *rule) {
+    fprintf(stderr, "simulator: %s\n", rule);
+    last_error = error;
+    return error;
 }
 
 void *sim_dlopen(const char *name, int flags) noexcept {
     const char *hidden = getenv("SECANT_SIM_HIDE");
-    Dl_info self;
-    dladdr(&last, &self);
-    return dlopen(hidden && strstr(name, hidden) ? "/no/such/library" : self.dli_fname, flags);
+    if (hidden && strstr(name, hidden)) return dlopen("/no/such/library", flags);
+
+    Dl_info this_library;
+    dladdr(&last_error, &this_library);
+    return dlopen(this_library.dli_fname, flags);
 }
 
 } // namespace sim
 
 using namespace sim;
 
-static int gpus() { return int(setting("SECANT_SIM_GPUS", 3)); }
-
-cudaError_t cudaDriverGetVersion(int *version) { return *version = CUDART_VERSION, cudaSuccess; }
-cudaError_t cudaGetDeviceCount(int *count) { return (*count = gpus()) ? cudaSuccess : cudaErrorNoDevice; }
-cudaError_t cudaGetLastError() { return sticky ? sticky : std::exchange(last, cudaSuccess); }
-
-cudaError_t cudaSetDevice(int gpu) {
-    static const int count = gpus();
-    if (gpu < 0 || gpu >= count) return refuse(cudaErrorInvalidDevice, "there is no such GPU");
-    return current = gpu, cudaSuccess;
+static int gpu_count() {
+    return int(setting("SECANT_SIM_GPUS", 3));
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp *about, int) {
-    size_t left;
-    *about = {};
-    snprintf(about->name, sizeof about->name, "a simulated GPU");
-    about->major = 8;
-    return cudaMemGetInfo(&left, &about->totalGlobalMem);
+cudaError_t cudaDriverGetVersion(int *version) {
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    *count = gpu_count();
+    return *count ? cudaSuccess : cudaErrorNoDevice;
+}
+
+cudaError_t cudaGetLastError() {
+    if (sticky_error) return sticky_error;
+
+    const cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+cudaError_t cudaSetDevice(int gpu) {
+    static const int count = gpu_count();
+    if (gpu < 0 || gpu >= count) return refuse(cudaErrorInvalidDevice, "there is no such GPU");
+
+    current_gpu = gpu;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
+    *properties = {};
+    snprintf(properties->name, sizeof properties->name, "a simulated GPU");
+    properties->major = 8;
+    properties->totalGlobalMem = gpu_memory_bytes();
+    return sticky_error;
 }
 
 /* Peer access speeds copies up, but kernels stay confined to their own GPU, which is stricter than hardware. */
-cudaError_t cudaDeviceCanAccessPeer(int *can, int gpu, int peer) { return *can = gpu != peer, cudaSuccess; }
+cudaError_t cudaDeviceCanAccessPeer(int *is_possible, int gpu, int peer) {
+    *is_possible = gpu != peer;
+    return cudaSuccess;
+}
+
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned) {
-    return peer == current ? cudaErrorInvalidDevice : cudaSuccess;
+    return peer == current_gpu ? cudaErrorInvalidDevice : cudaSuccess;
 }
 
 const char *cudaGetErrorString(cudaError_t error) {
-    return error == cudaErrorIllegalAddress         ? "an illegal memory access was encountered"
-           : error == cudaErrorNoDevice             ? "no CUDA-capable device is detected"
-           : error == cudaErrorInvalidConfiguration ? "invalid configuration argument"
-                                                    : "a rule of CUDA was broken";
+    switch (error) {
+    case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
+    case cudaErrorNoDevice: return "no CUDA-capable device is detected";
+    case cudaErrorInvalidConfiguration: return "invalid configuration argument";
+    default: return "a rule of CUDA was broken";
+    }
 }

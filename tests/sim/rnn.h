@@ -1,10 +1,22 @@
-/* The descriptors of the stand-in for cuDNN. */
+/* The handle and the descriptors of the stand-in for cuDNN. */
 #ifndef SEC_SIM_RNN_H
 #define SEC_SIM_RNN_H
 
-#include "sim.h"
+#include "device.h"
 
+#include <algorithm>
 #include <cudnn.h>
+
+namespace sim {
+
+/* cuDNN numbers the matrices of a layer: the four gates of weight_ih, and then those of weight_hh. Each has a bias. */
+enum { GATES = 4, MATRICES_PER_LAYER = 2 * GATES };
+
+inline cudnnStatus_t broken(const char *rule) {
+    return refuse_in_library(CUDNN_STATUS_BAD_PARAM, rule);
+}
+
+} // namespace sim
 
 struct cudnnContext {
     int gpu;
@@ -16,28 +28,54 @@ struct cudnnTensorStruct {
     std::vector<int> dims;
 };
 
-struct cudnnRNNStruct {
-    cudnnDataType_t type;
-    int I, H, layers;
-
-    size_t item() const { return type == CUDNN_DATA_DOUBLE ? 8 : type == CUDNN_DATA_FLOAT ? 4 : 2; }
-    size_t columns(int layer, int id) const { return size_t(layer == 0 && id < 4 ? I : H); }
-
-    /* The layout is one that no caller could guess: blocks in a shuffled order, with gaps. */
-    size_t block_bytes() const { return (size_t(H) * size_t(1 + (I > H ? I : H)) + 8) * item(); }
-    size_t bias_at(int layer, int id) const { return size_t(layer * 8 + (id * 5 + 3) % 8) * block_bytes(); }
-    size_t matrix_at(int layer, int id) const { return bias_at(layer, id) + size_t(H + 8) * item(); }
-    size_t weight_bytes() const { return size_t(layers) * 8 * block_bytes(); }
+struct cudnnDropoutStruct {
+    bool is_set;
 };
 
+/* The layout of the weights is one that no caller could guess: a block for each bias and its matrix, in a shuffled
+ * order, with gaps. */
+struct cudnnRNNStruct {
+    static constexpr size_t GAP_ELEMENTS = 8;
+
+    cudnnDataType_t type;
+    int I;
+    int H;
+    int layers;
+
+    size_t element_bytes() const {
+        if (type == CUDNN_DATA_DOUBLE) return 8;
+        return type == CUDNN_DATA_FLOAT ? 4 : 2;
+    }
+
+    size_t columns(int layer, int matrix) const {
+        return size_t(layer == 0 && matrix < sim::GATES ? I : H);
+    }
+
+    size_t block_bytes() const {
+        return (size_t(H) * size_t(1 + std::max(I, H)) + GAP_ELEMENTS) * element_bytes();
+    }
+
+    size_t bias_offset(int layer, int matrix) const {
+        const int shuffled = (matrix * 5 + 3) % sim::MATRICES_PER_LAYER;
+        return size_t(layer * sim::MATRICES_PER_LAYER + shuffled) * block_bytes();
+    }
+
+    size_t matrix_offset(int layer, int matrix) const {
+        return bias_offset(layer, matrix) + (size_t(H) + GAP_ELEMENTS) * element_bytes();
+    }
+
+    size_t weight_bytes() const {
+        return size_t(layers) * sim::MATRICES_PER_LAYER * block_bytes();
+    }
+};
+
+/* Sequences [T,B,width]. */
 struct cudnnRNNDataStruct {
     cudnnDataType_t type;
-    int T, B, width;
+    int T;
+    int B;
+    int width;
     std::vector<int32_t> lengths;
 };
-
-namespace sim {
-cudnnStatus_t broken(const char *rule);
-}
 
 #endif
