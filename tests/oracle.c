@@ -39,7 +39,7 @@ static int open_trainer(const char *path, int64_t unroll, int dni) {
 static int add_window_gradient(double *sum) {
     SEC_TRY(sec_trainer_step(&trainer));
 
-    sec_optimizer *optimizer = &trainer.replica->optimizer[trainer.model.at[SEC_LAYER][0]];
+    sec_optimizer *optimizer = &trainer.replica->optimizer[trainer.model.group_of[SEC_LAYER][0]];
     double gradient[MOST_WEIGHTS];
     SEC_TRY(sec_graph_get(&optimizer->graph, gradient, optimizer->weights.grad, optimizer->size));
 
@@ -50,8 +50,8 @@ static int add_window_gradient(double *sum) {
 /* Gives the gradient of the latest window's summed loss with respect to the state that it started from. */
 static int get_state_gradient(double *gradient) {
     sec_graph *graph = &trainer.replica->net.stage->graph;
-    SEC_TRY(sec_graph_get(graph, gradient, trainer.replica->net.stage->first[0].grad, HIDDEN));
-    SEC_TRY(sec_graph_get(graph, gradient + HIDDEN, trainer.replica->net.stage->first[1].grad, HIDDEN));
+    SEC_TRY(sec_graph_get(graph, gradient, trainer.replica->net.stage->initial_state[0].grad, HIDDEN));
+    SEC_TRY(sec_graph_get(graph, gradient + HIDDEN, trainer.replica->net.stage->initial_state[1].grad, HIDDEN));
 
     for (int i = 0; i < STATE_SIZE; i++) gradient[i] /= trainer.gain;
     return 0;
@@ -59,7 +59,7 @@ static int get_state_gradient(double *gradient) {
 
 /* Makes the DNI module predict `gradient`. The weights of its last layer are zero, so it predicts that layer's bias. */
 static int set_prediction(const double *gradient) {
-    const int group = trainer.model.at[SEC_TIME_MODULE][0];
+    const int group = trainer.model.group_of[SEC_TIME_DNI][0];
     const sec_port bias = sec_param_port(&trainer.model, trainer.replica->net.plan.weights, group, DNI_LAST_BIAS);
     return sec_graph_put(&trainer.replica->optimizer[group].graph, bias.value, gradient, STATE_SIZE);
 }

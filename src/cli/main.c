@@ -58,8 +58,8 @@ static int finish(void) {
 }
 
 static void finish_early(const char *message) {
-    if (sec_call_at_risk)
-        sec_add_crash(&call.report, sec_call_at_risk, message, call.command);
+    if (sec_running_plugin_call)
+        sec_add_crash(&call.report, sec_running_plugin_call, message, call.command);
     else
         call.report.error = message;
     _exit(finish());

@@ -35,7 +35,7 @@ static int vet_training(const sec_invocation *call, bool compares) {
     sec_training_take(call, training);
     if (compares) SEC_TRY(sec_compare_check_flags(training));
     if (training->resume) return 0;
-    sec_config_settle(&training->config, training->given);
+    sec_config_apply_defaults(&training->config, training->given);
     return sec_config_check(&training->config);
 }
 

@@ -32,11 +32,11 @@ static void on_fault(int number) {
     static char message[PATH_MAX + 128];
     static bool is_second;
     if (is_second) give_up(number);
-    if (!sec_file_at_risk && !sec_call_at_risk) return signal(number, SIG_DFL), (void)raise(number);
+    if (!sec_file_at_risk && !sec_running_plugin_call) return signal(number, SIG_DFL), (void)raise(number);
     is_second = true;
     signal(SIGALRM, give_up);
     alarm(LAST_WORDS_SECONDS);
-    if (sec_call_at_risk)
+    if (sec_running_plugin_call)
         SEC_PRINT(message, "it crashed with signal %d (%s)", number, strsignal(number));
     else
         SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
@@ -45,7 +45,7 @@ static void on_fault(int number) {
 }
 
 static void on_exit_call(void) {
-    if (sec_call_at_risk) finish_with("it ended the process");
+    if (sec_running_plugin_call) finish_with("it ended the process");
 }
 
 static void on_tick(int number) {

@@ -79,10 +79,9 @@ struct sec_device {
     bool is_simulated; /* the GPU is the simulator of the tests, so its timings mean nothing */
     void *context;     /* the back end's own state */
 
-    sec_stream *stream;          /* for computing */
-    sec_stream *transfer;        /* for copies and sums that go on beside the computing */
-    sec_event *event;            /* for sec_device_order */
-    struct sec_overlay *overlay; /* a trainer's, or NULL */
+    sec_stream *stream;   /* for computing */
+    sec_stream *transfer; /* for copies and sums that go on beside the computing */
+    sec_event *event;     /* for sec_device_order */
 };
 
 /* A built-in kernel can return a status of core/status.h, for which it has left a message. To tell it from the codes of

@@ -79,12 +79,12 @@ static int move_param(const transfer *x, sec_trainer *t, int b, int array, const
     if (array) SEC_PRINT(name, "optimizer/%s/%s", o->moment_name[array - 1], strchr(param->name, '/') + 1);
     if (!(tensor.data = malloc(bytes))) return SEC_FAIL("out of memory");
     int status = x->writer ? sec_device_fetch(o->graph.memory.device, tensor.data,
-                                              sec_graph_at(&o->graph, o->array[array], param->offset), bytes)
+                                              sec_graph_at(&o->graph, array ? o->stored_moment[array - 1] : o->stored_weights, param->offset), bytes)
                            : 0;
     if (!status) status = move_host(x, name, tensor);
     for (int r = 0; !status && !x->writer && r < t->replicas; r++) {
         o = &t->replica[r].optimizer[b];
-        status = sec_device_fetch(o->graph.memory.device, sec_graph_at(&o->graph, o->array[array], param->offset),
+        status = sec_device_fetch(o->graph.memory.device, sec_graph_at(&o->graph, array ? o->stored_moment[array - 1] : o->stored_weights, param->offset),
                                   tensor.data, bytes);
     }
     free(tensor.data);
@@ -100,7 +100,7 @@ static int move_lanes(const transfer *x, sec_trainer *t, int s, size_t field, in
     char name[64];
     double *values = SEC_NEW(&pool, double, secant_count(&tensor));
     tensor.data = sec_pool_alloc(&pool, 1, sec_tensor_bytes(&tensor));
-    SEC_PRINT(name, "state/%s/%s", t->model.block[t->model.at[SEC_LAYER][s]].name, part);
+    SEC_PRINT(name, "state/%s/%s", t->model.group[t->model.group_of[SEC_LAYER][s]].name, part);
     for (int r = 0; r < t->replicas; r++) data[r] = *(void **)((char *)&t->replica[r].net.stage[s] + field);
     int status = !values || !tensor.data ? SEC_FAILED
                  : x->writer             ? sec_lanes_fetch(t, s, data, SEC_MAX(steps, 1), values)
@@ -115,14 +115,14 @@ static int move_lanes(const transfer *x, sec_trainer *t, int s, size_t field, in
 
 /* What a pipeline's modules have yet to learn from. A run that changes its schedule or its window lets that go. */
 static int move_pending(const transfer *x, sec_trainer *t, int s) {
-    sec_inlet *labels = &t->replica->module[t->model.at[SEC_LAYER_MODULE][s - 1]].label_now;
+    sec_upload *labels = &t->replica->module[t->model.group_of[SEC_LAYER_DNI][s - 1]].predict_labels;
     char name[64];
     if (!x->writer && (!sec_config_is_pipelined(&x->checkpoint->config) ||
                        x->checkpoint->config.data.unroll != t->config.data.unroll))
         return 0;
     SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, x.value), t->config.data.unroll, "input"));
     SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, x.grad), t->config.data.unroll, "input_gradient"));
-    SEC_PRINT(name, "state/%s/labels", t->model.block[t->model.at[SEC_LAYER][s]].name);
+    SEC_PRINT(name, "state/%s/labels", t->model.group[t->model.group_of[SEC_LAYER][s]].name);
     SEC_TRY(move_host(x, name, sec_tensor(labels->values, SECANT_F64, 1, &labels->count)));
     for (int64_t n = 0; n < labels->count; n++)
         labels->values[n] = fmin(fmax(labels->values[n], 0), (double)t->model.form.classes - 1);
@@ -134,19 +134,19 @@ static const char *vocabulary_name(const sec_config *config) {
 }
 
 static int move_all(const transfer *x, sec_trainer *t) {
-    for (int b = 0; b < t->model.blocks; b++)
-        for (int k = 0; k < t->model.block[b].params * t->replica->optimizer[b].arrays; k++)
-            SEC_TRY(move_param(x, t, b, k / t->model.block[b].params,
-                               &t->model.block[b].param[k % t->model.block[b].params]));
+    for (int b = 0; b < t->model.groups; b++)
+        for (int k = 0; k < t->model.group[b].params * (1 + t->replica->optimizer[b].moments); k++)
+            SEC_TRY(move_param(x, t, b, k / t->model.group[b].params,
+                               &t->model.group[b].param[k % t->model.group[b].params]));
     for (int s = 0; s < t->model.layers; s++) {
-        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, first[0].value), 0, "h"));
-        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, first[1].value), 0, "c"));
+        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, initial_state[0].value), 0, "h"));
+        if (!t->model.form.is_flat) SEC_TRY(move_lanes(x, t, s, offsetof(sec_stage, initial_state[1].value), 0, "c"));
         if (s && t->is_pipelined) SEC_TRY(move_pending(x, t, s));
     }
     if (t->data.vocabulary)
         SEC_TRY(move_host(x, vocabulary_name(&t->config),
                           sec_tensor(t->data.vocabulary, SEC_U8, 1, &t->data.vocabulary_size)));
-    SEC_TRY(move_host(x, "optimizer/updates", sec_tensor(t->updates, SEC_I64, 1, &(int64_t){t->model.blocks})));
+    SEC_TRY(move_host(x, "optimizer/updates", sec_tensor(t->updates, SEC_I64, 1, &(int64_t){t->model.groups})));
     SEC_TRY(move_host(x, "state/data", sec_tensor(t->data.state, SEC_I64, 1, &t->data.states)));
     return move_host(x, "history/loss", sec_tensor(t->history, SECANT_F64, 1, &t->step));
 }
@@ -177,7 +177,7 @@ int sec_checkpoint_save(sec_trainer *t, const char *path) {
 }
 
 size_t sec_checkpoint_size(const sec_trainer *t) {
-    return sec_graph_bytes(&t->replica->optimizer->graph, t->model.size * t->replica->optimizer->arrays);
+    return sec_graph_bytes(&t->replica->optimizer->graph, t->model.size * (1 + t->replica->optimizer->moments));
 }
 
 static int note(sec_checkpoint *c, const char *name, const char **value) {
@@ -243,7 +243,7 @@ int sec_checkpoint_verify(sec_checkpoint *c) {
 
 int sec_checkpoint_weights(sec_checkpoint *c, double **weights) {
     int status = (*weights = SEC_NEW(&c->file.pool, double, c->model.size)) ? 0 : SEC_FAILED;
-    for (const sec_block *block = c->model.block; block < c->model.block + c->model.blocks; block++)
+    for (const sec_param_group *block = c->model.group; block < c->model.group + c->model.groups; block++)
         for (const sec_param *param = block->param; !status && param < block->param + block->params; param++) {
             secant_tensor tensor = param->tensor;
             tensor.data = malloc(sec_tensor_bytes(&tensor));

@@ -26,7 +26,7 @@ static int open_probe(sec_trainer *t) {
     if (!p) return SEC_FAILED;
     p->windows = t->model.form.is_flat ? 1 : 1 + (HORIZON + d->unroll - 1) / d->unroll;
     p->state_size = t->model.form.is_flat ? 0 : (int64_t)2 * t->model.layers * d->batch * t->model.hidden;
-    for (int l = 0; l < t->model.layers; l++) p->size += t->model.block[t->model.at[SEC_LAYER][l]].size;
+    for (int l = 0; l < t->model.layers; l++) p->size += t->model.group[t->model.group_of[SEC_LAYER][l]].size;
     p->ahead = SEC_NEW(&p->pool, sec_window, p->windows);
     p->states = SEC_NEW(&p->pool, double, p->windows * p->state_size);
     p->carried = SEC_NEW(&p->pool, double, p->state_size);
@@ -47,10 +47,10 @@ void sec_probe_close(sec_trainer *t) {
 
 /* Sets the state before a window or the gradient after it; or gets the state after it or the gradient before. */
 static int move_state(probe *p, double *values, bool is_gradient, bool inward) {
-    const int64_t count = p->net.lanes * p->net.model->hidden;
+    const int64_t count = p->net.batch * p->net.model->hidden;
     for (int64_t k = 0; k * count < p->state_size; k++) {
         sec_stage *stage = &p->net.stage[k / 2];
-        const sec_port port = (inward == is_gradient ? stage->last : stage->first)[k % 2];
+        const sec_port port = (inward == is_gradient ? stage->final_state : stage->initial_state)[k % 2];
         void *data = is_gradient ? port.grad : port.value;
         SEC_TRY(inward ? sec_graph_put(&stage->graph, data, values + k * count, count)
                        : sec_graph_get(&stage->graph, values + k * count, data, count));
@@ -70,13 +70,13 @@ static int backward(const sec_trainer *t, probe *p, int64_t w) {
     SEC_TRY(move_state(p, p->carried, true, true));
     SEC_TRY(sec_net_run(&p->net, true));
     SEC_TRY(move_state(p, p->carried, true, false));
-    for (int64_t i = 0; i < p->state_size; i++) p->carried[i] *= !p->ahead[w].fresh[i / t->model.hidden % p->net.lanes];
+    for (int64_t i = 0; i < p->state_size; i++) p->carried[i] *= !p->ahead[w].fresh[i / t->model.hidden % p->net.batch];
     return 0;
 }
 
 static int take_gradient(sec_trainer *t, double *values) {
     for (int l = 0; l < t->model.layers; l++) {
-        sec_optimizer *o = &t->replica->optimizer[t->model.at[SEC_LAYER][l]];
+        sec_optimizer *o = &t->replica->optimizer[t->model.group_of[SEC_LAYER][l]];
         SEC_TRY(sec_graph_get(&o->graph, values, o->weights.grad, o->size));
         values += o->size;
     }
@@ -91,8 +91,8 @@ int sec_probe_look_ahead(sec_trainer *t) {
     probe *p = t->probe;
     sec_dataset data = t->data;
     data.state = memcpy(p->data_state, t->data.state, (size_t)data.states * sizeof *data.state);
-    for (int64_t k = 0, count = p->net.lanes * t->model.hidden; k * count < p->state_size; k++) {
-        for (int r = 0; r < t->replicas; r++) states[r] = t->replica[r].net.stage[k / 2].first[k % 2].value;
+    for (int64_t k = 0, count = p->net.batch * t->model.hidden; k * count < p->state_size; k++) {
+        for (int r = 0; r < t->replicas; r++) states[r] = t->replica[r].net.stage[k / 2].initial_state[k % 2].value;
         SEC_TRY(sec_lanes_fetch(t, (int)k / 2, states, 1, p->states + k * count));
     }
     for (int64_t w = 1; w < p->windows; w++) {
@@ -126,11 +126,11 @@ int sec_probe_compare(sec_trainer *t) {
     SEC_TRY(sec_trainer_settle(t));
     SEC_TRY(take_gradient(t, p->gradient[USED]));
     for (int64_t l = 0, first = 0; l < t->model.layers; l++) {
-        const sec_optimizer *o = &t->replica->optimizer[t->model.at[SEC_LAYER][l]];
+        const sec_optimizer *o = &t->replica->optimizer[t->model.group_of[SEC_LAYER][l]];
         double *x = p->gradient[USED] + first, squares = 0;
         for (int64_t i = 0; i < o->size; i++) squares += x[i] * x[i], has_signal |= p->gradient[FULL][first + i] != 0;
         const double factor =
-            squares && sec_trainer_runs(t, (int)l, t->step - 1) ? sec_outlet_sum(&o->norm) / sqrt(squares) : 0;
+            squares && sec_trainer_runs(t, (int)l, t->step - 1) ? sec_readback_sum(&o->norm) / sqrt(squares) : 0;
         for (int64_t i = 0; i < o->size; i++) x[i] *= factor;
         first += o->size;
     }

@@ -1,32 +1,11 @@
+include src/train/lower.mk
+
 app_sources += \
 	src/train/checkpoint.c \
 	src/train/checkpoint.h \
 	src/train/compare_step.c \
 	src/train/compare_step.h \
 	src/train/dni_fidelity.c \
-	src/train/graph/graph.c \
-	src/train/graph/graph.h \
-	src/train/graph/transfer.c \
-	src/train/instrument/audit.c \
-	src/train/instrument/audit.h \
-	src/train/instrument/call_record.c \
-	src/train/instrument/call_record.h \
-	src/train/instrument/plugin_kernels.c \
-	src/train/instrument/plugin_kernels.h \
-	src/train/model/config.c \
-	src/train/model/config.h \
-	src/train/model/dni.c \
-	src/train/model/dni.h \
-	src/train/model/model.c \
-	src/train/model/model.h \
-	src/train/model/model_kernel.c \
-	src/train/model/model_kernel.h \
-	src/train/model/net.c \
-	src/train/model/net.h \
-	src/train/model/optimizer.c \
-	src/train/model/optimizer.h \
-	src/train/sample.c \
-	src/train/sample.h \
 	src/train/state/allreduce.c \
 	src/train/state/nan_trace.c \
 	src/train/state/ranks.c \

@@ -1,82 +1,128 @@
+/* Generating text from a checkpoint, one byte at a time, with a net for windows of one step and one row. */
 #include "train/sample.h"
 
 #include "core/random.h"
+#include "train/model/net_run.h"
 
 #include <math.h>
 
+enum { MAX_SYMBOLS = 256, NO_SYMBOL = -1 };
+
+/* Keeps a uniform draw of 0 from making the Gumbel noise infinite. */
+static const double SMALLEST_UNIFORM = 1e-300;
+
 typedef struct {
-    const sec_checkpoint *checkpoint;
+    sec_checkpoint *checkpoint;
+    sec_graph storage; /* has no nodes, and owns the weights on the device */
     sec_net net;
-    double logits[256];
+    double logits[MAX_SYMBOLS]; /* of the symbol that comes next */
     sec_pool pool;
-} sampler;
+} text_sampler;
 
-static int32_t symbol_of(const sampler *s, char byte) {
-    const uint8_t *at = memchr(s->checkpoint->vocabulary, byte, (size_t)s->checkpoint->model.form.symbols);
-    return at ? (int32_t)(at - s->checkpoint->vocabulary) : -1;
+static int open_net(text_sampler *sampler, sec_device *device) {
+    const sec_model *model = &sampler->checkpoint->model;
+    sampler->storage = sec_graph_empty(device, model->dtype, NULL);
+
+    double *host_weights;
+    void *weights;
+    SEC_TRY(sec_checkpoint_weights(sampler->checkpoint, &host_weights));
+    SEC_TRY(sec_graph_alloc(&sampler->storage, model->size, &weights));
+    SEC_TRY(sec_graph_put(&sampler->storage, weights, host_weights, model->size));
+
+    sec_net_plan plan = {.steps = 1, .shard = {.first = 0, .count = 1, .total = 1}};
+    for (int stage = 0; stage < model->layers; stage++) plan.device[stage] = device;
+    for (int group = 0; group < model->groups; group++)
+        plan.weights[group].value = sec_graph_at(&sampler->storage, weights, model->group[group].start);
+    return sec_net_open(&sampler->net, model, &plan);
 }
 
-static int advance(sampler *s, int32_t symbol) {
-    const sec_window window = {1, 1, &(double){symbol}, &(double){0}, &(double){0}, .fresh = &(bool){false}};
-    sec_stage *top = sec_net_top(&s->net);
-    SEC_TRY(sec_net_feed(&s->net, &window, 0));
-    SEC_TRY(sec_net_run(&s->net, false));
-    SEC_TRY(sec_net_carry(&s->net));
-    return sec_graph_get(&top->graph, s->logits, top->logits.value, s->net.model->form.classes);
+/* Returns the symbol for a byte, or NO_SYMBOL if the training text did not have it. */
+static int32_t symbol_of(const sec_checkpoint *checkpoint, char byte) {
+    const uint8_t *entry = memchr(checkpoint->vocabulary, byte, (size_t)checkpoint->model.form.symbols);
+    return entry ? (int32_t)(entry - checkpoint->vocabulary) : NO_SYMBOL;
 }
 
-/* The largest of logit + temperature * Gumbel noise is a draw from softmax(logit / temperature). */
-static int draw(const sampler *s, double temperature, sec_random *random, int32_t *symbol) {
-    double best = -INFINITY;
-    for (int32_t v = 0; v < s->net.model->form.classes; v++) {
-        const double score = s->logits[v] - temperature * log(-log(fmax(sec_uniform(random), 1e-300)));
-        if (!isfinite(s->logits[v]))
-            return SEC_STATUS(SEC_FOUND, "the model's output is not finite; secant scan %s shows where",
-                              s->checkpoint->file.path);
-        if (score > best) best = score, *symbol = v;
+/* Has the model read one symbol, and fetches the logits of the next. */
+static int read_symbol(text_sampler *sampler, int32_t symbol) {
+    double input = symbol;
+    double target = 0;
+    double mask = 0;
+    bool is_fresh = false;
+    const sec_window window = {
+        .steps = 1, .lanes = 1, .inputs = &input, .targets = &target, .mask = &mask, .fresh = &is_fresh};
+
+    sec_net *net = &sampler->net;
+    SEC_TRY(sec_net_feed(net, &window, 0));
+    SEC_TRY(sec_net_run(net, SEC_FORWARD_PASS));
+    SEC_TRY(sec_net_carry_state(net));
+
+    sec_stage *top = sec_net_top(net);
+    return sec_graph_get(&top->graph, sampler->logits, top->logits.value, net->model->form.classes);
+}
+
+static int read_prime(text_sampler *sampler, const char *prime) {
+    if (!*prime) {
+        const int32_t line_break = symbol_of(sampler->checkpoint, '\n');
+        return read_symbol(sampler, line_break == NO_SYMBOL ? 0 : line_break);
+    }
+
+    for (const char *byte = prime; *byte; byte++) {
+        const int32_t symbol = symbol_of(sampler->checkpoint, *byte);
+        if (symbol == NO_SYMBOL)
+            return SEC_FAIL("--prime has the byte 0x%02x, which the training text did not", (unsigned char)*byte);
+        SEC_TRY(read_symbol(sampler, symbol));
     }
     return 0;
 }
 
-static int generate(sampler *s, const sec_sampling *sampling, char *text) {
-    sec_random *random = sec_random_new(&s->pool);
+/* Draws the next symbol from softmax(logits / temperature), as the one with the largest logit + temperature * Gumbel
+ * noise. */
+static int draw_symbol(const text_sampler *sampler, double temperature, sec_random *random, int32_t *symbol) {
+    double best_score = -INFINITY;
+    for (int32_t candidate = 0; candidate < sampler->net.model->form.classes; candidate++) {
+        const double logit = sampler->logits[candidate];
+        if (!isfinite(logit))
+            return SEC_STATUS(SEC_FOUND, "the model's output is not finite; secant scan %s shows where",
+                              sampler->checkpoint->file.path);
+
+        const double gumbel = -log(-log(fmax(sec_uniform(random), SMALLEST_UNIFORM)));
+        const double score = logit + temperature * gumbel;
+        if (score > best_score) {
+            best_score = score;
+            *symbol = candidate;
+        }
+    }
+    return 0;
+}
+
+static int generate(text_sampler *sampler, const sec_sampling *sampling, char *text) {
+    sec_random *random = sec_random_new(&sampler->pool);
     if (!random) return SEC_FAILED;
     sec_random_seed(random, (uint64_t)sampling->seed, 0);
-    int32_t symbol = SEC_MAX(symbol_of(s, '\n'), 0);
-    if (!*sampling->prime) SEC_TRY(advance(s, symbol));
-    for (const char *c = sampling->prime; *c; c++) {
-        if (symbol_of(s, *c) < 0)
-            return SEC_FAIL("--prime has the byte 0x%02x, which the training text did not", (unsigned char)*c);
-        SEC_TRY(advance(s, symbol_of(s, *c)));
-    }
+
+    SEC_TRY(read_prime(sampler, sampling->prime));
+
+    int32_t symbol = 0;
     for (int64_t i = 0; i < sampling->length; i++) {
-        SEC_TRY(draw(s, sampling->temperature, random, &symbol));
-        text[i] = (char)s->checkpoint->vocabulary[symbol];
-        SEC_TRY(advance(s, symbol));
+        SEC_TRY(draw_symbol(sampler, sampling->temperature, random, &symbol));
+        text[i] = (char)sampler->checkpoint->vocabulary[symbol];
+        SEC_TRY(read_symbol(sampler, symbol));
     }
     return 0;
 }
 
 int sec_sample(sec_checkpoint *checkpoint, sec_device *device, const sec_sampling *sampling, char *text) {
-    const sec_model *model = &checkpoint->model;
-    sec_graph store = {.dtype = model->dtype, .memory.device = device};
-    sec_net_plan plan = {.steps = 1, .shard = {0, 1, 1}};
-    sampler s = {.checkpoint = checkpoint};
-    void *weights = NULL;
-    double *values;
-    if (checkpoint->config.data.task != SEC_TEXT_TASK)
+    const int task = checkpoint->config.data.task;
+    if (task != SEC_TEXT_TASK)
         return SEC_FAIL("%s was trained on --task %s, and only a model of text can write", checkpoint->file.path,
-                        sec_task_names[checkpoint->config.data.task]);
-    int status = sec_checkpoint_weights(checkpoint, &values);
-    if (!status) status = sec_graph_alloc(&store, model->size, 0, &weights);
-    if (!status) status = sec_graph_put(&store, weights, values, model->size);
-    for (int b = 0; b < model->blocks; b++)
-        plan.weights[b].value = sec_graph_at(&store, weights, model->block[b].start),
-        plan.device[model->block[b].stage] = device;
-    if (!status) status = sec_net_open(&s.net, model, &plan);
-    if (!status) status = generate(&s, sampling, text);
-    sec_net_close(&s.net);
-    sec_graph_close(&store);
-    sec_pool_free(&s.pool);
+                        sec_task_names[task]);
+
+    text_sampler sampler = {.checkpoint = checkpoint};
+    int status = open_net(&sampler, device);
+    if (!status) status = generate(&sampler, sampling, text);
+
+    sec_net_close(&sampler.net);
+    sec_graph_close(&sampler.storage);
+    sec_pool_free(&sampler.pool);
     return status;
 }

@@ -5,12 +5,14 @@
 #include "train/checkpoint.h"
 
 typedef struct {
-    const char *prime; /* read first; if it is empty, a line break or else the first symbol is */
-    int64_t length, seed;
+    /* The model reads this first. If it is empty, it reads a line break, or if it knows none, its first symbol. */
+    const char *prime;
+    int64_t length; /* of the text to generate, in bytes */
+    int64_t seed;
     double temperature; /* 0 takes the likeliest byte */
 } sec_sampling;
 
-/* Fills in `length` bytes. */
+/* Fills `text` with `length` bytes, and no terminator. Returns SEC_FOUND if the model's output is not finite. */
 int sec_sample(sec_checkpoint *checkpoint, sec_device *device, const sec_sampling *sampling, char *text);
 
 #endif

@@ -21,7 +21,6 @@ static int open_devices(sec_trainer *t, const sec_backend *const *backends) {
         char *name = strsep(&list, ",");
         name += strspn(name, " ");
         SEC_TRY(sec_device_open(&t->device[t->devices], backends, strsep(&name, " "), (int)c->threads));
-        t->device[t->devices].overlay = &t->overlay;
         if (c->parallel == SEC_BY_DATA && t->device[t->devices].backend != t->device->backend)
             return SEC_FAIL("--devices %s mixes kinds of device, whose replicas would not stay identical", c->devices);
         if (t->device[t->devices].backend->runtime != t->device->backend->runtime)
@@ -53,15 +52,15 @@ enum { GRAPHS_OF_A_BLOCK = 6 };
 sec_graph *sec_trainer_graph(sec_trainer *t, int r, int index) {
     if (index < t->model.layers) return &t->replica[r].net.stage[index].graph;
     const int b = (index -= t->model.layers) / GRAPHS_OF_A_BLOCK;
-    if (b >= t->model.blocks) return NULL;
+    if (b >= t->model.groups) return NULL;
     sec_optimizer *o = &t->replica[r].optimizer[b];
-    sec_module *m = &t->replica[r].module[b];
+    sec_dni_module *m = &t->replica[r].module[b];
     return (sec_graph *[]){
-        &o->graph, &o->gather, &o->scatter, &m->predict, &m->prepare, &m->learn}[index % GRAPHS_OF_A_BLOCK];
+        &o->graph, &o->gather, &o->scatter, &m->predict, &m->make_targets, &m->learn}[index % GRAPHS_OF_A_BLOCK];
 }
 
 int sec_trainer_block_of(const sec_trainer *t, int r, const void *address, bool is_gradient) {
-    for (int b = 0; b < t->model.blocks; b++) {
+    for (int b = 0; b < t->model.groups; b++) {
         const sec_optimizer *o = &t->replica[r].optimizer[b];
         if ((uintptr_t)address - (uintptr_t)(is_gradient ? o->weights.grad : o->weights.value) <
             sec_graph_bytes(&o->graph, o->size))
@@ -74,22 +73,21 @@ static void list_graphs(sec_trainer *t, int r) {
     sec_graph *graph;
     for (int g = 0; (graph = sec_trainer_graph(t, r, g)); g++) {
         const int place = g - t->model.layers;
-        const sec_block *block = &t->model.block[place < 0 ? t->model.at[SEC_LAYER][g] : place / GRAPHS_OF_A_BLOCK];
-        graph->step = &t->calling_step;
-        graph->id = g, graph->replica = r, graph->stage = block->stage;
-        graph->shard = t->replica[r].net.plan.shard;
-        graph->is_update = place >= 0 && place % GRAPHS_OF_A_BLOCK < 3;
-        graph->has_time = place < 0 && !t->model.form.is_flat;
+        const sec_param_group *block = &t->model.group[place < 0 ? t->model.group_of[SEC_LAYER][g] : place / GRAPHS_OF_A_BLOCK];
+        graph->tracking.step = &t->calling_step;
+        graph->tracking.id = g, graph->tracking.replica = r, graph->tracking.stage = block->stage;
+        graph->tracking.shard = t->replica[r].net.plan.shard;
+        graph->tracking.is_update = place >= 0 && place % GRAPHS_OF_A_BLOCK < 3;
+        graph->tracking.has_time = place < 0 && !t->model.form.is_flat;
         for (sec_node *node = graph->first; node; node = node->next)
-            if (place >= 0 || strcmp(node->name, "norm") == 0 || strcmp(node->name, "relu") == 0)
+            if (place >= 0 || node->is_layer_part)
                 node->layer = block->name;
     }
 }
 
 /* A plug-in for the LSTM is to serve each layer. */
 static bool may_fuse(const sec_trainer *t) {
-    for (int64_t k = 0; k < t->overlay.stand_ins; k++)
-        if (strcmp(t->overlay.stand_in[k].kernel.op, "lstm") == 0) return false;
+    if (sec_plugin_set_has_op(&t->overlay, "lstm")) return false;
     return !t->model.dni && t->config.update_probability == 1;
 }
 
@@ -102,43 +100,45 @@ static int open_replica(sec_trainer *t, int r) {
     sec_net_plan plan = {.steps = t->config.data.unroll,
                          .shard = {first, SEC_MIN(size, B - first), B},
                          .table_rows = t->rows ? t->config.data.unroll * B : 0,
-                         .fuses = may_fuse(t)};
+                         .hooks = &t->hooks,
+                         .may_fuse = may_fuse(t)};
     for (int s = 0; s < model->layers; s++)
         plan.device[s] = &t->device[t->config.parallel == SEC_BY_LAYERS ? s * t->devices / model->layers : r];
-    for (int b = 0; b < model->blocks; b++) {
-        const sec_block *block = &model->block[b];
-        SEC_TRY(sec_optimizer_open(&replica->optimizer[b], plan.device[block->stage], &t->config, block,
+    for (int b = 0; b < model->groups; b++) {
+        const sec_param_group *block = &model->group[b];
+        SEC_TRY(sec_optimizer_open(&replica->optimizer[b], plan.device[block->stage], &t->hooks, &t->config, block,
                                    block->role == SEC_EMBEDDING ? plan.table_rows : 0));
         plan.weights[b] = replica->optimizer[b].weights;
     }
     SEC_TRY(sec_net_open(&replica->net, model, &plan));
-    for (int b = 0; b < model->blocks; b++)
-        if (model->block[b].role > SEC_HEAD) SEC_TRY(sec_module_open(&replica->module[b], &replica->net, b));
+    for (int b = 0; b < model->groups; b++)
+        if (model->group[b].role > SEC_HEAD) SEC_TRY(sec_dni_module_open(&replica->module[b], &replica->net, b));
     list_graphs(t, r);
     SEC_TRY(sec_state_watch_open(t, replica));
     sec_stage *top = sec_net_top(&replica->net);
-    return sec_outlet_open(&replica->losses, &top->graph, top->loss.value, replica->net.rows);
+    return sec_readback_open(&replica->losses, &top->graph, top->loss.value, replica->net.rows);
 }
 
 static int initialise(sec_trainer *t, int b) {
-    const sec_block *block = &t->model.block[b];
+    const sec_param_group *block = &t->model.group[b];
     double *weights = calloc((size_t)block->size, sizeof *weights);
     int status = weights ? 0 : SEC_FAIL("the model is too large for memory");
     sec_random *random = sec_random_new(&t->pool);
     if (!random) status = SEC_FAILED;
-    if (!status) sec_model_initialise(block, (uint64_t)t->config.data.seed, random, weights);
+    if (!status) sec_param_group_initialise(block, (uint64_t)t->config.data.seed, random, weights);
     for (int r = 0; !status && r < t->replicas; r++)
         status =
-            sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].array[0], weights, block->size);
+            sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].stored_weights, weights, block->size);
     free(weights);
     return status;
 }
 
 int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend *const *backends,
-                     const sec_ranks *ranks, const sec_overlay *plugins) {
+                     const sec_ranks *ranks, const sec_plugin_set *plugins) {
     memset(t, 0, sizeof *t);
     t->config = *config;
     if (plugins) t->overlay = *plugins;
+    t->hooks = sec_plugin_set_hooks(&t->overlay);
     t->ranks = ranks ? *ranks : (sec_ranks){.size = 1};
     const sec_config *c = &t->config;
     const int64_t rows = c->data.unroll * c->data.batch;
@@ -159,8 +159,8 @@ int sec_trainer_open(sec_trainer *t, const sec_config *config, const sec_backend
     t->replica = SEC_NEW(&t->pool, sec_replica, t->replicas);
     if (t->pool.failed) return SEC_FAILED;
     for (int r = 0; r < t->replicas; r++) SEC_TRY(open_replica(t, r));
-    for (int b = 0; b < t->model.blocks; b++) SEC_TRY(initialise(t, b));
-    return sec_overlay_check_used(&t->overlay);
+    for (int b = 0; b < t->model.groups; b++) SEC_TRY(initialise(t, b));
+    return sec_plugin_set_check_used(&t->overlay);
 }
 
 void sec_trainer_close(sec_trainer *t) {
@@ -172,8 +172,8 @@ void sec_trainer_close(sec_trainer *t) {
     for (int r = 0; t->replica && r < t->replicas; r++) {
         for (int s = 0; s < t->model.layers; s++) sec_graph_close(&t->replica[r].watch[s]);
         sec_net_close(&t->replica[r].net);
-        for (int b = 0; b < t->model.blocks; b++)
-            sec_module_close(&t->replica[r].module[b]), sec_optimizer_close(&t->replica[r].optimizer[b]);
+        for (int b = 0; b < t->model.groups; b++)
+            sec_dni_module_close(&t->replica[r].module[b]), sec_optimizer_close(&t->replica[r].optimizer[b]);
     }
     for (int d = 0; d < SEC_MAX_DEVICES; d++) sec_device_close(&t->device[d]);
     sec_dataset_close(&t->data);
@@ -187,6 +187,6 @@ sec_net_plan sec_trainer_plan(const sec_trainer *t, int64_t steps, int64_t lanes
     plan.steps = steps;
     plan.shard = (sec_shard){0, lanes, lanes};
     plan.table_rows = 0;
-    if (t->model.form.symbols) plan.weights[0] = (sec_port){t->replica->optimizer[0].array[0], NULL};
+    if (t->model.form.symbols) plan.weights[0] = (sec_port){t->replica->optimizer[0].stored_weights, NULL};
     return plan;
 }

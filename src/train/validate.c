@@ -26,7 +26,7 @@ static int calibrate(scorer *s, int l, double *mean, double *variance) {
         sec_dataset_next(&data, &s->window);
         SEC_TRY(sec_net_feed(&s->net, &s->window, 0));
         SEC_TRY(sec_net_run(&s->net, false));
-        SEC_TRY(sec_graph_get(&stage->graph, s->values, stage->own_before.value, s->net.rows * H));
+        SEC_TRY(sec_graph_get(&stage->graph, s->values, stage->norm.own_input.value, s->net.rows * H));
         for (int64_t i = 0; i < s->net.rows * H; i++) {
             const double gap = s->values[i] - mean[i % H];
             seen += i % H == 0;
@@ -39,13 +39,13 @@ static int calibrate(scorer *s, int l, double *mean, double *variance) {
 
 /* Fixes a layer's batch norm at those statistics, and folds it into a copy of the linear map. */
 static int fold(scorer *s, int l) {
-    const int b = s->net.model->at[SEC_LAYER][l];
-    const sec_block *block = &s->net.model->block[b];
+    const int b = s->net.model->group_of[SEC_LAYER][l];
+    const sec_param_group *block = &s->net.model->group[b];
     const int64_t H = s->net.model->hidden, inputs = sec_layer_inputs(s->net.model, l);
     double *weights = SEC_NEW(&s->pool, double, block->size), *mean = SEC_NEW(&s->pool, double, 2 * H),
            *variance = mean + H;
     if (!weights || !mean) return SEC_FAILED;
-    SEC_TRY(sec_graph_get(&s->copies[l], weights, s->trainer->replica->optimizer[b].array[0], block->size));
+    SEC_TRY(sec_graph_get(&s->copies[l], weights, s->trainer->replica->optimizer[b].stored_weights, block->size));
     SEC_TRY(sec_graph_put(&s->copies[l], s->net.plan.weights[b].value, weights, block->param[2].offset));
     SEC_TRY(calibrate(s, l, mean, variance));
     for (int64_t j = 0; j < H; j++) {
@@ -59,16 +59,16 @@ static int fold(scorer *s, int l) {
 static int open_scorer(scorer *s) {
     const sec_trainer *t = s->trainer;
     sec_net_plan plan = sec_trainer_plan(t, t->data.valid_steps, t->data.valid_lanes);
-    plan.is_folded = t->model.form.is_flat;
-    for (int l = 0; plan.is_folded && l < t->model.layers; l++) {
-        const int b = t->model.at[SEC_LAYER][l];
-        s->copies[l] = (sec_graph){.dtype = t->model.dtype, .memory.device = plan.device[l]};
-        SEC_TRY(sec_graph_alloc(&s->copies[l], t->model.block[b].size, 0, &plan.weights[b].value));
+    plan.is_norm_folded = t->model.form.is_flat;
+    for (int l = 0; plan.is_norm_folded && l < t->model.layers; l++) {
+        const int b = t->model.group_of[SEC_LAYER][l];
+        s->copies[l] = sec_graph_empty(plan.device[l], t->model.dtype, plan.hooks);
+        SEC_TRY(sec_graph_alloc(&s->copies[l], t->model.group[b].size, &plan.weights[b].value));
     }
     SEC_TRY(sec_net_open(&s->net, &t->model, &plan));
     s->values = SEC_NEW(&s->pool, double, s->net.rows *SEC_MAX(t->model.form.classes, t->model.hidden));
-    SEC_TRY(sec_window_open(&s->window, &t->model.form, plan.steps, plan.shard.all, &s->pool));
-    for (int l = 0; plan.is_folded && l < t->model.layers; l++) SEC_TRY(fold(s, l));
+    SEC_TRY(sec_window_open(&s->window, &t->model.form, plan.steps, plan.shard.total, &s->pool));
+    for (int l = 0; plan.is_norm_folded && l < t->model.layers; l++) SEC_TRY(fold(s, l));
     return 0;
 }
 
@@ -90,7 +90,7 @@ static int score(scorer *s, double *loss, double *accuracy) {
         sec_dataset_validation(&s->trainer->data, index, &s->window);
         SEC_TRY(sec_net_feed(&s->net, &s->window, 0));
         SEC_TRY(sec_net_run(&s->net, false));
-        SEC_TRY(sec_net_carry(&s->net));
+        SEC_TRY(sec_net_carry_state(&s->net));
         SEC_TRY(sec_graph_get(&top->graph, s->values, top->loss.value, s->net.rows));
         for (int64_t n = 0; n < s->net.rows; n++) *loss += s->values[n], targets += s->window.mask[n];
         SEC_TRY(sec_graph_get(&top->graph, s->values, top->logits.value, s->net.rows * form->classes));

@@ -67,7 +67,7 @@ static void suggest_window(sec_fixture *f) {
 static void give_weights(sec_fixture *f, double *weights) {
     const sec_model *model = &f->checkpoint.model;
     const sec_signature *signature = &f->subject.signature;
-    for (const sec_block *block = model->block; block < model->block + model->blocks; block++)
+    for (const sec_param_group *block = model->group; block < model->group + model->groups; block++)
         for (int p = 0; p < block->params; p++)
             for (int k = 0; k < signature->inputs; k++)
                 if (strcmp(signature->tensor[k].name, block->param[p].name) == 0)
@@ -107,13 +107,13 @@ static int open_model(sec_fixture *f) {
     const int status = sec_checkpoint_open(&f->checkpoint, f->target.path);
     if (f->checkpoint.is_import) return open_imported_layer(f);
     SEC_TRY(status);
-    const int module = f->target.index ? model->at[SEC_HEAD][model->layers - 1] + (int)f->target.index : -1;
-    if (module >= model->blocks) return 0;
+    const int module = f->target.index ? model->group_of[SEC_HEAD][model->layers - 1] + (int)f->target.index : -1;
+    if (module >= model->groups) return 0;
     SEC_TRY(open_lstm(f, model->dtype, &lstm));
     SEC_TRY(sec_checkpoint_weights(&f->checkpoint, &weights));
-    sec_whole_init(&f->whole[0], model, module, lstm->dtype, &f->device);
-    sec_whole_init(&f->whole[1], model, module, sec_arithmetic(lstm->dtype), &f->subject.host);
-    sec_whole_init(&f->whole[2], model, module, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
+    sec_model_kernel_init(&f->whole[0], model, module, lstm->dtype, &f->device);
+    sec_model_kernel_init(&f->whole[1], model, module, sec_arithmetic(lstm->dtype), &f->subject.host);
+    sec_model_kernel_init(&f->whole[2], model, module, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
     label(f, &f->whole[0].kernel);
     SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
     f->subject.native_reference = &f->whole[1].kernel;

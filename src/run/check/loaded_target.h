@@ -43,7 +43,7 @@ typedef struct {
     sec_constraints plan; /* the dimensions and attributes that the target itself fixes */
     sec_arrays results;
     sec_checkpoint checkpoint;
-    sec_whole whole[3]; /* the model, and its plain and exact references */
+    sec_model_kernel whole[3]; /* the model, and its plain and exact references */
     sec_pool pool;
 } sec_fixture;
 

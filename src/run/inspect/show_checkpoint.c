@@ -3,6 +3,7 @@
 
 #include "core/option.h"
 #include "train/checkpoint.h"
+#include "train/model/config_json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -81,7 +82,7 @@ static int warn_if_damaged(sec_checkpoint *checkpoint, FILE *out, sec_report *re
 
 static int describe_run(sec_checkpoint *checkpoint, FILE *out, sec_report *report) {
     sec_file *file = &checkpoint->file;
-    const char *config_json = sec_config_json(&checkpoint->config, false, &file->pool);
+    const char *config_json = sec_config_json(&checkpoint->config, SEC_CONFIG_SECTION, &file->pool);
     if (!config_json) return SEC_FAILED;
 
     const sec_entry *history = sec_file_find(file, LOSS_HISTORY);

@@ -19,7 +19,7 @@ typedef struct {
     sec_report *report;
     sec_checkpoint checkpoint;
     sec_config config;
-    sec_overlay plugins;
+    sec_plugin_set plugins;
     sec_trainer trainer[3];
     sec_pairing pairing;
     char summary[4096];
@@ -151,7 +151,7 @@ int sec_compare_check_flags(const sec_training_flags *flags) {
                    {offsetof(sec_config, fidelity), "--fidelity"},
                    {offsetof(sec_config, guard), "--guard: it always looks for NaN"}};
     for (int k = 0; k < SEC_COUNT(refused); k++)
-        if (sec_config_gives(flags->given, refused[k].offset))
+        if (sec_config_is_given(flags->given, refused[k].offset))
             return SEC_FAIL("compare does not take %s", refused[k].why);
     return 0;
 }
@@ -159,12 +159,12 @@ int sec_compare_check_flags(const sec_training_flags *flags) {
 static int go(job *j) {
     const sec_training_flags *flags = &j->settings->training;
     SEC_TRY(sec_compare_check_flags(flags));
-    j->plugins.is_watched = true;
+    j->plugins.watch.always_uses_harness = true;
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
     SEC_TRY(sec_training_config(flags, &j->checkpoint, &j->config, &j->report->pool));
-    if (!sec_config_gives(flags->given, offsetof(sec_config, steps)))
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, steps)))
         j->config.steps = j->checkpoint.step + DEFAULT_STEPS;
-    if (!sec_config_gives(flags->given, offsetof(sec_config, threads))) j->config.threads = 0;
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) j->config.threads = 0;
     if (j->config.steps <= j->checkpoint.step)
         return SEC_FAIL("--steps %" PRId64 " leaves no step to compare after step %" PRId64, j->config.steps,
                         j->checkpoint.step);
@@ -190,7 +190,7 @@ int sec_run_compare(const sec_compare_settings *settings, const char *const devi
     const int status = go(j);
     sec_pairing_close(&j->pairing);
     close_sides(j);
-    sec_overlay_close(&j->plugins);
+    sec_plugin_set_close(&j->plugins);
     sec_checkpoint_close(&j->checkpoint);
     return status;
 }

@@ -8,18 +8,18 @@
 
 static int weights_of(sec_trainer *t, int b, sec_pool *pool, double **weights) {
     sec_optimizer *o = &t->replica->optimizer[b];
-    if (!(*weights = SEC_NEW(pool, double, t->model.block[b].size))) return SEC_FAILED;
-    return sec_graph_get(&o->graph, *weights, o->array[0], t->model.block[b].size);
+    if (!(*weights = SEC_NEW(pool, double, t->model.group[b].size))) return SEC_FAILED;
+    return sec_graph_get(&o->graph, *weights, o->stored_weights, t->model.group[b].size);
 }
 
 int sec_drift(sec_trainer *a, sec_trainer *b, double *drift) {
     double gap = 0, size = 0, *x, *y;
     sec_pool pool = {0};
     int status = 0;
-    for (int k = 0; !status && k < a->model.blocks; k++) {
+    for (int k = 0; !status && k < a->model.groups; k++) {
         status = weights_of(a, k, &pool, &x);
         if (!status) status = weights_of(b, k, &pool, &y);
-        for (int64_t i = 0; !status && i < a->model.block[k].size; i++)
+        for (int64_t i = 0; !status && i < a->model.group[k].size; i++)
             gap += (x[i] - y[i]) * (x[i] - y[i]), size += x[i] * x[i];
         sec_pool_free(&pool);
     }
@@ -30,14 +30,14 @@ int sec_drift(sec_trainer *a, sec_trainer *b, double *drift) {
 int sec_nudge_weights(sec_trainer *t) {
     sec_pool pool = {0};
     int status = 0;
-    for (int b = 0; !status && b < t->model.blocks; b++) {
+    for (int b = 0; !status && b < t->model.groups; b++) {
         double *x;
         status = weights_of(t, b, &pool, &x);
-        for (int64_t i = 0; !status && i < t->model.block[b].size; i++)
+        for (int64_t i = 0; !status && i < t->model.group[b].size; i++)
             if (x[i] != 0) x[i] += copysign(sec_ulp(x[i], t->model.dtype), sec_jitter((uint64_t)b, (uint64_t)i));
         for (int r = 0; !status && r < t->replicas; r++)
-            status = sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].array[0], x,
-                                   t->model.block[b].size);
+            status = sec_graph_put(&t->replica[r].optimizer[b].graph, t->replica[r].optimizer[b].stored_weights, x,
+                                   t->model.group[b].size);
     }
     sec_pool_free(&pool);
     return status;

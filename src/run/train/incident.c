@@ -27,7 +27,7 @@ static void save(const sec_training_flags *flags, const sec_trainer *t, sec_inci
     char path[PATH_MAX] = "", replay[3 * PATH_MAX] = "";
     sec_case_result outcome;
     name_file(flags, t, incident, path, sizeof path);
-    const int status = sec_call_judge(&incident->call, sec_saved_write, &(sec_saving){path, node->origin}, &outcome);
+    const int status = sec_call_record_judge(&incident->call, sec_saved_write, &(sec_saving){path, node->origin}, &outcome);
     if (incident->finding.diagnosis == SEC_NONFINITE && !*incident->finding.why && !status)
         SEC_PRINT(incident->finding.why,
                   outcome.verdict == SEC_FINDING
@@ -46,18 +46,18 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
     sec_incident incident = *found;
     const sec_node *node = incident.call.node;
     const sec_device *device = incident.call.graph->memory.device;
-    const char *pass = incident.backward ? "backward" : "forward";
+    const char *pass = incident.pass ? "backward" : "forward";
     char layer[64] = "", text[4096] = "", place[128] = "";
     sec_incident_layer(&incident, layer, sizeof layer);
-    if (t && incident.call.order[0]) save(flags, t, &incident, result);
-    if (t && t->replicas > 1) SEC_PRINT(place, ", replica %d", incident.call.graph->replica);
-    if (incident.time >= 0) SEC_APPEND(place, ", time step %" PRId64, incident.time);
+    if (t && incident.call.call_number[0]) save(flags, t, &incident, result);
+    if (t && t->replicas > 1) SEC_PRINT(place, ", replica %d", incident.call.graph->tracking.replica);
+    if (incident.time_step >= 0) SEC_APPEND(place, ", time step %" PRId64, incident.time_step);
     if (lead) SEC_PRINT(text, "%s\n", lead);
     SEC_APPEND(text, "step %" PRId64 ", layer %s, %s", incident.step, layer, incident.op);
     if (incident.op == node->kernel->op) SEC_APPEND(text, " %s (%s)", pass, node->origin);
     SEC_APPEND(text, " on %s%s\n", device->name, place);
     sec_finding_describe(&incident.finding, text, sizeof text);
-    if (*incident.more) SEC_APPEND(text, "\n%s", incident.more);
+    if (*incident.details) SEC_APPEND(text, "\n%s", incident.details);
     sec_put_text(result, "message", "%s", text);
     sec_put_integer(result, "step", incident.step);
     sec_put_text(result, "layer", "%s", layer);
@@ -66,8 +66,8 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
     sec_put_text(result, "kernel", "%s", node->origin);
     sec_put_text(result, "dtype", "%s", sec_dtype(node->kernel->dtype)->name);
     sec_put_text(result, "device", "%s", device->name);
-    sec_put_integer(result, "replica", (t ? t->ranks.rank * t->replicas : 0) + incident.call.graph->replica);
-    if (incident.time >= 0) sec_put_integer(result, "time_step", incident.time);
+    sec_put_integer(result, "replica", (t ? t->ranks.rank * t->replicas : 0) + incident.call.graph->tracking.replica);
+    if (incident.time_step >= 0) sec_put_integer(result, "time_step", incident.time_step);
     sec_put_text(result, "tensor", "%s", incident.tensor);
     sec_put_list(result, "index", incident.finding.index, SEC_MAX(incident.finding.rank, 0));
     sec_put_text(result, "diagnosis", "%s", sec_diagnosis_name(incident.finding.diagnosis));
@@ -75,19 +75,19 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
         sec_put_real(result, "got", incident.finding.got), sec_put_real(result, "expected", incident.finding.expected);
 }
 
-void sec_add_crash(sec_report *report, const sec_plug_in_call *call, const char *message, const char *replay) {
+void sec_add_crash(sec_report *report, const sec_plugin_call *call, const char *message, const char *replay) {
     sec_result *result = sec_result_begin(report, report->command);
     sec_incident incident;
     sec_finding finding;
-    sec_found(&finding, SEC_CRASH, -1, call->backward, "%s", message);
-    sec_incident_open(&incident, &(sec_call){call->graph, call->node, .order = {0}}, &finding, call->node->step + 1);
+    sec_found(&finding, SEC_CRASH, -1, call->pass, "%s", message);
+    sec_incident_init(&incident, &(sec_call_record){call->graph, call->node, .call_number = {0}}, &finding, call->node->step + 1);
     sec_put_text(result, "replay", "%s", replay);
     sec_put_incident(NULL, NULL, &incident, NULL, result);
     sec_result_add(report, result, SEC_FINDING);
 }
 
 void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_device *device, const char *devices) {
-    for (const sec_tally_of_calls *tally = audit->tally; tally < audit->tally + audit->tallies; tally++) {
+    for (const sec_kernel_tally *tally = audit->tally; tally < audit->tally + audit->tallies; tally++) {
         sec_result *result = sec_result_begin(report, tally->op);
         const bool is_open = 2 * tally->unjudged > tally->calls;
         char detail[PATH_MAX];
@@ -96,7 +96,7 @@ void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_devic
         sec_put_text(result, "kernel", "%s", tally->origin);
         if (*device->note) sec_put_text(result, "ran_on", "%s", device->note);
         sec_put_real(result, "resolution", tally->resolution);
-        sec_put_real(result, "share", tally->share);
+        sec_put_real(result, "share", tally->bound_fraction);
         sec_put_integer(result, "calls", tally->calls);
         sec_put_integer(result, "unjudged", tally->unjudged);
         SEC_PRINT(detail, "resolution %.0e in %" PRId64 " calls of %s", tally->resolution, tally->calls, tally->origin);

@@ -56,7 +56,7 @@ static int save_interrupted(sec_run *r) {
 
 static int check_resumed(sec_run *r, sec_config *config) {
     const sec_training_flags *flags = &r->settings->training;
-    if (!sec_config_gives(flags->given, offsetof(sec_config, out)) &&
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, out)) &&
         !(config->out = sec_series_of(config->out, flags->resume, r->checkpoint.step, &r->report->pool)))
         return SEC_FAILED;
     if (config->steps >= r->checkpoint.step) return 0;
@@ -72,7 +72,7 @@ static int start(sec_run *r) {
     if (flags->resume) SEC_TRY(check_resumed(r, &config));
     SEC_TRY(sec_config_check(&config));
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
-    r->plugins.is_watched = r->settings->verify_every;
+    r->plugins.watch.always_uses_harness = r->settings->verify_every;
     SEC_TRY(sec_training_plugins(flags, &r->plugins));
     SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks, &r->plugins));
     if (flags->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
@@ -87,8 +87,9 @@ static int take_step(sec_run *r) {
     const int64_t every = r->settings->verify_every;
     if (!every || ((t->step + 1) % every && t->step + 1 < t->config.steps)) return sec_trainer_step(t);
     sec_audit_clear(&r->audit);
-    SEC_TRY(sec_trainer_tapped_step(t, &r->audit.tap));
-    const int status = sec_audit_judge(&r->audit, t->step, &t->incident, NULL, NULL);
+    const sec_call_hook hook = sec_audit_hook(&r->audit);
+    SEC_TRY(sec_trainer_tapped_step(t, &hook));
+    const int status = sec_audit_judge(&r->audit, t->step, &t->incident, NULL);
     double findings = status == SEC_FOUND;
     if (status && status != SEC_FOUND) return status;
     SEC_TRY(sec_sum_over_ranks(t, &findings, SECANT_F64, 1));
@@ -156,11 +157,10 @@ int sec_run_train(const sec_train_settings *settings, sec_report *report) {
     r->settings = settings;
     r->report = report;
     r->saved_step = -1;
-    r->audit.tap.visit = sec_audit_visit;
     int status = go(r);
     sec_trainer_close(&r->trainer);
     sec_audit_close(&r->audit);
-    sec_overlay_close(&r->plugins);
+    sec_plugin_set_close(&r->plugins);
     sec_checkpoint_close(&r->checkpoint);
     return status;
 }

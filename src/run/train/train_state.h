@@ -11,7 +11,7 @@ typedef struct {
     sec_report *report;
     sec_checkpoint checkpoint;
     sec_trainer trainer;
-    sec_overlay plugins;
+    sec_plugin_set plugins;
     sec_audit audit;
     int64_t first_step, saved_step;
     double seconds;

@@ -9,19 +9,19 @@
 int sec_training_config(const sec_training_flags *flags, sec_checkpoint *checkpoint, sec_config *config,
                         sec_pool *pool) {
     *config = flags->config;
-    if (!flags->resume) return sec_config_settle(config, flags->given), 0;
+    if (!flags->resume) return sec_config_apply_defaults(config, flags->given), 0;
     SEC_TRY(sec_checkpoint_open(checkpoint, flags->resume));
     *config = checkpoint->config;
-    if (sec_config_gives(flags->given, offsetof(sec_config, devices))) config->threads = 0;
+    if (sec_config_is_given(flags->given, offsetof(sec_config, devices))) config->threads = 0;
     return sec_config_override(config, &flags->config, flags->given, pool);
 }
 
-int sec_training_plugins(const sec_training_flags *flags, sec_overlay *overlay) {
+int sec_training_plugins(const sec_training_flags *flags, sec_plugin_set *overlay) {
     for (int k = 0; k < flags->plugins.count; k++) {
         const char *source = flags->plugins.item[k];
         sec_build build = {"", ""};
         int status = sec_is_source(source) ? sec_compile(&build, source, &flags->compiler_flags) : 0;
-        if (!status) status = sec_overlay_load(overlay, sec_is_source(source) ? build.library : source, source);
+        if (!status) status = sec_plugin_set_load(overlay, sec_is_source(source) ? build.library : source, source);
         sec_build_remove(&build);
         SEC_TRY(status);
     }

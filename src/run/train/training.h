@@ -20,7 +20,7 @@ int sec_training_config(const sec_training_flags *flags, sec_checkpoint *checkpo
                         sec_pool *pool);
 
 /* Compiles and loads the plug-ins. */
-int sec_training_plugins(const sec_training_flags *flags, sec_overlay *overlay);
+int sec_training_plugins(const sec_training_flags *flags, sec_plugin_set *overlay);
 
 /* At most a few hundred means of a series, as a JSON list of [step, value]. */
 void sec_put_curve(sec_result *result, const char *key, const double *values, int64_t first_step, int64_t count);
@@ -30,7 +30,7 @@ void sec_put_incident(const sec_training_flags *flags, const sec_trainer *t, con
                       const char *lead, sec_result *result);
 
 /* Adds the result for a plug-in's call that is taking the process down. */
-void sec_add_crash(sec_report *report, const sec_plug_in_call *call, const char *message, const char *replay);
+void sec_add_crash(sec_report *report, const sec_plugin_call *call, const char *message, const char *replay);
 
 /* Adds a result for each kernel that an audit judged. */
 void sec_add_tallies(sec_report *report, const sec_audit *audit, const sec_device *device, const char *devices);

@@ -1,115 +1,161 @@
-/* Kernels chained on one device, with the memory between them. Each output feeds at most one later node. */
+/* A graph is a chain of kernels on one device, with the memory between them. Each output feeds at most one later node,
+ * so that backward never has to add gradients up. Plug-ins and audits reach a graph only through its hooks. */
 #ifndef SEC_TRAIN_GRAPH_GRAPH_H
 #define SEC_TRAIN_GRAPH_GRAPH_H
 
 #include "device/launch.h"
+#include "verify/exec/call_buffers.h"
 
-/* A tensor on the device, with its gradient if it has one. */
+typedef struct sec_graph sec_graph;
+typedef struct sec_node sec_node;
+
+/* The size of an array that a sec_pass indexes. */
+enum { SEC_PASS_KINDS = SEC_BACKWARD_PASS + 1 };
+
+/* A tensor on the device. */
 typedef struct {
-    void *value, *grad;
+    void *value;
+    void *grad; /* NULL if it has no gradient */
 } sec_port;
 
-typedef struct sec_node {
-    struct sec_node *previous, *next;
+/* Runs a node's kernel in place of the graph. A `bind` hook gives one to each node that it serves. */
+typedef struct sec_node_adapter {
+    int (*run)(struct sec_node_adapter *adapter, sec_pass pass);
+    void (*close)(struct sec_node_adapter *adapter);
+} sec_node_adapter;
+
+/* The most inputs that an op updates in place: Adam has the weights, their gradient and two moments. */
+enum { SEC_MAX_SAVED_INPUTS = 4 };
+
+/* One kernel of a graph. */
+struct sec_node {
+    sec_node *previous;
+    sec_node *next;
+
     char name[32];
-    const char *layer; /* the block that it serves, where `name` does not say */
+    bool is_layer_part; /* it belongs to its stage's layer, though its name, such as "relu", does not say so */
+    const char *layer;  /* the parameter group that it serves, where the trainer has set that; or NULL */
+
     const secant_kernel *kernel;
-    const char *origin;          /* the back end or the plug-in whose kernel it is */
-    struct sec_adapter *adapter; /* of a plug-in */
+    const char *origin;        /* the back end or the plug-in whose kernel it is */
+    sec_node_adapter *adapter; /* NULL for a back end's kernel */
     int64_t dim[SEC_MAX_DIMS];
     sec_launch launch;
-    bool is_frozen;         /* it gets no backward */
-    double seconds[2];      /* forward and backward, when the graph is timed */
-    int64_t step, order[2]; /* of its latest calls, in a listed graph */
-    void *before[4];        /* copies of inputs that it has updated in place, if any were made */
-} sec_node;
+    bool is_frozen; /* it gets no backward pass */
 
-/* The lanes of a window that one net computes. With none, it computes one lane that counts for nothing. */
-typedef struct {
-    int64_t first, count, all;
-} sec_shard;
+    double seconds[SEC_PASS_KINDS]; /* of all its calls so far, if the graph is timed */
 
-/* Starts as {.dtype = ..., .memory.device = ...}. */
-typedef struct {
-    secant_dtype dtype;
-    sec_memory memory;
-    sec_node *first, *last;
-    sec_event *mark;
-    bool is_timed;
-    double bytes;
-    /* Set by the trainer that lists it. `id` is the same in every replica. */
-    const int64_t *step;
-    int id, replica, stage;
-    sec_shard shard;
-    bool is_update, has_time;
-    sec_pool pool;
-} sec_graph;
+    /* In a tracked graph: the step of its latest call, and the number of its latest call of each pass among all calls
+     * that share the hooks. Those count from 1, so 0 stands for none. */
+    int64_t step;
+    int64_t call_number[SEC_PASS_KINDS];
 
-/* Zeroed device memory that lasts as long as the graph; `dtype` 0 is the graph's. */
-int sec_graph_alloc(sec_graph *graph, int64_t count, secant_dtype dtype, void **data);
-int sec_graph_port(sec_graph *graph, int64_t count, sec_port *port);
+    /* Copies of the inputs from before the node updated them in place. Set only once it has made them not finite. */
+    void *saved_input[SEC_MAX_SAVED_INPUTS];
+};
 
-/* Appends the device's kernel for an op. `dims` and the ports are in the order of its signature. An output port
- * with no value is allocated here. The node is then graph->last. */
-int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int64_t *dims, const sec_port *in,
-                  sec_port *out);
-
-/* These enqueue. The first is the bare call, which is neither counted, tapped nor timed. */
-int sec_graph_call(sec_graph *graph, sec_node *node, bool backward);
-int sec_graph_run(sec_graph *graph, sec_node *node, bool backward);
-int sec_graph_span(sec_graph *graph, sec_node *first, const sec_node *end, bool backward); /* up to, not with, `end` */
-int sec_graph_forward(sec_graph *graph);
-int sec_graph_backward(sec_graph *graph);
-
-/* traffic.c. An inlet is an array that the host fills in `values`, and sends on the device's transfer stream. It must
- * not be sent again until the device has finished with it. One that is not open has a count of 0. */
-typedef struct {
-    double *values;
-    int64_t count;
-    secant_dtype dtype;
-    void *staged;
-    sec_port port;
-} sec_inlet;
-
-int sec_inlet_open(sec_inlet *inlet, sec_graph *graph, int64_t count, secant_dtype dtype);
-int sec_inlets_send(sec_graph *graph, sec_inlet *const *inlets, int count);
-
-/* A constant array of first + i step. */
-int sec_graph_ramp(sec_graph *graph, int64_t count, secant_dtype dtype, double first, double step, void **data);
-
-/* An array that the host asks for, and can read once the device has finished. */
-typedef struct {
-    const sec_graph *graph;
-    const void *from;
-    void *staged;
-    int64_t count;
-} sec_outlet;
-
-int sec_outlet_open(sec_outlet *outlet, sec_graph *graph, const void *from, int64_t count);
-int sec_outlet_request(const sec_outlet *outlet);
-double sec_outlet_sum(const sec_outlet *outlet);
-
-/* Enqueues a copy from a graph on any device, after all its work so far; or, if it is ever marked, after its latest
- * mark. */
-int sec_graph_pull(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
-int sec_graph_mark(sec_graph *graph);
-
-/* Between host doubles and the graph's dtype on the device. Both wait for the copy. */
-int sec_graph_put(sec_graph *graph, void *to, const double *values, int64_t count);
-int sec_graph_get(sec_graph *graph, double *values, const void *from, int64_t count);
-
-/* The same for a packed tensor of any dtype. */
-int sec_graph_read(sec_graph *graph, const secant_tensor *tensor, double *values);
-
-/* The address of element `index` of an array in the graph's dtype. */
-static inline void *sec_graph_at(const sec_graph *graph, void *array, int64_t index) {
-    return array ? (char *)array + index * sec_dtype(graph->dtype)->size : NULL;
+static inline bool sec_node_is_plugin(const sec_node *node) {
+    return node->adapter != NULL;
 }
 
+typedef enum { SEC_BEFORE_CALL, SEC_AFTER_CALL } sec_call_moment;
+
+/* Is called before and after each call of a tracked graph, while the device is idle. */
+typedef struct {
+    int (*visit)(void *context, sec_graph *graph, sec_node *node, sec_pass pass, sec_call_moment moment);
+    void *context;
+} sec_call_hook;
+
+/* What all the graphs of one trainer share. All zero changes nothing. */
+typedef struct {
+    /* Is offered each new node before the device's own kernels are. It opens the node's launch and sets its `kernel`,
+     * `origin` and `adapter`, or returns SEC_UNSUPPORTED to pass it on. May be NULL. */
+    int (*bind)(void *context, sec_graph *graph, sec_node *node, const char *op, const int64_t *dims);
+    void *bind_context;
+
+    const sec_call_hook *call_hook; /* or NULL; it may change between calls */
+    int64_t calls;                  /* of tracked graphs, so far */
+} sec_graph_hooks;
+
+/* The rows of the batch that one replica computes. With a `count` of 0, it computes one row that counts for nothing. */
+typedef struct {
+    int64_t first;
+    int64_t count;
+    int64_t total; /* the rows of the whole batch */
+} sec_shard;
+
+/* Where a graph stands in training. A trainer fills this in for the graphs of its steps, which are then "tracked":
+ * their calls are numbered and shown to the call hook. A tracked graph must have hooks. */
+typedef struct {
+    const int64_t *step; /* the step that calls now being made belong to; NULL in a graph that is not tracked */
+    int id;              /* the same for this graph in every replica */
+    int replica;
+    int stage;
+    sec_shard shard;
+    bool is_update; /* it belongs to an optimizer */
+    bool has_time;  /* its tensors' rows go by time step, and within that by batch row */
+} sec_graph_tracking;
+
+struct sec_graph {
+    secant_dtype dtype;
+    sec_graph_hooks *hooks; /* or NULL */
+    sec_graph_tracking tracking;
+    bool is_timed; /* it waits for each call, and adds the time to the node's */
+
+    sec_node *first;
+    sec_node *last;
+
+    sec_memory memory;
+    double bytes;    /* allocated on the device so far */
+    sec_event *mark; /* see sec_graph_mark */
+    sec_pool pool;   /* host memory that lasts as long as the graph */
+};
+
+/* Returns a graph with no nodes. `hooks` may be NULL, and must otherwise outlive it. */
+sec_graph sec_graph_empty(sec_device *device, secant_dtype dtype, sec_graph_hooks *hooks);
+
+/* Waits for the device, and releases a graph's nodes and memory. Does nothing to a graph that is all zero. */
+void sec_graph_close(sec_graph *graph);
+
+static inline sec_device *sec_graph_device(const sec_graph *graph) {
+    return graph->memory.device;
+}
+
+/* Returns the size of `count` elements of the graph's dtype. */
 static inline size_t sec_graph_bytes(const sec_graph *graph, int64_t count) {
     return (size_t)count * (size_t)sec_dtype(graph->dtype)->size;
 }
 
-void sec_graph_close(sec_graph *graph);
+/* Returns the address of an element of an array in the graph's dtype, or NULL if the array is NULL. */
+static inline void *sec_graph_at(const sec_graph *graph, void *array, int64_t index) {
+    return array ? (char *)array + sec_graph_bytes(graph, index) : NULL;
+}
+
+/* Allocates `count` zeros of the graph's dtype on its device, which last as long as the graph. */
+int sec_graph_alloc(sec_graph *graph, int64_t count, void **data);
+
+/* Like sec_graph_alloc, for any dtype. */
+int sec_graph_alloc_as(sec_graph *graph, int64_t count, secant_dtype dtype, void **data);
+
+/* Allocates a tensor of `count` elements, and its gradient. */
+int sec_graph_alloc_port(sec_graph *graph, int64_t count, sec_port *port);
+
+/* Appends a node for an op, which is then graph->last. `dims` and the ports are in the order of the op's signature. An
+ * output port with no value is allocated here. The graph must stay at its address from then on. */
+int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int64_t *dims, const sec_port *in,
+                  sec_port *out);
+
+/* Enqueues one pass of a node, and neither numbers it, times it nor shows it to the call hook. */
+int sec_node_call(sec_node *node, sec_pass pass);
+
+/* Enqueues one pass of a node. If the graph is timed or the call is hooked, it also waits for it. */
+int sec_graph_run_node(sec_graph *graph, sec_node *node, sec_pass pass);
+
+/* Runs the nodes from `first` up to but not including `end`, which is NULL to run all the rest. The backward pass goes
+ * towards the start of the graph, and skips frozen nodes. */
+int sec_graph_run_range(sec_graph *graph, sec_node *first, const sec_node *end, sec_pass pass);
+
+/* Runs one pass of all nodes. */
+int sec_graph_run(sec_graph *graph, sec_pass pass);
 
 #endif

@@ -1,91 +1,110 @@
+/* Copying a node's call to the host, and judging it there. */
 #include "train/instrument/call_record.h"
 
-#include "core/text.h"
 #include "ops/op.h"
+#include "train/graph/transfer.h"
+#include "verify/run_case.h"
 
-#include <stdlib.h>
-
-const secant_tensor *sec_call_tensor(const sec_node *node, int k, bool is_result) {
-    return (k < node->launch.call.inputs) == is_result ? &node->launch.din[k] : &node->launch.in[k];
+static bool belongs_to_input(sec_operand_role role) {
+    return role == SEC_IN || role == SEC_DIN;
 }
 
-const sec_signature *sec_call_signature(const sec_node *node) {
+static bool is_gradient(sec_operand_role role) {
+    return role == SEC_DOUT || role == SEC_DIN;
+}
+
+int sec_node_tensor_count(const sec_node *node, sec_operand_role role) {
+    return belongs_to_input(role) ? node->launch.call.inputs : node->launch.call.outputs;
+}
+
+int sec_node_tensor_position(const sec_node *node, sec_operand_role role, int index) {
+    return belongs_to_input(role) ? index : node->launch.call.inputs + index;
+}
+
+const secant_tensor *sec_node_tensor(const sec_node *node, sec_operand_role role, int index) {
+    switch (role) {
+    case SEC_IN: return &node->launch.in[index];
+    case SEC_OUT: return &node->launch.out[index];
+    case SEC_DOUT: return &node->launch.dout[index];
+    default: return &node->launch.din[index];
+    }
+}
+
+const sec_signature *sec_node_signature(const sec_node *node) {
     static sec_signature signature;
-    static const secant_kernel *parsed;
+    static const secant_kernel *parsed_op;
+
     const secant_kernel *op = sec_op_named(node->kernel->op, SECANT_F64);
-    if (op != parsed) (void)sec_kernel_signature(parsed = op, &signature);
+    if (op != parsed_op) {
+        (void)sec_kernel_signature(op, &signature); /* a built-in op's is valid */
+        parsed_op = op;
+    }
     return &signature;
 }
 
-int sec_call_take(sec_call *call, bool backward, bool results, sec_pool *pool) {
-    const sec_node *node = call->node;
-    for (int a = 0; a < node->launch.call.attributes; a++) call->attribute[a] = node->launch.attribute[a].value;
-    for (int k = 0; k < sec_call_tensors(node); k++) {
-        secant_tensor tensor = *sec_call_tensor(node, k, results);
-        if (sec_call_reads(node, k, backward) == results || !tensor.data) continue;
-        if (backward && !sec_spec_has_gradient(&sec_call_signature(node)->tensor[k])) continue;
-        double **values = results ? &call->result[k] : &call->argument[k];
-        if (!results && k < SEC_COUNT(node->before) && node->before[k]) tensor.data = node->before[k];
-        if (!*values && !(*values = SEC_NEW(pool, double, secant_count(&tensor)))) return SEC_FAILED;
-        SEC_TRY(sec_graph_read(call->graph, &tensor, *values));
+const sec_spec *sec_node_spec(const sec_node *node, sec_operand_role role, int index) {
+    return &sec_node_signature(node)->tensor[sec_node_tensor_position(node, role, index)];
+}
+
+double *sec_call_record_values(const sec_call_record *record, sec_operand_role role, int index) {
+    return sec_array(&record->arrays, &(sec_operand){.role = role, .index = index});
+}
+
+static int fetch_tensor(sec_call_record *record, sec_operand_role role, int index, sec_pool *pool) {
+    const sec_node *node = record->node;
+    secant_tensor tensor = *sec_node_tensor(node, role, index);
+    if (!tensor.data) return 0;
+    if (is_gradient(role) && !sec_spec_has_gradient(sec_node_spec(node, role, index))) return 0;
+
+    const bool has_saved_copy = role == SEC_IN && index < SEC_MAX_SAVED_INPUTS && node->saved_input[index];
+    if (has_saved_copy) tensor.data = node->saved_input[index];
+
+    double *values = sec_call_record_values(record, role, index);
+    if (!values) {
+        values = SEC_NEW(pool, double, secant_count(&tensor));
+        if (!values) return SEC_FAILED;
+        sec_set_array(&record->arrays, &(sec_operand){.role = role, .index = index}, values);
     }
+    return sec_graph_get_tensor(record->graph, &tensor, values);
+}
+
+int sec_call_record_fetch(sec_call_record *record, sec_operand_role role, sec_pool *pool) {
+    const sec_launch *launch = &record->node->launch;
+    for (int a = 0; a < launch->call.attributes; a++) record->attribute[a] = launch->attribute[a].value;
+
+    const int count = sec_node_tensor_count(record->node, role);
+    for (int index = 0; index < count; index++) SEC_TRY(fetch_tensor(record, role, index, pool));
     return 0;
 }
 
-/* A plug-in is held to the reference of its op, whatever reference it brings, and to no more digits than the graph
- * stores. */
-int sec_call_judge(const sec_call *call, int (*keep)(void *, const struct sec_case_run *), void *context,
-                   sec_case_result *outcome) {
-    static sec_subject subject;
-    secant_kernel kernel = *call->node->kernel;
-    sec_case at = {.seed = (uint64_t)call->order[0], .explains = true, .saves = keep};
-    sec_arrays results = {0};
+/* Returns the descriptor to judge a call by. A plug-in is held to the reference of its op, whatever reference it
+ * brings, and to no more digits than the graph stores. */
+static secant_kernel kernel_to_judge(const sec_call_record *record) {
+    secant_kernel kernel = *record->node->kernel;
     kernel.reference = NULL;
-    if (kernel.dtype == SECANT_F64) kernel.dtype = call->graph->dtype;
+    if (kernel.dtype == SECANT_F64) kernel.dtype = record->graph->dtype;
+    return kernel;
+}
+
+int sec_call_record_judge(const sec_call_record *record, sec_save_function save, void *save_context,
+                          sec_case_result *result) {
+    static sec_subject subject; /* too large for the stack */
+    const secant_kernel kernel = kernel_to_judge(record);
     SEC_TRY(sec_subject_open(&subject, &kernel, NULL));
-    subject.save = keep;
-    subject.save_context = context;
-    memcpy(at.dim, call->node->dim, sizeof at.dim);
-    memcpy(at.attribute, call->attribute, sizeof at.attribute);
-    const int inputs = call->node->launch.call.inputs;
-    for (int k = 0; k < inputs; k++) subject.given.in[k] = call->argument[k], results.din[k] = call->result[k];
-    for (int k = inputs; k < sec_call_tensors(call->node); k++)
-        subject.given.dout[k - inputs] = call->argument[k], results.out[k - inputs] = call->result[k];
-    sec_judge_case(&subject, &at, &results, outcome);
+    subject.save = save;
+    subject.save_context = save_context;
+    memcpy((void *)subject.given.in, (const void *)record->arrays.in, sizeof subject.given.in);
+    memcpy((void *)subject.given.dout, (const void *)record->arrays.dout, sizeof subject.given.dout);
+
+    sec_case recorded_case = {
+        .seed = (uint64_t)record->call_number[SEC_FORWARD_PASS],
+        .explains = true,
+        .saves = save != NULL,
+    };
+    memcpy(recorded_case.dim, record->node->dim, sizeof recorded_case.dim);
+    memcpy(recorded_case.attribute, record->attribute, sizeof recorded_case.attribute);
+
+    sec_judge_case(&subject, &recorded_case, &record->arrays, result);
     sec_subject_close(&subject);
-    return outcome->verdict == SEC_ERROR ? SEC_FAIL("%s", outcome->finding.what) : 0;
-}
-
-/* A sequence's first axis is time. Elsewhere in a net, rows go by time and then by lane. */
-static int64_t time_of(const sec_call *call, const sec_spec *spec, const sec_finding *finding) {
-    const sec_signature *signature = sec_call_signature(call->node);
-    if (finding->rank < 1 || !call->graph->has_time) return -1;
-    if (sec_spec_axis(spec, sec_find_dim(signature, "t")) == 0) return finding->index[0];
-    return sec_spec_axis(spec, sec_find_dim(signature, "n")) == 0
-               ? finding->index[0] / SEC_MAX(call->graph->shard.count, 1)
-               : -1;
-}
-
-void sec_incident_open(sec_incident *incident, const sec_call *call, const sec_finding *finding, int64_t step) {
-    static const sec_spec none;
-    const bool has_tensor = finding->tensor >= 0 && finding->tensor < sec_call_tensors(call->node);
-    const sec_spec *spec = has_tensor ? &sec_call_signature(call->node)->tensor[finding->tensor] : &none;
-    *incident = (sec_incident){step,
-                               *call,
-                               finding->is_gradient,
-                               call->node->kernel->op,
-                               .finding = *finding,
-                               .time = time_of(call, spec, finding)};
-    SEC_PRINT(incident->tensor, "%s", spec->name);
-}
-
-/* A fused kernel's tensors end in the number of their layer, but for x below all and y above. */
-void sec_incident_layer(const sec_incident *incident, char *text, size_t size) {
-    const sec_node *node = incident->call.node;
-    const char *number = strrchr(incident->tensor, '_');
-    const bool is_fused = sec_op_part(sec_op_named(node->kernel->op, SECANT_F64));
-    if (is_fused && number && strchr("0123456789", number[1]))
-        sec_append(text, size, "lstm%d", incident->call.graph->stage + number[1] - '0');
-    else
-        sec_append(text, size, "%s", node->layer ? node->layer : node->name);
+    return result->verdict == SEC_ERROR ? SEC_FAIL("%s", result->finding.what) : 0;
 }

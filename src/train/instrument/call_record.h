@@ -1,64 +1,57 @@
-/* A kernel's call in training, copied to the host, where it can be judged, described and saved. */
+/* A call record is one node's forward and backward call in training, copied to the host, where it can be judged,
+ * described and saved. A tensor of a call is named by its role (in, out, dout or din) and its index in that role. */
 #ifndef SEC_TRAIN_INSTRUMENT_CALL_RECORD_H
 #define SEC_TRAIN_INSTRUMENT_CALL_RECORD_H
 
 #include "train/graph/graph.h"
-#include "verify/checks/thresholds.h"
-#include "verify/run_case.h"
+#include "verify/case/case_result.h"
+#include "verify/case/subject.h"
+#include "verify/exec/operand.h"
 
-enum { SEC_CALL_TENSORS = 32 };
+/* Returns the role of the tensors that a pass is given. */
+static inline sec_operand_role sec_pass_arguments(sec_pass pass) {
+    return pass == SEC_BACKWARD_PASS ? SEC_DOUT : SEC_IN;
+}
 
-/* Arguments and results are as for a subject. */
+/* Returns the role of the tensors that a pass computes. */
+static inline sec_operand_role sec_pass_results(sec_pass pass) {
+    return pass == SEC_BACKWARD_PASS ? SEC_DIN : SEC_OUT;
+}
+
+/* Returns how many tensors a node has in a role: its inputs for `in` and `din`, and otherwise its outputs. */
+int sec_node_tensor_count(const sec_node *node, sec_operand_role role);
+
+/* Returns a tensor of a node, on the device. Its data is NULL if the node has no such array. */
+const secant_tensor *sec_node_tensor(const sec_node *node, sec_operand_role role, int index);
+
+/* Returns a tensor's position in the signature, which counts the inputs and then the outputs, as a finding does. */
+int sec_node_tensor_position(const sec_node *node, sec_operand_role role, int index);
+
+/* Returns the signature of the node's built-in op. It is valid until this is called for a node of another op. */
+const sec_signature *sec_node_signature(const sec_node *node);
+
+/* Returns what that signature says of a tensor. It is valid for as long. */
+const sec_spec *sec_node_spec(const sec_node *node, sec_operand_role role, int index);
+
+/* It starts as {.graph = ..., .node = ...}. */
 typedef struct {
     sec_graph *graph;
     sec_node *node;
-    int64_t order[2]; /* of forward and backward among all calls; 0 for one that was not taken */
+    int64_t call_number[SEC_PASS_KINDS]; /* as in the node; 0 for a pass that was not recorded */
     double attribute[SEC_MAX_ATTRIBUTES];
-    double *argument[SEC_CALL_TENSORS], *result[SEC_CALL_TENSORS];
-} sec_call;
+    sec_arrays arrays; /* NULL for each tensor that has not been copied */
+} sec_call_record;
 
-/* What went wrong in a call. */
-typedef struct {
-    int64_t step; /* from 1; 0 while there is no incident */
-    sec_call call;
-    bool backward;
-    const char *op; /* the call's, or what stands between calls */
-    char tensor[96];
-    sec_finding finding;
-    int64_t time;    /* the step in the window, or -1 */
-    char more[1024]; /* further lines for people */
-} sec_incident;
+/* Returns the record's copy of a tensor, or NULL. */
+double *sec_call_record_values(const sec_call_record *record, sec_operand_role role, int index);
 
-/* The tensor behind argument or result k; its data is NULL if the call has none. */
-const secant_tensor *sec_call_tensor(const sec_node *node, int k, bool is_result);
+/* Copies the node's attributes, and its tensors of one role, from the device. New arrays come from the pool. Where the
+ * node has saved its inputs from an update in place, those copies are taken. */
+int sec_call_record_fetch(sec_call_record *record, sec_operand_role role, sec_pool *pool);
 
-static inline int sec_call_tensors(const sec_node *node) {
-    return node->launch.call.inputs + node->launch.call.outputs;
-}
-
-/* Whether a pass reads tensor k's argument, or else writes its result. */
-static inline bool sec_call_reads(const sec_node *node, int k, bool backward) {
-    return (k < node->launch.call.inputs) != backward;
-}
-
-static inline const sec_sharpness *sec_call_sharpness(const sec_node *node, const sec_case_result *outcome, int k) {
-    return k < node->launch.call.inputs ? &outcome->din[k] : &outcome->out[k - node->launch.call.inputs];
-}
-
-/* The signature of the node's op. Each call may replace the one before. */
-const sec_signature *sec_call_signature(const sec_node *node);
-
-/* Copies a pass's arguments, or its results, from the device. */
-int sec_call_take(sec_call *call, bool backward, bool results, sec_pool *pool);
-
-/* Holds the results against the op's reference. `keep` is as for a subject, and is then always called. */
-int sec_call_judge(const sec_call *call, int (*keep)(void *, const struct sec_case_run *), void *context,
-                   sec_case_result *outcome);
-
-/* Fills in an incident from a finding about the call's tensors. */
-void sec_incident_open(sec_incident *incident, const sec_call *call, const sec_finding *finding, int64_t step);
-
-/* The layer that the incident's tensor belongs to. */
-void sec_incident_layer(const sec_incident *incident, char *text, size_t size);
+/* Judges the recorded results against the op's reference. `save` may be NULL, and is otherwise called whatever the
+ * verdict. Fails only if the call could not be judged. */
+int sec_call_record_judge(const sec_call_record *record, sec_save_function save, void *save_context,
+                          sec_case_result *result);
 
 #endif

@@ -1,128 +1,280 @@
+/* The graphs of a DNI module. They are made of ordinary ops, so that every device runs them and the checker judges
+ * them. Two ops serve here in ways that their names do not suggest:
+ *
+ * - add_rows(a, b, scale) is a + scale[row] * b, which with an `a` of zeros scales each row.
+ * - A prediction or a target is [rows, parts, hidden]. Seen as a table of rows * parts vectors, `embedding` takes one
+ *   part out of each row, and put_rows puts one in. */
 #include "train/model/dni.h"
 
-static int add_linear(sec_graph *graph, const sec_model *model, const sec_port *weights, int block, int k, int64_t rows,
-                      sec_port x, sec_port *y) {
-    const int64_t *shape = model->block[block].param[k].tensor.shape;
-    const sec_port in[] = {x, sec_param_port(model, weights, block, k), sec_param_port(model, weights, block, k + 1)};
-    return sec_graph_add(graph, "dni", "linear", (int64_t[]){rows, shape[1], shape[0]}, in, y);
+/* The gradients of h and c, and with --dni aux the next prediction of both. */
+enum { MAX_PARTS = 2 * SEC_STATE_PARTS };
+
+static int add_node(sec_graph *graph, const char *op, const int64_t *dims, const sec_port *in, sec_port *out) {
+    return sec_graph_add(graph, "dni", op, dims, in, out);
 }
 
-int sec_module_add(sec_graph *graph, const sec_model *model, const sec_port *weights, int block, int64_t rows,
-                   sec_port x, sec_port labels, sec_port *prediction) {
-    const int64_t width = sec_module_parts(model, model->block[block].role) * model->hidden;
-    sec_port first = {0}, second = {0}, ones = {0};
-    SEC_TRY(add_linear(graph, model, weights, block, 0, rows, x, &first));
-    if (model->dni != SEC_DNI_CONDITIONAL) {
-        SEC_TRY(sec_graph_add(graph, "dni", "relu", (int64_t[]){rows, model->module_hidden}, &first, &second));
-        return add_linear(graph, model, weights, block, 2, rows, second, prediction);
-    }
-    SEC_TRY(sec_graph_ramp(graph, rows, 0, 1, 0, &ones.value));
-    SEC_TRY(sec_graph_add(graph, "dni", "embedding", (int64_t[]){rows, model->form.classes, width},
-                          (sec_port[]){labels, sec_param_port(model, weights, block, 2)}, &second));
-    return sec_graph_add(graph, "dni", "add_rows", (int64_t[]){rows, width}, (sec_port[]){first, second, ones},
-                         prediction);
+static sec_port param_of(const sec_dni_function *function, int param) {
+    return sec_param_port(function->model, function->weights, function->group, param);
 }
 
-/* A prediction or a target is [rows, parts, H], seen as a table in which `places` picks one part of each row. */
+static int64_t prediction_width(const sec_dni_function *function) {
+    const sec_model *model = function->model;
+    return sec_dni_parts(model, model->group[function->group].role) * model->hidden;
+}
+
+/* `weight` and `bias` are the positions of those parameters in the module's group. */
+static int add_linear(sec_graph *graph, const sec_dni_function *function, int weight, int bias, sec_port x,
+                      sec_port *y) {
+    const int64_t *weight_shape = function->model->group[function->group].param[weight].tensor.shape;
+    const int64_t dims[] = {function->rows, weight_shape[1], weight_shape[0]};
+    const sec_port in[] = {x, param_of(function, weight), param_of(function, bias)};
+    return add_node(graph, "linear", dims, in, y);
+}
+
+/* prediction = linear(relu(linear(x))) */
+static int add_perceptron(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port *prediction) {
+    sec_port preactivation = {0};
+    SEC_TRY(add_linear(graph, function, SEC_DNI_HIDDEN_WEIGHT, SEC_DNI_HIDDEN_BIAS, x, &preactivation));
+
+    sec_port hidden = {0};
+    const int64_t dims[] = {function->rows, function->model->dni_hidden};
+    SEC_TRY(add_node(graph, "relu", dims, &preactivation, &hidden));
+
+    return add_linear(graph, function, SEC_DNI_OUTPUT_WEIGHT, SEC_DNI_OUTPUT_BIAS, hidden, prediction);
+}
+
+/* prediction = linear(x) + label_weight[label] */
+static int add_conditional(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels,
+                           sec_port *prediction) {
+    const int64_t width = prediction_width(function);
+    sec_port from_x = {0};
+    SEC_TRY(add_linear(graph, function, SEC_CONDITIONAL_WEIGHT, SEC_CONDITIONAL_BIAS, x, &from_x));
+
+    sec_port from_labels = {0};
+    const int64_t lookup_dims[] = {function->rows, function->model->form.classes, width};
+    const sec_port lookup_in[] = {labels, param_of(function, SEC_CONDITIONAL_LABEL_WEIGHT)};
+    SEC_TRY(add_node(graph, "embedding", lookup_dims, lookup_in, &from_labels));
+
+    sec_port ones = {0};
+    SEC_TRY(sec_graph_alloc_ramp(graph, function->rows, graph->dtype, 1, 0, &ones.value));
+    const int64_t sum_dims[] = {function->rows, width};
+    const sec_port sum_in[] = {from_x, from_labels, ones};
+    return add_node(graph, "add_rows", sum_dims, sum_in, prediction);
+}
+
+int sec_dni_add_prediction(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels,
+                           sec_port *prediction) {
+    if (function->model->dni == SEC_DNI_CONDITIONAL) return add_conditional(graph, function, x, labels, prediction);
+    return add_perceptron(graph, function, x, prediction);
+}
+
+int sec_dni_add_error(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels, sec_port target,
+                      sec_port *error) {
+    sec_port prediction = {0};
+    SEC_TRY(sec_dni_add_prediction(graph, function, x, labels, &prediction));
+
+    const int64_t dims[] = {function->rows, prediction_width(function)};
+    const sec_port in[] = {prediction, target};
+    return add_node(graph, "squared_error", dims, in, error);
+}
+
+/* What the nodes of a module share while it is built. */
 typedef struct {
-    sec_module *m;
-    int64_t H, parts;
-    sec_port zero, prediction, target, places[4], predicted[2];
-} wiring;
+    sec_dni_module *module;
+    sec_dni_function function;
+    int64_t hidden;
+    int parts;
+    sec_port zeros;                /* [rows, hidden] */
+    sec_port prediction;           /* [rows, parts, hidden] */
+    sec_port target;               /* [rows, parts, hidden] */
+    sec_port positions[MAX_PARTS]; /* [rows]: where each row's part lies among the rows * parts vectors */
+} module_builder;
 
-static int add_scaled(wiring *w, sec_graph *graph, void *from, const sec_inlet *gain, sec_port *to) {
-    return sec_graph_add(graph, "dni", "add_rows", (int64_t[]){w->m->rows, w->H},
-                         (sec_port[]){w->zero, {from, NULL}, gain->port}, to);
+static int open_uploads(sec_dni_module *module) {
+    sec_graph *graph = &module->predict;
+    SEC_TRY(sec_upload_open(&module->predict_labels, graph, module->rows, SECANT_I32));
+    SEC_TRY(sec_upload_open(&module->learn_labels, graph, module->rows, SECANT_I32));
+    SEC_TRY(sec_upload_open(&module->prediction_scale, graph, module->rows, graph->dtype));
+    SEC_TRY(sec_upload_open(&module->continues, graph, module->rows, graph->dtype));
+    SEC_TRY(sec_upload_open(&module->target_scale, graph, module->rows, graph->dtype));
+    return sec_upload_open(&module->error_weights, graph, module->rows, graph->dtype);
 }
 
-static int add_injection(wiring *w, int part, void *gradient) {
-    sec_module *m = w->m;
-    SEC_TRY(sec_graph_add(&m->predict, "dni", "embedding", (int64_t[]){m->rows, m->rows * w->parts, w->H},
-                          (sec_port[]){w->places[part], w->prediction}, &w->predicted[part]));
-    return add_scaled(w, &m->predict, w->predicted[part].value, &m->gain, &(sec_port){gradient, NULL});
+static int allocate_arrays(module_builder *builder) {
+    sec_dni_module *module = builder->module;
+    const int64_t part_size = module->rows * builder->hidden;
+    for (int part = 0; part < builder->parts; part++)
+        SEC_TRY(sec_graph_alloc_ramp(&module->predict, module->rows, SECANT_I32, part, builder->parts,
+                                     &builder->positions[part].value));
+    SEC_TRY(sec_graph_alloc(&module->predict, part_size, &builder->zeros.value));
+
+    if (!module->is_temporal) {
+        SEC_TRY(sec_graph_alloc(&module->learn, part_size, &module->activation));
+        SEC_TRY(sec_graph_alloc(&module->learn, part_size, &module->gradient));
+    }
+    return sec_graph_alloc_port(&module->learn, builder->parts * part_size, &builder->target);
 }
 
-static int add_target(wiring *w, int part, void *from, const sec_inlet *gain) {
-    sec_module *m = w->m;
+/* scaled[row] = scale[row] * array[row], for an array of [rows, hidden]. */
+static int add_scaling(const module_builder *builder, sec_graph *graph, void *array, const sec_upload *scale,
+                       sec_port *scaled) {
+    const int64_t dims[] = {builder->module->rows, builder->hidden};
+    const sec_port in[] = {builder->zeros, {.value = array}, scale->port};
+    return add_node(graph, "add_rows", dims, in, scaled);
+}
+
+/* Takes one part out of the prediction. */
+static int add_part_selection(const module_builder *builder, int part, sec_port *selected) {
+    sec_dni_module *module = builder->module;
+    const int64_t dims[] = {module->rows, module->rows * builder->parts, builder->hidden};
+    const sec_port in[] = {builder->positions[part], builder->prediction};
+    return add_node(&module->predict, "embedding", dims, in, selected);
+}
+
+/* Makes a scaled array one part of the target. */
+static int add_target_part(module_builder *builder, int part, void *array, const sec_upload *scale) {
+    sec_dni_module *module = builder->module;
     sec_port scaled = {0};
-    SEC_TRY(add_scaled(w, &m->prepare, from, gain, &scaled));
-    return sec_graph_add(&m->prepare, "dni", "put_rows", (int64_t[]){m->rows * w->parts, w->H, m->rows},
-                         (sec_port[]){w->target, w->places[part], scaled}, &w->target);
+    SEC_TRY(add_scaling(builder, &module->make_targets, array, scale, &scaled));
+
+    const int64_t dims[] = {module->rows * builder->parts, builder->hidden, module->rows};
+    const sec_port in[] = {builder->target, builder->positions[part], scaled};
+    return add_node(&module->make_targets, "put_rows", dims, in, &builder->target);
 }
 
-static int allocate(wiring *w) {
-    sec_module *m = w->m;
-    sec_inlet *const inlets[] = {&m->label_now, &m->label_then, &m->gain, &m->goes_on, &m->per_sample, &m->trust};
-    for (int k = 0; k < SEC_COUNT(inlets); k++)
-        SEC_TRY(sec_inlet_open(inlets[k], &m->predict, m->rows, k < 2 ? SECANT_I32 : 0));
-    for (int part = 0; part < w->parts; part++)
-        SEC_TRY(sec_graph_ramp(&m->predict, m->rows, SECANT_I32, part, (double)w->parts, &w->places[part].value));
-    SEC_TRY(sec_graph_alloc(&m->predict, m->rows * w->H, 0, &w->zero.value));
-    if (!m->is_temporal) SEC_TRY(sec_graph_alloc(&m->learn, m->rows * w->H, 0, &m->activation));
-    if (!m->is_temporal) SEC_TRY(sec_graph_alloc(&m->learn, m->rows * w->H, 0, &m->gradient));
-    return sec_graph_port(&m->learn, m->rows * w->parts * w->H, &w->target);
+/* Connects the part of the module that predicts one gradient. The prediction is scaled into `synthetic_gradient`, and
+ * its target comes from `arrived_gradient`. With --dni aux, the prediction is itself the target of a later part. */
+static int connect_part(module_builder *builder, int part, void *synthetic_gradient, void *arrived_gradient) {
+    sec_dni_module *module = builder->module;
+    sec_port predicted = {0};
+    sec_port destination = {.value = synthetic_gradient};
+    SEC_TRY(add_part_selection(builder, part, &predicted));
+    SEC_TRY(add_scaling(builder, &module->predict, predicted.value, &module->prediction_scale, &destination));
+
+    SEC_TRY(add_target_part(builder, part, arrived_gradient, &module->target_scale));
+
+    const bool has_auxiliary_parts = builder->parts == MAX_PARTS;
+    if (!has_auxiliary_parts) return 0;
+    return add_target_part(builder, SEC_STATE_PARTS + part, predicted.value, &module->continues);
 }
 
-int sec_module_open(sec_module *m, sec_net *net, int block) {
+static int add_prediction_from(module_builder *builder, sec_port activation) {
+    sec_dni_module *module = builder->module;
+    return sec_dni_add_prediction(&module->predict, &builder->function, activation, module->predict_labels.port,
+                                  &builder->prediction);
+}
+
+/* Builds `learn`. The activation's gradient goes to a spare array, so the module's error does not train the net. */
+static int add_learning_from(const module_builder *builder, void *activation) {
+    sec_dni_module *module = builder->module;
+    sec_port x = {.value = activation};
+    sec_port error = {.grad = module->error_weights.port.value};
+    SEC_TRY(sec_graph_alloc(&module->learn, module->rows * builder->hidden, &x.grad));
+    SEC_TRY(sec_graph_alloc(&module->learn, module->rows, &error.value));
+
+    return sec_dni_add_error(&module->learn, &builder->function, x, module->learn_labels.port, builder->target, &error);
+}
+
+/* A temporal module predicts from the state after the window, and learns at the state before it. */
+static int connect_through_time(module_builder *builder, const sec_stage *stage) {
+    SEC_TRY(add_prediction_from(builder, stage->final_state[SEC_STATE_H]));
+    for (int part = 0; part < SEC_STATE_PARTS; part++)
+        SEC_TRY(connect_part(builder, part, stage->final_state[part].grad, stage->initial_state[part].grad));
+    return add_learning_from(builder, stage->initial_state[SEC_STATE_H].value);
+}
+
+static int connect_between_layers(module_builder *builder, const sec_stage *stage) {
+    SEC_TRY(add_prediction_from(builder, stage->y));
+    SEC_TRY(connect_part(builder, 0, stage->y.grad, builder->module->gradient));
+    return add_learning_from(builder, builder->module->activation);
+}
+
+int sec_dni_module_open(sec_dni_module *module, sec_net *net, int group) {
     const sec_model *model = net->model;
-    const sec_block *about = &model->block[block];
-    const sec_stage *stage = &net->stage[about->stage];
-    const sec_graph empty = {.dtype = model->dtype, .memory.device = net->plan.device[about->stage]};
-    const bool is_temporal = about->role == SEC_TIME_MODULE;
-    *m = (sec_module){net,   block, about->stage, is_temporal,       is_temporal ? net->lanes : net->rows,
-                      empty, empty, empty,        .activation = NULL};
-    wiring w = {m, model->hidden, sec_module_parts(model, about->role), .zero = {0}};
-    sec_port then = {0}, guess = {0}, loss = {0};
-    SEC_TRY(allocate(&w));
-    SEC_TRY(sec_module_add(&m->predict, model, net->plan.weights, block, m->rows,
-                           is_temporal ? stage->last[0] : stage->y, m->label_now.port, &w.prediction));
-    for (int part = 0; part < SEC_MIN(w.parts, 2); part++) {
-        SEC_TRY(add_injection(&w, part, is_temporal ? stage->last[part].grad : stage->y.grad));
-        SEC_TRY(add_target(&w, part, is_temporal ? stage->first[part].grad : m->gradient, &m->per_sample));
-        if (w.parts == 4) SEC_TRY(add_target(&w, 2 + part, w.predicted[part].value, &m->goes_on));
+    const sec_role role = model->group[group].role;
+    const int stage = model->group[group].stage;
+    const sec_graph empty = sec_graph_empty(net->plan.device[stage], model->dtype, net->plan.hooks);
+    *module = (sec_dni_module){
+        .net = net,
+        .group = group,
+        .stage = stage,
+        .is_temporal = role == SEC_TIME_DNI,
+        .rows = role == SEC_TIME_DNI ? net->batch : net->rows,
+        .predict = empty,
+        .make_targets = empty,
+        .learn = empty,
+    };
+
+    module_builder builder = {
+        .module = module,
+        .function = {.model = model, .weights = net->plan.weights, .group = group, .rows = module->rows},
+        .hidden = model->hidden,
+        .parts = sec_dni_parts(model, role),
+    };
+    SEC_TRY(open_uploads(module));
+    SEC_TRY(allocate_arrays(&builder));
+
+    if (module->is_temporal) return connect_through_time(&builder, &net->stage[stage]);
+    return connect_between_layers(&builder, &net->stage[stage]);
+}
+
+void sec_dni_module_close(sec_dni_module *module) {
+    sec_graph_close(&module->learn);
+    sec_graph_close(&module->make_targets);
+    sec_graph_close(&module->predict);
+}
+
+/* Sets the labels of one of the module's rows, which stands at a time step and a batch row of the window. At a boundary
+ * in time, the label is a sequence's class, or in a stream the symbol that comes next. */
+static void set_labels(sec_dni_module *module, int64_t row, const sec_window *window, int64_t step, int64_t batch_row,
+                       bool learns_late) {
+    const sec_data_form *form = &module->net->model->form;
+    const int64_t window_row = step * module->net->plan.shard.total + batch_row;
+    const double label = form->is_binary ? 0 : window->targets[window_row];
+    const bool is_stream_boundary = module->is_temporal && form->is_streaming && form->symbols;
+
+    if (learns_late)
+        module->learn_labels.values[row] = module->predict_labels.values[row];
+    else if (is_stream_boundary)
+        module->learn_labels.values[row] = window->inputs[batch_row];
+    else
+        module->learn_labels.values[row] = label;
+    module->predict_labels.values[row] = label;
+}
+
+int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dni_feeding feeding) {
+    const sec_shard shard = module->net->plan.shard;
+    const int64_t steps = module->is_temporal ? 1 : window->steps;
+    const double mean_weight = 1 / (double)(steps * shard.total);
+
+    for (int64_t row = 0; row < steps * shard.count; row++) {
+        const int64_t step = module->is_temporal ? window->steps - 1 : row / shard.count;
+        const int64_t batch_row = shard.first + row % shard.count;
+        set_labels(module, row, window, step, batch_row, feeding.learns_late);
+
+        const double continues = module->is_temporal && window->ends[batch_row] ? 0 : 1;
+        module->continues.values[row] = continues;
+        module->prediction_scale.values[row] = continues * feeding.loss_weight * feeding.gradient_scale;
+        module->target_scale.values[row] = 1 / feeding.loss_weight;
+
+        /* The state of zero at a sequence's start teaches nothing. */
+        const bool is_sequence_start = module->is_temporal && window->fresh[batch_row];
+        module->error_weights.values[row] = is_sequence_start ? 0 : mean_weight;
     }
-    then.value = is_temporal ? stage->first[0].value : m->activation;
-    SEC_TRY(sec_graph_alloc(&m->learn, m->rows * w.H, 0, &then.grad));
-    SEC_TRY(sec_graph_alloc(&m->learn, m->rows, 0, &loss.value));
-    loss.grad = m->trust.port.value;
-    SEC_TRY(sec_module_add(&m->learn, model, net->plan.weights, block, m->rows, then, m->label_then.port, &guess));
-    return sec_graph_add(&m->learn, "dni", "squared_error", (int64_t[]){m->rows, w.parts * w.H},
-                         (sec_port[]){guess, w.target}, &loss);
+
+    sec_upload *const uploads[] = {
+        &module->predict_labels, &module->learn_labels, &module->prediction_scale,
+        &module->continues,      &module->target_scale, &module->error_weights,
+    };
+    return sec_uploads_send(&module->predict, uploads, SEC_COUNT(uploads));
 }
 
-void sec_module_close(sec_module *m) {
-    sec_graph_close(&m->learn);
-    sec_graph_close(&m->prepare);
-    sec_graph_close(&m->predict);
+int sec_dni_module_predict(sec_dni_module *module) {
+    return sec_graph_run(&module->predict, SEC_FORWARD_PASS);
 }
 
-/* At a boundary in time, the label is a sequence's class, or in a stream the symbol that comes next. A state of zero
- * at a sequence's start teaches nothing. */
-int sec_module_feed(sec_module *m, const sec_window *window, double gain, double scale, bool lags) {
-    const sec_data_form *form = &m->net->model->form;
-    const sec_shard shard = m->net->plan.shard;
-    const int64_t steps = m->is_temporal ? 1 : window->steps;
-    sec_inlet *const inlets[] = {&m->label_now, &m->label_then, &m->gain, &m->goes_on, &m->per_sample, &m->trust};
-    for (int64_t n = 0; n < steps * shard.count; n++) {
-        const int64_t b = shard.first + n % shard.count,
-                      row = (m->is_temporal ? window->steps - 1 : n / shard.count) * shard.all + b;
-        const double label = form->is_binary ? 0 : window->targets[row];
-        m->label_then.values[n] = lags                                                    ? m->label_now.values[n]
-                                  : m->is_temporal && form->is_streaming && form->symbols ? window->inputs[b]
-                                                                                          : label;
-        m->label_now.values[n] = label;
-        m->goes_on.values[n] = !(m->is_temporal && window->ends[b]);
-        m->gain.values[n] = m->goes_on.values[n] * gain * scale;
-        m->per_sample.values[n] = 1 / gain;
-        m->trust.values[n] = m->is_temporal && window->fresh[b] ? 0 : 1 / (double)(steps * shard.all);
-    }
-    return sec_inlets_send(&m->predict, inlets, SEC_COUNT(inlets));
-}
-
-int sec_module_predict(sec_module *m) { return sec_graph_forward(&m->predict); }
-
-int sec_module_learn(sec_module *m) {
-    SEC_TRY(sec_graph_forward(&m->prepare));
-    SEC_TRY(sec_graph_forward(&m->learn));
-    return sec_graph_backward(&m->learn);
+int sec_dni_module_learn(sec_dni_module *module) {
+    SEC_TRY(sec_graph_run(&module->make_targets, SEC_FORWARD_PASS));
+    SEC_TRY(sec_graph_run(&module->learn, SEC_FORWARD_PASS));
+    return sec_graph_run(&module->learn, SEC_BACKWARD_PASS);
 }

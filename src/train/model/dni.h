@@ -1,37 +1,72 @@
-/* A module of synthetic gradients. It predicts the gradient of all later loss at an activation, and learns from the
- * gradient that later arrives there. It works in gradients of one sample's loss, so that what it learns does not
- * depend on the batch size or the number of devices. */
+/* A DNI module makes synthetic gradients. It predicts the gradient of all later loss at an activation, so that backward
+ * need not wait for it, and learns from the gradient that later arrives there. It works in gradients of one sample's
+ * loss, so that what it learns does not depend on the batch size or the number of devices. */
 #ifndef SEC_TRAIN_MODEL_DNI_H
 #define SEC_TRAIN_MODEL_DNI_H
 
 #include "train/model/net.h"
 
-/* The module's function of `rows` activations, with a label for each if it is conditional. */
-int sec_module_add(sec_graph *graph, const sec_model *model, const sec_port *weights, int block, int64_t rows,
-                   sec_port x, sec_port labels, sec_port *prediction);
-
 typedef struct {
     sec_net *net;
-    int block, stage;
-    bool is_temporal;
+    int group;
+    int stage;
+    bool is_temporal; /* it stands at the end of a window; otherwise it stands above its stage's layer */
+    int64_t rows;     /* of the activation: the net's batch if it is temporal, and otherwise the net's rows */
+
+    sec_graph predict;      /* leaves the synthetic gradient where the stage's backward pass reads it */
+    sec_graph make_targets; /* scales the gradients that have arrived into the targets of `learn` */
+    sec_graph learn;        /* the module's squared error */
+
+    /* Each of these is [rows]. */
+    sec_upload predict_labels;   /* the label of the activation that is predicted from */
+    sec_upload learn_labels;     /* the label of the activation that is learnt from */
+    sec_upload prediction_scale; /* turns a prediction into a gradient of the batch's loss */
+    sec_upload continues;        /* 0 where the sequence ends with this window, and otherwise 1 */
+    sec_upload target_scale;     /* turns a gradient of the batch's loss into one of a sample's */
+    sec_upload error_weights;    /* the weight of each row's squared error */
+
+    /* Between layers, the caller fills in these [rows, hidden] arrays before sec_dni_module_learn. */
+    void *activation;
+    void *gradient;
+} sec_dni_module;
+
+/* Builds the module for a DNI group of a net's model. It must stay at its address, and is to be closed even if opening
+ * it failed. */
+int sec_dni_module_open(sec_dni_module *module, sec_net *net, int group);
+
+/* Does nothing to a module that is all zero. */
+void sec_dni_module_close(sec_dni_module *module);
+
+typedef struct {
+    double loss_weight;    /* of each row's loss, as the net is fed it */
+    double gradient_scale; /* multiplies the synthetic gradient */
+    bool learns_late;      /* the module will learn from the window before this one */
+} sec_dni_feeding;
+
+/* Enqueues sending the module the labels and the scales for a window. */
+int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dni_feeding feeding);
+
+/* Enqueues the prediction, which must follow the stage's forward pass and precede its backward pass. */
+int sec_dni_module_predict(sec_dni_module *module);
+
+/* Enqueues the kernels that leave the gradient of the module's squared error in its parameter group. */
+int sec_dni_module_learn(sec_dni_module *module);
+
+/* A module's function, apart from any net. */
+typedef struct {
+    const sec_model *model;
+    const sec_port *weights; /* the array of each group, as in a net's plan */
+    int group;
     int64_t rows;
-    /* `predict` leaves the synthetic gradient where backward takes it from. `prepare` makes the targets for `learn`. */
-    sec_graph predict, prepare, learn;
-    sec_inlet label_now, label_then; /* of the activation that is predicted from, and the one that is learnt from */
-    sec_inlet gain, goes_on, per_sample, trust;
-    void *activation, *gradient; /* between layers: what `learn` reads, which the caller fills */
-} sec_module;
+} sec_dni_function;
 
-/* A module is closed even if opening it failed. */
-int sec_module_open(sec_module *module, sec_net *net, int block);
-void sec_module_close(sec_module *module);
+/* Appends the nodes that map x [rows, hidden] to a prediction [rows, parts * hidden]. Only a conditional module reads
+ * labels [rows]. */
+int sec_dni_add_prediction(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels,
+                           sec_port *prediction);
 
-/* All that follow only enqueue. `gain` weighs a row's loss, and `scale` the synthetic gradient. With `lags`, it will
- * learn from the window before this one. */
-int sec_module_feed(sec_module *module, const sec_window *window, double gain, double scale, bool lags);
-int sec_module_predict(sec_module *module);
-
-/* Leaves the gradient of its squared error in its block. */
-int sec_module_learn(sec_module *module);
+/* Appends those nodes, and one that gives the squared distance of each row's prediction from its target. */
+int sec_dni_add_error(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels, sec_port target,
+                      sec_port *error);
 
 #endif

@@ -1,79 +1,167 @@
+/* Laying out a model's parameters, and drawing their initial values. */
 #include "train/model/model.h"
 
-#include "core/random.h"
 #include "core/text.h"
 
 #include <math.h>
 #include <xxhash.h>
 
-static void add_block(sec_model *model, sec_role role, int stage, const char *name, bool is_numbered) {
-    sec_block *block = &model->block[model->at[role][stage] = model->blocks++];
-    *block = (sec_block){.role = role, .stage = stage, .start = model->size};
-    SEC_PRINT(block->name, is_numbered ? "%s%d" : "%s", name, stage);
+enum {
+    LSTM_GATES = 4,
+    PARAM_ALIGNMENT = 32 /* elements, which are a multiple of 64 bytes in every float dtype */
+};
+
+static const sec_initialiser ZEROS = {.centre = 0};
+static const sec_initialiser ONES = {.centre = 1};
+static const sec_initialiser STANDARD_NORMAL = {.is_normal = true};
+static const sec_initialiser SMALL_UNIFORM = {.spread = 0.1};
+
+/* PyTorch's default for a linear map with so many inputs, and for an LSTM with so many units. */
+static sec_initialiser uniform_for_width(int64_t width) {
+    return (sec_initialiser){.spread = 1 / sqrt((double)width)};
 }
 
-static void add_param(sec_model *model, const char *name, int64_t rows, int64_t columns, double centre, double spread) {
-    sec_block *block = &model->block[model->blocks - 1];
-    sec_param *param = &block->param[block->params++];
-    *param = (sec_param){"", sec_tensor(NULL, model->dtype, columns ? 2 : 1, (int64_t[]){rows, columns}), block->size,
-                         centre, spread};
-    SEC_PRINT(param->name, "%s/%s/%s", block->role > SEC_HEAD ? "dni" : "params", block->name, name);
-    block->size += (secant_count(&param->tensor) + 31) / 32 * 32;
-    model->size = block->start + block->size;
+int sec_dni_parts(const sec_model *model, sec_role role) {
+    if (role == SEC_LAYER_DNI) return 1;
+    return model->dni == SEC_DNI_AUX ? 4 : 2;
 }
 
-static void add_layer(sec_model *model, int l) {
-    const int64_t H = model->hidden, inputs = sec_layer_inputs(model, l);
-    const double spread = 1 / sqrt((double)(model->form.is_flat ? inputs : H));
-    add_block(model, SEC_LAYER, l, model->form.is_flat ? "dense" : "lstm", true);
-    if (model->form.is_flat) {
-        add_param(model, "weight", H, inputs, 0, spread);
-        add_param(model, "norm_weight", H, 0, 1, 0);
-        add_param(model, "norm_bias", H, 0, 0, 0);
+int64_t sec_layer_inputs(const sec_model *model, int layer) {
+    if (layer > 0) return model->hidden;
+    return model->form.symbols ? model->embed : model->form.inputs;
+}
+
+/* Starts a group, to which the parameters that follow are added. */
+static void begin_group(sec_model *model, sec_role role, int stage, const char *name) {
+    sec_param_group *group = &model->group[model->groups];
+    model->group_of[role][stage] = model->groups;
+    model->groups++;
+
+    *group = (sec_param_group){.role = role, .stage = stage, .start = model->size};
+    SEC_PRINT(group->name, "%s", name);
+    const bool is_one_of_several = role != SEC_EMBEDDING && role != SEC_HEAD;
+    if (is_one_of_several) SEC_APPEND(group->name, "%d", stage);
+}
+
+static void add_param(sec_model *model, const char *name, int rank, const int64_t *shape, sec_initialiser initialiser) {
+    sec_param_group *group = &model->group[model->groups - 1];
+    sec_param *param = &group->param[group->params];
+    group->params++;
+
+    *param = (sec_param){
+        .tensor = sec_tensor(NULL, model->dtype, rank, shape),
+        .offset = group->size,
+        .initialiser = initialiser,
+    };
+    SEC_PRINT(param->name, "%s/%s/%s", sec_param_group_is_dni(group) ? "dni" : "params", group->name, name);
+
+    const int64_t count = secant_count(&param->tensor);
+    group->size += (count + PARAM_ALIGNMENT - 1) / PARAM_ALIGNMENT * PARAM_ALIGNMENT;
+    model->size = group->start + group->size;
+}
+
+static void add_vector(sec_model *model, const char *name, int64_t length, sec_initialiser initialiser) {
+    add_param(model, name, 1, &length, initialiser);
+}
+
+static void add_matrix(sec_model *model, const char *name, int64_t rows, int64_t columns, sec_initialiser initialiser) {
+    add_param(model, name, 2, (int64_t[]){rows, columns}, initialiser);
+}
+
+/* The functions below add each group's parameters in the order of its enum in model.h. */
+
+static void add_embedding(sec_model *model) {
+    const bool reads_characters = model->form.is_streaming;
+    begin_group(model, SEC_EMBEDDING, 0, "embedding");
+    add_matrix(model, "weight", model->form.symbols, model->embed, reads_characters ? STANDARD_NORMAL : SMALL_UNIFORM);
+}
+
+static void add_dense_layer(sec_model *model, int layer) {
+    const int64_t inputs = sec_layer_inputs(model, layer);
+    begin_group(model, SEC_LAYER, layer, "dense");
+    add_matrix(model, "weight", model->hidden, inputs, uniform_for_width(inputs));
+    add_vector(model, "norm_weight", model->hidden, ONES);
+    add_vector(model, "norm_bias", model->hidden, ZEROS);
+}
+
+static void add_lstm_layer(sec_model *model, int layer) {
+    const int64_t gate_units = LSTM_GATES * model->hidden;
+    const sec_initialiser uniform = uniform_for_width(model->hidden);
+    begin_group(model, SEC_LAYER, layer, "lstm");
+    add_matrix(model, "weight_ih", gate_units, sec_layer_inputs(model, layer), uniform);
+    add_matrix(model, "weight_hh", gate_units, model->hidden, uniform);
+    add_vector(model, "bias", gate_units, uniform);
+}
+
+static void add_head(sec_model *model) {
+    const sec_initialiser uniform = uniform_for_width(model->hidden);
+    begin_group(model, SEC_HEAD, model->layers - 1, "head");
+    add_matrix(model, "weight", model->form.classes, model->hidden, uniform);
+    add_vector(model, "bias", model->form.classes, uniform);
+}
+
+/* A conditional module is one linear map of the activation and the label. Any other has a hidden layer. */
+static void add_dni_module(sec_model *model, sec_role role, int layer) {
+    const int64_t outputs = sec_dni_parts(model, role) * model->hidden;
+    begin_group(model, role, layer, role == SEC_TIME_DNI ? "time" : "layer");
+
+    if (model->dni == SEC_DNI_CONDITIONAL) {
+        add_matrix(model, "weight", outputs, model->hidden, ZEROS);
+        add_vector(model, "bias", outputs, ZEROS);
+        add_matrix(model, "label_weight", model->form.classes, outputs, ZEROS);
     } else {
-        add_param(model, "weight_ih", 4 * H, inputs, 0, spread);
-        add_param(model, "weight_hh", 4 * H, H, 0, spread);
-        add_param(model, "bias", 4 * H, 0, 0, spread);
+        const sec_initialiser uniform = uniform_for_width(model->hidden);
+        add_matrix(model, "hidden_weight", model->dni_hidden, model->hidden, uniform);
+        add_vector(model, "hidden_bias", model->dni_hidden, uniform);
+        add_matrix(model, "weight", outputs, model->dni_hidden, ZEROS);
+        add_vector(model, "bias", outputs, ZEROS);
     }
 }
 
-/* The conditional module is one linear map of the activation and the label. */
-static void add_module(sec_model *model, sec_role role, int l) {
-    const int64_t H = model->hidden, outputs = sec_module_parts(model, role) * H, M = model->module_hidden;
-    const bool is_linear = model->dni == SEC_DNI_CONDITIONAL;
-    add_block(model, role, l, role == SEC_TIME_MODULE ? "time" : "layer", true);
-    if (!is_linear) add_param(model, "hidden_weight", M, H, 0, 1 / sqrt((double)H));
-    if (!is_linear) add_param(model, "hidden_bias", M, 0, 0, 1 / sqrt((double)H));
-    add_param(model, "weight", outputs, is_linear ? H : M, 0, 0);
-    add_param(model, "bias", outputs, 0, 0, 0);
-    if (is_linear) add_param(model, "label_weight", model->form.classes, outputs, 0, 0);
+static void add_dni_modules(sec_model *model, int dni_at) {
+    for (int layer = 0; layer < model->layers; layer++) {
+        const bool has_layer_above = layer + 1 < model->layers;
+        if (dni_at != SEC_BETWEEN_LAYERS) add_dni_module(model, SEC_TIME_DNI, layer);
+        if (dni_at != SEC_THROUGH_TIME && has_layer_above) add_dni_module(model, SEC_LAYER_DNI, layer);
+    }
 }
 
 void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_form *form) {
-    const int last = (int)config->layers - 1;
-    *model = (sec_model){config->dtype,      *form,    config->embed, config->hidden,
-                         config->dni_hidden, last + 1, config->dni,   .blocks = 0};
-    memset(model->at, -1, sizeof model->at);
-    if (form->symbols)
-        add_block(model, SEC_EMBEDDING, 0, "embedding", false),
-            add_param(model, "weight", form->symbols, model->embed, 0, form->is_streaming ? -1 : 0.1);
-    for (int l = 0; l <= last; l++) add_layer(model, l);
-    add_block(model, SEC_HEAD, last, "head", false);
-    add_param(model, "weight", form->classes, model->hidden, 0, 1 / sqrt((double)model->hidden));
-    add_param(model, "bias", form->classes, 0, 0, 1 / sqrt((double)model->hidden));
-    for (int l = 0; config->dni && l <= last; l++) {
-        if (config->dni_at != SEC_BETWEEN_LAYERS) add_module(model, SEC_TIME_MODULE, l);
-        if (config->dni_at != SEC_THROUGH_TIME && l < last) add_module(model, SEC_LAYER_MODULE, l);
+    *model = (sec_model){
+        .dtype = config->dtype,
+        .form = *form,
+        .embed = config->embed,
+        .hidden = config->hidden,
+        .dni_hidden = config->dni_hidden,
+        .layers = (int)config->layers,
+        .dni = config->dni,
+    };
+    for (int role = 0; role < SEC_ROLES; role++)
+        for (int stage = 0; stage < SEC_MAX_LAYERS; stage++) model->group_of[role][stage] = SEC_NO_GROUP;
+
+    if (model->form.symbols) add_embedding(model);
+    for (int layer = 0; layer < model->layers; layer++) {
+        if (model->form.is_flat)
+            add_dense_layer(model, layer);
+        else
+            add_lstm_layer(model, layer);
     }
+    add_head(model);
+    if (config->dni != SEC_DNI_OFF) add_dni_modules(model, config->dni_at);
 }
 
-/* Each parameter's stream goes by its name, so that adding modules leaves the rest as it was. */
-void sec_model_initialise(const sec_block *block, uint64_t seed, sec_random *random, double *weights) {
-    for (const sec_param *param = block->param; param < block->param + block->params; param++) {
+static double draw(const sec_initialiser *initialiser, sec_random *random) {
+    if (initialiser->is_normal) return sec_normal(random);
+    return initialiser->centre + initialiser->spread * (2 * sec_uniform(random) - 1);
+}
+
+void sec_param_group_initialise(const sec_param_group *group, uint64_t seed, sec_random *random, double *weights) {
+    for (int p = 0; p < group->params; p++) {
+        const sec_param *param = &group->param[p];
+        const int64_t count = secant_count(&param->tensor);
+
+        /* A parameter's random stream goes by its name, so that adding DNI modules leaves the other weights alone. */
         sec_random_seed(random, seed, XXH3_64bits(param->name, strlen(param->name)));
-        for (int64_t i = 0, count = secant_count(&param->tensor); i < count; i++)
-            weights[param->offset + i] = param->spread < 0
-                                             ? sec_normal(random)
-                                             : param->centre + param->spread * (2 * sec_uniform(random) - 1);
+        for (int64_t i = 0; i < count; i++) weights[param->offset + i] = draw(&param->initialiser, random);
     }
 }

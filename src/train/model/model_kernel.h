@@ -1,4 +1,4 @@
-/* A whole model, or one of its modules, as one kernel, so that the checker judges the very chain of kernels that
+/* A whole model, or one of its DNI modules, as one kernel, so that the checker judges the very chain of kernels that
  * training runs. The final states are outputs, so any synthetic gradient there, and with it the surrogate loss, is
  * covered. */
 #ifndef SEC_TRAIN_MODEL_MODEL_KERNEL_H
@@ -10,13 +10,15 @@
 typedef struct {
     secant_kernel kernel;
     sec_model model;
-    int module; /* its block, or -1 for the model */
+    int dni_group; /* the DNI module that the kernel is, or SEC_NO_GROUP if it is the model */
     sec_device *device;
     char signature[16384];
-} sec_whole;
+} sec_model_kernel;
 
-/* Its dimensions are b lanes, t steps where there is time, and h, which must be the model's. Each parameter is an
- * input that is named as in a checkpoint. It must stay at its address. */
-void sec_whole_init(sec_whole *whole, const sec_model *model, int module, secant_dtype dtype, sec_device *device);
+/* Describes the kernel, which computes in `dtype` on `device`. Its dimensions are the batch size b, the time steps t of
+ * a recurrent model, and h, which must be the model's `hidden`. Each parameter is an input that is named as in a
+ * checkpoint. A model kernel must stay at its address, and needs no closing. */
+void sec_model_kernel_init(sec_model_kernel *model_kernel, const sec_model *model, int dni_group, secant_dtype dtype,
+                           sec_device *device);
 
 #endif

@@ -1,236 +1,260 @@
+/* Building the graphs of a net. */
 #include "train/model/net.h"
 
 #include "core/text.h"
 
-sec_port sec_param_port(const sec_model *model, const sec_port *weights, int block, int k) {
-    const int64_t bytes = model->block[block].param[k].offset * sec_dtype(model->dtype)->size;
-    return (sec_port){(char *)weights[block].value + bytes,
-                      weights[block].grad ? (char *)weights[block].grad + bytes : NULL};
+/* An LSTM op's inputs are x, then h0, c0, weight_ih, weight_hh and bias for each of its layers, and then any lengths.
+ * Its outputs are y, and then hn and cn for each layer. */
+enum {
+    MAX_LSTM_INPUTS = 2 + 5 * SEC_MAX_LAYERS,
+    MAX_LSTM_OUTPUTS = 1 + SEC_STATE_PARTS * SEC_MAX_LAYERS,
+    NAME_SIZE = 32
+};
+
+sec_port sec_param_port(const sec_model *model, const sec_port *weights, int group, int param) {
+    const int64_t bytes = model->group[group].param[param].offset * sec_dtype(model->dtype)->size;
+    sec_port port = {.value = (char *)weights[group].value + bytes};
+    if (weights[group].grad) port.grad = (char *)weights[group].grad + bytes;
+    return port;
 }
 
-static sec_port param(const sec_net *net, sec_role role, int s, int k) {
-    return sec_param_port(net->model, net->plan.weights, net->model->at[role][s], k);
+static sec_port param_of(const sec_net *net, sec_role role, int stage, int param) {
+    return sec_param_port(net->model, net->plan.weights, net->model->group_of[role][stage], param);
 }
 
-static int add_input(sec_net *net, sec_stage *stage) {
+static const char *layer_name(const sec_model *model, int layer) {
+    return model->group[model->group_of[SEC_LAYER][layer]].name;
+}
+
+/* Gives the lowest layer the window's numbers as its input. */
+static int add_numeric_input(sec_net *net) {
+    sec_stage *stage = &net->stage[0];
+    const int64_t count = net->rows * net->model->form.inputs;
+    SEC_TRY(sec_upload_open(&stage->inputs, &stage->graph, count, net->model->dtype));
+
+    stage->x.value = stage->inputs.port.value;
+    return sec_graph_alloc(&stage->graph, count, &stage->x.grad);
+}
+
+/* Gives the lowest layer the embeddings of the window's symbols as its input. */
+static int add_embedding(sec_net *net) {
     const sec_model *model = net->model;
-    SEC_TRY(sec_inlet_open(&stage->inputs, &stage->graph, net->rows * sec_input_width(&model->form),
-                           model->form.symbols ? SECANT_I32 : 0));
-    if (!model->form.symbols)
-        return stage->x.value = stage->inputs.port.value,
-               sec_graph_alloc(&stage->graph, stage->inputs.count, 0, &stage->x.grad);
-    const int64_t dims[] = {net->rows, net->plan.table_rows ? net->plan.table_rows : model->form.symbols, model->embed};
-    const sec_port table = param(net, SEC_EMBEDDING, 0, 0);
-    SEC_TRY(sec_graph_add(&stage->graph, "embedding", "embedding", dims, (sec_port[]){stage->inputs.port, table},
-                          &stage->x));
+    sec_stage *stage = &net->stage[0];
+    SEC_TRY(sec_upload_open(&stage->inputs, &stage->graph, net->rows, SECANT_I32));
+
+    const sec_port table = param_of(net, SEC_EMBEDDING, 0, SEC_EMBEDDING_TABLE);
+    const int64_t table_rows = net->plan.table_rows ? net->plan.table_rows : model->form.symbols;
+    const int64_t dims[] = {net->rows, table_rows, model->embed};
+    const sec_port in[] = {stage->inputs.port, table};
+    SEC_TRY(sec_graph_add(&stage->graph, "embedding", "embedding", dims, in, &stage->x));
+
     stage->graph.last->is_frozen = !table.grad;
     return 0;
 }
 
-/* How many layers from s up one kernel can serve. */
-static int fused_depth(const sec_net *net, int s, char *op, size_t size) {
-    const sec_device *device = net->plan.device[s];
+/* Sets a stage's `x`. It is the very output of the stage below, unless another device or a DNI module comes between. */
+static int add_layer_input(sec_net *net, int layer) {
+    const sec_model *model = net->model;
+    if (layer == 0) return model->form.symbols ? add_embedding(net) : add_numeric_input(net);
+
+    sec_stage *stage = &net->stage[layer];
+    const bool is_on_other_device = net->plan.device[layer] != net->plan.device[layer - 1];
+    const bool is_decoupled = model->group_of[SEC_LAYER_DNI][layer - 1] != SEC_NO_GROUP;
+    if (is_on_other_device || is_decoupled)
+        return sec_graph_alloc_port(&stage->graph, net->rows * model->hidden, &stage->x);
+
+    stage->x = net->stage[layer - 1].y;
+    return 0;
+}
+
+/* Writes the name of the op that computes `depth` LSTM layers. */
+static void name_lstm_op(const sec_model *model, int depth, char op[NAME_SIZE]) {
+    op[0] = 0;
+    if (depth > 1)
+        sec_append(op, NAME_SIZE, "lstm_stack%d", depth);
+    else
+        sec_append(op, NAME_SIZE, "%s", model->form.has_lengths ? "lstm_lengths" : "lstm");
+}
+
+/* Returns how many layers, from `lowest` up, one kernel is to compute. */
+static int fused_depth(const sec_net *net, int lowest) {
+    const sec_model *model = net->model;
+    const sec_device *device = net->plan.device[lowest];
+    if (!net->plan.may_fuse || !device->backend->fuses || model->form.has_lengths) return 1;
+
     int depth = 1;
-    for (; net->plan.fuses && device->backend->fuses && !net->model->form.has_lengths && s + depth < net->model->layers;
-         depth++) {
-        char deeper[32];
-        SEC_PRINT(deeper, "lstm_stack%d", depth + 1);
-        if (net->plan.device[s + depth] != device ||
-            !sec_backend_kernel(device->backend, device, deeper, net->model->dtype))
-            break;
-        *op = 0;
-        sec_append(op, size, "%s", deeper);
+    while (lowest + depth < model->layers && net->plan.device[lowest + depth] == device) {
+        char deeper_op[NAME_SIZE];
+        name_lstm_op(model, depth + 1, deeper_op);
+        if (!sec_backend_kernel(device->backend, device, deeper_op, model->dtype)) break;
+        depth++;
     }
     return depth;
 }
 
-/* The stages above the first of a fused kernel get its output, and no node for their layers. */
-static int add_lstm(sec_net *net, sec_stage *stage, int s, const char *layer) {
-    const sec_model *model = net->model;
-    const int64_t dims[] = {net->plan.steps, net->lanes, sec_layer_inputs(model, s), model->hidden};
-    sec_port in[2 + 5 * SEC_MAX_LAYERS] = {stage->x}, out[1 + 2 * SEC_MAX_LAYERS] = {0};
-    char op[32], name[32];
-    if (stage->home < s) return 0;
-    SEC_PRINT(op, model->form.has_lengths ? "lstm_lengths" : "lstm");
-    const int depth = fused_depth(net, s, op, sizeof op);
-    SEC_PRINT(name, depth > 1 ? "%s-%d" : "%s", layer, s + depth - 1);
-    for (int l = 0; l < depth; l++) {
-        for (int part = 0; part < 2; part++) {
-            SEC_TRY(sec_graph_port(&stage->graph, net->lanes * model->hidden, &stage[l].first[part]));
-            in[1 + 5 * l + part] = stage[l].first[part];
+/* Lists the inputs of an LSTM op for `depth` layers, and allocates their initial states and the lengths. */
+static int list_lstm_inputs(sec_net *net, int lowest, int depth, sec_port *in) {
+    sec_stage *stage = &net->stage[lowest];
+    int count = 0;
+    in[count++] = stage->x;
+
+    for (int layer = lowest; layer < lowest + depth; layer++) {
+        for (int part = 0; part < SEC_STATE_PARTS; part++) {
+            sec_port *state = &net->stage[layer].initial_state[part];
+            SEC_TRY(sec_graph_alloc_port(&stage->graph, net->batch * net->model->hidden, state));
+            in[count++] = *state;
         }
-        for (int k = 0; k < 3; k++) in[3 + 5 * l + k] = param(net, SEC_LAYER, s + l, k);
+        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_WEIGHT_IH);
+        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_WEIGHT_HH);
+        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_BIAS);
     }
-    if (model->form.has_lengths) SEC_TRY(sec_inlet_open(&stage->lengths, &stage->graph, net->lanes, SECANT_I32));
-    in[1 + 5 * depth] = stage->lengths.port;
-    SEC_TRY(sec_graph_add(&stage->graph, name, op, dims, in, out));
-    for (int l = 0; l < depth; l++) {
-        stage[l].home = s;
-        stage[l].y = out[0];
-        for (int part = 0; part < 2; part++) stage[l].last[part] = out[1 + 2 * l + part];
+
+    if (net->model->form.has_lengths) {
+        SEC_TRY(sec_upload_open(&stage->lengths, &stage->graph, net->batch, SECANT_I32));
+        in[count] = stage->lengths.port;
     }
     return 0;
 }
 
-/* Batch norm takes away any bias of the linear map, so that is a constant zero. */
-static int add_dense(sec_net *net, sec_stage *stage, int s, const char *name) {
-    const int64_t H = net->model->hidden, all = net->plan.shard.all;
-    const bool is_shared = net->plan.shard.count < all;
-    sec_graph *graph = &stage->graph;
-    sec_port bias = param(net, SEC_LAYER, s, 2), in[] = {stage->x, param(net, SEC_LAYER, s, 0), bias};
-    if (!net->plan.is_folded) SEC_TRY(sec_graph_port(graph, H, &in[2]));
-    SEC_TRY(sec_graph_add(graph, name, "linear", (int64_t[]){net->rows, sec_layer_inputs(net->model, s), H}, in,
-                          &stage->own_before));
-    stage->own_after = stage->all_before = stage->own_before;
-    if (!net->plan.is_folded) {
-        if (is_shared) SEC_TRY(sec_graph_port(graph, all * H, &stage->all_before));
-        SEC_TRY(sec_graph_add(graph, "norm", "batch_norm", (int64_t[]){all, H},
-                              (sec_port[]){stage->all_before, param(net, SEC_LAYER, s, 1), bias}, &stage->all_after));
-        stage->own_after = stage->all_after;
-        if (is_shared) SEC_TRY(sec_graph_port(graph, net->rows * H, &stage->own_after));
-        stage->norm = is_shared ? graph->last : NULL;
+/* Adds the node for an LSTM layer and for those above that are fused with it. Their stages get its output as their
+ * own, and no node for their layers. */
+static int add_lstm(sec_net *net, int lowest) {
+    const sec_model *model = net->model;
+    sec_stage *stage = &net->stage[lowest];
+    if (stage->computed_by < lowest) return 0;
+
+    const int depth = fused_depth(net, lowest);
+    char op[NAME_SIZE];
+    char name[NAME_SIZE];
+    name_lstm_op(model, depth, op);
+    SEC_PRINT(name, "%s", layer_name(model, lowest));
+    if (depth > 1) SEC_APPEND(name, "-%d", lowest + depth - 1);
+
+    const int64_t dims[] = {net->plan.steps, net->batch, sec_layer_inputs(model, lowest), model->hidden};
+    sec_port in[MAX_LSTM_INPUTS] = {0};
+    sec_port out[MAX_LSTM_OUTPUTS] = {0};
+    SEC_TRY(list_lstm_inputs(net, lowest, depth, in));
+    SEC_TRY(sec_graph_add(&stage->graph, name, op, dims, in, out));
+
+    for (int k = 0; k < depth; k++) {
+        sec_stage *fused = &net->stage[lowest + k];
+        fused->computed_by = lowest;
+        fused->y = out[0];
+        for (int part = 0; part < SEC_STATE_PARTS; part++)
+            fused->final_state[part] = out[1 + SEC_STATE_PARTS * k + part];
     }
-    return sec_graph_add(graph, "relu", "relu", (int64_t[]){net->rows, H}, &stage->own_after, &stage->y);
+    return 0;
 }
 
-static int add_head(sec_net *net, sec_stage *stage, int s) {
-    const sec_data_form *form = &net->model->form;
+/* Adds the batch norm that takes a stage's `norm.own_input` to its `norm.own_output`. */
+static int add_batch_norm(sec_net *net, int layer) {
+    sec_graph *graph = &net->stage[layer].graph;
+    sec_stage_norm *norm = &net->stage[layer].norm;
+    const int64_t hidden = net->model->hidden;
+    const int64_t all_rows = net->plan.shard.total;
+    const bool is_shared = net->plan.shard.count < all_rows;
+
+    norm->all_input = norm->own_input;
+    if (is_shared) SEC_TRY(sec_graph_alloc_port(graph, all_rows * hidden, &norm->all_input));
+
+    const int64_t dims[] = {all_rows, hidden};
+    const sec_port in[] = {
+        norm->all_input,
+        param_of(net, SEC_LAYER, layer, SEC_NORM_WEIGHT),
+        param_of(net, SEC_LAYER, layer, SEC_NORM_BIAS),
+    };
+    SEC_TRY(sec_graph_add(graph, "norm", "batch_norm", dims, in, &norm->all_output));
+    graph->last->is_layer_part = true;
+
+    norm->own_output = norm->all_output;
+    if (!is_shared) return 0;
+    norm->shared_node = graph->last;
+    return sec_graph_alloc_port(graph, net->rows * hidden, &norm->own_output);
+}
+
+/* Adds a feedforward layer: a linear map, batch norm unless that is folded into the map, and ReLU. */
+static int add_dense(sec_net *net, int layer) {
+    const sec_model *model = net->model;
+    sec_stage *stage = &net->stage[layer];
     sec_graph *graph = &stage->graph;
-    SEC_TRY(
-        sec_inlet_open(&stage->targets, graph, net->rows * sec_target_width(form), form->is_binary ? 0 : SECANT_I32));
-    SEC_TRY(sec_inlet_open(&stage->mask, graph, net->rows, 0));
-    SEC_TRY(sec_inlet_open(&stage->gains, graph, net->rows, 0));
-    SEC_TRY(sec_graph_alloc(graph, net->rows, 0, &stage->loss.value));
-    stage->loss.grad = stage->gains.port.value;
-    SEC_TRY(sec_graph_add(graph, "head", "linear", (int64_t[]){net->rows, net->model->hidden, form->classes},
-                          (sec_port[]){stage->y, param(net, SEC_HEAD, s, 0), param(net, SEC_HEAD, s, 1)},
-                          &stage->logits));
-    return sec_graph_add(graph, "loss", form->is_binary ? "sigmoid_cross_entropy" : "cross_entropy",
-                         (int64_t[]){net->rows, form->classes},
-                         (sec_port[]){stage->logits, stage->targets.port, stage->mask.port}, &stage->loss);
+
+    /* Batch norm takes away any bias of the linear map, so below one that bias is a constant zero. */
+    sec_port bias = param_of(net, SEC_LAYER, layer, SEC_NORM_BIAS);
+    if (!net->plan.is_norm_folded) SEC_TRY(sec_graph_alloc_port(graph, model->hidden, &bias));
+
+    const int64_t linear_dims[] = {net->rows, sec_layer_inputs(model, layer), model->hidden};
+    const sec_port linear_in[] = {stage->x, param_of(net, SEC_LAYER, layer, SEC_DENSE_WEIGHT), bias};
+    SEC_TRY(sec_graph_add(graph, layer_name(model, layer), "linear", linear_dims, linear_in, &stage->norm.own_input));
+
+    if (net->plan.is_norm_folded)
+        stage->norm.own_output = stage->norm.own_input;
+    else
+        SEC_TRY(add_batch_norm(net, layer));
+
+    const int64_t relu_dims[] = {net->rows, model->hidden};
+    SEC_TRY(sec_graph_add(graph, "relu", "relu", relu_dims, &stage->norm.own_output, &stage->y));
+    graph->last->is_layer_part = true;
+    return 0;
+}
+
+static int add_head(sec_net *net) {
+    const sec_model *model = net->model;
+    const int top = model->layers - 1;
+    sec_stage *stage = &net->stage[top];
+
+    const int64_t dims[] = {net->rows, model->hidden, model->form.classes};
+    const sec_port in[] = {
+        stage->y,
+        param_of(net, SEC_HEAD, top, SEC_HEAD_WEIGHT),
+        param_of(net, SEC_HEAD, top, SEC_HEAD_BIAS),
+    };
+    return sec_graph_add(&stage->graph, "head", "linear", dims, in, &stage->logits);
+}
+
+static int add_loss(sec_net *net) {
+    const sec_data_form *form = &net->model->form;
+    sec_stage *stage = sec_net_top(net);
+    sec_graph *graph = &stage->graph;
+
+    const secant_dtype target_dtype = form->is_binary ? graph->dtype : SECANT_I32;
+    SEC_TRY(sec_upload_open(&stage->targets, graph, net->rows * sec_target_width(form), target_dtype));
+    SEC_TRY(sec_upload_open(&stage->mask, graph, net->rows, graph->dtype));
+    SEC_TRY(sec_upload_open(&stage->loss_weights, graph, net->rows, graph->dtype));
+    SEC_TRY(sec_graph_alloc(graph, net->rows, &stage->loss.value));
+    stage->loss.grad = stage->loss_weights.port.value;
+
+    const char *op = form->is_binary ? "sigmoid_cross_entropy" : "cross_entropy";
+    const int64_t dims[] = {net->rows, form->classes};
+    const sec_port in[] = {stage->logits, stage->targets.port, stage->mask.port};
+    return sec_graph_add(graph, "loss", op, dims, in, &stage->loss);
 }
 
 int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan) {
     memset(net, 0, sizeof *net);
     net->model = model;
     net->plan = *plan;
-    net->rows = plan->steps * (net->lanes = SEC_MAX(plan->shard.count, 1));
-    for (int s = 0; s < model->layers; s++) net->stage[s].home = s;
-    for (int s = 0; s < model->layers; s++) {
-        sec_stage *stage = &net->stage[s];
-        stage->graph = (sec_graph){.dtype = model->dtype, .memory.device = plan->device[s]};
-        if (s == 0)
-            SEC_TRY(add_input(net, stage));
-        else if (plan->device[s] == plan->device[s - 1] && model->at[SEC_LAYER_MODULE][s - 1] < 0)
-            stage->x = stage[-1].y;
-        else
-            SEC_TRY(sec_graph_port(&stage->graph, net->rows * model->hidden, &stage->x));
-        SEC_TRY(
-            (model->form.is_flat ? add_dense : add_lstm)(net, stage, s, model->block[model->at[SEC_LAYER][s]].name));
+    net->batch = SEC_MAX(plan->shard.count, 1);
+    net->rows = plan->steps * net->batch;
+    for (int layer = 0; layer < model->layers; layer++) {
+        net->stage[layer].graph = sec_graph_empty(plan->device[layer], model->dtype, plan->hooks);
+        net->stage[layer].computed_by = layer;
     }
-    return add_head(net, sec_net_top(net), model->layers - 1);
+
+    for (int layer = 0; layer < model->layers; layer++) {
+        SEC_TRY(add_layer_input(net, layer));
+        SEC_TRY(model->form.is_flat ? add_dense(net, layer) : add_lstm(net, layer));
+    }
+    SEC_TRY(add_head(net));
+    return add_loss(net);
 }
 
-static int finish(sec_net *net) {
-    for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_device_finish(net->plan.device[s]));
+int sec_net_synchronize(sec_net *net) {
+    for (int stage = 0; stage < net->model->layers; stage++) SEC_TRY(sec_device_finish(net->plan.device[stage]));
     return 0;
 }
 
 void sec_net_close(sec_net *net) {
-    if (net->model) (void)finish(net);
-    for (int s = 0; s < SEC_MAX_LAYERS; s++) sec_graph_close(&net->stage[s].graph);
+    if (net->model) (void)sec_net_synchronize(net);
+    for (int stage = 0; stage < SEC_MAX_LAYERS; stage++) sec_graph_close(&net->stage[stage].graph);
     net->model = NULL;
-}
-
-/* Copies a shard's part of an array of a window, which has `width` numbers for each lane in each of `steps`. */
-static void take_shard(sec_shard shard, double *to, const double *from, int64_t steps, int64_t width) {
-    for (int64_t t = 0; t < steps; t++)
-        memcpy(to + t * shard.count * width, from + (t * shard.all + shard.first) * width,
-               (size_t)(shard.count * width) * sizeof *to);
-}
-
-int sec_stage_feed(sec_net *net, int s, const sec_window *window, double gain) {
-    sec_stage *stage = &net->stage[s];
-    const sec_shard shard = net->plan.shard;
-    const int64_t H = net->model->hidden;
-    sec_inlet *const inlets[] = {&stage->inputs, &stage->targets, &stage->mask, &stage->lengths, &stage->gains};
-    const double *const arrays[] = {window->inputs, window->targets, window->mask, window->lengths};
-    for (int k = 0; k < SEC_COUNT(arrays); k++) {
-        const int64_t steps = inlets[k] == &stage->lengths ? 1 : window->steps;
-        if (inlets[k]->count)
-            take_shard(shard, inlets[k]->values, arrays[k], steps, inlets[k]->count / steps / net->lanes);
-    }
-    for (int64_t n = 0; n < stage->gains.count; n++) stage->gains.values[n] = gain;
-    for (int64_t b = 0; stage->first[0].value && b < shard.count; b++)
-        for (int part = 0; window->fresh[shard.first + b] && part < 2; part++)
-            SEC_TRY(sec_device_clear(net->plan.device[s], sec_graph_at(&stage->graph, stage->first[part].value, b * H),
-                                     sec_graph_bytes(&stage->graph, H)));
-    return sec_inlets_send(&stage->graph, inlets, SEC_COUNT(inlets));
-}
-
-int sec_stage_pull(sec_net *net, int s, bool backward) {
-    const int other = backward ? s + 1 : s - 1;
-    if (other < 0 || other == net->model->layers) return 0;
-    sec_stage *to = &net->stage[s], *from = &net->stage[other];
-    return sec_graph_pull(&to->graph, backward ? to->y.grad : to->x.value, &from->graph,
-                          backward ? from->x.grad : from->y.value, net->rows * net->model->hidden);
-}
-
-/* Between a shard's own rows and their place among all; the others' places are cleared on the way in. */
-static int move_rows(sec_net *net, sec_stage *stage, void *own, void *all, bool inward) {
-    const sec_graph *graph = &stage->graph;
-    const sec_shard shard = net->plan.shard;
-    void *place = sec_graph_at(graph, all, shard.first * net->model->hidden);
-    if (inward)
-        SEC_TRY(sec_device_clear(graph->memory.device, all, sec_graph_bytes(graph, shard.all * net->model->hidden)));
-    return sec_device_copy(graph->memory.device, inward ? place : own, inward ? own : place,
-                           sec_graph_bytes(graph, shard.count * net->model->hidden));
-}
-
-/* Backward is linear in its upstream gradient, so each shard sends its own part of that through the whole batch norm,
- * and the sum of the results is the gradient. */
-int sec_stage_begin(sec_net *net, int s, bool backward, void **shared) {
-    sec_stage *stage = &net->stage[s];
-    SEC_TRY(sec_graph_span(&stage->graph, backward ? stage->graph.last : stage->graph.first, stage->norm, backward));
-    *shared = !stage->norm ? NULL : backward ? stage->all_before.grad : stage->all_before.value;
-    if (!stage->norm) return 0;
-    if (!backward) return move_rows(net, stage, stage->own_before.value, stage->all_before.value, true);
-    SEC_TRY(move_rows(net, stage, stage->own_after.grad, stage->all_after.grad, true));
-    return sec_graph_run(&stage->graph, stage->norm, true);
-}
-
-int sec_stage_end(sec_net *net, int s, bool backward) {
-    sec_stage *stage = &net->stage[s];
-    if (!stage->norm) return 0;
-    if (!backward) SEC_TRY(sec_graph_run(&stage->graph, stage->norm, false));
-    SEC_TRY(move_rows(net, stage, backward ? stage->own_before.grad : stage->own_after.value,
-                      backward ? stage->all_before.grad : stage->all_after.value, false));
-    return sec_graph_span(&stage->graph, backward ? stage->norm->previous : stage->norm->next, NULL, backward);
-}
-
-int sec_stage_carry(sec_net *net, int s) {
-    sec_stage *stage = &net->stage[s];
-    for (int part = 0; stage->first[0].value && part < 2; part++)
-        SEC_TRY(sec_graph_pull(&stage->graph, stage->first[part].value, &stage->graph, stage->last[part].value,
-                               net->lanes * net->model->hidden));
-    return 0;
-}
-
-int sec_net_feed(sec_net *net, const sec_window *window, double gain) {
-    SEC_TRY(finish(net));
-    for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_stage_feed(net, s, window, gain));
-    return 0;
-}
-
-int sec_net_run(sec_net *net, bool backward) {
-    for (int k = 0, layers = net->model->layers; k < layers; k++) {
-        SEC_TRY(sec_stage_pull(net, backward ? layers - 1 - k : k, backward));
-        SEC_TRY(sec_stage_begin(net, backward ? layers - 1 - k : k, backward, &(void *){NULL}));
-    }
-    return 0;
-}
-
-int sec_net_carry(sec_net *net) {
-    for (int s = 0; s < net->model->layers; s++) SEC_TRY(sec_stage_carry(net, s));
-    return 0;
 }

@@ -1,67 +1,87 @@
-/* A model's kernels for windows of one size. Each layer is a stage, which may have a device of its own; the first also
- * has the embedding, and the last the head and the loss. */
+/* A net is a model's kernels and activations for windows of one size. Each layer is a stage, with a graph and perhaps
+ * a device of its own. The lowest stage also has the embedding, and the top one the head and the loss. This file builds
+ * a net, and net_run.h runs it. */
 #ifndef SEC_TRAIN_MODEL_NET_H
 #define SEC_TRAIN_MODEL_NET_H
 
-#include "train/graph/graph.h"
+#include "train/graph/transfer.h"
 #include "train/model/model.h"
 
+/* The parts of an LSTM's state. */
+enum { SEC_STATE_H, SEC_STATE_C, SEC_STATE_PARTS };
+
+/* What a net is built from, besides its model. */
 typedef struct {
-    sec_device *device[SEC_MAX_LAYERS];
-    sec_port weights[SEC_MAX_BLOCKS]; /* each on its stage's device; an embedding with no gradient gets no backward */
-    int64_t steps;
+    sec_device *device[SEC_MAX_LAYERS]; /* of each stage */
+    sec_graph_hooks *hooks;             /* for its graphs and those of its DNI modules; or NULL */
+
+    /* Each group's array, on its stage's device. An embedding with no gradient gets no backward pass. */
+    sec_port weights[SEC_MAX_GROUPS];
+
+    int64_t steps; /* in a window */
     sec_shard shard;
-    int64_t table_rows; /* of the embedding, if not the model's */
-    bool is_folded;     /* batch norm is left out, and its bias serves the linear map */
-    bool fuses;         /* layers that share a device may be one kernel: nothing comes between them */
+    int64_t table_rows;  /* of the embedding; 0 for the model's number of symbols */
+    bool is_norm_folded; /* batch norm is left out, and its bias serves the linear map */
+    bool may_fuse;       /* nothing comes between the layers, so those that share a device may be one kernel */
 } sec_net_plan;
+
+/* A stage's batch norm, which must see all rows of the batch. If the net has only a shard of them, it copies its own
+ * rows into an array for all, which is summed over the shards. Otherwise its own arrays are those for all. */
+typedef struct {
+    sec_node *shared_node; /* the batch norm if the net has only a shard, and otherwise NULL */
+    sec_port own_input;    /* [batch, hidden]: the output of the linear map */
+    sec_port all_input;    /* [shard.total, hidden] */
+    sec_port all_output;   /* [shard.total, hidden] */
+    sec_port own_output;   /* [batch, hidden]: the input of the ReLU */
+} sec_stage_norm;
 
 typedef struct {
     sec_graph graph;
-    sec_inlet inputs, lengths, targets, mask, gains; /* `gains` is the upstream gradient of the loss */
-    int home; /* the stage that computes this one's layer: itself, or the lowest of those that it is fused with */
-    sec_port x, y;
-    sec_port first[2], last[2]; /* h and c, before and after the window */
-    sec_port logits, loss;
-    /* Batch norm sees the lanes of all shards. These are its node, and what stands on either side of it. */
-    sec_node *norm;
-    sec_port own_before, all_before, all_after, own_after;
+    int computed_by; /* the stage whose graph has this one's layer: itself, or the lowest that it is fused with */
+    sec_port x;      /* [rows, inputs]: the layer's input */
+    sec_port y;      /* [rows, hidden]: its output */
+
+    /* In the lowest stage. */
+    sec_upload inputs; /* [rows] symbols, or [rows, inputs] numbers */
+
+    /* In a recurrent model. */
+    sec_upload lengths;                      /* [batch], if sequences may end inside a window */
+    sec_port initial_state[SEC_STATE_PARTS]; /* [batch, hidden], before the window */
+    sec_port final_state[SEC_STATE_PARTS];   /* [batch, hidden], after it */
+
+    /* In a feedforward model. */
+    sec_stage_norm norm;
+
+    /* In the top stage. */
+    sec_upload targets;      /* [rows] classes, or [rows, classes] bits */
+    sec_upload mask;         /* [rows] */
+    sec_upload loss_weights; /* [rows]: the upstream gradient of the loss */
+    sec_port logits;         /* [rows, classes] */
+    sec_port loss;           /* [rows] */
 } sec_stage;
 
 typedef struct {
     const sec_model *model;
     sec_net_plan plan;
-    int64_t lanes, rows;
+    int64_t batch; /* the batch rows that it computes: those of its shard, but at least one */
+    int64_t rows;  /* steps * batch */
     sec_stage stage[SEC_MAX_LAYERS];
 } sec_net;
 
-/* A net is closed even if opening it failed. */
+/* Builds a net. It must stay at its address, and is to be closed even if opening it failed. */
 int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan);
+
+/* Waits for a net's devices, and releases it. Does nothing to a net that is all zero. */
 void sec_net_close(sec_net *net);
 
-/* The port of parameter k of a block. */
-sec_port sec_param_port(const sec_model *model, const sec_port *weights, int block, int k);
+/* Waits for the devices of all stages. */
+int sec_net_synchronize(sec_net *net);
 
-/* All that follow only enqueue. The first hands a stage its part of a window, and clears the state of fresh lanes; the
- * stage must have finished with the window before. `gain` weighs each row's loss. */
-int sec_stage_feed(sec_net *net, int s, const sec_window *window, double gain);
+/* Returns the port of one parameter of a group. `weights` has the array of each group, as in a plan. */
+sec_port sec_param_port(const sec_model *model, const sec_port *weights, int group, int param);
 
-/* Brings the output of the stage below, or the gradient from the stage above. */
-int sec_stage_pull(sec_net *net, int s, bool backward);
-
-/* A pass has two halves. Between them, a shard with batch norm needs `*shared` summed over all shards; it is NULL
- * where there is nothing to sum. */
-int sec_stage_begin(sec_net *net, int s, bool backward, void **shared);
-int sec_stage_end(sec_net *net, int s, bool backward);
-
-/* Makes the state after this window the one before the next. */
-int sec_stage_carry(sec_net *net, int s);
-
-/* The same for every stage of a net that has all the lanes. */
-int sec_net_feed(sec_net *net, const sec_window *window, double gain);
-int sec_net_run(sec_net *net, bool backward);
-int sec_net_carry(sec_net *net);
-
-static inline sec_stage *sec_net_top(sec_net *net) { return &net->stage[net->model->layers - 1]; }
+static inline sec_stage *sec_net_top(sec_net *net) {
+    return &net->stage[net->model->layers - 1];
+}
 
 #endif

@@ -62,7 +62,7 @@ static int move_lanes(sec_trainer *t, int stage, void *const *data, int64_t step
         sec_graph *graph = &t->replica[r].net.stage[stage].graph;
         for (int64_t step = 0; step < steps; step++) {
             void *own = sec_graph_at(graph, data[r], step * shard.count * H);
-            const int64_t at = (step * shard.all + shard.first) * H;
+            const int64_t at = (step * shard.total + shard.first) * H;
             SEC_TRY(fetched ? sec_graph_get(graph, fetched + at, own, shard.count * H)
                             : sec_graph_put(graph, own, sent + at, shard.count * H));
         }

@@ -19,25 +19,25 @@ int sec_pipeline_land(sec_trainer *t, int s) {
     t->calling_step = t->step - 1;
     SEC_TRY(sec_device_finish(t->replica->net.plan.device[s]));
     if (s == t->model.layers - 1)
-        SEC_TRY(sec_trainer_record(t, t->step - 1, sec_outlet_sum(&t->replica->losses), t->flying_targets));
+        SEC_TRY(sec_trainer_record(t, t->step - 1, sec_readback_sum(&t->replica->losses), t->flying_targets));
     if (!sec_state_is_finite(t->replica, s)) return sec_trainer_not_finite(t, "recurrent state", NULL, t->step - 1);
     for (int applies = 0; applies < 2; applies++)
-        for (int b = 0; b < t->model.blocks; b++) {
-            if (t->model.block[b].stage != s || !t->is_due[b]) continue;
-            const double norm = sec_outlet_sum(&t->replica->optimizer[b].norm);
+        for (int b = 0; b < t->model.groups; b++) {
+            if (t->model.group[b].stage != s || !t->is_due[b]) continue;
+            const double norm = sec_readback_sum(&t->replica->optimizer[b].norm);
             if (t->config.guard && !isfinite(norm))
-                return sec_trainer_not_finite(t, "gradient of ", &t->model.block[b], t->step - 1);
+                return sec_trainer_not_finite(t, "gradient of ", &t->model.group[b], t->step - 1);
             if (applies) SEC_TRY(sec_trainer_update(t, b, norm > t->config.clip ? t->config.clip : 0, norm));
             t->is_due[b] = !applies;
         }
-    return sec_stage_carry(&t->replica->net, s);
+    return sec_stage_carry_state(&t->replica->net, s);
 }
 
 /* Before its buffers are used again, a stage hands its last input and gradient to the module below. */
 static int teach_below(sec_trainer *t, int s) {
-    const int b = t->model.at[SEC_LAYER_MODULE][s - 1];
+    const int b = t->model.group_of[SEC_LAYER_DNI][s - 1];
     sec_stage *stage = &t->replica->net.stage[s];
-    sec_module *module = &t->replica->module[b];
+    sec_dni_module *module = &t->replica->module[b];
     sec_device *own = t->replica->net.plan.device[s];
     const size_t bytes = sec_graph_bytes(&stage->graph, module->rows * t->model.hidden);
     SEC_TRY(sec_device_copy(own, module->activation, stage->x.value, bytes));
@@ -48,24 +48,24 @@ static int teach_below(sec_trainer *t, int s) {
 
 static int launch(sec_trainer *t, int s) {
     sec_replica *replica = t->replica;
-    const int time = t->model.at[SEC_TIME_MODULE][s], above = t->model.at[SEC_LAYER_MODULE][s];
-    const int below = s && t->step && sec_trainer_runs(t, s, t->step - 1) ? t->model.at[SEC_LAYER_MODULE][s - 1] : -1;
+    const int time = t->model.group_of[SEC_TIME_DNI][s], above = t->model.group_of[SEC_LAYER_DNI][s];
+    const int below = s && t->step && sec_trainer_runs(t, s, t->step - 1) ? t->model.group_of[SEC_LAYER_DNI][s - 1] : -1;
     if (below >= 0) SEC_TRY(teach_below(t, s));
     SEC_TRY(sec_trainer_feed(t, replica, s));
-    SEC_TRY(sec_stage_pull(&replica->net, s, false));
-    SEC_TRY(sec_stage_begin(&replica->net, s, false, &(void *){NULL}));
+    SEC_TRY(sec_stage_receive(&replica->net, s, false));
+    SEC_TRY(sec_stage_begin_pass(&replica->net, s, false, &(void *){NULL}));
     SEC_TRY(sec_graph_mark(&replica->net.stage[s].graph));
     SEC_TRY(sec_state_watch(replica, s));
-    if (above < 0) SEC_TRY(sec_outlet_request(&replica->losses));
-    if (below >= 0) SEC_TRY(sec_module_learn(&replica->module[below]));
+    if (above < 0) SEC_TRY(sec_readback_request(&replica->losses));
+    if (below >= 0) SEC_TRY(sec_dni_module_learn(&replica->module[below]));
     if (below >= 0) SEC_TRY(measure(t, below));
     if (!sec_trainer_runs(t, s, t->step)) return 0;
-    if (time >= 0) SEC_TRY(sec_module_predict(&replica->module[time]));
-    if (above >= 0) SEC_TRY(sec_module_predict(&replica->module[above]));
-    SEC_TRY(sec_stage_begin(&replica->net, s, true, &(void *){NULL}));
-    if (time >= 0) SEC_TRY(sec_module_learn(&replica->module[time]));
-    for (int b = 0; b < t->model.blocks; b++)
-        if (t->model.block[b].stage == s && b != above) SEC_TRY(measure(t, b));
+    if (time >= 0) SEC_TRY(sec_dni_module_predict(&replica->module[time]));
+    if (above >= 0) SEC_TRY(sec_dni_module_predict(&replica->module[above]));
+    SEC_TRY(sec_stage_begin_pass(&replica->net, s, true, &(void *){NULL}));
+    if (time >= 0) SEC_TRY(sec_dni_module_learn(&replica->module[time]));
+    for (int b = 0; b < t->model.groups; b++)
+        if (t->model.group[b].stage == s && b != above) SEC_TRY(measure(t, b));
     return 0;
 }
 

@@ -11,21 +11,21 @@ enum { RECENT_STEPS = 50 };
 bool sec_trainer_runs(const sec_trainer *t, int stage, int64_t step) {
     const uint64_t draw = sec_hash(sec_hash((uint64_t)t->config.data.seed, (uint64_t)step), (uint64_t)stage);
     if (sec_fraction(draw) >= t->config.update_probability) return false;
-    return stage == t->model.layers - 1 || t->model.at[SEC_LAYER_MODULE][stage] >= 0 ||
+    return stage == t->model.layers - 1 || t->model.group_of[SEC_LAYER_DNI][stage] >= 0 ||
            sec_trainer_runs(t, stage + 1, step);
 }
 
 int sec_trainer_feed(sec_trainer *t, sec_replica *replica, int stage) {
-    const int time = t->model.at[SEC_TIME_MODULE][stage], layer = t->model.at[SEC_LAYER_MODULE][stage];
+    const int time = t->model.group_of[SEC_TIME_DNI][stage], layer = t->model.group_of[SEC_LAYER_DNI][stage];
     SEC_TRY(sec_stage_feed(&replica->net, stage, &t->compact, t->gain));
-    if (time >= 0) SEC_TRY(sec_module_feed(&replica->module[time], &t->window, t->gain, t->config.dni_scale, false));
-    if (layer >= 0) SEC_TRY(sec_module_feed(&replica->module[layer], &t->window, t->gain, 1, t->is_pipelined));
+    if (time >= 0) SEC_TRY(sec_dni_module_feed(&replica->module[time], &t->window, (sec_dni_feeding){t->gain, t->config.dni_scale, false}));
+    if (layer >= 0) SEC_TRY(sec_dni_module_feed(&replica->module[layer], &t->window, (sec_dni_feeding){t->gain, 1, t->is_pipelined}));
     return stage == 0 ? sec_optimizer_gather(&replica->optimizer[0], t->rows) : 0;
 }
 
 int sec_trainer_measure(sec_trainer *t, int r, int b) {
     const int status = sec_optimizer_measure(&t->replica[r].optimizer[b], t->config.guard);
-    return status == SEC_FOUND ? sec_trainer_not_finite(t, "clipped gradient of ", &t->model.block[b], t->calling_step)
+    return status == SEC_FOUND ? sec_trainer_not_finite(t, "clipped gradient of ", &t->model.group[b], t->calling_step)
                                : status;
 }
 
@@ -38,9 +38,9 @@ int sec_trainer_update(sec_trainer *t, int b, double limit, double norm) {
     t->updates[b]++;
     for (int r = 0; r < t->replicas; r++) {
         sec_optimizer *o = &t->replica[r].optimizer[b];
-        const bool is_careful = t->config.guard && (!is_safe || o->update->adapter || o->rescale->adapter);
+        const bool is_careful = t->config.guard && (!is_safe || o->update->adapter || o->clip->adapter);
         const int status = sec_optimizer_apply(o, limit, t->updates[b], is_careful);
-        if (status == SEC_FOUND) return sec_trainer_not_finite(t, "update of ", &t->model.block[b], t->calling_step);
+        if (status == SEC_FOUND) return sec_trainer_not_finite(t, "update of ", &t->model.group[b], t->calling_step);
         SEC_TRY(status);
     }
     return 0;
@@ -89,7 +89,7 @@ static int take_step(sec_trainer *t) {
 
 /* A kernel that fails is a finding, as it is in a check. */
 static int blame(sec_trainer *t, int status) {
-    const sec_plug_in_call *failed = t->overlay.failed;
+    const sec_plugin_call *failed = t->overlay.watch.failed_call;
     sec_finding finding;
     if (status == SEC_UNSUPPORTED)
         return SEC_FAIL("a kernel declined its case at step %" PRId64 ": %s", t->calling_step + 1, sec_message());
@@ -97,9 +97,9 @@ static int blame(sec_trainer *t, int status) {
     t->has_crashed = true;
     if (failed) {
         sec_found(&finding, SEC_ERROR_CODE, -1, false, "%s", sec_message());
-        sec_incident_open(&t->incident, &(sec_call){failed->graph, failed->node, .order = {0}},
+        sec_incident_init(&t->incident, &(sec_call_record){failed->graph, failed->node, .call_number = {0}},
                           failed->finding ? failed->finding : &finding, failed->node->step + 1);
-        t->incident.backward = failed->backward;
+        t->incident.pass = failed->pass;
         return SEC_STATUS(SEC_FOUND, "a plug-in failed");
     }
     return SEC_STATUS(SEC_FOUND, "a kernel failed at step %" PRId64 ": %s", t->calling_step + 1, sec_message());
@@ -113,12 +113,12 @@ int sec_trainer_settle(sec_trainer *t) {
     return 0;
 }
 
-int sec_trainer_tapped_step(sec_trainer *t, sec_tap *tap) {
+int sec_trainer_tapped_step(sec_trainer *t, const sec_call_hook *tap) {
     SEC_TRY(sec_trainer_settle(t));
-    t->overlay.tap = tap;
+    t->hooks.call_hook = tap;
     int status = sec_trainer_step(t);
     if (!status) status = sec_trainer_settle(t);
-    t->overlay.tap = NULL;
+    t->hooks.call_hook = NULL;
     return status;
 }
 
