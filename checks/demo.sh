@@ -1,10 +1,12 @@
 #!/bin/sh
-# Secant's main job from end to end. Arguments: the command, and a folder for what it writes.
+# usage: demo.sh SECANT FOLDER
+# Shows Secant from end to end: verifies the kernels, trains a model, and checks the result. It writes into FOLDER.
 set -eu
 PATH=$(cd "$(dirname "$1")" && pwd):$PATH
 mkdir -p "$2"
 cd "$2"
 
+# step TITLE COMMAND...: prints the title and the command, and runs the command.
 step() {
     printf '\n== %s\n' "$1"
     shift
@@ -23,6 +25,8 @@ echo
 step "Check the gradients of the whole model at its trained weights" secant check step1000.h5
 step "Look at the weights" secant ls step1000.h5 params
 step "Scan both checkpoints for NaN, Inf and damage" secant scan step500.h5 step1000.h5
+
+# diff exits with 1 when the files differ, and these must.
 status=0
 step "See how far the weights moved between them" secant diff step500.h5 step1000.h5 params || status=$?
 [ "$status" = 1 ]

@@ -1,22 +1,35 @@
 benchmarks = training cores guard zoo operators gradients files dni
-EXTRA_DIST += checks/demo.sh checks/zoo checks/bench/common.py checks/bench/peak.c $(benchmarks:%=checks/bench/%.py)
+EXTRA_DIST += \
+	$(benchmarks:%=checks/bench/%.py) \
+	checks/bench/common.py \
+	checks/bench/peak.c \
+	checks/bench/planted_faults.py \
+	checks/demo.sh \
+	checks/zoo
 
 # The build tree has a copy of the suites, where the command finds them before it is installed.
 suitedir = $(pkgdatadir)/suites
-dist_suite_DATA = checks/suites/full.ini checks/suites/gpu.ini checks/suites/quick.ini
+dist_suite_DATA = \
+	checks/suites/full.ini \
+	checks/suites/gpu.ini \
+	checks/suites/quick.ini
 noinst_DATA = $(dist_suite_DATA:checks/%=%)
 CLEANFILES += $(noinst_DATA)
 $(noinst_DATA): %: checks/%
 	$(AM_V_GEN)$(MKDIR_P) suites && cp -f $< $@
 
-# The bundle's command uses its own products, since OpenBLAS alone would take most of the bundle's 50 MiB.
+# `make gpu-bundle` packs the command and its checks for a machine with a GPU. That command uses Secant's own matrix
+# products, since OpenBLAS alone would take most of the bundle's 50 MiB.
 EXTRA_PROGRAMS = checks/gpu/secant
 checks_gpu_secant_SOURCES = src/cpu/blas.c
 checks_gpu_secant_CPPFLAGS = $(AM_CPPFLAGS) -DSEC_BLAS_GSL
 checks_gpu_secant_LDADD = $(secant_OBJECTS) $(filter-out $(BLAS_LIBS),$(app_libraries))
 checks_gpu_secant_DEPENDENCIES = secant$(EXEEXT)
 CLEANFILES += $(EXTRA_PROGRAMS) checks/gpu/plugin.so secant-gpu.tar.gz
-EXTRA_DIST += checks/gpu/pack.sh checks/gpu/plugin.cu checks/gpu/run.sh
+EXTRA_DIST += \
+	checks/gpu/pack.sh \
+	checks/gpu/plugin.cu \
+	checks/gpu/run.sh
 
 .PHONY: gpu-bundle
 if HAVE_CUDA
@@ -33,7 +46,7 @@ endif
 clean-local:
 	rm -rf secant-gpu
 
-# BENCH chooses among the benchmarks.
+# `make bench` runs every benchmark, and `make bench BENCH=zoo` one. It prefers the Python that .ci/run installs.
 BENCH = $(benchmarks)
 .PHONY: bench
 bench: secant$(EXEEXT)

@@ -1,4 +1,4 @@
-"""How much of the processor training uses: beside a pure FMA loop on one core and on two, and at ten times the size."""
+"""How well training uses one core and two, beside a pure FMA loop, and what ten times the size costs."""
 
 from __future__ import annotations
 
@@ -7,85 +7,142 @@ import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-from common import SECANT, machine, measure, secant, table
+from common import (
+    EMBED,
+    SECANT,
+    SYMBOLS,
+    Shape,
+    cost_of,
+    describe_machine,
+    print_table,
+    run_secant,
+    steps_per_second,
+    write_random_text,
+)
 
-SYMBOLS, EMBED, ROUNDS = 65, 64, 5
-SHAPES = [(50, 32, 256, 2, 16), (100, 64, 512, 1, 6)]  # T, B, H, layers, and the steps to time
-TIERS = {"avx512": ["-mavx512f", "-DVECTOR_BYTES=64"], "avx2": ["-mavx2", "-mfma", "-DVECTOR_BYTES=32"]}
+ROUNDS = 5
+GROWTH_ROUNDS = 3
+
+# Each shape, with the number of steps to time.
+STEPS_OF_SHAPE = {Shape(50, 32, 256, 2): 16, Shape(100, 64, 512, 1): 6}
+
+# The flags that compile peak.c for the instruction set that Secant uses.
+PEAK_FLAGS = {"avx512": ["-mavx512f", "-DVECTOR_BYTES=64"], "avx2": ["-mavx2", "-mfma", "-DVECTOR_BYTES=32"]}
 
 
-def peak(program: Path, cores: int) -> float:
-    running = [subprocess.Popen([program], stdout=subprocess.PIPE) for _ in range(cores)]
-    return sum(float(process.communicate()[0]) for process in running)
+class Rates(NamedTuple):
+    """The figures of one round. The rates are on one core, and each speed-up is that of two cores over one."""
+
+    peak_gflops: float
+    lstm_gflops: float
+    fma_loop_speedup: float
+    two_threads_speedup: float
+    two_devices_speedup: float
 
 
-def one_round(program: Path, flags: list[str], flops: float) -> list[float]:
-    """The peak, the LSTM's rate, and the speed-ups of the loop, of two threads and of two devices."""
-    alone = peak(program, 1)
-    profile = secant("train", *flags, "--threads=1", "--profile")
-    milliseconds = sum(r["forward_ms"] + r["backward_ms"] for r in profile["results"] if r["op"] == "lstm")
-    settings = (["--threads=1"], ["--threads=2"], ["--threads=1", "--devices=cpu:0,cpu:1"])
-    one, threads, devices = (secant("train", *flags, *more)["steps_per_second"] for more in settings)
-    return [alone, flops / milliseconds / 1e6, peak(program, 2) / alone, threads / one, devices / one]
+def compile_fma_loop(folder: Path) -> Path:
+    program = folder / "peak"
+    flags = PEAK_FLAGS.get(run_secant("devices", "cpu")["isa"], [])
+    source = Path(__file__).with_name("peak.c")
+    subprocess.run(["cc", "-O2", "-ffp-contract=fast", *flags, source, "-o", program], check=True)
+    return program
 
 
-def use_of_cores(folder: Path, data: list[str]) -> None:
-    program, rows = folder / "peak", []
-    tier = TIERS.get(secant("devices", "cpu")["isa"], [])
-    subprocess.run(
-        ["cc", "-O2", "-ffp-contract=fast", *tier, Path(__file__).with_name("peak.c"), "-o", program], check=True
+def peak_gflops(fma_loop: Path, cores: int) -> float:
+    processes = [subprocess.Popen([fma_loop], stdout=subprocess.PIPE) for _ in range(cores)]
+    return sum(float(process.communicate()[0]) for process in processes)
+
+
+def lstm_flops(shape: Shape) -> int:
+    """Returns the floating-point operations of the LSTM layers' matrix products in one training step.
+
+    Each weight matrix is in three products: one in forward, and two in backward. Only work that is done counts: two
+    of the three with the first layer's input weights are taken over the symbols, and not over the tokens.
+    """
+    tokens = shape.unroll * shape.batch
+    square_matrices = 2 * shape.layers - 1  # all but the first layer's input weights
+    terms_per_gate_unit = 3 * square_matrices * tokens * shape.hidden + (tokens + 2 * SYMBOLS) * EMBED
+    return 2 * 4 * shape.hidden * terms_per_gate_unit
+
+
+def measure_round(fma_loop: Path, flags: list[str], flops: int) -> Rates:
+    one_core_peak = peak_gflops(fma_loop, cores=1)
+    profile = run_secant("train", *flags, "--threads=1", "--profile")["results"]
+    lstm_ms = sum(kernel["forward_ms"] + kernel["backward_ms"] for kernel in profile if kernel["op"] == "lstm")
+
+    one_thread = steps_per_second(*flags, "--threads=1")
+    two_threads = steps_per_second(*flags, "--threads=2")
+    two_devices = steps_per_second(*flags, "--threads=1", "--devices=cpu:0,cpu:1")
+    return Rates(
+        peak_gflops=one_core_peak,
+        lstm_gflops=flops / lstm_ms / 1e6,
+        fma_loop_speedup=peak_gflops(fma_loop, cores=2) / one_core_peak,
+        two_threads_speedup=two_threads / one_thread,
+        two_devices_speedup=two_devices / one_thread,
     )
-    for unroll, batch, hidden, layers, steps in SHAPES:
-        flags = [
-            *data,
-            f"--unroll={unroll}",
-            f"--batch={batch}",
-            f"--hidden={hidden}",
-            f"--layers={layers}",
-            f"--steps={steps}",
-        ]
-        # Only what is done counts: two of the first layer's three input products are taken over the symbols.
-        flops = 8 * hidden * (unroll * batch * (EMBED + 3 * (2 * layers - 1) * hidden) + 2 * SYMBOLS * EMBED)
-        rounds = [one_round(program, flags, flops) for _ in range(ROUNDS)]
-        top, rate, loop, *ours = (statistics.median(column) for column in zip(*rounds, strict=True))
-        rows.append([(unroll, batch, hidden, layers), f"{top:.0f}", f"{rate:.0f} ({rate / top:.0%})", f"{loop:.2f}"])
-        rows[-1] += [f"{gain:.2f} ({gain / loop:.0%})" for gain in ours]
-    table(
+
+
+def print_use_of_cores(folder: Path, data_flags: list[str]) -> None:
+    fma_loop = compile_fma_loop(folder)
+    rows = []
+    for shape, steps in STEPS_OF_SHAPE.items():
+        flags = [*data_flags, *shape.flags(), f"--steps={steps}"]
+        rounds = [measure_round(fma_loop, flags, lstm_flops(shape)) for _ in range(ROUNDS)]
+        median = Rates(*map(statistics.median, zip(*rounds, strict=True)))
+
+        speedups = (median.two_threads_speedup, median.two_devices_speedup)
+        rows.append(
+            [
+                tuple(shape),
+                f"{median.peak_gflops:.0f}",
+                f"{median.lstm_gflops:.0f} ({median.lstm_gflops / median.peak_gflops:.0%})",
+                f"{median.fma_loop_speedup:.2f}",
+                *(f"{speedup:.2f} ({speedup / median.fma_loop_speedup:.0%})" for speedup in speedups),
+            ]
+        )
+
+    print_table(
         ["T, B, H, layers", "FMA peak, GFLOP/s", "LSTM, GFLOP/s", "Two cores: FMA loop", "Two threads", "Two devices"],
         rows,
     )
 
 
-def growth(folder: Path, data: list[str]) -> None:
-    for words in (2_000, 20_000):
-        chance = random.Random(words)
-        for label in ("neg", "pos"):
-            lines = (" ".join(f"w{chance.randrange(words)}" for _ in range(20)) for _ in range(5000))
-            (folder / f"{words}.{label}").write_text("\n".join(lines))
-    sentiment = ["--task=sentiment", "--layers=1", "--steps=100"]
-    pairs = {
-        "Sequence length, 100 to 1,000": [[*data, "--steps=12", f"--unroll={n}"] for n in (100, 1000)],
-        "Batch, 32 to 320": [[*data, "--steps=30", f"--batch={n}"] for n in (32, 320)],
-        "Vocabulary, 2,000 to 20,000": [[*sentiment, f"--data={folder}/{n}"] for n in (2000, 20000)],
+def write_sentiment_task(folder: Path, vocabulary: int) -> list[str]:
+    """Writes 5,000 sentences of 20 random words for each label, and returns the flags that train on them."""
+    generator = random.Random(vocabulary)
+    for label in ("neg", "pos"):
+        sentences = (" ".join(f"w{generator.randrange(vocabulary)}" for _ in range(20)) for _ in range(5000))
+        (folder / f"{vocabulary}.{label}").write_text("\n".join(sentences))
+    return ["--task=sentiment", "--layers=1", "--steps=100", f"--data={folder}/{vocabulary}"]
+
+
+def print_growth(folder: Path, data_flags: list[str]) -> None:
+    small_and_large_flags = {
+        "Sequence length, 100 to 1,000": [[*data_flags, "--steps=12", f"--unroll={n}"] for n in (100, 1000)],
+        "Batch, 32 to 320": [[*data_flags, "--steps=30", f"--batch={n}"] for n in (32, 320)],
+        "Vocabulary, 2,000 to 20,000": [write_sentiment_task(folder, n) for n in (2000, 20000)],
     }
+
     rows = []
-    for name, pair in pairs.items():
-        speeds = [[secant("train", *flags, "--threads=1")["steps_per_second"] for flags in pair] for _ in range(3)]
-        small, large = (measure(SECANT, "train", *flags, "--threads=1")[1] for flags in pair)
-        rows.append([name, f"{statistics.median(a / b for a, b in speeds):.1f}", f"{small:.0f} to {large:.0f}"])
-    table(["Ten times the", "A step, times as long", "MiB"], rows)
+    for name, (small, large) in small_and_large_flags.items():
+        slowdowns = [
+            steps_per_second(*small, "--threads=1") / steps_per_second(*large, "--threads=1")
+            for _ in range(GROWTH_ROUNDS)
+        ]
+        small_mib = cost_of(SECANT, "train", *small, "--threads=1").peak_mib
+        large_mib = cost_of(SECANT, "train", *large, "--threads=1").peak_mib
+        rows.append([name, f"{statistics.median(slowdowns):.1f}", f"{small_mib:.0f} to {large_mib:.0f}"])
+    print_table(["Ten times the", "A step, times as long", "MiB"], rows)
 
 
 def main() -> None:
-    print(f"Training in f32 on {machine()}\n")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "text").write_bytes(bytes(random.Random(0).choices(range(32, 32 + SYMBOLS), k=1_000_000)))
-        (folder / "valid").write_bytes(b"!!")
-        data = [f"--data={folder}/text", f"--valid={folder}/valid"]
-        use_of_cores(folder, data)
-        growth(folder, data)
+    print(f"Training in f32 on {describe_machine()}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        data_flags = write_random_text(Path(folder))
+        print_use_of_cores(Path(folder), data_flags)
+        print_growth(Path(folder), data_flags)
 
 
 if __name__ == "__main__":

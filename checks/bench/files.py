@@ -1,127 +1,159 @@
-"""Reading files: time beside h5diff and beside the bare bytes, and memory on very many and very large tensors."""
+"""Reading files: the time beside h5diff and beside dd, and the memory on very many and very large tensors."""
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import statistics
 import struct
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import h5py  # type: ignore[import-untyped]
 import numpy
-from common import SECANT, machine, measure, table
+from common import SECANT, Cost, cost_of, describe_machine, print_table
 
-GIB, ROUNDS = 1 << 30, 3
+GIB = 1 << 30
+ROUNDS = 3
+
+# A large tensor repeats one block of float32.
+BLOCK_ROWS = 1024
+BLOCK_COLUMNS = 4096
+BLOCK_BYTES = 4 * BLOCK_ROWS * BLOCK_COLUMNS
+
+SMALL_TENSOR_ELEMENTS = 16
+ELEMENT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
 
 
-def side_by_side(*commands: list[object]) -> list[tuple[float, float]]:
-    rounds = [[measure(*command) for command in commands] for _ in range(ROUNDS)]
+def costs_in_turns(*commands: list[object]) -> list[Cost]:
+    """Runs the commands in turns, and returns the median time and the largest memory of each."""
+    rounds = [[cost_of(*command) for command in commands] for _ in range(ROUNDS)]
     return [
-        (statistics.median(run[0] for run in runs), max(run[1] for run in runs)) for runs in zip(*rounds, strict=True)
+        Cost(seconds=statistics.median(cost.seconds for cost in costs), peak_mib=max(cost.peak_mib for cost in costs))
+        for costs in zip(*rounds, strict=True)
     ]
 
 
-def block(nudge: float = 0) -> numpy.typing.NDArray[numpy.float32]:
-    return numpy.random.default_rng(1).normal(size=(1024, 4096)).astype(numpy.float32) * numpy.float32(1 + nudge)
+def random_block() -> numpy.typing.NDArray[numpy.float32]:
+    """Returns the same normal numbers on every call."""
+    return numpy.random.default_rng(1).normal(size=(BLOCK_ROWS, BLOCK_COLUMNS)).astype(numpy.float32)
 
 
-def write_hdf5(path: Path, size: int, nudge: float = 0, gzip: bool = False) -> Path:
-    values = block(nudge)
+def write_large_hdf5(path: Path, size: int, factor: float = 1, gzip: bool = False) -> None:
+    """Writes one tensor of `size` bytes, which repeats the random block times `factor`."""
+    block = random_block() * numpy.float32(factor)
+    rows = size // block[0].nbytes
+    storage = {"chunks": (64, BLOCK_COLUMNS), "compression": "gzip", "compression_opts": 1} if gzip else {}
+
     with h5py.File(path, "w") as file:
-        more = {"chunks": (64, 4096), "compression": "gzip", "compression_opts": 1} if gzip else {}
-        dataset = file.create_dataset("x", (size // values[0].nbytes, 4096), "f4", **more)
-        for first in range(0, len(dataset), len(values)):
-            dataset[first : first + len(values)] = values
-    return path
+        dataset = file.create_dataset("x", (rows, BLOCK_COLUMNS), "f4", **storage)
+        for first_row in range(0, rows, BLOCK_ROWS):
+            dataset[first_row : first_row + BLOCK_ROWS] = block
 
 
-def write_safetensors(path: Path, dtype: str, payload: bytes, repeats: int, tensors: int = 1) -> Path:
-    size = len(payload) * repeats // tensors
-    shape = [size // (4 if dtype == "F32" else 2)]
-    header = json.dumps(
-        {
-            f"layer.{k}.w": {"dtype": dtype, "shape": shape, "data_offsets": [k * size, (k + 1) * size]}
-            for k in range(tensors)
-        }
-    )
+def write_safetensors(path: Path, dtype: str, payload: bytes, repeats: int, tensors: int = 1) -> None:
+    """Writes the payload `repeats` times, as the data of `tensors` tensors of equal size."""
+    tensor_bytes = len(payload) * repeats // tensors
+    shape = [tensor_bytes // ELEMENT_BYTES[dtype]]
+    entries = {
+        f"layer.{k}.w": {"dtype": dtype, "shape": shape, "data_offsets": [k * tensor_bytes, (k + 1) * tensor_bytes]}
+        for k in range(tensors)
+    }
+    header = json.dumps(entries).encode()
+
     with path.open("wb") as file:
-        file.write(struct.pack("<Q", len(header)) + header.encode())
+        file.write(struct.pack("<Q", len(header)) + header)
         for _ in range(repeats):
             file.write(payload)
-    return path
 
 
-def write_many(path: Path, tensors: int) -> Path:
+def write_many_in_hdf5(path: Path, tensors: int) -> None:
     with h5py.File(path, "w") as file:
         for k in range(tensors):
-            file[f"group{k % 100}/w{k}"] = numpy.arange(16, dtype="f4")
-    return path
+            file[f"group{k % 100}/w{k}"] = numpy.arange(SMALL_TENSOR_ELEMENTS, dtype="f4")
 
 
-def diffs(folder: Path) -> None:
-    rows: list[list[str]] = []
-    for gzip in (False, True):
-        a, b = (write_hdf5(folder / name, GIB, nudge, gzip) for name, nudge in (("a", 0), ("b", 1e-6)))
+def write_many_in_safetensors(path: Path, tensors: int) -> None:
+    zeros = bytes(SMALL_TENSOR_ELEMENTS * ELEMENT_BYTES["F32"])
+    write_safetensors(path, "F32", zeros, repeats=tensors, tensors=tensors)
+
+
+def diff_row(name: str, secant: Cost, h5diff: Cost) -> list[str]:
+    speedup = h5diff.seconds / secant.seconds
+    return [name, f"{secant.seconds:.2f}", f"{h5diff.seconds:.2f}", f"{speedup:.1f}", f"{secant.peak_mib:.0f}"]
+
+
+def print_diff_speed(folder: Path) -> None:
+    """The two files differ everywhere, by a tenth of the tolerance."""
+    a = folder / "a"
+    b = folder / "b"
+    tolerance = 1e-5
+
+    rows = []
+    for name, gzip in (("contiguous", False), ("gzip chunks", True)):
+        write_large_hdf5(a, GIB, gzip=gzip)
+        write_large_hdf5(b, GIB, factor=1 + 1e-6, gzip=gzip)
         os.sync()
-        ours, theirs = side_by_side([SECANT, "diff", a, b, "--rtol", 1e-5], ["h5diff", "-p", 1e-5, a, b])
-        runs = {"gzip chunks" if gzip else "contiguous": ours}
+
+        secant, h5diff = costs_in_turns([SECANT, "diff", a, b, "--rtol", tolerance], ["h5diff", "-p", tolerance, a, b])
+        rows.append(diff_row(name, secant, h5diff))
         if not gzip:
-            runs["contiguous, with no tolerance"] = side_by_side([SECANT, "diff", a, b])[0]
-        rows.extend(
-            [
-                name,
-                f"{ours[0]:.2f}",
-                f"{theirs[0]:.2f}",
-                f"{theirs[0] / ours[0]:.1f}",
-                f"{ours[1]:.0f}",
-            ]
-            for name, ours in runs.items()
-        )
-    table(["diff of 2 x 1 GiB", "Secant, s", "h5diff -p, s", "Times as fast", "Secant, MiB"], rows)
+            (exact,) = costs_in_turns([SECANT, "diff", a, b])
+            rows.append(diff_row("contiguous, with no tolerance", exact, h5diff))
+    print_table(["diff of 2 x 1 GiB", "Secant, s", "h5diff -p, s", "Times as fast", "Secant, MiB"], rows)
 
 
-def scans(folder: Path) -> None:
-    values, rows = block(), []
+def print_scan_speed(folder: Path) -> None:
+    path = folder / "a"
+    block = random_block()
     payloads = {
-        "F32": values.tobytes(),
-        "F16": values.astype("f2").tobytes(),
-        "BF16": values.view("u2")[:, 1::2].tobytes(),
+        "F32": block.tobytes(),
+        "F16": block.astype("f2").tobytes(),
+        "BF16": block.view("u2")[:, 1::2].tobytes(),  # the upper half of each float32
     }
+
+    rows = []
     for dtype, payload in payloads.items():
-        path = write_safetensors(folder / "a", dtype, payload, GIB // len(payload))
+        write_safetensors(path, dtype, payload, repeats=GIB // len(payload))
         os.sync()
-        bare, scan, ls = side_by_side(
+
+        dd, scan, ls = costs_in_turns(
             ["dd", f"if={path}", "of=/dev/null", "bs=256K"], [SECANT, "scan", path], [SECANT, "ls", path]
         )
-        rows.append([dtype.lower(), f"{bare[0]:.2f}", f"{scan[0] / bare[0]:.1f}", f"{ls[0] / bare[0]:.1f}"])
-    table(["1 GiB of", "Reading the bytes, s", "scan, times as long", "ls, times as long"], rows)
+        slowdowns = [f"{cost.seconds / dd.seconds:.1f}" for cost in (scan, ls)]
+        rows.append([dtype.lower(), f"{dd.seconds:.2f}", *slowdowns])
+    print_table(["1 GiB of", "Reading the bytes, s", "scan, times as long", "ls, times as long"], rows)
 
 
-def scaling(folder: Path) -> None:
-    path, rows = folder / "a", []
-    files = {
-        "HDF5, 10,000 tensors": lambda: write_many(path, 10_000),
-        "HDF5, 100,000 tensors": lambda: write_many(path, 100_000),
-        "safetensors, 10,000 tensors": lambda: write_safetensors(path, "F32", bytes(64), 10_000, 10_000),
-        "safetensors, 100,000 tensors": lambda: write_safetensors(path, "F32", bytes(64), 100_000, 100_000),
-        "HDF5, one of 0.4 GiB": lambda: write_hdf5(path, 26 << 24),
-        "HDF5, one of 4 GiB": lambda: write_hdf5(path, 4 * GIB),
+def print_scaling(folder: Path) -> None:
+    path = folder / "a"
+    writers: dict[str, Callable[[Path], None]] = {
+        "HDF5, 10,000 tensors": functools.partial(write_many_in_hdf5, tensors=10_000),
+        "HDF5, 100,000 tensors": functools.partial(write_many_in_hdf5, tensors=100_000),
+        "safetensors, 10,000 tensors": functools.partial(write_many_in_safetensors, tensors=10_000),
+        "safetensors, 100,000 tensors": functools.partial(write_many_in_safetensors, tensors=100_000),
+        "HDF5, one of 0.4 GiB": functools.partial(write_large_hdf5, size=26 * BLOCK_BYTES),
+        "HDF5, one of 4 GiB": functools.partial(write_large_hdf5, size=4 * GIB),
     }
-    for name, write in files.items():
-        write()  # type: ignore[no-untyped-call]
+
+    rows = []
+    for name, write in writers.items():
+        write(path)
         os.sync()
-        runs = side_by_side([SECANT, "ls", path], [SECANT, "scan", path], [SECANT, "diff", path, path])
-        rows.append([name, *(f"{seconds:.2f} s, {memory:.0f} MiB" for seconds, memory in runs)])
-    table(["File", "ls", "scan", "diff with itself"], rows)
+
+        costs = costs_in_turns([SECANT, "ls", path], [SECANT, "scan", path], [SECANT, "diff", path, path])
+        rows.append([name, *(f"{cost.seconds:.2f} s, {cost.peak_mib:.0f} MiB" for cost in costs)])
+    print_table(["File", "ls", "scan", "diff with itself"], rows)
 
 
 def main() -> None:
-    print(f"Files in the page cache, on {machine()}\n")
+    print(f"Files in the page cache, on {describe_machine()}\n")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (diffs, scans, scaling):
-            part(Path(folder))
+        print_diff_speed(Path(folder))
+        print_scan_speed(Path(folder))
+        print_scaling(Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 /* Prints the GFLOP/s of independent fused multiply-adds in float32, on vectors of VECTOR_BYTES. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #ifndef VECTOR_BYTES
@@ -7,24 +8,40 @@
 #endif
 
 typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
-enum { CHAINS = 12, ROUNDS = 150000000, LANES = VECTOR_BYTES / 4 };
 
-static double now(void) {
+enum {
+    CHAINS = 12, /* independent sums: enough to hide the latency of an FMA, and few enough to stay in registers */
+    ROUNDS = 150000000,
+    SIMD_LANES = VECTOR_BYTES / sizeof(float)
+};
+
+static double seconds_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-int main(int count, char **words) {
-    const vector gain = (vector){0} + 0.999F, step = (vector){0} + (float)count;
-    vector sum[CHAINS];
-    float total = 0;
-    (void)words;
-    for (int k = 0; k < CHAINS; k++) sum[k] = step + (float)k;
-    const double start = now();
-    for (int round = 0; round < ROUNDS; round++)
+int main(int argc, char **argv) {
+    (void)argv;
+
+    /* The sums depend on argc, and decide the exit status, so that the compiler can neither fold nor drop the loop. */
+    const vector factor = (vector){0} + 0.999F;
+    const vector addend = (vector){0} + (float)argc;
+    vector sums[CHAINS];
+    for (int k = 0; k < CHAINS; k++) sums[k] = addend + (float)k;
+
+    const double start = seconds_now();
+    for (int round = 0; round < ROUNDS; round++) {
 #pragma GCC unroll 12
-        for (int k = 0; k < CHAINS; k++) sum[k] = sum[k] * gain + step;
-    for (int k = 0; k < CHAINS; k++) total += sum[k][0];
-    return total > 0 ? printf("%.1f\n", 2e-9 * ROUNDS * CHAINS * LANES / (now() - start)) < 0 : 1;
+        for (int k = 0; k < CHAINS; k++) sums[k] = sums[k] * factor + addend;
+    }
+
+    float total = 0;
+    for (int k = 0; k < CHAINS; k++) total += sums[k][0];
+    if (!(total > 0)) return EXIT_FAILURE;
+
+    const double seconds = seconds_now() - start;
+    const double flops = 2.0 * ROUNDS * CHAINS * SIMD_LANES;
+    printf("%.1f\n", 1e-9 * flops / seconds);
+    return EXIT_SUCCESS;
 }
