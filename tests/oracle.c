@@ -2,6 +2,7 @@
  * the true one, two windows must give the same gradient as one window that is twice as long. */
 #include "run/common/backends.h"
 #include "tests/tap.h"
+#include "train/state/state.h"
 #include "train/trainer.h"
 
 #include <math.h>
@@ -16,7 +17,8 @@ enum {
     DNI_LAST_BIAS = 3        /* its position among the DNI module's parameters */
 };
 
-static sec_trainer trainer;
+static sec_trainer *trainer;
+static sec_trainer_state *state; /* of that trainer */
 
 /* Opens the trainer anew. A learning rate of 0 keeps the weights, so every run sees the same model. */
 static int open_trainer(const char *path, int64_t unroll, int dni) {
@@ -31,37 +33,39 @@ static int open_trainer(const char *path, int64_t unroll, int dni) {
     config.dni_hidden = HIDDEN;
     config.dni_scale = 1;
 
-    sec_trainer_close(&trainer);
-    return sec_trainer_open(&trainer, &config, sec_backends, NULL, NULL);
+    sec_trainer_close(trainer);
+    SEC_TRY(sec_trainer_open(&trainer, &config, sec_backends, NULL, NULL));
+    state = sec_trainer_state_of(trainer);
+    return 0;
 }
 
 /* Trains on one window, and adds the gradient of its summed loss with respect to the LSTM's weights to `sum`. */
 static int add_window_gradient(double *sum) {
-    SEC_TRY(sec_trainer_step(&trainer));
+    SEC_TRY(sec_trainer_step(trainer));
 
-    sec_optimizer *optimizer = &trainer.replica->optimizer[trainer.model.group_of[SEC_LAYER][0]];
+    sec_optimizer *optimizer = sec_replica_layer_optimizer(state->replica, 0);
     double gradient[MOST_WEIGHTS];
     SEC_TRY(sec_graph_get(&optimizer->graph, gradient, optimizer->weights.grad, optimizer->size));
 
-    for (int64_t i = 0; i < optimizer->size; i++) sum[i] += gradient[i] / trainer.gain;
+    for (int64_t i = 0; i < optimizer->size; i++) sum[i] += gradient[i] / state->current.loss_weight;
     return 0;
 }
 
 /* Gives the gradient of the latest window's summed loss with respect to the state that it started from. */
 static int get_state_gradient(double *gradient) {
-    sec_graph *graph = &trainer.replica->net.stage->graph;
-    SEC_TRY(sec_graph_get(graph, gradient, trainer.replica->net.stage->initial_state[0].grad, HIDDEN));
-    SEC_TRY(sec_graph_get(graph, gradient + HIDDEN, trainer.replica->net.stage->initial_state[1].grad, HIDDEN));
+    sec_graph *graph = &state->replica->net.stage->graph;
+    SEC_TRY(sec_graph_get(graph, gradient, state->replica->net.stage->initial_state[0].grad, HIDDEN));
+    SEC_TRY(sec_graph_get(graph, gradient + HIDDEN, state->replica->net.stage->initial_state[1].grad, HIDDEN));
 
-    for (int i = 0; i < STATE_SIZE; i++) gradient[i] /= trainer.gain;
+    for (int i = 0; i < STATE_SIZE; i++) gradient[i] /= state->current.loss_weight;
     return 0;
 }
 
 /* Makes the DNI module predict `gradient`. The weights of its last layer are zero, so it predicts that layer's bias. */
 static int set_prediction(const double *gradient) {
-    const int group = trainer.model.group_of[SEC_TIME_DNI][0];
-    const sec_port bias = sec_param_port(&trainer.model, trainer.replica->net.plan.weights, group, DNI_LAST_BIAS);
-    return sec_graph_put(&trainer.replica->optimizer[group].graph, bias.value, gradient, STATE_SIZE);
+    const int group = state->model.group_of[SEC_TIME_DNI][0];
+    const sec_port bias = sec_param_port(&state->model, state->replica->net.plan.weights, group, DNI_LAST_BIAS);
+    return sec_graph_put(&state->replica->optimizer[group].graph, bias.value, gradient, STATE_SIZE);
 }
 
 static int run_one_long_window(const char *path, double *gradient) {
@@ -114,7 +118,7 @@ int main(void) {
     OK(l1_distance(full, with_oracle) < 1e-13, "the true gradient in the module's place gives full BPTT");
     OK(l1_distance(full, truncated) > 1e-2, "and truncation does not");
 
-    sec_trainer_close(&trainer);
+    sec_trainer_close(trainer);
     unlink(path);
     return tap_done();
 }

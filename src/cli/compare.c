@@ -29,7 +29,7 @@ static int run(sec_invocation *call) {
 
 const sec_command sec_compare_command = {"compare",
                                          "A B [-- COMPILER-FLAGS]",
-                                         "train on two device lists in lock step, and name the first op that parts",
+                                         "train on two device lists in lock step, and name the first op that diverges",
                                          2,
                                          2,
                                          true,

@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "run/common/backends.h"
 #include "run/check/isolate.h"
+#include "run/train/incident.h"
 
 #include <errno.h>
 #include <jansson.h>

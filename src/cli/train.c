@@ -33,17 +33,18 @@ static void defaults(void *s) {
 }
 
 static bool show_progress(const sec_progress *p) {
-    if (!p->steps_per_second || !sec_progress_begin(p->is_last, p->probes)) return false;
+    if (!p->steps_per_second || !sec_progress_begin(p->is_last, p->fidelity.probes)) return false;
     const int64_t left = (int64_t)llround((double)(p->steps - p->step) / p->steps_per_second);
     fprintf(stderr, "step %" PRId64 "/%" PRId64 "  loss %.5g  %.4g steps/s  %.0f targets/s  %" PRId64 ":%02d:%02d left",
             p->step, p->steps, p->loss, p->steps_per_second, p->targets_per_second, left / 3600, (int)(left / 60 % 60),
             (int)(left % 60));
-    if (p->solved >= 0) fprintf(stderr, "  solved %" PRId64, p->solved);
-    if (p->probes)
-        fprintf(stderr, "  cosine %.3f (truncated %.3f)  norm ratio %.3f (%.3f)  sign %.3f (%.3f)", p->used.cosine,
-                p->truncated.cosine, p->used.norm_ratio, p->truncated.norm_ratio, p->used.sign_agreement,
-                p->truncated.sign_agreement);
-    sec_progress_end(p->is_last, p->probes);
+    if (p->has_curriculum) fprintf(stderr, "  solved %" PRId64, p->solved_length);
+    if (p->fidelity.probes)
+        fprintf(stderr, "  cosine %.3f (truncated %.3f)  norm ratio %.3f (%.3f)  sign %.3f (%.3f)",
+                p->fidelity.used.cosine, p->fidelity.truncated.cosine, p->fidelity.used.norm_ratio,
+                p->fidelity.truncated.norm_ratio, p->fidelity.used.sign_agreement,
+                p->fidelity.truncated.sign_agreement);
+    sec_progress_end(p->is_last, p->fidelity.probes);
     return true;
 }
 

@@ -1,35 +1,44 @@
-/* Checkpoints, as secant-files(5) describes them. */
+/* Reading a checkpoint, which secant-files(5) describes. save_restore.h writes one, and restores a trainer from one.
+ * The functions that read return SEC_DAMAGED if a checksum does not match. */
 #ifndef SEC_TRAIN_CHECKPOINT_H
 #define SEC_TRAIN_CHECKPOINT_H
 
 #include "store/file.h"
-#include "train/trainer.h"
+#include "train/model/model.h"
+
+/* The symbols of the task `text` are bytes. */
+enum { SEC_MAX_TEXT_SYMBOLS = 256 };
 
 typedef struct {
     sec_file file;
     sec_config config;
     sec_model model;
-    int64_t step;
-    bool is_import; /* it holds LSTM layers only, and no model */
-    uint8_t vocabulary[256];
+    int64_t step;   /* the number of steps that had been taken */
+    bool is_import; /* it holds imported LSTM layers and no model, which is why opening it has failed */
+    uint8_t vocabulary[SEC_MAX_TEXT_SYMBOLS]; /* the byte of each symbol, if the task is `text` */
 } sec_checkpoint;
 
-int sec_checkpoint_save(sec_trainer *trainer, const char *path);
-
-/* About how many bytes a checkpoint of this trainer takes. */
-size_t sec_checkpoint_size(const sec_trainer *trainer);
-
-/* These give SEC_DAMAGED when a checksum does not match. A checkpoint is closed even if opening it failed. */
+/* Reads a checkpoint's configuration, and lays out its model. The checkpoint must stay at its address, and is to be
+ * closed even if this fails. */
 int sec_checkpoint_open(sec_checkpoint *checkpoint, const char *path);
+
+/* Releases a checkpoint. Does nothing to one that is all zero. */
 void sec_checkpoint_close(sec_checkpoint *checkpoint);
 
-/* Holds every tensor against its checksum, not only those that are read. */
+/* Gives an attribute of the file's root, which lasts as long as the checkpoint is open. Fails if it is missing. */
+int sec_checkpoint_attribute(sec_checkpoint *checkpoint, const char *name, const char **value);
+
+/* Reads a stored tensor into a contiguous host tensor, whose dtype and shape it must have. */
+int sec_checkpoint_read(sec_checkpoint *checkpoint, const char *name, secant_tensor tensor);
+
+/* Reads a stored tensor as doubles. It must have the dtype and the shape of `stored`, whose data is not used. If
+ * `values` is NULL, the tensor is only checked. */
+int sec_checkpoint_read_doubles(sec_checkpoint *checkpoint, const char *name, secant_tensor stored, double *values);
+
+/* Checks every tensor against its checksum, including those that nothing else reads. */
 int sec_checkpoint_verify(sec_checkpoint *checkpoint);
 
-/* The array of all blocks, which lasts as long as the checkpoint is open. */
+/* Gives the weights of all parameter groups in one array, which lasts as long as the checkpoint is open. */
 int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights);
-
-/* Brings a trainer that was opened with the checkpoint's configuration to where that run stood. */
-int sec_checkpoint_restore(sec_checkpoint *checkpoint, sec_trainer *trainer);
 
 #endif

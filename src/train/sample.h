@@ -2,6 +2,7 @@
 #ifndef SEC_TRAIN_SAMPLE_H
 #define SEC_TRAIN_SAMPLE_H
 
+#include "device/device.h"
 #include "train/checkpoint.h"
 
 typedef struct {

@@ -1,196 +1,332 @@
+/* In lock step, every op of the two sides is compared on the same inputs. Running free, the sides drift apart, and
+ * their drift is measured against that of a third trainer, whose weights were nudged by one unit in the last place. */
 #include "run/train/compare.h"
 
 #include "core/text.h"
 #include "run/common/backends.h"
+#include "run/train/curve.h"
+#include "run/train/incident.h"
+#include "run/train/tallies.h"
 #include "store/replace.h"
 #include "train/compare_step.h"
+#include "train/drift.h"
+#include "train/save_restore.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* Free runs that part this many times further than a nudge takes them get a run in lock step, which decides. */
-static const double SUSPICIOUS = 30;
+/* Sides that drift this many times as far as the nudged trainer has so far are run again in lock step, which decides.
+ */
+static const double SUSPICIOUS_DRIFT_RATIO = 30;
 
-enum { NUDGED = 2, DEFAULT_STEPS = 20 };
+enum { DEFAULT_STEPS = 20 };
 
 typedef struct {
     const sec_compare_settings *settings;
-    const char *const *devices;
+    const char *const *devices; /* by side */
     sec_report *report;
-    sec_checkpoint checkpoint;
-    sec_config config;
-    sec_plugin_set plugins;
-    sec_trainer trainer[3];
-    sec_pairing pairing;
     char summary[4096];
-} job;
 
-/* A side that lacks the dtype asked for, as `ref` lacks f32, takes its own. The plug-ins are B's. */
-static int open_side(job *j, int side, sec_trainer *t) {
-    sec_config config = j->config;
-    config.devices = j->devices[side];
+    sec_checkpoint resumed; /* all zero without --resume */
+    sec_config config;
+    sec_plugin_set plugins; /* side B's */
+
+    sec_trainer *trainer[SEC_SIDES];
+    sec_trainer *nudged; /* when running free */
+    sec_step_comparison comparison;
+} compare_job;
+
+/* What running free has shown. */
+typedef struct {
+    int64_t steps;           /* that all trainers have taken in this run */
+    double *drift;           /* after each: of B from A */
+    double *nudge_drift;     /* after each: of the nudged trainer from the side that it copies */
+    int64_t suspicious_step; /* the earliest at which the drift was too large, counted from 1; or 0 */
+} free_run;
+
+/* Opens a trainer as a side has it. A side that lacks the dtype asked for, as `ref` lacks f32, takes its own. */
+static int open_trainer(compare_job *job, sec_side side, sec_trainer **trainer) {
+    sec_config config = job->config;
+    config.devices = job->devices[side];
     config.takes_own_dtype = true;
-    SEC_TRY(sec_trainer_open(t, &config, sec_backends, NULL, side == SEC_B ? &j->plugins : NULL));
-    return j->settings->training.resume ? sec_checkpoint_restore(&j->checkpoint, t) : 0;
+
+    const sec_plugin_set *plugins = side == SEC_SIDE_B ? &job->plugins : NULL;
+    SEC_TRY(sec_trainer_open(trainer, &config, sec_backends, NULL, plugins));
+    return job->settings->training.resume ? sec_trainer_restore(*trainer, &job->resumed) : 0;
 }
 
-static void close_sides(job *j) {
-    for (int k = 0; k < SEC_COUNT(j->trainer); k++)
-        sec_trainer_close(&j->trainer[k]), memset(&j->trainer[k], 0, sizeof *j->trainer);
+static int open_sides(compare_job *job) {
+    SEC_TRY(open_trainer(job, SEC_SIDE_A, &job->trainer[SEC_SIDE_A]));
+    return open_trainer(job, SEC_SIDE_B, &job->trainer[SEC_SIDE_B]);
 }
 
-static void add_finding(job *j, const sec_trainer *t, int side) {
-    char lead[SEC_MESSAGE_SIZE];
-    SEC_PRINT(lead, "%s", sec_message());
-    sec_result *result = sec_result_begin(j->report, t->incident.step ? t->incident.op : "compare");
-    sec_put_text(result, "side", "%c", "AB"[side]);
-    sec_put_real(result, "resolution", INFINITY);
-    sec_put_text(result, "message", "%s", lead);
-    sec_put_text(result, "diagnosis", "%s", t->has_crashed ? "crash" : "nonfinite");
-    sec_put_text(result, "replay", "%s", j->settings->training.command);
-    if (t->incident.step) sec_put_incident(&j->settings->training, t, &t->incident, NULL, result);
-    sec_result_add(j->report, result, SEC_FINDING);
-    SEC_APPEND(j->summary, "%s and %s part at step %" PRId64, j->devices[SEC_A], j->devices[SEC_B],
-               t->incident.step ? t->incident.step : t->step + 1);
-}
-
-static void add_agreement(job *j, int64_t steps) {
-    const sec_pairing *p = &j->pairing;
-    for (int side = SEC_A; side <= SEC_B; side++)
-        sec_add_tallies(j->report, &p->side[side].audit, j->trainer[side].device, j->devices[side]);
-    sec_result *result = sec_result_begin(j->report, "reduced gradients");
-    sec_put_real(result, "resolution", isfinite(p->resolution) ? p->resolution : 0);
-    sec_put_real(result, "share", p->share);
-    sec_put_text(result, "_detail", isfinite(p->resolution) ? "resolution %.0e" : "the same bits", p->resolution);
-    sec_result_add(j->report, result, SEC_PASS);
-    SEC_APPEND(j->summary, "%s and %s agree in %" PRId64 " steps, %s", j->devices[SEC_A], j->devices[SEC_B], steps,
-               j->report->count[SEC_INCONCLUSIVE] ? "as far as they could be judged" : "op by op");
-}
-
-static int lock_step(job *j, int64_t last) {
-    sec_trainer *a = j->trainer;
-    int status = 0, side = SEC_A;
-    for (int k = SEC_A; k <= SEC_B; k++) SEC_TRY(open_side(j, k, &j->trainer[k]));
-    const int64_t first = a->step;
-    sec_pairing_open(&j->pairing, a, a + 1);
-    while (!status && a->step < last) {
-        status = sec_pairing_step(&j->pairing, &side);
-        j->settings->progress(a->step, last, status || a->step == last);
+static void close_trainers(compare_job *job) {
+    for (int side = 0; side < SEC_SIDES; side++) {
+        sec_trainer_close(job->trainer[side]);
+        job->trainer[side] = NULL;
     }
-    if (status == SEC_FOUND) add_finding(j, &j->trainer[side], side);
-    if (!status) add_agreement(j, last - first);
-    if (!j->settings->free)
-        sec_put_curve(&j->report->top, "loss_curve", a->history, 0, a->step),
-            sec_put_integer(&j->report->top, "steps", a->step);
-    return status == SEC_FOUND ? 0 : status;
+    sec_trainer_close(job->nudged);
+    job->nudged = NULL;
 }
 
-/* The nudge goes to the side with the coarser dtype, whose rounding is what drives the two apart. */
-static int drift_apart(job *j, double *drift, double *nudged, int64_t *taken, int64_t *suspect) {
-    sec_trainer *t = j->trainer;
-    double usual = 0;
-    for (int k = SEC_A; k <= SEC_B; k++) SEC_TRY(open_side(j, k, &t[k]));
-    const int coarse = t[SEC_A].model.dtype == SECANT_F64 && t[SEC_B].model.dtype == SECANT_F32;
-    SEC_TRY(open_side(j, coarse, &t[NUDGED]));
-    SEC_TRY(sec_nudge_weights(&t[NUDGED]));
-    for (; t->step < j->config.steps; ++*taken) {
-        const int64_t step = t->step + 1;
-        for (int k = 0; k < SEC_COUNT(j->trainer); k++) {
-            const int status = sec_trainer_tapped_step(&t[k], NULL);
-            if (status == SEC_FOUND) return add_finding(j, &t[k], k == NUDGED ? coarse : k), 0;
-            SEC_TRY(status);
+static bool has_finding(const compare_job *job) {
+    return job->report->count[SEC_FINDING] > 0;
+}
+
+/* Appends the start of a sentence about the two sides to the summary. */
+static void name_sides(compare_job *job) {
+    SEC_APPEND(job->summary, "%s and %s ", job->devices[SEC_SIDE_A], job->devices[SEC_SIDE_B]);
+}
+
+/* Adds the result for the SEC_FOUND that a trainer of a side has just returned. */
+static void add_finding(compare_job *job, const sec_trainer *trainer, sec_side side) {
+    const sec_incident *incident = sec_trainer_incident(trainer);
+
+    sec_result *result = sec_result_begin(job->report, incident ? incident->op : "compare");
+    sec_put_text(result, "side", "%s", side == SEC_SIDE_A ? "A" : "B");
+    sec_put_real(result, "resolution", INFINITY);
+    sec_put_text(result, "message", "%s", sec_message());
+    sec_put_training_fault(result, &job->settings->training, trainer, NULL);
+    sec_result_add(job->report, result, SEC_FINDING);
+
+    name_sides(job);
+    SEC_APPEND(job->summary, "diverge at step %" PRId64, incident ? incident->step : sec_trainer_steps(trainer) + 1);
+}
+
+/* Adds the results of a run in lock step that has found nothing. */
+static void add_agreement(compare_job *job, int64_t steps) {
+    const sec_step_comparison *comparison = &job->comparison;
+    for (int side = 0; side < SEC_SIDES; side++)
+        sec_add_tallies(job->report, &comparison->audit[side], job->trainer[side]);
+
+    const bool have_differed = isfinite(comparison->resolution);
+    sec_result *result = sec_result_begin(job->report, "reduced gradients");
+    sec_put_real(result, "resolution", have_differed ? comparison->resolution : 0);
+    sec_put_real(result, "share", comparison->bound_fraction);
+    if (have_differed)
+        sec_put_text(result, "_detail", "resolution %.0e", comparison->resolution);
+    else
+        sec_put_text(result, "_detail", "the same bits");
+    sec_result_add(job->report, result, SEC_PASS);
+
+    const bool is_all_judged = job->report->count[SEC_INCONCLUSIVE] == 0;
+    name_sides(job);
+    SEC_APPEND(job->summary, "agree in %" PRId64 " steps, %s", steps,
+               is_all_judged ? "op by op" : "as far as they could be judged");
+}
+
+/* Compares the open sides in lock step until they have taken `last_step` steps, and adds the results. */
+static int compare_in_lock_step(compare_job *job, int64_t last_step) {
+    sec_trainer *a = job->trainer[SEC_SIDE_A];
+    sec_step_comparison_open(&job->comparison, a, job->trainer[SEC_SIDE_B]);
+
+    while (sec_trainer_steps(a) < last_step) {
+        sec_side faulty_side;
+        const int status = sec_compare_step(&job->comparison, &faulty_side);
+        job->settings->progress(sec_trainer_steps(a), last_step, status || sec_trainer_steps(a) == last_step);
+
+        if (status == SEC_FOUND) {
+            add_finding(job, job->trainer[faulty_side], faulty_side);
+            return 0;
         }
-        SEC_TRY(sec_drift(&t[SEC_A], &t[SEC_B], &drift[*taken]));
-        SEC_TRY(sec_drift(&t[coarse], &t[NUDGED], &nudged[*taken]));
-        usual = fmax(usual, nudged[*taken]);
-        if (!*suspect && !(drift[*taken] <= SUSPICIOUS * usual)) *suspect = step;
-        j->settings->progress(step, j->config.steps, step == j->config.steps);
+        if (status) return status;
+    }
+
+    add_agreement(job, last_step - job->resumed.step);
+    return 0;
+}
+
+static int run_in_lock_step(compare_job *job) {
+    SEC_TRY(open_sides(job));
+    const int status = compare_in_lock_step(job, job->config.steps);
+
+    const sec_trainer *a = job->trainer[SEC_SIDE_A];
+    const sec_loss_history losses = sec_trainer_losses(a);
+    sec_put_curve(&job->report->top, "loss_curve", (sec_curve){.values = losses.values, .count = losses.count});
+    sec_put_integer(&job->report->top, "steps", sec_trainer_steps(a));
+    return status;
+}
+
+/* Returns the side with the coarser dtype, whose rounding is what drives the two apart; or A, if they have the same. */
+static sec_side coarser_side(const compare_job *job) {
+    const secant_dtype a = sec_trainer_setup_of(job->trainer[SEC_SIDE_A]).config->dtype;
+    const secant_dtype b = sec_trainer_setup_of(job->trainer[SEC_SIDE_B]).config->dtype;
+    return a == SECANT_F64 && b == SECANT_F32 ? SEC_SIDE_B : SEC_SIDE_A;
+}
+
+/* Takes a step of one trainer. On SEC_FOUND, it has added the finding for `side`. */
+static int step_freely(compare_job *job, sec_trainer *trainer, sec_side side) {
+    const int status = sec_trainer_whole_step(trainer, NULL);
+    if (status == SEC_FOUND) add_finding(job, trainer, side);
+    return status;
+}
+
+/* Trains both sides and a nudged copy of one, and measures the drift after each step. On SEC_FOUND, it has added the
+ * finding. */
+static int measure_drift(compare_job *job, free_run *run) {
+    SEC_TRY(open_sides(job));
+    sec_trainer *a = job->trainer[SEC_SIDE_A];
+    sec_trainer *b = job->trainer[SEC_SIDE_B];
+
+    const sec_side copied_side = coarser_side(job);
+    SEC_TRY(open_trainer(job, copied_side, &job->nudged));
+    SEC_TRY(sec_trainer_nudge_weights(job->nudged));
+
+    double largest_nudge_drift = 0;
+    for (int64_t step = job->resumed.step + 1; step <= job->config.steps; step++) {
+        SEC_TRY(step_freely(job, a, SEC_SIDE_A));
+        SEC_TRY(step_freely(job, b, SEC_SIDE_B));
+        SEC_TRY(step_freely(job, job->nudged, copied_side));
+
+        double *drift = &run->drift[run->steps];
+        double *nudge_drift = &run->nudge_drift[run->steps];
+        SEC_TRY(sec_trainer_drift(a, b, drift));
+        SEC_TRY(sec_trainer_drift(job->trainer[copied_side], job->nudged, nudge_drift));
+        run->steps++;
+
+        largest_nudge_drift = fmax(largest_nudge_drift, *nudge_drift);
+        const bool is_explained = *drift <= SUSPICIOUS_DRIFT_RATIO * largest_nudge_drift;
+        if (!is_explained && run->suspicious_step == 0) run->suspicious_step = step;
+
+        job->settings->progress(step, job->config.steps, step == job->config.steps);
     }
     return 0;
 }
 
-static int run_free(job *j) {
-    const int64_t first = j->checkpoint.step;
-    double *drift = SEC_NEW(&j->report->pool, double, 2 * (j->config.steps - first)),
-           *nudged = drift + (j->config.steps - first);
-    int64_t taken = 0, suspect = 0;
-    if (!drift) return SEC_FAILED;
-    SEC_TRY(drift_apart(j, drift, nudged, &taken, &suspect));
-    sec_put_integer(&j->report->top, "steps", first + taken);
-    sec_put_curve(&j->report->top, "loss_curve", j->trainer->history, 0, first + taken);
-    sec_put_curve(&j->report->top, "drift", drift, first, taken);
-    sec_put_curve(&j->report->top, "nudge_drift", nudged, first, taken);
-    if (j->report->count[SEC_FINDING]) return 0;
-    sec_append_drift_chart(j->summary, sizeof j->summary, drift, nudged, first, taken);
-    if (suspect) {
-        SEC_APPEND(j->summary,
-                   "by step %" PRId64 " they part further than a nudge explains, so they ran again in lock step:\n",
-                   suspect);
-        close_sides(j);
-        SEC_TRY(lock_step(j, suspect));
-        if (j->report->count[SEC_FINDING]) return 0;
-        SEC_APPEND(j->summary, "\nso it is chaos, such as a kink that only one side crossed");
+/* Starts both sides afresh, and compares them in lock step up to the step at which their drift was too large. */
+static int examine_suspicious_drift(compare_job *job, int64_t step) {
+    SEC_APPEND(job->summary,
+               "by step %" PRId64 " they diverge further than a nudge explains, so they ran again in lock step:\n",
+               step);
+
+    close_trainers(job);
+    SEC_TRY(open_sides(job));
+    SEC_TRY(compare_in_lock_step(job, step));
+
+    if (!has_finding(job)) SEC_APPEND(job->summary, "\nso it is chaos, such as a kink that only one side crossed");
+    return 0;
+}
+
+static void add_final_drift(sec_report *report, const free_run *run) {
+    const double drift = run->drift[run->steps - 1];
+    const double nudge_drift = run->nudge_drift[run->steps - 1];
+
+    sec_result *result = sec_result_begin(report, "drift");
+    sec_put_real(result, "resolution", SUSPICIOUS_DRIFT_RATIO * nudge_drift);
+    sec_put_text(result, "_detail", "%.1e between the two, %.1e from a nudge", drift, nudge_drift);
+    sec_result_add(report, result, SEC_PASS);
+}
+
+static int run_free(compare_job *job) {
+    sec_report *report = job->report;
+    const int64_t steps_before = job->resumed.step;
+
+    free_run run = {
+        .drift = SEC_NEW(&report->pool, double, job->config.steps - steps_before),
+        .nudge_drift = SEC_NEW(&report->pool, double, job->config.steps - steps_before),
+    };
+    if (!run.drift || !run.nudge_drift) return SEC_FAILED;
+
+    const int status = measure_drift(job, &run);
+    if (status && status != SEC_FOUND) return status;
+
+    const sec_curve losses = {
+        .values = sec_trainer_losses(job->trainer[SEC_SIDE_A]).values,
+        .count = steps_before + run.steps,
+    };
+    const sec_curve drift = {.values = run.drift, .count = run.steps, .steps_before = steps_before};
+    const sec_curve nudge_drift = {.values = run.nudge_drift, .count = run.steps, .steps_before = steps_before};
+    sec_put_integer(&report->top, "steps", steps_before + run.steps);
+    sec_put_curve(&report->top, "loss_curve", losses);
+    sec_put_curve(&report->top, "drift", drift);
+    sec_put_curve(&report->top, "nudge_drift", nudge_drift);
+    if (has_finding(job)) return 0;
+
+    sec_append_drift_chart(job->summary, sizeof job->summary, drift, nudge_drift);
+    if (run.suspicious_step > 0) {
+        SEC_TRY(examine_suspicious_drift(job, run.suspicious_step));
     } else {
-        SEC_APPEND(j->summary, "%s and %s drift apart as rounding alone would take them", j->devices[SEC_A],
-                   j->devices[SEC_B]);
+        name_sides(job);
+        SEC_APPEND(job->summary, "drift apart as rounding alone would take them");
     }
-    sec_result *result = sec_result_begin(j->report, "drift");
-    sec_put_real(result, "resolution", SUSPICIOUS * nudged[taken - 1]);
-    sec_put_text(result, "_detail", "%.1e between the two, %.1e from a nudge", drift[taken - 1], nudged[taken - 1]);
-    sec_result_add(j->report, result, SEC_PASS);
+
+    if (!has_finding(job)) add_final_drift(report, &run);
     return 0;
 }
 
 int sec_compare_check_flags(const sec_training_flags *flags) {
     static const struct {
-        size_t offset;
-        const char *why;
-    } refused[] = {{offsetof(sec_config, devices), "--devices: A and B are the devices"},
-                   {offsetof(sec_config, out), "--out: it writes no checkpoint"},
-                   {offsetof(sec_config, save_every), "--save-every: it writes no checkpoint"},
-                   {offsetof(sec_config, fidelity), "--fidelity"},
-                   {offsetof(sec_config, guard), "--guard: it always looks for NaN"}};
+        size_t offset; /* of the option's field in sec_config */
+        const char *flag_and_reason;
+    } refused[] = {
+        {offsetof(sec_config, devices), "--devices: A and B are the devices"},
+        {offsetof(sec_config, out), "--out: it writes no checkpoint"},
+        {offsetof(sec_config, save_every), "--save-every: it writes no checkpoint"},
+        {offsetof(sec_config, fidelity), "--fidelity"},
+        {offsetof(sec_config, guard), "--guard: it always looks for NaN"},
+    };
+
     for (int k = 0; k < SEC_COUNT(refused); k++)
         if (sec_config_is_given(flags->given, refused[k].offset))
-            return SEC_FAIL("compare does not take %s", refused[k].why);
+            return SEC_FAIL("compare does not take %s", refused[k].flag_and_reason);
     return 0;
 }
 
-static int go(job *j) {
-    const sec_training_flags *flags = &j->settings->training;
+/* Fills in the configuration that the sides share. Of a resumed run, it drops the settings that say how that was run.
+ */
+static int configure(compare_job *job) {
+    const sec_training_flags *flags = &job->settings->training;
+    sec_config *config = &job->config;
+    SEC_TRY(sec_training_config(flags, &job->resumed, config, &job->report->pool));
+
+    const int64_t steps_before = job->resumed.step;
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, steps))) config->steps = steps_before + DEFAULT_STEPS;
+    if (config->steps <= steps_before)
+        return SEC_FAIL("--steps %" PRId64 " leaves no step to compare after step %" PRId64, config->steps,
+                        steps_before);
+
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) config->threads = 0;
+    config->out = NULL;
+    config->save_every = 0;
+    config->fidelity = false;
+    config->guard = true;
+    return sec_config_check(config);
+}
+
+static int compare_and_report(compare_job *job) {
+    const sec_training_flags *flags = &job->settings->training;
     SEC_TRY(sec_compare_check_flags(flags));
-    j->plugins.watch.always_uses_harness = true;
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
-    SEC_TRY(sec_training_config(flags, &j->checkpoint, &j->config, &j->report->pool));
-    if (!sec_config_is_given(flags->given, offsetof(sec_config, steps)))
-        j->config.steps = j->checkpoint.step + DEFAULT_STEPS;
-    if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) j->config.threads = 0;
-    if (j->config.steps <= j->checkpoint.step)
-        return SEC_FAIL("--steps %" PRId64 " leaves no step to compare after step %" PRId64, j->config.steps,
-                        j->checkpoint.step);
-    j->config.out = NULL, j->config.save_every = 0, j->config.fidelity = false, j->config.guard = true;
-    SEC_TRY(sec_config_check(&j->config));
-    SEC_TRY(sec_training_plugins(flags, &j->plugins));
-    SEC_TRY(j->settings->free ? run_free(j) : lock_step(j, j->config.steps));
-    for (int side = SEC_A; side <= SEC_B; side++)
-        if (*j->trainer[side].device->note)
-            SEC_APPEND(j->summary, "\n%s ran on %s", j->devices[side], j->trainer[side].device->note);
-    sec_put_text(&j->report->top, "summary", "%s", j->summary);
+    SEC_TRY(configure(job));
+
+    job->plugins.watch.always_uses_harness = true;
+    SEC_TRY(sec_training_plugins(flags, &job->plugins));
+
+    SEC_TRY(job->settings->free ? run_free(job) : run_in_lock_step(job));
+
+    for (int side = 0; side < SEC_SIDES; side++) {
+        const char *note = sec_trainer_setup_of(job->trainer[side]).device->note;
+        if (*note) SEC_APPEND(job->summary, "\n%s ran on %s", job->devices[side], note);
+    }
+    sec_put_text(&job->report->top, "summary", "%s", job->summary);
     return 0;
 }
 
 int sec_run_compare(const sec_compare_settings *settings, const char *const devices[2], sec_report *report) {
     static const char *const qualifiers[] = {"dtype", "device", NULL};
-    job *j = SEC_NEW(&report->pool, job, 1);
-    if (!j) return SEC_FAILED;
-    j->settings = settings;
-    j->devices = devices;
-    j->report = report;
+
+    compare_job *job = SEC_NEW(&report->pool, compare_job, 1);
+    if (!job) return SEC_FAILED;
+    job->settings = settings;
+    job->devices = devices;
+    job->report = report;
     report->qualifiers = qualifiers;
-    const int status = go(j);
-    sec_pairing_close(&j->pairing);
-    close_sides(j);
-    sec_plugin_set_close(&j->plugins);
-    sec_checkpoint_close(&j->checkpoint);
+
+    const int status = compare_and_report(job);
+
+    sec_step_comparison_close(&job->comparison);
+    close_trainers(job);
+    sec_plugin_set_close(&job->plugins);
+    sec_checkpoint_close(&job->resumed);
     return status;
 }

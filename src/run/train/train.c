@@ -1,166 +1,211 @@
-/* Starts a training run, takes its steps and saves it. */
+/* Starts a training run, takes its steps, and ends it. */
+#include "run/train/train.h"
+
 #include "core/clock.h"
-#include "core/text.h"
 #include "run/common/backends.h"
 #include "run/common/series.h"
-#include "run/train/train_state.h"
+#include "run/train/output.h"
+#include "run/train/train_result.h"
 #include "store/replace.h"
-#include "train/checkpoint.h"
+#include "train/kernel_usage.h"
+#include "train/save_restore.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
-#include <unistd.h>
 
-static int check_name(const sec_run *r, const char *path) {
-    for (int64_t k = 0; k < r->trainer.data.files; k++)
-        if (sec_same_file(path, r->trainer.data.paths[k])) return SEC_FAIL("--out %s would overwrite the data", path);
-    return 0;
-}
+/* A profile leaves out this many steps at the start, in which libraries load and graphs are captured. */
+enum { WARM_UP_STEPS = 3 };
 
-static int save(sec_run *r, const char *pattern) {
-    char path[PATH_MAX];
-    if (!pattern || r->saved_step == r->trainer.step) return 0;
-    sec_series_name(pattern, r->trainer.step, path, sizeof path);
-    SEC_TRY(check_name(r, path));
-    SEC_TRY(sec_checkpoint_save(&r->trainer, path));
-    SEC_PRINT(r->saved, "%s", path);
-    r->saved_step = r->trainer.step;
-    return 0;
-}
+typedef struct {
+    const sec_train_settings *settings;
+    sec_report *report;
 
-/* Tries the last name that the run will write, and the first few. */
-static int check_outputs(const sec_run *r) {
-    enum { TRIED = 100 };
-    const sec_config *c = &r->trainer.config;
-    char path[PATH_MAX];
-    for (int64_t k = 0; k <= (c->save_every && sec_is_series(c->out) ? TRIED : 0); k++) {
-        const int64_t step = k ? (r->trainer.step / c->save_every + k) * c->save_every : c->steps;
-        if (step > c->steps) break;
-        sec_series_name(c->out, step, path, sizeof path);
-        SEC_TRY(check_name(r, path));
-        SEC_TRY(sec_can_replace(path, sec_checkpoint_size(&r->trainer)));
+    sec_checkpoint resumed; /* all zero without --resume */
+    sec_plugin_set plugins;
+    sec_trainer *trainer;
+    sec_trainer_setup setup;
+    sec_audit audit;
+
+    int64_t starting_step;   /* the steps that had been taken before this run */
+    int64_t untimed_steps;   /* those, and the steps of a profile's warm-up once it is over */
+    double seconds;          /* of the steps since */
+    sec_fidelity shown_sums; /* of fidelity, when progress was last shown */
+    sec_saved_checkpoint saved;
+} training_run;
+
+/* Fits a configuration to the checkpoint that it resumes. Without --out, the run goes on in that checkpoint's own file
+ * or series, wherever that lies now. */
+static int adapt_to_checkpoint(training_run *run, sec_config *config) {
+    const sec_training_flags *flags = &run->settings->training;
+    const int64_t step = run->resumed.step;
+
+    if (!sec_config_is_given(flags->given, offsetof(sec_config, out))) {
+        config->out = sec_series_of(config->out, flags->resume, step, &run->report->pool);
+        if (!config->out) return SEC_FAILED;
     }
+
+    if (config->steps < step)
+        return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps, step,
+                        flags->resume);
     return 0;
 }
 
-/* A run that was given no --out is not lost either, and overwrites nothing. */
-static int save_interrupted(sec_run *r) {
-    char path[96];
-    if (r->trainer.config.out) return save(r, r->trainer.config.out);
-    SEC_PRINT(path, "secant-interrupted-%" PRId64 ".h5", r->trainer.step);
-    for (int k = 2; access(path, F_OK) == 0; k++)
-        SEC_PRINT(path, "secant-interrupted-%" PRId64 "-%d.h5", r->trainer.step, k);
-    return save(r, path);
-}
+static int start(training_run *run) {
+    const sec_train_settings *settings = run->settings;
+    const sec_training_flags *flags = &settings->training;
 
-static int check_resumed(sec_run *r, sec_config *config) {
-    const sec_training_flags *flags = &r->settings->training;
-    if (!sec_config_is_given(flags->given, offsetof(sec_config, out)) &&
-        !(config->out = sec_series_of(config->out, flags->resume, r->checkpoint.step, &r->report->pool)))
-        return SEC_FAILED;
-    if (config->steps >= r->checkpoint.step) return 0;
-    return SEC_FAIL("--steps %" PRId64 " is before step %" PRId64 ", where %s stands", config->steps,
-                    r->checkpoint.step, flags->resume);
-}
-
-static int start(sec_run *r) {
-    const sec_training_flags *flags = &r->settings->training;
-    sec_trainer *t = &r->trainer;
     sec_config config;
-    SEC_TRY(sec_training_config(flags, &r->checkpoint, &config, &r->report->pool));
-    if (flags->resume) SEC_TRY(check_resumed(r, &config));
+    SEC_TRY(sec_training_config(flags, &run->resumed, &config, &run->report->pool));
+    if (flags->resume) SEC_TRY(adapt_to_checkpoint(run, &config));
     SEC_TRY(sec_config_check(&config));
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
-    r->plugins.watch.always_uses_harness = r->settings->verify_every;
-    SEC_TRY(sec_training_plugins(flags, &r->plugins));
-    SEC_TRY(sec_trainer_open(t, &config, sec_backends, &r->settings->ranks, &r->plugins));
-    if (flags->resume) SEC_TRY(sec_checkpoint_restore(&r->checkpoint, t));
-    r->first_step = t->step;
-    for (int k = 0; sec_trainer_graph(t, 0, k); k++) sec_trainer_graph(t, 0, k)->is_timed = r->settings->profile;
-    return config.out && !t->ranks.rank ? check_outputs(r) : 0;
+
+    run->plugins.watch.always_uses_harness = settings->verify_every > 0;
+    SEC_TRY(sec_training_plugins(flags, &run->plugins));
+
+    SEC_TRY(sec_trainer_open(&run->trainer, &config, sec_backends, &settings->ranks, &run->plugins));
+    if (flags->resume) SEC_TRY(sec_trainer_restore(run->trainer, &run->resumed));
+    run->setup = sec_trainer_setup_of(run->trainer);
+    run->starting_step = sec_trainer_steps(run->trainer);
+    run->untimed_steps = run->starting_step;
+
+    if (settings->profile) sec_trainer_start_profile(run->trainer);
+    return sec_check_training_output(run->trainer);
 }
 
-/* The last step is verified too, so that a run shorter than the interval is not left unchecked. */
-static int take_step(sec_run *r) {
-    sec_trainer *t = &r->trainer;
-    const int64_t every = r->settings->verify_every;
-    if (!every || ((t->step + 1) % every && t->step + 1 < t->config.steps)) return sec_trainer_step(t);
-    sec_audit_clear(&r->audit);
-    const sec_call_hook hook = sec_audit_hook(&r->audit);
-    SEC_TRY(sec_trainer_tapped_step(t, &hook));
-    const int status = sec_audit_judge(&r->audit, t->step, &t->incident, NULL);
-    double findings = status == SEC_FOUND;
-    if (status && status != SEC_FOUND) return status;
-    SEC_TRY(sec_sum_over_ranks(t, &findings, SECANT_F64, 1));
-    return status || !findings
-               ? status
-               : SEC_STATUS(SEC_FOUND, "a call of another rank parts from its reference at step %" PRId64, t->step);
+static bool has_more_steps(const training_run *run) {
+    return sec_trainer_steps(run->trainer) < run->setup.config->steps && !sec_trainer_must_stop(run->trainer);
 }
 
-/* A profile leaves out the first steps, in which libraries load and graphs are captured. */
-enum { WARM_STEPS = 3 };
-
-static void restart_clocks(sec_run *r) {
-    for (int k = 0; sec_trainer_graph(&r->trainer, 0, k); k++)
-        for (sec_node *node = sec_trainer_graph(&r->trainer, 0, k)->first; node; node = node->next)
-            node->seconds[0] = node->seconds[1] = 0;
-    r->first_step = r->trainer.step;
-    r->seconds = 0;
-    r->is_warm = true;
+/* Returns whether the next step is to be verified. The last one is, so that a run that is shorter than the interval is
+ * not left unchecked. */
+static bool is_next_step_verified(const training_run *run) {
+    const int64_t interval = run->settings->verify_every;
+    const int64_t next = sec_trainer_steps(run->trainer) + 1;
+    return interval > 0 && (next % interval == 0 || next >= run->setup.config->steps);
 }
 
-static int train(sec_run *r) {
-    sec_trainer *t = &r->trainer;
-    const sec_config *c = &t->config;
-    int status = 0;
-    for (bool goes_on = t->step < c->steps; goes_on;) {
-        const double start = sec_now();
-        t->wants_stop = *r->settings->stop;
-        status = take_step(r);
-        goes_on = t->step < c->steps && !t->must_stop;
-        if (!status && !goes_on) status = sec_trainer_settle(t);
-        r->seconds += sec_now() - start;
-        if (r->settings->profile && t->step == r->first_step + WARM_STEPS && c->steps >= t->step + WARM_STEPS &&
-            !r->is_warm)
-            restart_clocks(r);
-        if (!status && c->save_every && t->step % c->save_every == 0) status = save(r, c->out);
-        sec_run_progress(r, !(goes_on &= !status));
+static int take_step(training_run *run) {
+    if (*run->settings->stop) sec_trainer_request_stop(run->trainer);
+
+    if (is_next_step_verified(run))
+        SEC_TRY(sec_trainer_audited_step(run->trainer, &run->audit));
+    else
+        SEC_TRY(sec_trainer_step(run->trainer));
+
+    return has_more_steps(run) ? 0 : sec_trainer_synchronize(run->trainer);
+}
+
+/* Restarts the clocks at the end of a profile's warm-up, provided that at least as many steps are still to come. */
+static void end_warm_up_if_due(training_run *run) {
+    const int64_t step = sec_trainer_steps(run->trainer);
+    const bool is_due = step == run->starting_step + WARM_UP_STEPS && step != run->untimed_steps;
+    if (!is_due || run->setup.config->steps < step + WARM_UP_STEPS) return;
+
+    sec_trainer_start_profile(run->trainer);
+    run->untimed_steps = step;
+    run->seconds = 0;
+}
+
+static sec_timed_steps timed_steps(const training_run *run) {
+    return (sec_timed_steps){.steps = sec_trainer_steps(run->trainer) - run->untimed_steps, .seconds = run->seconds};
+}
+
+static void show_progress(training_run *run, bool is_last) {
+    const double loss = sec_trainer_recent_loss(run->trainer);
+    if (run->setup.rank != 0 || (isnan(loss) && !is_last)) return;
+
+    const sec_config *config = run->setup.config;
+    const int64_t *solved = run->setup.data->solved;
+    const double steps_per_second = sec_steps_per_second(timed_steps(run));
+    const sec_fidelity sums = sec_trainer_fidelity(run->trainer);
+
+    const sec_progress progress = {
+        .step = sec_trainer_steps(run->trainer),
+        .steps = config->steps,
+        .is_last = is_last,
+        .loss = loss,
+        .steps_per_second = steps_per_second,
+        .targets_per_second = steps_per_second * (double)(config->data.unroll * config->data.batch),
+        .has_curriculum = solved != NULL,
+        .solved_length = solved ? solved[SEC_SOLVED_LENGTH] : 0,
+        .fidelity = sec_fidelity_means(&sums, &run->shown_sums),
+    };
+    if (run->settings->progress(&progress)) run->shown_sums = sums;
+}
+
+/* Takes all steps, or those before a signal, and saves where the run then stands. */
+static int train(training_run *run) {
+    const int64_t save_every = run->setup.config->save_every;
+
+    while (has_more_steps(run)) {
+        const double start_time = sec_now();
+        int status = take_step(run);
+        run->seconds += sec_now() - start_time;
+        if (run->settings->profile) end_warm_up_if_due(run);
+
+        const bool is_save_due = save_every > 0 && sec_trainer_steps(run->trainer) % save_every == 0;
+        if (!status && is_save_due) status = sec_save_training_output(run->trainer, &run->saved);
+
+        show_progress(run, status || !has_more_steps(run));
+        if (status) return status;
     }
-    return status;
+
+    if (sec_trainer_must_stop(run->trainer)) return sec_save_interrupted_training(run->trainer, &run->saved);
+    return sec_save_training_output(run->trainer, &run->saved);
 }
 
-static int go(sec_run *r) {
-    double loss, accuracy;
-    SEC_TRY(start(r));
-    r->settings->listen(true);
-    int status = train(r);
-    if (!status) status = r->trainer.must_stop ? save_interrupted(r) : save(r, r->trainer.config.out);
+static int conclude(training_run *run, sec_verdict verdict, const char *message, sec_validation validation) {
+    const sec_training_outcome outcome = {
+        .flags = &run->settings->training,
+        .trainer = run->trainer,
+        .audit = run->settings->verify_every > 0 ? &run->audit : NULL,
+        .has_profile = run->settings->profile,
+        .verdict = verdict,
+        .message = message,
+        .validation = validation,
+        .timed = timed_steps(run),
+        .checkpoint = run->saved.path,
+    };
+    return sec_report_training(run->report, &outcome);
+}
+
+static int train_and_report(training_run *run) {
+    SEC_TRY(start(run));
+
+    run->settings->listen(true);
+    const int status = train(run);
+
+    sec_validation validation = {.loss = NAN, .accuracy = NAN};
     if (status == SEC_FOUND)
-        return sec_run_conclude(r, NAN, NAN, SEC_FINDING, sec_pool_print(&r->report->pool, "%s", sec_message())), 0;
-    SEC_TRY(status);
-    if (r->trainer.must_stop)
-        return sec_run_conclude(r, NAN, NAN, SEC_INCONCLUSIVE,
-                                "it was interrupted; --resume goes on from the checkpoint"),
-               0;
-    r->settings->listen(false);
-    if (r->trainer.ranks.rank) return r->report->judges_nothing = true, 0;
-    SEC_TRY(sec_trainer_validate(&r->trainer, &loss, &accuracy));
-    sec_run_conclude(r, loss, accuracy, isfinite(loss) ? SEC_PASS : SEC_FINDING,
-                     isfinite(loss) ? NULL : "the validation loss is not finite");
-    return 0;
+        return conclude(run, SEC_FINDING, sec_pool_print(&run->report->pool, "%s", sec_message()), validation);
+    if (status) return status;
+    if (sec_trainer_must_stop(run->trainer))
+        return conclude(run, SEC_INCONCLUSIVE, "it was interrupted; --resume goes on from the checkpoint", validation);
+
+    /* All is saved, so a signal may end the process again. Only rank 0 validates and reports. */
+    run->settings->listen(false);
+    if (run->setup.rank != 0) {
+        run->report->judges_nothing = true;
+        return 0;
+    }
+
+    SEC_TRY(sec_trainer_validate(run->trainer, &validation));
+    if (!isfinite(validation.loss)) return conclude(run, SEC_FINDING, "the validation loss is not finite", validation);
+    return conclude(run, SEC_PASS, NULL, validation);
 }
 
 int sec_run_train(const sec_train_settings *settings, sec_report *report) {
-    sec_run *r = SEC_NEW(&report->pool, sec_run, 1);
-    if (!r) return SEC_FAILED;
-    r->settings = settings;
-    r->report = report;
-    r->saved_step = -1;
-    int status = go(r);
-    sec_trainer_close(&r->trainer);
-    sec_audit_close(&r->audit);
-    sec_plugin_set_close(&r->plugins);
-    sec_checkpoint_close(&r->checkpoint);
+    training_run *run = SEC_NEW(&report->pool, training_run, 1);
+    if (!run) return SEC_FAILED;
+    run->settings = settings;
+    run->report = report;
+
+    const int status = train_and_report(run);
+
+    sec_trainer_close(run->trainer);
+    sec_audit_close(&run->audit);
+    sec_plugin_set_close(&run->plugins);
+    sec_checkpoint_close(&run->resumed);
     return status;
 }

@@ -1,83 +1,73 @@
-/* Sums over the replicas of all ranks, on the devices' transfer streams. */
-#include "train/trainer.h"
+/* Sums arrays over a rank's devices with the runtime's all-reduce, and over ranks with MPI. */
+#include "train/state/allreduce.h"
 
 #include <stdlib.h>
 
-int sec_sum_over_ranks(const sec_trainer *t, void *data, secant_dtype dtype, int64_t count) {
-    return t->ranks.size > 1 && t->ranks.sum(data, dtype, count)
-               ? SEC_FAIL("an MPI sum failed, so a rank has likely died")
-               : 0;
+bool sec_allreduce_is_needed(const sec_allreduce *allreduce) {
+    return allreduce->replicas * allreduce->ranks->size > 1;
 }
 
-int sec_sum_begin(sec_trainer *t, void *const *data, int64_t count) {
-    sec_share shares[SEC_MAX_DEVICES];
-    if (t->replicas * t->ranks.size == 1) return 0;
-    for (int r = 0; r < t->replicas; r++) {
-        shares[r] = (sec_share){t->device[r].transfer, data[r]};
-        SEC_TRY(sec_device_order(&t->device[r], t->device[r].stream, t->device[r].transfer));
+int sec_allreduce_begin(sec_allreduce *allreduce, const sec_replicated_array *array) {
+    if (!sec_allreduce_is_needed(allreduce)) return 0;
+
+    sec_share operands[SEC_MAX_DEVICES];
+    for (int r = 0; r < allreduce->replicas; r++) {
+        sec_device *device = &allreduce->device[r];
+        operands[r] = (sec_share){.stream = device->transfer, .data = array->data[r]};
+        SEC_TRY(sec_device_order(device, device->stream, device->transfer));
     }
-    if (t->ranks.size > 1) {
-        memcpy((void *)t->pending[t->pendings].data, (const void *)data, (size_t)t->replicas * sizeof *data);
-        t->pending[t->pendings++].count = count;
+
+    if (allreduce->ranks->size > 1) {
+        allreduce->pending[allreduce->pending_count] = *array;
+        allreduce->pending_count++;
     }
-    return t->device->backend->runtime->all_reduce(shares, t->replicas, t->model.dtype, count);
+
+    const sec_runtime *runtime = allreduce->device[0].backend->runtime;
+    return runtime->all_reduce(operands, allreduce->replicas, allreduce->dtype, array->count);
 }
 
-static int complete(sec_trainer *t, const struct sec_pending *sum, void *staged, size_t bytes) {
-    const sec_runtime *runtime = t->device->backend->runtime;
-    SEC_TRY(runtime->copy(t->device->transfer, staged, sum->data[0], bytes));
-    SEC_TRY(runtime->finish(t->device->transfer));
-    SEC_TRY(sec_sum_over_ranks(t, staged, t->model.dtype, sum->count));
-    for (int r = 0; r < t->replicas; r++) {
-        SEC_TRY(runtime->copy(t->device[r].transfer, sum->data[r], staged, bytes));
-        SEC_TRY(runtime->finish(t->device[r].transfer));
-    }
+/* Copies on a device's transfer stream, and so after the sums that are under way there, and waits for that. */
+static int copy_after_sums(const sec_device *device, void *to, const void *from, size_t bytes) {
+    const sec_runtime *runtime = device->backend->runtime;
+    SEC_TRY(runtime->copy(device->transfer, to, from, bytes));
+    return runtime->finish(device->transfer);
+}
+
+static int sum_through_host(const sec_allreduce *allreduce, const sec_replicated_array *array, void *on_host,
+                            size_t bytes) {
+    SEC_TRY(copy_after_sums(&allreduce->device[0], on_host, array->data[0], bytes));
+    SEC_TRY(sec_ranks_sum(allreduce->ranks, on_host, allreduce->dtype, array->count));
+
+    for (int r = 0; r < allreduce->replicas; r++)
+        SEC_TRY(copy_after_sums(&allreduce->device[r], array->data[r], on_host, bytes));
     return 0;
 }
 
-int sec_sums_complete(sec_trainer *t) {
-    int status = 0;
-    for (int k = 0; !status && k < t->pendings; k++) {
-        const size_t bytes = (size_t)(t->pending[k].count * sec_dtype(t->model.dtype)->size);
-        void *staged = malloc(bytes);
-        status = staged ? complete(t, &t->pending[k], staged, bytes) : SEC_FAIL("out of memory");
-        free(staged);
-    }
-    t->pendings = 0;
+static int sum_across_ranks(const sec_allreduce *allreduce, const sec_replicated_array *array) {
+    const size_t bytes = (size_t)(array->count * sec_dtype(allreduce->dtype)->size);
+    void *on_host = malloc(bytes);
+    if (!on_host) return SEC_FAIL("out of memory");
+
+    const int status = sum_through_host(allreduce, array, on_host, bytes);
+    free(on_host);
     return status;
 }
 
-int sec_sums_join(sec_trainer *t) {
-    SEC_TRY(sec_sums_complete(t));
-    for (int r = 0; t->replicas * t->ranks.size > 1 && r < t->replicas; r++)
-        SEC_TRY(sec_device_order(&t->device[r], t->device[r].transfer, t->device[r].stream));
+int sec_allreduce_across_ranks(sec_allreduce *allreduce) {
+    const int count = allreduce->pending_count;
+    allreduce->pending_count = 0;
+
+    for (int k = 0; k < count; k++) SEC_TRY(sum_across_ranks(allreduce, &allreduce->pending[k]));
     return 0;
 }
 
-static int move_lanes(sec_trainer *t, int stage, void *const *data, int64_t steps, double *fetched,
-                      const double *sent) {
-    const int64_t H = t->model.hidden;
-    for (int r = 0; r < t->replicas; r++) {
-        const sec_shard shard = t->replica[r].net.plan.shard;
-        sec_graph *graph = &t->replica[r].net.stage[stage].graph;
-        for (int64_t step = 0; step < steps; step++) {
-            void *own = sec_graph_at(graph, data[r], step * shard.count * H);
-            const int64_t at = (step * shard.total + shard.first) * H;
-            SEC_TRY(fetched ? sec_graph_get(graph, fetched + at, own, shard.count * H)
-                            : sec_graph_put(graph, own, sent + at, shard.count * H));
-        }
+int sec_allreduce_end(sec_allreduce *allreduce) {
+    if (!sec_allreduce_is_needed(allreduce)) return 0;
+    SEC_TRY(sec_allreduce_across_ranks(allreduce));
+
+    for (int r = 0; r < allreduce->replicas; r++) {
+        sec_device *device = &allreduce->device[r];
+        SEC_TRY(sec_device_order(device, device->transfer, device->stream));
     }
     return 0;
-}
-
-/* Another rank's lanes start as -0, the one number that leaves every other unchanged in a sum. */
-int sec_lanes_fetch(sec_trainer *t, int stage, void *const *data, int64_t steps, double *values) {
-    const int64_t count = steps * t->config.data.batch * t->model.hidden;
-    for (int64_t i = 0; i < count; i++) values[i] = -0.0;
-    SEC_TRY(move_lanes(t, stage, data, steps, values, NULL));
-    return sec_sum_over_ranks(t, values, SECANT_F64, count);
-}
-
-int sec_lanes_send(sec_trainer *t, int stage, void *const *data, int64_t steps, const double *values) {
-    return move_lanes(t, stage, data, steps, NULL, values);
 }

@@ -1,85 +1,145 @@
-/* The step for layers that are decoupled and spread over devices. A stage goes forward and back at once, on its
- * module's prediction, and is updated once the host has seen that all is finite. The host waits only for the stage that
- * it is about to give more work, so lower stages run a step ahead of higher ones. A module learns from the step before,
- * whose gradient is there by then. The order on each device is fixed, so the result does not depend on timing or on the
- * number of devices. */
-#include "train/trainer.h"
+/* A stage goes forward and backward at once, on its DNI module's prediction, and is updated once the host has seen that
+ * all is finite. The host waits only for the stage that it is about to give more work, so lower stages run a step ahead
+ * of higher ones. A module between layers learns from the step before, whose gradient is there by then. The order on
+ * each device is fixed, so the result does not depend on timing or on the number of devices. */
+#include "train/step/pipelined.h"
 
-#include <math.h>
+#include "train/model/net_run.h"
+#include "train/state/nan_trace.h"
+#include "train/step/shared.h"
 
-static int measure(sec_trainer *t, int b) {
-    t->is_due[b] = true;
-    return sec_trainer_measure(t, 0, b);
+static bool is_due_in_stage(const sec_trainer_state *state, int group, int stage) {
+    return state->pipeline.is_due[group] && state->model.group[group].stage == stage;
 }
 
-/* Waits for the work that a stage was given, looks at what it sent back, and applies it. */
-int sec_pipeline_land(sec_trainer *t, int s) {
-    if (!t->is_in_flight[s]) return 0;
-    t->is_in_flight[s] = false;
-    t->calling_step = t->step - 1;
-    SEC_TRY(sec_device_finish(t->replica->net.plan.device[s]));
-    if (s == t->model.layers - 1)
-        SEC_TRY(sec_trainer_record(t, t->step - 1, sec_readback_sum(&t->replica->losses), t->flying_targets));
-    if (!sec_state_is_finite(t->replica, s)) return sec_trainer_not_finite(t, "recurrent state", NULL, t->step - 1);
-    for (int applies = 0; applies < 2; applies++)
-        for (int b = 0; b < t->model.groups; b++) {
-            if (t->model.group[b].stage != s || !t->is_due[b]) continue;
-            const double norm = sec_readback_sum(&t->replica->optimizer[b].norm);
-            if (t->config.guard && !isfinite(norm))
-                return sec_trainer_not_finite(t, "gradient of ", &t->model.group[b], t->step - 1);
-            if (applies) SEC_TRY(sec_trainer_update(t, b, norm > t->config.clip ? t->config.clip : 0, norm));
-            t->is_due[b] = !applies;
-        }
-    return sec_stage_carry_state(&t->replica->net, s);
-}
+/* Updates the parameter groups of a stage that have a gradient, but only if all those gradients are finite. */
+static int update_due_groups(sec_trainer_state *state, int stage, int64_t step) {
+    double norm[SEC_MAX_GROUPS] = {0};
+    for (int g = 0; g < state->model.groups; g++)
+        if (is_due_in_stage(state, g, stage)) SEC_TRY(sec_receive_gradient_norm(state, step, g, &norm[g]));
 
-/* Before its buffers are used again, a stage hands its last input and gradient to the module below. */
-static int teach_below(sec_trainer *t, int s) {
-    const int b = t->model.group_of[SEC_LAYER_DNI][s - 1];
-    sec_stage *stage = &t->replica->net.stage[s];
-    sec_dni_module *module = &t->replica->module[b];
-    sec_device *own = t->replica->net.plan.device[s];
-    const size_t bytes = sec_graph_bytes(&stage->graph, module->rows * t->model.hidden);
-    SEC_TRY(sec_device_copy(own, module->activation, stage->x.value, bytes));
-    SEC_TRY(sec_device_copy(own, module->gradient, stage->x.grad, bytes));
-    SEC_TRY(sec_device_order(own, own->stream, t->replica->net.plan.device[s - 1]->stream));
-    return 0;
-}
+    for (int g = 0; g < state->model.groups; g++) {
+        if (!is_due_in_stage(state, g, stage)) continue;
 
-static int launch(sec_trainer *t, int s) {
-    sec_replica *replica = t->replica;
-    const int time = t->model.group_of[SEC_TIME_DNI][s], above = t->model.group_of[SEC_LAYER_DNI][s];
-    const int below = s && t->step && sec_trainer_runs(t, s, t->step - 1) ? t->model.group_of[SEC_LAYER_DNI][s - 1] : -1;
-    if (below >= 0) SEC_TRY(teach_below(t, s));
-    SEC_TRY(sec_trainer_feed(t, replica, s));
-    SEC_TRY(sec_stage_receive(&replica->net, s, false));
-    SEC_TRY(sec_stage_begin_pass(&replica->net, s, false, &(void *){NULL}));
-    SEC_TRY(sec_graph_mark(&replica->net.stage[s].graph));
-    SEC_TRY(sec_state_watch(replica, s));
-    if (above < 0) SEC_TRY(sec_readback_request(&replica->losses));
-    if (below >= 0) SEC_TRY(sec_dni_module_learn(&replica->module[below]));
-    if (below >= 0) SEC_TRY(measure(t, below));
-    if (!sec_trainer_runs(t, s, t->step)) return 0;
-    if (time >= 0) SEC_TRY(sec_dni_module_predict(&replica->module[time]));
-    if (above >= 0) SEC_TRY(sec_dni_module_predict(&replica->module[above]));
-    SEC_TRY(sec_stage_begin_pass(&replica->net, s, true, &(void *){NULL}));
-    if (time >= 0) SEC_TRY(sec_dni_module_learn(&replica->module[time]));
-    for (int b = 0; b < t->model.groups; b++)
-        if (t->model.group[b].stage == s && b != above) SEC_TRY(measure(t, b));
-    return 0;
-}
-
-/* Stages that share a device land together, since waiting for one is waiting for all. */
-int sec_pipeline_step(sec_trainer *t, double targets) {
-    sec_device *const *device = t->replica->net.plan.device;
-    for (int s = 0; s < t->model.layers; s++) {
-        for (int same = s; same < t->model.layers && device[same] == device[s]; same++)
-            SEC_TRY(sec_pipeline_land(t, same));
-        t->calling_step = t->step;
-        SEC_TRY(launch(t, s));
-        t->is_in_flight[s] = true;
+        const double limit = norm[g] > state->config.clip ? state->config.clip : 0;
+        SEC_TRY(sec_update_group(state, g, norm[g], limit));
+        state->pipeline.is_due[g] = false;
     }
-    t->flying_targets = targets;
-    t->must_stop = t->wants_stop;
+    return 0;
+}
+
+/* If a stage is in flight, waits for it, looks at what it sent back, and applies its gradients. */
+static int complete_stage(sec_trainer_state *state, int stage) {
+    if (!state->pipeline.is_in_flight[stage]) return 0;
+    state->pipeline.is_in_flight[stage] = false;
+
+    sec_replica *replica = &state->replica[0];
+    const int64_t step = state->counts.step - 1;
+    state->counts.calling_step = step;
+    SEC_TRY(sec_device_finish(replica->net.plan.device[stage]));
+
+    if (stage == state->model.layers - 1)
+        SEC_TRY(sec_record_loss(state, step, sec_readback_sum(&replica->losses), state->pipeline.targets));
+    if (!sec_recurrent_scan_is_finite(&replica->recurrent_scan[stage]))
+        return sec_trace_nan(state, step, "recurrent state", NULL);
+
+    SEC_TRY(update_due_groups(state, stage, step));
+    return sec_stage_carry_state(&replica->net, stage);
+}
+
+/* Completes a stage and those above it that share its device, since waiting for one is waiting for all. */
+static int complete_stages_on_device(sec_trainer_state *state, int first_stage) {
+    sec_device *const *device = state->replica[0].net.plan.device;
+    for (int stage = first_stage; stage < state->model.layers && device[stage] == device[first_stage]; stage++)
+        SEC_TRY(complete_stage(state, stage));
+    return 0;
+}
+
+/* Notes that a parameter group has a gradient on the way, and enqueues measuring it. */
+static int mark_due(sec_trainer_state *state, int group) {
+    state->pipeline.is_due[group] = true;
+    return sec_request_gradient_norm(state, &state->replica[0], group);
+}
+
+/* Returns the DNI module below a stage if the step before has left it a gradient to learn from, and otherwise NULL. */
+static sec_dni_module *module_to_teach(sec_trainer_state *state, int stage) {
+    const int64_t step = state->counts.step;
+    if (stage == 0 || step == 0 || !sec_stage_learns(state, stage, step - 1)) return NULL;
+    return sec_replica_dni_module(&state->replica[0], SEC_LAYER_DNI, stage - 1);
+}
+
+/* Copies a stage's input of the step before, and its gradient, to the DNI module below, before they are overwritten. */
+static int hand_down_gradient(const sec_net *net, int stage_index, const sec_dni_module *below) {
+    const sec_stage *stage = &net->stage[stage_index];
+    sec_device *device = net->plan.device[stage_index];
+    const size_t bytes = sec_graph_bytes(&stage->graph, below->rows * net->model->hidden);
+
+    SEC_TRY(sec_device_copy(device, below->activation, stage->x.value, bytes));
+    SEC_TRY(sec_device_copy(device, below->gradient, stage->x.grad, bytes));
+    return sec_device_order(device, device->stream, net->plan.device[stage_index - 1]->stream);
+}
+
+static int enqueue_forward(sec_trainer_state *state, int stage) {
+    sec_replica *replica = &state->replica[0];
+    SEC_TRY(sec_feed_stage(state, replica, stage));
+    SEC_TRY(sec_stage_receive(&replica->net, stage, SEC_FORWARD_PASS));
+    SEC_TRY(sec_stage_run(&replica->net, stage, SEC_FORWARD_PASS));
+
+    /* The stage above is to wait for this output only, and not for the backward pass that follows. */
+    SEC_TRY(sec_graph_mark(&replica->net.stage[stage].graph));
+
+    SEC_TRY(sec_recurrent_scan_request(&replica->recurrent_scan[stage]));
+    if (stage == state->model.layers - 1) SEC_TRY(sec_readback_request(&replica->losses));
+    return 0;
+}
+
+static int enqueue_backward(sec_trainer_state *state, int stage) {
+    sec_replica *replica = &state->replica[0];
+    sec_dni_module *through_time = sec_replica_dni_module(replica, SEC_TIME_DNI, stage);
+    sec_dni_module *above = sec_replica_dni_module(replica, SEC_LAYER_DNI, stage);
+
+    if (through_time) SEC_TRY(sec_dni_module_predict(through_time));
+    if (above) SEC_TRY(sec_dni_module_predict(above));
+    SEC_TRY(sec_stage_run(&replica->net, stage, SEC_BACKWARD_PASS));
+    if (through_time) SEC_TRY(sec_dni_module_learn(through_time));
+
+    /* The module above gets its gradient in the next step, from the stage above. */
+    for (int g = 0; g < state->model.groups; g++) {
+        const sec_param_group *group = &state->model.group[g];
+        if (group->stage == stage && group->role != SEC_LAYER_DNI) SEC_TRY(mark_due(state, g));
+    }
+    return 0;
+}
+
+static int enqueue_stage(sec_trainer_state *state, int stage) {
+    state->counts.calling_step = state->counts.step;
+
+    sec_dni_module *below = module_to_teach(state, stage);
+    if (below) SEC_TRY(hand_down_gradient(&state->replica[0].net, stage, below));
+    SEC_TRY(enqueue_forward(state, stage));
+
+    if (below) {
+        SEC_TRY(sec_dni_module_learn(below));
+        SEC_TRY(mark_due(state, below->group));
+    }
+
+    if (sec_stage_learns(state, stage, state->counts.step)) SEC_TRY(enqueue_backward(state, stage));
+    state->pipeline.is_in_flight[stage] = true;
+    return 0;
+}
+
+int sec_pipelined_step(sec_trainer_state *state, double targets) {
+    for (int stage = 0; stage < state->model.layers; stage++) {
+        SEC_TRY(complete_stages_on_device(state, stage));
+        SEC_TRY(enqueue_stage(state, stage));
+    }
+
+    state->pipeline.targets = targets;
+    state->stop.is_agreed = state->stop.is_requested;
+    return 0;
+}
+
+int sec_pipeline_flush(sec_trainer_state *state) {
+    for (int stage = 0; stage < state->model.layers; stage++) SEC_TRY(complete_stage(state, stage));
     return 0;
 }

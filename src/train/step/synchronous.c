@@ -1,117 +1,191 @@
-/* The step that all replicas take together. Everything is enqueued before the host first waits, so each stage's sum of
- * gradients goes on beside the backward pass below it. The update follows only once all is known to be finite. */
-#include "train/trainer.h"
+/* The forward and backward passes are all enqueued before the host first waits, so that summing a stage's gradients
+ * over the replicas goes on beside the backward pass below it. The update follows only once all is known to be finite.
+ */
+#include "train/step/synchronous.h"
+
+#include "train/model/net_run.h"
+#include "train/state/nan_trace.h"
+#include "train/step/shared.h"
 
 #include <math.h>
 
-static int run_stage(sec_trainer *t, int s, bool backward) {
-    void *shared[SEC_MAX_DEVICES] = {0};
-    for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_stage_begin_pass(&t->replica[r].net, s, backward, &shared[r]));
-    if (!shared[0]) return 0;
-    SEC_TRY(sec_sum_begin(t, shared, t->config.data.batch * t->model.hidden));
-    SEC_TRY(sec_sums_join(t));
-    for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_stage_end_pass(&t->replica[r].net, s, backward));
+/* Returns the stage whose backward pass gives a parameter group its gradient. */
+static int gradient_source(const sec_trainer_state *state, int group_index) {
+    const sec_param_group *group = &state->model.group[group_index];
+    if (group->role == SEC_LAYER) return state->replica[0].net.stage[group->stage].computed_by;
+    if (group->role == SEC_LAYER_DNI) return group->stage + 1;
+    return group->stage;
+}
+
+/* Returns whether a parameter group gets a gradient in this step. */
+static bool has_gradient(const sec_trainer_state *state, int group) {
+    return sec_stage_learns(state, gradient_source(state, group), state->counts.step);
+}
+
+/* Runs a pass of a stage in every replica. A batch norm must see the rows of all, so they meet in the middle of it. */
+static int run_stage(sec_trainer_state *state, int stage, sec_pass pass) {
+    sec_replicated_array shared = {.count = state->config.data.batch * state->model.hidden};
+    for (int r = 0; r < state->replicas; r++)
+        SEC_TRY(sec_stage_begin_pass(&state->replica[r].net, stage, pass, &shared.data[r]));
+    if (!shared.data[0]) return 0;
+
+    SEC_TRY(sec_allreduce_begin(&state->allreduce, &shared));
+    SEC_TRY(sec_allreduce_end(&state->allreduce));
+
+    for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_stage_end_pass(&state->replica[r].net, stage, pass));
     return 0;
 }
 
-/* The module below learns from the gradient that this stage gives its input. */
-static int teach(sec_trainer *t, sec_replica *replica, int s) {
-    const int time = t->model.group_of[SEC_TIME_DNI][s], below = s ? t->model.group_of[SEC_LAYER_DNI][s - 1] : -1;
-    sec_stage *stage = &replica->net.stage[s];
-    if (time >= 0) SEC_TRY(sec_dni_module_learn(&replica->module[time]));
-    if (below < 0) return 0;
-    sec_dni_module *module = &replica->module[below];
-    SEC_TRY(sec_graph_copy_from(&module->learn, module->activation, &stage->graph, stage->x.value,
-                           module->rows * t->model.hidden));
-    SEC_TRY(
-        sec_graph_copy_from(&module->learn, module->gradient, &stage->graph, stage->x.grad, module->rows * t->model.hidden));
-    return sec_dni_module_learn(module);
-}
+static int enqueue_forward(sec_trainer_state *state) {
+    const int stages = state->model.layers;
 
-/* The stage whose backward pass gives a block its gradient. */
-static int source_of(const sec_trainer *t, const sec_param_group *block) {
-    return block->role == SEC_LAYER ? t->replica->net.stage[block->stage].computed_by
-                                    : block->stage + (block->role == SEC_LAYER_DNI);
-}
+    for (int stage = 0; stage < stages; stage++)
+        for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_feed_stage(state, &state->replica[r], stage));
 
-static int go_back(sec_trainer *t, int s) {
-    const int time = t->model.group_of[SEC_TIME_DNI][s], above = t->model.group_of[SEC_LAYER_DNI][s];
-    void *gradients[SEC_MAX_DEVICES];
-    for (sec_replica *replica = t->replica; replica < t->replica + t->replicas; replica++) {
-        if (time >= 0) SEC_TRY(sec_dni_module_predict(&replica->module[time]));
-        SEC_TRY(above >= 0 ? sec_dni_module_predict(&replica->module[above]) : sec_stage_receive(&replica->net, s, true));
-    }
-    SEC_TRY(run_stage(t, s, true));
-    for (int r = 0; r < t->replicas; r++) SEC_TRY(teach(t, &t->replica[r], s));
-    SEC_TRY(sec_sums_complete(t));
-    for (int b = 0; b < t->model.groups; b++) {
-        if (source_of(t, &t->model.group[b]) != s) continue;
-        for (int r = 0; r < t->replicas; r++) gradients[r] = t->replica[r].optimizer[b].weights.grad;
-        SEC_TRY(sec_sum_begin(t, gradients, t->replica->optimizer[b].size));
+    for (int stage = 0; stage < stages; stage++) {
+        for (int r = 0; r < state->replicas; r++)
+            SEC_TRY(sec_stage_receive(&state->replica[r].net, stage, SEC_FORWARD_PASS));
+        SEC_TRY(run_stage(state, stage, SEC_FORWARD_PASS));
     }
     return 0;
 }
 
-/* A module, and every block of a model whose layers are decoupled, is clipped by its own norm. */
-static bool stands_alone(const sec_trainer *t, const sec_param_group *block) {
-    return block->role > SEC_HEAD || t->model.group_of[SEC_LAYER_DNI][0] >= 0;
+/* Gives a stage the gradients that its backward pass starts from: synthetic ones where it has DNI modules. */
+static int provide_upstream_gradients(sec_replica *replica, int stage) {
+    sec_dni_module *through_time = sec_replica_dni_module(replica, SEC_TIME_DNI, stage);
+    if (through_time) SEC_TRY(sec_dni_module_predict(through_time));
+
+    sec_dni_module *above = sec_replica_dni_module(replica, SEC_LAYER_DNI, stage);
+    if (above) return sec_dni_module_predict(above);
+    return sec_stage_receive(&replica->net, stage, SEC_BACKWARD_PASS);
 }
 
-static int enqueue(sec_trainer *t, const bool *runs) {
-    const sec_model *model = &t->model;
-    for (int s = 0; s < model->layers; s++)
-        for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_trainer_feed(t, &t->replica[r], s));
-    for (int s = 0; s < model->layers; s++) {
-        for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_stage_receive(&t->replica[r].net, s, false));
-        SEC_TRY(run_stage(t, s, false));
+/* Has DNI modules learn from what a stage's backward pass has given: its module through time from the gradient of its
+ * initial state, and the module below it from the gradient of its input. */
+static int teach_dni_modules(sec_replica *replica, int stage_index) {
+    sec_dni_module *through_time = sec_replica_dni_module(replica, SEC_TIME_DNI, stage_index);
+    if (through_time) SEC_TRY(sec_dni_module_learn(through_time));
+
+    sec_dni_module *below = stage_index > 0 ? sec_replica_dni_module(replica, SEC_LAYER_DNI, stage_index - 1) : NULL;
+    if (!below) return 0;
+
+    sec_stage *stage = &replica->net.stage[stage_index];
+    const int64_t count = below->rows * replica->model->hidden;
+    SEC_TRY(sec_graph_copy_from(&below->learn, below->activation, &stage->graph, stage->x.value, count));
+    SEC_TRY(sec_graph_copy_from(&below->learn, below->gradient, &stage->graph, stage->x.grad, count));
+    return sec_dni_module_learn(below);
+}
+
+/* Begins summing, over the replicas, the gradients of parameters that a stage's backward pass gives. */
+static int begin_gradient_sums(sec_trainer_state *state, int stage) {
+    for (int g = 0; g < state->model.groups; g++) {
+        if (gradient_source(state, g) != stage) continue;
+
+        sec_replicated_array gradient = {.count = state->replica[0].optimizer[g].size};
+        for (int r = 0; r < state->replicas; r++) gradient.data[r] = state->replica[r].optimizer[g].weights.grad;
+        SEC_TRY(sec_allreduce_begin(&state->allreduce, &gradient));
     }
-    for (int s = model->layers - 1; s >= 0; s--)
-        if (runs[s]) SEC_TRY(go_back(t, s));
-    SEC_TRY(sec_sums_join(t));
-    for (int r = 0; r < t->replicas; r++) {
-        SEC_TRY(sec_readback_request(&t->replica[r].losses));
-        for (int s = 0; s < model->layers; s++) SEC_TRY(sec_state_watch(&t->replica[r], s));
+    return 0;
+}
+
+static int enqueue_backward(sec_trainer_state *state) {
+    for (int stage = state->model.layers - 1; stage >= 0; stage--) {
+        if (!sec_stage_learns(state, stage, state->counts.step)) continue;
+
+        for (int r = 0; r < state->replicas; r++) SEC_TRY(provide_upstream_gradients(&state->replica[r], stage));
+        SEC_TRY(run_stage(state, stage, SEC_BACKWARD_PASS));
+        for (int r = 0; r < state->replicas; r++) SEC_TRY(teach_dni_modules(&state->replica[r], stage));
+
+        /* While the devices work on this stage, the host exchanges the gradients of the one above with other ranks. */
+        SEC_TRY(sec_allreduce_across_ranks(&state->allreduce));
+        SEC_TRY(begin_gradient_sums(state, stage));
     }
-    /* All replicas hold the same sums, so only a tap has use for the others' norms. */
-    const int measured = t->hooks.call_hook ? t->replicas : t->config.guard || t->config.clip > 0 || t->config.fidelity;
+    return sec_allreduce_end(&state->allreduce);
+}
+
+/* Returns in how many replicas the gradients' norms are measured. All replicas hold the same sums, so only a call hook
+ * has any use for more than one. */
+static int replicas_to_measure(const sec_trainer_state *state) {
+    if (state->hooks.call_hook) return state->replicas;
+
+    const sec_config *config = &state->config;
+    const bool needs_norms = config->guard || config->clip > 0 || config->fidelity;
+    return needs_norms ? 1 : 0;
+}
+
+/* Enqueues sending the host all that it must see before the update. */
+static int request_results(sec_trainer_state *state) {
+    for (int r = 0; r < state->replicas; r++) {
+        sec_replica *replica = &state->replica[r];
+        SEC_TRY(sec_readback_request(&replica->losses));
+        for (int stage = 0; stage < state->model.layers; stage++)
+            SEC_TRY(sec_recurrent_scan_request(&replica->recurrent_scan[stage]));
+    }
+
+    const int measured = replicas_to_measure(state);
     for (int r = 0; r < measured; r++)
-        for (int b = 0; b < model->groups; b++)
-            if (runs[source_of(t, &model->group[b])]) SEC_TRY(sec_trainer_measure(t, r, b));
+        for (int g = 0; g < state->model.groups; g++)
+            if (has_gradient(state, g)) SEC_TRY(sec_request_gradient_norm(state, &state->replica[r], g));
     return 0;
 }
 
-/* Clipping each block to its share of the limit scales them all alike. */
-static int apply(sec_trainer *t, const bool *runs) {
-    double norm[SEC_MAX_GROUPS] = {0}, together = 0;
-    for (int b = 0; b < t->model.groups; b++) {
-        const sec_param_group *block = &t->model.group[b];
-        if (runs[source_of(t, block)]) norm[b] = sec_readback_sum(&t->replica->optimizer[b].norm);
-        if (t->config.guard && !isfinite(norm[b])) return sec_trainer_not_finite(t, "gradient of ", block, t->step);
-        if (!stands_alone(t, block)) together = hypot(together, norm[b]);
+/* Records the loss, and has all ranks agree on whether to stop and on whether every recurrent state is finite. */
+static int receive_results(sec_trainer_state *state, double targets) {
+    enum { LOSS, STOP_REQUESTS, NONFINITE_STATES, TOTALS };
+
+    double total[TOTALS] = {[STOP_REQUESTS] = state->stop.is_requested};
+    for (int r = 0; r < state->replicas; r++) {
+        const sec_replica *replica = &state->replica[r];
+        total[LOSS] += sec_readback_sum(&replica->losses);
+        for (int stage = 0; stage < state->model.layers; stage++)
+            if (!sec_recurrent_scan_is_finite(&replica->recurrent_scan[stage])) total[NONFINITE_STATES]++;
     }
-    for (int b = 0; b < t->model.groups; b++) {
-        const double total = stands_alone(t, &t->model.group[b]) ? norm[b] : together;
-        if (!runs[source_of(t, &t->model.group[b])]) continue;
-        SEC_TRY(sec_trainer_update(t, b, total > t->config.clip ? t->config.clip * (norm[b] / total) : 0, norm[b]));
+    SEC_TRY(sec_ranks_sum(&state->ranks, total, SECANT_F64, TOTALS));
+
+    state->stop.is_agreed = total[STOP_REQUESTS] > 0;
+    SEC_TRY(sec_record_loss(state, state->counts.step, total[LOSS], targets));
+    if (total[NONFINITE_STATES] > 0) return sec_trace_nan(state, state->counts.step, "recurrent state", NULL);
+    return 0;
+}
+
+/* Returns whether a parameter group is clipped by its own norm, and not by that of the whole model. A DNI module is,
+ * and so is every group of a model whose layers are decoupled. */
+static bool is_clipped_alone(const sec_model *model, int group) {
+    const bool are_layers_decoupled = model->group_of[SEC_LAYER_DNI][0] != SEC_NO_GROUP;
+    return are_layers_decoupled || sec_param_group_is_dni(&model->group[group]);
+}
+
+static int update_groups(sec_trainer_state *state) {
+    const sec_model *model = &state->model;
+    const double clip = state->config.clip;
+
+    double norm[SEC_MAX_GROUPS] = {0};
+    double joint_norm = 0;
+    for (int g = 0; g < model->groups; g++) {
+        if (has_gradient(state, g)) SEC_TRY(sec_receive_gradient_norm(state, state->counts.step, g, &norm[g]));
+        if (!is_clipped_alone(model, g)) joint_norm = hypot(joint_norm, norm[g]);
+    }
+
+    for (int g = 0; g < model->groups; g++) {
+        if (!has_gradient(state, g)) continue;
+
+        /* Clipping each group to its own fraction of the limit scales them all alike. */
+        const double clipped_norm = is_clipped_alone(model, g) ? norm[g] : joint_norm;
+        const double limit = clipped_norm > clip ? clip * (norm[g] / clipped_norm) : 0;
+        SEC_TRY(sec_update_group(state, g, norm[g], limit));
     }
     return 0;
 }
 
-int sec_lockstep(sec_trainer *t, double targets) {
-    bool runs[SEC_MAX_LAYERS] = {false};
-    double shared[] = {0, t->wants_stop,
-                       0}; /* the loss, the ranks that want to stop, and the states that are not finite */
-    for (int s = 0; s < t->model.layers; s++) runs[s] = sec_trainer_runs(t, s, t->step);
-    SEC_TRY(enqueue(t, runs));
-    SEC_TRY(sec_trainer_settle(t));
-    for (int r = 0; r < t->replicas; r++) shared[0] += sec_readback_sum(&t->replica[r].losses);
-    for (int k = 0; k < t->replicas * t->model.layers; k++)
-        shared[2] += !sec_state_is_finite(&t->replica[k / t->model.layers], k % t->model.layers);
-    SEC_TRY(sec_sum_over_ranks(t, shared, SECANT_F64, SEC_COUNT(shared)));
-    t->must_stop = shared[1] > 0;
-    SEC_TRY(sec_trainer_record(t, t->step, shared[0], targets));
-    if (shared[2]) return sec_trainer_not_finite(t, "recurrent state", NULL, t->step);
-    SEC_TRY(apply(t, runs));
-    for (int r = 0; r < t->replicas; r++) SEC_TRY(sec_net_carry_state(&t->replica[r].net));
+int sec_synchronous_step(sec_trainer_state *state, double targets) {
+    SEC_TRY(enqueue_forward(state));
+    SEC_TRY(enqueue_backward(state));
+    SEC_TRY(request_results(state));
+
+    SEC_TRY(sec_device_list_finish(&state->devices));
+    SEC_TRY(receive_results(state, targets));
+
+    SEC_TRY(update_groups(state));
+    for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_net_carry_state(&state->replica[r].net));
     return 0;
 }
