@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""compare and --verify-every trace a planted fault to its step and op, and raise no false alarm."""
+"""`secant compare` and `train --verify-every` trace a planted fault to its step and op, and raise no false alarm.
+
+The faults are planted in small_run(), which has 5 batch rows, windows of 6 time steps and 20 hidden units.
+"""
 
 import shlex
 
@@ -8,52 +11,71 @@ from samples import flags
 from simulator import planted, simulated, with_cudnn
 from stand_ins import ending, stand_in
 
-LATE = ending("backward", "if (calls >= 14) ((real *)c->din[4].data)[2 * 20 + 3] *= 1.5f;")
+
+def only_failure(*arguments, **options):
+    """Runs a command that must fail, and returns its one failing result."""
+    all_results = report(*arguments, verdict="fail", **options)["results"]
+    (failure,) = [result for result in all_results if result["verdict"] == "fail"]
+    return failure
 
 
-def parting(*words, **more):
-    (found,) = [r for r in report(*words, verdict="fail", **more)["results"] if r["verdict"] == "fail"]
-    return found
+def fields(result, *keys):
+    return tuple(result[key] for key in keys)
 
 
-def where(found, *keys):
-    return tuple(found[key] for key in keys)
+def result_names(parsed_report):
+    return {result["name"] for result in parsed_report["results"]}
+
+
+def late_fault():
+    """Writes an LSTM plug-in whose gradient of weight_hh[2, 3] is wrong from its 14th backward call on."""
+    return stand_in(
+        "late", "lstm", *ending("backward", "if (calls >= 14) ((real *)c->din[4].data)[2 * 20 + 3] *= 1.5f;")
+    )
 
 
 def test_a_fault_that_appears_only_after_some_steps():
-    late = stand_in("late", "lstm", *LATE)
-    found = parting("compare", "ref", "cpu", *small_run("--layers", 2, "--plugin", late))
-    assert where(found, "step", "layer", "op", "pass", "side") == (7, "lstm0", "lstm", "backward", "B")
-    assert where(found, "tensor", "index") == ("weight_hh", [2, 3])
-    again = run(*shlex.split(found["replay"])[1:])
-    assert again.returncode == 1 and "[2, 3]" in again.stdout
-    report("compare", "ref", "cpu", *small_run("--layers", 2, "--plugin", late, "--steps", 6))
+    command = ["compare", "ref", "cpu", *small_run("--layers", 2, "--plugin", late_fault())]
+
+    failure = only_failure(*command)
+    assert fields(failure, "step", "layer", "op", "pass", "side") == (7, "lstm0", "lstm", "backward", "B")
+    assert fields(failure, "tensor", "index") == ("weight_hh", [2, 3])
+
+    replayed = run(*shlex.split(failure["replay"])[1:])
+    assert replayed.returncode == 1
+    assert "[2, 3]" in replayed.stdout
+
+    report(*command, "--steps", 6)
 
 
 def test_a_fault_in_one_replica():
-    short = stand_in(
-        "short", "linear", *ending("forward", "if (c->in[0].shape[0] == 12) *(real *)c->out[0].data += 0.01f;")
-    )
-    found = parting("compare", "cpu", "cpu:0,cpu:1", *small_run("--plugin", short))
-    assert where(found, "step", "layer", "op", "replica", "device", "time_step") == (1, "head", "linear", 1, "cpu:1", 0)
+    """Replica 1 gets 2 of the 5 batch rows, so only its head has 12 rows."""
+    code = "if (c->in[0].shape[0] == 12) *(real *)c->out[0].data += 0.01f;"
+    plugin = stand_in("short", "linear", *ending("forward", code))
+
+    failure = only_failure("compare", "cpu", "cpu:0,cpu:1", *small_run("--plugin", plugin))
+    assert fields(failure, "step", "layer", "op", "time_step") == (1, "head", "linear", 0)
+    assert fields(failure, "replica", "device") == (1, "cpu:1")
 
 
 def test_a_fault_in_the_update():
-    adam = stand_in("adam", "adam", ("/ (1 - decayed1)", "/ (1 - decayed1 * (step < 4))"))
-    assert where(parting("compare", "ref", "cpu", *small_run("--plugin", adam)), "step", "op") == (4, "adam")
+    plugin = stand_in("adam", "adam", ("/ (1 - decayed1)", "/ (1 - decayed1 * (step < 4))"))
+    failure = only_failure("compare", "ref", "cpu", *small_run("--plugin", plugin))
+    assert fields(failure, "step", "op") == (4, "adam")
 
 
 def test_a_fault_in_the_sum_over_gpus():
-    env = planted("all_reduce.cu", "sum[i] += term[i];", "sum[i] += term[i] * (i != 5);")
-    found = parting("compare", "cpu", "cuda:0,cuda:0", *small_run(), env=env)
-    assert where(found, "step", "op", "tensor", "index") == (1, "all-reduce", "params/embedding/weight", [0, 5])
+    env = planted("sum/peer_sum.cu", "total[i] += term[i];", "total[i] += term[i] * (i != 5);")
+    failure = only_failure("compare", "cpu", "cuda:0,cuda:0", *small_run(), env=env)
+    assert fields(failure, "step", "op", "tensor", "index") == (1, "all-reduce", "params/embedding/weight", [0, 5])
 
 
 def test_a_fault_in_a_copy_between_gpus():
-    right = "{ copy(s->stream, to, from, bytes); }"
-    env = planted("runtime.cu", right, "{ copy(s->stream, to, from, bytes == 4 * 5 * 20 ? bytes - 4 : bytes); }")
-    words = small_run("--steps", 3)
-    assert parting("compare", "ref", "cuda:0", *words, env=env)["step"] <= 2
+    """The copy of a recurrent state, 5 by 20 floats, drops its last element."""
+    right = "copy_bytes(stream->stream, to, from, bytes);"
+    wrong = "copy_bytes(stream->stream, to, from, bytes == 4 * 5 * 20 ? bytes - 4 : bytes);"
+    env = planted("runtime.cu", right, wrong)
+    assert only_failure("compare", "ref", "cuda:0", *small_run("--steps", 3), env=env)["step"] <= 2
 
 
 def test_no_false_alarm_on_any_task_or_schedule():
@@ -65,108 +87,117 @@ def test_no_false_alarm_on_any_task_or_schedule():
         ("ref", "cpu:0,cpu:1", "sentiment", "--dni", "conditional", "--dtype", "f64"),
         ("ref", "cpu:0,cpu:1", "copy", "--dni", "on", "--parallel", "layers", "--optimizer", "sgd"),
     ]
-    for a, b, *task in runs:
-        found = report("compare", a, b, *flags(*task, "--steps", 40, "--clip", 0.05))
-        assert found["steps"] == 40 and {"linear", "clip", "reduced gradients"} <= {r["name"] for r in found["results"]}
+
+    for side_a, side_b, *task in runs:
+        compared = report("compare", side_a, side_b, *flags(*task, "--steps", 40, "--clip", 0.05))
+        assert compared["steps"] == 40
+        assert {"linear", "clip", "reduced gradients"} <= result_names(compared)
 
 
 def test_simulated_fused_kernels_are_judged():
-    for a, b, env in (("ref", "cuda:0,cuda:1", simulated()), ("cudnn:0", "cpu", with_cudnn())):
-        found = report("compare", a, b, *flags("text", "--steps", 5), env=env)["results"]
-        assert "lstm_stack3" in [r["name"] for r in found]
+    for side_a, side_b, env in (("ref", "cuda:0,cuda:1", simulated()), ("cudnn:0", "cpu", with_cudnn())):
+        compared = report("compare", side_a, side_b, *flags("text", "--steps", 5), env=env)
+        assert "lstm_stack3" in result_names(compared)
 
 
 def test_no_false_alarm_in_a_thousand_steps_on_real_text():
     slow()
     (text,) = data("text").glob("*shakespeare*")
-    report(
-        "compare",
-        "ref",
-        "cpu",
-        "--data",
-        text,
-        "--hidden",
-        16,
-        "--embed",
-        8,
-        "--batch",
-        4,
-        "--unroll",
-        8,
-        "--steps",
-        1000,
-    )
+    sizes = ["--hidden", 16, "--embed", 8, "--batch", 4, "--unroll", 8]
+    report("compare", "ref", "cpu", "--data", text, *sizes, "--steps", 1000)
 
 
 def test_from_a_checkpoint():
     report("train", *small_run("--layers", 2, "--steps", 30, "--out", "model.h5"))
-    assert report("compare", "ref", "cpu", "--resume", "model.h5")["steps"] == 50
-    late = stand_in("late", "lstm", *LATE)
-    assert parting("compare", "ref", "cpu", "--resume", "model.h5", "--plugin", late)["step"] == 37
+    command = ["compare", "ref", "cpu", "--resume", "model.h5"]
+
+    assert report(*command)["steps"] == 50
+    assert only_failure(*command, "--plugin", late_fault())["step"] == 37
 
 
 def test_running_free_tells_chaos_from_a_bug():
-    words = ["compare", "ref", "cpu", "--free", *small_run("--steps", 60, "--layers", 2)]
-    calm = report(*words)
-    assert len(calm["drift"]) == len(calm["nudge_drift"]) == 60 and "one-ULP nudge" in run(*words).stdout
-    assert report(*words, "--optimizer", "sgd", "--lr", 30, "--steps", 300)["drift"][-1][1] > 1e-3
-    wrong = stand_in("wrong", "lstm", ("dc[j] = dc_after * f;", "dc[j] = dc_after * f * 0.99f;"))
-    assert parting(*words, "--plugin", wrong)["op"] == "lstm"
+    command = ["compare", "ref", "cpu", "--free", *small_run("--steps", 60, "--layers", 2)]
+
+    calm = report(*command)
+    assert len(calm["drift"]) == len(calm["nudge_drift"]) == 60
+    assert "one-ULP nudge" in run(*command).stdout
+
+    chaotic = report(*command, "--optimizer", "sgd", "--lr", 30, "--steps", 300)
+    _, final_drift = chaotic["drift"][-1]
+    assert final_drift > 1e-3
+
+    plugin = stand_in("wrong", "lstm", ("dc[j] = dc_after * f;", "dc[j] = dc_after * f * 0.99f;"))
+    assert only_failure(*command, "--plugin", plugin)["op"] == "lstm"
 
 
 def test_verify_every():
-    late = stand_in("late", "lstm", *LATE)
-    words = ["train", *small_run("--plugin", late, "--verify-every", 5, "--out", "model.h5", "--save-every", 10)]
-    assert where(parting(*words, "--steps", 30), "step", "op", "kernel") == (15, "lstm", "late.c")
+    saving = ["--out", "model.h5", "--save-every", 10]
+    command = ["train", *small_run("--plugin", late_fault(), "--verify-every", 5, *saving)]
+
+    failure = only_failure(*command, "--steps", 30)
+    assert fields(failure, "step", "op", "kernel") == (15, "lstm", "late.c")
     assert report("train", "--resume", "model.h5", "--steps", 10)["steps"] == 10
-    passed = report(*words, "--steps", 12)
-    assert "lstm=late.c" in passed["kernels"] and [r["calls"] for r in passed["results"] if r["name"] == "lstm"] == [3]
+
+    # Steps 5 and 10 are verified, and so is the last.
+    passed = report(*command, "--steps", 12)
+    assert "lstm=late.c" in passed["kernels"]
+    assert [result["calls"] for result in passed["results"] if result["name"] == "lstm"] == [3]
 
 
 def test_plug_ins_that_need_casts_or_copies():
-    words = small_run("--steps", 10, "--layers", 2)
-    plain = report("train", *words)["train_loss"]
-    wide = stand_in("wide", "lstm", ("typedef float", "typedef double"), ("SECANT_F32", "SECANT_F64"))
-    adds = stand_in(
-        "adds", "embedding", ("clear(&call->din[1]);", ""), (".attributes", ".flags = SECANT_ACCUMULATES, .attributes")
-    )
-    both = [*words, "--plugin", wide, "--plugin", adds]
-    assert abs(report("train", *both)["train_loss"] - plain) < 1e-5
-    report("compare", "ref", "cpu:0,cpu:1", *both)
+    training = small_run("--steps", 10, "--layers", 2)
+    usual_loss = report("train", *training)["train_loss"]
+
+    in_f64 = stand_in("wide", "lstm", ("typedef float", "typedef double"), ("SECANT_F32", "SECANT_F64"))
+    no_clearing = ("clear(&call->din[1]);", "")
+    declares_it = (".attributes", ".flags = SECANT_ACCUMULATES, .attributes")
+    accumulating = stand_in("adds", "embedding", no_clearing, declares_it)
+    with_plugins = [*training, "--plugin", in_f64, "--plugin", accumulating]
+
+    assert abs(report("train", *with_plugins)["train_loss"] - usual_loss) < 1e-5
+    report("compare", "ref", "cpu:0,cpu:1", *with_plugins)
+
     report("new", "gpu", "--cuda", "--op", "linear")
-    found = report("train", *both, "--plugin", "gpu.cu", "--devices", "cuda:0", env=simulated())
-    assert abs(found["train_loss"] - plain) < 1e-5 and "linear=gpu.cu" in found["kernels"]
+    on_gpu = report("train", *with_plugins, "--plugin", "gpu.cu", "--devices", "cuda:0", env=simulated())
+    assert abs(on_gpu["train_loss"] - usual_loss) < 1e-5
+    assert "linear=gpu.cu" in on_gpu["kernels"]
 
 
 def test_a_plug_in_that_crashes_or_fails_is_a_finding():
-    for name, code in (
-        ("crashes", "*(volatile int *)0 = 1;"),
-        ("fails", "return 7;"),
-        ("exits", "{ void exit(int); exit(0); }"),
-    ):
-        plug_in = stand_in(name, "lstm", *ending("forward", f"if (calls == 3) {code}"))
+    faults = [
+        ("crashes", "*(volatile int *)0 = 1;", "crash"),
+        ("fails", "return 7;", "error"),
+        ("exits", "{ void exit(int); exit(0); }", "crash"),
+    ]
+
+    for name, code, diagnosis in faults:
+        plugin = stand_in(name, "lstm", *ending("forward", f"if (calls == 3) {code}"))
         for devices in ("cpu", "cpu:0"):
-            found = parting("train", *small_run("--plugin", plug_in, "--devices", devices))
-            assert where(found, "diagnosis", "step", "op") == ("error" if name == "fails" else "crash", 3, "lstm")
+            failure = only_failure("train", *small_run("--plugin", plugin, "--devices", devices))
+            assert fields(failure, "diagnosis", "step", "op") == (diagnosis, 3, "lstm")
 
 
 def test_a_plug_in_that_comes_to_write_where_it_should_not():
-    faults = {
-        "input-modified": "((real *)c->in[4].data)[3] += 0.5f;",
-        "overrun": "((real *)c->out[1].data)[5 * 20] = 0;",
-    }
-    for diagnosis, code in faults.items():
-        words = small_run("--plugin", stand_in(diagnosis[:5], "lstm", *ending("forward", f"if (calls >= 5) {code}")))
+    faults = [
+        ("modifies", "((real *)c->in[4].data)[3] += 0.5f;", "input-modified"),
+        ("overruns", "((real *)c->out[1].data)[5 * 20] = 0;", "overrun"),
+    ]
+
+    for name, code, diagnosis in faults:
+        plugin = stand_in(name, "lstm", *ending("forward", f"if (calls >= 5) {code}"))
         for command in (["compare", "cpu", "cpu"], ["train", "--verify-every", 5]):
-            assert where(parting(*command, *words), "step", "pass", "diagnosis") == (5, "forward", diagnosis)
+            failure = only_failure(*command, *small_run("--plugin", plugin))
+            assert fields(failure, "step", "pass", "diagnosis") == (5, "forward", diagnosis)
 
 
-def test_a_plug_in_that_would_check_nothing_is_refused():
+def test_a_run_that_would_check_nothing_is_refused():
     report("new", "own")
     refuses("no kernel with an .op", "train", *small_run("--plugin", "own.c"))
     refuses("the model has no gru", "train", *small_run("--plugin", stand_in("gru", "gru")))
+
     limited = stand_in("limited", "lstm", ('.attributes = "*"', '.attributes = "*", .limits = "h%8"'))
     refuses("h=20 is outside its limits", "compare", "ref", "cpu", *small_run("--plugin", limited))
+
     refuses("does not take --out", "compare", "ref", "cpu", *small_run("--out", "a.h5"))
     refuses("no step to compare", "compare", "ref", "cpu", *small_run("--steps", 0))
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Synthetic gradients: what holds exactly, and that they learn."""
+"""Synthetic gradients (DNI, decoupled neural interfaces): what holds exactly, and that the modules learn."""
 
 from harness import main, refuses, report, results
 from samples import flags
@@ -10,37 +10,39 @@ def train(task, out, *more):
 
 
 def test_a_zero_module_gives_truncated_bptt():
+    """A module starts by predicting zero, and with --dni-lr 0 it stays so."""
     for task, kind in (("text", "on"), ("copy", "aux"), ("rows", "conditional"), ("sentiment", "on")):
-        train(task, "plain.h5", "--clip", 0.1)
+        train(task, "truncated.h5", "--clip", 0.1)
+
         train(task, "zero.h5", "--clip", 0.1, "--dni", kind, "--dni-lr", 0)
-        report("diff", "plain.h5", "zero.h5", "params", "history")
-        train(task, "live.h5", "--clip", 0.1, "--dni", kind)
-        report("diff", "plain.h5", "live.h5", "params", verdict="fail")
+        report("diff", "truncated.h5", "zero.h5", "params", "history")
+
+        train(task, "learning.h5", "--clip", 0.1, "--dni", kind)
+        report("diff", "truncated.h5", "learning.h5", "params", verdict="fail")
 
 
 def test_a_zero_module_between_layers_leaves_those_below_it_still():
-    for task in ("images", "text"):
+    for task, top_layer in (("images", "dense2"), ("text", "lstm2")):
         for steps in (0, 5):
             train(task, f"{steps}.h5", "--dni", "on", "--dni-at", "layers", "--dni-lr", 0, "--steps", steps)
-        moved = {
-            name.split("/")[1]
-            for name, r in results("diff", "0.h5", "5.h5", "params", verdict="fail").items()
-            if r["mismatches"]
-        }
-        assert moved == {"head", "dense2" if task == "images" else "lstm2"}
+
+        differences = results("diff", "0.h5", "5.h5", "params", verdict="fail")
+        moved = {name.split("/")[1] for name, result in differences.items() if result["mismatches"]}
+        assert moved == {"head", top_layer}
 
 
 def test_check_verifies_the_surrogate_and_each_module():
+    modules_at = {"both": ["time0", "layer0", "time1"], "time": ["time0", "time1"], "layers": ["layer0"]}
     cases = [
         ("text", "aux", "both"),
         ("sentiment", "conditional", "both"),
         ("copy", "on", "time"),
         ("images", "on", "layers"),
     ]
-    for task, kind, where in cases:
-        train(task, "a.h5", "--dni", kind, "--dni-at", where, "--layers", 2)
-        modules = {"both": ["time0", "layer0", "time1"], "time": ["time0", "time1"], "layers": ["layer0"]}[where]
-        assert list(results("check", "a.h5")) == ["model", *modules]
+
+    for task, kind, place in cases:
+        train(task, "a.h5", "--dni", kind, "--dni-at", place, "--layers", 2)
+        assert list(results("check", "a.h5")) == ["model", *modules_at[place]]
         report("check", "a.h5", "--dtype", "f32")
 
 
@@ -49,38 +51,52 @@ def test_resume_is_exact():
         ("repeat-copy", "--dni", "aux"),
         ("rows", "--dni", "on", "--label-noise", 0.2),
         ("sentiment", "--dni", "conditional", "--parallel", "layers"),
-    ]
-    for task, *more in (
-        *cases,
         ("images", "--dni", "conditional", "--update-probability", 0.6, "--parallel", "layers"),
-    ):
+    ]
+
+    for task, *more in cases:
         train(task, "whole.h5", *more, "--steps", 130)
-        train(task, "part.h5", *more, "--steps", 57)
-        report("train", "--resume", "part.h5", "--steps", 130)
-        report("diff", "whole.h5", "part.h5")
+        train(task, "resumed.h5", *more, "--steps", 57)
+        report("train", "--resume", "resumed.h5", "--steps", 130)
+        report("diff", "whole.h5", "resumed.h5")
 
 
 def test_layers_update_with_their_probability():
-    def updates(*more):
+    def updates_of_each_layer(*more):
         train("images", "a.h5", "--update-probability", 0.5, "--steps", 400, *more)
         return results("show", "a.h5", "optimizer/updates")["optimizer/updates"]["values"][:3]
 
-    assert all(160 < count < 240 for count in updates("--dni", "on"))
-    assert all(abs(count - mean) < 40 for count, mean in zip(updates(), (50, 100, 200), strict=True))
+    for count in updates_of_each_layer("--dni", "on"):
+        assert 160 < count < 240
+
+    # Without DNI, a layer has a gradient only if all layers above it ran too.
+    for count, mean in zip(updates_of_each_layer(), (50, 100, 200), strict=True):
+        assert abs(count - mean) < 40
 
 
-def test_fidelity():
-    probe = ["--fidelity", "--fidelity-every", 3]
-    whole = train("rows", "a.h5", "--unroll", 5, "--clip", 0.01, *probe)
-    assert all(abs(whole[key] - 1) < 1e-9 for key in ("cosine", "norm_ratio", "sign_agreement", "truncated_cosine"))
-    plain = train("text", "a.h5", *probe)
-    assert plain["probes"] == 6 and abs(plain["cosine"] - plain["truncated_cosine"]) < 1e-9 and plain["cosine"] < 0.999
-    train("text", "b.h5")
-    report("diff", "a.h5", "b.h5")
-    learnt = train("rows", "a.h5", "--layers", 1, "--steps", 600, "--dni", "conditional", "--dni-scale", 1, *probe)
-    assert (
-        learnt["cosine"] > learnt["truncated_cosine"] and learnt["sign_agreement"] > learnt["truncated_sign_agreement"]
-    )
+PROBING = ["--fidelity", "--fidelity-every", 3]
+
+
+def test_fidelity_is_perfect_if_a_window_holds_a_whole_sequence():
+    fidelity = train("rows", "a.h5", "--unroll", 5, "--clip", 0.01, *PROBING)
+    for key in ("cosine", "norm_ratio", "sign_agreement", "truncated_cosine"):
+        assert abs(fidelity[key] - 1) < 1e-9, key
+
+
+def test_fidelity_without_dni_is_that_of_truncation_and_leaves_training_alone():
+    fidelity = train("text", "probed.h5", *PROBING)
+    assert fidelity["probes"] == 6
+    assert abs(fidelity["cosine"] - fidelity["truncated_cosine"]) < 1e-9
+    assert fidelity["cosine"] < 0.999
+
+    train("text", "unprobed.h5")
+    report("diff", "probed.h5", "unprobed.h5")
+
+
+def test_fidelity_of_a_trained_module_beats_truncation():
+    fidelity = train("rows", "a.h5", "--layers", 1, "--steps", 600, "--dni", "conditional", "--dni-scale", 1, *PROBING)
+    assert fidelity["cosine"] > fidelity["truncated_cosine"]
+    assert fidelity["sign_agreement"] > fidelity["truncated_sign_agreement"]
 
 
 def test_what_does_not_go_together():

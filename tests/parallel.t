@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Several devices and ranks give what one device gives."""
+"""Several devices and MPI ranks give what one device gives."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import BUILD, SECANT, Skip, main, refuses, report
 from samples import flags
 
-# Lanes hold unequal numbers of targets in copy and sentiment, and the clip is always at work.
+# Each is a task and its flags. In copy and sentiment, the batch rows hold unequal numbers of targets.
 RUNS = [
     ("text", "--dni", "aux"),
     ("copy", "--dni", "on", "--dni-at", "both", "--optimizer", "sgd"),
@@ -21,97 +21,110 @@ RUNS = [
 ]
 
 
-def words(run, devices, *more):
-    names = ",".join(f"cpu:{k}" for k in range(devices))
-    return [str(w) for w in flags(*run, "--dtype", "f64", "--steps", 20, "--clip", 0.05, "--devices", names, *more)]
+def arguments(run, devices, *more):
+    """Returns the arguments of a run on a number of CPU devices. The clip is so low that it is always at work."""
+    names = ",".join(f"cpu:{index}" for index in range(devices))
+    words = flags(*run, "--dtype", "f64", "--steps", 20, "--clip", 0.05, "--devices", names, *more)
+    return [str(word) for word in words]
 
 
-def agree(a, b):
+def train(run, devices, *more):
+    return report("train", *arguments(run, devices, *more))
+
+
+def assert_agree(a, b):
+    """Two checkpoints may differ by the rounding of sums that were taken in another order."""
     report("diff", a, b, "--atol", 1e-10)
+
+
+def mpi_train_command(ranks):
+    """Returns the start of a command that trains under mpirun, or skips the test."""
+    if not shutil.which("mpirun") or not (BUILD / ".libs" / "secant-mpi.so").exists():
+        raise Skip("MPI is not installed")
+
+    for variable in ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"):
+        os.environ[variable] = "1"
+    return ["mpirun", "-n", str(ranks), SECANT, "train", "--format", "json"]
+
+
+def is_rank_of_this_test(process_folder):
+    """Whether the process of a folder in /proc is secant, running in this test's own folder."""
+    try:
+        return os.readlink(process_folder / "cwd") == os.getcwd() and os.readlink(process_folder / "exe") == SECANT
+    except OSError:
+        return False
 
 
 def test_data_parallel_with_uneven_and_empty_shards():
     for run in RUNS:
-        one = report("train", *words(run, 1, "--out", "1.h5"))
-        for devices in (2, 3, 4):  # 9 lanes as 5+4, 3+3+3 and 3+3+3+0
-            many = report("train", *words(run, devices, "--out", "n.h5"))
-            agree("1.h5", "n.h5")
+        one = train(run, 1, "--out", "one.h5")
+        for devices in (2, 3, 4):  # 9 batch rows as 5+4, 3+3+3 and 3+3+3+0
+            many = train(run, devices, "--out", "many.h5")
+            assert_agree("one.h5", "many.h5")
             assert abs(one["valid_loss"] - many["valid_loss"]) < 1e-9
 
 
 def test_replicas_stay_identical_bit_for_bit():
-    """Resuming gives every replica the first one's weights, so one that had drifted would show."""
+    """Resuming gives every replica the weights of replica 0, so one that had drifted would show."""
     for run in RUNS:
-        report("train", *words(run, 3, "--dtype", "f32", "--out", "whole.h5"))
-        report("train", *words(run, 3, "--dtype", "f32", "--steps", 11, "--out", "part.h5"))
-        report("train", "--resume", "part.h5", "--steps", 20)
-        report("diff", "whole.h5", "part.h5")
+        train(run, 3, "--dtype", "f32", "--out", "whole.h5")
+        train(run, 3, "--dtype", "f32", "--steps", 11, "--out", "resumed.h5")
+        report("train", "--resume", "resumed.h5", "--steps", 20)
+        report("diff", "whole.h5", "resumed.h5")
 
 
 def test_a_checkpoint_resumes_on_another_number_of_devices():
     for run in RUNS:
-        report("train", *words(run, 1, "--out", "1.h5"))
-        report("train", *words(run, 3, "--steps", 7, "--out", "n.h5"))
-        report("train", "--resume", "n.h5", "--steps", 20, "--devices", "cpu:0,cpu:1")
-        agree("1.h5", "n.h5")
+        train(run, 1, "--out", "one.h5")
+        train(run, 3, "--steps", 7, "--out", "many.h5")
+        report("train", "--resume", "many.h5", "--steps", 20, "--devices", "cpu:0,cpu:1")
+        assert_agree("one.h5", "many.h5")
 
 
 def test_layers_on_devices_give_the_same_bits():
-    for run in (*RUNS, ("text",)):
-        report("train", *words(run, 1, "--parallel", "layers", "--devices", "cpu", "--threads", 1, "--out", "1.h5"))
+    without_dni = ("text",)
+    by_layers = ["--parallel", "layers", "--threads", 1]
+
+    for run in (*RUNS, without_dni):
+        train(run, 1, *by_layers, "--devices", "cpu", "--out", "one.h5")
         for devices in (2, 3):
-            report("train", *words(run, devices, "--parallel", "layers", "--threads", 1, "--out", "n.h5"))
-            report("diff", "1.h5", "n.h5")
-    report("train", *words(run, 2, "--out", "data.h5"))
-    agree("1.h5", "data.h5")
-    refuses("one layer for each device", "train", *words(run, 4, "--parallel", "layers"))
-    refuses("mixes kinds", "train", *words(run, 1, "--devices", "cpu,ref"))
+            train(run, devices, *by_layers, "--out", "many.h5")
+            report("diff", "one.h5", "many.h5")
 
+    # Without DNI, splitting the layers computes the same as splitting the batch.
+    train(without_dni, 2, "--out", "by_data.h5")
+    assert_agree("one.h5", "by_data.h5")
 
-def mpirun(ranks):
-    if not shutil.which("mpirun") or not (BUILD / ".libs" / "secant-mpi.so").exists():
-        raise Skip("MPI is not installed")
-    os.environ.update(
-        OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1", OMPI_MCA_rmaps_base_oversubscribe="1"
-    )
-    return ["mpirun", "-n", str(ranks), SECANT, "train", "--format", "json"]
+    refuses("one layer for each device", "train", *arguments(without_dni, 4, "--parallel", "layers"))
+    refuses("mixes kinds", "train", *arguments(without_dni, 1, "--devices", "cpu,ref"))
 
 
 def test_mpi_ranks():
-    for run, ranks, devices in [*((run, 2, 1) for run in RUNS), (RUNS[-1], 2, 2), (RUNS[0], 4, 1)]:
-        report("train", *words(run, 1, "--out", "1.h5"))
-        done = subprocess.run(
-            [*mpirun(ranks), *words(run, devices, "--out", "n.h5")],
-            capture_output=True,
-            text=True,
-            check=False,
-            timeout=120,
-        )
-        assert done.returncode == 0 and done.stdout.count('"schema"') == 1, done.stderr
-        agree("1.h5", "n.h5")
+    jobs = [(run, 2, 1) for run in RUNS] + [(RUNS[-1], 2, 2), (RUNS[0], 4, 1)]
+
+    for run, ranks, devices in jobs:
+        train(run, 1, "--out", "one.h5")
+        command = [*mpi_train_command(ranks), *arguments(run, devices, "--out", "many.h5")]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+
+        assert done.returncode == 0, done.stderr
+        assert done.stdout.count('"schema"') == 1, "only one rank is to report"
+        assert_agree("one.h5", "many.h5")
 
 
 def test_a_rank_that_dies_ends_the_job_and_leaves_the_checkpoint_whole():
-    report("train", *words(RUNS[0], 1, "--out", "a.h5"))
-    job = subprocess.Popen(
-        [*mpirun(2), "--resume", "a.h5", "--steps", "100000000", "--save-every", "1"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
+    train(RUNS[0], 1, "--out", "a.h5")
+    command = [*mpi_train_command(2), "--resume", "a.h5", "--steps", "100000000", "--save-every", "1"]
+    job = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     while not job.stderr.readline().startswith(b"step "):
         assert job.poll() is None
-    ranks = [path.parent.name for path in Path("/proc").glob("[0-9]*/cwd") if is_rank(path)]
-    os.kill(int(max(ranks, key=int)), signal.SIGKILL)
+
+    ranks = [int(folder.name) for folder in Path("/proc").glob("[0-9]*") if is_rank_of_this_test(folder)]
+    os.kill(max(ranks), signal.SIGKILL)
     job.communicate(timeout=120)
+
     assert job.returncode != 0
     report("scan", "a.h5")
-
-
-def is_rank(cwd):
-    try:
-        return os.readlink(cwd) == os.getcwd() and os.readlink(cwd.with_name("exe")) == SECANT
-    except OSError:
-        return False
 
 
 main()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Training, sampling, and the same model in PyTorch."""
+"""Training and sampling work, and the same model in PyTorch gives the same losses and the same steps."""
 
 import gzip
 import math
@@ -7,83 +7,144 @@ from pathlib import Path
 
 from harness import data, main, need, refuses, report, results, run, slow, small_run
 
+# The batch and the window of small_run().
+BATCH = 5
+UNROLL = 6
 
-def torch_model(path):
-    torch, h5py = need("torch"), need("h5py")
+# Validation cuts its text into batch rows of about this many bytes.
+VALIDATION_ROW_LENGTH = 4096
+
+
+def training_length(text):
+    """Without --valid, a run trains on nine tenths of the text, and validates on the rest."""
+    return len(text) * 9 // 10
+
+
+def read_checkpoint(path):
+    """Returns a checkpoint's parameters by name, as PyTorch tensors, and its vocabulary."""
+    torch = need("torch")
+    h5py = need("h5py")
+    params = {}
+
+    def collect(name, item):
+        if isinstance(item, h5py.Dataset):
+            params[name] = torch.tensor(item[()])
+
     with h5py.File(path) as file:
-        params = {}
-        file["params"].visititems(lambda n, d: params.update({n: torch.tensor(d[()])}) if hasattr(d, "shape") else None)
-        vocabulary = bytes(file["vocabulary"][()])
-    layers = sum(name.endswith("weight_hh") for name in params)
-    weight = params["embedding/weight"]
-    lstm = torch.nn.LSTM(weight.shape[1], params["head/weight"].shape[1], layers, dtype=weight.dtype)
-    for k in range(layers):
-        for ours, theirs in (("weight_ih", "weight_ih"), ("weight_hh", "weight_hh"), ("bias", "bias_ih")):
-            getattr(lstm, f"{theirs}_l{k}").data = params[f"lstm{k}/{ours}"]
-            params[f"lstm{k}/{ours}"] = getattr(lstm, f"{theirs}_l{k}")
-        getattr(lstm, f"bias_hh_l{k}").data.zero_()
-
-    def loss(rows, state=None):
-        """`rows` are lanes of bytes."""
-        ids = torch.tensor([[vocabulary.index(byte) for byte in row] for row in rows]).T
-        y, state = lstm(weight[ids[:-1]], state)
-        logits = y @ params["head/weight"].T + params["head/bias"]
-        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), ids[1:].flatten()), state
-
-    return {name: param.requires_grad_() for name, param in params.items()}, loss
+        file["params"].visititems(collect)
+        return params, bytes(file["vocabulary"][()])
 
 
-def shakespeare():
+class TorchModel:
+    """The text model of a checkpoint, built from PyTorch's own LSTM. `params` has the checkpoint's names."""
+
+    def __init__(self, path):
+        torch = need("torch")
+        self.params, self.vocabulary = read_checkpoint(path)
+
+        embedding = self.params["embedding/weight"]
+        hidden = self.params["head/weight"].shape[1]
+        layers = sum(name.endswith("weight_hh") for name in self.params)
+        self.lstm = torch.nn.LSTM(embedding.shape[1], hidden, layers, dtype=embedding.dtype)
+
+        # Secant has one bias where PyTorch has two.
+        for layer in range(layers):
+            for ours, theirs in (("weight_ih", "weight_ih"), ("weight_hh", "weight_hh"), ("bias", "bias_ih")):
+                parameter = getattr(self.lstm, f"{theirs}_l{layer}")
+                parameter.data = self.params[f"lstm{layer}/{ours}"]
+                self.params[f"lstm{layer}/{ours}"] = parameter
+            getattr(self.lstm, f"bias_hh_l{layer}").data.zero_()
+
+        for parameter in self.params.values():
+            parameter.requires_grad_()
+
+    def forward(self, batch_rows, state=None):
+        """Returns the mean loss of predicting each next byte of the batch rows, and the final state."""
+        torch = need("torch")
+        symbols = torch.tensor([[self.vocabulary.index(byte) for byte in row] for row in batch_rows]).T
+
+        y, state = self.lstm(self.params["embedding/weight"][symbols[:-1]], state)
+        logits = y @ self.params["head/weight"].T + self.params["head/bias"]
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), symbols[1:].flatten()), state
+
+    def loss(self, text):
+        """Returns the mean loss of one sequence."""
+        with need("torch").no_grad():
+            return float(self.forward([text])[0])
+
+
+def train_in_pytorch(model, optimizer, steps, clip):
+    """Takes the steps that small_run() takes on text.txt, with truncated backpropagation through time."""
+    text = Path("text.txt").read_bytes()
+    row_length = (training_length(text) - 1) // BATCH
+    state = None
+
+    for step in range(steps):
+        starts = [row * row_length + step * UNROLL for row in range(BATCH)]
+        loss, state = model.forward([text[start : start + UNROLL + 1] for start in starts], state)
+        state = tuple(part.detach() for part in state)
+
+        optimizer.zero_grad()
+        loss.backward()
+
+        norm = math.sqrt(sum(float(parameter.grad.square().sum()) for parameter in model.params.values()))
+        for parameter in model.params.values():
+            parameter.grad *= min(1, clip / norm)
+        optimizer.step()
+
+
+def train_on_shakespeare():
     flags = "--task text --hidden 128 --layers 1 --unroll 32 --batch 32 --steps 600 --optimizer adam --lr 0.005"
     return report("train", *flags.split(), "--data", data("text/tinyshakespeare.txt"), "--out", "model.h5")
 
 
+def validation_loss(*flags, **options):
+    return report("train", *small_run(*flags), **options)["valid_loss"]
+
+
 def test_learns_shakespeare():
     slow()
-    assert shakespeare()["valid_loss"] < 2.1
+    assert train_on_shakespeare()["valid_loss"] < 2.1
     assert results("check", "model.h5")["model"]["resolution"] < 1e-3
 
 
 def test_pytorch_finds_the_same_loss_on_shakespeare():
     slow()
-    torch, ours = need("torch"), shakespeare()["valid_loss"]
+    need("torch")
+    ours = train_on_shakespeare()["valid_loss"]
+
     text = data("text/tinyshakespeare.txt").read_bytes()
-    valid = text[len(text) * 9 // 10 :]
-    lane = math.ceil((len(valid) - 1) / (len(valid) // 4096))
-    loss = torch_model("model.h5")[1]
-    with torch.no_grad():
-        lanes = [valid[at : at + lane + 1] for at in range(0, len(valid) - 1, lane)]
-        theirs = sum(float(loss([row])[0]) * (len(row) - 1) for row in lanes) / (len(valid) - 1)
-        print(f"# ours {ours:.7f}, PyTorch {theirs:.7f}, and {float(loss([valid])[0]):.7f} as one sequence")
+    valid = text[training_length(text) :]
+    targets = len(valid) - 1
+    row_length = math.ceil(targets / (len(valid) // VALIDATION_ROW_LENGTH))
+    batch_rows = [valid[start : start + row_length + 1] for start in range(0, targets, row_length)]
+
+    model = TorchModel("model.h5")
+    theirs = sum(model.loss(row) * (len(row) - 1) for row in batch_rows) / targets
+    print(f"# ours {ours:.7f}, PyTorch {theirs:.7f}, and {model.loss(valid):.7f} as one sequence")
     assert abs(ours - theirs) < 1e-5
 
 
 def test_each_optimizer_takes_the_steps_that_pytorch_takes():
     torch = need("torch")
-    rules = {
-        "sgd": lambda p: torch.optim.SGD(p, 0.05),
-        "momentum": lambda p: torch.optim.SGD(p, 0.05, momentum=0.9),
-        "adam": lambda p: torch.optim.Adam(p, 0.05),
+    lr = 0.05
+    clip = 0.3
+    optimizers = {
+        "sgd": lambda params: torch.optim.SGD(params, lr),
+        "momentum": lambda params: torch.optim.SGD(params, lr, momentum=0.9),
+        "adam": lambda params: torch.optim.Adam(params, lr),
     }
-    for name, rule in rules.items():
-        flags = small_run("--dtype", "f64", "--layers", 2, "--optimizer", name, "--lr", 0.05, "--clip", 0.3)
+
+    for name, make_optimizer in optimizers.items():
+        flags = small_run("--dtype", "f64", "--layers", 2, "--optimizer", name, "--lr", lr, "--clip", clip)
         for steps in (0, 8):
             report("train", *flags, "--steps", steps, "--out", "%d.h5")
-        text = Path("text.txt").read_bytes()
-        lane = (len(text) * 9 // 10 - 1) // 5
-        params, loss = torch_model("0.h5")
-        optimizer, state = rule(params.values()), None
-        for step in range(8):
-            optimizer.zero_grad()
-            value, state = loss([text[b * lane + 6 * step :][:7] for b in range(5)], state)
-            value.backward()
-            norm = math.sqrt(sum(float(p.grad.square().sum()) for p in params.values()))
-            for param in params.values():
-                param.grad *= min(1, 0.3 / norm)
-            optimizer.step()
-            state = tuple(part.detach() for part in state)
-        for key, ours in torch_model("8.h5")[0].items():
-            assert (ours - params[key]).abs().max() < 1e-9, (name, key)
+
+        model = TorchModel("0.h5")
+        train_in_pytorch(model, make_optimizer(model.params.values()), 8, clip)
+
+        for key, ours in TorchModel("8.h5").params.items():
+            assert (ours - model.params[key]).abs().max() < 1e-9, (name, key)
 
 
 def test_ref_and_cpu_agree():
@@ -93,50 +154,64 @@ def test_ref_and_cpu_agree():
 
 
 def test_clip_0_is_off():
-    for clip in (0, 1e9, 0.01):
-        report("train", *small_run("--steps", 5, "--optimizer", "sgd", "--clip", clip, "--out", f"{clip}.h5"))
-    report("diff", "0.h5", f"{1e9}.h5", "params")
-    report("diff", "0.h5", "0.01.h5", "params", verdict="fail")
+    for name, clip in (("off", 0), ("loose", 1e9), ("tight", 0.01)):
+        report("train", *small_run("--steps", 5, "--optimizer", "sgd", "--clip", clip, "--out", f"{name}.h5"))
+
+    report("diff", "off.h5", "loose.h5", "params")
+    report("diff", "off.h5", "tight.h5", "params", verdict="fail")
 
 
 def test_valid_names_the_validation_text():
-    usual = report("train", *small_run("--steps", 20))["valid_loss"]
+    usual = validation_loss("--steps", 20)
+
     text = Path("text.txt").read_text()
-    cut = len(text) * 9 // 10
-    for name, part in (("head", text[:cut]), ("tail", text[cut:]), ("mirrored", text[cut:][::-1])):
-        Path(name).write_text(part)
-    assert report("train", *small_run("--steps", 20, "--data", "head", "--valid", "tail"))["valid_loss"] == usual
-    assert report("train", *small_run("--steps", 20, "--data", "head", "--valid", "mirrored"))["valid_loss"] > usual
+    cut = training_length(text)
+    Path("head").write_text(text[:cut])
+    Path("tail").write_text(text[cut:])
+    Path("mirrored").write_text(text[cut:][::-1])
+
+    assert validation_loss("--steps", 20, "--data", "head", "--valid", "tail") == usual
+    assert validation_loss("--steps", 20, "--data", "head", "--valid", "mirrored") > usual
 
 
 def test_gzipped_and_piped_text_read_like_the_plain_file():
-    plain = report("train", *small_run("--steps", 3))["valid_loss"]
-    Path("text.gz").write_bytes(gzip.compress(Path("text.txt").read_bytes()))
-    assert report("train", *small_run("--steps", 3, "--data", "text.gz"))["valid_loss"] == plain
-    piped = report("train", *small_run("--steps", 3, "--data", "/dev/stdin"), input=Path("text.txt").read_text())
-    assert piped["valid_loss"] == plain
+    plain = validation_loss("--steps", 3)
+    text = Path("text.txt").read_text()
+
+    Path("text.gz").write_bytes(gzip.compress(text.encode()))
+    assert validation_loss("--steps", 3, "--data", "text.gz") == plain
+    assert validation_loss("--steps", 3, "--data", "/dev/stdin", input=text) == plain
 
 
 def test_progress_and_profile():
-    done = run("train", *small_run("--steps", 3))
-    assert "step 3/3  loss " in done.stderr and "steps/s" in done.stderr and "left" in done.stderr
-    ops = results("train", *small_run("--steps", 3, "--profile", "--layers", 2))
-    assert list(ops) == ["embedding", "lstm0", "lstm1", "head", "loss", "clip", "update"]
-    assert ops["lstm1"]["backward_ms"] > 0
+    progress = run("train", *small_run("--steps", 3)).stderr
+    assert "step 3/3  loss " in progress
+    assert "steps/s" in progress
+    assert "left" in progress
+
+    profile = results("train", *small_run("--steps", 3, "--profile", "--layers", 2))
+    assert list(profile) == ["embedding", "lstm0", "lstm1", "head", "loss", "clip", "update"]
+    assert profile["lstm1"]["backward_ms"] > 0
 
 
 def test_a_loss_that_is_not_finite_is_a_finding_and_spares_the_checkpoint():
     flags = small_run("--optimizer", "sgd", "--clip", 0, "--out", "model.h5")
     report("train", *flags, "--steps", 1)
     before = Path("model.h5").read_bytes()
-    assert "not finite" in results("train", *flags, "--lr", 1e38, verdict="fail")["train"]["message"]
+
+    finding = results("train", *flags, "--lr", 1e38, verdict="fail")["train"]
+    assert "not finite" in finding["message"]
     assert Path("model.h5").read_bytes() == before
 
 
 def test_samples():
     report("train", *small_run("--steps", 400, "--lr", 0.02, "--out", "model.h5"))
-    texts = [run("sample", "model.h5", "--length", 200, "--seed", seed).stdout for seed in (1, 1, 2)]
-    assert len(texts[0]) == 200 and texts[0] == texts[1] != texts[2]
+
+    first, same_seed, other_seed = (run("sample", "model.h5", "--length", 200, "--seed", s).stdout for s in (1, 1, 2))
+    assert len(first) == 200
+    assert first == same_seed
+    assert first != other_seed
+
     greedy = report("sample", "model.h5", "--prime", "line 12 sa", "--length", 3, "--temperature", 0)
     assert greedy["text"] == "line 12 says "
     refuses("0x51", "sample", "model.h5", "--prime", "Q")
