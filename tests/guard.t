@@ -67,6 +67,18 @@ def test_with_layers_on_devices():
     assert finding["time_step"] == 3
 
 
+def test_a_pipeline_reports_no_loss_for_the_step_that_failed():
+    """A pipeline has counted a step before it sees that step's loss."""
+    pipelined = ["--layers", 2, "--devices", "cpu:0,cpu:1", "--parallel", "layers", "--dni", "on"]
+    code = "if (calls >= 5 && c->in[0].shape[2] == 20) ((real *)c->out[0].data)[300] = NAN;"
+    training = small_run(*faulty("lstm", "forward", code), *pipelined)
+
+    before = report("train", *training, "--steps", 4, verdict=None)  # its validation meets the fault
+    failed = report("train", *training, "--steps", 20, verdict="fail")
+    assert failed["loss_curve"] == before["loss_curve"]
+    assert failed["train_loss"] == before["train_loss"]
+
+
 def test_an_update_that_overflows():
     finding = traced(*OVERFLOWING_SGD)
     assert place_of(finding)[:3] == (1, "embedding", "sgd")

@@ -296,6 +296,7 @@ int sec_trainer_restore(sec_trainer *trainer, sec_checkpoint *checkpoint) {
     sec_step_counts *counts = &state->counts;
     for (counts->step = 0; counts->step < checkpoint->step; counts->step++)
         SEC_TRY(sec_grow((void *)&counts->losses, counts->step, sizeof *counts->losses));
+    counts->known_losses = counts->step;
 
     return transfer_all(&(state_walk){.direction = RESTORING, .state = state, .checkpoint = checkpoint});
 }

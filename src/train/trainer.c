@@ -117,10 +117,10 @@ bool sec_trainer_must_stop(const sec_trainer *trainer) {
 }
 
 sec_loss_history sec_trainer_losses(const sec_trainer *trainer) {
-    const sec_trainer_state *state = &trainer->state;
-    const bool is_latest_missing = state->pipeline.is_in_flight[state->model.layers - 1];
-    const int64_t count = is_latest_missing ? state->counts.step - 1 : state->counts.step;
-    return (sec_loss_history){.values = state->counts.losses, .count = count};
+    const sec_step_counts *counts = &trainer->state.counts;
+
+    /* A synchronous step that fails in its update has a loss, but is not counted. */
+    return (sec_loss_history){.values = counts->losses, .count = SEC_MIN(counts->known_losses, counts->step)};
 }
 
 double sec_trainer_recent_loss(const sec_trainer *trainer) {

@@ -55,7 +55,8 @@ int64_t sec_trainer_steps(const sec_trainer *trainer);
 /* Returns whether some rank had requested a stop before the latest step. */
 bool sec_trainer_must_stop(const sec_trainer *trainer);
 
-/* The mean loss of each step from the first on. That of the latest step is missing while it is still under way. */
+/* The mean loss of each step from the first on. That of the latest step is missing while it is still under way,
+ * and stays so if it is not finite. */
 typedef struct {
     const double *values; /* valid until the next step */
     int64_t count;

@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     int64_t step;                    /* the number of steps taken, which is also the index of the next */
     int64_t calling_step;            /* the step that the kernel calls now being made belong to */
-    double *losses;                  /* [step]: the mean loss of each step, in an array that sec_grow extends */
+    double *losses;                  /* the mean loss of each step, in an array that sec_grow extends */
+    int64_t known_losses;            /* how many are filled in; a pipeline counts a step before it has its loss */
     int64_t updates[SEC_MAX_GROUPS]; /* how often each parameter group has been updated */
 } sec_step_counts;
 

@@ -69,6 +69,8 @@ int sec_record_loss(sec_trainer_state *state, int64_t step, double summed_loss, 
         losses[step] = losses[step - 1];
     else
         losses[step] = loss_of_guessing(&state->model.form);
+
+    state->counts.known_losses = step + 1;
     return 0;
 }
 
