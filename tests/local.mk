@@ -1,6 +1,41 @@
-program_tests = tests/api tests/core tests/device tests/oracle tests/planted tests/properties
+program_tests = tests/api tests/core tests/device tests/oracle tests/planted tests/properties \
+	tests/thresholds/main
 check_PROGRAMS = $(program_tests) tests/fuzz/replay
 LDADD = $(app_libraries)
+
+# This test has its own copy of each file that reads a threshold, in which the thresholds are variables.
+tests_thresholds_main_CPPFLAGS = $(AM_CPPFLAGS) '-DSEC_THRESHOLD=__attribute__((weak))'
+tests_thresholds_main_LDADD = libchecker.la
+tests_thresholds_main_SOURCES = \
+	src/verify/checks/contract.c \
+	src/verify/checks/mismatch.c \
+	src/verify/checks/noise_model.c \
+	src/verify/checks/nonfinite.c \
+	src/verify/checks/perturbed_run.c \
+	src/verify/checks/promises.c \
+	src/verify/checks/reference.c \
+	src/verify/checks/rounding_scale.c \
+	src/verify/gradient/backward_noise.c \
+	src/verify/gradient/confirm.c \
+	src/verify/gradient/direction_set.c \
+	src/verify/gradient/directional_test.c \
+	src/verify/gradient/function.c \
+	src/verify/gradient/gradcheck.c \
+	src/verify/gradient/locate.c \
+	src/verify/gradient/stencil.c \
+	src/verify/gradient/step.c \
+	src/verify/gradient/step_search.c \
+	src/verify/gradient/zero_gradient.c \
+	src/verify/run_case.c \
+	src/verify/verdict.c \
+	tests/thresholds/functions.c \
+	tests/thresholds/functions.h \
+	tests/thresholds/main.c \
+	tests/thresholds/scenario.c \
+	tests/thresholds/scenario.h \
+	tests/thresholds/witnesses.c \
+	tests/thresholds/witnesses.h
+
 tests_api_LDADD = libsecant.la
 tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
 EXTRA_PROGRAMS += tests/fuzz/fuzzer

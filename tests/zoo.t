@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from harness import EVERYTHING, ROOT, main
+from harness import EVERYTHING, ROOT, main, report
 
 sys.path.insert(0, str(ROOT / "checks" / "bench"))
 zoo = importlib.import_module("zoo")
@@ -92,6 +92,11 @@ def test_f64_by_finite_differences_alone():
 
 def test_bf16_and_f16():
     check_builds("bf16", "f16")
+
+
+def test_attention_that_flushes_its_probabilities_passes():
+    flags = ["--kernel", "attention_flash", "--values", "saturating", "--shape", "b=17,t=17,d=17,s=33"]
+    report("check", zoo.ZOO / "attention.c", *flags, "--", "-DFLUSH_TO_ZERO")
 
 
 def test_every_entry_of_the_zoo_is_read():

@@ -83,6 +83,14 @@ static int forward(const secant_call *call) {
     return 0;
 }
 
+/* With -DFLUSH_TO_ZERO a subnormal probability becomes zero, as it does in a GPU's fast exp. */
+static real flushed(real probability) {
+#ifdef FLUSH_TO_ZERO
+    if (fpclassify(probability) == FP_SUBNORMAL) return 0;
+#endif
+    return probability;
+}
+
 /* Adds one query's share to dq, dk and dv. */
 static void query_backward(const secant_call *call, int64_t query, real log_sum_exp) {
     const attention_variant variant = variant_of(call);
@@ -102,7 +110,7 @@ static void query_backward(const secant_call *call, int64_t query, real log_sum_
         real *dk = (real *)call->din[1].data + key * D;
         real *dv = (real *)call->din[2].data + key * D;
 
-        const real probability = exp(dot(q, k, D) * scale - log_sum_exp);
+        const real probability = flushed(exp(dot(q, k, D) * scale - log_sum_exp));
         const real dscore = probability * (dot(dy, v, D) - delta);
         for (int64_t d = 0; d < D; d++) {
             if (variant == attention_dv_overwritten) dv[d] = 0;

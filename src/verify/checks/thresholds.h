@@ -2,11 +2,19 @@
  * those that only choose a diagnosis are beside the code that makes it.
  *
  * A "rounding" is the eps of a tensor's precision (compare/precision.h). A pair of values is for f32 and f64, and for
- * the 16-bit types and TF32. */
+ * the 16-bit types and TF32.
+ *
+ * After each number stands the test that shows why it is there: what goes wrong without it. Unless another file is
+ * named, that is the row for this number in tests/thresholds/witnesses.c, on a function from functions.c beside it. */
 #ifndef SEC_VERIFY_CHECKS_THRESHOLDS_H
 #define SEC_VERIFY_CHECKS_THRESHOLDS_H
 
 #include "verify/compare/precision.h"
+
+/* tests/thresholds defines this otherwise, to make the thresholds variables that it can take away one by one. */
+#ifndef SEC_THRESHOLD
+#define SEC_THRESHOLD static const
+#endif
 
 #define BY_PRECISION(full, low)                                                                                        \
     { [SEC_FULL_PRECISION] = (full), [SEC_LOW_PRECISION] = (low) }
@@ -14,314 +22,314 @@
 /* ---- The verdict: verdict.c */
 
 /* Relative error. A case that would pass a result that is half wrong has not judged that result. */
-static const double SEC_LOW_RESOLUTION = 0.5;
+SEC_THRESHOLD double SEC_LOW_RESOLUTION = 0.5; /* a faulty cbrt in bf16 passes */
 
 /* Relative error. With no reference to back them, finite differences must resolve this in their median case. */
-static const double SEC_LOW_RESOLUTION_WITHOUT_REFERENCE = 0.1;
+SEC_THRESHOLD double SEC_LOW_RESOLUTION_WITHOUT_REFERENCE = 0.1; /* a faulty log_sum_exp in bf16 passes */
 
 /* Fraction of the ordinary cases that may leave a result unjudged. Some must, as a softmax over one element does. */
-static const double SEC_MOST_OPEN_CASES = 0.25;
+SEC_THRESHOLD double SEC_MOST_OPEN_CASES = 0.25; /* offset_mean in f32 is inconclusive */
 
 /* Fraction of a tensor's elements that a test must judge, for its resolution to speak for the tensor. */
-static const double SEC_LEAST_COVERAGE = 0.5;
+SEC_THRESHOLD double SEC_LEAST_COVERAGE = 0.5; /* a faulty tanh_by_sigmoid in f64 passes */
 
 /* ---- The contract: checks/contract.c, promises.c and mismatch.c */
 
 /* Calls after the first two, to find a race or a state that shows only now and then. */
-static const int SEC_REPEAT_RUNS = 2;
+SEC_THRESHOLD int SEC_REPEAT_RUNS = 2; /* a faulty fraction in f32 passes */
 
 /* Power of eps, times a result's largest element: how far two runs of a nondeterministic kernel may differ. It need
  * only tell another order of sums from a race, since the other checks bound each run. */
-static const double SEC_SCATTER_EXPONENT = 1. / 3;
+SEC_THRESHOLD double SEC_SCATTER_EXPONENT = 1. / 3; /* unordered_sum in f32 fails */
 
 /* Roundings of the case's largest value that are added to that, for a result that cancels to about zero. */
-static const double SEC_SCATTER_ROUNDINGS = 64;
+SEC_THRESHOLD double SEC_SCATTER_ROUNDINGS = 64; /* unordered_residual in f32 fails */
 
 /* Power of eps, times a result's largest element: how far a nondeterministic result must move to count as changed. */
-static const double SEC_VARIATION_EXPONENT = 0.5;
+SEC_THRESHOLD double SEC_VARIATION_EXPONENT = 0.5; /* unordered_pair in f64 fails */
 
 /* Roundings of an accumulator, times the square root of the case's elements, since each term that is added rounds it.
  */
-static const double SEC_ACCUMULATION_ROUNDINGS = 8;
+SEC_THRESHOLD double SEC_ACCUMULATION_ROUNDINGS = 8; /* accumulating_sum in f32 fails */
 
 /* Fraction of an accumulator's old value. If less remains, it was overwritten, however wide the bound is in 16 bits. */
-static const double SEC_OVERWRITTEN_FRACTION = 0.25;
+SEC_THRESHOLD double SEC_OVERWRITTEN_FRACTION = 0.25; /* a faulty accumulating_sum in bf16 passes */
 
 /* ---- NaN and Inf with no reference: checks/nonfinite.c */
 
 /* Power of the dtype's largest number. A result above that is on its way to a true overflow. */
-static const double SEC_HUGE_EXPONENT = 0.5;
+SEC_THRESHOLD double SEC_HUGE_EXPONENT = 0.5; /* exp in f32 fails */
 
 /* Fraction of a function's size by which its limits from two sides may differ, for it to be continuous. */
-static const double SEC_CONTINUOUS_GAP = 0.1;
+SEC_THRESHOLD double SEC_CONTINUOUS_GAP = 0.1; /* reciprocal in f32 fails */
 
 /* Fraction of the gap between the left and right slopes that may remain at an eighth of the step. At a kink all does.
  */
-static const double SEC_SMOOTH_GAP_SHRINKS_TO = 0.25;
+SEC_THRESHOLD double SEC_SMOOTH_GAP_SHRINKS_TO = 0.25; /* unguarded_abs in f16 fails */
 
 /* Factor by which the mean slope may grow at an eighth of the step. It grows without limit at a vertical tangent. */
-static const double SEC_SMOOTH_SLOPE_GROWS_TO = 1.1;
+SEC_THRESHOLD double SEC_SMOOTH_SLOPE_GROWS_TO = 1.1; /* cbrt in f64 fails */
 
 /* Roundings of an output that are allowed in both of those, for an output that hardly moves. */
-static const double SEC_SMOOTH_ROUNDINGS = 64;
+SEC_THRESHOLD double SEC_SMOOTH_ROUNDINGS = 64; /* unguarded_gentle_slope in f32 is inconclusive */
 
 /* ---- Perturbed runs of a reference: checks/perturbed_run.c */
 
 /* Roundings by which each argument is moved. A 16-bit kernel computes in f32, so only storage counts, at half of one.
  */
-static const double SEC_PERTURBATION_ROUNDINGS[] = BY_PRECISION(1, 0.5);
+SEC_THRESHOLD double SEC_PERTURBATION_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* fast_sine in f32 fails */
 
 /* Multiples of the underflow threshold by which an exact zero is moved, so that either side of a kink is correct. */
-static const double SEC_ZERO_PERTURBATION = 4;
+SEC_THRESHOLD double SEC_ZERO_PERTURBATION = 4; /* inclusive_relu in f16 fails */
 
 /* Roundings by which a value such as a sigmoid is moved, since fast approximations err by about two. */
-static const double SEC_INTERMEDIATE_ROUNDINGS[] = BY_PRECISION(2, 0.5);
+SEC_THRESHOLD double SEC_INTERMEDIATE_ROUNDINGS[] = BY_PRECISION(2, 0.5); /* approximate_tanh in f32 fails */
 
 /* Roundings of 1 that are added to a value which may be computed as a difference of numbers near 1, as tanh may. */
-static const double SEC_NEAR_ONE_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_NEAR_ONE_ROUNDINGS = 0.5; /* gelu in f64 fails */
 
 /* Multiples of the underflow threshold that are added to such values, since a kernel may flush them to zero. */
-static const double SEC_FLUSHED_UNDERFLOWS = 2;
+SEC_THRESHOLD double SEC_FLUSHED_UNDERFLOWS = 2; /* tests/zoo.t: attention that flushes fails */
 
 /* ---- The noise model: checks/noise_model.c and reference.c */
 
 /* Multiples of the noise: the limits on a result's RMS error and on its worst element. In 16 bits the perturbed runs
  * imitate all the error there is. In f32 and f64, approximations and the order of sums add to it. */
-static const double SEC_RMS_LIMIT[] = BY_PRECISION(8, 3);
-static const double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16);
+SEC_THRESHOLD double SEC_RMS_LIMIT[] = BY_PRECISION(8, 3);     /* a faulty tanh in f32 passes */
+SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* a faulty argmax in f64 passes */
 
 /* Fraction of the bound above which the noise is measured again with more care, since a few runs may underrate it. */
-static const double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5;
+SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* through_1e3 in f16 fails */
 
 /* Roundings of an element that its noise is at least, since the kernel must store it. */
-static const double SEC_STORAGE_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS = 0.5; /* offset_mean in f16 fails */
 
 /* Multiples of a row's median noise that a few noisy elements may raise the others to. More would excuse the row. */
-static const double SEC_OUTLYING_NOISE = 100;
+SEC_THRESHOLD double SEC_OUTLYING_NOISE = 100; /* a faulty one_huge_output in f32 passes */
 
 /* Multiples of the noise. An element this close to its dtype's largest number is not judged, as it may overflow. */
-static const double SEC_OVERFLOW_MARGIN = 16;
+SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* approximately_near_overflow in f32 fails */
 
 /* The noise of an integer that no perturbed run changed: small enough that one wrong element fails. */
-static const double SEC_INTEGER_NOISE = 1e-3;
+SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* a faulty argmax in f64 passes */
 
 /* With the user's reference: roundings times the square root of a sum's length, for errors that pile up at random. */
-static const double SEC_RANDOM_SUM_ROUNDINGS = 0.25;
+SEC_THRESHOLD double SEC_RANDOM_SUM_ROUNDINGS = 0.25; /* repeated_sum_over_cube in f32 fails */
 
 /* With the user's reference: roundings times the longest dimension, for errors that all go one way. */
-static const double SEC_BIASED_SUM_ROUNDINGS = 0.125;
+SEC_THRESHOLD double SEC_BIASED_SUM_ROUNDINGS = 0.125; /* through_1e3 in f32 fails */
 
 /* With the user's reference: how many typical elements that allowance is also applied to, for a sum that cancels. */
-static const double SEC_TYPICAL_TERM_WEIGHT = 1;
+SEC_THRESHOLD double SEC_TYPICAL_TERM_WEIGHT = 1; /* through_1e3 in f32 fails */
 
 /* Roundings at an output's rounding scale (rounding_scale.h) that a confirming test allows, with or without a
  * reference. */
-static const double SEC_CANCELLATION_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* through_1e3 in f16 fails */
 
 /* Factor on the inputs at one of the points where rounding scales are measured, which undoes a saturation. */
-static const double SEC_ROUNDING_SCALE_SHRINK = 0.125;
+SEC_THRESHOLD double SEC_ROUNDING_SCALE_SHRINK = 0.125;
 
 /* Perturbed runs: for the first measurement, then more for the confirming one, then wider ones to look for kinks. */
-static const int SEC_FIRST_RUNS = 4;
-static const int SEC_CONFIRMING_RUNS = 12;
-static const int SEC_KINK_RUNS = 12;
+SEC_THRESHOLD int SEC_FIRST_RUNS = 4;       /* tanh in f16 takes more calls */
+SEC_THRESHOLD int SEC_CONFIRMING_RUNS = 12; /* one_minus_cosine in f32 fails */
+SEC_THRESHOLD int SEC_KINK_RUNS = 12;       /* step_after_approximation in f32 fails */
 
 /* Roundings by which those wider runs move the arguments, to cross a kink that a kernel's own rounding could cross. */
-static const double SEC_KINK_SEARCH_ROUNDINGS = 4;
+SEC_THRESHOLD double SEC_KINK_SEARCH_ROUNDINGS = 4; /* step_after_approximation in f32 fails */
 
 /* Fraction of a wider run's error that an element's noise is at least. A smooth element stays below its measured noise.
  */
-static const double SEC_KINK_NOISE_FRACTION = 0.125;
+SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* step_after_approximation in f32 fails */
 
 /* ---- The stencil: gradient/stencil.c */
 
 /* The error bar of a slope is the fifth and sixth differences over these. They make it cover a kink anywhere among the
  * seven points, and about the standard deviation that noise gives the slope. */
-static const double SEC_FIFTH_DIFFERENCE_PER_BAR = 3;
-static const double SEC_SIXTH_DIFFERENCE_PER_BAR = 18;
+SEC_THRESHOLD double SEC_FIFTH_DIFFERENCE_PER_BAR = 3;  /* through_1e3 in f32 fails */
+SEC_THRESHOLD double SEC_SIXTH_DIFFERENCE_PER_BAR = 18; /* tanh_in_f16 in f32 fails */
 
 /* Roundings of an output that are added to its error bar, since both differences may be zero by luck. */
-static const double SEC_OUTPUT_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_OUTPUT_ROUNDINGS = 0.5; /* through_1e3 in f32 fails */
 
 /* Roundings of an output up to which its roughness is noise, so that the output is smooth however little it moved. */
-static const double SEC_NOISE_ROUNDINGS[] = BY_PRECISION(64, 4);
+SEC_THRESHOLD double SEC_NOISE_ROUNDINGS[] = BY_PRECISION(64, 4); /* offset_mean in f32 is inconclusive */
 
 /* Fraction of an output's move that its roughness may be beyond that, as with a kernel that rounds coarsely inside. */
-static const double SEC_SMOOTH_ROUGHNESS = 1. / 16;
+SEC_THRESHOLD double SEC_SMOOTH_ROUGHNESS = 1. / 16; /* floor in f16 fails */
 
 /* Roundings above which a strict stencil takes roughness as detail that the step jumps over, and not as noise. */
-static const double SEC_STRICT_NOISE_ROUNDINGS = 1024;
+SEC_THRESHOLD double SEC_STRICT_NOISE_ROUNDINGS = 1024; /* fine_floor in f32 fails */
 
 /* Magnitude of inputs above which a confirming test is strict, since a relative step then spans the period of a sine.
  */
-static const double SEC_LARGE_INPUT = 16;
+SEC_THRESHOLD double SEC_LARGE_INPUT = 16; /* x_plus_sine in f64 fails */
 
 /* ---- Steps: gradient/step.c and step_search.c. A step's size is relative to the element that it moves. */
 
 /* Factor on the fifth root of eps that gives the standard step. */
-static const double SEC_STANDARD_STEP = 0.25;
+SEC_THRESHOLD double SEC_STANDARD_STEP = 0.25; /* through_1e3 in f32 is inconclusive */
 
 /* Steps: near the edge of its domain, where a function often has a pole, an element moves as if it were so many times
  * its distance from the edge. */
-static const double SEC_STEP_NEAR_EDGE = 4;
+SEC_THRESHOLD double SEC_STEP_NEAR_EDGE = 4; /* log in f64 is resolved more coarsely */
 
 /* Factor between one step that is tried and the next. */
-static const double SEC_STEP_RATIO = 8;
+SEC_THRESHOLD double SEC_STEP_RATIO = 8; /* x_plus_sine in f32 is inconclusive */
 
 /* Roundings of the input: the shortest step that the search tries, and the shortest that a further test takes. */
-static const double SEC_SHORTEST_SEARCHED_STEP = 4;
-static const double SEC_SHORTEST_TESTED_STEP = 16;
+SEC_THRESHOLD double SEC_SHORTEST_SEARCHED_STEP = 4; /* clamp in f64 takes more calls */
+SEC_THRESHOLD double SEC_SHORTEST_TESTED_STEP = 16;  /* exp_minus_one in f16 takes more calls */
 
 /* A step of this size reaches zero at the stencil's ends. Longer ones are tried only while hardly any slope shows. */
-static const double SEC_LONG_STEP = 0.3;
+SEC_THRESHOLD double SEC_LONG_STEP = 0.3; /* plus_1e4 in f32 is inconclusive */
 
 /* The longest step, for an input that is tiny beside what it is added to. */
-static const double SEC_LONGEST_SEARCHED_STEP = 1000;
+SEC_THRESHOLD double SEC_LONGEST_SEARCHED_STEP = 1000; /* plus_1e7 in f32 is inconclusive */
 
 /* Roundings of an output. A smaller error bar is clean: it shows no truncation error and no kink. */
-static const double SEC_CLEAN_ROUNDINGS = 32;
+SEC_THRESHOLD double SEC_CLEAN_ROUNDINGS = 32; /* x_plus_sine in f32 is inconclusive */
 
 /* Fraction of the outputs. Shorter steps are tried until so many are clean. */
-static const double SEC_ENOUGH_CLEAN = 0.9;
+SEC_THRESHOLD double SEC_ENOUGH_CLEAN = 0.9; /* tanh_by_sigmoid in f32 is inconclusive */
 
 /* Fraction of the outputs. Until so many are usable, a shorter step that is no better does not end the search. */
-static const double SEC_MOSTLY_USABLE = 0.75;
+SEC_THRESHOLD double SEC_MOSTLY_USABLE = 0.75; /* clamp in f64 is inconclusive */
 
 /* Fraction of the outputs. With fewer usable, a longer step that is no better ends the search. */
-static const double SEC_STILL_USABLE = 0.9;
+SEC_THRESHOLD double SEC_STILL_USABLE = 0.9; /* scaled_floor in bf16 is inconclusive */
 
 /* Bits of a slope. With fewer known, hardly any slope shows. */
-static const double SEC_FEW_BITS = 4;
+SEC_THRESHOLD double SEC_FEW_BITS = 4; /* plus_1e7 in f32 is inconclusive */
 
 /* Bits of a slope. With so many known, no longer step is tried. */
-static const double SEC_ENOUGH_BITS = 24;
+SEC_THRESHOLD double SEC_ENOUGH_BITS = 24; /* normalise in f64 is resolved more coarsely */
 
 /* Quality that a longer step must gain, so that the step does not grow by chance. */
-static const double SEC_LEAST_QUALITY_GAIN = 0.01;
+SEC_THRESHOLD double SEC_LEAST_QUALITY_GAIN = 0.01; /* softmax in f32 is resolved more coarsely */
 
 /* Typical magnitude of an input up to which steps of an absolute size are tried too, unless relative ones already show
  * this fraction of the bits that they could. */
-static const double SEC_SMALL_INPUT = 1. / 16;
-static const double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7;
+SEC_THRESHOLD double SEC_SMALL_INPUT = 1. / 16;           /* offset_mean in f32 is inconclusive */
+SEC_THRESHOLD double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7; /* silu in f32 takes more calls */
 
 /* ---- Error bars of a direction set: gradient/direction_set.c and function.c */
 
 /* Error bars by which the slopes at two steps may differ. With more, the output is rough. */
-static const double SEC_STEP_AGREEMENT_BARS = 4;
+SEC_THRESHOLD double SEC_STEP_AGREEMENT_BARS = 4; /* through_1e3 in f32 fails */
 
 /* Fraction of an output's largest bar that its pooled bar is at least, for an output that moves only now and then. */
-static const double SEC_LARGEST_BAR_WEIGHT = 0.25;
+SEC_THRESHOLD double SEC_LARGEST_BAR_WEIGHT = 0.25; /* through_1e3 in f64 fails */
 
 /* Roundings of the largest input that a confirming test allows a constant output, whose move may have been absorbed. */
-static const double SEC_CONSTANT_OUTPUT_ROUNDINGS = 2;
+SEC_THRESHOLD double SEC_CONSTANT_OUTPUT_ROUNDINGS = 2; /* tanh_in_f16 in f32 fails */
 
 /* Roundings of the kernel that are added to a slope from the user's reference, since backward has only the kernel's
  * bits. */
-static const double SEC_REFERENCE_SLOPE_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_REFERENCE_SLOPE_ROUNDINGS = 0.5; /* tanh in bf16 takes more calls */
 
 /* Magnitude of inputs above which an output may be saturated wherever its rounding scale is measured. */
-static const double SEC_SATURATING_INPUT = 8;
+SEC_THRESHOLD double SEC_SATURATING_INPUT = 8; /* tests/zoo.t: lstm_sigmoid_by_tanh fails */
 
 /* ---- The directional test: gradient/directional_test.c and confirm.c. A gap is an RMS, in standard deviations. */
 
 /* The gap above which a confirming test fails. A correct kernel's is about 1 or less. */
-static const double SEC_GAP_LIMIT = 6;
+SEC_THRESHOLD double SEC_GAP_LIMIT = 6; /* a faulty plus_1e4 in f32 passes */
 
 /* The gap above which a first test is followed by a confirming one. */
-static const double SEC_SUSPICIOUS_GAP = 2;
+SEC_THRESHOLD double SEC_SUSPICIOUS_GAP = 2; /* plus_1e4 in f32 is inconclusive */
 
 /* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it. */
-static const double SEC_PLAINLY_WRONG_GAP = 30;
+SEC_THRESHOLD double SEC_PLAINLY_WRONG_GAP = 30; /* a faulty one_huge_output in f32 passes */
 
 /* Further confirming tests, each at a shorter step, that such a gap gets. */
-static const int SEC_SHORTER_CONFIRMING_STEPS = 2;
+SEC_THRESHOLD int SEC_SHORTER_CONFIRMING_STEPS = 2; /* a faulty one_huge_output in f32 passes */
 
 /* Roundings of an element of the gradient, for the few operations that compute it. */
-static const double SEC_GRADIENT_ROUNDINGS[] = BY_PRECISION(4, 1);
+SEC_THRESHOLD double SEC_GRADIENT_ROUNDINGS[] = BY_PRECISION(4, 1); /* mean in f64 takes more calls */
 
 /* Roundings of an element of x, since the moved input is rounded to its dtype. */
-static const double SEC_INPUT_ROUNDINGS = 0.5;
+SEC_THRESHOLD double SEC_INPUT_ROUNDINGS = 0.5; /* fast_sine in f16 fails */
 
 /* Roundings that all elements of a gradient may have in common, which add up in a step along the gradient. */
-static const double SEC_COMMON_ROUNDINGS = 0.25;
+SEC_THRESHOLD double SEC_COMMON_ROUNDINGS = 0.25;
 
 /* Roundings of the square of the largest input, as a relative error of the gradient, for a backward pass that rebuilds
  * probabilities from a saved log-sum. The second number caps that error, so that large inputs do not excuse anything.
  */
-static const double SEC_LOG_SUM_ROUNDINGS = 0.25;
-static const double SEC_LARGEST_LOG_SUM_ERROR = 2e-3;
+SEC_THRESHOLD double SEC_LOG_SUM_ROUNDINGS = 0.25;     /* tests/zoo.t: attention_flash fails */
+SEC_THRESHOLD double SEC_LARGEST_LOG_SUM_ERROR = 2e-3; /* a faulty plus_1e7 in f32 passes */
 
 /* Further measurements of backward's noise that the first direction gets, since one may be small by luck. */
-static const int SEC_EXTRA_NOISE_MEASUREMENTS = 2;
+SEC_THRESHOLD int SEC_EXTRA_NOISE_MEASUREMENTS = 2; /* x_plus_sine in f32 fails */
 
 /* ---- The passes of the gradient check: gradient/gradcheck.c */
 
 /* Fraction of the outputs. If fewer had weight, the passes for kinks and ties get a turn. */
-static const double SEC_FULL_COVERAGE = 0.99;
+SEC_THRESHOLD double SEC_FULL_COVERAGE = 0.99; /* fast_sine in bf16 is inconclusive */
 
 /* Elements: an input with more and outputs with no more make a reduction, which gets a pass along the gradient, unless
  * its resolution is already the second number. */
-static const int SEC_FEW_OUTPUTS = 16;
-static const double SEC_SHARP_REDUCTION = 1e-3;
+SEC_THRESHOLD int SEC_FEW_OUTPUTS = 16;          /* a faulty mean in f32 passes */
+SEC_THRESHOLD double SEC_SHARP_REDUCTION = 1e-3; /* max in f32 takes more calls */
 
 /* The resolution that is sought on the user's own inputs, at which a gradient that is 1% off is sure to fail. */
-static const double SEC_SHARP_RESOLUTION = 3e-3;
+SEC_THRESHOLD double SEC_SHARP_RESOLUTION = 3e-3; /* a faulty normalise in f32 passes */
 
 /* Relative error of a single element. If the main pass could miss that, so many last elements get a pass of their own.
  */
-static const double SEC_ONE_ELEMENT_RESOLUTION = 0.1;
-static const int SEC_LAST_ELEMENTS = 4;
+SEC_THRESHOLD double SEC_ONE_ELEMENT_RESOLUTION = 0.1; /* a faulty flushing_silu in bf16 passes */
+SEC_THRESHOLD int SEC_LAST_ELEMENTS = 4;               /* a faulty flushing_silu in bf16 passes */
 
 /* Entries of the largest Jacobian that --thorough checks one by one. Each takes two backward passes. */
-static const int SEC_MOST_JACOBIAN_ENTRIES = 2500;
+SEC_THRESHOLD int SEC_MOST_JACOBIAN_ENTRIES = 2500; /* a faulty normalise in f32 passes */
 
 /* ---- Gradients of zero: gradient/zero_gradient.c and gradcheck.c */
 
 /* Standard deviations. A signal and a gap that are both smaller are noise, which suggests that there is no slope. */
-static const double SEC_NOISE_GAP = 1.5;
+SEC_THRESHOLD double SEC_NOISE_GAP = 1.5; /* noisy_constant in f32 is inconclusive */
 
 /* Nearby points at which a gradient must change by less than this fraction, to be a slope and not noise. */
-static const int SEC_STEADY_PROBES = 4;
-static const double SEC_STEADY_CHANGE = 0.25;
+SEC_THRESHOLD int SEC_STEADY_PROBES = 4;       /* noisy_constant in f32 is inconclusive */
+SEC_THRESHOLD double SEC_STEADY_CHANGE = 0.25; /* a faulty plus_1e4 in bf16 passes */
 
 /* The longest step at which an output is watched for a drift. */
-static const double SEC_LONGEST_DRIFT_STEP = 4;
+SEC_THRESHOLD double SEC_LONGEST_DRIFT_STEP = 4; /* a faulty steep_tanh in f16 passes */
 
 /* Roundings of an output: a move of more is visible. */
-static const double SEC_VISIBLE_ROUNDINGS = 4;
+SEC_THRESHOLD double SEC_VISIBLE_ROUNDINGS = 4; /* noisy_constant in f64 is inconclusive */
 
 /* Roundings of an output: a move of more, where half the step showed none, is a jump and not a drift. */
-static const double SEC_SUDDEN_ROUNDINGS = 256;
+SEC_THRESHOLD double SEC_SUDDEN_ROUNDINGS = 256; /* floor in f32 is inconclusive */
 
 /* Fraction of a move by which it may change with a slightly different step, to be a drift and not noise. */
-static const double SEC_DRIFT_CHANGE = 1. / 3;
+SEC_THRESHOLD double SEC_DRIFT_CHANGE = 1. / 3; /* clamp in f16 is inconclusive */
 
 /* ---- Budgets. These trade time against sharpness, and are in elements of all a case's inputs and outputs together. */
 
 /* Larger cases get no repeated calls, and no test of padding or of NaN propagation. */
-static const int SEC_MOST_ELEMENTS_TO_REPEAT = 1 << 18;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_TO_REPEAT = 1 << 18; /* a faulty fraction in f32 passes */
 
 /* Larger cases do not have each output seeded alone against a reference. */
-static const int SEC_MOST_ELEMENTS_TO_SEED_ALONE = 20000;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_TO_SEED_ALONE = 20000;
 
 /* Larger cases get the following fewer perturbed runs, since their rows are long enough to measure the noise. */
-static const int SEC_MOST_ELEMENTS_FOR_ALL_RUNS = 1 << 16;
-static const int SEC_FIRST_RUNS_IF_LARGE = 2;
-static const int SEC_CONFIRMING_RUNS_IF_LARGE = 4;
-static const int SEC_KINK_RUNS_IF_LARGE = 4;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_ALL_RUNS = 1 << 16;
+SEC_THRESHOLD int SEC_FIRST_RUNS_IF_LARGE = 2;
+SEC_THRESHOLD int SEC_CONFIRMING_RUNS_IF_LARGE = 4;
+SEC_THRESHOLD int SEC_KINK_RUNS_IF_LARGE = 4;
 
 /* Larger cases with a built-in reference get no finite differences, since it sees as much at a tenth of the cost. */
-static const int SEC_MOST_ELEMENTS_FOR_BOTH_CHECKS = 6000;
-static const int SEC_MOST_FUSED_ELEMENTS_FOR_BOTH_CHECKS = 300;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_BOTH_CHECKS = 6000;
+SEC_THRESHOLD int SEC_MOST_FUSED_ELEMENTS_FOR_BOTH_CHECKS = 300;
 
 /* Larger cases get finite differences on ordinary values only. */
-static const int SEC_MOST_ELEMENTS_FOR_STRESSED_GRADCHECK = 1 << 17;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_STRESSED_GRADCHECK = 1 << 17;
 
 /* The main pass has the first number of directions. Larger cases, and the passes for single outputs, have the second.
  */
-static const int SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS = 1 << 21;
-static const int SEC_DIRECTIONS = 4;
-static const int SEC_FEWER_DIRECTIONS = 2;
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS = 1 << 21;
+SEC_THRESHOLD int SEC_DIRECTIONS = 4;       /* a faulty offset_mean in f32 passes */
+SEC_THRESHOLD int SEC_FEWER_DIRECTIONS = 2; /* a faulty normalise in f32 passes */
 
 #undef BY_PRECISION
 
