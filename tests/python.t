@@ -16,6 +16,7 @@ sys.path.insert(0, str(ROOT / "src" / "python"))
 
 
 def with_torch():
+    """Returns the package and PyTorch, which is seeded, or skips the test."""
     torch = need("torch")
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -23,6 +24,7 @@ def with_torch():
 
 
 def raised(kind, function, *arguments, **more):
+    """Returns the exception that a call must raise."""
     try:
         function(*arguments, **more)
     except kind as error:
@@ -30,55 +32,129 @@ def raised(kind, function, *arguments, **more):
     raise AssertionError(f"{kind} was not raised")
 
 
-def spoilt(torch, change):
-    """The identity, but for what `change` does to its gradient."""
+def identity_with_gradient(torch, change):
+    """Returns an identity function with a planted fault: its backward pass is `change(upstream_gradient)`."""
 
-    class Spoilt(torch.autograd.Function):
+    class Identity(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x.clone())
         backward = staticmethod(lambda ctx, g: change(g.clone()))
 
-    return Spoilt.apply
+    return Identity.apply
+
+
+def use_the_package(folder, env):
+    """Makes one check in a new interpreter, with the package that is in `folder`."""
+    code = "import numpy, secant; assert secant.gradcheck(numpy.exp, numpy.ones(3), vjp=lambda x, g: g * numpy.exp(x))"
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.run(command, env={**env, "PYTHONPATH": str(folder)}, capture_output=True, text=True, check=False)
 
 
 def test_what_torchs_gradcheck_takes():
     secant, torch = with_torch()
-    for dtype in (torch.float64, torch.float32, torch.complex64):
-        a, b = torch.randn(5, 4, dtype=dtype).T.requires_grad_(), torch.randn(1, dtype=dtype, requires_grad=True)
-        inputs = (a, [b.expand(5), a], 2.5, torch.tensor([0, 2, 2]), None, torch.empty(0, requires_grad=True))
-        before = [a.clone(), b.clone()]
 
-        def function(a, pair, scale, index, nothing, empty):
-            assert a.stride() == (1, 4)
-            return (a * pair[0]).sin()[index] * scale, {"sum": pair[1].sum() + empty.sum()}, index, "text"
+    def function(a, pair, scale, index, nothing, empty):
+        assert a.stride() == (1, 4)
+        return (a * pair[0]).sin()[index] * scale, {"sum": pair[1].sum() + empty.sum()}, index, "text"
+
+    for dtype in (torch.float64, torch.float32, torch.complex64):
+        a = torch.randn(5, 4, dtype=dtype).T.requires_grad_()
+        b = torch.randn(1, dtype=dtype, requires_grad=True)
+        a_before = a.clone()
+        b_before = b.clone()
+        inputs = (a, [b.expand(5), a], 2.5, torch.tensor([0, 2, 2]), None, torch.empty(0, requires_grad=True))
 
         result = secant.gradcheck(function, inputs, eps=1e-6, atol=1e-4)
-        assert result and result.verdict == "pass" and result.resolution < (1e-9 if dtype == torch.float64 else 1e-2)
-        assert torch.equal(a, before[0]) and torch.equal(b, before[1]) and a.grad is None
+        assert result and result.verdict == "pass"
+        assert result.resolution < (1e-9 if dtype == torch.float64 else 1e-2)
+        assert torch.equal(a, a_before) and torch.equal(b, b_before)
+        assert a.grad is None
 
 
 def test_a_failure_says_where_and_why():
     secant, torch = with_torch()
     x = torch.randn(6, 9, requires_grad=True)
-    tail = spoilt(torch, lambda g: g.index_fill(1, torch.tensor(8), 0))
-    result = secant.gradcheck(lambda weight: tail(weight).tanh(), x, raise_exception=False)
-    assert not result and (result.verdict, result.tensor, result.index[1], result.diagnosis) == (
-        "fail",
-        "weight",
-        8,
-        "tail",
-    )
-    assert "the gradient of weight is wrong" in str(
-        raised(AssertionError, secant.gradcheck, lambda weight: tail(weight).tanh(), x)
-    )
+    loses_last_column = identity_with_gradient(torch, lambda g: g.index_fill(1, torch.tensor(8), 0))
+
+    def function(weight):
+        return loses_last_column(weight).tanh()
+
+    result = secant.gradcheck(function, x, raise_exception=False)
+    assert not result and result.verdict == "fail"
+    assert (result.tensor, result.index[1], result.diagnosis) == ("weight", 8, "tail")
+    assert "the gradient of weight is wrong" in str(raised(AssertionError, secant.gradcheck, function, x))
+
     assert secant.gradcheck(lambda x: x.detach().exp(), x, False).diagnosis == "zero"
     assert secant.gradcheck(lambda x: x.data.mul_(2) * x, x, False).diagnosis == "input-modified"
     assert secant.gradcheck(lambda x: torch.where(x > 0, x.sqrt(), x), x, False).diagnosis == "nonfinite"
     assert secant.gradcheck(lambda x: x + torch.rand_like(x), x, False).verdict == "inconclusive"
 
 
+def test_a_report_has_the_users_names_whatever_they_are():
+    secant, torch = with_torch()
+    x = torch.randn(6, 9, requires_grad=True)
+    doubled = identity_with_gradient(torch, lambda g: 2 * g)
+    for key in ("with spaces, [brackets] and \u00e9", "long" * 30, "t0", "tensor_0_"):
+        result = secant.gradcheck(lambda d, key=key: doubled(d[key]).sin(), {key: x}, False)
+        heading, what, where, why = result.message.splitlines()
+        assert result.tensor == f"d.{key}"
+        assert heading == "FAIL  <lambda>  f32"
+        assert what.startswith(f"      the gradient of d.{key} is wrong")
+        assert where.startswith("      worst at [")
+        assert why.startswith("      looks like: scale")
+
+
+def test_advice_is_for_a_user_of_python():
+    secant, torch = with_torch()
+    x = torch.randn(8, 33).bfloat16().requires_grad_()
+    result = secant.gradcheck(torch.tanh, x, False)
+    assert result.message.startswith("INCONCLUSIVE  tanh  bf16   the gradient of input0 ")
+    assert result.message.endswith(", so pass reference=, or use a wider dtype")
+
+
+def test_a_racy_gradient_fails_even_if_its_input_is_called_output():
+    secant, torch = with_torch()
+    racy = identity_with_gradient(torch, lambda g: g * (torch.rand_like(g) > 0.2))
+    x = torch.randn(100, requires_grad=True)
+    result = secant.gradcheck(lambda output: racy(output).sin(), x, False)
+    assert (result.verdict, result.diagnosis) == ("fail", "nondeterministic")
+
+
+def test_a_write_to_an_input_is_seen_in_backward_too():
+    secant, torch = with_torch()
+    x = torch.randn(5, requires_grad=True)
+    before = x.clone()
+
+    def write_to_x(gradient):
+        x.data.add_(1)
+        return gradient
+
+    result = secant.gradcheck(identity_with_gradient(torch, write_to_x), x, False)
+    assert result.diagnosis == "input-modified" and "backward" in result.message
+    assert torch.equal(x, before)
+
+
+def test_an_older_library_is_refused():
+    """The stand-in has the first release's header. Like that release, it zeroes the fields that it does not know."""
+    need("numpy")
+    Path("old.c").write_text("""
+        #include <secant/secant.h>
+        int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const secant_options *options,
+                               size_t options_size, secant_result *result, size_t result_size) {
+            memset(result, 0, result_size);
+            result->verdict = kernel ? SECANT_PASS : SECANT_ERROR;
+            return result->verdict;
+        }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT}/tests/frozen", "old.c", "-o", "old.so"], check=True)
+
+    done = use_the_package(ROOT / "src" / "python", {**os.environ, "SECANT_LIBRARY": str(Path("old.so").resolve())})
+    last_line = done.stderr.splitlines()[-1]
+    assert last_line.startswith("ImportError") and "old.so) is older than this Python package" in last_line
+
+
 def test_inputs_that_other_checkers_get_wrong():
     secant, torch = with_torch()
-    doubled = spoilt(torch, lambda g: 2 * g)
+    doubled = identity_with_gradient(torch, lambda g: 2 * g)
     cases = [
         (torch.relu, [0.0, 1.0, -1.0, 2.0, 3.0]),
         (torch.log, [1e-7, 2e-7]),
@@ -97,75 +173,104 @@ def test_inputs_that_other_checkers_get_wrong():
 
 def test_a_slope_that_rounding_hides_is_not_a_gradient_of_zero():
     secant, torch = with_torch()
-    f, x, targets = torch.nn.functional, torch.randn(64, 1000), torch.arange(64)
-    hidden = [
-        (lambda x: f.cross_entropy(x, targets), x.bfloat16()),
-        (lambda x: f.cross_entropy(x, targets[:8]), x[:8, :32].bfloat16()),
+    cross_entropy = torch.nn.functional.cross_entropy
+    x = torch.randn(64, 1000)
+    targets = torch.arange(64)
+    with_hidden_slope = [
+        (lambda x: cross_entropy(x, targets), x.bfloat16()),
+        (lambda x: cross_entropy(x, targets[:8]), x[:8, :32].bfloat16()),
         (lambda x: x.logsumexp(0), x[0].bfloat16()),
         (lambda x: x.tanh().mean() + 1e4, x),
     ]
-    for function, values in hidden:
+    for function, values in with_hidden_slope:
         for factor in (0, 2, -1):
-            wrong = spoilt(torch, lambda g, factor=factor: factor * g)
+            wrong = identity_with_gradient(torch, lambda g, factor=factor: factor * g)
             assert not secant.gradcheck(lambda x, f=function, w=wrong: f(w(x)), values.requires_grad_(), False)
+
     x = torch.randn(4, 6, requires_grad=True)
-    for function in (
+    with_zero_gradient = [
         torch.floor,
         torch.sign,
         lambda x: x.softmax(1).sum(),
         lambda x: (x - 5).relu(),
         lambda x: x.clamp(5),
-    ):
+        torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.BatchNorm1d(5)),  # of the linear layer's bias
+    ]
+    for function in with_zero_gradient:
         secant.gradcheck(function, x)
-    secant.gradcheck(torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.BatchNorm1d(5)), x)
 
 
 def test_no_nan_in_a_gradient_passes():
     secant, torch = with_torch()
-    x, lost = (
-        torch.tensor([0.0, 1, 2, 3], requires_grad=True),
-        spoilt(torch, lambda g: g.index_fill(0, torch.tensor(2), torch.nan)),
-    )
+    x = torch.tensor([0.0, 1, 2, 3], requires_grad=True)
+    mask = torch.tensor([0, -torch.inf, 0, 0])
+    with_nan = identity_with_gradient(torch, lambda g: g.index_fill(0, torch.tensor(2), torch.nan))
+
+    def masked_softmax(x, mask):
+        return (with_nan(x) + mask).softmax(0)
+
     assert secant.gradcheck(lambda x: torch.where(x == 0, 1, x.sin() / x), x, False).diagnosis == "nonfinite"
-    masked, mask = (lambda x, mask: (lost(x) + mask).softmax(0)), torch.tensor([0, -torch.inf, 0, 0])
-    assert secant.gradcheck(masked, (x, mask), False, reference=masked).verdict == "fail"
-    assert not secant.gradcheck(lambda x: (lost(x) - 0.5).sqrt(), x, False)
-    assert secant.gradcheck(torch.sqrt, x)  # a pole
+    assert secant.gradcheck(masked_softmax, (x, mask), False, reference=masked_softmax).verdict == "fail"
+    assert not secant.gradcheck(lambda x: (with_nan(x) - 0.5).sqrt(), x, False)
+    assert secant.gradcheck(torch.sqrt, x)  # its gradient at 0 is rightly infinite
 
 
 def test_a_racy_backward_fails_and_dropout_is_inconclusive():
     secant, torch = with_torch()
-    racy = spoilt(torch, lambda g: g * (torch.rand_like(g) > 0.001))
+    racy = identity_with_gradient(torch, lambda g: g * (torch.rand_like(g) > 0.001))
     for dtype in (torch.float32, torch.float64):
         x = torch.randn(10000, dtype=dtype, requires_grad=True)
         assert secant.gradcheck(lambda x: racy(x).sin(), x, False).diagnosis == "nondeterministic"
         assert "seed the function" in secant.gradcheck(lambda x: torch.dropout(x[:50], 0.1, True), x, False).message
 
 
-def test_strides_keys_and_records_are_the_users():
+def test_the_function_sees_the_users_strides():
     secant, torch = with_torch()
-    x, weight = torch.randn(5, 4, requires_grad=True), torch.randn(4, 5).T
-    assert not secant.gradcheck(lambda x, w: x * w.as_strided(w.shape, (4, 1)), (x, weight), False, reference=torch.mul)
+    x = torch.randn(5, 4, requires_grad=True)
+    weight = torch.randn(4, 5).T
+
+    def ignores_strides(x, weight):
+        return x * weight.as_strided(weight.shape, (4, 1))
+
+    assert not secant.gradcheck(ignores_strides, (x, weight), False, reference=torch.mul)
     secant.gradcheck(torch.sin, torch.randn(10).unfold(0, 3, 1).requires_grad_())
-    secant.assert_close({"s": x.sin(), "c": x.cos()}, lambda x: {"c": x.cos(), "s": x.sin()}, x)
-    raised(AssertionError, secant.assert_close, {"s": x.cos(), "c": x.sin()}, lambda x: {"c": x.cos(), "s": x.sin()}, x)
-    raised(AssertionError, secant.assert_close, (x.amax(1), x.argmin(1)), lambda x: tuple(x.max(1)), x)
-    secant.assert_close(x.max(1), lambda x: x.max(1), x)
-    raised(ValueError, secant.assert_close, x.sin(), lambda x: (x.sin(), x.cos()), x)
-    secant.assert_close(torch.arange(5).sqrt(), lambda n: n.double().sqrt(), torch.arange(5))
-    record, doubled = dataclasses.make_dataclass("Record", ["w"], frozen=True), spoilt(torch, lambda g: 2 * g)
-    assert secant.gradcheck(lambda r: record(doubled(r.w)), record(x), False).tensor == "r.w"
-    numpy = need("numpy")
-    view = numpy.arange(24.0).reshape(4, 6)[::-2, ::2]
+
+    view = need("numpy").arange(24.0).reshape(4, 6)[::-2, ::2]
     secant.gradcheck(lambda a: a * (a.strides == view.strides), view, vjp=lambda a, g: g)
+
+
+def test_dicts_are_matched_by_key_and_dataclasses_are_opened():
+    secant, torch = with_torch()
+    x = torch.randn(5, 4, requires_grad=True)
+
+    def reference(x):
+        return {"c": x.cos(), "s": x.sin()}
+
+    secant.assert_close({"s": x.sin(), "c": x.cos()}, reference, x)
+    raised(AssertionError, secant.assert_close, {"s": x.cos(), "c": x.sin()}, reference, x)
+    raised(ValueError, secant.assert_close, x.sin(), lambda x: (x.sin(), x.cos()), x)
+
+    record = dataclasses.make_dataclass("Record", ["w"], frozen=True)
+    doubled = identity_with_gradient(torch, lambda g: 2 * g)
+    assert secant.gradcheck(lambda r: record(doubled(r.w)), record(x), False).tensor == "r.w"
+
+
+def test_assert_close_with_integers():
+    secant, torch = with_torch()
+    x = torch.randn(5, 4, requires_grad=True)
+    secant.assert_close(x.max(1), lambda x: x.max(1), x)
+    raised(AssertionError, secant.assert_close, (x.amax(1), x.argmin(1)), lambda x: tuple(x.max(1)), x)
+    secant.assert_close(torch.arange(5).sqrt(), lambda n: n.double().sqrt(), torch.arange(5))
 
 
 def test_a_module_as_its_own_reference():
     secant, torch = with_torch()
-    x, model = torch.randn(3, 4, requires_grad=True), torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4))
+    x = torch.randn(3, 4, requires_grad=True)
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4))
     model[1].weight = model[0].weight
     model.register_buffer("calls", torch.zeros(()), persistent=False)
     model.register_forward_hook(lambda module, *_: setattr(module, "calls", module.calls + 1))
+
     for is_frozen in (False, True):
         secant.gradcheck(model.requires_grad_(not is_frozen), x, reference=model)
         assert model.calls == 0
@@ -177,13 +282,18 @@ def test_a_modules_parameters():
     model = torch.nn.Sequential(
         torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4), torch.nn.Tanh(), torch.nn.Linear(4, 2)
     ).double()
-    before, x = {name: value.clone() for name, value in model.state_dict().items()}, torch.randn(9, 3).double()
+    before = {name: value.clone() for name, value in model.state_dict().items()}
+    x = torch.randn(9, 3).double()
+
     assert secant.gradcheck(model, x)
     assert all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
+
     model[3].bias.register_hook(lambda g: -g)
     result = secant.gradcheck(model, x, False)
     assert (result.tensor, result.diagnosis) == ("3.bias", "sign") and "3.bias" in result.message
     assert not secant.gradcheck(lambda *_: model(x), tuple(model.parameters()), False)
+
+    # These are more parameters than one signature holds.
     many = torch.nn.Sequential(*(torch.nn.PReLU(init=1.01) for _ in range(130))).double()
     many[129].weight.register_hook(lambda g: 2 * g)
     assert secant.gradcheck(many, -torch.ones(2).double(), False).tensor == "129.weight"
@@ -191,7 +301,7 @@ def test_a_modules_parameters():
 
 def test_a_reference_resolves_sixteen_bits_and_sees_a_wrong_forward():
     secant, torch = with_torch()
-    off = spoilt(torch, lambda g: 1.3 * g)
+    off = identity_with_gradient(torch, lambda g: 1.3 * g)
     for dtype in (torch.bfloat16, torch.float16, torch.float32):
         x = torch.randn(8, 33).to(dtype).requires_grad_()
         assert secant.gradcheck(torch.tanh, x, False).verdict != "fail"
@@ -205,31 +315,43 @@ def test_a_reference_resolves_sixteen_bits_and_sees_a_wrong_forward():
 def test_exceptions_and_ctrl_c_arrive_intact():
     secant, torch = with_torch()
     x = torch.randn(5, requires_grad=True)
-    before, mine = x.clone(), LookupError("mine")
+    before = x.clone()
+    mine = LookupError("mine")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 
     def throw():
         raise mine
 
-    for kind, act in ((LookupError, throw), (KeyboardInterrupt, lambda: signal.raise_signal(signal.SIGINT))):
-        for fails in (lambda n: n == 1, lambda n: n == 20, lambda n: n >= 20):
+    def press_ctrl_c():
+        signal.raise_signal(signal.SIGINT)
+
+    for kind, act in ((LookupError, throw), (KeyboardInterrupt, press_ctrl_c)):
+        for fails_at_call in (lambda n: n == 1, lambda n: n == 20, lambda n: n >= 20):
             calls = []
 
-            def function(x, calls=calls, fails=fails, act=act):
+            def function(x, calls=calls, fails_at_call=fails_at_call, act=act):
                 calls.append(0)
-                return (act() if fails(len(calls)) else x).sin()
+                if fails_at_call(len(calls)):
+                    act()
+                return x.sin()
 
             error = raised(kind, secant.gradcheck, function, x)
-            assert (error is mine or kind is KeyboardInterrupt) and torch.equal(x, before) and len(calls) < 25
+            assert error is mine or kind is KeyboardInterrupt
+            assert torch.equal(x, before)
+            assert len(calls) < 25
+
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_jax():
-    secant, jax = need("secant"), need("jax")
+    jax = need("jax")
+    secant = need("secant")
     x = jax.random.normal(jax.random.key(0), (4, 7))
     params = {"w": x.T / 3, "b": x[0, :4]}
     assert secant.gradcheck(jax.jit(lambda params, x: jax.nn.softmax(x @ params["w"] + params["b"])), (params, x))
     assert secant.gradcheck(jax.numpy.fft.fft, x + 1j * x[::-1])
     assert secant.gradcheck(jax.numpy.tanh, x.astype("bfloat16"), reference=jax.numpy.tanh)
+
     wrong = jax.custom_vjp(jax.numpy.sin)
     wrong.defvjp(lambda x: (jax.numpy.sin(x), x), lambda x, g: (1.01 * g * jax.numpy.cos(x),))
     result = secant.gradcheck(lambda params: wrong(params["w"]) + params["b"], (params,), False)
@@ -238,11 +360,13 @@ def test_jax():
 
 def test_numpy_with_its_vjp():
     numpy = need("numpy")
-    secant, (a, b) = need("secant"), numpy.random.default_rng(0).normal(size=(2, 5, 5)).astype("f4")
+    secant = need("secant")
+    a, b = numpy.random.default_rng(0).normal(size=(2, 5, 5)).astype("f4")
     assert secant.gradcheck(lambda a, b, k: k * a @ b, (a, b.T, 2), vjp=lambda a, b, k, g: (k * g @ b.T, k * a.T @ g))
-    assert (
-        secant.gradcheck(numpy.matmul, (a, b), False, vjp=lambda a, b, g: (g @ b.T, g.T @ a)).diagnosis == "transposed"
-    )
+
+    result = secant.gradcheck(numpy.matmul, (a, b), False, vjp=lambda a, b, g: (g @ b.T, g.T @ a))
+    assert result.diagnosis == "transposed"
+
     assert "vjp=" in str(raised(TypeError, secant.gradcheck, numpy.sin, a))
     assert "shape" in str(raised(ValueError, secant.gradcheck, numpy.sin, a, vjp=lambda a, g: g[0]))
 
@@ -250,11 +374,13 @@ def test_numpy_with_its_vjp():
 def test_assert_close():
     secant, torch = with_torch()
     for dtype, off in ((torch.float32, 1.0005), (torch.bfloat16, 1.2)):
-        a, b = torch.randn(17, 300).to(dtype), torch.randn(300, 9).to(dtype)
+        a = torch.randn(17, 300).to(dtype)
+        b = torch.randn(300, 9).to(dtype)
         assert secant.assert_close(a @ b, torch.matmul, (a, b))
-        assert (
-            raised(AssertionError, secant.assert_close, a @ b * off, torch.matmul, (a, b)).result.diagnosis == "scale"
-        )
+
+        error = raised(AssertionError, secant.assert_close, a @ b * off, torch.matmul, (a, b))
+        assert error.result.diagnosis == "scale"
+
     x = torch.randn(3, 200)
     raised(AssertionError, secant.assert_close, torch.zeros_like(x), lambda x: x.softmax(1), x)
     raised(AssertionError, secant.assert_close, x * torch.nan, lambda x: x, x)
@@ -263,26 +389,23 @@ def test_assert_close():
 def test_save():
     secant, torch = with_torch()
     x = torch.randn(9, 4).T.bfloat16().requires_grad_()
-    y, dy = x.softmax(1), torch.randn(4, 9).bfloat16()
+    y = x.softmax(1)
+    dy = torch.randn(4, 9).bfloat16()
     (dx,) = torch.autograd.grad(y, x, dy)
+
     secant.save("a.h5", x=x, y=y, grad={"x": dx, "y": dy}, path=3)
     report("check", "--op", "softmax", "a.h5")
+
     secant.save("b.h5", x=x, y=y, grad={"x": -dx, "y": dy}, path=3)
     assert results("check", "--op", "softmax", "b.h5", verdict="fail")["softmax"]["diagnosis"] == "sign"
     assert results("diff", "a.h5", "b.h5", verdict="fail")["grad/x"]["mismatches"]
 
 
 def test_pip_and_make_install():
-    need("numpy"), need("setuptools")
+    need("numpy")
+    need("setuptools")
     env = {name: value for name, value in os.environ.items() if not name.startswith(("SECANT", "MAKE"))}
     env["PATH"] = "/usr/bin:/bin"
-    use = "import numpy, secant; assert secant.gradcheck(numpy.exp, numpy.ones(3), vjp=lambda x, g: g * numpy.exp(x))"
-
-    def works(folder, **more):
-        words = [sys.executable, "-B", "-c", use]
-        return subprocess.run(
-            words, env={**env, "PYTHONPATH": str(folder), **more}, capture_output=True, text=True, check=False
-        )
 
     Path("tree/src").mkdir(parents=True)
     commands = [
@@ -294,14 +417,18 @@ def test_pip_and_make_install():
     ]
     for command in commands:
         subprocess.run(command, shell=True, env={**env, "PATH": os.environ["PATH"]}, check=True, capture_output=True)
-    assert works(next(Path("root").resolve().rglob("py.typed")).parents[1]).returncode == 0
-    assert works("site", SECANT_LIBRARY=os.environ["SECANT_LIBRARY"]).returncode == 0
-    assert "./bootstrap build" in works("site", SECANT_LIBRARY="/no/such/library").stderr
+
+    installed = next(Path("root").resolve().rglob("py.typed")).parents[1]
+    assert use_the_package(installed, env).returncode == 0
+    assert use_the_package("site", {**env, "SECANT_LIBRARY": os.environ["SECANT_LIBRARY"]}).returncode == 0
+    assert "./bootstrap build" in use_the_package("site", {**env, "SECANT_LIBRARY": "/no/such/library"}).stderr
 
 
 def test_the_manuals_example():
     with_torch()
-    exec((ROOT / "man" / "secant-python.3.md").read_text().split("```python")[1].split("```")[0], {})
+    page = (ROOT / "man" / "secant-python.3.md").read_text()
+    example = page.split("```python")[1].split("```")[0]
+    exec(example, {})
 
 
 def test_pytorchs_hardsigmoid_has_a_float32_constant_in_its_float64_gradient():
@@ -313,7 +440,8 @@ def test_pytorchs_hardsigmoid_has_a_float32_constant_in_its_float64_gradient():
 
 
 def test_a_sample_of_pytorchs_operators():
-    need("torch"), need("expecttest")
+    need("torch")
+    need("expecttest")
     words = [
         sys.executable,
         "-B",

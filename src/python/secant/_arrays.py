@@ -1,20 +1,24 @@
-"""Any framework's tensors as NumPy arrays, and nested arguments as lists of leaves."""
+"""Conversions between any framework's tensors and NumPy arrays.
+
+In this package a "tensor" belongs to PyTorch, JAX or NumPy, and an "array" holds a tensor's values as libsecant sees
+them. NumPy has no bfloat16, so an array holds that as its bits, in uint16. It holds a complex number as a last axis of
+two, since libsecant has only real numbers.
+
+PyTorch and JAX are looked up in sys.modules and never imported: a user who has such tensors has already imported them.
+"""
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 import sys
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# NumPy has no bf16, so that is held as its bits. A complex number is held as a last axis of two.
 Array = NDArray[Any]
-STORAGE = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "uint16"}
-FLOATS = {
+
+# From the frameworks' names of dtypes to Secant's.
+SECANT_DTYPES = {
     "float64": "f64",
     "float32": "f32",
     "float16": "f16",
@@ -23,126 +27,112 @@ FLOATS = {
     "complex64": "f32",
 }
 
+# From Secant's names of dtypes to the dtypes of the arrays that hold them.
+ARRAY_DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "uint16"}
+
 
 def is_torch(value: object) -> bool:
+    """Returns whether a value is a tensor of PyTorch."""
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def is_torch_module(value: object) -> bool:
+    """Returns whether a value is a torch.nn.Module."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
 def is_jax(value: object) -> bool:
+    """Returns whether a value is an array of JAX."""
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
 
 
 def is_tensor(value: object) -> bool:
+    """Returns whether a value is a tensor of any framework."""
     return isinstance(value, (np.ndarray, np.generic)) or is_torch(value) or is_jax(value)
 
 
-def type_name(tensor: Any) -> str:
-    return str(getattr(tensor.dtype, "name", tensor.dtype)).removeprefix("torch.")
+def dtype_name(tensor: Any) -> str:
+    """Returns the name of a tensor's dtype as NumPy spells it, such as "float32"."""
+    name = getattr(tensor.dtype, "name", tensor.dtype)
+    return str(name).removeprefix("torch.")
 
 
-def float_type(value: Any) -> str | None:
-    """Secant's name for the dtype of a tensor of floats."""
-    name = type_name(value) if is_tensor(value) else ""
-    if name not in FLOATS and name.startswith(("float", "complex")):
+def is_float_tensor(value: object) -> bool:
+    """Returns whether a value is a tensor of real or complex floats.
+
+    Floats that Secant cannot check raise TypeError, since passing over them would look like a successful check.
+    """
+    if not is_tensor(value):
+        return False
+
+    name = dtype_name(value)
+    if name not in SECANT_DTYPES and name.startswith(("float", "complex")):
         raise TypeError(f"Secant checks float64, float32, float16 and bfloat16, not {name}")
-    return FLOATS.get(name)
+    return name in SECANT_DTYPES
 
 
-def to_array(value: Any) -> Array:
-    """The values on the host, perhaps in the tensor's own memory."""
-    if is_torch(value):
-        torch = sys.modules["torch"]
-        value = value.detach().to_dense().resolve_neg()
-        is_bits = value.dtype == torch.bfloat16
-        array = (value.view(torch.int16) if is_bits else value).numpy(force=True)
-    else:
-        array = np.asarray(value)
-        is_bits = array.dtype.name == "bfloat16"
+def secant_dtype(value: object) -> str | None:
+    """Returns Secant's name for the dtype of a tensor of floats, and None for anything else."""
+    if not is_float_tensor(value):
+        return None
+    return SECANT_DTYPES[dtype_name(value)]
+
+
+def holds_bf16(array: Array) -> bool:
+    """Returns whether an array of floats holds the bits of bfloat16 values."""
+    return bool(array.dtype == np.uint16)
+
+
+def _torch_to_numpy(tensor: Any) -> Array:
+    """Returns a PyTorch tensor's values on the host, with bfloat16 as its bits."""
+    torch = sys.modules["torch"]
+    dense = tensor.detach().to_dense().resolve_neg()
+    if dense.dtype == torch.bfloat16:
+        bits: Array = dense.view(torch.int16).numpy(force=True)
+        return bits.view(np.uint16)
+
+    array: Array = dense.numpy(force=True)
+    return array
+
+
+def to_array(tensor: Any) -> Array:
+    """Returns a tensor's values as an array, which may share the tensor's memory."""
+    array = _torch_to_numpy(tensor) if is_torch(tensor) else np.asarray(tensor)
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1)
-    return array.view(np.uint16) if is_bits else array  # type: ignore[no-any-return]
+    if array.dtype.name == "bfloat16":
+        return array.view(np.uint16)
+    return array
 
 
-def widened(array: Array) -> Array:
-    floats = (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
-    return floats.astype(np.float64, copy=False)
+def to_float64(array: Array) -> Array:
+    """Returns the values of an array of floats in float64, which holds them all exactly."""
+    if holds_bf16(array):
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    return array.astype(np.float64, copy=False)
 
 
-def like(array: Array, model: Any) -> Any:
-    """A copy of the array as a tensor of the model's framework, shape and device. Its precision is the array's."""
-    array = np.array(array).reshape(-1)
-    if type_name(model).startswith("complex"):
-        array = array.view(np.result_type(array, np.complex64))
-    is_bits = array.dtype == np.uint16
-    if is_torch(model):
-        torch = sys.modules["torch"]
-        tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if is_bits else torch.from_numpy(array)
-        return tensor.reshape(model.shape).to(model.device)
-    array = (array.view(model.dtype) if is_bits else array).reshape(model.shape)
-    return sys.modules["jax"].numpy.asarray(array) if is_jax(model) else array
+def _numpy_to_torch(array: Array) -> Any:
+    """Returns a PyTorch tensor on an array's memory."""
+    torch = sys.modules["torch"]
+    if holds_bf16(array):
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
-def overlaps(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """Whether two elements may lie at one address."""
-    span = 0
-    for stride, size in sorted((abs(stride), size) for stride, size in zip(strides, shape) if size > 1):
-        if stride <= span:
-            return True
-        span += stride * (size - 1)
-    return False
+def to_tensor(array: Array, template: Any) -> Any:
+    """Returns a copy of an array as a contiguous tensor with the template's framework, shape and device.
 
+    The precision stays that of the array, so that a reference can be given float64.
+    """
+    elements = np.array(array).reshape(-1)
+    if dtype_name(template).startswith("complex"):
+        elements = elements.view(np.result_type(elements, np.complex64))
 
-def laid_out(tensor: Any, model: Any) -> Any:
-    """The tensor with the model's strides, which a kernel may get wrong."""
-    if is_torch(model) and model.layout == sys.modules["torch"].strided and not model.is_contiguous():
-        if not overlaps(model.shape, model.stride()):
-            return model.new_empty_strided(model.shape, model.stride()).copy_(tensor)
-        return model.detach() if model.equal(tensor) else tensor
-    if isinstance(model, np.ndarray) and not model.flags.c_contiguous and not overlaps(model.shape, model.strides):
-        reaches = [stride * (size - 1) for stride, size in zip(model.strides, model.shape)]
-        memory = np.zeros(sum(map(abs, reaches)) + model.itemsize, np.uint8)
-        array: Array = np.ndarray(model.shape, model.dtype, memory, -sum(r for r in reaches if r < 0), model.strides)
-        array[...] = tensor
-        return array
-    return tensor
+    if is_torch(template):
+        return _numpy_to_torch(elements).reshape(template.shape).to(template.device)
 
-
-def _branches(tree: Any) -> tuple[dict[Any, Any], Callable[[dict[Any, Any]], Any]] | None:
-    """What a container holds, and how to make another like it. The order of a dict's keys does not count."""
-    if isinstance(tree, dict):
-        return {key: tree[key] for key in sorted(tree, key=str)}, lambda new: {key: new[key] for key in tree}
-    if isinstance(tree, (tuple, list)):
-        make = getattr(tree, "_make", type(tree))
-        return dict(enumerate(tree)), lambda new: make(list(new.values()))
-    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
-        return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}, lambda new: _with(
-            tree, new
-        )
-    if "jax" in sys.modules and tree is not None:
-        parts, form = sys.modules["jax"].tree_util.tree_flatten(tree)
-        if any(map(is_jax, parts)) and parts[0] is not tree:
-            return dict(enumerate(parts)), lambda new: form.unflatten(new.values())
-    return None
-
-
-def _with(record: Any, fields: dict[str, Any]) -> Any:
-    changed = copy.copy(record)
-    for name, value in fields.items():
-        object.__setattr__(changed, name, value)
-    return changed
-
-
-def leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """What nested tuples, lists, dicts, dataclasses and JAX's trees hold, each named by its path."""
-    found = None if is_tensor(tree) else _branches(tree)
-    if found is None:
-        yield name, tree
-    else:
-        for key, branch in found[0].items():
-            yield from leaves(branch, f"{name}.{key}")
-
-
-def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
-    """The same nesting, with each leaf changed, in the order of `leaves`."""
-    found = None if is_tensor(tree) else _branches(tree)
-    return change(tree) if found is None else found[1]({key: mapped(part, change) for key, part in found[0].items()})
+    if holds_bf16(elements):
+        elements = elements.view(template.dtype)
+    shaped = elements.reshape(template.shape)
+    return sys.modules["jax"].numpy.asarray(shaped) if is_jax(template) else shaped

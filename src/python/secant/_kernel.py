@@ -1,214 +1,180 @@
-"""A subject as a kernel that libsecant can call. No exception may cross the library, so each is kept for later."""
+"""A subject as a kernel that libsecant can call and check."""
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
-import re
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _library as c
-from ._arrays import STORAGE, Array, float_type, like, to_array, widened
-from ._subjects import Slot, Subject
+from . import _library as libsecant
+from ._arrays import Array, holds_bf16, secant_dtype, to_array, to_float64, to_tensor
+from ._callbacks import CallbackGuard
+from ._signature import Signature, SignatureTensor
+from ._subject import Function, Subject, float_outputs
 
-# The checker looks for writes to the inputs in its first calls.
-WATCHED_CALLS = 2
+# Forward, backward or the reference: it takes the library's call, and an array of values for each of the subject's
+# inputs.
+Pass = Callable[[libsecant.Call, list[Array]], None]
 
 
-class Reshaped(Exception):
-    """The outputs no longer have the shapes that they had at the user's inputs."""
+def _store(value: Any, tensor: SignatureTensor, buffer: libsecant.Tensor, dtype: str | None = None) -> None:
+    """Writes an output or a gradient into the library's buffer, if it has one. None stands for zeros."""
+    if not buffer.data:
+        return
 
+    view = tensor.view(buffer, dtype)
+    if value is None:
+        view[...] = 0
+        return
 
-def _shape(array: Array) -> tuple[int, ...]:
-    return array.shape if array.ndim <= c.MAX_RANK else (array.size,)
+    array = to_array(value)
+    if array.shape != view.shape or holds_bf16(array) != holds_bf16(view):
+        raise ValueError(
+            f"{tensor.operand.name} has the shape {view.shape} in {tensor.dtype}, "
+            f"and its counterpart {array.shape} in {secant_dtype(value)}"
+        )
+    view[...] = array
 
 
 class Kernel:
-    """`inputs` and `outputs` are the places, among the subject's, of those that the checker is to see."""
+    """Serves the library's calls by running the subject, which must have made a forward pass on `original_values`.
+
+    Those are the user's values of all the subject's inputs. An input that is not in the signature keeps them.
+    """
 
     def __init__(
-        self,
-        subject: Subject,
-        start: list[Array],
-        inputs: Sequence[int],
-        outputs: dict[int, Slot],
-        reference: Callable[..., Any] | None,
+        self, subject: Subject, signature: Signature, original_values: list[Array], reference: Function | None
     ) -> None:
-        self.subject, self.inputs, self.outputs, self.reference = subject, inputs, outputs, reference
-        self.start = start
-        self.output_count = len(subject.results)
-        self.slots = [*(subject.inputs[k] for k in inputs), *outputs.values()]
-        self.names: dict[str, str] = {}
-        self.error: BaseException | None = None
-        self.is_inside = False
-        self.calls = 0
-        self.views: dict[tuple[int, int, str], Array] = {}
-        self.shapes = [to_array(slot.tensor).shape for slot in self.slots]
+        self.subject = subject
+        self.signature = signature
+        self.original_values = original_values
+        self.reference = reference
+        self.output_count = len(subject.latest_outputs)
 
-    def _spec(self, slot: Slot) -> str:
-        """A name that the signature's grammar does not allow is replaced, and `names` leads back from it."""
-        is_plain = re.fullmatch(r"[A-Za-z_][\w./]*", slot.name, re.ASCII) and len(slot.name) <= c.LONGEST_NAME
-        name = slot.name if is_plain and slot.name not in self.names else f"tensor_{len(self.names)}_"
-        self.names[name] = slot.name
-        shape = ",".join(map(str, _shape(to_array(slot.tensor))))
-        return f"{name}[{shape}]:{float_type(slot.tensor)}{'' if slot.has_gradient else ':const'}"
+    def check(self, seed: int, thorough: bool) -> libsecant.Result:
+        """Has the library check the kernel at the original values. An exception in the subject is raised from here."""
+        guard = CallbackGuard()
+        descriptor = self._descriptor(guard)
+        options = self._options(seed, thorough)
 
-    def _view(self, tensor: c.Tensor, k: int, dtype: str | None = None) -> Array:
-        key = (tensor.data, k, dtype or "")
-        if key not in self.views:
-            kind = np.dtype(STORAGE[dtype or float_type(self.slots[k].tensor) or ""])
-            memory = (ctypes.c_char * (kind.itemsize * int(np.prod(self.shapes[k])))).from_address(tensor.data)
-            self.views[key] = np.frombuffer(memory, kind).reshape(self.shapes[k])
-        return self.views[key]
+        # The checker moves inputs to where they may overflow or give NaN, and judges that for itself.
+        with guard.raising_afterwards(), np.errstate(all="ignore"):
+            return libsecant.check(descriptor, options)
 
-    def _values(self, call: c.Call, dtype: str | None = None) -> list[Array]:
-        values = list(self.start)
-        for place, k in enumerate(self.inputs):
-            values[k] = self._view(call.inputs[place], place, dtype)
-        return values
+    def _descriptor(self, guard: CallbackGuard) -> libsecant.Kernel:
+        """Returns the secant_kernel. No framework promises the order of its sums, so it is nondeterministic."""
+        descriptor = libsecant.Kernel(
+            signature=self.signature.text().encode(),
+            dtype=libsecant.DTYPES[self.signature.dtype],
+            flags=libsecant.NONDETERMINISTIC,
+            forward=guard.wrap(lambda call: self._serve(self._forward, call)),
+        )
 
-    def _store(self, tensors: Any, first: int, values: Sequence[Any], dtype: str | None = None) -> None:
-        for place, value in enumerate(values):
-            if not tensors[place].data:
-                continue
-            view = self._view(tensors[place], first + place, dtype)
-            array = None if value is None else to_array(value)
-            if array is not None and (
-                array.shape != view.shape or (array.dtype == np.uint16) != (view.dtype == np.uint16)
-            ):
-                slot = self.slots[first + place]
-                raise Reshaped(
-                    f"{slot.name} has the shape {view.shape} in {float_type(slot.tensor)}, "
-                    f"and its counterpart {array.shape} in {float_type(value)}"
-                )
-            view[...] = 0 if array is None else array
+        if any(tensor.operand.has_gradient for tensor in self.signature.inputs):
+            descriptor.backward = guard.wrap(lambda call: self._serve(self._backward, call))
+        if self.reference is not None:
+            descriptor.reference = guard.wrap(lambda call: self._serve(self._reference, call, "f64"))
+        if self.subject.may_use_tf32 and self.signature.dtype == "f32":
+            descriptor.flags |= libsecant.TF32
+        return descriptor
 
-    def _pick(self, results: list[tuple[str, Any]]) -> list[Any]:
-        if len(results) != self.output_count:
-            raise Reshaped(f"there are {len(results)} outputs of floats, and their counterpart has {self.output_count}")
-        return [results[k][1] for k in self.outputs]
+    def _options(self, seed: int, thorough: bool) -> libsecant.Options:
+        """Returns the secant_options, with the user's inputs and the names of all tensors."""
+        inputs = [tensor.describe(self.original_values[tensor.index]) for tensor in self.signature.inputs]
+        names = [name.encode(errors="backslashreplace") for name in self.signature.names()]
+        return libsecant.Options(
+            inputs=(libsecant.Tensor * len(inputs))(*inputs),
+            input_count=len(inputs),
+            thorough=thorough,
+            seed=seed,
+            names=(ctypes.c_char_p * len(names))(*names),
+        )
 
-    def _show_writes(self, call: c.Call) -> None:
-        self.calls += 1
-        if self.calls <= WATCHED_CALLS and self.subject.given:
-            given = [self.subject.given[k] if self.subject.inputs[k].has_gradient else None for k in self.inputs]
-            for place, tensor in enumerate(given):
-                if tensor is not None:
-                    self._view(call.inputs[place], place)[...] = to_array(tensor)
+    def _serve(self, run_pass: Pass, call: libsecant.Call, dtype: str | None = None) -> int:
+        """Runs a pass for a call whose inputs are in `dtype` or else their own, and returns the kernel's status."""
+        values = list(self.original_values)
+        for k, tensor in enumerate(self.signature.inputs):
+            values[tensor.index] = tensor.view(call.in_[k], dtype)
 
-    def _forward(self, call: c.Call, values: list[Array]) -> None:
-        self._store(call.out, len(self.inputs), self._pick(self.subject.forward(values)))
-        self._show_writes(call)
+        try:
+            run_pass(call, values)
+        except Exception:
+            if self._is_outside_domain(run_pass, call, values):
+                return libsecant.UNSUPPORTED
+            raise
+        return libsecant.SUCCESS
 
-    def _backward(self, call: c.Call, values: list[Array]) -> None:
-        upstream: list[Any] = [None] * len(self.subject.results)
-        for place, (k, slot) in enumerate(self.outputs.items()):
-            if slot.has_gradient:
-                upstream[k] = like(self._view(call.dout[place], len(self.inputs) + place), slot.tensor)
-        gradients = self.subject.backward(upstream)
-        self._store(call.din, 0, [gradients[k] for k in self.inputs])
-        self._show_writes(call)
+    def _is_outside_domain(self, run_pass: Pass, call: libsecant.Call, values: list[Array]) -> bool:
+        """Returns whether a pass raised only because the checker moved the inputs out of the function's domain.
 
-    def _reference(self, call: c.Call, values: list[Array]) -> None:
-        assert self.reference is not None
-        results = self._pick(self.subject.reference(self.reference, [widened(value) for value in values]))
-        if any(float_type(result) != "f64" for result in results):
-            raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
-        self._store(call.out, len(self.inputs), results, "f64")
-
-    def _is_refusal(self, step: Callable[[c.Call, list[Array]], None], call: c.Call, values: list[Array]) -> bool:
-        """Whether a step fails just because the inputs have moved out of the function's domain: it must fail again
-        there, and work where they started."""
-        if all(np.array_equal(widened(now), widened(then), equal_nan=True) for now, then in zip(values, self.start)):
+        It must raise again at those values, and work at the original ones.
+        """
+        is_unmoved = all(
+            np.array_equal(to_float64(moved), to_float64(original), equal_nan=True)
+            for moved, original in zip(values, self.original_values)
+        )
+        if is_unmoved:
             return False
+        return not self._works(run_pass, call, values) and self._works(run_pass, call, self.original_values)
 
-        def works(at: list[Array]) -> bool:
-            try:
-                if step == self._backward:
-                    self.subject.forward(at)
-                step(call, at)
-            except Exception:
-                return False
-            return True
+    def _works(self, run_pass: Pass, call: libsecant.Call, values: list[Array]) -> bool:
+        """Returns whether a pass runs without an exception."""
+        try:
+            if run_pass == self._backward:
+                self.subject.forward(values)
+            run_pass(call, values)
+        except Exception:
+            return False
+        return True
 
-        return not works(values) and works(self.start)
+    def _forward(self, call: libsecant.Call, values: list[Array]) -> None:
+        """Fills the call's outputs from the user's function."""
+        outputs = self._outputs_in_signature(self.subject.forward(values))
+        for k, tensor in enumerate(self.signature.outputs):
+            _store(outputs[k], tensor, call.out[k])
 
-    def _callback(self, step: Callable[[c.Call, list[Array]], None]) -> Any:
-        def serve(call: c.Call) -> int:
-            values = self._values(call, "f64" if step == self._reference else None)
-            try:
-                step(call, values)
-            except Exception:
-                if not self._is_refusal(step, call, values):
-                    raise
-                return c.UNSUPPORTED
-            return 0
+        self._copy_inputs_back(call)
 
-        def guarded(pointer: Any) -> int:
-            try:
-                self.is_inside = True
-                return c.STOP if self.error else serve(pointer.contents)
-            except BaseException as error:
-                self.is_inside = False
-                self.error = error
-                return c.STOP
-            finally:
-                self.is_inside = False
+    def _backward(self, call: libsecant.Call, values: list[Array]) -> None:
+        """Fills the call's gradients. The subject already has `values`, from the forward pass just before."""
+        upstream: list[Any] = [None] * len(self.subject.latest_outputs)
+        for k, tensor in enumerate(self.signature.outputs):
+            if tensor.operand.has_gradient:
+                upstream[tensor.index] = to_tensor(tensor.view(call.dout[k]), tensor.operand.tensor)
 
-        return c.Function(guarded)
+        gradients = self.subject.backward(upstream)
+        for k, tensor in enumerate(self.signature.inputs):
+            _store(gradients[tensor.index], tensor, call.din[k])
 
-    @contextlib.contextmanager
-    def _interrupts(self) -> Iterator[None]:
-        """Ctrl-C between two calls would be raised as the next one starts, where nothing could catch it."""
-        usual = signal.getsignal(signal.SIGINT)
-        if not callable(usual) or threading.current_thread() is not threading.main_thread():
-            yield
+        self._copy_inputs_back(call)
+
+    def _reference(self, call: libsecant.Call, values: list[Array]) -> None:
+        """Fills the call's float64 outputs from the user's reference."""
+        assert self.reference is not None
+        returned = self.subject.call_reference(self.reference, [to_float64(array) for array in values])
+        outputs = self._outputs_in_signature(float_outputs(returned))
+        if any(secant_dtype(output) != "f64" for output in outputs):
+            raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
+
+        for k, tensor in enumerate(self.signature.outputs):
+            _store(outputs[k], tensor, call.out[k], "f64")
+
+    def _outputs_in_signature(self, named_outputs: Sequence[tuple[str, Any]]) -> list[Any]:
+        """Returns those of a function's outputs that the library is to see."""
+        outputs = [output for _, output in named_outputs]
+        if len(outputs) != self.output_count:
+            raise ValueError(
+                f"there are {len(outputs)} outputs of floats, and their counterpart has {self.output_count}"
+            )
+        return [outputs[tensor.index] for tensor in self.signature.outputs]
+
+    def _copy_inputs_back(self, call: libsecant.Call) -> None:
+        """Lets the checker see whether the function wrote to an input with a gradient, which it had only a copy of."""
+        if not call.checks_writes:
             return
 
-        def handle(number: int, frame: FrameType | None) -> None:
-            try:
-                usual(number, frame)
-            except BaseException as error:
-                if self.is_inside:
-                    raise
-                self.error = self.error or error
-
-        signal.signal(signal.SIGINT, handle)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
-
-    def check(self, seed: int, thorough: bool) -> c.Outcome:
-        specs = [self._spec(slot) for slot in self.slots]
-        count = len(self.inputs)
-        signature = f"{', '.join(specs[:count])} -> {', '.join(specs[count:])}"
-        self.dtype = max((float_type(slot.tensor) or "" for slot in self.slots), key=c.DTYPES.__getitem__)
-        kernel = c.Kernel(
-            signature=signature.encode(), dtype=c.DTYPES[self.dtype], forward=self._callback(self._forward)
-        )
-        kernel.flags = c.NONDETERMINISTIC | (self.subject.flags if self.dtype == "f32" else 0)
-        if any(slot.has_gradient for slot in self.slots[:count]):
-            kernel.backward = self._callback(self._backward)
-        if self.reference:
-            kernel.reference = self._callback(self._reference)
-        tensors = (c.Tensor * count)()
-        for tensor, k in zip(tensors, self.inputs):
-            shape = _shape(self.start[k])
-            tensor.data, tensor.rank = self.start[k].ctypes.data, len(shape)
-            tensor.dtype = c.DTYPES[float_type(self.subject.inputs[k].tensor) or ""]
-            tensor.shape[: len(shape)] = shape
-        options, outcome = c.Options(inputs=tensors, input_count=count, thorough=thorough, seed=seed), c.Outcome()
-        with self._interrupts(), np.errstate(all="ignore"):
-            c.load().secant_check_sized(*(part for s in (kernel, options, outcome) for part in (s, ctypes.sizeof(s))))
-        if isinstance(self.error, Reshaped):
-            raise ValueError(str(self.error))
-        if self.error:
-            raise self.error
-        return outcome
+        for k, tensor in enumerate(self.signature.inputs):
+            if tensor.operand.has_gradient:
+                tensor.view(call.in_[k])[...] = to_array(self.subject.latest_inputs[tensor.index])

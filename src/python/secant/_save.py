@@ -1,4 +1,8 @@
-"""Writing tensors for the command to read."""
+"""secant.save, which writes tensors for the command to read.
+
+A safetensors file holds the length of its header, the header in JSON, and then the values of each tensor. All numbers
+are little-endian.
+"""
 
 from __future__ import annotations
 
@@ -9,44 +13,85 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import is_tensor, to_array, type_name
+from ._arrays import Array, dtype_name, is_tensor, to_array
 
-TYPES = {"bfloat16": "BF16", "bool": "BOOL", "complex64": "C64"}
-TYPES |= {f"float{bits}": f"F{bits}" for bits in (16, 32, 64)}
-TYPES |= {f"{sign}int{bits}": f"{sign.upper() or 'I'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+SAFETENSORS_DTYPES = {
+    "bool": "BOOL",
+    "int8": "I8",
+    "int16": "I16",
+    "int32": "I32",
+    "int64": "I64",
+    "uint8": "U8",
+    "uint16": "U16",
+    "uint32": "U32",
+    "uint64": "U64",
+    "bfloat16": "BF16",
+    "float16": "F16",
+    "float32": "F32",
+    "float64": "F64",
+    "complex64": "C64",
+}
+
+HEADER_LENGTH_BYTES = 8
+DATA_ALIGNMENT = 8  # bytes; the header is padded with spaces to a multiple of this
 
 
-def _flatten(tensors: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flatten(group: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Returns the values in nested dicts by their paths, such as "grad/x"."""
     flat = {}
-    for name, value in tensors.items():
-        flat.update(_flatten(value, f"{prefix}{name}/") if isinstance(value, dict) else {f"{prefix}{name}": value})
+    for name, value in group.items():
+        if isinstance(value, dict):
+            flat.update(_flatten(value, f"{prefix}{name}/"))
+        else:
+            flat[f"{prefix}{name}"] = value
     return flat
 
 
-def save(path: str | os.PathLike[str], /, **tensors: Any) -> None:
-    """Replaces `path` with a safetensors file. A dict is a group, so `grad={"x": dx}` gives grad/x."""
-    header, blocks, size = {}, [], 0
-    for name, given in _flatten(tensors).items():
-        value = given if is_tensor(given) else np.asarray(given)
-        if type_name(value) not in TYPES:
-            raise TypeError(f"{name} is {'None' if given is None else type_name(value)}, which cannot be saved")
-        array = to_array(value)
-        blocks.append(array.astype(array.dtype.newbyteorder("<"), order="C", copy=False))
-        header[name] = {
-            "dtype": TYPES[type_name(value)],
-            "shape": list(value.shape),
-            "data_offsets": [size, size + array.nbytes],
+def _as_tensor(name: str, value: Any) -> Any:
+    """Returns a tensor, a number or a list as a tensor, or raises TypeError if the format cannot hold it."""
+    if value is None:
+        raise TypeError(f"{name} is None, which cannot be saved")
+
+    tensor = value if is_tensor(value) else np.asarray(value)
+    if dtype_name(tensor) not in SAFETENSORS_DTYPES:
+        raise TypeError(f"{name} is {dtype_name(tensor)}, which cannot be saved")
+    return tensor
+
+
+def _encode(values: dict[str, Any]) -> tuple[bytes, list[Array]]:
+    """Returns a file's header, and the arrays that follow it."""
+    entries = {}
+    arrays = []
+    offset = 0
+    for name, value in values.items():
+        tensor = _as_tensor(name, value)
+        array = to_array(tensor)
+        arrays.append(array.astype(array.dtype.newbyteorder("<"), order="C", copy=False))
+        entries[name] = {
+            "dtype": SAFETENSORS_DTYPES[dtype_name(tensor)],
+            "shape": list(tensor.shape),
+            "data_offsets": [offset, offset + array.nbytes],
         }
-        size += array.nbytes
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
+        offset += array.nbytes
+
+    header = json.dumps(entries).encode()
+    padding = b" " * (-len(header) % DATA_ALIGNMENT)
+    return header + padding, arrays
+
+
+def save(path: str | os.PathLike[str], /, **tensors: Any) -> None:
+    """Replaces `path` with a safetensors file. A dict is a group, so `grad={"x": dx}` writes grad/x."""
+    header, arrays = _encode(_flatten(tensors))
+
+    # The file gets its name only when it is complete, so that nothing ever reads half of it.
     target = Path(path).resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
+    temporary = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        with partial.open("wb") as file:
-            file.write(len(text).to_bytes(8, "little") + text)
-            for block in blocks:
-                block.tofile(file)
-        partial.replace(target)
+        with temporary.open("wb") as file:
+            file.write(len(header).to_bytes(HEADER_LENGTH_BYTES, "little"))
+            file.write(header)
+            for array in arrays:
+                array.tofile(file)
+        temporary.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

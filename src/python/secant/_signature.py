@@ -1,0 +1,81 @@
+"""The tensors of a subject that libsecant sees in one check, and their description in its terms."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+
+import numpy as np
+
+from . import _library as libsecant
+from ._arrays import ARRAY_DTYPES, SECANT_DTYPES, Array, dtype_name, to_array
+from ._subject import Operand
+
+
+class SignatureTensor:
+    """An input or an output of the signature. `index` is its place among the subject's inputs, or among its outputs."""
+
+    def __init__(self, operand: Operand, index: int) -> None:
+        self.operand = operand
+        self.index = index
+        self.dtype = SECANT_DTYPES[dtype_name(operand.tensor)]
+        self.shape: tuple[int, ...] = to_array(operand.tensor).shape
+
+        # A check makes hundreds of calls on the same few buffers, so each view of one is made only once.
+        self._views: dict[tuple[int, str], Array] = {}
+
+    def declared_shape(self) -> tuple[int, ...]:
+        """Returns the shape that the library is told, which is a vector's if there are too many axes."""
+        if len(self.shape) > libsecant.MAX_RANK:
+            return (math.prod(self.shape),)
+        return self.shape
+
+    def declaration(self, position: int) -> str:
+        """Returns this tensor's part of the signature, such as "t0[8,16]:f32".
+
+        A signature cannot hold every name that Python can, so the real names go in secant_options.names.
+        """
+        sizes = ",".join(str(size) for size in self.declared_shape())
+        suffix = "" if self.operand.has_gradient else ":const"
+        return f"t{position}[{sizes}]:{self.dtype}{suffix}"
+
+    def describe(self, values: Array) -> libsecant.Tensor:
+        """Returns a secant_tensor on a contiguous array of this tensor's values."""
+        shape = self.declared_shape()
+        tensor = libsecant.Tensor(data=values.ctypes.data, dtype=libsecant.DTYPES[self.dtype], rank=len(shape))
+        tensor.shape[: len(shape)] = shape
+        return tensor
+
+    def view(self, buffer: libsecant.Tensor, dtype: str | None = None) -> Array:
+        """Returns an array on the library's buffer for this tensor or its gradient, in `dtype` or else its own."""
+        dtype = dtype or self.dtype
+        key = (buffer.data, dtype)
+        if key not in self._views:
+            array_dtype = np.dtype(ARRAY_DTYPES[dtype])
+            size = array_dtype.itemsize * math.prod(self.shape)
+            memory = (ctypes.c_char * size).from_address(buffer.data)
+            self._views[key] = np.frombuffer(memory, array_dtype).reshape(self.shape)
+        return self._views[key]
+
+
+class Signature:
+    """The tensors of one check. A "position" counts the inputs and then the outputs, as in libsecant."""
+
+    def __init__(self, inputs: list[SignatureTensor], outputs: list[SignatureTensor]) -> None:
+        self.inputs = inputs
+        self.outputs = outputs
+        self.tensors = inputs + outputs
+
+        # The kernel's dtype is the least precise among its tensors.
+        self.dtype = max((tensor.dtype for tensor in self.tensors), key=lambda dtype: libsecant.DTYPES[dtype])
+
+    def text(self) -> str:
+        """Returns the signature in the grammar of secant-kernel(3)."""
+        declarations = [tensor.declaration(position) for position, tensor in enumerate(self.tensors)]
+        inputs = ", ".join(declarations[: len(self.inputs)])
+        outputs = ", ".join(declarations[len(self.inputs) :])
+        return f"{inputs} -> {outputs}"
+
+    def names(self) -> list[str]:
+        """Returns the name that the user knows each tensor by, in order of position."""
+        return [tensor.operand.name for tensor in self.tensors]
