@@ -1,5 +1,5 @@
-program_tests = tests/api tests/core tests/device tests/oracle tests/planted tests/properties \
-	tests/thresholds/main
+program_tests = tests/api tests/core tests/device tests/noise_model tests/oracle tests/pattern tests/planted \
+	tests/properties tests/stencil tests/thorough tests/thresholds/main
 check_PROGRAMS = $(program_tests) tests/fuzz/replay
 LDADD = $(app_libraries)
 
@@ -37,6 +37,7 @@ tests_thresholds_main_SOURCES = \
 	tests/thresholds/witnesses.h
 
 tests_api_LDADD = libsecant.la
+tests_thorough_LDADD = libsecant.la
 tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
 EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c tests/fuzz/targets.c
