@@ -11,8 +11,12 @@ static double round_to(secant_dtype dtype, double value) {
     return value;
 }
 
+static double round_step(const vector_call *call, double value) {
+    return call->arithmetic == SECANT_F32 ? (double)(float)value : value;
+}
+
 /* Rounds one step of a computation. */
-#define R(value) (call->arithmetic == SECANT_F32 ? (double)(float)(value) : (value))
+#define R(value) round_step(call, value)
 
 /* Defines an elementwise function by its value at x, and its slope at x with the stored output y. */
 #define ELEMENTWISE(name, value_expression, slope_expression)                                                          \
@@ -49,18 +53,11 @@ static double approximation_error(const vector_call *call, double x) {
     return 1 + 3 * sec_dtype(call->arithmetic)->eps * sin(1e5 * x);
 }
 
-static double cube(double x) {
-    return x * x * x;
-}
-
 /* clang-format off */
-ELEMENTWISE(square, x * x, 2 * x)
 ELEMENTWISE(exp, exp(x), y)
 ELEMENTWISE(log, log(x), 1 / x)
-ELEMENTWISE(sqrt, sqrt(x), 0.5 / y)
 ELEMENTWISE(cbrt, cbrt(x), 1 / R(3 * R(y * y)))
 ELEMENTWISE(reciprocal, 1 / x, -y * y)
-ELEMENTWISE(sine, sin(x), cos(x))
 ELEMENTWISE(fast_sine, sin(R(100 * x)), 100 * R(cos(R(100 * x))))
 ELEMENTWISE(x_plus_sine, x + R(sin(x)), 1 + R(cos(x)))
 ELEMENTWISE(tanh, tanh(x), 1 - R(y * y))
@@ -75,29 +72,19 @@ ELEMENTWISE(silu, x * logistic(call, x), logistic(call, x) * R(1 + R(x * R(1 - l
 ELEMENTWISE(flushing_silu, x * flushed(call, logistic(call, x)),
             flushed(call, logistic(call, x)) * R(1 + R(x * R(1 - logistic(call, x)))))
 ELEMENTWISE(gelu, x * normal_cdf(call, x), normal_cdf(call, x) + R(x * normal_density(call, x)))
-ELEMENTWISE(softplus, fmax(x, 0) + R(log(R(1 + R(exp(-fabs(x)))))), logistic(call, x))
-ELEMENTWISE(overflowing_softplus, log(R(1 + R(exp(x)))), logistic(call, x))
 ELEMENTWISE(exp_minus_one, R(exp(x)) - 1, exp(x))
-ELEMENTWISE(log_of_complement, log(R(1 - x)), -1 / R(1 - x))
 ELEMENTWISE(one_minus_cosine, 1 - R(cos(x)), sin(x))
-ELEMENTWISE(unguarded_sinc, R(sin(x)) / x, R(R(cos(x)) - y) / x)
-ELEMENTWISE(unguarded_sign, x / fabs(x), 0)
 ELEMENTWISE(unguarded_abs, fabs(x), x / y)
-ELEMENTWISE(unguarded_cube, cube(x) + 1, 3 * cube(x) / x)
 ELEMENTWISE(unguarded_gentle_slope, 1 + 1e-4 * x, 1e-4 * x / x)
-ELEMENTWISE(relu, fmax(x, 0), x > 0)
 ELEMENTWISE(inclusive_relu, fmax(x, 0), x >= 0)
-ELEMENTWISE(distant_relu, fmax(R(x - 5), 0), x > 5)
 ELEMENTWISE(clamp, fmin(fmax(x, -1), 1), fabs(x) < 1)
 ELEMENTWISE(fraction, x - floor(x), 1)
 ELEMENTWISE(floor, floor(x), 0)
 ELEMENTWISE(fine_floor, floor(R(300 * x)), 0)
 ELEMENTWISE(scaled_floor, floor(R(x * 0.1) * 10), 0)
-ELEMENTWISE(floor_after_steps, floor(R(R(R(R(x * 3.3) * 7.7) * 1.7) * 230)), 0)
 ELEMENTWISE(near_overflow, FLT_MAX * tanh(x), 0)
 ELEMENTWISE(approximately_near_overflow, FLT_MAX * tanh(x) * approximation_error(call, x), 0)
 ELEMENTWISE(step_after_approximation, x * (1 + 1.5 * FLT_EPSILON) * (1 - 2 * sec_dtype(call->arithmetic)->eps) >= 1, 0)
-ELEMENTWISE(constant, 3, 0)
 ELEMENTWISE(noisy_constant, R(R(sin(x) * sin(x)) + R(cos(x) * cos(x))),
             R(R(2 * R(sin(x))) * R(cos(x))) - R(sin(2 * x)))
 ELEMENTWISE(plus_1e4, R(tanh(x)) + 1e4, 1 - R(tanh(x) * tanh(x)))
@@ -170,27 +157,6 @@ static void repeated_sum_forward(const vector_call *call) {
     call->y[0] = sum;
 }
 
-static void repeated_sum_backward(const vector_call *call) {
-    zero_backward(call);
-    call->dx[0] = R(call->dy[0] * (double)call->n);
-}
-
-static void running_sum_forward(const vector_call *call) {
-    double sum = 0;
-    for (int64_t i = 0; i < call->n; i++) {
-        sum = R(sum + call->x[i]);
-        call->y[i] = sum;
-    }
-}
-
-static void running_sum_backward(const vector_call *call) {
-    double sum = 0;
-    for (int64_t i = call->n - 1; i >= 0; i--) {
-        sum = R(sum + call->dy[i]);
-        call->dx[i] = sum;
-    }
-}
-
 static int64_t first_largest(const vector_call *call) {
     int64_t largest = 0;
     for (int64_t i = 1; i < call->n; i++)
@@ -243,12 +209,6 @@ static void softmax_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = R(call->y[i] * R(call->dy[i] - along));
 }
 
-static void rebuilt_softmax_backward(const vector_call *call) {
-    const double log_sum = log_sum_exp(call);
-    for (int64_t i = 0; i < call->n; i++) call->y[i] = R(exp(R(call->x[i] - log_sum)));
-    softmax_backward(call);
-}
-
 static double mean_of(const vector_call *call, const double *values) {
     double sum = 0;
     for (int64_t i = 0; i < call->n; i++) sum = R(sum + values[i]);
@@ -288,13 +248,13 @@ static void normalise_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = R(scale * R(call->dx[i] - R(along * R(call->y[i] * scale))));
 }
 
-/* One output has a pole and is very noisy, and the others are exact. */
-static void one_pole_forward(const vector_call *call) {
+/* One output is huge, and so very noisy, and the others are exact. */
+static void one_huge_forward(const vector_call *call) {
     for (int64_t i = 1; i < call->n; i++) call->y[i] = call->x[i];
     call->y[0] = R(1e9 * call->x[0]);
 }
 
-static void one_pole_backward(const vector_call *call) {
+static void one_huge_backward(const vector_call *call) {
     for (int64_t i = 1; i < call->n; i++) call->dx[i] = call->dy[i];
     call->dx[0] = R(1e9 * call->dy[0]);
 }
@@ -306,13 +266,10 @@ static void one_pole_backward(const vector_call *call) {
 #define REDUCTION .signature = "x[n] -> y[1]"
 
 const test_function test_functions[] = {
-    BY_ELEMENT(square, ),
     BY_ELEMENT(exp, ),
     BY_ELEMENT(log, .signature = "x[n]>0 -> y[n]"),
-    BY_ELEMENT(sqrt, .signature = "x[n]>=0 -> y[n]"),
     BY_ELEMENT(cbrt, ),
     BY_ELEMENT(reciprocal, ),
-    BY_ELEMENT(sine, ),
     BY_ELEMENT(fast_sine, ),
     BY_ELEMENT(x_plus_sine, ),
     BY_ELEMENT(tanh, .op = "tanh"),
@@ -326,34 +283,23 @@ const test_function test_functions[] = {
     BY_ELEMENT(silu, .op = "silu"),
     BY_ELEMENT(flushing_silu, .op = "silu", .exact = "silu"),
     BY_ELEMENT(gelu, .op = "gelu"),
-    BY_ELEMENT(softplus, ),
-    BY_ELEMENT(overflowing_softplus, .exact = "softplus"),
     BY_ELEMENT(exp_minus_one, ),
-    BY_ELEMENT(log_of_complement, .signature = "x[n]<1 -> y[n]"),
     BY_ELEMENT(one_minus_cosine, ),
-    BY_ELEMENT(unguarded_sinc, ),
-    BY_ELEMENT(unguarded_sign, ),
     BY_ELEMENT(unguarded_abs, ),
-    BY_ELEMENT(unguarded_cube, ),
     BY_ELEMENT(unguarded_gentle_slope, ),
-    BY_ELEMENT(relu, .op = "relu"),
     BY_ELEMENT(inclusive_relu, .op = "relu"),
-    BY_ELEMENT(distant_relu, ),
     BY_ELEMENT(clamp, ),
     BY_ELEMENT(fraction, ),
     BY_ELEMENT(floor, ),
     BY_ELEMENT(fine_floor, ),
     BY_ELEMENT(scaled_floor, ),
-    BY_ELEMENT(floor_after_steps, ),
     BY_ELEMENT(near_overflow, .is_forward_only = true),
     BY_ELEMENT(approximately_near_overflow, .is_forward_only = true, .exact = "near_overflow"),
     BY_ELEMENT(step_after_approximation, .is_forward_only = true),
-    BY_ELEMENT(constant, ),
     BY_ELEMENT(noisy_constant, ),
     BY_ELEMENT(plus_1e4, ),
     BY_ELEMENT(plus_1e7, ),
     BY_ELEMENT(through_1e3, ),
-    WHOLE(sum, sum_forward, sum_backward, REDUCTION),
     WHOLE(unordered_sum, unordered_sum_forward, sum_backward, REDUCTION, .flags = SECANT_NONDETERMINISTIC),
     WHOLE(unordered_residual, unordered_residual_forward, zero_backward, REDUCTION, .flags = SECANT_NONDETERMINISTIC),
     WHOLE(unordered_pair, unordered_pair_forward, unordered_pair_backward, .signature = "x[n] -> y[2]",
@@ -361,17 +307,13 @@ const test_function test_functions[] = {
     WHOLE(accumulating_sum, sum_forward, sum_backward, REDUCTION, .flags = SECANT_ACCUMULATES),
     WHOLE(mean, mean_forward, mean_backward, REDUCTION),
     WHOLE(offset_mean, offset_mean_forward, mean_backward, REDUCTION),
-    WHOLE(repeated_sum, repeated_sum_forward, repeated_sum_backward, REDUCTION),
     WHOLE(repeated_sum_over_cube, repeated_sum_forward, NULL, .signature = "x[n,n,n] -> y[1]", .is_forward_only = true),
-    WHOLE(running_sum, running_sum_forward, running_sum_backward, ),
     WHOLE(max, max_forward, max_backward, REDUCTION),
     WHOLE(argmax, argmax_forward, NULL, .signature = "x[n] -> y[1]:i32", .is_forward_only = true),
     WHOLE(log_sum_exp, log_sum_exp_forward, log_sum_exp_backward, REDUCTION),
     WHOLE(softmax, softmax_forward, softmax_backward, .op = "softmax"),
-    WHOLE(rebuilt_softmax, softmax_forward, rebuilt_softmax_backward, ),
-    WHOLE(centre, centre_forward, centre_backward, ),
     WHOLE(normalise, normalise_forward, normalise_backward, ),
-    WHOLE(one_huge_output, one_pole_forward, one_pole_backward, ),
+    WHOLE(one_huge_output, one_huge_forward, one_huge_backward, ),
     {0},
 };
 

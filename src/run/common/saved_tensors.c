@@ -21,13 +21,16 @@ static void write_operand(sec_writer *writer, const sec_signature *signature, co
     sec_writer_doubles(writer, name, tensor, values);
 }
 
-static void write_operands(sec_writer *writer, const sec_case_run *run) {
+/* Writes all that there is of one tensor of the signature. */
+static void write_tensor(sec_writer *writer, const sec_case_run *run, int tensor) {
     const sec_signature *signature = &run->subject->signature;
     SEC_EACH (argument, run->arguments)
-        write_operand(writer, signature, argument, "", argument->shape.dtype, sec_array(&run->values, argument));
+        if (argument->tensor == tensor)
+            write_operand(writer, signature, argument, "", argument->shape.dtype, sec_array(&run->values, argument));
     if (!run->has_results) return;
 
     SEC_EACH (result, run->results) {
+        if (result->tensor != tensor) continue;
         write_operand(writer, signature, result, "", result->shape.dtype, sec_array(&run->values, result));
         const double *expected = sec_array(&run->expected, result);
         if (expected) write_operand(writer, signature, result, "expected/", SECANT_F64, expected);
@@ -45,7 +48,7 @@ int sec_saved_write(void *saving, const sec_case_run *run) {
     sec_writer writer;
     sec_writer_open(&writer);
 
-    write_operands(&writer, run);
+    for (int tensor = 0; tensor < signature->inputs + signature->outputs; tensor++) write_tensor(&writer, run, tensor);
     for (int a = 0; a < signature->attributes; a++)
         sec_writer_real(&writer, signature->attribute[a].name, run->test_case->attribute[a]);
     sec_writer_text(&writer, "secant_kernel", destination->kernel);
