@@ -14,7 +14,6 @@ tests_thresholds_main_SOURCES = \
 	src/verify/checks/perturbed_run.c \
 	src/verify/checks/promises.c \
 	src/verify/checks/reference.c \
-	src/verify/checks/rounding_scale.c \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/confirm.c \
 	src/verify/gradient/direction_set.c \

@@ -19,8 +19,8 @@ static inline sec_case sec_case_with_dim(sec_case test_case, int dim, int64_t si
     return test_case;
 }
 
-/* Returns whether a case passes. One that the signature or the kernel's limits do not allow neither passes nor fails.
- */
+/* Returns whether a case passes. One that the signature or the kernel's limits do not allow neither passes nor
+ * fails. */
 bool sec_rerun_passes(sec_rerunner *rerunner, const sec_case *test_case);
 
 /* Returns whether a case fails in the way that the original did, so that a search does not wander to another fault. */

@@ -101,8 +101,8 @@ static int is_removable(suspect_element *suspect, bool *is_spurious) {
 /* The one-sided differences that tell whether forward is smooth along one input element. */
 enum { RIGHT, LEFT, NEAR_RIGHT, NEAR_LEFT, SIDES };
 
-/* From a step to a shorter one, the gap between the slopes on the two sides must close, and their mean must not grow.
- */
+/* From a step to a shorter one, the gap between the slopes on the two sides must close, and their mean must not
+ * grow. */
 static bool has_one_slope(const double *slope, double rounding) {
     const double allowed = SEC_SMOOTH_GAP_SHRINKS_TO * fabs(slope[RIGHT] - slope[LEFT]);
     const double largest_sum = SEC_SMOOTH_SLOPE_GROWS_TO * fabs(slope[RIGHT] + slope[LEFT]);

@@ -16,8 +16,8 @@ int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool) {
 /* Moves each value at random by up to so many roundings. `to` may be `from`. */
 static void perturb(const sec_perturber *perturber, const sec_operand *operand, uint64_t key, double roundings,
                     const double *from, double *to) {
-    /* Where the kernel stands in for a reference, it rounds its arguments, and would undo less than a whole rounding.
-     */
+    /* Where the kernel stands in for a reference, it rounds its arguments, and would undo less than a whole
+     * rounding. */
     const sec_precision precision = operand->precision;
     const double size = perturber->harness->is_reference ? SEC_PERTURBATION_ROUNDINGS[precision.kind] : 1;
     const double relative_move = roundings * (size * precision.eps);

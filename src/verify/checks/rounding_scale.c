@@ -1,13 +1,12 @@
 #include "verify/checks/rounding_scale.h"
 
-#include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
 #include "verify/exec/generate.h"
 
 #include <math.h>
 
 /* Terms that cancel at x mostly stop cancelling at one of these. */
-typedef enum { NEGATED, SHRUNK, RANDOMLY_SHRUNK, INPUT_MOVES } input_move;
+typedef enum { NEGATED, RANDOMLY_SHRUNK, INPUT_MOVES } input_move;
 
 double sec_largest_rounding_scale(const sec_case_run *run) {
     double largest = 1;
@@ -18,11 +17,8 @@ double sec_largest_rounding_scale(const sec_case_run *run) {
 }
 
 static double factor_of(input_move move, const sec_operand *input, int64_t i) {
-    switch (move) {
-    case NEGATED: return -1;
-    case SHRUNK: return SEC_ROUNDING_SCALE_SHRINK;
-    default: return 2 * fabs(sec_jitter((uint64_t)input->tensor, (uint64_t)i)) - 1; /* from 0 to 1 */
-    }
+    if (move == NEGATED) return -1;
+    return 2 * fabs(sec_jitter((uint64_t)input->tensor, (uint64_t)i)) - 1; /* from 0 to 1 */
 }
 
 static void move_inputs(const sec_case_run *run, input_move move, const sec_arrays *probe) {

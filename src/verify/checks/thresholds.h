@@ -48,8 +48,8 @@ SEC_THRESHOLD double SEC_SCATTER_ROUNDINGS = 64; /* unordered_residual in f32 fa
 /* Power of eps, times a result's largest element: how far a nondeterministic result must move to count as changed. */
 SEC_THRESHOLD double SEC_VARIATION_EXPONENT = 0.5; /* unordered_pair in f64 fails */
 
-/* Roundings of an accumulator, times the square root of the case's elements, since each term that is added rounds it.
- */
+/* Roundings of an accumulator, times the square root of the case's elements, since each term that is added rounds
+ * it. */
 SEC_THRESHOLD double SEC_ACCUMULATION_ROUNDINGS = 8; /* accumulating_sum in f32 fails */
 
 /* Fraction of an accumulator's old value. If less remains, it was overwritten, however wide the bound is in 16 bits. */
@@ -63,8 +63,8 @@ SEC_THRESHOLD double SEC_HUGE_EXPONENT = 0.5; /* exp in f32 fails */
 /* Fraction of a function's size by which its limits from two sides may differ, for it to be continuous. */
 SEC_THRESHOLD double SEC_CONTINUOUS_GAP = 0.1; /* reciprocal in f32 fails */
 
-/* Fraction of the gap between the left and right slopes that may remain at an eighth of the step. At a kink all does.
- */
+/* Fraction of the gap between the left and right slopes that may remain at an eighth of the step. At a kink all
+ * does. */
 SEC_THRESHOLD double SEC_SMOOTH_GAP_SHRINKS_TO = 0.25; /* unguarded_abs in f16 fails */
 
 /* Factor by which the mean slope may grow at an eighth of the step. It grows without limit at a vertical tangent. */
@@ -75,8 +75,8 @@ SEC_THRESHOLD double SEC_SMOOTH_ROUNDINGS = 64; /* unguarded_gentle_slope in f32
 
 /* ---- Perturbed runs of a reference: checks/perturbed_run.c */
 
-/* Roundings by which each argument is moved. A 16-bit kernel computes in f32, so only storage counts, at half of one.
- */
+/* Roundings by which each argument is moved. A 16-bit kernel computes in f32, so only storage counts, at half of
+ * one. */
 SEC_THRESHOLD double SEC_PERTURBATION_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* fast_sine in f32 fails */
 
 /* Multiples of the underflow threshold by which an exact zero is moved, so that either side of a kink is correct. */
@@ -126,9 +126,6 @@ SEC_THRESHOLD double SEC_TYPICAL_TERM_WEIGHT = 1; /* through_1e3 in f32 fails */
  * reference. */
 SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* through_1e3 in f16 fails */
 
-/* Factor on the inputs at one of the points where rounding scales are measured, which undoes a saturation. */
-SEC_THRESHOLD double SEC_ROUNDING_SCALE_SHRINK = 0.125;
-
 /* Perturbed runs: for the first measurement, then more for the confirming one, then wider ones to look for kinks. */
 SEC_THRESHOLD int SEC_FIRST_RUNS = 4;       /* tanh in f16 takes more calls */
 SEC_THRESHOLD int SEC_CONFIRMING_RUNS = 12; /* one_minus_cosine in f32 fails */
@@ -137,8 +134,8 @@ SEC_THRESHOLD int SEC_KINK_RUNS = 12;       /* step_after_approximation in f32 f
 /* Roundings by which those wider runs move the arguments, to cross a kink that a kernel's own rounding could cross. */
 SEC_THRESHOLD double SEC_KINK_SEARCH_ROUNDINGS = 4; /* step_after_approximation in f32 fails */
 
-/* Fraction of a wider run's error that an element's noise is at least. A smooth element stays below its measured noise.
- */
+/* Fraction of a wider run's error that an element's noise is at least. A smooth element stays below its measured
+ * noise. */
 SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* step_after_approximation in f32 fails */
 
 /* ---- The stencil: gradient/stencil.c */
@@ -160,8 +157,8 @@ SEC_THRESHOLD double SEC_SMOOTH_ROUGHNESS = 1. / 16; /* floor in f16 fails */
 /* Roundings above which a strict stencil takes roughness as detail that the step jumps over, and not as noise. */
 SEC_THRESHOLD double SEC_STRICT_NOISE_ROUNDINGS = 1024; /* fine_floor in f32 fails */
 
-/* Magnitude of inputs above which a confirming test is strict, since a relative step then spans the period of a sine.
- */
+/* Magnitude of inputs above which a confirming test is strict, since a relative step then spans the period of a
+ * sine. */
 SEC_THRESHOLD double SEC_LARGE_INPUT = 16; /* x_plus_sine in f64 fails */
 
 /* ---- Steps: gradient/step.c and step_search.c. A step's size is relative to the element that it moves. */
@@ -176,9 +173,11 @@ SEC_THRESHOLD double SEC_STEP_NEAR_EDGE = 4; /* log in f64 is resolved more coar
 /* Factor between one step that is tried and the next. */
 SEC_THRESHOLD double SEC_STEP_RATIO = 8; /* x_plus_sine in f32 is inconclusive */
 
-/* Roundings of the input: the shortest step that the search tries, and the shortest that a further test takes. */
+/* Roundings of the input: the shortest step that the search tries, since a shorter one is lost in storing x. */
 SEC_THRESHOLD double SEC_SHORTEST_SEARCHED_STEP = 4; /* clamp in f64 takes more calls */
-SEC_THRESHOLD double SEC_SHORTEST_TESTED_STEP = 16;  /* exp_minus_one in f16 takes more calls */
+
+/* Roundings of the input: the shortest step that a further test takes, for the same reason. */
+SEC_THRESHOLD double SEC_SHORTEST_TESTED_STEP = 16; /* exp_minus_one in f16 takes more calls */
 
 /* A step of this size reaches zero at the stencil's ends. Longer ones are tried only while hardly any slope shows. */
 SEC_THRESHOLD double SEC_LONG_STEP = 0.3; /* plus_1e4 in f32 is inconclusive */
@@ -207,9 +206,10 @@ SEC_THRESHOLD double SEC_ENOUGH_BITS = 24; /* normalise in f64 is resolved more 
 /* Quality that a longer step must gain, so that the step does not grow by chance. */
 SEC_THRESHOLD double SEC_LEAST_QUALITY_GAIN = 0.01; /* softmax in f32 is resolved more coarsely */
 
-/* Typical magnitude of an input up to which steps of an absolute size are tried too, unless relative ones already show
- * this fraction of the bits that they could. */
-SEC_THRESHOLD double SEC_SMALL_INPUT = 1. / 16;           /* offset_mean in f32 is inconclusive */
+/* Typical magnitude of an input up to which steps of an absolute size are tried too, as exp(x) needs for a tiny x. */
+SEC_THRESHOLD double SEC_SMALL_INPUT = 1. / 16; /* offset_mean in f32 is inconclusive */
+
+/* Fraction of the bits that a step could show. If relative steps show more, absolute ones are not needed. */
 SEC_THRESHOLD double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7; /* silu in f32 takes more calls */
 
 /* ---- Error bars of a direction set: gradient/direction_set.c and function.c */
@@ -250,13 +250,11 @@ SEC_THRESHOLD double SEC_GRADIENT_ROUNDINGS[] = BY_PRECISION(4, 1); /* mean in f
 /* Roundings of an element of x, since the moved input is rounded to its dtype. */
 SEC_THRESHOLD double SEC_INPUT_ROUNDINGS = 0.5; /* fast_sine in f16 fails */
 
-/* Roundings that all elements of a gradient may have in common, which add up in a step along the gradient. */
-SEC_THRESHOLD double SEC_COMMON_ROUNDINGS = 0.25;
-
 /* Roundings of the square of the largest input, as a relative error of the gradient, for a backward pass that rebuilds
- * probabilities from a saved log-sum. The second number caps that error, so that large inputs do not excuse anything.
- */
-SEC_THRESHOLD double SEC_LOG_SUM_ROUNDINGS = 0.25;     /* tests/zoo.t: attention_flash fails */
+ * probabilities from a saved log-sum. */
+SEC_THRESHOLD double SEC_LOG_SUM_ROUNDINGS = 0.25; /* tests/zoo.t: attention_flash fails */
+
+/* Relative error at which that allowance is capped, so that large inputs do not excuse any error. */
 SEC_THRESHOLD double SEC_LARGEST_LOG_SUM_ERROR = 2e-3; /* a faulty plus_1e7 in f32 passes */
 
 /* Further measurements of backward's noise that the first direction gets, since one may be small by luck. */
@@ -264,21 +262,30 @@ SEC_THRESHOLD int SEC_EXTRA_NOISE_MEASUREMENTS = 2; /* x_plus_sine in f32 fails 
 
 /* ---- The passes of the gradient check: gradient/gradcheck.c */
 
+/* Directions of the main pass. Along only one, a wrong gradient may come out right by chance. */
+SEC_THRESHOLD int SEC_DIRECTIONS = 4; /* a faulty offset_mean in f32 passes */
+
+/* Directions of the passes that run many tests: for each output, and for each entry of the Jacobian. */
+SEC_THRESHOLD int SEC_FEWER_DIRECTIONS = 2; /* a faulty normalise in f32 passes */
+
 /* Fraction of the outputs. If fewer had weight, the passes for kinks and ties get a turn. */
 SEC_THRESHOLD double SEC_FULL_COVERAGE = 0.99; /* fast_sine in bf16 is inconclusive */
 
-/* Elements: an input with more and outputs with no more make a reduction, which gets a pass along the gradient, unless
- * its resolution is already the second number. */
-SEC_THRESHOLD int SEC_FEW_OUTPUTS = 16;          /* a faulty mean in f32 passes */
+/* Elements. A function with no more outputs than this, and more inputs, is a reduction, and gets a pass along the
+ * gradient. */
+SEC_THRESHOLD int SEC_FEW_OUTPUTS = 16; /* a faulty mean in f32 passes */
+
+/* Resolution. A reduction that the main pass has resolved this well does not need that pass. */
 SEC_THRESHOLD double SEC_SHARP_REDUCTION = 1e-3; /* max in f32 takes more calls */
 
 /* The resolution that is sought on the user's own inputs, at which a gradient that is 1% off is sure to fail. */
 SEC_THRESHOLD double SEC_SHARP_RESOLUTION = 3e-3; /* a faulty normalise in f32 passes */
 
-/* Relative error of a single element. If the main pass could miss that, so many last elements get a pass of their own.
- */
+/* Relative error of a single element. If the main pass could miss that, the last elements get a pass of their own. */
 SEC_THRESHOLD double SEC_ONE_ELEMENT_RESOLUTION = 0.1; /* a faulty flushing_silu in bf16 passes */
-SEC_THRESHOLD int SEC_LAST_ELEMENTS = 4;               /* a faulty flushing_silu in bf16 passes */
+
+/* Elements in that pass: few enough that one of them stands out. */
+SEC_THRESHOLD int SEC_LAST_ELEMENTS = 4; /* a faulty flushing_silu in bf16 passes */
 
 /* Entries of the largest Jacobian that --thorough checks one by one. Each takes two backward passes. */
 SEC_THRESHOLD int SEC_MOST_JACOBIAN_ENTRIES = 2500; /* a faulty normalise in f32 passes */
@@ -288,8 +295,10 @@ SEC_THRESHOLD int SEC_MOST_JACOBIAN_ENTRIES = 2500; /* a faulty normalise in f32
 /* Standard deviations. A signal and a gap that are both smaller are noise, which suggests that there is no slope. */
 SEC_THRESHOLD double SEC_NOISE_GAP = 1.5; /* noisy_constant in f32 is inconclusive */
 
-/* Nearby points at which a gradient must change by less than this fraction, to be a slope and not noise. */
-SEC_THRESHOLD int SEC_STEADY_PROBES = 4;       /* noisy_constant in f32 is inconclusive */
+/* Nearby points at which a gradient must be steady to count as a slope, since noise may look steady once. */
+SEC_THRESHOLD int SEC_STEADY_PROBES = 4; /* noisy_constant in f32 is inconclusive */
+
+/* Fraction of its size by which a steady gradient may change at each of them. */
 SEC_THRESHOLD double SEC_STEADY_CHANGE = 0.25; /* a faulty plus_1e4 in bf16 passes */
 
 /* The longest step at which an output is watched for a drift. */
@@ -304,7 +313,8 @@ SEC_THRESHOLD double SEC_SUDDEN_ROUNDINGS = 256; /* floor in f32 is inconclusive
 /* Fraction of a move by which it may change with a slightly different step, to be a drift and not noise. */
 SEC_THRESHOLD double SEC_DRIFT_CHANGE = 1. / 3; /* clamp in f16 is inconclusive */
 
-/* ---- Budgets. These trade time against sharpness, and are in elements of all a case's inputs and outputs together. */
+/* ---- Budgets, in elements of all a case's inputs and outputs together. Above each, a check does less to save time.
+ * Without one the check is only slower, so most have no test. */
 
 /* Larger cases get no repeated calls, and no test of padding or of NaN propagation. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_TO_REPEAT = 1 << 18; /* a faulty fraction in f32 passes */
@@ -325,11 +335,8 @@ SEC_THRESHOLD int SEC_MOST_FUSED_ELEMENTS_FOR_BOTH_CHECKS = 300;
 /* Larger cases get finite differences on ordinary values only. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_STRESSED_GRADCHECK = 1 << 17;
 
-/* The main pass has the first number of directions. Larger cases, and the passes for single outputs, have the second.
- */
+/* Larger cases get SEC_FEWER_DIRECTIONS in the main pass of the gradient check. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS = 1 << 21;
-SEC_THRESHOLD int SEC_DIRECTIONS = 4;       /* a faulty offset_mean in f32 passes */
-SEC_THRESHOLD int SEC_FEWER_DIRECTIONS = 2; /* a faulty normalise in f32 passes */
 
 #undef BY_PRECISION
 

@@ -105,8 +105,8 @@ static bool any_gradient_is_nonzero(const experiment *probe) {
     return false;
 }
 
-/* An output may truly have no part in one input's gradient, so it counts as ignored only if no gradient depends on it.
- */
+/* An output may truly have no part in one input's gradient, so it counts as ignored only if no gradient depends on
+ * it. */
 static void find_ignored_output(experiment *probe, sec_finding *finding) {
     const sec_case_run *run = probe->run;
     SEC_EACH (dout, run->dout) {

@@ -40,8 +40,8 @@ static bool is_weight(const sec_signature *signature, const sec_operand *operand
     return true;
 }
 
-/* Weights are scaled as in a network, so that long sums neither saturate nor turn chaotic. An axis of 4*h counts as h.
- */
+/* Weights are scaled as in a network, so that long sums neither saturate nor turn chaotic. An axis of 4*h counts as
+ * h. */
 static double weight_scale(const sec_operand *weight) {
     int64_t longest = 1;
     for (int axis = 0; axis < weight->shape.rank; axis++) {

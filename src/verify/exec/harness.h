@@ -42,8 +42,8 @@ int sec_harness_open(sec_harness *harness, const sec_subject *subject, const sec
 /* Does nothing to a harness that is all zero. */
 void sec_harness_close(sec_harness *harness);
 
-/* Sets an input; NULL stands for zeros. If the kernel updates it in place, the values must last until it is set again.
- */
+/* Sets an input; NULL stands for zeros. If the kernel updates it in place, the values must last until it is set
+ * again. */
 void sec_harness_set_in(sec_harness *harness, int input, const double *values);
 
 /* Sets the upstream gradient of an output; NULL stands for zeros. */

@@ -105,8 +105,8 @@ static double bar_of_constant_output(const sec_function *function, const widenin
     return fmax(bar, (SEC_CONSTANT_OUTPUT_ROUNDINGS * widen->eps + kernel_rounding) * widen->largest_scale);
 }
 
-/* Slopes from the reference are far sharper than the kernel's backward pass can be, so they get the kernel's rounding.
- */
+/* Slopes from the reference are far sharper than the kernel's backward pass can be, so they get the kernel's
+ * rounding. */
 static double bar_of_moving_output(const sec_direction_set *set, const widening *widen, int64_t j) {
     double bar = set->pooled_bar[j];
     if (widen->kernel_eps > 0) {

@@ -102,7 +102,6 @@ static void add_backward_side(const sec_directional_test *test, const sec_test_p
     const double relative_error = relative_gradient_error(function, plan);
     const double x_underflow = function->uses_reference ? 0 : precision.underflow;
 
-    double common_error = 0;
     for (int64_t i = 0; i < function->count; i++) {
         if (test->set.direction[i] == 0) continue;
         const double move = test->set.direction[i] / test->unit;
@@ -115,12 +114,7 @@ static void add_backward_side(const sec_directional_test *test, const sec_test_p
         const double from_x = gradient * (x_error / test->unit);
         const double from_gradient = gradient_error * move;
         sides->variance += from_x * from_x + from_gradient * from_gradient;
-
-        common_error += (precision.eps * fabs(gradient) + precision.underflow) * fabs(move) * SEC_COMMON_ROUNDINGS;
     }
-
-    /* Equal elements of the gradient round alike, and a step along the gradient adds those errors up. */
-    if (plan->step.signs) sides->variance += common_error * common_error;
 }
 
 /* Measures backward's noise along a direction, and leaves that direction drawn. The first direction of a set has no

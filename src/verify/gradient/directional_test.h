@@ -38,8 +38,8 @@ int sec_directional_test_open(sec_directional_test *test, sec_function *function
 /* Measures slopes along fresh directions, and scores the backward pass against them. */
 int sec_directional_test_run(sec_directional_test *test, const sec_test_plan *plan, sec_score *score);
 
-/* Scores the backward pass against the slopes of the latest run. The plan may name other outputs or fewer directions.
- */
+/* Scores the backward pass against the slopes of the latest run. The plan may name other outputs or fewer
+ * directions. */
 int sec_directional_test_rescore(sec_directional_test *test, const sec_test_plan *plan, sec_score *score);
 
 #endif

@@ -299,8 +299,8 @@ static int check_input(sec_directional_test *test, const sec_operand *din) {
     return 0;
 }
 
-/* When a fault is to be explained, this goes on past the first wrong gradient, since another may show it more clearly.
- */
+/* When a fault is to be explained, this goes on past the first wrong gradient, since another may show it more
+ * clearly. */
 static int check_each_input(sec_function *function) {
     const sec_case_run *run = function->run;
     sec_directional_test test;

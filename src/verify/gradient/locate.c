@@ -18,8 +18,8 @@ static const double DEVIATIONS = 4;
 static const double INPUT_ROUNDINGS = 2;
 static const double GRADIENT_ROUNDINGS[] = {[SEC_FULL_PRECISION] = 16, [SEC_LOW_PRECISION] = 4};
 
-/* A factor explains a failure if it leaves a gap of under one standard deviation, and under this fraction of the gap.
- */
+/* A factor explains a failure if it leaves a gap of under one standard deviation, and under this fraction of the
+ * gap. */
 static const double UNEXPLAINED_FRACTION = 0.125;
 
 typedef struct {

@@ -9,8 +9,8 @@ sec_step sec_step_of_all(const sec_function *function, double size, double least
     return (sec_step){.size = size, .least_magnitude = least_magnitude, .first = 0, .end = function->count};
 }
 
-/* The roughness that truncation causes grows with the fifth power of the step, and meets eps at about its fifth root.
- */
+/* The roughness that truncation causes grows with the fifth power of the step, and meets eps at about its fifth
+ * root. */
 double sec_standard_step_size(const sec_function *function) {
     return pow(sec_function_eps(function), 0.2) * SEC_STANDARD_STEP;
 }
