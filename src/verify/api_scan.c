@@ -27,12 +27,11 @@ static const void *packed_block(const secant_tensor *tensor, int64_t start, int6
     return room;
 }
 
-static scan_totals scan_tensor(const secant_tensor *tensor, uint32_t allowed) {
+static scan_totals scan_tensor(const secant_tensor *tensor, int64_t count, uint32_t allowed) {
     const bool is_allowed[SEC_NONFINITE_KINDS] = {
         [SEC_POSINF] = allowed & SECANT_ALLOW_POSINF,
         [SEC_NEGINF] = allowed & SECANT_ALLOW_NEGINF,
     };
-    const int64_t count = secant_count(tensor);
     scan_totals totals = {.first_forbidden = count};
 
     for (int64_t start = 0; start < count; start += BLOCK_ELEMENTS) {
@@ -53,10 +52,11 @@ static scan_totals scan_tensor(const secant_tensor *tensor, uint32_t allowed) {
 int secant_scan_sized(const secant_tensor *tensor, uint32_t allowed, secant_scan_result *result, size_t result_size) {
     secant_tensor accepted;
     if (!tensor || !sec_accept_user_tensor(tensor, &accepted)) return SECANT_ERROR;
-    if (!accepted.data && secant_count(&accepted) > 0) return SECANT_ERROR;
+    const int64_t count = secant_count(&accepted);
+    if (!accepted.data && count > 0) return SECANT_ERROR;
     if (allowed > (SECANT_ALLOW_NEGINF | SECANT_ALLOW_POSINF)) return SECANT_ERROR;
 
-    const scan_totals totals = scan_tensor(&accepted, allowed);
+    const scan_totals totals = scan_tensor(&accepted, count, allowed);
     const sec_stats *stats = &totals.stats;
     secant_scan_result whole = {
         .nan = stats->nonfinite[SEC_NAN],

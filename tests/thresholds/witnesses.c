@@ -1,6 +1,10 @@
 /* The scenarios were found by a random search over the test functions. A change to the method may call for others. */
 #include "tests/thresholds/witnesses.h"
 
+/* The build defines this for all of the program's files. Weak definitions of one name become one variable. */
+#ifndef SEC_THRESHOLD
+#define SEC_THRESHOLD __attribute__((weak))
+#endif
 #include "verify/checks/thresholds.h"
 
 #define REAL(threshold) #threshold, &(threshold), NULL
