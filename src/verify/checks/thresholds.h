@@ -83,8 +83,7 @@ SEC_THRESHOLD double SEC_PERTURBATION_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* wit
 SEC_THRESHOLD double SEC_ZERO_PERTURBATION = 4; /* without it, `inclusive_relu` in f16 fails */
 
 /* Roundings by which a value such as a sigmoid is moved, since fast approximations err by about two. */
-SEC_THRESHOLD double SEC_INTERMEDIATE_ROUNDINGS[] = BY_PRECISION(2, 0.5);
-/* without it, `approximate_tanh` in f32 fails */
+SEC_THRESHOLD double SEC_INTERMEDIATE_ROUNDINGS[] = BY_PRECISION(2, 0.5); /* without it, `approximate_tanh` fails */
 
 /* Roundings of 1 that are added to a value which may be computed as a difference of numbers near 1, as tanh may. */
 SEC_THRESHOLD double SEC_NEAR_ONE_ROUNDINGS = 0.5; /* without it, `gelu` in f64 fails */
@@ -141,8 +140,8 @@ SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* without it, `step_after
 
 /* ---- The stencil: gradient/stencil.c */
 
-/* The error bar of a slope is the fifth and sixth differences over these. They make it cover a kink anywhere among the
- * seven points, and about the standard deviation that noise gives the slope. */
+/* The error bar of a slope is the fifth and sixth differences over these. Noise then gives a bar of about 2.4 standard
+ * deviations of the slope, and a kink among the seven points puts the slope at most 1.5 bars off. */
 SEC_THRESHOLD double SEC_FIFTH_DIFFERENCE_PER_BAR = 3;  /* without it, `through_1e3` in f32 fails */
 SEC_THRESHOLD double SEC_SIXTH_DIFFERENCE_PER_BAR = 18; /* without it, `tanh_in_f16` in f32 fails */
 
