@@ -4,10 +4,11 @@
 
 #include "device/backend.h"
 
-/* Ends with NULL. */
+/* Every kind of device that a user can name, then NULL. */
 extern const sec_backend *const sec_backends[];
 
-/* Appends "env NAME=VALUE ..." for the variables that are set and change what back ends compute, for a replay. */
+/* Appends "env NAME=VALUE ..." to a replay command, for the environment variables that are set and that change what
+ * the back ends compute. */
 void sec_append_environment(char *command, size_t size);
 
 #endif

@@ -1,3 +1,5 @@
+/* Runs the user's compiler on a plug-in. The public headers are written beside the library from the copies that the
+ * command carries, so they need not be installed. */
 #include "run/common/compile.h"
 
 #include "core/text.h"
@@ -13,93 +15,145 @@
 #include <unistd.h>
 
 typedef struct {
-    const char *suffix, *variable, *compiler, *flags;
-} language;
+    const char *suffix;
+    const char *variable; /* of the environment, which may name another compiler, with flags */
+    const char *compiler;
+    const char *flags;
+} source_language;
 
-static const language languages[] = {
-    {".c", "CC", "cc", "-fPIC -Werror=implicit-function-declaration"},
-    {".cc", "CXX", "c++", "-fPIC"},
-    {".cpp", "CXX", "c++", "-fPIC"},
-    {".cxx", "CXX", "c++", "-fPIC"},
-    {".cu", "NVCC", "nvcc", "-Xcompiler -fPIC"},
+static const source_language languages[] = {
+    {.suffix = ".c", .variable = "CC", .compiler = "cc", .flags = "-fPIC -Werror=implicit-function-declaration"},
+    {.suffix = ".cc", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
+    {.suffix = ".cpp", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
+    {.suffix = ".cxx", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
+    {.suffix = ".cu", .variable = "NVCC", .compiler = "nvcc", .flags = "-Xcompiler -fPIC"},
 };
 
-static const language *language_of(const char *path) {
+/* Returns the language that a path's suffix stands for, or NULL. */
+static const source_language *language_of(const char *path) {
     const char *suffix = strrchr(path, '.');
-    for (int k = 0; suffix && k < SEC_COUNT(languages); k++)
+    if (!suffix) return NULL;
+
+    for (int k = 0; k < SEC_COUNT(languages); k++)
         if (strcmp(suffix, languages[k].suffix) == 0) return &languages[k];
     return NULL;
 }
 
-bool sec_is_source(const char *path) { return language_of(path); }
+bool sec_is_source(const char *path) {
+    return language_of(path) != NULL;
+}
 
-static int write_headers(sec_build *build) {
-    static const char prefix[] = "include/";
+static int make_build_folder(sec_build *build) {
     const char *temporary = sec_temporary_folder();
-    char path[PATH_MAX];
     SEC_PRINT(build->folder, "%s/secant-XXXXXX", temporary);
-    if (!mkdtemp(build->folder))
-        return *build->folder = 0, SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));
-    SEC_PRINT(path, "%s/secant", build->folder);
+    if (!mkdtemp(build->folder)) {
+        build->folder[0] = 0;
+        return SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));
+    }
+
+    SEC_PRINT(build->library, "%s/plugin.so", build->folder);
+    return 0;
+}
+
+static int write_text_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "we");
+    if (file) fputs(text, file);
+    if (!file || fclose(file) != 0) return SEC_FAIL("cannot write %s: %s", path, strerror(errno));
+    return 0;
+}
+
+/* Writes the public headers into FOLDER/secant. */
+static int write_headers(const char *folder) {
+    static const char prefix[] = "include/";
+
+    char path[PATH_MAX];
+    SEC_PRINT(path, "%s/secant", folder);
     mkdir(path, 0700);
-    for (const sec_embedded_file *header = sec_embedded; header->path; header++) {
-        if (strncmp(header->path, prefix, strlen(prefix)) != 0) continue;
-        SEC_PRINT(path, "%s/%s", build->folder, header->path + strlen(prefix));
-        FILE *file = fopen(path, "we");
-        if (file) fputs((const char *)header->text, file);
-        if (!file || fclose(file)) return SEC_FAIL("cannot write %s: %s", path, strerror(errno));
+
+    for (const sec_embedded_file *file = sec_embedded; file->path; file++) {
+        if (strncmp(file->path, prefix, strlen(prefix)) != 0) continue;
+
+        SEC_PRINT(path, "%s/%s", folder, file->path + strlen(prefix));
+        SEC_TRY(write_text_file(path, (const char *)file->text));
     }
     return 0;
 }
 
-static int run(const char *source, char **words) {
-    posix_spawn_file_actions_t actions;
-    pid_t pid;
-    int status = 0;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    const int error = posix_spawnp(&pid, words[0], &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error)
-        return SEC_FAIL("cannot compile %s: %s: %s", source, words[0],
-                        error == ENOENT ? "no such compiler" : strerror(error));
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
-    return status ? SEC_FAIL("%s did not compile; the messages of %s went to standard error", source, words[0]) : 0;
-}
+/* Returns the compiler's command as a list that ends with NULL, or NULL if memory has run out. */
+static char **compiler_command(const sec_build *build, const char *source, const sec_words *flags, sec_pool *pool) {
+    enum { MAX_OTHER_WORDS = 8 };
 
-static int compile(sec_build *build, const char *source, const sec_words *flags, sec_pool *pool) {
-    const language *l = language_of(source);
-    const char *chosen = getenv(l->variable);
-    char *command = sec_pool_print(pool, "%s -shared -g -O2 %s",
-                                   chosen && chosen[strspn(chosen, " ")] ? chosen : l->compiler, l->flags);
-    char **words = command ? SEC_NEW(pool, char *, (int64_t)strlen(command) + flags->count + 8) : NULL, *rest = NULL;
-    if (!words) return SEC_FAILED;
+    const source_language *language = language_of(source);
+    const char *chosen = getenv(language->variable);
+    const bool is_chosen = chosen && chosen[strspn(chosen, " ")] != 0;
+    char *start =
+        sec_pool_print(pool, "%s -shared -g -O2 %s", is_chosen ? chosen : language->compiler, language->flags);
+    if (!start) return NULL;
+
+    char **words = SEC_NEW(pool, char *, (int64_t)strlen(start) + flags->count + MAX_OTHER_WORDS);
+    if (!words) return NULL;
+
     int count = 0;
-    while ((words[count] = strtok_r(count ? NULL : command, " ", &rest))) count++;
-    SEC_TRY(write_headers(build));
-    SEC_PRINT(build->library, "%s/plugin.so", build->folder);
+    char *rest = NULL;
+    for (char *word = strtok_r(start, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) words[count++] = word;
+
+    /* A compiler would take a path that starts with '-' for a flag, and one with '@' for a file of flags. */
+    const char *source_prefix = strchr("-@", source[0]) ? "./" : "";
     words[count++] = sec_pool_print(pool, "-I%s", build->folder);
-    words[count++] = sec_pool_print(pool, "%s%s", strchr("-@", *source) ? "./" : "", source);
+    words[count++] = sec_pool_print(pool, "%s%s", source_prefix, source);
     for (int k = 0; k < flags->count; k++) words[count++] = (char *)flags->item[k];
     words[count++] = "-lm";
     words[count++] = "-o";
-    words[count] = build->library;
-    return pool->failed ? SEC_FAILED : run(source, words);
+    words[count] = (char *)build->library;
+    return pool->failed ? NULL : words;
+}
+
+static int run_compiler(char **command, const char *source) {
+    const char *compiler = command[0];
+
+    /* Standard output is for the report. */
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+
+    pid_t pid;
+    const int error = posix_spawnp(&pid, compiler, &actions, NULL, command, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error) {
+        const char *reason = error == ENOENT ? "no such compiler" : strerror(error);
+        return SEC_FAIL("cannot compile %s: %s: %s", source, compiler, reason);
+    }
+
+    int wait_status = 0;
+    while (waitpid(pid, &wait_status, 0) < 0 && errno == EINTR) continue;
+    if (wait_status != 0)
+        return SEC_FAIL("%s did not compile; the messages of %s went to standard error", source, compiler);
+    return 0;
 }
 
 int sec_compile(sec_build *build, const char *source, const sec_words *flags) {
+    SEC_TRY(make_build_folder(build));
+    SEC_TRY(write_headers(build->folder));
+
     sec_pool pool = {0};
-    *build->folder = 0;
-    int status = compile(build, source, flags, &pool);
+    char **command = compiler_command(build, source, flags, &pool);
+    const int status = command ? run_compiler(command, source) : SEC_FAILED;
     sec_pool_free(&pool);
     return status;
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    return (void)about, (void)kind, (void)place, remove(path), 0;
+/* For nftw: removes a file or an empty folder, and goes on even if that fails. */
+static int remove_path(const char *path, const struct stat *info, int kind, struct FTW *position) {
+    (void)info;
+    (void)kind;
+    (void)position;
+    remove(path);
+    return 0;
 }
 
 void sec_build_remove(sec_build *build) {
-    if (*build->folder) nftw(build->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    *build->folder = 0;
+    enum { MAX_OPEN_FOLDERS = 4 };
+
+    if (build->folder[0]) nftw(build->folder, remove_path, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    build->folder[0] = 0;
 }

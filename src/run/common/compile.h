@@ -1,4 +1,4 @@
-/* Compiling a plug-in's source for the user. */
+/* Compiles the source of a user's plug-in into a shared library, in a temporary folder. */
 #ifndef SEC_RUN_COMMON_COMPILE_H
 #define SEC_RUN_COMMON_COMPILE_H
 
@@ -7,14 +7,18 @@
 #include <limits.h>
 
 typedef struct {
-    char folder[PATH_MAX - 64], library[PATH_MAX];
+    char folder[PATH_MAX - 64]; /* empty if there is none; the size leaves room for the names of the files in it */
+    char library[PATH_MAX];
 } sec_build;
 
-/* Whether a path ends like a C, C++ or CUDA source. */
+/* Whether a path ends like that of a C, C++ or CUDA source. */
 bool sec_is_source(const char *path);
 
-/* The compiler's messages go to standard error. A build is removed even if compiling failed. */
+/* Compiles a source, for which sec_is_source holds, with the user's `flags`. The compiler's messages go to standard
+ * error. The build must be removed even if compiling failed. */
 int sec_compile(sec_build *build, const char *source, const sec_words *flags);
+
+/* Deletes a build's folder with all that is in it. Does nothing to a build that is zeroed. */
 void sec_build_remove(sec_build *build);
 
 #endif

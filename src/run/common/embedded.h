@@ -7,7 +7,7 @@ typedef struct {
     const unsigned char *text;
 } sec_embedded_file;
 
-/* Made by the build. It ends with a row that has no path. */
+/* The files, and then a row that has no path. The build generates this table with embed.sh. */
 extern const sec_embedded_file sec_embedded[];
 
 #endif
