@@ -1,69 +1,198 @@
+/* secant check: checks kernels, or lists the built-in ops. */
 #include "run/check/check.h"
 
 #include "cli/command.h"
 #include "ops/op.h"
+#include "verify/case/test_case.h"
 
 #include <limits.h>
 
 typedef struct {
-    sec_check_settings job;
+    sec_check_settings check;
     bool list;
-} settings;
-
-#define AT(field) .offset = offsetof(settings, field)
+} check_flags;
 
 static const sec_option flags[] = {
-    {"device", "D", "check only on this device", SEC_WORD, AT(job.device)},
-    {"dtype", "T", "check only this dtype: f64, f32, f16 or bf16", SEC_DTYPE, AT(job.dtype)},
-    {"kernel", "NAME", "check only the kernels of this name", SEC_WORD, AT(job.kernel)},
-    {"shape", "n=3,d=513", "fix these dimensions, and sweep the rest", SEC_REPEATS, AT(job.shape)},
-    {"attr", "eps=1e-6", "fix these attributes", SEC_REPEATS, AT(job.attributes)},
-    {"values", "KIND", "use only these values", SEC_CHOICE, AT(job.values), .choices = sec_value_names},
-    {"layout", "KIND", "use only this layout", SEC_CHOICE, AT(job.layout), .choices = sec_layout_names},
-    {"seed", "N", "the seed of the values", SEC_WHOLE, AT(job.seed), 0, 0x1p62},
-    {"thorough", NULL, "more shapes and seeds, and small Jacobians element by element", SEC_SWITCH, AT(job.thorough)},
-    {"timeout", "SECONDS", "the longest that one call may take (10, and more for a large shape)", SEC_NUMBER,
-     AT(job.timeout), 0.01, 1e6},
-    {"threads", "N", "threads of a CPU device (all cores)", SEC_WHOLE, AT(job.threads), 1, 256},
-    {"op", "OP", "judge the tensors in TARGET, which another program saved", SEC_WORD, AT(job.op)},
-    {"inputs", "FILE", "use the values in this file", SEC_WORD, AT(job.inputs)},
-    {"group", "PATH", "the group in that file that holds them", SEC_WORD, AT(job.group)},
-    {"write-inputs", "FILE", "write test inputs to this file, and check nothing", SEC_WORD, AT(job.write_inputs)},
-    {"save", "FILE", "keep the tensors of a failure in this file", SEC_WORD, AT(job.save)},
-    {"bench", NULL, "time a kernel that has passed, beside the built-in one", SEC_SWITCH, AT(job.bench)},
-    {"no-isolate", NULL, "run kernels in this process, for a debugger", SEC_SWITCH, AT(job.no_isolate)},
-    {"list", NULL, "list the built-in ops and their signatures", SEC_SWITCH, AT(list)},
-    {0}};
+    {
+        .name = "device",
+        .value = "D",
+        .help = "check only on this device",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.device),
+    },
+    {
+        .name = "dtype",
+        .value = "T",
+        .help = "check only this dtype: f64, f32, f16 or bf16",
+        .kind = SEC_DTYPE,
+        .offset = offsetof(check_flags, check.dtype),
+    },
+    {
+        .name = "kernel",
+        .value = "NAME",
+        .help = "check only the kernels of this name",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.kernel),
+    },
+    {
+        .name = "shape",
+        .value = "n=3,d=513",
+        .help = "fix these dimensions, and sweep the rest",
+        .kind = SEC_REPEATS,
+        .offset = offsetof(check_flags, check.shape),
+    },
+    {
+        .name = "attr",
+        .value = "eps=1e-6",
+        .help = "fix these attributes",
+        .kind = SEC_REPEATS,
+        .offset = offsetof(check_flags, check.attributes),
+    },
+    {
+        .name = "values",
+        .value = "KIND",
+        .help = "use only this kind of input values",
+        .kind = SEC_CHOICE,
+        .offset = offsetof(check_flags, check.values),
+        .choices = sec_value_names,
+    },
+    {
+        .name = "layout",
+        .value = "KIND",
+        .help = "use only this memory layout",
+        .kind = SEC_CHOICE,
+        .offset = offsetof(check_flags, check.layout),
+        .choices = sec_layout_names,
+    },
+    {
+        .name = "seed",
+        .value = "N",
+        .help = "the seed of the input values",
+        .kind = SEC_WHOLE,
+        .offset = offsetof(check_flags, check.seed),
+        .min = 0,
+        .max = 0x1p62,
+    },
+    {
+        .name = "thorough",
+        .help = "try more shapes and seeds, and check small Jacobians element by element",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(check_flags, check.thorough),
+    },
+    {
+        .name = "timeout",
+        .value = "SECONDS",
+        .help = "the longest that one call may take (10, and more for a large shape)",
+        .kind = SEC_NUMBER,
+        .offset = offsetof(check_flags, check.timeout),
+        .min = 0.01,
+        .max = 1e6,
+    },
+    {
+        .name = "threads",
+        .value = "N",
+        .help = "the threads of a CPU device (all cores)",
+        .kind = SEC_WHOLE,
+        .offset = offsetof(check_flags, check.threads),
+        .min = 1,
+        .max = 256,
+    },
+    {
+        .name = "op",
+        .value = "OP",
+        .help = "check the results of this op that another program saved in a file",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.op),
+    },
+    {
+        .name = "inputs",
+        .value = "FILE",
+        .help = "use the input values in this file",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.inputs),
+    },
+    {
+        .name = "group",
+        .value = "PATH",
+        .help = "the group in that file that holds them",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.group),
+    },
+    {
+        .name = "write-inputs",
+        .value = "FILE",
+        .help = "write test inputs to this file, and check nothing",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.write_inputs),
+    },
+    {
+        .name = "save",
+        .value = "FILE",
+        .help = "keep the tensors of a failure in this file",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.save),
+    },
+    {
+        .name = "bench",
+        .help = "time each kernel that passes, and the built-in one for comparison",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(check_flags, check.bench),
+    },
+    {
+        .name = "no-isolate",
+        .help = "run kernels in this process, for a debugger",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(check_flags, check.no_isolate),
+    },
+    {
+        .name = "list",
+        .help = "list the built-in ops and their signatures",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(check_flags, list),
+    },
+    {0},
+};
 
-static void defaults(void *s) { *(settings *)s = (settings){.job = {.seed = 1, .values = -1, .layout = -1}}; }
+static void set_defaults(void *settings) {
+    check_flags *defaults = settings;
+    defaults->check = (sec_check_settings){.seed = 1, .values = SEC_NOT_CHOSEN, .layout = SEC_NOT_CHOSEN};
+}
 
 static void list_ops(sec_report *report) {
     static const char *const columns[] = {"signature", NULL};
-    const secant_kernel *op;
     report->columns = columns;
     report->judges_nothing = true;
-    for (int k = 0; (op = sec_op_at(k, SECANT_F64)); k++) {
+
+    for (int k = 0;; k++) {
+        const secant_kernel *op = sec_op_at(k, SECANT_F64);
+        if (!op) break;
+
         sec_result *result = sec_result_begin(report, op->name);
         sec_put_text(result, "signature", "%s", op->signature);
         sec_result_add(report, result, SEC_PASS);
     }
 }
 
-static int run(sec_invocation *call) {
-    settings *s = call->settings;
-    if (s->list) return list_ops(&call->report), 0;
-    s->job.program = call->program;
-    s->job.compiler_flags = call->passed;
-    return sec_run_check(&s->job, &call->operands, &call->report);
+static int run(sec_invocation *invocation) {
+    check_flags *settings = invocation->settings;
+    if (settings->list) {
+        list_ops(&invocation->report);
+        return 0;
+    }
+
+    settings->check.program = invocation->program;
+    settings->check.compiler_flags = invocation->compiler_flags;
+    return sec_run_check(&settings->check, &invocation->operands, &invocation->report);
 }
 
-const sec_command sec_check_command = {"check",
-                                       "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]",
-                                       "judge kernels, or the model of a checkpoint",
-                                       0,
-                                       INT_MAX,
-                                       true,
-                                       {{flags, 0}},
-                                       sizeof(settings),
-                                       defaults,
-                                       run};
+const sec_command sec_check_command = {
+    .name = "check",
+    .operands = "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]",
+    .summary = "check kernels, or the model of a checkpoint",
+    .most = INT_MAX,
+    .takes_compiler_flags = true,
+    .flags = {{.rows = flags}},
+    .size = sizeof(check_flags),
+    .defaults = set_defaults,
+    .run = run,
+};

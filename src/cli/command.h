@@ -1,70 +1,87 @@
-/* A command: its flags, and a function that turns them into results. A new one is one file, and one row in main.c. */
+/* A command: its flags, and a function that turns them into results. A new one is one file, one declaration at the end
+ * of this header, and one row in main.c. */
 #ifndef SEC_CLI_COMMAND_H
 #define SEC_CLI_COMMAND_H
 
 #include "core/option.h"
 #include "report/report.h"
-#include "run/train/training.h"
 
-#include <signal.h>
+/* The exit statuses of secant(1). */
+enum {
+    SEC_EXIT_PASS = 0,
+    SEC_EXIT_FINDING = 1,
+    SEC_EXIT_ERROR = 2, /* the command could not go on */
+    SEC_EXIT_INCONCLUSIVE = 3,
+    SEC_EXIT_SIGNAL_BASE = 128 /* plus the number of the signal that stopped the command, as in a shell */
+};
 
+typedef struct sec_command sec_command;
+
+/* One use of a command: its parsed command line, and the report that it fills. */
 typedef struct {
-    const char *program, *command; /* the second is the whole command line, quoted */
-    void *settings;
-    uint64_t given;             /* a bit for each row of the command's first table */
-    sec_words operands, passed; /* the second are the words after "--", if the command passes them on */
+    const char *program;                /* how Secant was called */
+    const char *command_line;           /* all of it, quoted for a shell, for replays */
+    const sec_command *const *commands; /* all that there are, then NULL */
+
+    void *settings;           /* the command's own struct, which its flags fill */
+    uint64_t given;           /* a bit for each flag of the command's first table that the user gave */
+    sec_words operands;       /* the words that are neither flags nor their values */
+    sec_words compiler_flags; /* the words after "--", if the command takes such */
+
+    /* The flags that every command has. */
+    int format; /* a sec_report_format */
+    bool exit_zero;
+    bool help;
+
     sec_report report;
     sec_printer printer;
-    int format;
-    bool exit_zero, help;
-    void (*leave)(int status); /* if set, called last: with 2 if the command could not go on, or else 0 */
+
+    /* If a command sets this, it is called last, with SEC_EXIT_ERROR if the report has an error, and else with 0. */
+    void (*before_exit)(int status);
 } sec_invocation;
 
-/* Options whose offsets count from `offset` in the settings. */
+/* A table of flags. The offsets in its rows count from `offset` in the command's settings. */
 typedef struct {
     const sec_option *rows;
     size_t offset;
 } sec_flags;
 
-typedef struct {
-    const char *name, *operands, *summary;
-    int least, most; /* operands */
-    bool passes_on;
-    sec_flags flags[3];
-    size_t size;
-    void (*defaults)(void *settings); /* NULL for zeros */
-    int (*run)(sec_invocation *call);
-} sec_command;
+enum { SEC_MAX_FLAG_TABLES = 3 };
 
-extern const sec_command sec_check_command, sec_new_command, sec_train_command, sec_sample_command, sec_ls_command,
-    sec_show_command, sec_import_command, sec_scan_command, sec_diff_command, sec_devices_command, sec_compare_command,
-    sec_nightly_command;
+struct sec_command {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    const char *summary;
+    int least;                 /* the fewest operands */
+    int most;                  /* the most operands */
+    bool takes_compiler_flags; /* after "--"; other commands take those words as operands */
+    sec_flags flags[SEC_MAX_FLAG_TABLES];
+    size_t size;                      /* of the settings */
+    void (*defaults)(void *settings); /* NULL if they are all zero */
+    int (*run)(sec_invocation *invocation);
+};
 
-/* main.c */
-int sec_find_command(const char *name, const sec_command **command);
+/* Gives the command with that name, from a list that ends with NULL. If there is none, the message suggests one. */
+int sec_find_command(const sec_command *const *commands, const char *name, const sec_command **command);
 
-/* flags.c. The first looks only for --format, so that even a mistake in the other flags is reported in it. */
-int sec_find_format(int count, char *const *words);
-int sec_parse_flags(const sec_command *command, int count, char *const *words, sec_invocation *call);
-void sec_print_help(const sec_command *command, const void *defaults);
+/* Returns a command's settings with their defaults, in the pool; or NULL with a message. */
+void *sec_default_settings(const sec_command *command, sec_pool *pool);
 
-/* The options of sec_read_options. */
+/* The flags of every command that reads tensors from files. They fill a sec_read_options. */
 extern const sec_option sec_read_flags[];
 
-/* train.c: the options of sec_training_flags, and the rest of its fields. */
-extern const sec_option sec_training_options[];
-void sec_training_take(const sec_invocation *call, sec_training_flags *training);
-
-/* progress.c. The first says whether a line is due; one that `stays` is not drawn over. */
-bool sec_progress_begin(bool is_last, bool stays);
-void sec_progress_end(bool is_last, bool stays);
-
-/* signals.c. While `on`, SIGINT and SIGTERM only set sec_stop_signal. */
-extern volatile sig_atomic_t sec_stop_signal;
-void sec_catch_stop(bool on);
-
-/* Has `finish` called with a message if a library crashes or spins on a file, or a plug-in crashes or exits in
- * training. It must not return. */
-void sec_catch_faults(void (*finish)(const char *message));
+/* Each of these is defined in the file of its name. */
+extern const sec_command sec_check_command;
+extern const sec_command sec_compare_command;
+extern const sec_command sec_devices_command;
+extern const sec_command sec_diff_command;
+extern const sec_command sec_import_command;
+extern const sec_command sec_ls_command;
+extern const sec_command sec_new_command;
+extern const sec_command sec_nightly_command;
+extern const sec_command sec_sample_command;
+extern const sec_command sec_scan_command;
+extern const sec_command sec_show_command;
+extern const sec_command sec_train_command;
 
 #endif

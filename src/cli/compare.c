@@ -1,41 +1,57 @@
+/* secant compare: trains one model on two lists of devices, and finds where they diverge. */
 #include "run/train/compare.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/training_flags.h"
 
 #include <inttypes.h>
 
-#define AT(field) .offset = offsetof(sec_compare_settings, field)
-
 static const sec_option flags[] = {
-    {"free", NULL, "let the two run apart, and plot their drift beside that of a one-ULP nudge", SEC_SWITCH, AT(free)},
-    {0}};
+    {
+        .name = "free",
+        .help = "train the two independently, and plot their drift beside that caused by a last-bit change",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(sec_compare_settings, free),
+    },
+    {0},
+};
 
-static void defaults(void *s) {
-    *(sec_compare_settings *)s = (sec_compare_settings){.training.config = sec_config_default};
-    ((sec_compare_settings *)s)->training.config.steps = 0;
+static void set_defaults(void *settings) {
+    sec_compare_settings *defaults = settings;
+    defaults->training.config = sec_config_default;
+    defaults->training.config.steps = 0; /* the default counts from the step of any checkpoint, so it is chosen later */
 }
 
 static void show_progress(int64_t step, int64_t steps, bool is_last) {
-    if (sec_progress_begin(is_last, false))
-        fprintf(stderr, "step %" PRId64 "/%" PRId64, step, steps), sec_progress_end(is_last, false);
+    const sec_progress_line line = {.is_last = is_last};
+    if (!sec_progress_begin(line)) return;
+
+    fprintf(stderr, "step %" PRId64 "/%" PRId64, step, steps);
+    sec_progress_end(line);
 }
 
-static int run(sec_invocation *call) {
-    sec_compare_settings *s = call->settings;
-    s->progress = show_progress;
-    sec_training_take(call, &s->training);
-    return sec_run_compare(s, call->operands.item, &call->report);
+static int run(sec_invocation *invocation) {
+    sec_compare_settings *settings = invocation->settings;
+    settings->progress = show_progress;
+    sec_complete_training_flags(&settings->training, invocation);
+    return sec_run_compare(settings, invocation->operands.item, &invocation->report);
 }
 
-const sec_command sec_compare_command = {"compare",
-                                         "A B [-- COMPILER-FLAGS]",
-                                         "train on two device lists in lock step, and name the first op that diverges",
-                                         2,
-                                         2,
-                                         true,
-                                         {{sec_config_options, offsetof(sec_compare_settings, training.config)},
-                                          {sec_training_options, offsetof(sec_compare_settings, training)},
-                                          {flags, 0}},
-                                         sizeof(sec_compare_settings),
-                                         defaults,
-                                         run};
+const sec_command sec_compare_command = {
+    .name = "compare",
+    .operands = "A B [-- COMPILER-FLAGS]",
+    .summary = "train on two device lists in lock step, and name the first op that diverges",
+    .least = 2,
+    .most = 2,
+    .takes_compiler_flags = true,
+    .flags =
+        {
+            {.rows = sec_config_options, .offset = offsetof(sec_compare_settings, training.config)},
+            {.rows = sec_training_options, .offset = offsetof(sec_compare_settings, training)},
+            {.rows = flags},
+        },
+    .size = sizeof(sec_compare_settings),
+    .defaults = set_defaults,
+    .run = run,
+};

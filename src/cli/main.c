@@ -1,10 +1,12 @@
-/* Finds the command, runs it, prints its report and turns the verdict into the exit status. */
+/* Finds the command, runs it, prints its report, and turns the verdict into the exit status. */
 #include "cli/command.h"
+#include "cli/flags.h"
+#include "cli/signals.h"
 #include "config.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
+#include "run/check/serve.h"
 #include "run/common/backends.h"
-#include "run/check/isolate.h"
 #include "run/train/incident.h"
 
 #include <errno.h>
@@ -12,103 +14,169 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const sec_command *const commands[] = {&sec_check_command,  &sec_new_command,     &sec_train_command,
-                                              &sec_sample_command, &sec_compare_command, &sec_ls_command,
-                                              &sec_show_command,   &sec_scan_command,    &sec_diff_command,
-                                              &sec_import_command, &sec_nightly_command, &sec_devices_command};
+/* In the order of the usage text. */
+static const sec_command *const commands[] = {
+    &sec_check_command,
+    &sec_new_command,
+    &sec_train_command,
+    &sec_sample_command,
+    &sec_compare_command,
+    &sec_ls_command,
+    &sec_show_command,
+    &sec_scan_command,
+    &sec_diff_command,
+    &sec_import_command,
+    &sec_nightly_command,
+    &sec_devices_command,
+    NULL,
+};
 
-static sec_invocation call;
+/* It is static so that the report can still be printed from a signal handler. */
+static sec_invocation invocation = {.commands = commands};
 
 static void print_usage(void) {
     puts("usage: secant COMMAND [FLAGS] [ARGUMENTS]\n");
-    for (int k = 0; k < SEC_COUNT(commands); k++) printf("  %-9s %s\n", commands[k]->name, commands[k]->summary);
+    for (int k = 0; commands[k]; k++) printf("  %-9s %s\n", commands[k]->name, commands[k]->summary);
     puts("\nsecant COMMAND --help lists a command's flags. The manual is secant(1).\n"
          "Exit status: 0 passed, 1 a finding, 2 could not run, 3 inconclusive.");
 }
 
-int sec_find_command(const char *name, const sec_command **command) {
-    const sec_command *nearest = commands[0];
-    for (int k = 0; k < SEC_COUNT(commands); k++)
-        if (sec_edit_distance(name, commands[k]->name) < sec_edit_distance(name, nearest->name)) nearest = commands[k];
-    *command = nearest;
-    if (strcmp(name, nearest->name) == 0) return 0;
-    if (!*name || *name == '-') return SEC_FAIL("a command must come first; secant --help lists them");
-    if (sec_edit_distance(name, nearest->name) <= 2)
-        return SEC_FAIL("there is no command %s; did you mean %s?", name, nearest->name);
-    return SEC_FAIL("there is no command %s; secant --help lists them", name);
-}
-
-static void complain(const char *message) {
+static void print_error(const char *message) {
     fputs("secant: ", stderr);
     sec_print_plain(stderr, message);
     fputc('\n', stderr);
 }
 
-static int finish(void) {
-    static const int statuses[] = {[SEC_PASS] = 0, [SEC_INCONCLUSIVE] = 3, [SEC_FINDING] = 1, [SEC_ERROR] = 2};
-    const sec_verdict verdict = sec_report_verdict(&call.report);
-    char message[256];
-    if (!call.help) sec_printer_finish(&call.printer);
-    const bool is_lost = fflush(stdout) || ferror(stdout);
-    SEC_PRINT(message, "cannot write the results: %s", strerror(errno));
-    if (verdict == SEC_ERROR || is_lost)
-        complain(call.report.error ? call.report.error : is_lost ? message : "out of memory");
-    if (sec_stop_signal && verdict != SEC_ERROR) return 128 + sec_stop_signal;
-    if (is_lost) return 2;
-    return call.exit_zero || call.help ? 0 : statuses[verdict];
+static int exit_status_of(sec_verdict verdict) {
+    switch (verdict) {
+    case SEC_FINDING: return SEC_EXIT_FINDING;
+    case SEC_ERROR: return SEC_EXIT_ERROR;
+    case SEC_INCONCLUSIVE: return SEC_EXIT_INCONCLUSIVE;
+    default: return SEC_EXIT_PASS;
+    }
 }
 
-static void finish_early(const char *message) {
-    if (sec_running_plugin_call)
-        sec_add_crash(&call.report, sec_running_plugin_call, message, call.command);
-    else
-        call.report.error = message;
-    _exit(finish());
+/* Prints the rest of the report, and any error. Returns the exit status. */
+static int finish_report(void) {
+    const sec_verdict verdict = sec_report_verdict(&invocation.report);
+    if (!invocation.help) sec_printer_finish(&invocation.printer);
+
+    const bool is_output_lost = fflush(stdout) != 0 || ferror(stdout);
+    if (invocation.report.error) {
+        print_error(invocation.report.error);
+    } else if (is_output_lost) {
+        char message[256];
+        SEC_PRINT(message, "cannot write the results: %s", strerror(errno));
+        print_error(message);
+    } else if (verdict == SEC_ERROR) {
+        print_error("out of memory");
+    }
+
+    if (sec_stop_signal && verdict != SEC_ERROR) return SEC_EXIT_SIGNAL_BASE + sec_stop_signal;
+    if (is_output_lost) return SEC_EXIT_ERROR;
+    if (invocation.exit_zero || invocation.help) return SEC_EXIT_PASS;
+    return exit_status_of(verdict);
 }
 
-/* Jansson passes over some failed allocations, and would then write or read a text with a piece missing. */
-static void *allocate_or_finish(size_t size) {
+/* Reports why the command cannot go on, and ends the process. A plug-in that was being called is blamed for it. */
+static void report_and_exit(const char *message) {
+    if (sec_running_plugin_call) {
+        sec_add_crash(&invocation.report, sec_running_plugin_call, message, invocation.command_line);
+    } else {
+        invocation.report.error = message;
+    }
+    _exit(finish_report());
+}
+
+/* Jansson ignores some failed allocations, and would then write or read a text with a piece missing. */
+static void *allocate_or_exit(size_t size) {
     void *memory = malloc(size);
-    if (!memory) finish_early("out of memory");
+    if (!memory) report_and_exit("out of memory");
     return memory;
 }
 
-static int run(const char *name, int count, char *const *words) {
+static int print_command_help(const sec_command *command) {
+    const void *defaults = sec_default_settings(command, &invocation.report.pool);
+    if (!defaults) return SEC_FAILED;
+
+    sec_print_help(command, defaults);
+    return 0;
+}
+
+/* Runs a command, given the words after its name. */
+static int run_command(const char *name, int count, char *const *words) {
     const sec_command *command;
-    SEC_TRY(sec_find_command(name, &command));
-    char *settings = call.settings = sec_pool_alloc(&call.report.pool, 2, command->size);
-    if (!settings) return SEC_FAILED;
-    for (int copy = 0; command->defaults && copy < 2; copy++) command->defaults(settings + copy * command->size);
-    int status = sec_parse_flags(command, count, words, &call);
-    call.help &= !status;
-    if (call.help) sec_print_help(command, settings + command->size);
-    return status || call.help ? status : command->run(&call);
+    SEC_TRY(sec_find_command(commands, name, &command));
+
+    const int status = sec_parse_flags(command, count, words, &invocation);
+    if (status) {
+        invocation.help = false; /* the mistake is reported instead */
+        return status;
+    }
+    return invocation.help ? print_command_help(command) : command->run(&invocation);
+}
+
+/* Returns the command line for replays. It leaves out the --format=json that a nightly run adds. */
+static const char *quote_command_line(int count, char *const *words) {
+    static char line[1 << 15];
+    sec_append_environment(line, sizeof line);
+    for (int k = 0; k < count; k++)
+        if (strcmp(words[k], "--format=json") != 0) sec_append_word(line, sizeof line, words[k]);
+    return line;
+}
+
+/* Sets up the invocation and its report from the whole command line. */
+static void begin_report(const char *command_name, int count, char *const *words) {
+    invocation.program = words[0];
+    invocation.command_line = quote_command_line(count, words);
+    sec_report_init(&invocation.report, command_name);
+    sec_printer_open(&invocation.printer, &invocation.report, stdout, sec_find_format(count, words));
+
+    sec_catch_faults(report_and_exit);
+    json_set_alloc_funcs(allocate_or_exit, free);
+}
+
+/* Ends the invocation of a command that returned `status`. Returns the exit status. */
+static int end_report(int status) {
+    if (status) sec_report_error(&invocation.report, sec_message());
+    if (status == SEC_ABSENT) sec_put_text(&invocation.report.top, "cause", "absent");
+
+    const int exit_status = finish_report();
+    if (invocation.before_exit) invocation.before_exit(invocation.report.error ? SEC_EXIT_ERROR : SEC_EXIT_PASS);
+    sec_report_free(&invocation.report);
+    return exit_status;
+}
+
+static int run_worker(void) {
+    if (sec_serve_as_worker() == 0) return SEC_EXIT_PASS;
+
+    print_error(sec_message());
+    return SEC_EXIT_ERROR;
 }
 
 int main(int count, char **words) {
-    const char *name = count > 1 ? words[1] : "";
-    const bool is_help = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* so that a file which is too large is an error with a message */
     signal(SIGPIPE, SIG_DFL); /* systemd and some interpreters hand it down ignored */
     sec_cpu_start();
-    if (strcmp(name, SEC_WORKER_ARGUMENT) == 0) return sec_isolate_serve() ? (complain(sec_message()), 2) : 0;
-    if (strcmp(name, "--version") == 0) return puts("secant " PACKAGE_VERSION), 0;
-    if (is_help && count == 2) return print_usage(), 0;
-    static char command[1 << 15];
-    sec_append_environment(command, sizeof command);
-    for (int k = 0; k < count; k++)
-        if (strcmp(words[k], "--format=json") != 0) sec_append_word(command, sizeof command, words[k]);
-    call.command = command;
-    call.program = words[0];
-    sec_report_init(&call.report, is_help ? words[2] : name);
-    sec_printer_open(&call.printer, &call.report, stdout, sec_find_format(count, words));
-    sec_catch_faults(finish_early);
-    json_set_alloc_funcs(allocate_or_finish, free);
-    const int failure = is_help ? run(words[2], 1, (char *[]){"--help"}) : run(name, SEC_MAX(count - 2, 0), words + 2);
-    if (failure) sec_report_error(&call.report, sec_message());
-    if (failure == SEC_ABSENT) sec_put_text(&call.report.top, "cause", "absent");
-    const int status = finish();
-    if (call.leave) call.leave(call.report.error ? 2 : 0);
-    sec_report_free(&call.report);
-    return status;
+
+    const char *first = count > 1 ? words[1] : "";
+    if (strcmp(first, SEC_WORKER_ARGUMENT) == 0) return run_worker();
+    if (strcmp(first, "--version") == 0) {
+        puts("secant " PACKAGE_VERSION);
+        return SEC_EXIT_PASS;
+    }
+
+    const bool asks_for_help = strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
+    if (asks_for_help && count == 2) {
+        print_usage();
+        return SEC_EXIT_PASS;
+    }
+
+    /* "secant help COMMAND" stands for "secant COMMAND --help". */
+    char *help_flag = "--help";
+    const char *name = asks_for_help ? words[2] : first;
+    begin_report(name, count, words);
+    const int status =
+        asks_for_help ? run_command(name, 1, &help_flag) : run_command(name, SEC_MAX(count - 2, 0), words + 2);
+    return end_report(status);
 }

@@ -1,23 +1,47 @@
-/* Progress on standard error. A terminal gets one line that is redrawn; a log gets a line now and then. */
-#include "cli/command.h"
+/* Decides how often progress is shown, and moves the terminal's cursor for it. */
+#include "cli/progress.h"
+
 #include "core/clock.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-static double shown;
+/* The least time since the previous line. */
+static const double KEPT_LINE_SECONDS = 1;
+static const double REDRAW_SECONDS = 0.2;
+static const double LOG_LINE_SECONDS = 5;
 
+static const char ERASE_LINE[] = "\r\033[K";
+
+static bool has_shown_line;
+static double last_line_time;
+
+/* The answer is remembered, since this is asked at every training step. */
 static bool is_terminal(void) {
-    static int answer = -1;
-    return answer < 0 ? (answer = isatty(STDERR_FILENO)) : answer;
+    static bool is_known;
+    static bool answer;
+    if (!is_known) answer = isatty(STDERR_FILENO);
+    is_known = true;
+    return answer;
 }
 
-bool sec_progress_begin(bool is_last, bool stays) {
-    if (shown && !is_last && sec_now() - shown < (stays ? 1 : is_terminal() ? 0.2 : 5)) return false;
-    if (is_terminal()) fputs("\r\033[K", stderr);
+static double interval_for(sec_progress_line line) {
+    if (line.is_kept) return KEPT_LINE_SECONDS;
+    return is_terminal() ? REDRAW_SECONDS : LOG_LINE_SECONDS;
+}
+
+bool sec_progress_begin(sec_progress_line line) {
+    const bool is_too_soon = has_shown_line && sec_now() - last_line_time < interval_for(line);
+    if (is_too_soon && !line.is_last) return false;
+
+    if (is_terminal()) fputs(ERASE_LINE, stderr);
     return true;
 }
 
-void sec_progress_end(bool is_last, bool stays) {
-    if (!is_terminal() || stays || is_last) fputc('\n', stderr);
-    shown = sec_now();
+void sec_progress_end(sec_progress_line line) {
+    const bool will_be_redrawn = is_terminal() && !line.is_kept && !line.is_last;
+    if (!will_be_redrawn) fputc('\n', stderr);
+
+    has_shown_line = true;
+    last_line_time = sec_now();
 }

@@ -1,68 +1,111 @@
-/* Stopping on request, and outliving a library that crashes or spins on a damaged file, or a plug-in in training. */
+/* The command's signal handlers. */
+#include "cli/signals.h"
+
 #include "cli/command.h"
 #include "core/text.h"
 #include "store/file.h"
+#include "train/instrument/plugin_adapter.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-/* Processor time, so that a slow disk is not taken for a hang. */
-enum { SPIN_SECONDS = 8, LAST_WORDS_SECONDS = 3 };
+enum {
+    /* The HDF5 library has hung after this long without progress. It is processor time, so that a slow disk is not
+     * taken for a hang. */
+    HANG_SECONDS = 8,
+
+    /* After a fault the heap may be corrupt or locked, so printing the report gets this long, and only one try. */
+    REPORT_SECONDS = 3
+};
 
 volatile sig_atomic_t sec_stop_signal;
 
-static void on_stop(int signal) { sec_stop_signal = signal; }
+static void (*fault_reporter)(const char *message);
 
-/* Ctrl-C also ends a tee that the progress goes to, which must not cost the checkpoint. */
-void sec_catch_stop(bool on) {
-    const struct sigaction action = {.sa_handler = on ? on_stop : SIG_DFL, .sa_flags = SA_RESTART};
-    signal(SIGPIPE, on ? SIG_IGN : SIG_DFL);
+static void on_stop(int signal_number) {
+    sec_stop_signal = signal_number;
+}
+
+void sec_catch_stop(bool is_caught) {
+    /* Ctrl-C also ends a `tee` that the progress goes to. The broken pipe must not cost the checkpoint. */
+    signal(SIGPIPE, is_caught ? SIG_IGN : SIG_DFL);
+
+    const struct sigaction action = {.sa_handler = is_caught ? on_stop : SIG_DFL, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
 
-static void (*finish_with)(const char *message);
+static void exit_without_report(int signal_number) {
+    (void)signal_number;
+    _exit(SEC_EXIT_ERROR);
+}
 
-static void give_up(int signal) { (void)signal, _exit(2); }
-
-/* The heap may be spoilt or locked by now, so the report gets a few seconds and no second chance. */
-static void on_fault(int number) {
+/* Handles a crash, or with SIGPROF a hang. */
+static void on_fault(int signal_number) {
     static char message[PATH_MAX + 128];
-    static bool is_second;
-    if (is_second) give_up(number);
-    if (!sec_file_at_risk && !sec_running_plugin_call) return signal(number, SIG_DFL), (void)raise(number);
-    is_second = true;
-    signal(SIGALRM, give_up);
-    alarm(LAST_WORDS_SECONDS);
-    if (sec_running_plugin_call)
-        SEC_PRINT(message, "it crashed with signal %d (%s)", number, strsignal(number));
-    else
+    static bool is_reporting;
+    if (is_reporting) exit_without_report(signal_number);
+
+    /* A fault in Secant's own code takes its usual course. */
+    if (!sec_file_at_risk && !sec_running_plugin_call) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+        return;
+    }
+
+    is_reporting = true;
+    signal(SIGALRM, exit_without_report);
+    alarm(REPORT_SECONDS);
+
+    if (sec_running_plugin_call) {
+        SEC_PRINT(message, "it crashed with signal %d (%s)", signal_number, strsignal(signal_number));
+    } else {
         SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
-                  number == SIGPROF ? "hung" : "crashed");
-    finish_with(message);
+                  signal_number == SIGPROF ? "hung" : "crashed");
+    }
+    fault_reporter(message);
 }
 
-static void on_exit_call(void) {
-    if (sec_running_plugin_call) finish_with("it ended the process");
+static void on_exit_called(void) {
+    if (sec_running_plugin_call) fault_reporter("it ended the process");
 }
 
-static void on_tick(int number) {
-    static unsigned seen, still;
-    still = sec_file_at_risk && seen == sec_file_pulse ? still + 1 : 0;
-    seen = sec_file_pulse;
-    if (still >= SPIN_SECONDS) on_fault(number);
+/* Runs after each second of processor time, and looks whether the HDF5 library has made progress. */
+static void on_tick(int signal_number) {
+    static unsigned last_pulse;
+    static unsigned stalled_seconds;
+
+    const bool is_stalled = sec_file_at_risk && sec_file_pulse == last_pulse;
+    stalled_seconds = is_stalled ? stalled_seconds + 1 : 0;
+    last_pulse = sec_file_pulse;
+    if (stalled_seconds >= HANG_SECONDS) on_fault(signal_number);
 }
 
-void sec_catch_faults(void (*finish)(const char *message)) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-    static char stack[1 << 18];
-    finish_with = finish;
-    atexit(on_exit_call);
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    for (int k = 0; k < SEC_COUNT(faults); k++)
-        sigaction(faults[k], &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_ONSTACK | SA_NODEFER}, NULL);
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
+static void catch_crashes(void) {
+    static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+    /* The handler has a stack of its own, since the crash may be a stack overflow. */
+    static char handler_stack[1 << 18];
+    const stack_t stack = {.ss_sp = handler_stack, .ss_size = sizeof handler_stack};
+    sigaltstack(&stack, NULL);
+
+    const struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    for (int k = 0; k < SEC_COUNT(crash_signals); k++) sigaction(crash_signals[k], &action, NULL);
+}
+
+static void catch_hangs(void) {
+    const struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART};
+    sigaction(SIGPROF, &action, NULL);
+
+    const struct itimerval every_second = {.it_interval.tv_sec = 1, .it_value.tv_sec = 1};
+    setitimer(ITIMER_PROF, &every_second, NULL);
+}
+
+void sec_catch_faults(void (*report_and_exit)(const char *message)) {
+    fault_reporter = report_and_exit;
+    atexit(on_exit_called);
+    catch_crashes();
+    catch_hangs();
 }

@@ -1,293 +1,223 @@
+/* Works out what each target is, and goes through those of its kernels that the flags select. */
 #include "run/check/check.h"
 
 #include "core/text.h"
 #include "ops/op.h"
+#include "run/check/check_kernel.h"
+#include "run/check/check_result.h"
 #include "run/common/backends.h"
 #include "run/common/compile.h"
 #include "store/replace.h"
-#include "verify/shrink.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void add_message(sec_check_job *job, sec_verdict verdict, const char *diagnosis) {
-    sec_result *result = sec_check_result(job);
-    sec_put_text(result, "message", "%s", sec_message());
-    if (diagnosis) {
-        char replay[2 * PATH_MAX] = "";
-        const char *words[] = {job->settings->program, "check", job->target};
-        for (int k = 0; k < SEC_COUNT(words) && words[k]; k++) sec_append_word(replay, sizeof replay, words[k]);
-        sec_put_nothing(result, "tensor");
-        sec_put_list(result, "index", NULL, 0);
-        sec_put_text(result, "diagnosis", "%s", diagnosis);
-        sec_put_text(result, "replay", "%s", replay);
-    }
-    sec_result_add(job->report, result, verdict);
+static const char *or_empty(const char *text) {
+    return text ? text : "";
 }
 
-static int keep(sec_check_job *job, sec_case at, bool only_keep) {
-    sec_case_result outcome;
-    at.saves = at.explains = true;
-    at.purpose = only_keep ? SEC_SAVE_INPUTS : SEC_CHECK_CASE;
-    sec_isolate_run(&job->isolate, &at, &outcome);
-    return outcome.verdict == SEC_ERROR ? SEC_FAIL("%s", outcome.finding.what) : 0;
-}
-
-/* The second failure goes to NAME-2.h5, and so on. */
-static int save_failure(sec_check_job *job, const sec_kernel_result *conclusion, sec_result *result) {
-    const char *path = job->settings->save, *dot = strrchr(path, '.');
-    if (!dot || strchr(dot, '/')) dot = path + strlen(path);
-    if (job->saves++)
-        SEC_PRINT(job->isolate.target.save, "%.*s-%" PRId64 "%s", (int)(dot - path), path, job->saves, dot);
-    SEC_TRY(keep(job, conclusion->smallest, false));
-    sec_put_text(result, "saved", "%s", job->isolate.target.save);
-    return 0;
-}
-
-static int first_case(const sec_check_job *job, const sec_constraints *plan, sec_case *at) {
-    sec_case *cases;
-    int64_t count;
-    if (sec_sweep(&job->isolate.subject, plan, &cases, &count)) return SEC_FAILED;
-    *at = cases[0];
-    free(cases);
-    return 0;
-}
-
-static int write_inputs(sec_check_job *job, const sec_constraints *plan) {
-    char shape[512] = "";
-    sec_case at;
-    if (job->saves++) return 0;
-    SEC_TRY(first_case(job, plan, &at));
-    SEC_TRY(keep(job, at, true));
-    sec_result *result = sec_check_result(job);
-    sec_case_shape(&job->isolate.subject.signature, &at, " ", shape, sizeof shape);
-    sec_put_text(result, "saved", "%s", job->settings->write_inputs);
-    sec_put_text(&job->report->top, "summary", "wrote the inputs of %s in %s at %s to %s; nothing was checked",
-                 job->isolate.label.name, sec_dtype(job->isolate.label.dtype)->name, shape,
-                 job->settings->write_inputs);
-    job->report->brief = true;
-    sec_result_add(job->report, result, SEC_PASS);
-    return 0;
-}
-
-/* An output that is missing leaves the verdict open. Gradients may be left out, and are then skipped. */
-static void add_missing(sec_check_job *job) {
-    const sec_subject *subject = &job->isolate.subject;
-    for (int k = 0; k < subject->signature.inputs + subject->signature.outputs; k++) {
-        const sec_spec *spec = &subject->signature.tensor[k];
-        const bool is_input = k < subject->signature.inputs;
-        char name[2 * SEC_NAME_SIZE] = "";
-        if (job->isolate.has_result[k] ||
-            (is_input ? !subject->kernel.backward || !sec_spec_has_gradient(spec) : spec->saved))
-            continue;
-        sec_saved_name(&subject->signature, k, is_input, name, sizeof name);
-        sec_result *result = sec_result_begin(job->report, name);
-        sec_put_text(result, "message", "it is not in %s, so it was not judged", job->target);
-        sec_result_add(job->report, result, is_input ? SEC_SKIP : SEC_INCONCLUSIVE);
-    }
-}
-
-static int judge_saved(sec_check_job *job, const sec_constraints *plan, sec_kernel_result *conclusion) {
-    sec_case_result outcome;
-    sec_case at;
-    SEC_TRY(first_case(job, plan, &at));
-    at.explains = true;
-    sec_isolate_run(&job->isolate, &at, &outcome);
-    sec_reach_verdict(&job->isolate.subject, &at, &outcome, 1, conclusion);
-    return 0;
-}
-
-/* The shape that is timed may lie outside the sweep, and a time means nothing where the kernel is wrong. */
-static void judge_timed_shape(sec_check_job *job, const sec_constraints *plan, sec_kernel_result *conclusion) {
-    const sec_runner runner = {sec_isolate_run, &job->isolate};
-    sec_case at = sec_timing_case(&job->isolate.subject, plan);
-    sec_case_result outcome;
-    at.purpose = SEC_CHECK_CASE;
-    sec_isolate_run(&job->isolate, &at, &outcome);
-    if (outcome.verdict != SEC_FINDING) return;
-    sec_reach_verdict(&job->isolate.subject, &at, &outcome, 1, conclusion);
-    sec_shrink(&job->isolate.subject, plan, &runner, conclusion);
-}
-
-static int judge(sec_check_job *job, const sec_constraints *plan) {
-    const bool is_saved = job->isolate.target.has_results;
-    bool has_any = !is_saved;
-    sec_kernel_result conclusion;
-    for (int k = 0; k < SEC_MAX_TENSORS; k++) has_any |= job->isolate.has_result[k];
-    if (!has_any) return add_missing(job), 0;
-    if (is_saved)
-        SEC_TRY(judge_saved(job, plan, &conclusion));
-    else
-        sec_check(&job->isolate.subject, plan, &(sec_runner){sec_isolate_run, &job->isolate}, &conclusion);
-    const bool is_timed = job->settings->bench && !is_saved;
-    if (is_timed && conclusion.verdict == SEC_PASS) judge_timed_shape(job, plan, &conclusion);
-    sec_result *result = sec_check_result(job);
-    sec_check_describe(job, &conclusion, result);
-    int status = conclusion.verdict == SEC_FINDING && job->settings->save ? save_failure(job, &conclusion, result) : 0;
-    if (is_timed && conclusion.verdict == SEC_PASS) sec_check_time(job, plan, result);
-    sec_result_add(job->report, result, conclusion.verdict);
-    if (is_saved) add_missing(job);
-    if (conclusion.verdict >= SEC_FINDING) sec_isolate_renew(&job->isolate);
-    return status;
-}
-
-static int make_plan(const sec_check_job *job, sec_constraints *plan) {
-    const sec_check_settings *s = job->settings;
-    const sec_signature *signature = &job->isolate.subject.signature;
-    *plan = job->isolate.plan;
-    plan->seed = (uint64_t)s->seed;
-    plan->thorough = s->thorough;
-    if ((plan->has_values = s->values >= 0)) plan->values = (sec_value_kind)s->values;
-    if ((plan->has_layout = s->layout >= 0)) plan->layout = (sec_layout)s->layout;
-    for (int k = 0; k < s->shape.count; k++) SEC_TRY(sec_constrain_shape(signature, plan, s->shape.item[k]));
-    for (int k = 0; k < s->attributes.count; k++) SEC_TRY(sec_constrain_attributes(signature, plan, s->attributes.item[k]));
-    for (int d = 0; d < signature->dims; d++) plan->dim[d] = plan->dim[d] ? plan->dim[d] : job->isolate.label.usual_dim[d];
-    return 0;
-}
-
-static int check_kernel(sec_check_job *job, int status) {
-    sec_constraints plan;
-    if (status == SEC_UNSUPPORTED) return job->kernels++, add_message(job, SEC_SKIP, NULL), 0;
-    if (status) return job->kernels++, add_message(job, SEC_ERROR, NULL), 0;
-    status = make_plan(job, &plan);
-    if (status == SEC_UNSUPPORTED) {
-        if (!*job->unknown) SEC_PRINT(job->unknown, "%s", sec_message());
-        return 0;
-    }
-    job->kernels++;
-    return status ? status : job->settings->write_inputs ? write_inputs(job, &plan) : judge(job, &plan);
-}
-
-/* `op` is NULL, or the only op whose kernels are wanted. */
-static int check_kernels(sec_check_job *job, sec_target target, const char *op) {
-    const sec_check_settings *s = job->settings;
-    const sec_label *label = &job->isolate.label;
-    for (target.index = 0;; target.index++) {
-        const int status = sec_isolate_open(&job->isolate, &target);
-        if (status == SEC_FOUND || status == SEC_DAMAGED)
-            return job->kernels++, add_message(job, SEC_FINDING, status == SEC_FOUND ? "crash" : "checksum"), 0;
-        if (!label->exists)
-            return status && target.kind == SEC_PLUG_IN ? SEC_FAIL("%s: %s", job->target, sec_message()) : status;
-        if ((op && strcmp(label->op, op) != 0) || (s->kernel && strcmp(label->name, s->kernel) != 0) ||
-            (s->dtype && label->dtype != s->dtype))
-            continue;
-        SEC_TRY(check_kernel(job, status));
-    }
-}
-
-static sec_target target_of(const sec_check_settings *s, sec_target_kind kind, const char *path) {
-    sec_target target = {.kind = kind, .dtype = s->dtype, .threads = (int)s->threads};
+static sec_target make_target(const sec_check_settings *settings, sec_target_kind kind, const char *path) {
+    sec_target target = {.kind = kind, .dtype = settings->dtype, .threads = (int)settings->threads};
     SEC_PRINT(target.path, "%s", path);
-    SEC_PRINT(target.device, "%s", s->device ? s->device : "");
-    SEC_PRINT(target.inputs, "%s", s->inputs ? s->inputs : "");
-    SEC_PRINT(target.group, "%s", s->group ? s->group : "");
-    SEC_PRINT(target.save, "%s", s->write_inputs ? s->write_inputs : s->save ? s->save : "");
+    SEC_PRINT(target.device, "%s", or_empty(settings->device));
+    SEC_PRINT(target.inputs, "%s", or_empty(settings->inputs));
+    SEC_PRINT(target.group, "%s", or_empty(settings->group));
+    SEC_PRINT(target.save, "%s", settings->write_inputs ? settings->write_inputs : or_empty(settings->save));
     return target;
 }
 
-static int check_built_in(sec_check_job *job, const char *op) {
-    const sec_check_settings *s = job->settings;
-    sec_target target = target_of(s, SEC_BUILT_IN, "");
-    job->target = NULL;
-    if (op) op = sec_op_named(op, SECANT_F64)->name;
-    if (s->write_inputs && !op) return SEC_FAIL("--write-inputs needs an op or a plug-in");
-    if (s->write_inputs) return check_kernels(job, target_of(s, SEC_BARE_OP, op), NULL);
-    if (s->device) return check_kernels(job, target, op);
+static bool is_selected(const sec_kernel_info *info, const sec_check_settings *settings, const char *only_op) {
+    if (only_op && strcmp(info->op, only_op) != 0) return false;
+    if (settings->kernel && strcmp(info->name, settings->kernel) != 0) return false;
+    return !settings->dtype || info->dtype == settings->dtype;
+}
+
+static void report_load_failure(sec_check_job *job, int status) {
+    job->matched_kernels++;
+    sec_add_load_failure(job, status);
+}
+
+/* Checks the kernels of a target in turn. With `only_op`, which may be NULL, it checks only those of that op. */
+static int check_kernels(sec_check_job *job, sec_target target, const char *only_op) {
+    const sec_kernel_info *info = &job->isolate.info;
+    for (target.kernel_index = 0;; target.kernel_index++) {
+        const int status = sec_isolate_load(&job->isolate, &target);
+
+        /* A crash while loading, or a damaged checkpoint, is one finding about the whole target. */
+        if (status == SEC_FOUND || status == SEC_DAMAGED) {
+            report_load_failure(job, status);
+            return 0;
+        }
+
+        if (!info->exists) {
+            if (status && target.kind == SEC_TARGET_PLUGIN) return SEC_FAIL("%s: %s", job->target_name, sec_message());
+            return status;
+        }
+        if (!is_selected(info, job->settings, only_op)) continue;
+
+        if (status) {
+            report_load_failure(job, status);
+        } else {
+            SEC_TRY(sec_check_loaded_kernel(job));
+        }
+    }
+}
+
+static int check_on_every_device(sec_check_job *job, const char *only_op) {
+    sec_target target = make_target(job->settings, SEC_TARGET_BUILT_IN, "");
     for (int k = 0; sec_backends[k]; k++) {
         SEC_PRINT(target.device, "%s", sec_backends[k]->name);
-        const int status = check_kernels(job, target, op);
-        if (status != SEC_ABSENT) SEC_TRY(status);
+        const int status = check_kernels(job, target, only_op);
+        if (status && status != SEC_ABSENT) return status;
     }
     return 0;
 }
 
-static int check_source(sec_check_job *job) {
+/* Checks the built-in kernels of an op, however the user has spelt its name; or with NULL, those of every op. */
+static int check_built_in(sec_check_job *job, const char *op_name) {
+    const sec_check_settings *settings = job->settings;
+    const char *op = op_name ? sec_op_named(op_name, SECANT_F64)->name : NULL;
+    job->target_name = NULL;
+
+    if (settings->write_inputs) {
+        if (!op) return SEC_FAIL("--write-inputs needs an op or a plug-in");
+        return check_kernels(job, make_target(settings, SEC_TARGET_OP, op), NULL);
+    }
+
+    if (!settings->device) return check_on_every_device(job, op);
+    return check_kernels(job, make_target(settings, SEC_TARGET_BUILT_IN, ""), op);
+}
+
+static int check_results_file(sec_check_job *job, const char *path) {
+    sec_target target = make_target(job->settings, SEC_TARGET_OP, job->settings->op);
+    SEC_PRINT(target.inputs, "%s", path);
+    target.has_results = true;
+    return check_kernels(job, target, NULL);
+}
+
+static int check_source(sec_check_job *job, const char *path) {
     sec_build build;
-    int status = sec_compile(&build, job->target, &job->settings->compiler_flags);
-    if (!status) status = check_kernels(job, target_of(job->settings, SEC_PLUG_IN, build.library), NULL);
+    int status = sec_compile(&build, path, &job->settings->compiler_flags);
+    if (status == 0) status = check_kernels(job, make_target(job->settings, SEC_TARGET_PLUGIN, build.library), NULL);
+
     sec_build_remove(&build);
     return status;
 }
 
+/* Whether a file is named like a shared library, or starts like one. */
 static bool is_library(const char *path) {
-    char magic[4] = "";
-    const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const bool is_elf = file >= 0 && read(file, magic, sizeof magic) > 0 && memcmp(magic, "\177ELF", sizeof magic) == 0;
-    if (file >= 0) close(file);
-    return is_elf || (strrchr(path, '.') && strcmp(strrchr(path, '.'), ".so") == 0);
+    const char *suffix = strrchr(path, '.');
+    if (suffix && strcmp(suffix, ".so") == 0) return true;
+
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) return false;
+
+    char magic[SELFMAG];
+    const ssize_t bytes = read(fd, magic, sizeof magic);
+    close(fd);
+    return bytes == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-static int check_target(sec_check_job *job, const char *name) {
-    const sec_check_settings *s = job->settings;
-    struct stat about;
-    if (!name || (!s->op && sec_op_named(name, SECANT_F64))) return check_built_in(job, name ? name : s->op);
-    job->target = name;
-    if (stat(name, &about))
-        return errno == ENOENT && !strpbrk(name, "./") && !s->op
-                   ? sec_no_such_op(name)
-                   : SEC_FAIL("cannot read %s: %s", name, strerror(errno));
-    if (s->op) {
-        sec_target target = target_of(s, SEC_BARE_OP, s->op);
-        SEC_PRINT(target.inputs, "%s", name);
-        target.has_results = true;
-        return check_kernels(job, target, NULL);
+static int check_file(sec_check_job *job, const char *path) {
+    const sec_check_settings *settings = job->settings;
+    job->target_name = path;
+
+    struct stat file_status;
+    if (stat(path, &file_status) != 0) {
+        const bool is_meant_as_op = errno == ENOENT && !strpbrk(path, "./") && !settings->op;
+        return is_meant_as_op ? sec_no_such_op(path) : SEC_FAIL("cannot read %s: %s", path, strerror(errno));
     }
-    if (sec_is_source(name)) return check_source(job);
-    return check_kernels(job, target_of(s, is_library(name) ? SEC_PLUG_IN : SEC_MODEL, name), NULL);
+
+    if (settings->op) return check_results_file(job, path);
+    if (sec_is_source(path)) return check_source(job, path);
+
+    const sec_target_kind kind = is_library(path) ? SEC_TARGET_PLUGIN : SEC_TARGET_CHECKPOINT;
+    return check_kernels(job, make_target(settings, kind, path), NULL);
 }
 
-/* A flag that fits no kernel is a mistake; a dtype or device that has none leaves a skip. */
-static int explain_no_kernel(sec_check_job *job, const char *name) {
-    const sec_check_settings *s = job->settings;
-    if (*job->unknown) return SEC_FAIL("%s", job->unknown);
-    if (s->kernel)
-        return SEC_FAIL("%s has no kernel named %s%s%s", name ? name : "this build", s->kernel, s->dtype ? " in " : "",
-                        s->dtype ? sec_dtype(s->dtype)->name : "");
-    sec_result *result = sec_result_begin(job->report, name ? name : "built-in kernels");
-    sec_put_text(result, "message", "there is no %s%skernel%s%s", s->dtype ? sec_dtype(s->dtype)->name : "",
-                 s->dtype ? " " : "", s->device ? " on " : "", s->device ? s->device : "");
+/* Says why the flags selected no kernel of a target. A name that fits no kernel is a mistake, while a dtype or a device
+ * that has none gives a skip. */
+static int explain_no_kernel(const sec_check_job *job, const char *operand) {
+    const sec_check_settings *settings = job->settings;
+    const char *dtype = settings->dtype ? sec_dtype(settings->dtype)->name : "";
+
+    if (*job->flag_mismatch) return SEC_FAIL("%s", job->flag_mismatch);
+    if (settings->kernel)
+        return SEC_FAIL("%s has no kernel named %s%s%s", operand ? operand : "this build", settings->kernel,
+                        *dtype ? " in " : "", dtype);
+
+    sec_result *result = sec_result_begin(job->report, operand ? operand : "built-in kernels");
+    sec_put_text(result, "message", "there is no %s%skernel%s%s", dtype, *dtype ? " " : "",
+                 settings->device ? " on " : "", or_empty(settings->device));
     sec_result_add(job->report, result, SEC_SKIP);
     return 0;
 }
 
-static int check_settings(const sec_check_settings *s, const sec_words *targets) {
+/* `operand` is NULL if the user named no target. */
+static int check_operand(sec_check_job *job, const char *operand) {
+    const char *op_flag = job->settings->op;
+    job->matched_kernels = 0;
+    job->flag_mismatch[0] = 0;
+
+    if (!operand) {
+        SEC_TRY(check_built_in(job, op_flag));
+    } else if (!op_flag && sec_op_named(operand, SECANT_F64)) {
+        SEC_TRY(check_built_in(job, operand));
+    } else {
+        SEC_TRY(check_file(job, operand));
+    }
+    return job->matched_kernels == 0 ? explain_no_kernel(job, operand) : 0;
+}
+
+/* Checks one target with a worker of its own, and records it in the report if that cannot be done. */
+static void check_target(sec_check_job *job, const char *operand) {
+    if (check_operand(job, operand)) sec_report_error(job->report, sec_message());
+    sec_isolate_restart(&job->isolate);
+}
+
+static int try_device(const char *name) {
     sec_device device;
-    if (s->op && !sec_op_named(s->op, SECANT_F64)) return sec_no_such_op(s->op);
-    if (s->op && !targets->count && !s->write_inputs)
-        return SEC_FAIL("--op needs the FILE of tensors to judge, or --write-inputs");
-    if (s->op && targets->count && (s->inputs || s->write_inputs))
-        return SEC_FAIL("--op FILE takes its inputs from FILE");
-    if (s->write_inputs && targets->count > 1) return SEC_FAIL("--write-inputs takes one target");
-    if (s->save) SEC_TRY(sec_can_replace(s->save, 0));
-    if (!s->device) return 0;
-    SEC_TRY(sec_device_open(&device, sec_backends, s->device, 1));
+    SEC_TRY(sec_device_open(&device, sec_backends, name, 1));
     sec_device_close(&device);
+    return 0;
+}
+
+/* Finds the mistakes in the flags that show before any target is loaded. */
+static int validate_settings(const sec_check_settings *settings, int target_count) {
+    if (settings->op) {
+        if (!sec_op_named(settings->op, SECANT_F64)) return sec_no_such_op(settings->op);
+        if (target_count == 0 && !settings->write_inputs)
+            return SEC_FAIL("--op needs the FILE of tensors to judge, or --write-inputs");
+        if (target_count > 0 && (settings->inputs || settings->write_inputs))
+            return SEC_FAIL("--op FILE takes its inputs from FILE");
+    }
+    if (settings->write_inputs && target_count > 1) return SEC_FAIL("--write-inputs takes one target");
+
+    if (settings->save) SEC_TRY(sec_can_replace(settings->save, 0));
+    if (settings->device) SEC_TRY(try_device(settings->device));
     return 0;
 }
 
 int sec_run_check(const sec_check_settings *settings, const sec_words *targets, sec_report *report) {
     static const char *const qualifiers[] = {"dtype", "device", NULL};
-    SEC_TRY(check_settings(settings, targets));
+    SEC_TRY(validate_settings(settings, targets->count));
+
     sec_check_job *job = SEC_NEW(&report->pool, sec_check_job, 1);
     if (!job) return SEC_FAILED;
+
     job->settings = settings;
     job->report = report;
     job->isolate.in_process = settings->no_isolate;
     job->isolate.timeout = settings->timeout;
     report->qualifiers = qualifiers;
-    for (int k = 0; k < SEC_MAX(targets->count, 1); k++) {
-        const char *name = targets->count ? targets->item[k] : NULL;
-        job->kernels = 0;
-        *job->unknown = 0;
-        int status = check_target(job, name);
-        if (!status && !job->kernels) status = explain_no_kernel(job, name);
-        if (status) sec_report_error(report, sec_message());
-        sec_isolate_renew(&job->isolate);
-    }
+
+    if (targets->count == 0) check_target(job, NULL);
+    for (int k = 0; k < targets->count; k++) check_target(job, targets->item[k]);
+
     sec_isolate_close(&job->isolate);
     return 0;
 }

@@ -2,37 +2,12 @@
 #ifndef SEC_RUN_CHECK_CHECK_H
 #define SEC_RUN_CHECK_CHECK_H
 
-#include "core/option.h"
-#include "run/check/isolate.h"
-#include "verify/check.h"
+#include "core/result.h"
+#include "run/check/settings.h"
 
-/* What is not set is NULL or 0; for `values` and `layout`, -1. */
-typedef struct {
-    const char *device, *kernel, *op, *inputs, *group, *write_inputs, *save;
-    sec_words shape, attributes, compiler_flags;
-    secant_dtype dtype;
-    int64_t seed, threads;
-    int values, layout;
-    double timeout;
-    bool thorough, no_isolate, bench;
-    const char *program; /* how the command was called, for replays */
-} sec_check_settings;
-
+/* Checks each target: an op, the source or library of a plug-in, a checkpoint, or with --op a file of results. With no
+ * targets, it checks every built-in kernel. A target that cannot be checked makes the report an error, and the others
+ * are still checked. */
 int sec_run_check(const sec_check_settings *settings, const sec_words *targets, sec_report *report);
-
-/* The state of the job, for its two files. */
-typedef struct {
-    const sec_check_settings *settings;
-    sec_report *report;
-    sec_isolate isolate;
-    const char *target; /* as the user wrote it; NULL for built-in kernels */
-    int64_t kernels, saves;
-    char unknown[SEC_MESSAGE_SIZE]; /* why a flag fitted no kernel so far */
-} sec_check_job;
-
-/* check_result.c */
-sec_result *sec_check_result(const sec_check_job *job);
-void sec_check_time(sec_check_job *job, const sec_constraints *plan, sec_result *result);
-void sec_check_describe(const sec_check_job *job, const sec_kernel_result *conclusion, sec_result *result);
 
 #endif

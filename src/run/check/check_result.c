@@ -1,136 +1,175 @@
-/* A check's conclusion as a result, with the command that replays it. */
+/* Turns what the checker found into the fields of results. */
+#include "run/check/check_result.h"
+
 #include "core/text.h"
-#include "run/common/backends.h"
-#include "run/check/check.h"
+#include "run/check/replay.h"
+#include "run/common/saved_tensors.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
+/* How the time of one pass is reported. */
 typedef struct {
-    char text[4 * PATH_MAX];
-} command;
+    const char *label; /* in the message */
+    const char *key;
+    const char *baseline_key;
+} timing_names;
 
-static void add(command *c, const char *word) { sec_append_word(c->text, sizeof c->text, word); }
+static const timing_names forward_timing = {
+    .label = " forward",
+    .key = "forward_ms",
+    .baseline_key = "built_in_forward_ms",
+};
 
-static void add_flag(command *c, const char *flag, const char *value) {
-    if (value && *value) add(c, flag), add(c, value);
-}
+static const timing_names backward_timing = {
+    .label = "; backward",
+    .key = "backward_ms",
+    .baseline_key = "built_in_backward_ms",
+};
 
-static void add_case(command *c, const sec_check_job *job, const sec_case *at) {
-    char text[512] = "";
-    sec_case_shape(&job->isolate.subject.signature, at, ",", text, sizeof text);
-    add_flag(c, "--shape", text);
-    SEC_PRINT(text, "%" PRIu64, at->seed);
-    add_flag(c, "--seed", text);
-    if (at->values != SEC_ORDINARY) add_flag(c, "--values", sec_value_names[at->values]);
-    if (at->layout != SEC_PACKED) add_flag(c, "--layout", sec_layout_names[at->layout]);
-    if (at->checks_jacobian) add(c, "--thorough");
-}
+sec_result *sec_check_result_begin(const sec_check_job *job) {
+    const sec_kernel_info *info = &job->isolate.info;
+    const char *name = !info->exists && job->target_name ? job->target_name : info->name;
+    sec_result *result = sec_result_begin(job->report, name);
 
-static void put_replay(const sec_check_job *job, const sec_case *at, sec_result *result) {
-    const sec_check_settings *s = job->settings;
-    const sec_isolate *isolate = &job->isolate;
-    const sec_target_kind kind = isolate->target.kind;
-    char text[PATH_MAX + 2];
-    command c = {""};
-    sec_append_environment(c.text, sizeof c.text);
-    add(&c, s->program);
-    add(&c, "check");
-    add_flag(&c, "--op", s->op);
-    SEC_PRINT(text, "%s%s", job->target && *job->target == '-' ? "./" : "",
-              job->target ? job->target : isolate->label.op);
-    add(&c, text);
-    if (kind == SEC_PLUG_IN || kind == SEC_MODEL) add_flag(&c, "--kernel", isolate->label.name);
-    if (kind != SEC_BARE_OP || s->dtype) add_flag(&c, "--dtype", sec_dtype(isolate->label.dtype)->name);
-    if (kind == SEC_BUILT_IN || s->device) add_flag(&c, "--device", isolate->label.device);
-    if (kind != SEC_BARE_OP) add_case(&c, job, at);
-    *text = 0;
-    sec_case_attributes(&isolate->subject.signature, at, text, sizeof text);
-    add_flag(&c, "--attr", text);
-    add_flag(&c, "--inputs", s->inputs);
-    add_flag(&c, "--group", s->group);
-    SEC_PRINT(text, "%g", s->timeout);
-    if (s->timeout) add_flag(&c, "--timeout", text);
-    SEC_PRINT(text, "%" PRId64, s->threads);
-    if (s->threads) add_flag(&c, "--threads", text);
-    if (s->compiler_flags.count) add(&c, "--");
-    for (int k = 0; k < s->compiler_flags.count; k++) add(&c, s->compiler_flags.item[k]);
-    sec_put_text(result, "replay", "%s", c.text);
-}
-
-static void describe_failure(const sec_check_job *job, const sec_kernel_result *c, sec_result *result) {
-    const sec_signature *signature = &job->isolate.subject.signature;
-    const sec_finding *finding = &c->finding;
-    char text[1024] = "";
-    sec_finding_describe(finding, text, sizeof text);
-    if (finding->tensor >= 0)
-        sec_put_text(result, "tensor", "%s", signature->tensor[finding->tensor].name);
-    else
-        sec_put_nothing(result, "tensor");
-    sec_put_list(result, "index", finding->index, SEC_MAX(finding->rank, 0));
-    sec_put_text(result, "diagnosis", "%s", sec_diagnosis_name(finding->diagnosis));
-    sec_put_text(result, "message", "%s", text);
-    if (finding->has_values)
-        sec_put_real(result, "got", finding->got), sec_put_real(result, "expected", finding->expected);
-    *text = 0;
-    sec_case_shape(signature, &c->smallest, " ", text, sizeof text);
-    sec_put_text(result, "case", "%s", text);
-    put_replay(job, &c->smallest, result);
-}
-
-sec_result *sec_check_result(const sec_check_job *job) {
-    const sec_label *label = &job->isolate.label;
-    sec_result *result = sec_result_begin(job->report, label->exists || !job->target ? label->name : job->target);
-    if (job->target) sec_put_text(result, "target", "%s", job->target);
-    if (label->exists) sec_put_text(result, "dtype", "%s", sec_dtype(label->dtype)->name);
-    if (*label->device) sec_put_text(result, "device", "%s", label->device);
-    if (*label->note) sec_put_text(result, "ran_on", "%s", label->note);
+    if (job->target_name) sec_put_text(result, "target", "%s", job->target_name);
+    if (info->exists) sec_put_text(result, "dtype", "%s", sec_dtype(info->dtype)->name);
+    if (*info->device) sec_put_text(result, "device", "%s", info->device);
+    if (*info->device_note) sec_put_text(result, "ran_on", "%s", info->device_note);
     sec_put_real(result, "resolution", INFINITY);
     return result;
 }
 
-void sec_check_describe(const sec_check_job *job, const sec_kernel_result *c, sec_result *result) {
-    const sec_subject *subject = &job->isolate.subject;
-    char detail[1024] = "";
-    sec_put_real(result, "resolution", c->resolution);
-    sec_put_integer(result, "cases", c->cases);
-    sec_put_integer(result, "unjudged", c->unjudged);
-    sec_put_integer(result, "unsupported", c->unsupported);
-    sec_put_integer(result, "forwards", c->forwards);
-    sec_put_integer(result, "backwards", c->backwards);
-    sec_put_real(result, "share", c->bound_fraction);
-    sec_put_text(result, "reference", "%s", subject->wide_reference ? "built-in" : subject->user_reference.forward ? "own" : "none");
-    sec_kernel_result_headline(subject, c, detail, sizeof detail);
-    if (*job->isolate.label.note) SEC_APPEND(detail, "   [%s]", job->isolate.label.note);
-    sec_put_text(result, c->verdict == SEC_PASS || c->verdict == SEC_FINDING ? "_detail" : "message", "%s", detail);
-    if (c->verdict == SEC_FINDING) describe_failure(job, c, result);
+static void put_finding(sec_result *result, const sec_signature *signature, const sec_finding *finding) {
+    if (finding->tensor == SEC_NO_TENSOR) {
+        sec_put_nothing(result, "tensor");
+    } else {
+        sec_put_text(result, "tensor", "%s", signature->tensor[finding->tensor].name);
+    }
+    sec_put_list(result, "index", finding->index, finding->rank);
+    sec_put_text(result, "diagnosis", "%s", sec_diagnosis_name(finding->diagnosis));
+
+    char message[1024] = "";
+    sec_finding_describe(finding, message, sizeof message);
+    sec_put_text(result, "message", "%s", message);
+
+    if (finding->has_values) {
+        sec_put_real(result, "got", finding->got);
+        sec_put_real(result, "expected", finding->expected);
+    }
 }
 
-void sec_check_time(sec_check_job *job, const sec_constraints *plan, sec_result *result) {
-    static const char *const keys[2][2] = {{"forward_ms", "backward_ms"},
-                                           {"built_in_forward_ms", "built_in_backward_ms"}};
+static void put_failure(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
+    const sec_signature *signature = &job->isolate.subject.signature;
+    put_finding(result, signature, &kernel_result->finding);
+
+    char shape[1024] = "";
+    sec_case_shape(signature, &kernel_result->smallest, " ", shape, sizeof shape);
+    sec_put_text(result, "case", "%s", shape);
+    sec_put_case_replay(result, job, &kernel_result->smallest);
+}
+
+static const char *reference_name(const sec_subject *subject) {
+    if (sec_subject_has_built_in_reference(subject)) return "built-in";
+    return sec_subject_has_user_reference(subject) ? "own" : "none";
+}
+
+/* Sets the line that sums up a result. For a pass or a failure it stands after the name, and otherwise it is the reason
+ * for the verdict. */
+static void put_headline(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
+    const char *device_note = job->isolate.info.device_note;
+    char headline[1024] = "";
+    sec_kernel_result_headline(&job->isolate.subject, kernel_result, headline, sizeof headline);
+    if (*device_note) SEC_APPEND(headline, "   [%s]", device_note);
+
+    const bool is_decided = kernel_result->verdict == SEC_PASS || kernel_result->verdict == SEC_FINDING;
+    sec_put_text(result, is_decided ? "_detail" : "message", "%s", headline);
+}
+
+void sec_put_kernel_result(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
+    sec_put_real(result, "resolution", kernel_result->resolution);
+    sec_put_integer(result, "cases", kernel_result->cases);
+    sec_put_integer(result, "unjudged", kernel_result->unjudged);
+    sec_put_integer(result, "unsupported", kernel_result->unsupported);
+    sec_put_integer(result, "forwards", kernel_result->forwards);
+    sec_put_integer(result, "backwards", kernel_result->backwards);
+    sec_put_real(result, "share", kernel_result->bound_fraction);
+    sec_put_text(result, "reference", "%s", reference_name(&job->isolate.subject));
+
+    put_headline(result, job, kernel_result);
+    if (kernel_result->verdict == SEC_FINDING) put_failure(result, job, kernel_result);
+}
+
+/* Sets the fields for the time of one pass, and appends it to the message. `baseline_seconds` may be NULL. */
+static void put_pass_time(sec_result *result, const timing_names *names, double seconds, const double *baseline_seconds,
+                          char *message, size_t size) {
+    const double milliseconds = 1e3 * seconds;
+    sec_put_real(result, names->key, milliseconds);
+    sec_append(message, size, "%s %.3g ms", names->label, milliseconds);
+    if (!baseline_seconds) return;
+
+    const double baseline_milliseconds = 1e3 * *baseline_seconds;
+    sec_put_real(result, names->baseline_key, baseline_milliseconds);
+    sec_append(message, size, ", %.3g times the built-in's %.3g ms", milliseconds / baseline_milliseconds,
+               baseline_milliseconds);
+}
+
+void sec_put_timing(sec_result *result, const sec_check_job *job, const sec_case *test_case,
+                    const sec_case_result *timing) {
     const sec_subject *subject = &job->isolate.subject;
-    const sec_case at = sec_timing_case(subject, plan);
-    char shape[256] = "", text[1024];
-    sec_case_result outcome;
-    if (strstr(job->isolate.label.note, "simulated"))
-        return sec_put_text(result, "warning", "a simulated GPU is not timed");
-    sec_isolate_run(&job->isolate, &at, &outcome);
-    sec_case_shape(&subject->signature, &at, " ", shape, sizeof shape);
-    if (outcome.verdict != SEC_PASS)
-        return sec_put_text(result, "warning", "it could not be timed at %s: %s", shape, outcome.finding.what);
-    sec_put_text(result, "timed_at", "%s", shape);
-    SEC_PRINT(text, "at %s:", shape);
-    for (int pass = 0; pass <= (subject->kernel.backward != NULL); pass++) {
-        const double own = 1e3 * (pass ? outcome.kernel_seconds.backward : outcome.kernel_seconds.forward), rival = 1e3 * (pass ? outcome.baseline_seconds.backward : outcome.baseline_seconds.forward);
-        sec_put_real(result, keys[0][pass], own);
-        SEC_APPEND(text, "%s %.3g ms", pass ? "; backward" : " forward", own);
-        if (subject->baseline)
-            sec_put_real(result, keys[1][pass], rival),
-                SEC_APPEND(text, ", %.3g times the built-in's %.3g ms", own / rival, rival);
+    char shape[256] = "";
+    sec_case_shape(&subject->signature, test_case, " ", shape, sizeof shape);
+    if (timing->verdict != SEC_PASS) {
+        sec_put_text(result, "warning", "it could not be timed at %s: %s", shape, timing->finding.what);
+        return;
     }
-    if (!subject->baseline && job->isolate.target.kind == SEC_PLUG_IN)
-        SEC_APPEND(text, "; this device has no built-in kernel to set beside it");
-    sec_put_text(result, "message", "%s", text);
+    sec_put_text(result, "timed_at", "%s", shape);
+
+    char message[1024];
+    SEC_PRINT(message, "at %s:", shape);
+    const bool has_baseline = subject->baseline != NULL;
+    put_pass_time(result, &forward_timing, timing->kernel_seconds.forward,
+                  has_baseline ? &timing->baseline_seconds.forward : NULL, message, sizeof message);
+    if (subject->kernel.backward)
+        put_pass_time(result, &backward_timing, timing->kernel_seconds.backward,
+                      has_baseline ? &timing->baseline_seconds.backward : NULL, message, sizeof message);
+
+    if (!has_baseline && job->isolate.target.kind == SEC_TARGET_PLUGIN)
+        SEC_APPEND(message, "; this device has no built-in kernel to compare it with");
+    sec_put_text(result, "message", "%s", message);
+}
+
+void sec_add_load_failure(const sec_check_job *job, int status) {
+    sec_result *result = sec_check_result_begin(job);
+    sec_put_text(result, "message", "%s", sec_message());
+
+    if (status == SEC_FOUND || status == SEC_DAMAGED) {
+        sec_put_nothing(result, "tensor");
+        sec_put_list(result, "index", NULL, 0);
+        sec_put_text(result, "diagnosis", "%s", status == SEC_FOUND ? "crash" : "checksum");
+        sec_put_target_replay(result, job);
+        sec_result_add(job->report, result, SEC_FINDING);
+        return;
+    }
+
+    if (job->isolate.info.is_device_absent) sec_put_text(result, "cause", "absent");
+    sec_result_add(job->report, result, status == SEC_UNSUPPORTED ? SEC_SKIP : SEC_ERROR);
+}
+
+void sec_add_missing_results(const sec_check_job *job) {
+    const sec_subject *subject = &job->isolate.subject;
+    const sec_signature *signature = &subject->signature;
+
+    for (int tensor = 0; tensor < signature->inputs + signature->outputs; tensor++) {
+        /* The result that belongs to an input is its gradient. */
+        const bool is_gradient = tensor < signature->inputs;
+        const bool is_expected =
+            is_gradient ? sec_subject_differentiates(subject, tensor) : !signature->tensor[tensor].saved;
+        if (!is_expected || job->isolate.info.has_result[tensor]) continue;
+
+        char name[2 * SEC_NAME_SIZE] = "";
+        sec_saved_name(signature, tensor, is_gradient, name, sizeof name);
+        sec_result *result = sec_result_begin(job->report, name);
+        sec_put_text(result, "message", "it is not in %s, so it was not judged", job->target_name);
+        sec_result_add(job->report, result, is_gradient ? SEC_SKIP : SEC_INCONCLUSIVE);
+    }
 }

@@ -1,176 +1,165 @@
+/* Sends requests to the worker, and explains why one was not answered. */
 #include "run/check/isolate.h"
 
 #include "core/text.h"
-#include "verify/exec/harness.h"
-#include "verify/run_case.h"
+#include "run/check/serve.h"
 
-#include <malloc.h>
 #include <math.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/resource.h>
 
-/* In seconds: for a plug-in's call, for our own kernels', and for the smaller cases that follow a hang. */
-static const double PATIENCE = 10, LONG_PATIENCE = 600, SHORT_PATIENCE = 1;
+/* The time that one call may take without --timeout. A plug-in gets more for a large case: SECONDS_PER_UNIT_OF_WORK
+ * times the product of the dimensions, up to a limit. Secant's own kernels are trusted to end. */
+static const double PLUGIN_TIMEOUT_SECONDS = 10;
+static const double SECONDS_PER_UNIT_OF_WORK = 1e-8;
+static const double MAX_EXTRA_SECONDS = 600;
+static const double BUILT_IN_TIMEOUT_SECONDS = 600;
 
-typedef struct sec_mailbox {
-    bool is_case;
-    sec_target target;
-    sec_case at;
-    sec_monitor watch;
-    int status;
-    char message[SEC_MESSAGE_SIZE];
-    sec_case_result outcome;
-    bool is_explained; /* the outcome's finding tells of the crash */
-    sec_label label;
-    sec_subject subject;
-    sec_constraints plan;
-    bool has_result[SEC_MAX_TENSORS];
-} mailbox;
+/* After a hang, the smaller cases that shrinking tries may hang too, so each gets only this long. */
+static const double TIMEOUT_AFTER_HANG_SECONDS = 1;
 
-static sec_fixture fixture;
-static bool is_open;
+/* What a message blames for a crash or a hang in each phase. */
+static const char *const phase_subjects[] = {
+    [SEC_IN_CHECKER] = "the worker", [SEC_IN_LOADING] = "loading it", [SEC_IN_PREPARE] = "prepare",
+    [SEC_IN_FORWARD] = "forward",    [SEC_IN_BACKWARD] = "backward",  [SEC_IN_REFERENCE] = "the reference",
+    [SEC_IN_DESTROY] = "destroy",
+};
 
-static void drop_fixture(void) {
-    sec_fixture_close(&fixture);
-    is_open = false;
-}
+static double default_timeout(const sec_isolate *isolate) {
+    if (isolate->target.kind != SEC_TARGET_PLUGIN) return BUILT_IN_TIMEOUT_SECONDS;
 
-static void serve(mailbox *m) {
-    m->status = 0;
-    if (!m->is_case || !is_open) {
-        drop_fixture();
-        m->watch.phase = m->target.kind == SEC_PLUG_IN ? SEC_IN_LOADING : SEC_IN_CHECKER;
-        is_open = (m->status = sec_fixture_open(&fixture, &m->target)) == 0;
-        m->watch.phase = SEC_IN_CHECKER;
-        fixture.subject.monitor = &m->watch;
-        SEC_PRINT(m->message, "%s", sec_message());
-    }
-    if (!m->is_case) {
-        m->label = fixture.label;
-        m->subject = fixture.subject;
-        m->plan = fixture.plan;
-        for (int k = 0; k < SEC_MAX_TENSORS; k++) m->has_result[k] = k < fixture.subject.signature.inputs ? fixture.results.din[k] : fixture.results.out[k - fixture.subject.signature.inputs];
-    } else if (is_open) {
-        const sec_case at = m->at;
-        SEC_PRINT(fixture.target.save, "%s", m->target.save);
-        if (m->target.has_results)
-            sec_judge_case(&fixture.subject, &at, &fixture.results, &m->outcome);
-        else
-            sec_run_case(&fixture.subject, &at, &m->outcome);
-    }
-}
-
-static mailbox *served;
-
-static void on_fault(int signal, siginfo_t *info, void *context) {
-    const int phase = served->watch.phase;
-    (void)context;
-    if (phase == SEC_IN_FORWARD || phase == SEC_IN_BACKWARD)
-        served->is_explained = sec_harness_explain_fault(served->watch.harness, info->si_addr, &served->outcome.finding);
-    raise(signal);
-}
-
-int sec_isolate_serve(void) {
-    static char stack[1 << 16];
-    const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
-    if (!(served = sec_worker_attach(sizeof *served))) return SEC_FAIL("a worker is started by secant itself");
-    /* Each case frees what the next one allocates, and fresh pages cost more than the arithmetic. */
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, INT_MAX);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    sigaction(SIGSEGV, &action, NULL);
-    for (; sec_worker_wait(); sec_worker_answer()) serve(served);
-    return 0;
-}
-
-static double patience(const sec_isolate *isolate) {
-    const sec_case *at = &isolate->mailbox->at;
+    const sec_mailbox *mailbox = isolate->mailbox;
     double work = 1;
-    for (int d = 0; isolate->mailbox->is_case && d < isolate->subject.signature.dims; d++) work *= (double)at->dim[d];
-    const double usual =
-        isolate->target.kind == SEC_PLUG_IN ? PATIENCE + fmin(work * 1e-8, LONG_PATIENCE) : LONG_PATIENCE;
-    const double seconds = isolate->timeout ? isolate->timeout : usual;
-    return isolate->has_hung ? fmin(seconds, SHORT_PATIENCE) : seconds;
+    if (mailbox->request == SEC_REQUEST_CASE)
+        for (int d = 0; d < isolate->subject.signature.dims; d++) work *= (double)mailbox->test_case.dim[d];
+
+    return PLUGIN_TIMEOUT_SECONDS + fmin(work * SECONDS_PER_UNIT_OF_WORK, MAX_EXTRA_SECONDS);
 }
 
-static int blame(sec_isolate *isolate, sec_turn turn, double waited) {
-    static const char *const phases[] = {"the worker", "loading it",    "prepare", "forward",
-                                         "backward",   "the reference", "destroy"};
-    mailbox *m = isolate->mailbox;
-    sec_finding *finding = &m->outcome.finding;
-    const int phase = m->watch.phase > 0 && m->watch.phase < SEC_COUNT(phases) ? m->watch.phase : SEC_IN_CHECKER;
+/* Returns the seconds that one call may take in the current request. */
+static double call_timeout(const sec_isolate *isolate) {
+    const double seconds = isolate->timeout > 0 ? isolate->timeout : default_timeout(isolate);
+    return isolate->has_hung ? fmin(seconds, TIMEOUT_AFTER_HANG_SECONDS) : seconds;
+}
+
+/* Returns the phase in which the worker stopped. A kernel may have overwritten it with anything. */
+static sec_phase last_phase(const sec_mailbox *mailbox) {
+    const int phase = mailbox->monitor.phase;
+    return phase >= 0 && phase < SEC_COUNT(phase_subjects) ? (sec_phase)phase : SEC_IN_CHECKER;
+}
+
+static void record_hang(sec_finding *finding, sec_phase phase, double timeout) {
+    sec_found(finding, SEC_TIMEOUT, SEC_NO_TENSOR, false, "%s did not return within %.3g s", phase_subjects[phase],
+              timeout);
+    SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
+}
+
+static void record_crash(sec_finding *finding, sec_phase phase, sec_turn turn) {
+    if (turn.how == SEC_EXITED) {
+        sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s ended the process with exit status %d",
+                  phase_subjects[phase], turn.code);
+    } else {
+        sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s crashed with signal %d (%s)", phase_subjects[phase],
+                  turn.code, strsignal(turn.code));
+    }
+
+    if (phase == SEC_IN_CHECKER) {
+        SEC_PRINT(finding->why, "no call was running, so the kernel likely damaged memory before");
+    } else {
+        SEC_PRINT(finding->why, "add --no-isolate to the replay to run it under a debugger");
+    }
+}
+
+/* Explains a turn that the worker did not answer. If the kernel is to blame, returns SEC_FOUND and leaves a finding in
+ * the mailbox. Otherwise fails with a message. */
+static int explain_silence(sec_isolate *isolate, sec_turn turn, double timeout) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    const sec_phase phase = last_phase(mailbox);
     if (turn.how == SEC_SIGNALLED && turn.code == SIGKILL)
         return SEC_FAIL("the worker was killed, most likely because the shape is too large for memory");
-    if (phase == SEC_IN_CHECKER && (!m->is_case || m->target.kind == SEC_BARE_OP))
+
+    const bool calls_no_kernel = mailbox->request == SEC_REQUEST_LOAD || mailbox->target.kind == SEC_TARGET_OP;
+    if (phase == SEC_IN_CHECKER && calls_no_kernel)
         return SEC_FAIL("the worker crashed while it read the file, which is likely damaged");
-    if (m->is_explained) return SEC_FOUND;
+
+    if (mailbox->is_crash_explained) return SEC_FOUND;
+
     if (turn.how == SEC_HUNG) {
         isolate->has_hung = true;
-        sec_found(finding, SEC_TIMEOUT, -1, false, "%s did not return within %.3g s", phases[phase], waited);
-        SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
-        return SEC_FOUND;
+        record_hang(&mailbox->case_result.finding, phase, timeout);
+    } else {
+        record_crash(&mailbox->case_result.finding, phase, turn);
     }
-    if (turn.how == SEC_EXITED)
-        sec_found(finding, SEC_CRASH, -1, false, "%s ended the process with exit status %d", phases[phase], turn.code);
-    else
-        sec_found(finding, SEC_CRASH, -1, false, "%s crashed with signal %d (%s)", phases[phase], turn.code,
-                  strsignal(turn.code));
-    SEC_PRINT(finding->why, "%s",
-              phase == SEC_IN_CHECKER ? "no call was running, so the kernel likely damaged memory before"
-                                      : "add --no-isolate to the replay to run it under a debugger");
     return SEC_FOUND;
 }
 
-static int ask(sec_isolate *isolate) {
-    mailbox *m = isolate->mailbox;
-    sec_turn turn = {SEC_ANSWERED, 0};
-    const double seconds = patience(isolate);
-    m->target = isolate->target;
-    m->is_explained = false;
-    m->watch.phase = SEC_IN_CHECKER;
-    if (isolate->in_process)
-        serve(m);
-    else
+/* Has the worker answer a request. Returns the status of the answer, or that of explain_silence. */
+static int send_request(sec_isolate *isolate, sec_request request) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    sec_monitor *monitor = &mailbox->monitor;
+    mailbox->request = request;
+    mailbox->target = isolate->target;
+    mailbox->is_crash_explained = false;
+    monitor->phase = SEC_IN_CHECKER;
+
+    if (isolate->in_process) {
+        sec_serve_request(mailbox);
+    } else {
+        /* SEC_IN_CHECKER is 0, so the timeout only runs while the target's code does. */
+        const double timeout = call_timeout(isolate);
+        sec_turn turn = {.how = SEC_ANSWERED};
         SEC_TRY(
-            sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &m->watch.calls, &m->watch.phase, seconds, &turn));
-    if (turn.how != SEC_ANSWERED) return blame(isolate, turn, seconds);
-    return m->status ? SEC_STATUS(m->status, "%.*s", SEC_MESSAGE_SIZE - 1, m->message) : 0;
+            sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &monitor->calls, &monitor->phase, timeout, &turn));
+        if (turn.how != SEC_ANSWERED) return explain_silence(isolate, turn, timeout);
+    }
+
+    if (mailbox->status) return SEC_STATUS(mailbox->status, "%.*s", SEC_MESSAGE_SIZE - 1, mailbox->message);
+    return 0;
 }
 
-int sec_isolate_open(sec_isolate *isolate, const sec_target *target) {
-    isolate->label = (sec_label){0};
-    if (!isolate->mailbox) SEC_TRY(sec_worker_open(&isolate->worker, sizeof(mailbox)));
-    mailbox *m = isolate->mailbox = isolate->worker.shared;
+int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
+    isolate->info = (sec_kernel_info){.exists = false};
+    if (!isolate->mailbox) {
+        SEC_TRY(sec_worker_open(&isolate->worker, sizeof(sec_mailbox)));
+        isolate->mailbox = isolate->worker.shared;
+    }
+
+    sec_mailbox *mailbox = isolate->mailbox;
     isolate->target = *target;
-    isolate->has_hung = m->is_case = false;
-    m->label = isolate->label;
-    int status = ask(isolate);
-    isolate->label = m->label;
-    isolate->subject = m->subject;
-    isolate->subject.kernel.limits = isolate->label.limits;
-    isolate->plan = m->plan;
-    memcpy(isolate->has_result, m->has_result, sizeof m->has_result);
-    return status == SEC_FOUND ? SEC_STATUS(SEC_FOUND, "%s", m->outcome.finding.what) : status;
+    isolate->has_hung = false;
+    mailbox->info = isolate->info; /* so that a worker which crashes does not leave the previous kernel's */
+    const int status = send_request(isolate, SEC_REQUEST_LOAD);
+
+    isolate->info = mailbox->info;
+    isolate->constraints = mailbox->constraints;
+    isolate->subject = mailbox->subject;
+    isolate->subject.kernel.limits = isolate->info.limits; /* the one text of the descriptor that this process reads */
+
+    if (status == SEC_FOUND) return SEC_STATUS(SEC_FOUND, "%s", mailbox->case_result.finding.what);
+    return status;
 }
 
-void sec_isolate_run(void *context, const sec_case *at, sec_case_result *outcome) {
+void sec_isolate_run(void *context, const sec_case *test_case, sec_case_result *result) {
     sec_isolate *isolate = context;
-    isolate->mailbox->is_case = true;
-    isolate->mailbox->at = *at;
-    const int status = ask(isolate);
-    *outcome = isolate->mailbox->outcome;
-    /* A GPU that has faulted serves its process no more. */
-    if (!status && outcome->verdict == SEC_FINDING && outcome->finding.diagnosis == SEC_CRASH)
-        sec_isolate_renew(isolate);
-    if (status) outcome->verdict = status == SEC_FOUND ? SEC_FINDING : SEC_ERROR;
-    if (status && status != SEC_FOUND) sec_found(&outcome->finding, SEC_UNKNOWN, -1, false, "%s", sec_message());
+    isolate->mailbox->test_case = *test_case;
+    const int status = send_request(isolate, SEC_REQUEST_CASE);
+    *result = isolate->mailbox->case_result;
+
+    if (status == SEC_FOUND) {
+        result->verdict = SEC_FINDING;
+    } else if (status) {
+        result->verdict = SEC_ERROR;
+        sec_found(&result->finding, SEC_UNKNOWN, SEC_NO_TENSOR, false, "%s", sec_message());
+    } else if (result->verdict == SEC_FINDING && result->finding.diagnosis == SEC_CRASH) {
+        /* The worker outlived the crash, so it was on a GPU, which that process cannot use again. */
+        sec_isolate_restart(isolate);
+    }
 }
 
-void sec_isolate_renew(sec_isolate *isolate) { sec_worker_stop(&isolate->worker); }
+void sec_isolate_restart(sec_isolate *isolate) {
+    sec_worker_stop(&isolate->worker);
+}
 
 void sec_isolate_close(sec_isolate *isolate) {
-    if (isolate->in_process) drop_fixture();
+    if (isolate->in_process) sec_serve_unload();
     sec_worker_close(&isolate->worker);
 }

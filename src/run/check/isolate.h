@@ -1,39 +1,39 @@
-/* Runs a fixture in a worker process, where whatever its kernel does becomes a finding. */
+/* The command's side of isolation. A kernel is loaded and run in a worker process (serve.h), so that a crash, a hang or
+ * an exit in it becomes a finding. */
 #ifndef SEC_RUN_CHECK_ISOLATE_H
 #define SEC_RUN_CHECK_ISOLATE_H
 
 #include "core/worker.h"
-#include "run/check/loaded_target.h"
-#include "verify/case/case_result.h"
+#include "run/check/mailbox.h"
 
-#define SEC_WORKER_ARGUMENT "--worker"
-
-/* Starts as {0}, with these two settings. */
+/* It starts as {0}, except for its two settings. */
 typedef struct {
-    bool in_process;
-    double timeout; /* for one call of a kernel; 0 sets it by the size of the case */
-    bool has_hung;
+    bool in_process; /* no worker is used, so that a debugger sees the kernel */
+    double timeout;  /* in seconds, for one call of a kernel; with 0 it depends on the size of the case */
+
     sec_worker worker;
-    struct sec_mailbox *mailbox;
-    /* Of the fixture that is open. The pointers in `subject` tell only what is there: they are the worker's. */
+    sec_mailbox *mailbox;
+
+    /* These are about the kernel that is loaded. */
     sec_target target;
-    sec_label label;
-    sec_subject subject;
-    sec_constraints plan;
-    bool has_result[SEC_MAX_TENSORS];
+    sec_kernel_info info;
+    sec_subject subject;         /* its pointers are the worker's, so they only tell what is there */
+    sec_constraints constraints; /* those that the target itself sets */
+    bool has_hung;
 } sec_isolate;
 
-/* Gives the status of sec_fixture_open, or SEC_FOUND if loading the target crashed or hung. */
-int sec_isolate_open(sec_isolate *isolate, const sec_target *target);
+/* Loads a kernel in place of the previous one. Returns the status of sec_loaded_target_open, or SEC_FOUND if loading
+ * crashed or hung. */
+int sec_isolate_load(sec_isolate *isolate, const sec_target *target);
 
-/* A sec_runner's function. For a target with saved results, it judges those. */
-void sec_isolate_run(void *context, const sec_case *at, sec_case_result *outcome);
+/* Runs a test case on the loaded kernel, or judges the target's results if it has such. This is the function of a
+ * sec_runner whose context is a sec_isolate. */
+void sec_isolate_run(void *context, const sec_case *test_case, sec_case_result *result);
 
-/* Whatever a faulty kernel has spoilt goes with its process. */
-void sec_isolate_renew(sec_isolate *isolate);
+/* Ends the worker, and with it whatever a faulty kernel has corrupted. The next request gets a fresh one. */
+void sec_isolate_restart(sec_isolate *isolate);
+
+/* Ends the worker, and releases the mailbox. */
 void sec_isolate_close(sec_isolate *isolate);
-
-/* The worker's main function. */
-int sec_isolate_serve(void);
 
 #endif

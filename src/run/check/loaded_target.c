@@ -1,155 +1,256 @@
+/* Turns each kind of target into a subject for the checker. */
 #include "run/check/loaded_target.h"
 
 #include "core/text.h"
 #include "device/plugin.h"
 #include "ops/op.h"
+#include "run/check/inputs_file.h"
 #include "run/common/backends.h"
 
-/* A window this long and wide takes every path through the model, and keeps its references quick. */
-enum { MODEL_STEPS = 5, MODEL_LANES = 2 };
+/* The default size of a batch for a checkpoint's model. It takes every path through the model, and keeps the references
+ * quick. */
+enum { MODEL_TIME_STEPS = 5, MODEL_BATCH_ROWS = 2 };
 
-static int open_device(sec_fixture *f, const char *name) {
-    SEC_TRY(sec_device_open(&f->device, sec_backends, name, f->target.threads));
-    SEC_PRINT(f->label.device, "%s", f->device.name);
-    SEC_PRINT(f->label.note, "%s", f->device.note);
+/* Opens the device that the user chose, or else the one named `by_default`. */
+static int open_device(sec_loaded_target *loaded, const char *by_default) {
+    const char *name = *loaded->target.device ? loaded->target.device : by_default;
+    SEC_TRY(sec_device_open(&loaded->device, sec_backends, name, loaded->target.threads));
+
+    SEC_PRINT(loaded->info.device, "%s", loaded->device.name);
+    SEC_PRINT(loaded->info.device_note, "%s", loaded->device.note);
+    loaded->info.is_device_simulated = loaded->device.is_simulated;
     return 0;
 }
 
-static void label(sec_fixture *f, const secant_kernel *kernel) {
-    f->label.exists = true;
-    f->label.dtype = kernel->dtype;
-    SEC_PRINT(f->label.op, "%s", kernel->op ? kernel->op : "");
-    SEC_PRINT(f->label.limits, "%s", kernel->limits ? kernel->limits : "");
-    SEC_PRINT(f->label.name, "%s", kernel->name && *kernel->name ? kernel->name : f->label.op);
-    if (!*f->label.name) SEC_PRINT(f->label.name, "kernel%d", (int)f->target.index);
+/* Records that the kernel exists, and what its descriptor says. */
+static void record_kernel(sec_loaded_target *loaded, const secant_kernel *kernel) {
+    sec_kernel_info *info = &loaded->info;
+    info->exists = true;
+    info->dtype = kernel->dtype;
+    SEC_PRINT(info->op, "%s", kernel->op ? kernel->op : "");
+    SEC_PRINT(info->limits, "%s", kernel->limits ? kernel->limits : "");
+
+    if (kernel->name && *kernel->name) {
+        SEC_PRINT(info->name, "%s", kernel->name);
+    } else if (*info->op) {
+        SEC_PRINT(info->name, "%s", info->op);
+    } else {
+        SEC_PRINT(info->name, "kernel%d", (int)loaded->target.kernel_index);
+    }
 }
 
-static int open_built_in(sec_fixture *f) {
-    SEC_TRY(open_device(f, f->target.device));
-    const secant_kernel *kernel = f->device.backend->kernel(&f->device, (int)f->target.index);
+static int load_built_in(sec_loaded_target *loaded) {
+    SEC_TRY(open_device(loaded, ""));
+
+    const secant_kernel *kernel = loaded->device.backend->kernel(&loaded->device, (int)loaded->target.kernel_index);
     if (!kernel) return 0;
-    label(f, kernel);
-    return sec_subject_open(&f->subject, kernel, &f->device);
+
+    record_kernel(loaded, kernel);
+    return sec_subject_open(&loaded->subject, kernel, &loaded->device);
 }
 
-static int open_plug_in(sec_fixture *f) {
+/* Opens a device for a plug-in's kernel, whose descriptor asks for a `kind` of device. */
+static int open_plugin_device(sec_loaded_target *loaded, const char *kind) {
+    const int status = open_device(loaded, kind);
+    if (status == SEC_ABSENT) {
+        loaded->info.is_device_absent = true;
+        return SEC_UNSUPPORTED;
+    }
+    if (status) return status;
+
+    if (strcmp(loaded->device.backend->kind, kind) != 0)
+        return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind,
+                          loaded->device.name);
+    return 0;
+}
+
+/* Returns the device's own kernel for the same op and dtype as a plug-in's, or NULL. */
+static const secant_kernel *find_baseline(const sec_device *device, const secant_kernel *kernel) {
+    const secant_kernel *op = kernel->op ? sec_op_named(kernel->op, SECANT_F64) : NULL;
+    return op ? sec_backend_kernel(device->backend, device, op->op, kernel->dtype) : NULL;
+}
+
+static int load_plugin(sec_loaded_target *loaded) {
+    const uint64_t index = (uint64_t)loaded->target.kernel_index;
     const secant_plugin_info *plugin;
+    SEC_TRY(sec_plugin_load(loaded->target.path, &plugin));
+    if (index >= plugin->count) return 0;
+
     secant_kernel kernel;
-    SEC_TRY(sec_plugin_load(f->target.path, &plugin));
-    if ((uint64_t)f->target.index >= plugin->count) return 0;
-    SEC_TRY(sec_kernel_copy(&kernel, (const char *)plugin->kernels + f->target.index * plugin->kernel_size,
-                            plugin->kernel_size));
-    label(f, &kernel);
+    const void *descriptor = (const char *)plugin->kernels + index * plugin->kernel_size;
+    SEC_TRY(sec_kernel_copy(&kernel, descriptor, plugin->kernel_size));
+    record_kernel(loaded, &kernel);
+
     const char *kind = kernel.device ? kernel.device : "cpu";
-    SEC_PRINT(f->label.device, "%s", kind);
+    SEC_PRINT(loaded->info.device, "%s", kind);
     if (strcmp(kind, "cpu") != 0 && strcmp(kind, "cuda") != 0)
         return SEC_FAIL("the descriptor's .device must be \"cpu\" or \"cuda\", not \"%s\"", kind);
-    SEC_TRY(sec_subject_open(&f->subject, &kernel, &f->device));
-    const int status = open_device(f, *f->target.device ? f->target.device : kind);
-    if (status) return status == SEC_ABSENT ? SEC_UNSUPPORTED : status;
-    const secant_kernel *op = kernel.op ? sec_op_named(kernel.op, SECANT_F64) : NULL;
-    if (op) f->subject.baseline = sec_backend_kernel(f->device.backend, &f->device, op->op, kernel.dtype);
-    if (strcmp(f->device.backend->kind, kind) == 0) return 0;
-    return SEC_STATUS(SEC_UNSUPPORTED, "it is a %s kernel, which device %s does not run", kind, f->device.name);
-}
 
-static void suggest(sec_fixture *f, const char *dim, int64_t size) {
-    const int d = sec_find_dim(&f->subject.signature, dim);
-    if (d >= 0) f->label.usual_dim[d] = size;
-}
-
-/* Batch norm needs more than a few lanes. */
-static void suggest_window(sec_fixture *f) {
-    suggest(f, "t", MODEL_STEPS);
-    suggest(f, "b", sec_find_dim(&f->subject.signature, "t") >= 0 ? MODEL_LANES : MODEL_STEPS * MODEL_LANES);
-}
-
-static void give_weights(sec_fixture *f, double *weights) {
-    const sec_model *model = &f->checkpoint.model;
-    const sec_signature *signature = &f->subject.signature;
-    for (const sec_param_group *block = model->group; block < model->group + model->groups; block++)
-        for (int p = 0; p < block->params; p++)
-            for (int k = 0; k < signature->inputs; k++)
-                if (strcmp(signature->tensor[k].name, block->param[p].name) == 0)
-                    f->subject.given.in[k] = weights + block->start + block->param[p].offset;
-    f->plan.dim[sec_find_dim(signature, "h")] = model->hidden;
-}
-
-/* The device's LSTM in the dtype that was asked for, or else in the stored one if the device has that. */
-static int open_lstm(sec_fixture *f, secant_dtype stored, const secant_kernel **kernel) {
-    SEC_TRY(sec_checkpoint_verify(&f->checkpoint));
-    SEC_TRY(open_device(f, *f->target.device ? f->target.device : "cpu"));
-    if (!f->target.dtype && sec_device_kernel(&f->device, "lstm", stored, kernel) == 0) return 0;
-    return sec_device_kernel(&f->device, "lstm", f->target.dtype ? f->target.dtype : f->device.backend->dtype, kernel);
-}
-
-static int open_imported_layer(sec_fixture *f) {
-    const secant_kernel *kernel;
-    char name[64];
-    SEC_PRINT(name, "params/lstm%d/bias", (int)f->target.index);
-    const sec_entry *bias = sec_file_find(&f->checkpoint.file, name);
-    if (!bias) return 0;
-    SEC_TRY(open_lstm(f, bias->dtype, &kernel));
-    label(f, kernel);
-    SEC_PRINT(f->label.name, "lstm%d", (int)f->target.index);
-    SEC_PRINT(f->target.group, "params/%s", f->label.name);
-    SEC_PRINT(f->target.inputs, "%s", f->target.path);
-    SEC_TRY(sec_subject_open(&f->subject, kernel, &f->device));
-    suggest_window(f);
+    /* The subject comes first, so that a mistake in the descriptor is reported even where the device is absent. */
+    SEC_TRY(sec_subject_open(&loaded->subject, &kernel, &loaded->device));
+    SEC_TRY(open_plugin_device(loaded, kind));
+    loaded->subject.baseline = find_baseline(&loaded->device, &kernel);
     return 0;
 }
 
-/* The model comes first, then each of its modules. */
-static int open_model(sec_fixture *f) {
-    const sec_model *model = &f->checkpoint.model;
+/* Chooses the default size of a model's batch. A model without time steps gets as many examples in its batch rows,
+ * since batch norm needs more than a few. */
+static void choose_batch_size(const sec_signature *signature, int64_t *default_dim) {
+    const int time = sec_find_dim(signature, "t");
+    const int batch = sec_find_dim(signature, "b");
+    const bool has_time = time >= 0;
+
+    if (has_time) default_dim[time] = MODEL_TIME_STEPS;
+    if (batch >= 0) default_dim[batch] = has_time ? MODEL_BATCH_ROWS : MODEL_TIME_STEPS * MODEL_BATCH_ROWS;
+}
+
+/* Gives the subject a model's weights, as the inputs that are named after its parameters. */
+static void give_weights(sec_subject *subject, const sec_model *model, double *weights) {
+    const sec_signature *signature = &subject->signature;
+    for (int g = 0; g < model->groups; g++) {
+        const sec_param_group *group = &model->group[g];
+        for (int p = 0; p < group->params; p++) {
+            for (int input = 0; input < signature->inputs; input++) {
+                if (strcmp(signature->tensor[input].name, group->param[p].name) != 0) continue;
+                subject->given.in[input] = weights + group->start + group->param[p].offset;
+            }
+        }
+    }
+}
+
+/* Verifies the checkpoint, opens the device, and gives the device's LSTM kernel. Its dtype is the one that the user
+ * asked for, or else the stored one if the device has that, or else the device's default. */
+static int open_device_for_checkpoint(sec_loaded_target *loaded, secant_dtype stored, const secant_kernel **lstm) {
+    SEC_TRY(sec_checkpoint_verify(&loaded->checkpoint));
+    SEC_TRY(open_device(loaded, "cpu"));
+
+    const sec_device *device = &loaded->device;
+    if (loaded->target.dtype) return sec_device_kernel(device, "lstm", loaded->target.dtype, lstm);
+    if (sec_device_kernel(device, "lstm", stored, lstm) == 0) return 0;
+    return sec_device_kernel(device, "lstm", device->backend->dtype, lstm);
+}
+
+/* Loads a layer of a file that `secant import` wrote: the device's LSTM, with that layer's weights as its inputs. */
+static int load_imported_layer(sec_loaded_target *loaded) {
+    sec_target *target = &loaded->target;
+    const int layer = (int)target->kernel_index;
+
+    char bias_name[64];
+    SEC_PRINT(bias_name, "params/lstm%d/bias", layer);
+    const sec_entry *bias = sec_file_find(&loaded->checkpoint.file, bias_name);
+    if (!bias) return 0;
+
+    const secant_kernel *lstm;
+    SEC_TRY(open_device_for_checkpoint(loaded, bias->dtype, &lstm));
+    record_kernel(loaded, lstm);
+    SEC_PRINT(loaded->info.name, "lstm%d", layer);
+    SEC_PRINT(target->inputs, "%s", target->path);
+    SEC_PRINT(target->group, "params/lstm%d", layer);
+
+    SEC_TRY(sec_subject_open(&loaded->subject, lstm, &loaded->device));
+    choose_batch_size(&loaded->subject.signature, loaded->info.default_dim);
+    return 0;
+}
+
+/* Makes the subject a model, or one of its DNI modules. Its references are the same chain of ops on the host. */
+static int open_model_subject(sec_loaded_target *loaded, int dni_group, secant_dtype dtype) {
+    const sec_model *model = &loaded->checkpoint.model;
+    sec_subject *subject = &loaded->subject;
+    const secant_dtype wide_dtype = dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64;
+    sec_model_kernel_init(&loaded->model, model, dni_group, dtype, &loaded->device);
+    sec_model_kernel_init(&loaded->native_reference, model, dni_group, sec_arithmetic(dtype), &subject->host);
+    sec_model_kernel_init(&loaded->wide_reference, model, dni_group, wide_dtype, &subject->host);
+
+    record_kernel(loaded, &loaded->model.kernel);
+    SEC_TRY(sec_subject_open(subject, &loaded->model.kernel, &loaded->device));
+    subject->native_reference = &loaded->native_reference.kernel;
+    subject->wide_reference = &loaded->wide_reference.kernel;
+    return 0;
+}
+
+/* Kernel 0 of a checkpoint is its model. The others are its DNI modules, whose parameter groups follow the head's. */
+static int load_model(sec_loaded_target *loaded) {
+    const sec_model *model = &loaded->checkpoint.model;
+    const int index = (int)loaded->target.kernel_index;
+    const int dni_group = index == 0 ? SEC_NO_GROUP : model->group_of[SEC_HEAD][model->layers - 1] + index;
+    if (dni_group >= model->groups) return 0;
+
     const secant_kernel *lstm;
     double *weights;
-    const int status = sec_checkpoint_open(&f->checkpoint, f->target.path);
-    if (f->checkpoint.is_import) return open_imported_layer(f);
-    SEC_TRY(status);
-    const int module = f->target.index ? model->group_of[SEC_HEAD][model->layers - 1] + (int)f->target.index : -1;
-    if (module >= model->groups) return 0;
-    SEC_TRY(open_lstm(f, model->dtype, &lstm));
-    SEC_TRY(sec_checkpoint_weights(&f->checkpoint, &weights));
-    sec_model_kernel_init(&f->whole[0], model, module, lstm->dtype, &f->device);
-    sec_model_kernel_init(&f->whole[1], model, module, sec_arithmetic(lstm->dtype), &f->subject.host);
-    sec_model_kernel_init(&f->whole[2], model, module, lstm->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64, &f->subject.host);
-    label(f, &f->whole[0].kernel);
-    SEC_TRY(sec_subject_open(&f->subject, &f->whole[0].kernel, &f->device));
-    f->subject.native_reference = &f->whole[1].kernel;
-    f->subject.wide_reference = &f->whole[2].kernel;
-    give_weights(f, weights);
-    suggest_window(f);
+    SEC_TRY(open_device_for_checkpoint(loaded, model->dtype, &lstm));
+    SEC_TRY(sec_checkpoint_weights(&loaded->checkpoint, &weights));
+    SEC_TRY(open_model_subject(loaded, dni_group, lstm->dtype));
+
+    const sec_signature *signature = &loaded->subject.signature;
+    give_weights(&loaded->subject, model, weights);
+    loaded->constraints.dim[sec_find_dim(signature, "h")] = model->hidden;
+    choose_batch_size(signature, loaded->info.default_dim);
     return 0;
 }
 
-static int open_bare_op(sec_fixture *f) {
-    const secant_kernel *op = sec_op_named(f->target.path, SECANT_F64);
-    if (f->target.index) return 0;
-    if (!op) return sec_no_such_op(f->target.path);
+static int load_checkpoint(sec_loaded_target *loaded) {
+    /* A file of imported layers does not open as a checkpoint, since it has no model, but its tensors can be read. */
+    const int status = sec_checkpoint_open(&loaded->checkpoint, loaded->target.path);
+    if (loaded->checkpoint.is_import) return load_imported_layer(loaded);
+    return status ? status : load_model(loaded);
+}
+
+static int load_op(sec_loaded_target *loaded) {
+    const sec_target *target = &loaded->target;
+    if (target->kernel_index > 0) return 0;
+
+    const secant_kernel *op = sec_op_named(target->path, SECANT_F64);
+    if (!op) return sec_no_such_op(target->path);
+
     secant_kernel kernel = *op;
-    SEC_TRY(sec_kernel_signature(op, &f->subject.signature));
-    kernel.dtype = f->target.dtype ? f->target.dtype : SECANT_F32;
-    if (f->target.has_results && !f->target.dtype)
-        SEC_TRY(sec_saved_dtype(&f->target, &f->subject.signature, &kernel.dtype));
-    label(f, &kernel);
-    return sec_subject_open(&f->subject, &kernel, NULL);
+    kernel.dtype = target->dtype ? target->dtype : SECANT_F32;
+    if (target->has_results && !target->dtype) {
+        SEC_TRY(sec_kernel_signature(op, &loaded->subject.signature));
+        SEC_TRY(sec_inputs_file_dtype(target, &loaded->subject.signature, &kernel.dtype));
+    }
+
+    record_kernel(loaded, &kernel);
+    return sec_subject_open(&loaded->subject, &kernel, NULL);
 }
 
-int sec_fixture_open(sec_fixture *f, const sec_target *target) {
-    static int (*const open[])(sec_fixture *) = {open_built_in, open_plug_in, open_model, open_bare_op};
-    memset(f, 0, sizeof *f);
-    f->target = *target;
-    SEC_TRY(open[target->kind](f));
-    if (*target->save) f->subject.save = sec_saved_write;
-    f->saving = (sec_saving){f->target.save, f->label.name};
-    f->subject.save_context = &f->saving;
-    return f->label.exists && *f->target.inputs ? sec_saved_load(f) : 0;
+static int load_kernel(sec_loaded_target *loaded) {
+    switch (loaded->target.kind) {
+    case SEC_TARGET_BUILT_IN: return load_built_in(loaded);
+    case SEC_TARGET_PLUGIN: return load_plugin(loaded);
+    case SEC_TARGET_CHECKPOINT: return load_checkpoint(loaded);
+    default: return load_op(loaded);
+    }
 }
 
-void sec_fixture_close(sec_fixture *f) {
-    sec_subject_close(&f->subject);
-    sec_device_close(&f->device);
-    sec_checkpoint_close(&f->checkpoint);
-    sec_pool_free(&f->pool);
+static int read_inputs_file(sec_loaded_target *loaded) {
+    const sec_signature *signature = &loaded->subject.signature;
+    sec_arrays *results = &loaded->stored_results;
+    SEC_TRY(sec_inputs_file_read(&loaded->target, &loaded->subject, &loaded->constraints, results, &loaded->pool));
+
+    bool *has_result = loaded->info.has_result;
+    for (int input = 0; input < signature->inputs; input++) has_result[input] = results->din[input] != NULL;
+    for (int output = 0; output < signature->outputs; output++)
+        has_result[signature->inputs + output] = results->out[output] != NULL;
+    return 0;
+}
+
+int sec_loaded_target_open(sec_loaded_target *loaded, const sec_target *target) {
+    memset(loaded, 0, sizeof *loaded);
+    loaded->target = *target;
+    SEC_TRY(load_kernel(loaded));
+    if (!loaded->info.exists) return 0;
+
+    if (*loaded->target.save) {
+        loaded->saving = (sec_saving){.path = loaded->target.save, .kernel = loaded->info.name};
+        loaded->subject.save = sec_saved_write;
+        loaded->subject.save_context = &loaded->saving;
+    }
+    return *loaded->target.inputs ? read_inputs_file(loaded) : 0;
+}
+
+void sec_loaded_target_close(sec_loaded_target *loaded) {
+    sec_subject_close(&loaded->subject);
+    sec_device_close(&loaded->device);
+    sec_checkpoint_close(&loaded->checkpoint);
+    sec_pool_free(&loaded->pool);
 }

@@ -3,27 +3,25 @@
 #ifndef SEC_RUN_NIGHTLY_HISTORY_H
 #define SEC_RUN_NIGHTLY_HISTORY_H
 
-#include "core/result.h"
-
 #include <jansson.h>
+#include <stdint.h>
 
-enum { SEC_HISTORY_FORMAT = 1 };
+typedef struct {
+    const char *path;
+    json_t *runs;          /* an array of the latest runs, oldest first */
+    int64_t damaged_lines; /* those that could not be read, and were ignored */
+    int lock_fd;           /* holds the file's lock once a run has been appended; -1 until then */
+} sec_history;
 
-/* The latest runs, oldest first, for the caller to release. Lines that cannot be read are counted. */
-int sec_history_read(const char *path, json_t **runs, int64_t *damaged);
+/* Reads the latest runs. A file that does not exist is an empty history. A history must be closed even if opening it
+ * failed. */
+int sec_history_open(sec_history *history, const char *path);
 
-/* Takes the lock, and holds it in `descriptor` until the caller closes that. */
-int sec_history_append(const char *path, const json_t *run, int *descriptor);
+/* Appends a run to the file. `entries` is an object with a record for each entry, under its name. The file stays locked
+ * until the history is closed, so that the caller can write its report before another run does. */
+int sec_history_append(sec_history *history, const char *run_name, uint64_t seed, json_t *entries);
 
-/* Gives an entry's result its `change` and its `trend`, and appends any warning that the past calls for. `now` is the
- * entry as the history will keep it. */
-void sec_history_judge(const json_t *runs, const char *name, const json_t *now, sec_result *result, char *warning,
-                       size_t size);
-
-/* A field that holds a JSON value. */
-void sec_put_value(sec_result *result, const char *key, const json_t *value);
-
-/* The text under a key, or "". */
-const char *sec_json_text(const json_t *object, const char *key);
+/* Releases a history and its lock. Does nothing to one that is zeroed. */
+void sec_history_close(sec_history *history);
 
 #endif

@@ -1,26 +1,24 @@
-/* The job behind `secant nightly`. */
+/* The job behind `secant nightly`: runs the entries of a suite, writes their report, and adds them to the history. */
 #ifndef SEC_RUN_NIGHTLY_NIGHTLY_H
 #define SEC_RUN_NIGHTLY_NIGHTLY_H
 
-#include "run/nightly/task.h"
+#include "core/result.h"
+#include "run/nightly/suite.h"
 
 #include <signal.h>
 
+/* The value of `seed` that asks for a random one. */
+enum { SEC_RANDOM_SEED = -1 };
+
 typedef struct {
-    const char *out;
-    int64_t jobs, seed; /* a seed of -1 is a fresh one */
-    sec_vet vet;
-    const volatile sig_atomic_t *stop;
-    int (*publish)(sec_report *report, const char *folder); /* writes the report's files there */
+    const char *out; /* the folder for the reports and the history */
+    int64_t jobs;    /* how many entries may run at once */
+    int64_t seed;    /* from which the entries' seeds are made */
+    sec_command_validator validate;
+    const volatile sig_atomic_t *stop_signal; /* not 0 once the run is to stop */
 } sec_nightly_settings;
 
-/* `suite` is a file, or the name of a suite that comes with Secant. */
+/* `suite` is a file, or the name of a suite that comes with Secant, or NULL for the quick one. */
 int sec_run_nightly(const sec_nightly_settings *settings, const char *suite, sec_report *report);
-
-/* outcome.c: adds a task's result, and gives the entry for the history. */
-json_t *sec_task_report(const sec_task_of_night *task, const json_t *history, sec_report *report);
-
-/* machine.c: the versions of what this run is made of. */
-void sec_put_machine(sec_result *result);
 
 #endif

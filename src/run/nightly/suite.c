@@ -1,7 +1,8 @@
-/* inih would cut lines at 200 bytes and names at 50, and pass over an empty section, so the lines are read here. */
+/* Reads a suite, and finds its mistakes before anything runs. */
 #include "run/nightly/suite.h"
 
 #include "core/text.h"
+#include "run/nightly/ini.h"
 #include "store/decode.h"
 
 #include <ctype.h>
@@ -11,224 +12,312 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { MOST_BYTES = 1 << 20, MOST_ENTRIES = 4096, LONGEST_NAME = 200 };
+enum {
+    MAX_FILE_BYTES = 1 << 20,
+    MAX_ENTRIES = 4096,
+    MAX_NAME_BYTES = 200,
+    MAX_TYPO_EDITS = 2 /* an unknown key that is this close to a real one gets a "did you mean" */
+};
 
-#define AT(field) offsetof(sec_entry_of_suite, field)
+typedef enum {
+    KEY_RUN,
+    KEY_TIMEOUT,
+    KEY_REQUIRES,
+    KEY_AFTER,
+    KEY_KNOWN,
+    KEY_LOSS,
+    KEY_GOLDEN,
+    KEY_RESUME,
+    KEY_COUNT
+} key_id;
 
-/* Here SEC_REPEATS is a line that is split into words. */
-static const sec_option keys[] = {
-    {"run", .kind = SEC_REPEATS, AT(run)},           {"timeout", .kind = SEC_NUMBER, AT(timeout), 0.01, 1e7},
-    {"requires", .kind = SEC_REPEATS, AT(requires)}, {"after", .kind = SEC_REPEATS, AT(after)},
-    {"known", .kind = SEC_WORD, AT(known)},          {"loss", .kind = SEC_NUMBER, AT(loss), 1e-300, 1e300},
-    {"golden", .kind = SEC_REPEATS, AT(golden)},     {"resume", .kind = SEC_WHOLE, AT(resume), 1, 1e9}};
+#define FIELD(name) .offset = offsetof(sec_suite_entry, name)
+
+/* The keys of the kind SEC_REPEATS are split into words by set_value. */
+static const sec_option keys[KEY_COUNT] = {
+    [KEY_RUN] = {.name = "run", .kind = SEC_REPEATS, FIELD(run)},
+    [KEY_TIMEOUT] = {.name = "timeout", .kind = SEC_NUMBER, FIELD(timeout), .min = 0.01, .max = 1e7},
+    [KEY_REQUIRES] = {.name = "requires", .kind = SEC_REPEATS, FIELD(requires)},
+    [KEY_AFTER] = {.name = "after", .kind = SEC_REPEATS, FIELD(after)},
+    [KEY_KNOWN] = {.name = "known", .kind = SEC_WORD, FIELD(known)},
+    [KEY_LOSS] = {.name = "loss", .kind = SEC_NUMBER, FIELD(loss), .min = 1e-300, .max = 1e300},
+    [KEY_GOLDEN] = {.name = "golden", .kind = SEC_REPEATS, FIELD(golden)},
+    [KEY_RESUME] = {.name = "resume", .kind = SEC_WHOLE, FIELD(resume), .min = 1, .max = 1e9},
+};
 
 typedef struct {
     sec_suite *suite;
-    sec_vet vet;
-    int line, line_of[SEC_COUNT(keys)]; /* the second are those of the latest entry's keys, or 0 */
-} reader;
-
-/* The length of a blank at the start of a text; a no-break space is one too. */
-static size_t blank(const char *text) {
-    return strncmp(text, "\xc2\xa0", 2) == 0 ? 2 : *text && strchr(" \t\f\v", *text);
-}
-
-static char *trim(char *text) {
-    while (blank(text)) text += blank(text);
-    char *end = text;
-    for (char *c = text; *c; c += blank(c) ? blank(c) : 1)
-        if (!blank(c)) end = c + 1;
-    return *end = 0, text;
-}
-
-/* Cuts off a comment, which starts a word and is outside quotes. An apostrophe inside a word is no quote. */
-static char *uncomment(char *line) {
-    char quote = 0;
-    for (char *c = line; *c; c++) {
-        const bool starts_word = c == line || strchr(" \t=]", c[-1]);
-        if (quote ? *c == quote : *c == '"' || (*c == '\'' && starts_word))
-            quote = (char)(quote ? 0 : *c);
-        else if (!quote && strchr("#;", *c) && (c == line || strchr(" \t]", c[-1])))
-            return *c = 0, line;
-    }
-    return line;
-}
-
-/* Takes off quotes that enclose a whole value. */
-static char *unquote(char *value) {
-    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-    return close && !close[1] ? (*close = 0, trim(value + 1)) : value;
-}
-
-static int split(char *text, bool at_commas, sec_pool *pool, sec_words *words) {
-    if (!(words->item = SEC_NEW(pool, const char *, (int64_t)strlen(text) / 2 + 2))) return SEC_FAILED;
-    while (*text) {
-        char quote = 0, *to = text;
-        words->item[words->count] = to;
-        for (; *text && (quote || !(blank(text) || (at_commas && *text == ','))); text++) {
-            const bool opens = *text == '"' || (*text == '\'' && (to == words->item[words->count] || to[-1] == '='));
-            if (*text == '\\' && text[1] && strchr(" \"'", text[1]) && quote != '\'')
-                *to++ = *++text;
-            else if (quote ? *text == quote : opens)
-                quote = (char)(quote ? 0 : *text);
-            else
-                *to++ = *text;
-        }
-        if (quote) return SEC_FAIL("a quote is not closed");
-        while (blank(text) || (at_commas && *text == ',')) text += SEC_MAX(blank(text), 1);
-        *to = 0;
-        words->count++;
-    }
-    return 0;
-}
+    sec_command_validator validate;
+    int line;                /* the one that is being read or validated, which a message will name */
+    int key_line[KEY_COUNT]; /* where the latest entry sets each key, or 0 */
+} suite_parser;
 
 const char *sec_flag_value(const sec_words *words, const char *flag) {
+    const size_t length = strlen(flag);
     const char *value = NULL;
-    for (int k = 0; k < words->count && strcmp(words->item[k], "--") != 0; k++) {
+    for (int k = 0; k < words->count; k++) {
         const char *word = words->item[k];
-        if (strncmp(word, flag, strlen(flag)) != 0) continue;
-        if (word[strlen(flag)] == '=') value = word + strlen(flag) + 1;
-        if (!word[strlen(flag)]) value = k + 1 < words->count ? words->item[k + 1] : "";
+        if (strcmp(word, "--") == 0) break;
+        if (strncmp(word, flag, length) != 0) continue;
+
+        if (word[length] == '=') value = word + length + 1;
+        if (word[length] == 0) value = k + 1 < words->count ? words->item[k + 1] : "";
     }
     return value;
 }
 
 int64_t sec_suite_find(const sec_suite *suite, const char *name) {
-    int64_t k = suite->entries - 1;
-    while (k >= 0 && strcasecmp(suite->entry[k].name, name) != 0) k--;
-    return k;
+    for (int64_t k = 0; k < suite->entries; k++)
+        if (strcasecmp(suite->entry[k].name, name) == 0) return k;
+    return -1;
 }
 
-static int check_entry(reader *r, sec_entry_of_suite *e) {
-    enum { RUN, REQUIRES = 2, AFTER, LOSS = 5, GOLDEN, RESUME };
-    const char *words[64] = {"diff", "model"};
-    r->line = e->line;
-    if (!e->run.count) return SEC_FAIL("[%s] has no run = COMMAND", e->name);
-    r->line = r->line_of[RUN];
-    if (e->run.count > 1 && strcasecmp(e->run.item[0], "secant") == 0) e->run.item++, e->run.count--;
-    for (char *c = (char *)e->run.item[0]; *c; c++) *c = (char)tolower((unsigned char)*c);
-    SEC_TRY(r->vet(&e->run));
-    const char *out = sec_flag_value(&e->run, "--out"), *steps = sec_flag_value(&e->run, "--steps");
-    for (int k = LOSS; k <= RESUME; k++) {
-        if (!(r->line = r->line_of[k])) continue;
-        if (strcmp(e->run.item[0], "train") != 0)
-            return SEC_FAIL("%s is only for an entry that runs train", keys[k].name);
-        if (k > LOSS && out && strchr(out, '%'))
-            return SEC_FAIL("%s needs one checkpoint, not an --out with %%d", keys[k].name);
+static void make_lower_case(char *text) {
+    for (char *c = text; *c; c++) *c = (char)tolower((unsigned char)*c);
+}
+
+/* Drops a leading "secant" from a command, and puts its name into lower case. */
+static void normalize_command(sec_words *command) {
+    if (command->count > 1 && strcasecmp(command->item[0], "secant") == 0) {
+        command->item++;
+        command->count--;
     }
-    int64_t last = 0;
-    if (e->resume && (!steps || !sec_parse_integer(steps, &last) || last <= e->resume))
-        return SEC_FAIL("resume needs a step before the --steps of run");
-    r->line = r->line_of[GOLDEN];
-    if (e->golden.count && out &&
-        strcmp(out + strspn(out, "./"), e->golden.item[0] + strspn(e->golden.item[0], "./")) == 0)
+    make_lower_case((char *)command->item[0]);
+}
+
+/* Validates the keys that only an entry which trains may have. */
+static int validate_training_keys(suite_parser *parser, const sec_suite_entry *entry) {
+    static const key_id training_keys[] = {KEY_LOSS, KEY_GOLDEN, KEY_RESUME};
+    const bool trains = strcmp(entry->run.item[0], "train") == 0;
+    const char *out = sec_flag_value(&entry->run, "--out");
+    const bool writes_series = out && strchr(out, '%');
+
+    for (int k = 0; k < SEC_COUNT(training_keys); k++) {
+        const key_id key = training_keys[k];
+        if (!parser->key_line[key]) continue;
+
+        parser->line = parser->key_line[key];
+        if (!trains) return SEC_FAIL("%s is only for an entry that runs train", keys[key].name);
+        if (key != KEY_LOSS && writes_series)
+            return SEC_FAIL("%s needs one checkpoint, not an --out with %%d", keys[key].name);
+    }
+    return 0;
+}
+
+static int validate_resume(suite_parser *parser, const sec_suite_entry *entry) {
+    if (!entry->resume) return 0;
+    parser->line = parser->key_line[KEY_RESUME];
+
+    const char *steps_text = sec_flag_value(&entry->run, "--steps");
+    int64_t steps = 0;
+    const bool has_steps = steps_text && sec_parse_integer(steps_text, &steps);
+    if (!has_steps || steps <= entry->resume) return SEC_FAIL("resume needs a step before the --steps of run");
+    return 0;
+}
+
+static const char *skip_leading_dots(const char *path) {
+    return path + strspn(path, "./");
+}
+
+static int validate_golden(suite_parser *parser, const sec_suite_entry *entry) {
+    const sec_words *golden = &entry->golden;
+    if (golden->count == 0) return 0;
+    parser->line = parser->key_line[KEY_GOLDEN];
+
+    const char *out = sec_flag_value(&entry->run, "--out");
+    if (out && strcmp(skip_leading_dots(out), skip_leading_dots(golden->item[0])) == 0)
         return SEC_FAIL("--out would overwrite the golden checkpoint");
-    for (int k = 0; k < SEC_MIN(e->golden.count, SEC_COUNT(words) - 2); k++) words[2 + k] = e->golden.item[k];
-    if (e->golden.count) SEC_TRY(r->vet(&(sec_words){words, SEC_MIN(2 + e->golden.count, SEC_COUNT(words))}));
-    r->line = r->line_of[REQUIRES];
-    for (int k = 0; k < e->requires.count; k++)
-        SEC_TRY(r->vet(&(sec_words){(const char *[]){"devices", e->requires.item[k]}, 2}));
-    r->line = r->line_of[AFTER];
-    for (int k = 0; k < e->after.count; k++) {
-        const int64_t other = sec_suite_find(r->suite, e->after.item[k]);
-        if (other < 0 || &r->suite->entry[other] == e)
-            return SEC_FAIL("no entry above this one is named %s", e->after.item[k]);
+
+    sec_words diff = {.item = SEC_NEW(&parser->suite->pool, const char *, golden->count + 2)};
+    if (!diff.item) return SEC_FAILED;
+
+    diff.item[diff.count++] = "diff";
+    diff.item[diff.count++] = "model";
+    for (int k = 0; k < golden->count; k++) diff.item[diff.count++] = golden->item[k];
+    return parser->validate(&diff);
+}
+
+static int validate_requires(suite_parser *parser, const sec_suite_entry *entry) {
+    parser->line = parser->key_line[KEY_REQUIRES];
+    for (int k = 0; k < entry->requires.count; k++) {
+        const char *words[] = {"devices", entry->requires.item[k]};
+        const sec_words command = {.item = words, .count = SEC_COUNT(words)};
+        SEC_TRY(parser->validate(&command));
     }
     return 0;
 }
 
-static int close_entry(reader *r) {
-    const int line = r->line;
-    if (r->suite->entries) SEC_TRY(check_entry(r, &r->suite->entry[r->suite->entries - 1]));
-    memset(r->line_of, 0, sizeof r->line_of);
-    r->line = line;
+static int validate_after(suite_parser *parser, const sec_suite_entry *entry) {
+    parser->line = parser->key_line[KEY_AFTER];
+    for (int k = 0; k < entry->after.count; k++) {
+        const int64_t position = sec_suite_find(parser->suite, entry->after.item[k]);
+        if (position < 0 || &parser->suite->entry[position] == entry)
+            return SEC_FAIL("no entry above this one is named %s", entry->after.item[k]);
+    }
     return 0;
 }
 
-static int open_entry(reader *r, char *line) {
-    sec_suite *suite = r->suite;
-    SEC_TRY(close_entry(r));
-    if (line[strlen(line) - 1] != ']') return SEC_FAIL("an entry's line is [NAME], and nothing else");
-    line[strlen(line) - 1] = 0;
-    const char *name = trim(line + 1);
-    const int64_t twin = sec_suite_find(suite, name);
-    if (!*name || strlen(name) > LONGEST_NAME) return SEC_FAIL("an entry's name has 1 to %d bytes", LONGEST_NAME);
-    if (twin >= 0) return SEC_FAIL("[%s] is already at line %d", name, suite->entry[twin].line);
-    if (suite->entries == MOST_ENTRIES) return SEC_FAIL("a suite has at most %d entries", MOST_ENTRIES);
+/* Validates the latest entry, if there is one, now that all of its keys have been read. */
+static int finish_entry(suite_parser *parser) {
+    if (parser->suite->entries == 0) return 0;
+    sec_suite_entry *entry = &parser->suite->entry[parser->suite->entries - 1];
+    const int current_line = parser->line;
+
+    parser->line = entry->line;
+    if (entry->run.count == 0) return SEC_FAIL("[%s] has no run = COMMAND", entry->name);
+
+    parser->line = parser->key_line[KEY_RUN];
+    normalize_command(&entry->run);
+    SEC_TRY(parser->validate(&entry->run));
+
+    SEC_TRY(validate_training_keys(parser, entry));
+    SEC_TRY(validate_resume(parser, entry));
+    SEC_TRY(validate_golden(parser, entry));
+    SEC_TRY(validate_requires(parser, entry));
+    SEC_TRY(validate_after(parser, entry));
+
+    memset(parser->key_line, 0, sizeof parser->key_line);
+    parser->line = current_line;
+    return 0;
+}
+
+/* Reads a line that starts with '['. */
+static int begin_entry(suite_parser *parser, char *line) {
+    sec_suite *suite = parser->suite;
+    SEC_TRY(finish_entry(parser));
+
+    char *last = line + strlen(line) - 1;
+    if (*last != ']') return SEC_FAIL("an entry's line is [NAME], and nothing else");
+    *last = 0;
+
+    const char *name = sec_ini_trim(line + 1);
+    if (!*name || strlen(name) > MAX_NAME_BYTES) return SEC_FAIL("an entry's name has 1 to %d bytes", MAX_NAME_BYTES);
+
+    const int64_t duplicate = sec_suite_find(suite, name);
+    if (duplicate >= 0) return SEC_FAIL("[%s] is already at line %d", name, suite->entry[duplicate].line);
+    if (suite->entries == MAX_ENTRIES) return SEC_FAIL("a suite has at most %d entries", MAX_ENTRIES);
+
     SEC_TRY(sec_grow(&suite->entry, suite->entries, sizeof *suite->entry));
-    suite->entry[suite->entries++] = (sec_entry_of_suite){name, r->line, .timeout = 0};
+    suite->entry[suite->entries++] = (sec_suite_entry){.name = name, .line = parser->line};
     return 0;
 }
 
-static int set_key(reader *r, char *line) {
-    char *value = strpbrk(line, "=:");
-    if (!value) return SEC_FAIL("a line is [NAME], KEY = VALUE or a comment");
-    *value++ = 0;
-    char *name = trim(line);
-    for (char *c = name; *c; c++) *c = (char)tolower((unsigned char)*c);
-    int k = 0;
-    for (int other = 1; other < SEC_COUNT(keys); other++)
-        if (sec_edit_distance(name, keys[other].name) < sec_edit_distance(name, keys[k].name)) k = other;
-    if (sec_edit_distance(name, keys[k].name) > 2)
+static int find_key(const char *name, key_id *key) {
+    key_id nearest = KEY_RUN;
+    for (key_id other = KEY_RUN; other < KEY_COUNT; other++)
+        if (sec_edit_distance(name, keys[other].name) < sec_edit_distance(name, keys[nearest].name)) nearest = other;
+
+    const int edits = sec_edit_distance(name, keys[nearest].name);
+    if (edits > MAX_TYPO_EDITS)
         return SEC_FAIL(
             "there is no key '%s'; the keys are run, timeout, requires, after, known, loss, golden and resume", name);
-    if (strcmp(name, keys[k].name) != 0) return SEC_FAIL("there is no key '%s'; did you mean %s?", name, keys[k].name);
-    if (!r->suite->entries) return SEC_FAIL("%s comes before any [NAME]", name);
-    if (r->line_of[k]) return SEC_FAIL("%s is already set at line %d", name, r->line_of[k]);
-    if (!*(value = trim(value))) return SEC_FAIL("%s has no value", name);
-    r->line_of[k] = r->line;
-    sec_entry_of_suite *e = &r->suite->entry[r->suite->entries - 1];
-    if (keys[k].kind != SEC_REPEATS || keys[k].offset == AT(run)) value = unquote(value);
-    if (keys[k].kind == SEC_REPEATS)
-        return split(value, keys[k].offset == AT(requires) || keys[k].offset == AT(after), &r->suite->pool,
-                     (sec_words *)((char *)e + keys[k].offset));
-    return sec_option_set(&keys[k], e, value, &r->suite->pool)
-               ? SEC_FAIL("%s", sec_message() + strspn(sec_message(), "-"))
-               : 0;
+    if (strcmp(name, keys[nearest].name) != 0)
+        return SEC_FAIL("there is no key '%s'; did you mean %s?", name, keys[nearest].name);
+
+    *key = nearest;
+    return 0;
 }
 
-/* The next line without its comment. One that then ends in a backslash goes on, past any lines of comment. */
-static char *next_line(char **text, int *lines) {
-    char *const line = *text, *end = line;
-    for (bool goes_on = true; goes_on && *text; ++*lines) {
-        char *part = trim(strsep(text, "\n"));
-        if (end > line && *part && strchr("#;", *part)) continue;
-        const size_t length = strlen(part = trim(uncomment(part)));
-        end = (char *)memmove(end, part, length + 1) + length;
-        if ((goes_on = length && end[-1] == '\\')) end[-1] = ' ';
+static int set_value(sec_suite_entry *entry, key_id key, char *value, sec_pool *pool) {
+    switch (key) {
+    case KEY_RUN: return sec_ini_split(sec_ini_unquote(value), SEC_SPLIT_AT_BLANKS, pool, &entry->run);
+    case KEY_GOLDEN: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS, pool, &entry->golden);
+    case KEY_REQUIRES: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->requires);
+    case KEY_AFTER: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->after);
+    default: break;
     }
-    return trim(line);
+
+    if (sec_option_set(&keys[key], entry, sec_ini_unquote(value), pool) == 0) return 0;
+
+    /* The message starts with the name of a flag, and a key has no hyphens. */
+    return SEC_FAIL("%s", sec_message() + strspn(sec_message(), "-"));
 }
 
-int sec_suite_parse(sec_suite *suite, char *text, sec_vet vet) {
-    reader r = {suite, vet, .line = 0};
-    int status = 0;
-    for (int lines = 0; !status && text;) {
-        r.line = lines + 1;
-        char *line = next_line(&text, &lines);
-        if (*line) status = *line == '[' ? open_entry(&r, line) : set_key(&r, line);
+/* Reads a line of the form KEY = VALUE or KEY: VALUE. */
+static int read_key(suite_parser *parser, char *line) {
+    sec_suite *suite = parser->suite;
+    char *separator = strpbrk(line, "=:");
+    if (!separator) return SEC_FAIL("a line is [NAME], KEY = VALUE or a comment");
+    *separator = 0;
+
+    char *name = sec_ini_trim(line);
+    make_lower_case(name);
+    key_id key;
+    SEC_TRY(find_key(name, &key));
+    if (suite->entries == 0) return SEC_FAIL("%s comes before any [NAME]", name);
+    if (parser->key_line[key]) return SEC_FAIL("%s is already set at line %d", name, parser->key_line[key]);
+
+    char *value = sec_ini_trim(separator + 1);
+    if (!*value) return SEC_FAIL("%s has no value", name);
+
+    parser->key_line[key] = parser->line;
+    return set_value(&suite->entry[suite->entries - 1], key, value, &suite->pool);
+}
+
+static int read_lines(suite_parser *parser, char *text) {
+    sec_ini_cursor cursor = {.rest = text};
+    while (cursor.rest) {
+        parser->line = cursor.lines_read + 1;
+        char *line = sec_ini_next_line(&cursor);
+        if (*line == '[') {
+            SEC_TRY(begin_entry(parser, line));
+        } else if (*line) {
+            SEC_TRY(read_key(parser, line));
+        }
     }
-    if (!status) status = close_entry(&r);
-    if (status) return SEC_FAIL("%s:%d: %s", suite->path, r.line, sec_message());
-    return suite->entries ? 0 : SEC_FAIL("%s has no entry", suite->path);
+    return finish_entry(parser);
 }
 
-int sec_suite_open(sec_suite *suite, const char *path, sec_vet vet) {
-    char folder[PATH_MAX], *text;
+int sec_suite_parse(sec_suite *suite, char *text, sec_command_validator validate) {
+    suite_parser parser = {.suite = suite, .validate = validate};
+    if (read_lines(&parser, text)) return SEC_FAIL("%s:%d: %s", suite->path, parser.line, sec_message());
+    if (suite->entries == 0) return SEC_FAIL("%s has no entry", suite->path);
+    return 0;
+}
+
+/* Gives the file's bytes, in the suite's pool and followed by a zero. */
+static int read_file(sec_suite *suite, char **bytes, size_t *size) {
+    /* Reading one byte more than the limit shows whether the file is too large. */
+    const size_t wanted = MAX_FILE_BYTES + 1;
+    *bytes = SEC_NEW(&suite->pool, char, (int64_t)wanted + 1);
+    if (!*bytes) return SEC_FAILED;
+
+    FILE *file = fopen(suite->path, "re");
+    if (!file) return SEC_FAIL("cannot read %s: %s", suite->path, strerror(errno));
+
+    *size = fread(*bytes, 1, wanted, file);
+    const int error = ferror(file) ? errno : 0;
+    fclose(file);
+
+    if (error) return SEC_FAIL("cannot read %s: %s", suite->path, strerror(error));
+    if (*size > MAX_FILE_BYTES) return SEC_FAIL("%s is too large for a suite, which has at most 1 MiB", suite->path);
+    return 0;
+}
+
+static int find_folder(sec_suite *suite) {
+    const char *slash = strrchr(suite->path, '/');
+    const int folder_length = slash ? (int)(slash + 1 - suite->path) : 0;
+    const char *relative = sec_pool_print(&suite->pool, "%.*s.", folder_length, suite->path);
+
+    char absolute[PATH_MAX];
+    if (!relative || !realpath(relative, absolute))
+        return SEC_FAIL("cannot find the folder of %s: %s", suite->path, strerror(errno));
+
+    suite->folder = sec_pool_print(&suite->pool, "%s", absolute);
+    return suite->folder ? 0 : SEC_FAILED;
+}
+
+int sec_suite_open(sec_suite *suite, const char *path, sec_command_validator validate) {
     *suite = (sec_suite){.path = path};
-    char *bytes = SEC_NEW(&suite->pool, char, MOST_BYTES + 2);
-    FILE *file = bytes ? fopen(path, "re") : NULL;
-    const size_t size = file ? fread(bytes, 1, MOST_BYTES + 1, file) : 0;
-    const int error = !file || ferror(file) ? errno : 0;
-    if (file) fclose(file);
-    if (error) return SEC_FAIL("cannot read %s: %s", path, strerror(error));
-    if (size > MOST_BYTES) return SEC_FAIL("%s is too large for a suite, which has at most 1 MiB", path);
-    const char *slash = strrchr(path, '/'),
-               *near = sec_pool_print(&suite->pool, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-    if (!near || !realpath(near, folder)) return SEC_FAIL("cannot find the folder of %s: %s", path, strerror(errno));
-    if (!(suite->folder = sec_pool_print(&suite->pool, "%s", folder))) return SEC_FAILED;
+
+    char *bytes;
+    size_t size;
+    SEC_TRY(read_file(suite, &bytes, &size));
+    SEC_TRY(find_folder(suite));
+
+    char *text;
     SEC_TRY(sec_decode_text(path, bytes, (int64_t)size, &suite->pool, &text));
-    return sec_suite_parse(suite, text, vet);
+    return sec_suite_parse(suite, text, validate);
 }
 
 void sec_suite_close(sec_suite *suite) {

@@ -1,40 +1,49 @@
-/* A suite: the entries of a nightly run, as secant-nightly(1) describes its file. */
+/* A suite: the entries of a nightly run. secant-nightly(1) describes its file. */
 #ifndef SEC_RUN_NIGHTLY_SUITE_H
 #define SEC_RUN_NIGHTLY_SUITE_H
 
 #include "core/option.h"
 
-/* What is not set is empty, or 0. */
+/* One section of the file. After `line` come its keys, which are empty, NULL or 0 where they are not set. */
 typedef struct {
     const char *name;
-    int line;
-    sec_words run, golden, requires, after;
-    const char *known;
-    double timeout, loss;
-    int64_t resume;
-} sec_entry_of_suite;
+    int line; /* of the [NAME] */
+
+    sec_words run;      /* a command, starting with its name */
+    double timeout;     /* in seconds, for the whole entry */
+    sec_words requires; /* devices that must be present */
+    sec_words after;    /* the names of earlier entries that must pass first */
+    const char *known;  /* why the entry is known to fail */
+    double loss;        /* the validation loss that training must reach */
+    sec_words golden;   /* a checkpoint that training must match, and then flags for `diff` */
+    int64_t resume;     /* the step at which a second training run is stopped and resumed */
+} sec_suite_entry;
 
 typedef struct {
-    const char *path, *folder; /* the second is absolute */
-    sec_entry_of_suite *entry;
+    const char *path;
+    const char *folder; /* the absolute path of the folder that holds the file */
+    sec_suite_entry *entry;
     int64_t entries;
     sec_pool pool;
 } sec_suite;
 
 /* Fails, without running anything, if the words are not a command that could run. */
-typedef int (*sec_vet)(const sec_words *words);
+typedef int (*sec_command_validator)(const sec_words *words);
 
-/* A message names the file, the line and the cause. A suite is closed even if opening it failed. */
-int sec_suite_open(sec_suite *suite, const char *path, sec_vet vet);
+/* Reads a suite's file, and validates every command that it would run. A message names the file, the line and the
+ * cause. A suite must be closed even if opening it failed. */
+int sec_suite_open(sec_suite *suite, const char *path, sec_command_validator validate);
 
-/* The same for text that is already in memory, which is cut up. */
-int sec_suite_parse(sec_suite *suite, char *text, sec_vet vet);
+/* Like sec_suite_open, for a text that is already in memory. The suite points into the text, which is edited. */
+int sec_suite_parse(sec_suite *suite, char *text, sec_command_validator validate);
+
+/* Releases a suite. */
 void sec_suite_close(sec_suite *suite);
 
-/* The place of an entry, or -1. Case does not count. */
+/* Returns the position of the entry with that name, in upper or lower case, or -1. */
 int64_t sec_suite_find(const sec_suite *suite, const char *name);
 
-/* The value of a flag among a command's words: "" if it has none, and NULL if the flag is not there. */
+/* Returns the value of a flag among a command's words: "" if it has none, and NULL if the flag is not there. */
 const char *sec_flag_value(const sec_words *words, const char *flag);
 
 #endif

@@ -1,0 +1,198 @@
+/* Drives the checker over one loaded kernel, whose cases run in the worker. */
+#include "run/check/check_kernel.h"
+
+#include "core/text.h"
+#include "run/check/check_result.h"
+#include "verify/case/sweep.h"
+#include "verify/check.h"
+#include "verify/shrink.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Combines what the target fixes with what the flags do. Returns SEC_UNSUPPORTED for a name that the kernel lacks. */
+static int make_constraints(const sec_check_job *job, sec_constraints *constraints) {
+    const sec_check_settings *settings = job->settings;
+    const sec_signature *signature = &job->isolate.subject.signature;
+
+    *constraints = job->isolate.constraints;
+    constraints->seed = (uint64_t)settings->seed;
+    constraints->thorough = settings->thorough;
+    constraints->has_values = settings->values != SEC_NOT_CHOSEN;
+    if (constraints->has_values) constraints->values = (sec_value_kind)settings->values;
+    constraints->has_layout = settings->layout != SEC_NOT_CHOSEN;
+    if (constraints->has_layout) constraints->layout = (sec_layout)settings->layout;
+
+    for (int k = 0; k < settings->shape.count; k++)
+        SEC_TRY(sec_constrain_shape(signature, constraints, settings->shape.item[k]));
+    for (int k = 0; k < settings->attributes.count; k++)
+        SEC_TRY(sec_constrain_attributes(signature, constraints, settings->attributes.item[k]));
+
+    for (int d = 0; d < signature->dims; d++)
+        if (constraints->dim[d] == 0) constraints->dim[d] = job->isolate.info.default_dim[d];
+    return 0;
+}
+
+static sec_runner isolated_runner(sec_check_job *job) {
+    return (sec_runner){.run = sec_isolate_run, .context = &job->isolate};
+}
+
+static int first_case_of_sweep(const sec_subject *subject, const sec_constraints *constraints, sec_case *first) {
+    sec_case *cases;
+    int64_t count;
+    if (sec_sweep(subject, constraints, &cases, &count)) return SEC_FAILED;
+
+    *first = cases[0];
+    free(cases);
+    return 0;
+}
+
+/* Runs a case so that the worker writes its tensors to the target's `save` file. */
+static int save_case(sec_check_job *job, sec_case test_case, sec_case_purpose purpose) {
+    test_case.purpose = purpose;
+    test_case.saves = true;
+    test_case.explains = true;
+
+    sec_case_result case_result;
+    sec_isolate_run(&job->isolate, &test_case, &case_result);
+    return case_result.verdict == SEC_ERROR ? SEC_FAIL("%s", case_result.finding.what) : 0;
+}
+
+/* Saves the tensors of a failing case. With --save NAME.h5, a second failure goes to NAME-2.h5, and so on. */
+static int save_failure(sec_check_job *job, const sec_case *test_case, sec_result *result) {
+    job->saved_files++;
+    if (job->saved_files > 1) {
+        const char *path = job->settings->save;
+        const char *suffix = strrchr(path, '.');
+        if (!suffix || strchr(suffix, '/')) suffix = path + strlen(path);
+        SEC_PRINT(job->isolate.target.save, "%.*s-%" PRId64 "%s", (int)(suffix - path), path, job->saved_files, suffix);
+    }
+
+    SEC_TRY(save_case(job, *test_case, SEC_CHECK_CASE));
+    sec_put_text(result, "saved", "%s", job->isolate.target.save);
+    return 0;
+}
+
+/* Writes the inputs of the kernel's first case. Only the first kernel of a target gets a file. */
+static int write_inputs(sec_check_job *job, const sec_constraints *constraints) {
+    if (job->saved_files > 0) return 0;
+    job->saved_files++;
+
+    const sec_subject *subject = &job->isolate.subject;
+    sec_case test_case;
+    SEC_TRY(first_case_of_sweep(subject, constraints, &test_case));
+    SEC_TRY(save_case(job, test_case, SEC_SAVE_INPUTS));
+
+    const sec_kernel_info *info = &job->isolate.info;
+    const char *path = job->settings->write_inputs;
+    char shape[512] = "";
+    sec_case_shape(&subject->signature, &test_case, " ", shape, sizeof shape);
+    sec_put_text(&job->report->top, "summary", "wrote the inputs of %s in %s at %s to %s; nothing was checked",
+                 info->name, sec_dtype(info->dtype)->name, shape, path);
+    job->report->brief = true;
+
+    sec_result *result = sec_check_result_begin(job);
+    sec_put_text(result, "saved", "%s", path);
+    sec_result_add(job->report, result, SEC_PASS);
+    return 0;
+}
+
+/* Checks the shape that is about to be timed, and replaces the kernel's result if that fails. The shape may lie outside
+ * the sweep, and a time means nothing where the kernel is wrong. */
+static void check_timed_shape(sec_check_job *job, const sec_constraints *constraints,
+                              sec_kernel_result *kernel_result) {
+    const sec_subject *subject = &job->isolate.subject;
+    sec_case test_case = sec_timing_case(subject, constraints);
+    test_case.purpose = SEC_CHECK_CASE;
+
+    sec_case_result case_result;
+    sec_isolate_run(&job->isolate, &test_case, &case_result);
+    if (case_result.verdict != SEC_FINDING) return;
+
+    const sec_runner runner = isolated_runner(job);
+    sec_reach_verdict(subject, &test_case, &case_result, 1, kernel_result);
+    sec_shrink(subject, constraints, &runner, kernel_result);
+}
+
+static void time_kernel(sec_check_job *job, const sec_constraints *constraints, sec_result *result) {
+    if (job->isolate.info.is_device_simulated) {
+        sec_put_text(result, "warning", "a simulated GPU is not timed");
+        return;
+    }
+
+    const sec_case test_case = sec_timing_case(&job->isolate.subject, constraints);
+    sec_case_result timing;
+    sec_isolate_run(&job->isolate, &test_case, &timing);
+    sec_put_timing(result, job, &test_case, &timing);
+}
+
+/* Completes and adds the result for a kernel that has been checked. It is added even if saving its failure fails. */
+static int finish_result(sec_check_job *job, const sec_kernel_result *kernel_result, sec_result *result) {
+    const sec_verdict verdict = kernel_result->verdict;
+    const bool saves = verdict == SEC_FINDING && job->settings->save;
+    const int status = saves ? save_failure(job, &kernel_result->smallest, result) : 0;
+    sec_result_add(job->report, result, verdict);
+
+    if (verdict == SEC_FINDING || verdict == SEC_ERROR) sec_isolate_restart(&job->isolate);
+    return status;
+}
+
+static int check_by_sweep(sec_check_job *job, const sec_constraints *constraints) {
+    const bool is_timed = job->settings->bench;
+    const sec_runner runner = isolated_runner(job);
+
+    sec_kernel_result kernel_result;
+    sec_check(&job->isolate.subject, constraints, &runner, &kernel_result);
+    if (is_timed && kernel_result.verdict == SEC_PASS) check_timed_shape(job, constraints, &kernel_result);
+
+    sec_result *result = sec_check_result_begin(job);
+    sec_put_kernel_result(result, job, &kernel_result);
+    if (is_timed && kernel_result.verdict == SEC_PASS) time_kernel(job, constraints, result);
+    return finish_result(job, &kernel_result, result);
+}
+
+static bool has_any_result(const sec_kernel_info *info) {
+    for (int tensor = 0; tensor < SEC_MAX_TENSORS; tensor++)
+        if (info->has_result[tensor]) return true;
+    return false;
+}
+
+/* Judges the results that another program left in the target's file. They make one case, whose shape the file fixes. */
+static int check_stored_results(sec_check_job *job, const sec_constraints *constraints) {
+    if (!has_any_result(&job->isolate.info)) {
+        sec_add_missing_results(job);
+        return 0;
+    }
+
+    const sec_subject *subject = &job->isolate.subject;
+    sec_case test_case;
+    SEC_TRY(first_case_of_sweep(subject, constraints, &test_case));
+    test_case.explains = true;
+
+    sec_case_result case_result;
+    sec_kernel_result kernel_result;
+    sec_isolate_run(&job->isolate, &test_case, &case_result);
+    sec_reach_verdict(subject, &test_case, &case_result, 1, &kernel_result);
+
+    sec_result *result = sec_check_result_begin(job);
+    sec_put_kernel_result(result, job, &kernel_result);
+    const int status = finish_result(job, &kernel_result, result);
+    sec_add_missing_results(job);
+    return status;
+}
+
+int sec_check_loaded_kernel(sec_check_job *job) {
+    sec_constraints constraints;
+    const int status = make_constraints(job, &constraints);
+    if (status == SEC_UNSUPPORTED) {
+        if (!*job->flag_mismatch) SEC_PRINT(job->flag_mismatch, "%s", sec_message());
+        return 0;
+    }
+
+    job->matched_kernels++;
+    if (status) return status;
+
+    if (job->settings->write_inputs) return write_inputs(job, &constraints);
+    if (job->isolate.target.has_results) return check_stored_results(job, &constraints);
+    return check_by_sweep(job, &constraints);
+}

@@ -1,0 +1,13 @@
+/* The command lines that repeat a failure. */
+#ifndef SEC_RUN_CHECK_REPLAY_H
+#define SEC_RUN_CHECK_REPLAY_H
+
+#include "run/check/job.h"
+
+/* Sets the field `replay` to a command that runs just this case on the current kernel. */
+void sec_put_case_replay(sec_result *result, const sec_check_job *job, const sec_case *test_case);
+
+/* Sets the field `replay` to a command that checks the whole of the current target. */
+void sec_put_target_replay(sec_result *result, const sec_check_job *job);
+
+#endif

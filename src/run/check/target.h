@@ -1,0 +1,53 @@
+/* A target is what `secant check` is asked to check, and it holds some kernels. The types here are plain data, which
+ * goes between the command and its worker process. */
+#ifndef SEC_RUN_CHECK_TARGET_H
+#define SEC_RUN_CHECK_TARGET_H
+
+#include "ops/signature.h"
+
+#include <limits.h>
+
+typedef enum {
+    SEC_TARGET_BUILT_IN,   /* the kernels of a device */
+    SEC_TARGET_PLUGIN,     /* the kernels of the shared library at `path` */
+    SEC_TARGET_CHECKPOINT, /* the model in the file at `path` and its DNI modules, or else its imported layers */
+    SEC_TARGET_OP          /* the op that `path` names, with no kernel to run: for --op and --write-inputs */
+} sec_target_kind;
+
+/* One kernel of a target, and how to load it. What is not set is empty or 0. */
+typedef struct {
+    sec_target_kind kind;
+    char path[PATH_MAX];
+    int64_t kernel_index;
+
+    char device[32];
+    int threads;
+    secant_dtype dtype;
+
+    char inputs[PATH_MAX]; /* a file of tensors to use in place of generated values */
+    char group[256];       /* where they are in that file */
+    bool has_results;      /* the file also holds results, which are judged in place of a kernel's */
+
+    char save[PATH_MAX]; /* the file for the tensors of a case that is to be saved */
+} sec_target;
+
+/* What loading has found out about a kernel. Much of it is known even if the kernel cannot be checked. */
+typedef struct {
+    bool exists; /* false past the target's last kernel, or if the target could not be read */
+    char name[256];
+    char op[SEC_NAME_SIZE]; /* empty for a kernel with a signature of its own */
+    secant_dtype dtype;
+    char limits[256];
+    int64_t default_dim[SEC_MAX_DIMS]; /* the target's own choice for a dimension, which the user may change; or 0 */
+
+    char device[32];
+    char device_note[128]; /* what every result from that device must say */
+    bool is_device_absent;
+    bool is_device_simulated;
+
+    /* For a target with results: whether the file has each output, or each input's gradient, in the signature's order.
+     */
+    bool has_result[SEC_MAX_TENSORS];
+} sec_kernel_info;
+
+#endif

@@ -1,0 +1,24 @@
+/* Conveniences for the JSON that a nightly run reads: the reports of its commands, and its history. */
+#ifndef SEC_RUN_NIGHTLY_JSON_H
+#define SEC_RUN_NIGHTLY_JSON_H
+
+#include "core/result.h"
+
+#include <jansson.h>
+
+/* The significant digits with which reports and the history keep a real number. */
+enum { SEC_JSON_DIGITS = 7 };
+
+/* Returns the text under a key, or "" if there is none. `object` may be NULL. */
+const char *sec_json_text(const json_t *object, const char *key);
+
+/* Whether the text under a key equals `expected`. */
+bool sec_json_text_is(const json_t *object, const char *key, const char *expected);
+
+/* Whether a report, a result or a record of the history has this verdict. */
+bool sec_json_has_verdict(const json_t *object, sec_verdict verdict);
+
+/* Sets a field of a result to a JSON value. Does nothing if `value` is NULL. */
+void sec_put_json_value(sec_result *result, const char *key, const json_t *value);
+
+#endif

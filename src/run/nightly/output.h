@@ -1,0 +1,20 @@
+/* The output folder of nightly runs. secant-nightly(1) lists what it holds. */
+#ifndef SEC_RUN_NIGHTLY_OUTPUT_H
+#define SEC_RUN_NIGHTLY_OUTPUT_H
+
+#include "core/result.h"
+
+/* Makes a folder, and any that are missing above it. */
+int sec_make_folders(const char *path);
+
+/* Makes the folder OUT/runs/NAME for a new run, which is named by the time. Gives that name and the path, in the pool.
+ */
+int sec_make_run_folder(const char *out, sec_pool *pool, const char **name, const char **path);
+
+/* Writes a report into a folder as TAP, JSON, JUnit and HTML. Each file is replaced in one step. */
+int sec_write_report_files(sec_report *report, const char *folder);
+
+/* Whether a folder holds the files of an earlier report. */
+bool sec_has_report_files(const char *folder);
+
+#endif

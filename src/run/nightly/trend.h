@@ -1,0 +1,35 @@
+/* Compares an entry with its own past. What the history keeps of one entry in one run is called a record. It has the
+ * keys `verdict` and `seconds`, `loss` for training, and `shares`: the bound fraction of each check that passed. */
+#ifndef SEC_RUN_NIGHTLY_TREND_H
+#define SEC_RUN_NIGHTLY_TREND_H
+
+#include "run/nightly/history.h"
+
+/* How an entry's verdict compares with its earlier ones. Runs that skipped the entry do not count. */
+typedef enum {
+    SEC_CHANGE_NONE, /* it passes as before, or was skipped */
+    SEC_CHANGE_NEW,
+    SEC_CHANGE_STILL_FAILING,
+    SEC_CHANGE_FLAKY,
+    SEC_CHANGE_FIXED,
+    SEC_CHANGE_COUNT
+} sec_change;
+
+/* Returns the word for a change in JSON. */
+const char *sec_change_name(sec_change change);
+
+/* Returns the words for a change in text for people. */
+const char *sec_change_description(sec_change change);
+
+/* Returns how `record`, which is this run's, differs from the earlier records of the entry with that name. */
+sec_change sec_trend_change(const sec_history *history, const char *name, const json_t *record);
+
+/* Returns a new array with a point for each run that had the entry, oldest first, and ending with `record`. */
+json_t *sec_trend_points(const sec_history *history, const char *name, const json_t *record);
+
+/* Appends a line to `warnings` for each check whose bound fraction has jumped, and one if the entry used to run and was
+ * skipped this time. */
+void sec_trend_append_warnings(const sec_history *history, const char *name, const json_t *record, char *warnings,
+                               size_t size);
+
+#endif
