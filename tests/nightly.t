@@ -14,123 +14,199 @@ from pathlib import Path
 from harness import ROOT, SECANT, Skip, main, need, refuses, report, results, run, small_run
 from stand_ins import ending, stand_in
 
-HOSTILE = '<img src=x onerror=alert(1)> & "q" é'
-KERNEL = "run = check k.c --shape n=9,i=7,o=12"
+NAME_WITH_MARKUP = '<img src=x onerror=alert(1)> & "q" é'
+CHECK_KERNEL = "run = check k.c --shape n=9,i=7,o=12"
+ZERO_A_WEIGHT_GRADIENT = "((real *)c->din[1].data)[3] = 0;"
+HISTORY = Path("out/history.jsonl")
+LATEST_TAP = Path("out/results.tap")
 
 
-def kernel(code=""):
+def write_kernel(after_backward=""):
+    """Writes k.c, a plug-in for `linear` that runs some C code after each backward call."""
     Path("k.c").unlink(missing_ok=True)
-    stand_in("k", "linear", *ending("backward", code))
+    stand_in("k", "linear", *ending("backward", after_backward))
 
 
-def night(suite=None, *words, verdict="pass"):
+def run_suite(suite=None, *flags, verdict="pass"):
+    """Runs a suite, or with None the previous one again, and returns its results by name."""
     if suite:
         Path("suite.ini").write_text(suite)
-    return results("nightly", "suite.ini", "--out", "out", *words, verdict=verdict)
+    return results("nightly", "suite.ini", "--out", "out", *flags, verdict=verdict)
 
 
-def broken_night():
-    kernel("((real *)c->din[1].data)[3] = 0;")
+def run_suite_with_one_failure():
+    write_kernel(ZERO_A_WEIGHT_GRADIENT)
     small_run()
-    suite = f"""[{HOSTILE}]\n{KERNEL}\n[relu]\nrun = check relu --device cpu
-        [drift]\nrun = compare ref cpu --free --task copy --hidden 8 --batch 4 --steps 30"""
-    return night(suite, verdict="fail")
+    suite = f"""
+        [{NAME_WITH_MARKUP}]
+        {CHECK_KERNEL}
+        [relu]
+        run = check relu --device cpu
+        [drift]
+        run = compare ref cpu --free --task copy --hidden 8 --batch 4 --steps 30"""
+    run_suite(suite, verdict="fail")
 
 
-def test_green_broken_mended_and_flaky():
-    changes, seeds = [], set()
+def exit_status(command, **options):
+    return subprocess.run(command, capture_output=True, check=False, **options).returncode
+
+
+def test_an_entry_that_passes_breaks_is_fixed_and_turns_flaky():
+    changes = []
+    seeds = set()
     for is_broken in (False, True, True, False, False, True):
-        kernel("((real *)c->din[1].data)[3] = 0;" * is_broken)
-        found = night(f"[mine]\n{KERNEL}", verdict="fail" if is_broken else "pass")["mine"]
-        changes.append(found["change"])
-        seeds.add(found["seed"])
-        assert (
-            subprocess.run(["prove", "-e", "cat", "out/results.tap"], capture_output=True, check=False).returncode
-            == is_broken
-        )
-    assert changes == ["none", "new", "still", "fixed", "none", "flaky"] and len(seeds) == 6
-    assert found["tensor"] == "weight" and Path(found["saved"]).exists() and len(found["trend"]) == 6
-    assert subprocess.run(found["replay"], shell=True, cwd="/", capture_output=True, check=False).returncode == 1
-    record = json.loads(Path("out/results.json").read_text())
-    assert "HDF5" in record["versions"] and record["devices"] and record["cpu"]
-    assert night(None, "--seed", record["seed"], verdict="fail")["mine"]["seed"] == found["seed"]
+        write_kernel(ZERO_A_WEIGHT_GRADIENT if is_broken else "")
+        entry = run_suite(f"[mine]\n{CHECK_KERNEL}", verdict="fail" if is_broken else "pass")["mine"]
+        changes.append(entry["change"])
+        seeds.add(entry["seed"])
+        assert exit_status(["prove", "-e", "cat", LATEST_TAP]) == (1 if is_broken else 0)
+
+    assert changes == ["none", "new", "still", "fixed", "none", "flaky"]
+    assert len(seeds) == 6
+
+    assert entry["tensor"] == "weight"
+    assert Path(entry["saved"]).exists()
+    assert len(entry["trend"]) == 6
+    assert exit_status(entry["replay"], shell=True, cwd="/") == 1
+
+    latest = json.loads(Path("out/results.json").read_text())
+    assert "HDF5" in latest["versions"]
+    assert latest["devices"]
+    assert latest["cpu"]
+
+    repeated = run_suite(None, "--seed", latest["seed"], verdict="fail")["mine"]
+    assert repeated["seed"] == entry["seed"]
 
 
 def test_a_real_parser_reads_the_junit():
-    broken_night()
+    run_suite_with_one_failure()
     (suite,) = need("junitparser").JUnitXml.fromfile("out/results.xml")
-    assert (suite.tests, suite.failures) == (3, 1) and [case.name for case in suite if case.result] == [HOSTILE]
+    assert (suite.tests, suite.failures) == (3, 1)
+    assert [case.name for case in suite if case.result] == [NAME_WITH_MARKUP]
 
 
-def test_a_share_that_jumps_is_a_warning():
-    off = "for (int k = 0; k < 12; k++) ((real *)c->din[2].data)[k] *= 1 + OFF;"
-    kernel(off)
-    suite = "[mine]\nrun = check k.c --shape n=200,i=7,o=12 --values ordinary --seed 1 -- -DOFF="
-    assert "warning" not in night(suite + "0")["mine"]
-    size = 1e-7
-    while "warning" not in (found := night(f"{suite}{size}")["mine"]):
-        history = Path("out/history.jsonl")
-        history.write_text(history.read_text().splitlines()[0] + "\n")
-        size *= 1.5
-    assert "jumped" in found["warning"] and found["verdict"] == "pass"
+def test_a_bound_fraction_that_jumps_is_a_warning():
+    write_kernel("for (int k = 0; k < 12; k++) ((real *)c->din[2].data)[k] *= 1 + ERROR;")
+
+    def run_with_error(error):
+        command = f"check k.c --shape n=200,i=7,o=12 --values ordinary --seed 1 -- -DERROR={error}"
+        return run_suite(f"[mine]\nrun = {command}")["mine"]
+
+    entry = run_with_error(0)
+    assert "warning" not in entry
+    first_run = HISTORY.read_text()
+
+    # The error grows until it is warned of. Each try is compared with the first run alone.
+    error = 1e-7
+    while "warning" not in entry:
+        HISTORY.write_text(first_run)
+        entry = run_with_error(error)
+        error *= 1.5
+
+    assert "bound fraction jumped" in entry["warning"]
+    assert entry["verdict"] == "pass"
 
 
-def test_what_did_not_run_is_not_green():
+def test_an_entry_that_did_not_run_does_not_pass():
     stand_in("spins", "linear", *ending("forward", "for (;;) continue;"))
-    found = night(
-        """[absent]\nrun = check --device cuda:200
-        [required]\nrun = check relu\nrequires = cuda:200
-        [missing]\nrun = scan nothing.h5
-        [slow]\nrun = train --task copy --plugin spins.c\ntimeout = 1.5
-        [later]\nrun = devices\nafter = slow""",
-        "-j2",
-        verdict="fail",
-    )
-    assert [(r["verdict"], r.get("diagnosis")) for r in found.values()] == [
-        ("skip", None),
-        ("fail", "absent"),
-        ("fail", "error"),
-        ("fail", "timeout"),
-        ("skip", None),
+    suite = """
+        [absent]
+        run = check --device cuda:200
+        [required]
+        run = check relu
+        requires = cuda:200
+        [missing]
+        run = scan nothing.h5
+        [slow]
+        run = train --task copy --plugin spins.c
+        timeout = 1.5
+        [later]
+        run = devices
+        after = slow"""
+    entries = run_suite(suite, "-j2", verdict="fail")
+
+    assert [(name, entry["verdict"], entry.get("diagnosis")) for name, entry in entries.items()] == [
+        ("absent", "skip", None),
+        ("required", "fail", "absent"),
+        ("missing", "fail", "error"),
+        ("slow", "fail", "timeout"),
+        ("later", "skip", None),
     ]
-    night("[absent]\nrun = check --device cuda:200", verdict="inconclusive")
+    run_suite("[absent]\nrun = check --device cuda:200", verdict="inconclusive")
+
+
+def test_only_a_kernel_that_lacks_its_device_is_skipped():
+    stand_in("gpu", "relu", (".attributes", '.device = "cuda", .attributes'))
+    (kernel,) = report("check", "gpu.c", verdict="inconclusive")["results"]
+    assert (kernel["verdict"], kernel["cause"]) == ("skip", "absent")
+
+    suite = """
+        [no-gpu]
+        run = check gpu.c
+        [wrong-device]
+        run = check gpu.c --device cpu"""
+    entries = run_suite(suite, verdict="inconclusive")
+    assert entries["no-gpu"]["verdict"] == "skip"
+    assert entries["wrong-device"]["verdict"] == "inconclusive"
 
 
 def test_known_failures():
-    kernel("((real *)c->din[1].data)[3] = 0;")
-    suite = f"[mine]\n{KERNEL}\nknown = the tail\n[other]\nrun = devices cpu"
-    assert (
-        night(suite)["mine"]["verdict"] == "skip"
-        and "not ok 1 - mine # TODO the tail" in Path("out/results.tap").read_text()
-    )
-    kernel()
-    assert "now passes" in night()["mine"]["warning"]
-    night(suite.replace("k.c", "gone.c"), verdict="fail")
-    night("[mistake]", verdict="error")
-    assert Path("out/results.tap").read_text().startswith("Bail out!")
+    suite = f"""
+        [mine]
+        {CHECK_KERNEL}
+        known = the tail
+        [other]
+        run = devices cpu"""
+
+    write_kernel(ZERO_A_WEIGHT_GRADIENT)
+    assert run_suite(suite)["mine"]["verdict"] == "skip"
+    assert "not ok 1 - mine # TODO the tail" in LATEST_TAP.read_text()
+
+    write_kernel()
+    assert "now passes" in run_suite()["mine"]["warning"]
+
+    # The key does not excuse an entry that cannot run.
+    run_suite(suite.replace("k.c", "gone.c"), verdict="fail")
+
+    # A suite that cannot run replaces the latest report.
+    run_suite("[mistake]", verdict="error")
+    assert LATEST_TAP.read_text().startswith("Bail out!")
 
 
 def test_training_entries():
     train = "train " + " ".join(map(str, small_run("--steps", 30)))
     report(*train.split(), "--out", "golden.h5")
+
+    # This plug-in spoils the state in the first call of each process, so a resumed run differs from a straight one.
     forgets = stand_in("forgets", "lstm", *ending("forward", "if (calls == 1) *(real *)c->out[2].data = 0;"))
-    found = night(
-        f"""[good]\nrun = {train} --out $OUT/model.h5\ngolden = golden.h5\nloss = 4\nresume = 11
-        [scan]\nafter = good\nrun = scan $OUT/model.h5
-        [loss]\nrun = {train}\nloss = 0.1
-        [golden]\nrun = {train} --lr 0.0021\ngolden = golden.h5 --atol 1e-6
-        [resume]\nrun = {train} --plugin {forgets}\nresume = 11""",
-        "-j",
-        3,
-        verdict="fail",
-    )
-    assert [r["verdict"] for r in found.values()] == ["pass", "pass", "fail", "fail", "fail"]
-    assert (
-        found["loss"]["diagnosis"] == "loss" and found["golden"]["heat"] and "resumed run" in found["resume"]["message"]
-    )
+    suite = f"""
+        [good]
+        run = {train} --out $OUT/model.h5
+        golden = golden.h5
+        loss = 4
+        resume = 11
+        [scan]
+        after = good
+        run = scan $OUT/model.h5
+        [loss]
+        run = {train}
+        loss = 0.1
+        [golden]
+        run = {train} --lr 0.0021
+        golden = golden.h5 --atol 1e-6
+        [resume]
+        run = {train} --plugin {forgets}
+        resume = 11"""
+    entries = run_suite(suite, "-j", 3, verdict="fail")
+
+    assert [entry["verdict"] for entry in entries.values()] == ["pass", "pass", "fail", "fail", "fail"]
+    assert entries["loss"]["diagnosis"] == "loss"
+    assert entries["golden"]["heat"]
+    assert "resumed run" in entries["resume"]["message"]
 
 
 def test_a_mistake_is_reported_before_anything_runs():
+    # Each text follows two good lines, and each message starts with its line.
     mistakes = {
         "[b]\nrun = chek": "4: there is no command chek; did you mean check",
         "[b]\n\nrun = check --thorugh": "5: check has no flag --thorugh",
@@ -147,60 +223,123 @@ def test_a_mistake_is_reported_before_anything_runs():
         "[b]\nrun = train --task copy --out g.h5\ngolden = ./g.h5": "5: --out would overwrite",
         "[b\nrun = check": "3: an entry's line is [NAME]",
     }
-    for text, cause in mistakes.items():
+    for text, message in mistakes.items():
         Path("suite.ini").write_text(f"[a]\nrun = devices\n{text}\n")
-        refuses(f"suite.ini:{cause}", "nightly", "suite.ini", "--out", "out")
+        refuses(f"suite.ini:{message}", "nightly", "suite.ini", "--out", "out")
+
     assert not Path("out").exists()
 
 
 def test_a_suite_as_people_save_it():
     Path("my folder").mkdir()
     report("train", *small_run("--steps", 1, "--out", "my folder/a #1.h5"))
-    text = ' ; note\n[ One ]  # why\n\tRUN:secant  Scan \\\n ; none \\\n "a #1.h5"\n  TimeOut=30 ; s\n'
+    lines = [
+        " ; note",
+        "[ One ]  # why",
+        "\tRUN:secant  Scan \\",
+        " ; none \\",
+        ' "a #1.h5"',
+        "  TimeOut=30 ; s",
+        "",
+    ]
     for encoding in ("utf-8-sig", "utf-16"):
-        Path("my folder/s.ini").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+        Path("my folder/s.ini").write_bytes("\r\n".join(lines).encode(encoding))
         assert list(results("nightly", "my folder/s.ini", "--out", "out")) == ["One"]
 
 
-def test_the_history_outlives_kills_and_runs_at_once():
-    night("[a]\nrun = devices cpu")
-    history = Path("out/history.jsonl")
-    history.write_text(history.read_text() + '{"format":1,"run":"cut sho')
-    words = [SECANT, "nightly", "suite.ini", "--out", "out"]
-    assert [p.wait() for p in [subprocess.Popen(words, stdout=subprocess.DEVNULL) for _ in range(6)]] == [0] * 6
-    assert len(night()["a"]["trend"]) == 8 and "1 damaged line" in Path("out/results.tap").read_text()
+def test_a_whole_value_may_be_quoted():
+    Path("a.ini").write_text("[a]\nrun = \"check relu --device ref\"\ntimeout = '60'\n")
+    report("nightly", "a.ini", "--out", "out")
+
+
+def start_nightly():
+    return subprocess.Popen([SECANT, "nightly", "suite.ini", "--out", "out"], stdout=subprocess.DEVNULL)
+
+
+def wait_until(condition):
+    while not condition():
+        time.sleep(0.02)
+
+
+def test_the_history_outlives_a_cut_line_and_runs_at_once():
+    run_suite("[a]\nrun = devices cpu")
+    HISTORY.write_text(HISTORY.read_text() + '{"format":1,"run":"cut sho')
+
+    processes = [start_nightly() for _ in range(6)]
+    assert [process.wait() for process in processes] == [0] * 6
+
+    assert len(run_suite()["a"]["trend"]) == 8
+    assert "1 damaged line" in LATEST_TAP.read_text()
+
+
+def kill_while_training(signal_number):
+    """Sends a signal to a nightly run once its entry has saved a checkpoint, and returns the run's exit status.
+
+    It also waits for the entry's process to be gone.
+    """
+
+    def checkpoints():
+        return len(list(Path().glob("out/runs/*/at-work.h5")))
+
+    earlier = checkpoints()
+    process = start_nightly()
+    wait_until(lambda: checkpoints() > earlier)
+    (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+    process.send_signal(signal_number)
+    status = process.wait()
+    wait_until(lambda: not Path(f"/proc/{child}/exe").exists())
+    return status
+
+
+def test_a_killed_run_leaves_the_history_as_it_was():
+    run_suite("[a]\nrun = devices cpu")
+    before = HISTORY.read_text()
     Path("suite.ini").write_text("[a]\nrun = train --task copy --steps 1000000 --out $OUT/at-work.h5 --save-every 5")
-    for number, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 143)):
-        before, seen = history.read_text(), len(list(Path().glob("out/runs/*/at-work.h5")))
-        process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
-        while len(list(Path().glob("out/runs/*/at-work.h5"))) == seen:
-            time.sleep(0.02)
-        (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        process.send_signal(number)
-        assert process.wait() == status and history.read_text() == before
-        while Path(f"/proc/{child}/exe").exists():
-            time.sleep(0.02)
-    history.write_text('{"format":2}\n')
-    refuses("history format 2", *words[1:])
+
+    for signal_number, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 143)):
+        assert kill_while_training(signal_number) == status
+        assert HISTORY.read_text() == before
 
 
-def test_the_report_in_a_browser():
-    browser = shutil.which("chromium")
-    if not browser:
-        raise Skip("chromium is not installed")
-    broken_night()
-    words = [
+def test_a_history_in_a_newer_format_is_refused():
+    run_suite("[a]\nrun = devices cpu")
+    HISTORY.write_text('{"format":2}\n')
+    refuses("history format 2", "nightly", "suite.ini", "--out", "out")
+
+
+def open_report_in_browser(browser, *flags):
+    """Returns what a headless browser, which cannot reach the network, prints for the latest report."""
+    command = [
         browser,
         "--headless",
         "--no-sandbox",
         "--disable-gpu",
         "--user-data-dir=profile",
         "--host-resolver-rules=MAP * ~NOTFOUND",
+        *flags,
+        Path("out/report.html").resolve().as_uri(),
     ]
-    page = Path("out/report.html").resolve().as_uri()
-    dom = subprocess.run([*words, "--dump-dom", page], capture_output=True, text=True, check=True, timeout=100).stdout
-    assert "&lt;img src=x" in dom and not re.search("<(img|script|link)", dom)
-    parts = [
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=100).stdout
+
+
+def red_of_first_pixel(png):
+    """The compressed data of a PNG starts with the first row's filter byte, and then its first pixel."""
+    compressed = png.read_bytes().split(b"IDAT")[1]
+    return zlib.decompressobj().decompress(compressed, 2)[1]
+
+
+def test_the_report_in_a_browser():
+    browser = shutil.which("chromium")
+    if not browser:
+        raise Skip("chromium is not installed")
+    run_suite_with_one_failure()
+
+    page = open_report_in_browser(browser, "--dump-dom")
+    assert "&lt;img src=x" in page
+    assert not re.search("<(img|script|link)", page)
+
+    parts_in_order = [
         "<h2>Failures",
         'class="heat"',
         'class="replay"',
@@ -209,26 +348,26 @@ def test_the_report_in_a_browser():
         "drift of B from A",
         "<h2>Record",
     ]
-    assert [dom.index(part) for part in parts] == sorted(dom.index(part) for part in parts)
+    positions = [page.index(part) for part in parts_in_order]
+    assert positions == sorted(positions)
+
     for scheme, is_dark in ((1, False), (0, True)):
-        shot = [f"--blink-settings=preferredColorScheme={scheme}", f"--screenshot={os.getcwd()}/page.png", page]
-        subprocess.run([*words, *shot], capture_output=True, check=True, timeout=100)
-        red = zlib.decompressobj().decompress(Path("page.png").read_bytes().split(b"IDAT")[1], 2)[1]
-        assert (red < 64) == is_dark
+        open_report_in_browser(
+            browser, f"--blink-settings=preferredColorScheme={scheme}", f"--screenshot={os.getcwd()}/page.png"
+        )
+        assert (red_of_first_pixel(Path("page.png")) < 64) == is_dark
 
 
 def test_the_shipped_suites():
+    # The long suites are only parsed: a mistake that is added at the end must be the first that is found.
     for name in ("full", "gpu"):
         text = (ROOT / "checks" / "suites" / f"{name}.ini").read_text()
         Path("suite.ini").write_text(f"{text}[last]\n")
         refuses("[last] has no run", "nightly", "suite.ini", "--out", "out")
-    done = run("nightly", "--out", "out", "--format", "tap")
-    assert done.returncode == 0 and "cuda-kernels # SKIP device cuda:0 is absent" in done.stdout, done.stdout
 
-
-def test_a_whole_value_may_be_quoted():
-    Path("a.ini").write_text("[a]\nrun = \"check relu --device ref\"\ntimeout = '60'\n")
-    report("nightly", "a.ini", "--out", "out")
+    quick = run("nightly", "--out", "out", "--format", "tap")
+    assert quick.returncode == 0, quick.stdout
+    assert "cuda-kernels # SKIP device cuda:0 is absent" in quick.stdout, quick.stdout
 
 
 main()

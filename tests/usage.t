@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Mistakes get one line and exit 2, and every format stays well formed."""
+"""The command line. A mistake gets one line and exit status 2, and every format stays well formed."""
 
 import os
 import pty
@@ -15,6 +15,7 @@ from harness import ROOT, SECANT, Skip, main, refuses, report, run, small_run
 def test_bad_data():
     Path("empty").touch()
     Path("short").write_text("too short")
+
     refuses("No such file", "train", "--data", "missing")
     refuses("is empty", "train", "--data", "empty")
     refuses("too short", "train", "--data", "short")
@@ -24,11 +25,13 @@ def test_bad_data():
 
 
 def test_the_length_that_a_short_file_is_told_suffices():
+    train = ["train", "--data", "short", "--batch", 3, "--unroll", 7]
     Path("short").write_text("x")
-    needed = int(run("train", "--data", "short", "--batch", 3, "--unroll", 7).stderr.split()[-1])
+    needed = int(run(*train).stderr.split()[-1])
+
     for size, status in ((needed, 0), (needed - 1, 2)):
-        Path("short").write_text("ab" * (size // 2) + "a" * (size % 2))
-        assert run("train", "--data", "short", "--batch", 3, "--unroll", 7, "--steps", 2).returncode == status
+        Path("short").write_text(("ab" * size)[:size])
+        assert run(*train, "--steps", 2).returncode == status
 
 
 def test_an_unwritable_output_is_found_before_training():
@@ -37,22 +40,26 @@ def test_an_unwritable_output_is_found_before_training():
     refuses("overwrite the data", "train", *small_run("--out", "text.txt"))
 
 
-def test_bad_flags():
+def test_bad_names_and_operands():
     refuses("did you mean --hidden", "train", "--hiden", 3)
     refuses("did you mean train", "trian")
+    refuses("did you mean lstm", "check", "lsmt")
     refuses("a command must come first")
-    for flag, value in (("hidden", 0), ("hidden", "1.5"), ("steps", -1), ("lr", "nan"), ("lr", "0,1"), ("clip", -1)):
-        refuses(f"--{flag} takes", "train", f"--{flag}", value)
-    refuses("sgd, momentum or adam", "train", "--optimizer", "lion")
-    refuses("--lr needs a value", "train", "--lr")
     refuses("does not take 'extra'", "train", "extra")
     refuses("needs A B", "diff", "one")
+
+
+def test_bad_flags():
+    for flag, value in (("hidden", 0), ("hidden", "1.5"), ("steps", -1), ("lr", "nan"), ("lr", "0,1"), ("clip", -1)):
+        refuses(f"--{flag} takes", "train", f"--{flag}", value)
+
+    refuses("sgd, momentum or adam", "train", "--optimizer", "lion")
+    refuses("--lr needs a value", "train", "--lr")
     refuses("cuda:7 is absent", "train", *small_run("--devices", "cuda:7"))
     refuses("f32 or f64, not f16", "train", *small_run("--dtype", "f16"))
     refuses("too large for memory", "train", *small_run("--hidden", 65536, "--layers", 32))
     refuses("SECANT_ISA=z80", "check", "linear", env={"SECANT_ISA": "z80"})
     refuses("no dimension q", "check", "linear", "--shape", "q=3")
-    refuses("did you mean lstm", "check", "lsmt")
 
 
 def test_an_error_is_json_too():
@@ -65,80 +72,114 @@ def test_nothing_checked_is_not_a_pass():
 
 
 def test_help():
-    for command in [line.split()[0] for line in run("--help").stdout.splitlines() if line.startswith("  ")]:
+    usage = run("--help").stdout
+    commands = [line.split()[0] for line in usage.splitlines() if line.startswith("  ")]
+    for command in commands:
         done = run(command, "--help")
-        assert done.returncode == 0 and "--format" in done.stdout
+        assert done.returncode == 0
+        assert "--format" in done.stdout
 
 
 def test_prove_accepts_the_tap():
     if not shutil.which("prove"):
         raise Skip("prove is not installed")
-    for name, more in (("good", "--steps=1"), ("bad", "--steps=2")):
-        report("train", *small_run(more, "--out", f"{name}.h5"))
-        Path("out.tap").write_text(run("diff", "good.h5", f"{name}.h5", "--format", "tap").stdout)
+
+    for checkpoint, steps, should_pass in (("same.h5", 1, True), ("other.h5", 2, False)):
+        report("train", *small_run(f"--steps={steps}", "--out", checkpoint))
+        Path("out.tap").write_text(run("diff", "same.h5", checkpoint, "--format", "tap").stdout)
+
         proved = subprocess.run(["prove", "-e", "cat", "out.tap"], capture_output=True, text=True, check=False)
-        assert (proved.returncode == 0) == (name == "good") and "Parse errors" not in proved.stdout
+        assert (proved.returncode == 0) == should_pass
+        assert "Parse errors" not in proved.stdout
 
 
 def test_a_strange_name_stays_text():
     name = b'a\x1b[31m<&"\xff\n# SKIP.txt'
-    for style in ("text", "tap", "json", "junit"):
-        done = run("ls", name, "--format", style)
-        assert "\x1b" not in done.stdout + done.stderr and done.stderr.count("\n") == 1
-    assert ET.fromstring(done.stdout).find("testsuite").get("errors") == "1"
+    outcomes = {form: run("ls", name, "--format", form) for form in ("text", "tap", "json", "junit")}
+    for done in outcomes.values():
+        assert "\x1b" not in done.stdout + done.stderr
+        assert done.stderr.count("\n") == 1
+    assert ET.fromstring(outcomes["junit"].stdout).find("testsuite").get("errors") == "1"
+
+    # The name also survives being stored in a checkpoint.
     flags = small_run("--steps", 1, "--out", "a.h5")
     os.rename("text.txt", name)
     report("train", *flags, "--data", name)
     report("train", "--resume", "a.h5", "--steps", 2)
 
 
+def run_into_closed_pipe(arguments, inherits_ignored_sigpipe):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [SECANT, *arguments],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        restore_signals=not inherits_ignored_sigpipe,
+        check=False,
+    )
+    os.close(writer)
+    return done
+
+
 def test_a_closed_pipe_ends_a_command_quietly():
     report("train", *small_run("--steps", 1, "--out", "a.h5"))
-    for words in (["ls", "a.h5"], ["sample", "a.h5", "--length", "10000"], ["check", "linear", "--device", "cpu"]):
-        for ignores in (False, True):  # as under systemd
-            reader, writer = os.pipe()
-            os.close(reader)
-            done = subprocess.run(
-                [SECANT, *words], stdout=writer, stderr=subprocess.PIPE, restore_signals=not ignores, check=False
-            )
-            os.close(writer)
-            assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b""), words
+    for arguments in (["ls", "a.h5"], ["sample", "a.h5", "--length", "10000"], ["check", "linear", "--device", "cpu"]):
+        # Under systemd, a process starts with SIGPIPE ignored.
+        for inherits_ignored_sigpipe in (False, True):
+            done = run_into_closed_pipe(arguments, inherits_ignored_sigpipe)
+            assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b""), arguments
 
 
 def test_colour_is_for_terminals_and_no_color_turns_it_off():
-    def printed(**env):
-        ours, theirs = pty.openpty()
-        words = [SECANT, "check", "relu", "--device", "ref"]
-        subprocess.run(words, stdout=theirs, env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env}, check=True)
-        return os.read(ours, 1000)
+    arguments = ["check", "relu", "--device", "ref"]
 
-    assert b"\x1b[32mPASS" in printed() and b"\x1b" not in printed(NO_COLOR="1") + printed(TERM="dumb")
-    assert "\x1b" not in run("check", "relu", "--device", "ref", env={"TERM": "xterm"}).stdout
+    def output_on_terminal(**variables):
+        reader, terminal = pty.openpty()
+        environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+        subprocess.run([SECANT, *arguments], stdout=terminal, env=environment, check=True)
+        return os.read(reader, 1000)
+
+    assert b"\x1b[32mPASS" in output_on_terminal()
+    assert b"\x1b" not in output_on_terminal(NO_COLOR="1")
+    assert b"\x1b" not in output_on_terminal(TERM="dumb")
+    assert "\x1b" not in run(*arguments, env={"TERM": "xterm"}).stdout
+
+
+def completions(*words):
+    """Returns what bash offers for the last of the words that follow `secant`."""
+    script = """
+        . "$0"
+        COMP_WORDS=("$@")
+        COMP_CWORD=$(($# - 1))
+        _secant "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[*]}"
+    """
+    command = ["bash", "-c", script, ROOT / "src/cli/secant.bash", SECANT, *words]
+    return subprocess.check_output(command, text=True).split()
 
 
 def test_bash_completion():
-    def complete(*words):
-        script = """. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
-            _secant "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}" """
-        return subprocess.check_output(
-            ["bash", "-c", script, ROOT / "src/cli/secant.bash", SECANT, *words], text=True
-        ).split()
-
     Path("softer.c").touch()
-    assert complete("s") == ["sample", "show", "scan"]
-    assert complete("train", "--opt") == ["--optimizer"]
-    assert (
-        complete("train", "--optimizer", "") == complete("train", "--optimizer", "=", "") == ["sgd", "momentum", "adam"]
-    )
-    assert complete("check", "sof") == ["softmax", "softer.c"] and complete("new", "a", "--op", "sof") == ["softmax"]
-    assert complete("check", "--values", "s") == ["saturating"]
-    assert complete("compare", "ref", "cp") == ["cpu"]
-    assert complete("ls", "") == complete("train", "--out", "") == []  # bash then offers files
+
+    assert completions("s") == ["sample", "show", "scan"]
+    assert completions("train", "--opt") == ["--optimizer"]
+    assert completions("train", "--optimizer", "") == ["sgd", "momentum", "adam"]
+    assert completions("train", "--optimizer", "=", "") == ["sgd", "momentum", "adam"]
+    assert completions("check", "sof") == ["softmax", "softer.c"]
+    assert completions("new", "a", "--op", "sof") == ["softmax"]
+    assert completions("check", "--values", "s") == ["saturating"]
+    assert completions("compare", "ref", "cp") == ["cpu"]
+
+    # With no completions, bash offers files.
+    assert completions("ls", "") == []
+    assert completions("train", "--out", "") == []
 
 
 def test_results_that_cannot_be_written_are_an_error():
     with open("/dev/full", "w") as full:
-        assert subprocess.run([SECANT, "devices"], stdout=full, stderr=subprocess.PIPE, check=False).returncode == 2
+        done = subprocess.run([SECANT, "devices"], stdout=full, stderr=subprocess.PIPE, check=False)
+    assert done.returncode == 2
 
 
 main()
