@@ -75,8 +75,8 @@ template <class real> void embedding_backward(const secant_call *call) {
     });
 }
 
-/* table[ids[n],:] = x[n,:] in place, with table [V,E] and x [N,E]. Where an id repeats, only its last row is written.
- */
+/* table[ids[n],:] = x[n,:] in place, with table [V,E] and x [N,E]. Where an id repeats, only its last row is
+ * written. */
 template <class real> void put_rows_forward(const secant_call *call) {
     const int64_t V = call->in[PUT_TABLE].shape[0];
     const int64_t E = call->in[PUT_TABLE].shape[1];

@@ -117,7 +117,7 @@ int enqueue_wait(sec_stream *stream, sec_event *event) {
     return on_gpu(*stream->gpu, [&] { CHECK(cudaStreamWaitEvent(stream->stream, event->event, 0)); });
 }
 
-int enqueue_all_reduce(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
+int enqueue_all_reduce(const sec_reduce_operand *shares, int devices, secant_dtype dtype, int64_t count) {
     return status_of([&] { all_reduce(shares, devices, dtype, count); });
 }
 

@@ -2,8 +2,8 @@
  * vectors R times and a stop mark; in `copy`, R is 1. Episodes follow each other with no reset of the model's state,
  * and a curriculum makes them longer as they are solved.
  *
- * The inputs of a step are the bits, the stop mark, and in `repeat-copy` R. Its targets are the bits and the stop mark.
- */
+ * The inputs of a step are the bits, the stop mark, and in `repeat-copy` R. Its targets are the bits and the stop
+ * mark. */
 #include "core/random.h"
 #include "datasets/label_noise.h"
 #include "datasets/task.h"
@@ -50,7 +50,7 @@ static copy_state *state_of(const sec_dataset *data) {
 }
 
 static bool has_repeats(const sec_dataset *data) {
-    return data->settings.task == SEC_REPEAT_COPY;
+    return data->settings.task == SEC_REPEAT_COPY_TASK;
 }
 
 /* Returns the steps of an episode: it reads N vectors, writes N * R, and has two stop marks. */
@@ -92,7 +92,7 @@ static int open_copy(sec_dataset *data) {
     data->form.inputs = settings->bits + (has_repeats(data) ? 2 : 1);
     data->solved = state->solved;
     data->valid_steps = VALID_STEPS;
-    data->valid_lanes = VALID_BATCH;
+    data->valid_batch_rows = VALID_BATCH;
     data->valid_windows = VALID_WINDOWS;
     return 0;
 }
@@ -149,12 +149,12 @@ static void fill_step(const sec_dataset *data, const copy_episode *episode, bool
 static void next_window(sec_dataset *data, sec_window *window) {
     copy_state *state = state_of(data);
     for (int64_t t = 0; t < window->steps; t++) {
-        for (int64_t b = 0; b < window->lanes; b++) {
+        for (int64_t b = 0; b < window->batch_rows; b++) {
             copy_episode *episode = &state->episodes[b];
             const bool is_valid = episode->length >= 1; /* a checkpoint could hold anything */
             if (!is_valid || episode->time >= duration(episode)) *episode = start_training_episode(state);
 
-            fill_step(data, episode, true, window, t * window->lanes + b);
+            fill_step(data, episode, true, window, t * window->batch_rows + b);
             episode->time++;
         }
     }
@@ -168,9 +168,9 @@ static void validation_window(const sec_dataset *data, int64_t index, sec_window
         const int64_t episodes_per_row = time / duration(&episode); /* that have ended by now */
         episode.time = time % duration(&episode);
 
-        for (int64_t b = 0; b < window->lanes; b++) {
-            episode.id = -1 - (episodes_per_row * window->lanes + b);
-            fill_step(data, &episode, false, window, t * window->lanes + b);
+        for (int64_t b = 0; b < window->batch_rows; b++) {
+            episode.id = -1 - (episodes_per_row * window->batch_rows + b);
+            fill_step(data, &episode, false, window, t * window->batch_rows + b);
         }
     }
 }

@@ -23,7 +23,7 @@ void sec_dataset_next(sec_dataset *data, sec_window *window) {
     task_of(data)->next(data, window);
 }
 
-void sec_dataset_hear(sec_dataset *data, double loss) {
+void sec_dataset_record_loss(sec_dataset *data, double loss) {
     const sec_task *task = task_of(data);
     if (task->record_loss) task->record_loss(data, loss);
 }

@@ -16,7 +16,7 @@ void sec_dataset_close(sec_dataset *data);
 void sec_dataset_next(sec_dataset *data, sec_window *window);
 
 /* Tells a task that has a curriculum the loss of one training window, in nats per target. Other tasks ignore it. */
-void sec_dataset_hear(sec_dataset *data, double loss);
+void sec_dataset_record_loss(sec_dataset *data, double loss);
 
 /* Fills in a validation window. The `valid_windows` of them, taken in order, score every validation target once. */
 void sec_dataset_validation(const sec_dataset *data, int64_t index, sec_window *window);

@@ -31,8 +31,8 @@ static void plan_validation(sec_dataset *data, sec_example_set valid) {
 
     const int64_t rows_that_fit = SEC_MIN(MAX_VALID_POSITIONS / longest, MAX_VALID_BATCH);
     data->valid_steps = longest;
-    data->valid_lanes = SEC_MAX(1, SEC_MIN(rows_that_fit, valid.count));
-    data->valid_windows = (valid.count - 1) / data->valid_lanes + 1;
+    data->valid_batch_rows = SEC_MAX(1, SEC_MIN(rows_that_fit, valid.count));
+    data->valid_windows = (valid.count - 1) / data->valid_batch_rows + 1;
 }
 
 int sec_examples_open(sec_dataset *data, sec_example_set train, sec_example_set valid) {
@@ -60,7 +60,7 @@ int sec_examples_open(sec_dataset *data, sec_example_set train, sec_example_set 
 static void shuffle(example_source *source, int64_t seed, int64_t epoch) {
     sec_random_seed(source->random, (uint64_t)seed, ~(uint64_t)epoch);
     for (int64_t k = 0; k < source->train.count; k++) {
-        const int64_t other = sec_below(source->random, k + 1);
+        const int64_t other = sec_random_below(source->random, k + 1);
         source->order[k] = source->order[other];
         source->order[other] = k;
     }
@@ -92,17 +92,17 @@ static void write_input(const sec_data_form *form, const sec_example *example, i
     for (int64_t k = 0; k < form->inputs; k++) input[k] = bytes[k] * (1.0 / UINT8_MAX);
 }
 
-/* Fills in batch row b with an example from its step `time` on. Only the example's last step has a target that counts.
- */
+/* Fills in batch row b with an example from its step `time` on. Only the example's last step has a target that
+ * counts. */
 static void fill_batch_row(const sec_data_form *form, const sec_example *example, int64_t time, sec_window *window,
                            int64_t b) {
     const int64_t length = SEC_MAX(0, SEC_MIN(example->length - time, window->steps));
     window->lengths[b] = (double)length;
-    window->fresh[b] = time == 0;
-    window->ends[b] = time + window->steps >= example->length;
+    window->starts_sequence[b] = time == 0;
+    window->ends_sequence[b] = time + window->steps >= example->length;
 
     for (int64_t t = 0; t < window->steps; t++) {
-        const int64_t position = t * window->lanes + b;
+        const int64_t position = t * window->batch_rows + b;
         window->targets[position] = (double)example->label;
         window->mask[position] = time + t == example->length - 1;
         if (t < length) write_input(form, example, time + t, window->inputs + position * sec_input_width(form));
@@ -114,14 +114,14 @@ void sec_examples_next(sec_dataset *data, sec_window *window) {
     const int64_t time = SEC_MAX(state[STATE_TIME], 0); /* a checkpoint could hold anything */
 
     bool all_have_ended = true;
-    for (int64_t b = 0; b < window->lanes; b++) {
+    for (int64_t b = 0; b < window->batch_rows; b++) {
         const sec_example example = training_example(data, (uint64_t)(state[STATE_EXAMPLES_USED] + b));
         fill_batch_row(&data->form, &example, time, window, b);
-        if (!window->ends[b]) all_have_ended = false;
+        if (!window->ends_sequence[b]) all_have_ended = false;
     }
 
     if (all_have_ended) {
-        state[STATE_EXAMPLES_USED] += window->lanes;
+        state[STATE_EXAMPLES_USED] += window->batch_rows;
         state[STATE_TIME] = 0;
     } else {
         state[STATE_TIME] += window->steps;
@@ -132,8 +132,8 @@ void sec_examples_validation(const sec_dataset *data, int64_t index, sec_window 
     const example_source *source = data->task_data;
     const sec_example padding = {.length = 0};
 
-    for (int64_t b = 0; b < window->lanes; b++) {
-        const int64_t k = index * window->lanes + b;
+    for (int64_t b = 0; b < window->batch_rows; b++) {
+        const int64_t k = index * window->batch_rows + b;
         const sec_example *example = k < source->valid.count ? &source->valid.examples[k] : &padding;
         fill_batch_row(&data->form, example, 0, window, b);
     }

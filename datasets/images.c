@@ -59,7 +59,7 @@ static int read_labelled_images(sec_dataset *data, const char *path, labelled_im
     for (int64_t k = 0; k < count; k++) {
         examples[k] = (sec_example){
             .steps = pixels.values + k * height * width,
-            .length = data->form.is_flat ? 1 : height,
+            .length = data->form.is_feedforward ? 1 : height,
             .label = labels.values[k],
         };
         data->form.classes = SEC_MAX(data->form.classes, examples[k].label + 1);
@@ -125,7 +125,7 @@ static int open_images(sec_dataset *data) {
         valid.set = hold_out_last_tenth(&train.set);
     }
 
-    data->form.inputs = data->form.is_flat ? train.height * train.width : train.width;
+    data->form.inputs = data->form.is_feedforward ? train.height * train.width : train.width;
     return sec_examples_open(data, train.set, valid.set);
 }
 
@@ -137,7 +137,7 @@ const sec_task sec_rows_task = {
 };
 
 const sec_task sec_images_task = {
-    .form = {.is_flat = true},
+    .form = {.is_feedforward = true},
     .open = open_images,
     .next = sec_examples_next,
     .validation = sec_examples_validation,

@@ -5,7 +5,7 @@
 
 #include "datasets/window.h"
 
-enum { SEC_TEXT_TASK, SEC_COPY, SEC_REPEAT_COPY, SEC_ROWS, SEC_IMAGES, SEC_SENTIMENT };
+enum { SEC_TEXT_TASK, SEC_COPY_TASK, SEC_REPEAT_COPY_TASK, SEC_ROWS_TASK, SEC_IMAGES_TASK, SEC_SENTIMENT_TASK };
 
 /* The flags of `secant train` that decide the data. */
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct sec_dataset {
 
     /* The size of a validation window, and their number. */
     int64_t valid_steps;
-    int64_t valid_lanes;
+    int64_t valid_batch_rows;
     int64_t valid_windows;
 
     void *task_data; /* whatever else the task keeps */

@@ -10,15 +10,15 @@ extern const sec_task sec_sentiment_task;
 
 const char *const sec_task_names[] = {
     [SEC_TEXT_TASK] = "text",
-    [SEC_COPY] = "copy",
-    [SEC_REPEAT_COPY] = "repeat-copy",
-    [SEC_ROWS] = "rows",
-    [SEC_IMAGES] = "images",
-    [SEC_SENTIMENT] = "sentiment",
+    [SEC_COPY_TASK] = "copy",
+    [SEC_REPEAT_COPY_TASK] = "repeat-copy",
+    [SEC_ROWS_TASK] = "rows",
+    [SEC_IMAGES_TASK] = "images",
+    [SEC_SENTIMENT_TASK] = "sentiment",
     NULL,
 };
 
 const sec_task *const sec_tasks[] = {
-    [SEC_TEXT_TASK] = &sec_text_task, [SEC_COPY] = &sec_copy_task,     [SEC_REPEAT_COPY] = &sec_copy_task,
-    [SEC_ROWS] = &sec_rows_task,      [SEC_IMAGES] = &sec_images_task, [SEC_SENTIMENT] = &sec_sentiment_task,
+    [SEC_TEXT_TASK] = &sec_text_task, [SEC_COPY_TASK] = &sec_copy_task,     [SEC_REPEAT_COPY_TASK] = &sec_copy_task,
+    [SEC_ROWS_TASK] = &sec_rows_task, [SEC_IMAGES_TASK] = &sec_images_task, [SEC_SENTIMENT_TASK] = &sec_sentiment_task,
 };

@@ -96,9 +96,9 @@ static int hold_out_last_tenth(const sec_data_settings *settings, corpus *text) 
 }
 
 static void plan_validation(sec_dataset *data, const symbol_stream *valid) {
-    data->valid_lanes = SEC_MAX(1, SEC_MIN(valid->size / MIN_VALID_SEGMENT, MAX_VALID_BATCH));
+    data->valid_batch_rows = SEC_MAX(1, SEC_MIN(valid->size / MIN_VALID_SEGMENT, MAX_VALID_BATCH));
 
-    const int64_t segment_length = covering_segment_length(valid, data->valid_lanes);
+    const int64_t segment_length = covering_segment_length(valid, data->valid_batch_rows);
     data->valid_steps = SEC_MIN(MAX_VALID_STEPS, segment_length);
     data->valid_windows = (segment_length - 1) / data->valid_steps + 1;
 }
@@ -125,13 +125,13 @@ static int open_text(sec_dataset *data) {
 /* Fills in the window that starts `offset` symbols into each segment. Batch row b has the segment that starts at symbol
  * b * segment_length. Positions past the end of a segment or of the stream are masked. */
 static void fill_window(sec_window *window, const symbol_stream *stream, int64_t segment_length, int64_t offset) {
-    for (int64_t b = 0; b < window->lanes; b++) {
-        window->fresh[b] = offset == 0;
-        window->ends[b] = offset + 2 * window->steps > segment_length; /* no whole window follows this one */
+    for (int64_t b = 0; b < window->batch_rows; b++) {
+        window->starts_sequence[b] = offset == 0;
+        window->ends_sequence[b] = offset + 2 * window->steps > segment_length; /* no whole window follows this one */
 
         for (int64_t t = 0; t < window->steps; t++) {
             const int64_t index = b * segment_length + offset + t;
-            const int64_t position = t * window->lanes + b;
+            const int64_t position = t * window->batch_rows + b;
             const bool has_target = offset + t < segment_length && index + 1 < stream->size;
             window->inputs[position] = has_target ? stream->symbols[index] : 0;
             window->targets[position] = has_target ? stream->symbols[index + 1] : 0;
@@ -143,9 +143,9 @@ static void fill_window(sec_window *window, const symbol_stream *stream, int64_t
 /* Replaces some targets of a training window that fill_window has filled in with the same arguments. */
 static void add_label_noise(const sec_dataset *data, sec_window *window, int64_t segment_length, int64_t offset) {
     for (int64_t t = 0; t < window->steps; t++) {
-        for (int64_t b = 0; b < window->lanes; b++) {
+        for (int64_t b = 0; b < window->batch_rows; b++) {
             const int64_t index = b * segment_length + offset + t;
-            double *target = &window->targets[t * window->lanes + b];
+            double *target = &window->targets[t * window->batch_rows + b];
             *target = (double)sec_noisy_label(&data->settings, (uint64_t)index, (int64_t)*target, data->form.classes);
         }
     }
@@ -153,7 +153,7 @@ static void add_label_noise(const sec_dataset *data, sec_window *window, int64_t
 
 static void next_window(sec_dataset *data, sec_window *window) {
     const corpus *text = data->task_data;
-    const int64_t segment_length = (text->train.size - 1) / window->lanes;
+    const int64_t segment_length = (text->train.size - 1) / window->batch_rows;
 
     /* A new epoch starts when no whole window is left. */
     int64_t offset = data->state[STATE_OFFSET];
@@ -166,7 +166,7 @@ static void next_window(sec_dataset *data, sec_window *window) {
 
 static void validation_window(const sec_dataset *data, int64_t index, sec_window *window) {
     const corpus *text = data->task_data;
-    const int64_t segment_length = covering_segment_length(&text->valid, data->valid_lanes);
+    const int64_t segment_length = covering_segment_length(&text->valid, data->valid_batch_rows);
     fill_window(window, &text->valid, segment_length, index * window->steps);
 }
 

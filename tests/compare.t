@@ -6,10 +6,10 @@ The faults are planted in small_run(), which has 5 batch rows, windows of 6 time
 
 import shlex
 
+from faulty_plugins import after_each_call, faulty_plugin
 from harness import data, main, refuses, report, run, slow, small_run
 from samples import flags
 from simulator import planted, simulated, with_cudnn
-from stand_ins import ending, stand_in
 
 
 def only_failure(*arguments, **options):
@@ -29,8 +29,8 @@ def result_names(parsed_report):
 
 def late_fault():
     """Writes an LSTM plug-in whose gradient of weight_hh[2, 3] is wrong from its 14th backward call on."""
-    return stand_in(
-        "late", "lstm", *ending("backward", "if (calls >= 14) ((real *)c->din[4].data)[2 * 20 + 3] *= 1.5f;")
+    return faulty_plugin(
+        "late", "lstm", *after_each_call("backward", "if (calls >= 14) ((real *)c->din[4].data)[2 * 20 + 3] *= 1.5f;")
     )
 
 
@@ -51,7 +51,7 @@ def test_a_fault_that_appears_only_after_some_steps():
 def test_a_fault_in_one_replica():
     """Replica 1 gets 2 of the 5 batch rows, so only its head has 12 rows."""
     code = "if (c->in[0].shape[0] == 12) *(real *)c->out[0].data += 0.01f;"
-    plugin = stand_in("short", "linear", *ending("forward", code))
+    plugin = faulty_plugin("short", "linear", *after_each_call("forward", code))
 
     failure = only_failure("compare", "cpu", "cpu:0,cpu:1", *small_run("--plugin", plugin))
     assert fields(failure, "step", "layer", "op", "time_step") == (1, "head", "linear", 0)
@@ -59,7 +59,7 @@ def test_a_fault_in_one_replica():
 
 
 def test_a_fault_in_the_update():
-    plugin = stand_in("adam", "adam", ("/ (1 - decayed1)", "/ (1 - decayed1 * (step < 4))"))
+    plugin = faulty_plugin("adam", "adam", ("/ (1 - decayed1)", "/ (1 - decayed1 * (step < 4))"))
     failure = only_failure("compare", "ref", "cpu", *small_run("--plugin", plugin))
     assert fields(failure, "step", "op") == (4, "adam")
 
@@ -126,7 +126,7 @@ def test_running_free_tells_chaos_from_a_bug():
     _, final_drift = chaotic["drift"][-1]
     assert final_drift > 1e-3
 
-    plugin = stand_in("wrong", "lstm", ("dc[j] = dc_after * f;", "dc[j] = dc_after * f * 0.99f;"))
+    plugin = faulty_plugin("wrong", "lstm", ("dc[j] = dc_after * f;", "dc[j] = dc_after * f * 0.99f;"))
     assert only_failure(*command, "--plugin", plugin)["op"] == "lstm"
 
 
@@ -148,10 +148,10 @@ def test_plug_ins_that_need_casts_or_copies():
     training = small_run("--steps", 10, "--layers", 2)
     usual_loss = report("train", *training)["train_loss"]
 
-    in_f64 = stand_in("wide", "lstm", ("typedef float", "typedef double"), ("SECANT_F32", "SECANT_F64"))
+    in_f64 = faulty_plugin("wide", "lstm", ("typedef float", "typedef double"), ("SECANT_F32", "SECANT_F64"))
     no_clearing = ("clear(&call->din[1]);", "")
     declares_it = (".attributes", ".flags = SECANT_ACCUMULATES, .attributes")
-    accumulating = stand_in("adds", "embedding", no_clearing, declares_it)
+    accumulating = faulty_plugin("adds", "embedding", no_clearing, declares_it)
     with_plugins = [*training, "--plugin", in_f64, "--plugin", accumulating]
 
     assert abs(report("train", *with_plugins)["train_loss"] - usual_loss) < 1e-5
@@ -171,7 +171,7 @@ def test_a_plug_in_that_crashes_or_fails_is_a_finding():
     ]
 
     for name, code, diagnosis in faults:
-        plugin = stand_in(name, "lstm", *ending("forward", f"if (calls == 3) {code}"))
+        plugin = faulty_plugin(name, "lstm", *after_each_call("forward", f"if (calls == 3) {code}"))
         for devices in ("cpu", "cpu:0"):
             failure = only_failure("train", *small_run("--plugin", plugin, "--devices", devices))
             assert fields(failure, "diagnosis", "step", "op") == (diagnosis, 3, "lstm")
@@ -184,7 +184,7 @@ def test_a_plug_in_that_comes_to_write_where_it_should_not():
     ]
 
     for name, code, diagnosis in faults:
-        plugin = stand_in(name, "lstm", *ending("forward", f"if (calls >= 5) {code}"))
+        plugin = faulty_plugin(name, "lstm", *after_each_call("forward", f"if (calls >= 5) {code}"))
         for command in (["compare", "cpu", "cpu"], ["train", "--verify-every", 5]):
             failure = only_failure(*command, *small_run("--plugin", plugin))
             assert fields(failure, "step", "pass", "diagnosis") == (5, "forward", diagnosis)
@@ -193,9 +193,9 @@ def test_a_plug_in_that_comes_to_write_where_it_should_not():
 def test_a_run_that_would_check_nothing_is_refused():
     report("new", "own")
     refuses("no kernel with an .op", "train", *small_run("--plugin", "own.c"))
-    refuses("the model has no gru", "train", *small_run("--plugin", stand_in("gru", "gru")))
+    refuses("the model has no gru", "train", *small_run("--plugin", faulty_plugin("gru", "gru")))
 
-    limited = stand_in("limited", "lstm", ('.attributes = "*"', '.attributes = "*", .limits = "h%8"'))
+    limited = faulty_plugin("limited", "lstm", ('.attributes = "*"', '.attributes = "*", .limits = "h%8"'))
     refuses("h=20 is outside its limits", "compare", "ref", "cpu", *small_run("--plugin", limited))
 
     refuses("does not take --out", "compare", "ref", "cpu", *small_run("--out", "a.h5"))

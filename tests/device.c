@@ -57,10 +57,10 @@ static void test_all_reduce(sec_device *devices) {
     static const float factors[DEVICES] = {1e8F, -1e8F, 1};
     static float values[DEVICES][COUNT];
 
-    sec_share operands[DEVICES];
+    sec_reduce_operand operands[DEVICES];
     for (int d = 0; d < DEVICES; d++) {
         for (int i = 0; i < COUNT; i++) values[d][i] = factors[d] * (float)i;
-        operands[d] = (sec_share){.stream = devices[d].stream, .data = values[d]};
+        operands[d] = (sec_reduce_operand){.stream = devices[d].stream, .data = values[d]};
     }
 
     int status = devices[0].backend->runtime->all_reduce(operands, DEVICES, SECANT_F32, COUNT);

@@ -8,9 +8,9 @@ units.
 import shlex
 from pathlib import Path
 
+from faulty_plugins import after_each_call, faulty_plugin
 from harness import main, report, results, run, small_run
 from simulator import simulated
-from stand_ins import ending, stand_in
 
 OVERFLOWING_SGD = ["--optimizer", "sgd", "--lr", 1e300]
 
@@ -31,7 +31,7 @@ def place_of(finding):
 
 def faulty(op, function, code):
     """Returns the flags that replace an op with a plug-in, which runs the C `code` after each call of `function`."""
-    return ["--plugin", stand_in(f"faulty_{op}", op, *ending(function, code))]
+    return ["--plugin", faulty_plugin(f"faulty_{op}", op, *after_each_call(function, code))]
 
 
 def test_an_overflow_in_the_forward_pass():

@@ -50,7 +50,7 @@ script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t te
 	tests/guides.t tests/fuzz.t tests/harness.t tests/layers.t
 TESTS = $(script_tests) $(program_tests)
 EXTRA_DIST += $(script_tests) tests/files.py tests/frozen tests/fuzz/inputs.py tests/harness.py tests/samples.py \
-	tests/simulator.py tests/stand_ins.py tests/tap.h tests/tap-status.sh
+	tests/simulator.py tests/faulty_plugins.py tests/tap.h tests/tap-status.sh
 
 TEST_EXTENSIONS = .t
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.aux/tap-driver.sh --comments

@@ -11,8 +11,8 @@ import time
 import zlib
 from pathlib import Path
 
+from faulty_plugins import after_each_call, faulty_plugin
 from harness import ROOT, SECANT, Skip, main, need, refuses, report, results, run, small_run
-from stand_ins import ending, stand_in
 
 NAME_WITH_MARKUP = '<img src=x onerror=alert(1)> & "q" é'
 CHECK_KERNEL = "run = check k.c --shape n=9,i=7,o=12"
@@ -24,7 +24,7 @@ LATEST_TAP = Path("out/results.tap")
 def write_kernel(after_backward=""):
     """Writes k.c, a plug-in for `linear` that runs some C code after each backward call."""
     Path("k.c").unlink(missing_ok=True)
-    stand_in("k", "linear", *ending("backward", after_backward))
+    faulty_plugin("k", "linear", *after_each_call("backward", after_backward))
 
 
 def run_suite(suite=None, *flags, verdict="pass"):
@@ -108,7 +108,7 @@ def test_a_bound_fraction_that_jumps_is_a_warning():
 
 
 def test_an_entry_that_did_not_run_does_not_pass():
-    stand_in("spins", "linear", *ending("forward", "for (;;) continue;"))
+    faulty_plugin("spins", "linear", *after_each_call("forward", "for (;;) continue;"))
     suite = """
         [absent]
         run = check --device cuda:200
@@ -136,7 +136,7 @@ def test_an_entry_that_did_not_run_does_not_pass():
 
 
 def test_only_a_kernel_that_lacks_its_device_is_skipped():
-    stand_in("gpu", "relu", (".attributes", '.device = "cuda", .attributes'))
+    faulty_plugin("gpu", "relu", (".attributes", '.device = "cuda", .attributes'))
     (kernel,) = report("check", "gpu.c", verdict="inconclusive")["results"]
     assert (kernel["verdict"], kernel["cause"]) == ("skip", "absent")
 
@@ -178,7 +178,9 @@ def test_training_entries():
     report(*train.split(), "--out", "golden.h5")
 
     # This plug-in spoils the state in the first call of each process, so a resumed run differs from a straight one.
-    forgets = stand_in("forgets", "lstm", *ending("forward", "if (calls == 1) *(real *)c->out[2].data = 0;"))
+    forgets = faulty_plugin(
+        "forgets", "lstm", *after_each_call("forward", "if (calls == 1) *(real *)c->out[2].data = 0;")
+    )
     suite = f"""
         [good]
         run = {train} --out $OUT/model.h5

@@ -25,7 +25,7 @@ typedef struct {
 static matrix correct_matrix(int rows, int columns) {
     matrix result = {.rows = rows, .columns = columns};
     for (int i = 0; i < rows * columns; i++) {
-        result.expected[i] = 1 + sec_fraction(sec_hash(1, (uint64_t)i));
+        result.expected[i] = 1 + sec_hash_fraction(sec_hash(1, (uint64_t)i));
         result.got[i] = result.expected[i];
         result.bound[i] = BOUND;
     }
@@ -40,7 +40,7 @@ static matrix scaled_matrix(int rows, int columns, double factor) {
 
 /* Gives an element an error of 1 to 2 times `size`, which has nothing in common with that of any other. */
 static void spoil(matrix *tensor, int position, double size) {
-    tensor->got[position] += size * (1 + sec_fraction(sec_hash(2, (uint64_t)position)));
+    tensor->got[position] += size * (1 + sec_hash_fraction(sec_hash(2, (uint64_t)position)));
 }
 
 static void spoil_columns(matrix *tensor, int first, int end) {

@@ -14,7 +14,7 @@ enum { COMPARATOR_ROUNDS = 20000, DISTANCE_ROUNDS = 500, SIGNATURE_ROUNDS = 2000
 static sec_random *generator;
 
 static int64_t random_below(int64_t bound) {
-    return sec_below(generator, bound);
+    return sec_random_below(generator, bound);
 }
 
 static bool one_in(int64_t count) {

@@ -1,5 +1,5 @@
-/* Kernels that store 16 bits and compute in f32. They store bf16, or f16 with -DF16, which may also be spelt -DHALF. */
-#if defined(F16) || defined(HALF)
+/* Kernels that store 16 bits and compute in f32. They store bf16, or f16 with -DF16. */
+#ifdef F16
 #define DTYPE SECANT_F16
 #define widen secant_from_f16
 #define narrow secant_to_f16

@@ -2,8 +2,8 @@
  * of kernel. The variants share their code, and branch on variant_of() where they differ.
  *
  *   -DREAL=double    builds the kernels in f64
- *   -DNO_REFERENCE   hides which built-in op a kernel computes, which leaves the checker only finite differences
- */
+ *   -DNO_REFERENCE   hides which built-in op a kernel computes, which leaves the checker only finite
+ * differences */
 #ifndef ZOO_H
 #define ZOO_H
 
@@ -23,8 +23,8 @@ typedef REAL real;
 #define DTYPE (sizeof(real) == sizeof(float) ? SECANT_F32 : SECANT_F64)
 #endif
 
-/* The fields of a descriptor that say what the kernel computes. -DBARE is another spelling of -DNO_REFERENCE. */
-#if defined(NO_REFERENCE) || defined(BARE)
+/* The fields of a descriptor that say what the kernel computes. */
+#ifdef NO_REFERENCE
 #define OP(op_name, op_signature) .signature = (op_signature)
 #else
 #define OP(op_name, op_signature) .op = (op_name)
@@ -51,8 +51,8 @@ typedef REAL real;
 
 /* Says that in some builds and at one seed, the checker catches a faulty kernel but misnames its fault, and reports
  * this `tensor` and `diagnosis`. tests/zoo.t runs that seed and requires exactly this report, so delete the line when
- * the checker improves. The benchmark counts it as named wrongly. The assertion only makes the compiler check the `id`.
- */
+ * the checker improves. The benchmark counts it as named wrongly. The assertion only makes the compiler check the
+ * `id`. */
 #define KNOWN_MISS(id, builds, seed, tensor, diagnosis) _Static_assert((id) >= 0, "the variant exists")
 
 /* Says that a faulty kernel depends on the timing of threads, and that the checker, which always catches it, misnames

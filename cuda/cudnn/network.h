@@ -1,5 +1,5 @@
-/* An LSTM stack of one shape as cuDNN knows it: its descriptors, the sizes of its buffers, and where its weights lie.
- */
+/* An LSTM stack of one shape as cuDNN knows it: its descriptors, the sizes of its buffers, and where its weights
+ * lie. */
 #ifndef SEC_CUDA_CUDNN_NETWORK_H
 #define SEC_CUDA_CUDNN_NETWORK_H
 

@@ -1,4 +1,5 @@
-/* The arguments of the LSTM ops, which our own kernels and cuDNN's both serve. src/ops/lstm.c has the equations. */
+/* The arguments of the LSTM ops, which our own kernels and cuDNN's both serve. src/ops/reference/lstm.c has the
+ * equations. */
 #ifndef SEC_CUDA_LSTM_OP_H
 #define SEC_CUDA_LSTM_OP_H
 

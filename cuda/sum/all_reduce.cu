@@ -42,7 +42,7 @@ static void form_group(const std::vector<context *> &members) {
 }
 
 /* Returns the group of the devices that hold these shares. It is formed at their first sum. */
-static sum_group &group_of(const sec_share *shares, int devices) {
+static sum_group &group_of(const sec_reduce_operand *shares, int devices) {
     std::vector<context *> members;
     members.reserve(size_t(devices));
     for (int d = 0; d < devices; d++) members.push_back(shares[d].stream->gpu);
@@ -52,7 +52,7 @@ static sum_group &group_of(const sec_share *shares, int devices) {
     return *first.group;
 }
 
-void all_reduce(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
+void all_reduce(const sec_reduce_operand *shares, int devices, secant_dtype dtype, int64_t count) {
     if (dtype != SECANT_F32 && dtype != SECANT_F64) fail(SEC_FAILED, "all-reduce takes f32 or f64");
     if (devices < 2) return;
 

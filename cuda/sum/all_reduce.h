@@ -7,7 +7,7 @@
 namespace gpu {
 
 /* Enqueues a sum that leaves the same total in every device's share. */
-void all_reduce(const sec_share *shares, int devices, secant_dtype dtype, int64_t count);
+void all_reduce(const sec_reduce_operand *shares, int devices, secant_dtype dtype, int64_t count);
 
 /* If the device takes part in sums through NCCL, waits for one of its streams and throws if a sum fails. Call it before
  * any plain wait: the stream may stand behind a sum that has failed, and will never end. */

@@ -100,7 +100,7 @@ void nccl_communicators::connect(const std::vector<int> &gpu_indices) {
 }
 
 /* The group is ended even after a failure, so both statuses are kept until then. */
-void nccl_communicators::sum(const sec_share *shares, secant_dtype dtype, int64_t count) {
+void nccl_communicators::sum(const sec_reduce_operand *shares, secant_dtype dtype, int64_t count) {
     const ncclDataType_t type = dtype == SECANT_F32 ? ncclFloat32 : ncclFloat64;
 
     CHECK(nccl().ncclGroupStart());
@@ -142,7 +142,7 @@ nccl_communicators::~nccl_communicators() = default;
 
 void nccl_communicators::connect(const std::vector<int> &) {}
 
-void nccl_communicators::sum(const sec_share *, secant_dtype, int64_t) {}
+void nccl_communicators::sum(const sec_reduce_operand *, secant_dtype, int64_t) {}
 
 void nccl_communicators::wait_for(cudaStream_t) {}
 

@@ -25,7 +25,7 @@ class nccl_communicators {
     void connect(const std::vector<int> &gpu_indices);
 
     /* Enqueues an all-reduce in place, of one share for each connected GPU. */
-    void sum(const sec_share *shares, secant_dtype dtype, int64_t count);
+    void sum(const sec_reduce_operand *shares, secant_dtype dtype, int64_t count);
 
     /* Polls a stream until it is idle. If a sum fails or takes too long, aborts the communicators and throws. */
     void wait_for(cudaStream_t stream);

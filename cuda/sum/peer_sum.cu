@@ -38,7 +38,7 @@ void make_wait(const sec_stream *waiter, const sec_stream *awaited) {
     CHECK(cudaStreamWaitEvent(waiter->stream, awaited->event, 0));
 }
 
-template <class real> void sum_shares(const sec_share *shares, int devices, int64_t count) {
+template <class real> void sum_shares(const sec_reduce_operand *shares, int devices, int64_t count) {
     const sec_stream *root = shares[0].stream;
     const size_t bytes = size_t(count) * sizeof(real);
     CHECK(cudaSetDevice(root->gpu->index));
@@ -57,7 +57,7 @@ template <class real> void sum_shares(const sec_share *shares, int devices, int6
 
 } // namespace
 
-void sum_by_peer_copies(const sec_share *shares, int devices, secant_dtype dtype, int64_t count) {
+void sum_by_peer_copies(const sec_reduce_operand *shares, int devices, secant_dtype dtype, int64_t count) {
     if (dtype == SECANT_F32)
         sum_shares<float>(shares, devices, count);
     else

@@ -8,7 +8,7 @@ namespace gpu {
 
 /* Enqueues an all-reduce in place, of f32 or f64. The first device adds the shares up in order, and copies the total to
  * the others. */
-void sum_by_peer_copies(const sec_share *shares, int devices, secant_dtype dtype, int64_t count);
+void sum_by_peer_copies(const sec_reduce_operand *shares, int devices, secant_dtype dtype, int64_t count);
 
 } // namespace gpu
 

@@ -38,8 +38,8 @@ static int64_t count_with_label(const sec_labelled_list *list, int64_t first, co
     return end - first;
 }
 
-/* Numbers the classes of the sorted texts from --data and --valid, and deals the texts out to training and validation.
- */
+/* Numbers the classes of the sorted texts from --data and --valid, and deals the texts out to training and
+ * validation. */
 static int assign_classes(sec_dataset *data, const sec_labelled_list *from_data, const sec_labelled_list *from_valid,
                           text_set *train, text_set *valid) {
     const bool holds_out = from_valid->count == 0;

@@ -15,8 +15,8 @@ typedef struct {
 /* Counts the words of a training text, and gives a symbol to each that is met for the second time. */
 int sec_vocabulary_count(sec_vocabulary *vocabulary, const char *text);
 
-/* Sets an example's steps to the symbols of a text, of which it keeps the first 1024. A text with no word gets one 0.
- */
+/* Sets an example's steps to the symbols of a text, of which it keeps the first 1024. A text with no word gets one
+ * 0. */
 int sec_vocabulary_encode(const sec_vocabulary *vocabulary, const char *text, sec_pool *pool, sec_example *example);
 
 /* Sets the dataset's `vocabulary` and its number of symbols. */

@@ -189,10 +189,10 @@ const sec_command sec_check_command = {
     .name = "check",
     .operands = "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]",
     .summary = "check kernels, or the model of a checkpoint",
-    .most = INT_MAX,
+    .max_operands = INT_MAX,
     .takes_compiler_flags = true,
     .flags = {{.rows = flags}},
-    .size = sizeof(check_flags),
+    .settings_size = sizeof(check_flags),
     .defaults = set_defaults,
     .run = run,
 };

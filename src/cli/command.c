@@ -41,7 +41,7 @@ int sec_find_command(const sec_command *const *commands, const char *name, const
 }
 
 void *sec_default_settings(const sec_command *command, sec_pool *pool) {
-    void *settings = sec_pool_alloc(pool, 1, command->size);
+    void *settings = sec_pool_alloc(pool, 1, command->settings_size);
     if (settings && command->defaults) command->defaults(settings);
     return settings;
 }

@@ -52,11 +52,11 @@ struct sec_command {
     const char *name;
     const char *operands; /* as the usage line shows them */
     const char *summary;
-    int least;                 /* the fewest operands */
-    int most;                  /* the most operands */
+    int min_operands;
+    int max_operands;
     bool takes_compiler_flags; /* after "--"; other commands take those words as operands */
     sec_flags flags[SEC_MAX_FLAG_TABLES];
-    size_t size;                      /* of the settings */
+    size_t settings_size;             /* of the settings */
     void (*defaults)(void *settings); /* NULL if they are all zero */
     int (*run)(sec_invocation *invocation);
 };

@@ -42,8 +42,8 @@ const sec_command sec_compare_command = {
     .name = "compare",
     .operands = "A B [-- COMPILER-FLAGS]",
     .summary = "train on two device lists in lock step, and name the first op that diverges",
-    .least = 2,
-    .most = 2,
+    .min_operands = 2,
+    .max_operands = 2,
     .takes_compiler_flags = true,
     .flags =
         {
@@ -51,7 +51,7 @@ const sec_command sec_compare_command = {
             {.rows = sec_training_options, .offset = offsetof(sec_compare_settings, training)},
             {.rows = flags},
         },
-    .size = sizeof(sec_compare_settings),
+    .settings_size = sizeof(sec_compare_settings),
     .defaults = set_defaults,
     .run = run,
 };

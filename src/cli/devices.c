@@ -105,6 +105,6 @@ const sec_command sec_devices_command = {
     .name = "devices",
     .operands = "[DEVICE]...",
     .summary = "list the devices of this machine",
-    .most = INT_MAX,
+    .max_operands = INT_MAX,
     .run = run,
 };

@@ -59,9 +59,9 @@ const sec_command sec_diff_command = {
     .name = "diff",
     .operands = "A B [GLOB...]",
     .summary = "compare two files, and say how they differ",
-    .least = 2,
-    .most = INT_MAX,
+    .min_operands = 2,
+    .max_operands = INT_MAX,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
-    .size = sizeof(sec_diff_settings),
+    .settings_size = sizeof(sec_diff_settings),
     .run = run_diff,
 };

@@ -161,10 +161,10 @@ static void add_word(sec_words *words, const char *word) {
 }
 
 static int check_operand_count(const sec_command *command, const sec_words *operands) {
-    if (operands->count < command->least) return SEC_FAIL("%s needs %s", command->name, command->operands);
-    if (operands->count > command->most)
+    if (operands->count < command->min_operands) return SEC_FAIL("%s needs %s", command->name, command->operands);
+    if (operands->count > command->max_operands)
         return SEC_FAIL("%s does not take '%s'; its usage is: secant %s [FLAGS] %s", command->name,
-                        operands->item[command->most], command->name, command->operands);
+                        operands->item[command->max_operands], command->name, command->operands);
     return 0;
 }
 

@@ -18,9 +18,9 @@ const sec_command sec_import_command = {
     .name = "import",
     .operands = "FILE --out FILE",
     .summary = "take the LSTM layers of a Keras or PyTorch file into our layout",
-    .least = 1,
-    .most = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
-    .size = sizeof(sec_import_settings),
+    .settings_size = sizeof(sec_import_settings),
     .run = run_import,
 };

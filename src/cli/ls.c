@@ -26,9 +26,9 @@ const sec_command sec_ls_command = {
     .name = "ls",
     .operands = "FILE [GLOB...]",
     .summary = "list the tensors of a file, with their statistics",
-    .least = 1,
-    .most = INT_MAX,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
-    .size = sizeof(sec_ls_settings),
+    .settings_size = sizeof(sec_ls_settings),
     .run = run_ls,
 };

@@ -105,9 +105,9 @@ const sec_command sec_new_command = {
     .name = "new",
     .operands = "NAME",
     .summary = "write a working plug-in to start from",
-    .least = 1,
-    .most = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .flags = {{.rows = flags}},
-    .size = sizeof(new_settings),
+    .settings_size = sizeof(new_settings),
     .run = run,
 };

@@ -1,5 +1,5 @@
-/* secant nightly: runs a suite. The commands in a suite are validated here, since only this folder knows their flags.
- */
+/* secant nightly: runs a suite. The commands in a suite are validated here, since only this folder knows their
+ * flags. */
 #include "run/nightly/nightly.h"
 
 #include "cli/command.h"
@@ -57,7 +57,7 @@ static int validate_device_list(const char *list) {
         char name[64];
         SEC_PRINT(name, "%.*s", (int)strcspn(list, ", "), list);
         sec_device unopened;
-        SEC_TRY(sec_device_name(&unopened, sec_backends, name));
+        SEC_TRY(sec_device_parse_name(&unopened, sec_backends, name));
 
         list += strcspn(list, ",");
         list += strspn(list, ", ");
@@ -143,9 +143,9 @@ const sec_command sec_nightly_command = {
     .name = "nightly",
     .operands = "[SUITE]",
     .summary = "run a suite of checks, and keep their history",
-    .most = 1,
+    .max_operands = 1,
     .flags = {{.rows = flags}},
-    .size = sizeof(sec_nightly_settings),
+    .settings_size = sizeof(sec_nightly_settings),
     .defaults = set_defaults,
     .run = run,
 };

@@ -104,10 +104,10 @@ const sec_command sec_sample_command = {
     .name = "sample",
     .operands = "FILE",
     .summary = "generate text from a checkpoint",
-    .least = 1,
-    .most = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .flags = {{.rows = flags}},
-    .size = sizeof(sec_sampling),
+    .settings_size = sizeof(sec_sampling),
     .defaults = set_defaults,
     .run = run,
 };

@@ -29,9 +29,9 @@ const sec_command sec_scan_command = {
     .name = "scan",
     .operands = "FILE...",
     .summary = "find NaN, Inf and damage in files",
-    .least = 1,
-    .most = INT_MAX,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
-    .size = sizeof(sec_scan_settings),
+    .settings_size = sizeof(sec_scan_settings),
     .run = run_scan,
 };

@@ -40,9 +40,9 @@ const sec_command sec_show_command = {
     .name = "show",
     .operands = "FILE [TENSOR [SLICE]]",
     .summary = "print a tensor's values, or a checkpoint's settings and loss",
-    .least = 1,
-    .most = 3,
+    .min_operands = 1,
+    .max_operands = 3,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
-    .size = sizeof(sec_show_settings),
+    .settings_size = sizeof(sec_show_settings),
     .run = run_show,
 };

@@ -77,9 +77,9 @@ static void on_tick(int signal_number) {
     static unsigned last_pulse;
     static unsigned stalled_seconds;
 
-    const bool is_stalled = sec_file_at_risk && sec_file_pulse == last_pulse;
+    const bool is_stalled = sec_file_at_risk && sec_file_progress == last_pulse;
     stalled_seconds = is_stalled ? stalled_seconds + 1 : 0;
-    last_pulse = sec_file_pulse;
+    last_pulse = sec_file_progress;
     if (stalled_seconds >= HANG_SECONDS) on_fault(signal_number);
 }
 

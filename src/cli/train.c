@@ -68,7 +68,7 @@ static bool show_progress(const sec_progress *progress) {
  * task takes as its files. */
 static int add_operands_to_data(const sec_words *operands, sec_data_settings *data, sec_pool *pool) {
     if (operands->count == 0) return 0;
-    if (data->task != SEC_SENTIMENT || !data->data)
+    if (data->task != SEC_SENTIMENT_TASK || !data->data)
         return SEC_FAIL("train does not take '%s'; it has only flags", operands->item[0]);
     if (data->valid)
         return SEC_FAIL("'%s' could belong to --data or to --valid; put a glob in quotes", operands->item[0]);
@@ -105,7 +105,7 @@ const sec_command sec_train_command = {
     .name = "train",
     .operands = "[-- COMPILER-FLAGS]",
     .summary = "train a model, and write checkpoints",
-    .most = INT_MAX,
+    .max_operands = INT_MAX,
     .takes_compiler_flags = true,
     .flags =
         {
@@ -113,7 +113,7 @@ const sec_command sec_train_command = {
             {.rows = sec_training_options, .offset = offsetof(sec_train_settings, training)},
             {.rows = flags},
         },
-    .size = sizeof(sec_train_settings),
+    .settings_size = sizeof(sec_train_settings),
     .defaults = set_defaults,
     .run = run,
 };

@@ -58,7 +58,7 @@ static inline bool sec_is_kernel_dtype(secant_dtype dtype) {
 }
 
 /* Returns the dtype that a correct kernel computes in when it stores `dtype`. */
-static inline secant_dtype sec_arithmetic(secant_dtype dtype) {
+static inline secant_dtype sec_compute_dtype(secant_dtype dtype) {
     return dtype == SECANT_F64 ? SECANT_F64 : SECANT_F32;
 }
 

@@ -30,8 +30,8 @@ void sec_pool_free(sec_pool *pool);
  * starts as NULL. It must be called before each item is added. */
 int sec_grow(void *array, int64_t count, size_t size);
 
-/* Returns the bytes that this process can hope to use: physical memory, or a lower limit of its own or of its cgroup.
- */
+/* Returns the bytes that this process can hope to use: physical memory, or a lower limit of its own or of its
+ * cgroup. */
 double sec_memory_limit(void);
 
 #endif

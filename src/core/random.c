@@ -34,6 +34,6 @@ double sec_normal(sec_random *random) {
     return gsl_ran_gaussian_ziggurat(&random->generator, 1);
 }
 
-int64_t sec_below(sec_random *random, int64_t bound) {
+int64_t sec_random_below(sec_random *random, int64_t bound) {
     return (int64_t)(sec_uniform(random) * (double)bound);
 }

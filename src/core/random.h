@@ -21,7 +21,7 @@ double sec_uniform(sec_random *random);
 double sec_normal(sec_random *random);
 
 /* Draws a uniform integer from 0 to below `bound`. */
-int64_t sec_below(sec_random *random, int64_t bound);
+int64_t sec_random_below(sec_random *random, int64_t bound);
 
 /* Returns 64 random bits: output number `index` of the SplitMix64 generator with the seed `key`. */
 static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
@@ -32,7 +32,7 @@ static inline uint64_t sec_hash(uint64_t key, uint64_t index) {
 }
 
 /* Returns the upper 53 bits of a hash as a number in [0, 1). */
-static inline double sec_fraction(uint64_t hash) {
+static inline double sec_hash_fraction(uint64_t hash) {
     return (double)(hash >> 11) * 0x1p-53;
 }
 

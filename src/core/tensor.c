@@ -29,7 +29,7 @@ size_t sec_tensor_bytes(const secant_tensor *tensor) {
     return (size_t)secant_count(tensor) * (size_t)sec_dtype(tensor->dtype)->size;
 }
 
-bool sec_tensor_is_packed(const secant_tensor *tensor) {
+bool sec_tensor_is_contiguous(const secant_tensor *tensor) {
     int64_t packed_stride = 1;
     for (int axis = tensor->rank - 1; axis >= 0; axis--) {
         const bool stride_matters = tensor->shape[axis] > 1;
@@ -72,7 +72,7 @@ static void *element_at(const secant_tensor *tensor, int64_t position) {
 
 /* Returns how many elements one conversion can take: all of a contiguous tensor, and otherwise one. */
 static int64_t run_length(const secant_tensor *tensor) {
-    return sec_tensor_is_packed(tensor) ? secant_count(tensor) : 1;
+    return sec_tensor_is_contiguous(tensor) ? secant_count(tensor) : 1;
 }
 
 void sec_tensor_set(const secant_tensor *tensor, const double *values) {

@@ -16,7 +16,7 @@ bool sec_shape_count(const int64_t *shape, int rank, int64_t *count);
 size_t sec_tensor_bytes(const secant_tensor *tensor);
 
 /* Whether a tensor is contiguous and row-major. */
-bool sec_tensor_is_packed(const secant_tensor *tensor);
+bool sec_tensor_is_contiguous(const secant_tensor *tensor);
 
 /* Returns the length in elements of the memory from a tensor's first element to its last, gaps included. */
 int64_t sec_tensor_span(const secant_tensor *tensor);

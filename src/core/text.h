@@ -36,8 +36,8 @@ double sec_strtod(const char *text, const char **end);
 /* Reads a whole text as a finite real number, with optional spaces around it. Returns whether it is one. */
 bool sec_parse_real(const char *text, double *value);
 
-/* Reads a whole text as an integer, with optional spaces around it. It may be written 1e6. Returns whether it is one.
- */
+/* Reads a whole text as an integer, with optional spaces around it. It may be written 1e6. Returns whether it is
+ * one. */
 bool sec_parse_integer(const char *text, int64_t *value);
 
 /* Like sec_parse_real, but also reads "true" as 1 and "false" as 0, in upper or lower case. */

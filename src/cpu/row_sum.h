@@ -1,5 +1,5 @@
-/* Sums over the rows of a matrix, shared among the team's threads. Rows are added in order, whatever the team's size.
- */
+/* Sums over the rows of a matrix, shared among the team's threads. Rows are added in order, whatever the team's
+ * size. */
 #ifndef SEC_CPU_ROW_SUM_H
 #define SEC_CPU_ROW_SUM_H
 

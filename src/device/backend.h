@@ -16,7 +16,7 @@ typedef struct sec_event sec_event;
 typedef struct {
     sec_stream *stream;
     void *data;
-} sec_share;
+} sec_reduce_operand;
 
 /* Where an allocation lies. */
 typedef enum {
@@ -44,7 +44,7 @@ typedef struct {
     int (*wait)(sec_stream *stream, sec_event *event); /* for the latest record that was enqueued */
 
     /* Enqueues a sum over devices, which leaves the same result, added in a fixed order, on every one. */
-    int (*all_reduce)(const sec_share *operands, int devices, secant_dtype dtype, int64_t count);
+    int (*all_reduce)(const sec_reduce_operand *operands, int devices, secant_dtype dtype, int64_t count);
 
     /* Sets call->stream and readies this thread for a kernel's `prepare` or `destroy`. */
     int (*enter)(sec_stream *stream, secant_call *call);

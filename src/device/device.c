@@ -23,7 +23,7 @@ static int fail_with_backends(const sec_backend *const *backends, const char *na
     return SEC_FAIL("device %s is absent: the kinds are %s", name, known);
 }
 
-int sec_device_name(sec_device *device, const sec_backend *const *backends, const char *name) {
+int sec_device_parse_name(sec_device *device, const sec_backend *const *backends, const char *name) {
     *device = (sec_device){0};
 
     const char *colon = strchr(name, ':');
@@ -53,7 +53,7 @@ static int open_streams(sec_device *device) {
 }
 
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads) {
-    SEC_TRY(sec_device_name(device, backends, name));
+    SEC_TRY(sec_device_parse_name(device, backends, name));
     device->threads = threads;
 
     /* A back end that is loaded on demand replaces device->backend here. */

@@ -14,7 +14,7 @@ int sec_device_open(sec_device *device, const sec_backend *const *backends, cons
 void sec_device_close(sec_device *device);
 
 /* Parses a name into the `backend`, `index` and `name` of a device, without opening it. It is not to be closed. */
-int sec_device_name(sec_device *device, const sec_backend *const *backends, const char *name);
+int sec_device_parse_name(sec_device *device, const sec_backend *const *backends, const char *name);
 
 /* Returns a back end's kernel for an op and a dtype, or NULL. `backend` is the device's, or the fallback of that. */
 const secant_kernel *sec_backend_kernel(const sec_backend *backend, const sec_device *device, const char *op,
@@ -40,8 +40,8 @@ int sec_device_fetch(sec_device *device, void *to, const void *from, size_t byte
 /* Waits for the device's stream, and returns the earliest failure of the work on it. */
 int sec_device_finish(sec_device *device);
 
-/* Makes `follower`, a stream of any device, wait for what has been enqueued so far on `leader`, a stream of this one.
- */
+/* Makes `follower`, a stream of any device, wait for what has been enqueued so far on `leader`, a stream of this
+ * one. */
 int sec_device_order(sec_device *device, sec_stream *leader, sec_stream *follower);
 
 #endif

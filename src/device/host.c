@@ -266,7 +266,7 @@ static int follow(sec_stream *follower, sec_stream *leader) {
 }
 
 /* The stream of device 0 adds the operands up and hands the sum out, while the others wait for it. */
-static int host_all_reduce(const sec_share *operands, int devices, secant_dtype dtype, int64_t count) {
+static int host_all_reduce(const sec_reduce_operand *operands, int devices, secant_dtype dtype, int64_t count) {
     if (dtype != SECANT_F32 && dtype != SECANT_F64) return SEC_FAIL("all-reduce takes f32 or f64");
 
     sec_stream *root = operands[0].stream;

@@ -12,6 +12,6 @@ extern const sec_runtime sec_host_runtime;
 extern const sec_backend sec_ref_backend;
 
 /* Like sec_ref_backend, but with the references in all three precisions, for the checker's own use. */
-extern const sec_backend sec_plain_backend;
+extern const sec_backend sec_all_references_backend;
 
 #endif

@@ -125,3 +125,7 @@ void sec_launch_close(sec_launch *launch) {
     launch->prepared = false;
     sec_pool_free(&launch->pool);
 }
+
+const char *sec_pass_name(sec_pass pass) {
+    return pass == SEC_BACKWARD_PASS ? "backward" : "forward";
+}

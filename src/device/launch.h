@@ -6,6 +6,14 @@
 #include "device/device.h"
 #include "ops/signature.h"
 
+typedef enum { SEC_FORWARD_PASS, SEC_BACKWARD_PASS } sec_pass;
+
+/* The size of an array that a sec_pass indexes. */
+enum { SEC_PASS_KINDS = SEC_BACKWARD_PASS + 1 };
+
+/* Returns "forward" or "backward". */
+const char *sec_pass_name(sec_pass pass);
+
 typedef struct {
     const secant_kernel *kernel;
     sec_device *device;
@@ -43,8 +51,8 @@ int sec_launch_forward(sec_launch *launch);
 /* Enqueues the kernel's backward pass on the device's stream. */
 int sec_launch_backward(sec_launch *launch);
 
-/* Runs the kernel's `destroy` if it was prepared, and releases the call's arrays. The tensors' memory is the owner's.
- */
+/* Runs the kernel's `destroy` if it was prepared, and releases the call's arrays. The tensors' memory is the
+ * owner's. */
 void sec_launch_close(sec_launch *launch);
 
 #endif

@@ -21,7 +21,7 @@ int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data) {
     return device->backend->runtime->clear(device->stream, *data, bytes);
 }
 
-int sec_memory_stage(sec_memory *memory, size_t bytes, void **data) {
+int sec_memory_alloc_host(sec_memory *memory, size_t bytes, void **data) {
     SEC_TRY(allocate(memory, bytes, SEC_ON_HOST, data));
     memset(*data, 0, bytes);
     return 0;

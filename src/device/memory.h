@@ -20,7 +20,7 @@ typedef struct {
 int sec_memory_alloc(sec_memory *memory, size_t bytes, void **data);
 
 /* Allocates zeroed host memory, for copies to and from the device. */
-int sec_memory_stage(sec_memory *memory, size_t bytes, void **data);
+int sec_memory_alloc_host(sec_memory *memory, size_t bytes, void **data);
 
 /* Waits for the device's streams, which may still use the memory, and releases all of it. */
 void sec_memory_free(sec_memory *memory);

@@ -31,7 +31,7 @@ const sec_backend sec_ref_backend = {
     .kernel = float64_reference,
 };
 
-const sec_backend sec_plain_backend = {
+const sec_backend sec_all_references_backend = {
     .name = "ref",
     .kind = "cpu",
     .dtype = SECANT_F64,

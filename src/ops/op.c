@@ -61,7 +61,8 @@ static bool are_equivalent(const sec_spec *a, const sec_spec *b) {
     static const int64_t primes[SEC_MAX_DIMS] = {101, 103, 107, 109, 113, 127, 131, 137,
                                                  139, 149, 151, 157, 163, 167, 173, 179};
 
-    const bool have_same_role = a->content == b->content && a->partner == b->partner && a->saved == b->saved;
+    const bool have_same_role =
+        a->content == b->content && a->in_place_with == b->in_place_with && a->saved == b->saved;
     if (!have_same_role || a->rank != b->rank) return false;
 
     for (int axis = 0; axis < a->rank; axis++)
@@ -123,6 +124,6 @@ int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) 
     }
 
     const bool may_add_attributes = !kernel->op;
-    SEC_TRY(sec_signature_pin(signature, kernel->attributes, may_add_attributes));
+    SEC_TRY(sec_signature_set_attributes(signature, kernel->attributes, may_add_attributes));
     return sec_signature_limit(signature, kernel->limits);
 }

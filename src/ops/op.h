@@ -16,11 +16,6 @@ const secant_kernel *sec_op_named(const char *name, secant_dtype precision);
 /* Returns the traits of the op of that name; all zero for NULL or an unknown name. */
 sec_op_traits sec_op_traits_of(const char *name);
 
-/* Returns the name of the op that a fused op is composed of; NULL for any other op, and for NULL. */
-static inline const char *sec_op_part(const secant_kernel *op) {
-    return op ? sec_op_traits_of(op->op).fuses : NULL;
-}
-
 /* Fails, with a message that there is no such op, which suggests a similar name. */
 int sec_no_such_op(const char *name);
 

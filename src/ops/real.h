@@ -44,8 +44,8 @@ typedef double real;
  * it come the other fields of the descriptor, and TRAITS if the op has any:
  *
  *     OP(batch_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01", .forward = forward, .backward = backward,
- *        TRAITS(.mixes_rows = true));
- */
+ *        TRAITS(.mixes_rows =
+ * true)); */
 #define OP(op_name, op_signature, ...)                                                                                 \
     const secant_kernel TYPED(op_##op_name) = {.name = #op_name,                                                       \
                                                .signature = (op_signature),                                            \
@@ -60,7 +60,7 @@ typedef double real;
 /* Marks a value that a correct kernel may approximate, round or flush to zero. Returns x itself, unless the checker has
  * turned rounding noise on. */
 static inline real may_round(real x) {
-    const sec_blur_sizes *size = &sec_thread_noise.size;
+    const sec_noise_sizes *size = &sec_thread_noise.size;
     if (size->relative == 0) return x;
 
     const real largest_error = x * (real)size->relative + (real)size->flushed;
@@ -70,7 +70,7 @@ static inline real may_round(real x) {
 /* Like may_round, for a value that a kernel may compute as a difference of numbers near 1, such as a sigmoid from a
  * tanh. Its error then does not shrink with the value. */
 static inline real may_round_near_one(real x) {
-    const sec_blur_sizes *size = &sec_thread_noise.size;
+    const sec_noise_sizes *size = &sec_thread_noise.size;
     if (size->relative == 0) return x;
 
     const real rounded = may_round(x);
@@ -80,7 +80,7 @@ static inline real may_round_near_one(real x) {
 /* Like may_round, for a value that is subtracted from another before exp. A correct kernel may fold a factor or a
  * log-sum into it, and rounds it in its arithmetic, but never stores it in a narrower type. */
 static inline real may_round_exponent(real x) {
-    const sec_blur_sizes *size = &sec_thread_noise.size;
+    const sec_noise_sizes *size = &sec_thread_noise.size;
     if (size->relative == 0) return x;
 
     return x + x * (real)(2 * size->near_one * sec_draw_noise());

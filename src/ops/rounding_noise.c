@@ -3,6 +3,6 @@
 
 __thread sec_noise_source sec_thread_noise;
 
-void sec_op_blur(sec_blur_sizes size, uint64_t seed) {
+void sec_set_rounding_noise(sec_noise_sizes size, uint64_t seed) {
     sec_thread_noise = (sec_noise_source){.size = size, .seed = seed};
 }

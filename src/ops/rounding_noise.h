@@ -10,10 +10,10 @@ typedef struct {
     double relative; /* as a fraction of the value; 0 turns all noise off */
     double near_one; /* absolute: the rounding error of a number near 1, in the kernel's arithmetic */
     double flushed;  /* absolute: what is lost when a tiny value is flushed to zero */
-} sec_blur_sizes;
+} sec_noise_sizes;
 
 typedef struct {
-    sec_blur_sizes size;
+    sec_noise_sizes size;
     uint64_t seed;
     uint64_t draws; /* so far */
 } sec_noise_source;
@@ -22,7 +22,7 @@ typedef struct {
 extern __thread sec_noise_source sec_thread_noise;
 
 /* Sets the noise of the references that this thread runs from now on. Sizes of 0 turn it off. */
-void sec_op_blur(sec_blur_sizes size, uint64_t seed);
+void sec_set_rounding_noise(sec_noise_sizes size, uint64_t seed);
 
 /* Returns this thread's next random factor, of either sign and with a size in [0.5, 1). */
 static inline double sec_draw_noise(void) {

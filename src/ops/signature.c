@@ -187,8 +187,8 @@ static int link_in_place(const sec_lexer *lexer, sec_signature *signature, int p
             return sec_lexer_fail(lexer,
                                   "an output with an input's name is updated in place, and needs that input's shape");
 
-        earlier->partner = position - signature->inputs;
-        spec->partner = k;
+        earlier->in_place_with = position - signature->inputs;
+        spec->in_place_with = k;
         spec->dtype = earlier->dtype;
     }
     return 0;
@@ -202,7 +202,7 @@ static int parse_tensor(sec_lexer *lexer, sec_signature *signature, tensor_side 
     sec_spec *spec = &signature->tensor[position];
     spec->low = -INFINITY;
     spec->high = INFINITY;
-    spec->partner = -1;
+    spec->in_place_with = -1;
 
     SEC_TRY(sec_lexer_name(lexer, spec->name, "/.", "expected a tensor's name"));
     SEC_TRY(parse_shape(lexer, signature, spec));
@@ -293,7 +293,7 @@ int sec_signature_parse(sec_signature *signature, const char *text) {
     return parse_attributes(&lexer, signature, true, is_named);
 }
 
-int sec_signature_pin(sec_signature *signature, const char *attributes, bool may_add) {
+int sec_signature_set_attributes(sec_signature *signature, const char *attributes, bool may_add) {
     bool is_named[SEC_MAX_ATTRIBUTES] = {false};
     if (attributes) {
         if (strcmp(attributes, "*") == 0) return 0;

@@ -46,7 +46,7 @@ int sec_signature_limit(sec_signature *signature, const char *limits);
 /* Sets the values of attributes from a descriptor's `attributes`, such as "eps=1e-6, causal=*", which may be NULL.
  * With `may_add`, the text may introduce attributes. Without it, an attribute that the text does not name keeps only
  * its default value. The text "*" changes nothing. */
-int sec_signature_pin(sec_signature *signature, const char *attributes, bool may_add);
+int sec_signature_set_attributes(sec_signature *signature, const char *attributes, bool may_add);
 
 /* Returns the position of the dimension of that name, or -1. */
 int sec_find_dim(const sec_signature *signature, const char *name);

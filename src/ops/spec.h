@@ -37,7 +37,7 @@ typedef struct {
 
     /* For a tensor that is updated in place: on the input its position among the outputs, and on the output its
      * position among the inputs. Otherwise -1. */
-    int partner;
+    int in_place_with;
 } sec_spec;
 
 /* Returns the first axis whose extent uses a dimension, or -1. */

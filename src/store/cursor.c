@@ -51,7 +51,7 @@ int sec_cursor_read(sec_cursor *cursor, const sec_box *box, void *values) {
     return 0;
 }
 
-int sec_cursor_texts(sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts) {
+int sec_cursor_read_texts(sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts) {
     const sec_format *format = cursor->file->format;
     if (!format->read_texts) return SEC_FAIL("elements of type %s cannot be read", cursor->entry->type);
     if (box->count == 0) return 0;

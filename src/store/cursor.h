@@ -21,6 +21,6 @@ void sec_cursor_close(sec_cursor *cursor);
 int sec_cursor_read(sec_cursor *cursor, const sec_box *box, void *values);
 
 /* Reads a box of elements that are not numbers, row-major and each as a text in `pool`. */
-int sec_cursor_texts(sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts);
+int sec_cursor_read_texts(sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts);
 
 #endif

@@ -53,7 +53,7 @@ static inline size_t sec_element_size(const sec_entry *entry) {
 typedef struct {
     const char *name;
     const char *value; /* as text: a number is the shortest decimal that is exact, and an array is "[a, b]" */
-} sec_note;
+} sec_stored_attribute;
 
 /* A rectangular part of a tensor. */
 typedef struct {

@@ -16,7 +16,7 @@ static int compare_entries(const void *a, const void *b) {
 }
 
 static int compare_attributes(const void *a, const void *b) {
-    return sec_name_order(((const sec_note *)a)->name, ((const sec_note *)b)->name);
+    return sec_name_order(((const sec_stored_attribute *)a)->name, ((const sec_stored_attribute *)b)->name);
 }
 
 /* Sets the file's descriptor and size. O_NONBLOCK keeps a named pipe from blocking before it can be refused. */
@@ -85,7 +85,8 @@ const sec_entry *sec_file_find(const sec_file *file, const char *name) {
     return found;
 }
 
-int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count) {
+int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
+                        int64_t *count) {
     *attributes = NULL;
     *count = 0;
     if (!entry->has_attributes || !file->format->attributes) return 0;
@@ -98,7 +99,7 @@ int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, 
 }
 
 int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value) {
-    sec_note *attributes;
+    sec_stored_attribute *attributes;
     int64_t count;
     *value = NULL;
     SEC_TRY(sec_file_attributes(file, entry, pool, &attributes, &count));
@@ -130,7 +131,7 @@ static int read_as_doubles(sec_file *file, const sec_entry *entry, sec_pool *scr
     return 0;
 }
 
-int sec_file_doubles(sec_file *file, const sec_entry *entry, sec_pool *pool, double **values) {
+int sec_file_read_doubles(sec_file *file, const sec_entry *entry, sec_pool *pool, double **values) {
     const bool holds_real_numbers = entry->kind == SEC_TENSOR && entry->dtype && sec_parts(entry->dtype) == 1;
     if (!holds_real_numbers) return SEC_FAIL("%s in %s does not hold real numbers", entry->name, file->path);
 

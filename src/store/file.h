@@ -1,5 +1,5 @@
-/* Reads files of tensors in any known format, which is told by content. Including this gives all that a reader needs.
- */
+/* Reads files of tensors in any known format, which is told by content. Including this gives all that a reader
+ * needs. */
 #ifndef SEC_STORE_FILE_H
 #define SEC_STORE_FILE_H
 
@@ -19,7 +19,8 @@ void sec_file_close(sec_file *file);
 const sec_entry *sec_file_find(const sec_file *file, const char *name);
 
 /* Gives the attributes of an entry, in the order of their names. */
-int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count);
+int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
+                        int64_t *count);
 
 /* Gives the value of one attribute of an entry, or NULL if it has none of that name. */
 int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value);
@@ -28,6 +29,6 @@ int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name,
 int sec_file_read(sec_file *file, const sec_entry *entry, void *values);
 
 /* Reads a whole tensor of real numbers into a new row-major array of doubles. */
-int sec_file_doubles(sec_file *file, const sec_entry *entry, sec_pool *pool, double **values);
+int sec_file_read_doubles(sec_file *file, const sec_entry *entry, sec_pool *pool, double **values);
 
 #endif

@@ -27,7 +27,8 @@ typedef struct sec_format {
     void (*close)(sec_file *file);
 
     /* Gives the attributes of an entry, in any order. */
-    int (*attributes)(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count);
+    int (*attributes)(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
+                      int64_t *count);
 
     /* Prepares to read the cursor's tensor, and may set the cursor's `grain`. */
     int (*open_cursor)(struct sec_cursor *cursor);

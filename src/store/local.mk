@@ -49,8 +49,8 @@ app_sources += \
 	src/store/safetensors/sharded.h \
 	src/store/safetensors/single.c \
 	src/store/safetensors/single.h \
-	src/store/seal.c \
-	src/store/seal.h \
+	src/store/checksums.c \
+	src/store/checksums.h \
 	src/store/slice.c \
 	src/store/slice.h \
 	src/store/tiles.c \

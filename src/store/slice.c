@@ -188,7 +188,7 @@ int sec_slice_read(const sec_slice *slice, sec_cursor *cursor, int64_t position,
     if (cursor->entry->dtype)
         SEC_TRY(sec_cursor_read(cursor, &run.box, spanned));
     else
-        SEC_TRY(sec_cursor_texts(cursor, &run.box, pool, (const char **)spanned));
+        SEC_TRY(sec_cursor_read_texts(cursor, &run.box, pool, (const char **)spanned));
 
     const int64_t first = run.step < 0 ? run.box.count - 1 : 0;
     for (int64_t i = 0; i < run.count; i++) memcpy(selected + i * size, spanned + (first + i * run.step) * size, size);

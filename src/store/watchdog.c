@@ -2,4 +2,4 @@
 #include "store/watchdog.h"
 
 const char *volatile sec_file_at_risk;
-volatile unsigned sec_file_pulse;
+volatile unsigned sec_file_progress;

@@ -6,6 +6,6 @@
 extern const char *volatile sec_file_at_risk;
 
 /* A counter that rises whenever the library makes progress. If it stands still during a call, the library has hung. */
-extern volatile unsigned sec_file_pulse;
+extern volatile unsigned sec_file_progress;
 
 #endif

@@ -2,11 +2,11 @@
 #include "store/writer.h"
 
 #include "core/text.h"
+#include "store/checksums.h"
 #include "store/hdf5/library.h"
 #include "store/hdf5/types.h"
 #include "store/io.h"
 #include "store/replace.h"
-#include "store/seal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -168,9 +168,9 @@ void sec_writer_tensor(sec_writer *writer, const char *name, secant_tensor tenso
     const hid_t dataset = H5Dcreate2(writer->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     if (dataset < 0 || !write_elements(dataset, type, &tensor)) writer->status = sec_h5_fail();
 
-    char checksum[SEC_HASH_TEXT];
+    char checksum[SEC_HASH_TEXT_SIZE];
     sec_hash_text(XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)), checksum);
-    add_text_attribute(writer, dataset, name, SEC_CHECKSUM, checksum);
+    add_text_attribute(writer, dataset, name, SEC_CHECKSUM_ATTRIBUTE, checksum);
     writer->root_hash += sec_root_hash_of_tensor(name, sec_dtype(tensor.dtype)->name, tensor.shape, tensor.rank);
 
     sec_h5_release(dataset);
@@ -216,9 +216,9 @@ static int save_image(const sec_writer *writer, const char *path) {
 }
 
 int sec_writer_finish(sec_writer *writer, const char *path) {
-    char root_hash[SEC_HASH_TEXT];
+    char root_hash[SEC_HASH_TEXT_SIZE];
     sec_hash_text(writer->root_hash, root_hash);
-    sec_writer_text(writer, SEC_ROOT_HASH, root_hash);
+    sec_writer_text(writer, SEC_ROOT_HASH_ATTRIBUTE, root_hash);
     close_file(writer);
 
     const int status = save_image(writer, path);

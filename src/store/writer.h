@@ -1,5 +1,5 @@
-/* Writes HDF5 files with the checksums of store/seal.h. A file is built in memory, so the library never meets a full
- * disk, and the same contents give the same bytes. */
+/* Writes HDF5 files with the checksums of store/checksums.h. A file is built in memory, so the library never meets a
+ * full disk, and the same contents give the same bytes. */
 #ifndef SEC_STORE_WRITER_H
 #define SEC_STORE_WRITER_H
 

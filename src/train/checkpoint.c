@@ -2,7 +2,7 @@
 #include "train/checkpoint.h"
 
 #include "core/text.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 #include "train/model/config_json.h"
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ int sec_checkpoint_read(sec_checkpoint *checkpoint, const char *name, secant_ten
 
     SEC_TRY(sec_file_read(file, entry, tensor.data));
 
-    const int status = sec_seal_check_tensor(file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)));
+    const int status = sec_check_tensor_checksum(file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)));
     if (status == SEC_DAMAGED) return SEC_STATUS(status, "%s is damaged: %s: %s", file->path, name, sec_message());
     return status;
 }
@@ -62,7 +62,7 @@ static int check_kind_of_file(sec_checkpoint *checkpoint) {
     const char *format;
     SEC_TRY(sec_checkpoint_attribute(checkpoint, "secant_format", &format));
 
-    const int status = sec_seal_check_root(&checkpoint->file);
+    const int status = sec_check_root_hash(&checkpoint->file);
     if (status == SEC_DAMAGED) return SEC_STATUS(status, "%s is damaged: %s", path, sec_message());
     if (status) return status;
 
@@ -105,7 +105,7 @@ static int read_data_form(sec_checkpoint *checkpoint, sec_data_form *form) {
     const sec_file *file = &checkpoint->file;
     *form = sec_tasks[checkpoint->config.data.task]->form;
     form->symbols = stored_size(file, "params/embedding/weight", 0);
-    form->inputs = stored_size(file, form->is_flat ? "params/dense0/weight" : "params/lstm0/weight_ih", 1);
+    form->inputs = stored_size(file, form->is_feedforward ? "params/dense0/weight" : "params/lstm0/weight_ih", 1);
     form->classes = stored_size(file, "params/head/weight", 0);
 
     const bool is_text = checkpoint->config.data.task == SEC_TEXT_TASK;

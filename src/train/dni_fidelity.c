@@ -43,7 +43,7 @@ static int open_probe(fidelity_probe *probe, sec_trainer_state *state) {
     const sec_model *model = &state->model;
     const int64_t unroll = state->config.data.unroll;
     const int64_t batch = state->config.data.batch;
-    const bool is_recurrent = !model->form.is_flat;
+    const bool is_recurrent = !model->form.is_feedforward;
 
     probe->loss_weight = state->current.loss_weight;
     probe->windows = is_recurrent ? 1 + (HORIZON + unroll - 1) / unroll : 1;
@@ -151,7 +151,7 @@ static int run_backward(fidelity_probe *probe, int64_t window) {
     /* Nothing flows back past the start of a sequence. */
     for (int64_t i = 0; i < probe->state_size; i++) {
         const int64_t batch_row = i / probe->net.model->hidden % probe->net.batch;
-        probe->state_gradient[i] *= probe->window[window].fresh[batch_row] ? 0 : 1;
+        probe->state_gradient[i] *= probe->window[window].starts_sequence[batch_row] ? 0 : 1;
     }
     return 0;
 }

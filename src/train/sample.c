@@ -49,7 +49,7 @@ static int read_symbol(text_sampler *sampler, int32_t symbol) {
     double mask = 0;
     bool is_fresh = false;
     const sec_window window = {
-        .steps = 1, .lanes = 1, .inputs = &input, .targets = &target, .mask = &mask, .fresh = &is_fresh};
+        .steps = 1, .batch_rows = 1, .inputs = &input, .targets = &target, .mask = &mask, .starts_sequence = &is_fresh};
 
     sec_net *net = &sampler->net;
     SEC_TRY(sec_net_feed(net, &window, 0));

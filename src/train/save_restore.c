@@ -3,7 +3,7 @@
 #include "train/save_restore.h"
 
 #include "core/text.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 #include "store/writer.h"
 #include "train/model/config_json.h"
 #include "train/state/shards.h"
@@ -196,7 +196,7 @@ static int transfer_pending_lesson(const state_walk *walk, int stage) {
 
 /* Transfers what a stage carries from one step into the next. */
 static int transfer_stage(const state_walk *walk, int stage) {
-    if (!walk->state->model.form.is_flat) {
+    if (!walk->state->model.form.is_feedforward) {
         SEC_TRY(transfer_shards(walk, stage, SEC_INITIAL_H, "h"));
         SEC_TRY(transfer_shards(walk, stage, SEC_INITIAL_C, "c"));
     }
@@ -239,7 +239,7 @@ static int write_attributes(const sec_trainer_state *state, sec_writer *writer, 
     const char *run_section = sec_config_json(&config, SEC_RUN_SECTION, scratch);
     if (!config_section || !run_section) return SEC_FAILED;
 
-    char data_hash[SEC_HASH_TEXT];
+    char data_hash[SEC_HASH_TEXT_SIZE];
     sec_hash_text(state->data.fingerprint, data_hash);
 
     sec_writer_integer(writer, "secant_format", SEC_CHECKPOINT_FORMAT);
@@ -277,7 +277,7 @@ size_t sec_trainer_checkpoint_size(sec_trainer *trainer) {
 
 static int check_same_data(const sec_trainer_state *state, sec_checkpoint *checkpoint) {
     const char *saved_hash;
-    char data_hash[SEC_HASH_TEXT];
+    char data_hash[SEC_HASH_TEXT_SIZE];
     SEC_TRY(sec_checkpoint_attribute(checkpoint, "data_hash", &saved_hash));
     sec_hash_text(state->data.fingerprint, data_hash);
     if (strcmp(saved_hash, data_hash) == 0) return 0;

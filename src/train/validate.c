@@ -116,12 +116,13 @@ static int open_validator(model_validator *validator) {
     const sec_model *model = &validator->state->model;
     const sec_dataset *data = &validator->state->data;
 
-    sec_net_plan plan = sec_plan_further_net(validator->state, data->valid_steps, data->valid_lanes);
-    plan.is_norm_folded = model->form.is_flat;
+    sec_net_plan plan = sec_plan_further_net(validator->state, data->valid_steps, data->valid_batch_rows);
+    plan.is_norm_folded = model->form.is_feedforward;
     if (plan.is_norm_folded) SEC_TRY(allocate_folded_weights(validator, &plan));
 
     SEC_TRY(sec_net_open(&validator->net, model, &plan));
-    SEC_TRY(sec_window_open(&validator->window, &model->form, data->valid_steps, data->valid_lanes, &validator->pool));
+    SEC_TRY(
+        sec_window_open(&validator->window, &model->form, data->valid_steps, data->valid_batch_rows, &validator->pool));
 
     if (plan.is_norm_folded)
         for (int layer = 0; layer < model->layers; layer++) SEC_TRY(fold_batch_norm(validator, layer));

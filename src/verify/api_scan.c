@@ -18,7 +18,7 @@ typedef struct {
 static const void *packed_block(const secant_tensor *tensor, int64_t start, int64_t length, void *room) {
     const int64_t element_size = sec_dtype(tensor->dtype)->size;
     const char *data = tensor->data;
-    if (sec_tensor_is_packed(tensor)) return data + start * element_size;
+    if (sec_tensor_is_contiguous(tensor)) return data + start * element_size;
 
     for (int64_t i = 0; i < length; i++) {
         const char *element = data + sec_tensor_offset(tensor, start + i) * element_size;

@@ -4,7 +4,7 @@
 #include "datasets/dataset.h"
 #include "ops/signature.h"
 #include "report/report.h"
-#include "run/inspect/inspect.h"
+#include "run/inspect/ls.h"
 #include "run/nightly/suite.h"
 #include "store/decode.h"
 #include "store/file.h"
@@ -116,7 +116,7 @@ static bool accepts_idx(const uint8_t *bytes, size_t size) {
 
     write_file("labels", bytes + 1, labels_size);
     write_file("images", bytes + images_offset, size - images_offset);
-    return accepts_dataset(SEC_ROWS, "images");
+    return accepts_dataset(SEC_ROWS_TASK, "images");
 }
 
 /* The input is a table; or, on either side of a form feed, the files of two classes. */
@@ -124,13 +124,13 @@ static bool accepts_labelled(const uint8_t *bytes, size_t size) {
     const uint8_t *form_feed = memchr(bytes, '\f', size);
     if (!form_feed) {
         write_file("table", bytes, size);
-        return accepts_dataset(SEC_SENTIMENT, "table");
+        return accepts_dataset(SEC_SENTIMENT_TASK, "table");
     }
 
     const size_t negative_size = (size_t)(form_feed - bytes);
     write_file("texts.neg", bytes, negative_size);
     write_file("texts.pos", form_feed + 1, size - negative_size - 1);
-    return accepts_dataset(SEC_SENTIMENT, "texts");
+    return accepts_dataset(SEC_SENTIMENT_TASK, "texts");
 }
 
 /* At small sizes, each tensor of a signature must be refused or have a count that is not negative, and its bound must
@@ -158,7 +158,7 @@ static bool accepts_signature(const uint8_t *bytes, size_t size) {
     const bool may_add_attributes = size % 2 == 1; /* so that the fuzzer tries both */
     const bool parses = sec_signature_parse(&signature, declaration) == 0 &&
                         sec_signature_limit(&signature, limits) == 0 &&
-                        sec_signature_pin(&signature, attributes, may_add_attributes) == 0;
+                        sec_signature_set_attributes(&signature, attributes, may_add_attributes) == 0;
     if (parses) require_usable_tensors(&signature);
 
     free(text);

@@ -20,8 +20,8 @@ namespace {
 
 enum { MAX_BLOCK_THREADS = 1024, FIBER_STACK_BYTES = 1 << 16 };
 
-/* A fiber runs one GPU thread after another. It is made with makecontext and switched with _longjmp, which is faster.
- */
+/* A fiber runs one GPU thread after another. It is made with makecontext and switched with _longjmp, which is
+ * faster. */
 struct fiber {
     jmp_buf resume_point;
 };

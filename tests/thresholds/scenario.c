@@ -31,7 +31,7 @@ static vector_call start_call(const secant_call *call) {
     sec_tensor_get(&call->in[0], state->x);
 
     return (vector_call){
-        .arithmetic = sec_arithmetic(call->in[0].dtype),
+        .arithmetic = sec_compute_dtype(call->in[0].dtype),
         .n = secant_count(&call->in[0]),
         .x = state->x,
         .y = state->y,

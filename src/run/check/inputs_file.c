@@ -92,7 +92,7 @@ static int read_tensor(inputs_reader *reader, const sec_entry *entry, int tensor
     const sec_spec *spec = &reader->source.signature->tensor[tensor];
     if (sec_check_user_shape(spec, reader->constraints->dim, shape_of(entry))) return fail_about(reader, entry);
 
-    return sec_file_doubles(&reader->source.file, entry, reader->pool, values);
+    return sec_file_read_doubles(&reader->source.file, entry, reader->pool, values);
 }
 
 /* Reads the inputs that the file has, and counts them. */
@@ -138,7 +138,7 @@ static int read_attribute(inputs_reader *reader, int attribute) {
             return SEC_FAIL("the attribute %s in %s is '%s', which is not a number", name, file->path, text);
     } else if (scalar && scalar->count == 1) {
         double *values;
-        SEC_TRY(sec_file_doubles(file, scalar, reader->pool, &values));
+        SEC_TRY(sec_file_read_doubles(file, scalar, reader->pool, &values));
         value = values[0];
     } else {
         return 0;

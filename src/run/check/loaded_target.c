@@ -158,7 +158,7 @@ static int open_model_subject(sec_loaded_target *loaded, int dni_group, secant_d
     sec_subject *subject = &loaded->subject;
     const secant_dtype wide_dtype = dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64;
     sec_model_kernel_init(&loaded->model, model, dni_group, dtype, &loaded->device);
-    sec_model_kernel_init(&loaded->native_reference, model, dni_group, sec_arithmetic(dtype), &subject->host);
+    sec_model_kernel_init(&loaded->native_reference, model, dni_group, sec_compute_dtype(dtype), &subject->host);
     sec_model_kernel_init(&loaded->wide_reference, model, dni_group, wide_dtype, &subject->host);
 
     record_kernel(loaded, &loaded->model.kernel);

@@ -45,8 +45,8 @@ typedef struct {
     bool is_device_absent;
     bool is_device_simulated;
 
-    /* For a target with results: whether the file has each output, or each input's gradient, in the signature's order.
-     */
+    /* For a target with results: whether the file has each output, or each input's gradient, in the signature's
+     * order. */
     bool has_result[SEC_MAX_TENSORS];
 } sec_kernel_info;
 

@@ -5,7 +5,7 @@
 
 void sec_saved_name(const sec_signature *signature, int tensor, bool is_gradient, char *name, size_t size) {
     const sec_spec *spec = &signature->tensor[tensor];
-    const bool is_output_in_place = tensor >= signature->inputs && spec->partner >= 0;
+    const bool is_output_in_place = tensor >= signature->inputs && spec->in_place_with >= 0;
     sec_append(name, size, "%s%s%s", is_gradient ? "grad/" : "", is_output_in_place ? "out/" : "", spec->name);
 }
 

@@ -49,7 +49,7 @@ static const char *varying_part(const char *pattern) {
     return part;
 }
 
-const char *sec_series_of(const char *pattern, const char *path, int64_t step, sec_pool *pool) {
+const char *sec_resumed_series(const char *pattern, const char *path, int64_t step, sec_pool *pool) {
     if (!pattern || !sec_is_series(pattern)) return path;
 
     const char *part = varying_part(pattern);

@@ -13,6 +13,6 @@ void sec_series_name(const char *pattern, int64_t step, char *path, size_t size)
 /* Returns the pattern for the checkpoints of a run that resumes from `path`, which holds `step` and was written with
  * `pattern`; that may be NULL. If `path` still has its name in the series, the series goes on where the file now lies.
  * Otherwise the result is `path` itself. Returns NULL if memory has run out. */
-const char *sec_series_of(const char *pattern, const char *path, int64_t step, sec_pool *pool);
+const char *sec_resumed_series(const char *pattern, const char *path, int64_t step, sec_pool *pool);
 
 #endif

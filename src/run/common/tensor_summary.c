@@ -1,7 +1,7 @@
 /* Reads a tensor tile by tile, for its statistics, its checksum or its histogram. */
 #include "run/common/tensor_summary.h"
 
-#include "store/seal.h"
+#include "store/checksums.h"
 #include "store/tiles.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ static int visit_tiles(sec_cursor *cursor, sec_pool *pool, tile_visitor visit, v
     while (sec_tiles_next(&tiles)) {
         sec_pool text_pool = {0};
         const int status = entry->dtype ? sec_cursor_read(cursor, &tiles.box, elements)
-                                        : sec_cursor_texts(cursor, &tiles.box, &text_pool, elements);
+                                        : sec_cursor_read_texts(cursor, &tiles.box, &text_pool, elements);
         if (!status) visit(context, &tiles, elements);
         sec_pool_free(&text_pool);
         if (status) return status;
@@ -122,7 +122,7 @@ static int run_summary_pass(sec_file *file, const sec_entry *entry, summary_pass
     if (entry->is_unwritten) extend_counts(&pass->summary->stats, entry->count);
 
     if (!pass->checksum) return 0;
-    return sec_seal_check_tensor(file, entry, XXH3_64bits_digest(pass->checksum));
+    return sec_check_tensor_checksum(file, entry, XXH3_64bits_digest(pass->checksum));
 }
 
 int sec_summarise_tensor(sec_file *file, const sec_entry *entry, bool verify_checksum, sec_tensor_summary *summary) {

@@ -21,7 +21,7 @@ int sec_summarise_tensor(sec_file *file, const sec_entry *entry, bool verify_che
 int sec_tensor_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bin_count,
                          double *histogram);
 
-/* Whether a record or a list, in the text form of sec_cursor_texts, holds a non-finite float of one kind. */
+/* Whether a record or a list, in the text form of sec_cursor_read_texts, holds a non-finite float of one kind. */
 bool sec_text_holds_nonfinite(const char *text, sec_nonfinite_kind kind);
 
 #endif

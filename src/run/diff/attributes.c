@@ -2,7 +2,7 @@
 #include "run/diff/attributes.h"
 
 #include "run/common/name_glob.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -13,7 +13,7 @@ enum { EXCERPT_LENGTH = 100, EXCERPT_CONTEXT = 30 };
 
 /* In the order of their names. */
 typedef struct {
-    sec_note *attributes;
+    sec_stored_attribute *attributes;
     int64_t count;
 } attribute_list;
 
@@ -26,7 +26,8 @@ typedef struct {
 
 /* Checksums follow from the values, and `run` tells how a checkpoint was made, not what it holds. */
 static bool is_bookkeeping(const char *name, const char *full_name) {
-    const bool is_checksum = strcmp(name, SEC_CHECKSUM) == 0 || strcmp(full_name, "@" SEC_ROOT_HASH) == 0;
+    const bool is_checksum =
+        strcmp(name, SEC_CHECKSUM_ATTRIBUTE) == 0 || strcmp(full_name, "@" SEC_ROOT_HASH_ATTRIBUTE) == 0;
     return is_checksum || strcmp(full_name, "@run") == 0;
 }
 
@@ -78,8 +79,8 @@ static int compare_attribute(sec_attribute_diff *diff, const sec_diff_pair *owne
 }
 
 /* Takes the first attribute off a list, and returns it. */
-static const sec_note *take_first(attribute_list *list) {
-    const sec_note *first = list->attributes;
+static const sec_stored_attribute *take_first(attribute_list *list) {
+    const sec_stored_attribute *first = list->attributes;
     list->attributes++;
     list->count--;
     return first;

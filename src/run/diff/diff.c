@@ -8,7 +8,7 @@
 #include "run/diff/ranking.h"
 #include "run/diff/renames.h"
 #include "run/diff/values.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -170,7 +170,7 @@ static int compare_files(diff_job *job, const char *a_path, const char *b_path) 
     SEC_TRY(sec_file_open(selection->b, b_path, &selection->settings->read));
     job->attributes = (sec_attribute_diff){
         .ignored = &selection->settings->ignore_attributes,
-        .has_secant_file = sec_seal_is_claimed(selection->a) || sec_seal_is_claimed(selection->b),
+        .has_secant_file = sec_has_root_hash(selection->a) || sec_has_root_hash(selection->b),
         .report = job->report,
         .ranking = &job->ranking,
     };

@@ -220,8 +220,8 @@ static bool load_pair(const sec_diff_pair *pair, sec_pool *pool, loaded_pair *lo
     if (entry->count < MIN_LOADED_ELEMENTS || entry->count > MAX_LOADED_ELEMENTS) return false;
     if (entry->rank > SECANT_MAX_RANK) return false;
 
-    if (sec_file_doubles(pair->a.file, pair->a.entry, pool, &loaded->a)) return false;
-    return sec_file_doubles(pair->b.file, pair->b.entry, pool, &loaded->b) == 0;
+    if (sec_file_read_doubles(pair->a.file, pair->a.entry, pool, &loaded->a)) return false;
+    return sec_file_read_doubles(pair->b.file, pair->b.entry, pool, &loaded->b) == 0;
 }
 
 /* Returns the error that each element may have and still count as right in a pattern, or NULL if memory runs out. */

@@ -19,7 +19,7 @@ static int open_side(side_reader *reader, const sec_diff_side *side) {
 static int read_tile(side_reader *reader, const sec_box *box, sec_pool *text_pool) {
     sec_cursor *cursor = &reader->cursor;
     const int status = cursor->entry->dtype ? sec_cursor_read(cursor, box, reader->elements)
-                                            : sec_cursor_texts(cursor, box, text_pool, reader->elements);
+                                            : sec_cursor_read_texts(cursor, box, text_pool, reader->elements);
     if (status == SEC_UNSUPPORTED) return SEC_STATUS(status, "cannot be compared: %s", sec_message());
     return status ? fail_to_read(cursor->file) : 0;
 }

@@ -2,7 +2,7 @@
 #include "run/import/convert.h"
 
 #include "core/text.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 #include "store/writer.h"
 
 #include <inttypes.h>
@@ -45,7 +45,7 @@ static int convert_matrix(layer_conversion *conversion, const sec_entry *matrix,
     double *converted = SEC_NEW(&conversion->pool, double, matrix->count);
     if (!converted) return SEC_FAILED;
     double *stored;
-    SEC_TRY(sec_file_doubles(conversion->source, matrix, &conversion->pool, &stored));
+    SEC_TRY(sec_file_read_doubles(conversion->source, matrix, &conversion->pool, &stored));
 
     const int64_t row_count = SEC_IMPORT_GATE_COUNT * conversion->layer->hidden_size;
     for (int64_t row = 0; row < row_count; row++) {
@@ -70,7 +70,7 @@ static int convert_biases(layer_conversion *conversion) {
         if (!bias) continue;
 
         double *values;
-        SEC_TRY(sec_file_doubles(conversion->source, bias, &conversion->pool, &values));
+        SEC_TRY(sec_file_read_doubles(conversion->source, bias, &conversion->pool, &values));
         for (int64_t i = 0; i < bias->count; i++) sum[i % length] += values[i];
     }
 

@@ -5,8 +5,8 @@
 #include "run/common/tensor_summary.h"
 #include "run/import/convert.h"
 #include "run/import/find_layers.h"
+#include "store/checksums.h"
 #include "store/replace.h"
-#include "store/seal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@ static const char FIRST_KERAS_WITH_SIGMOID_GATES[] = "2.3";
 
 /* Verifies a file's checksums, if it has any. What is imported gets fresh ones, which must not vouch for damage. */
 static int verify_checksums(sec_file *file) {
-    if (!sec_seal_is_claimed(file)) return 0;
-    SEC_TRY(sec_seal_check_root(file));
+    if (!sec_has_root_hash(file)) return 0;
+    SEC_TRY(sec_check_root_hash(file));
 
     for (int64_t i = 0; i < file->entries; i++) {
         const sec_entry *entry = &file->entry[i];

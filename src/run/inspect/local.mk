@@ -1,5 +1,4 @@
 app_sources += \
-	src/run/inspect/inspect.h \
 	src/run/inspect/ls.c \
 	src/run/inspect/ls.h \
 	src/run/inspect/scan.c \

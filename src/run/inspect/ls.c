@@ -5,7 +5,7 @@
 #include "run/common/entry_result.h"
 #include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -101,7 +101,7 @@ static void list_entry(ls_job *job, const sec_entry *entry) {
 
 /* Adds a result named OWNER@NAME for each attribute of an entry. */
 static int add_attribute_results(ls_job *job, const sec_entry *entry, sec_pool *pool) {
-    sec_note *attributes;
+    sec_stored_attribute *attributes;
     int64_t count;
     SEC_TRY(sec_file_attributes(&job->file, entry, pool, &attributes, &count));
 
@@ -123,7 +123,7 @@ static void list_attributes(ls_job *job, const sec_entry *entry) {
 }
 
 static int warn_if_root_is_damaged(ls_job *job) {
-    const int status = sec_seal_check_root(&job->file);
+    const int status = sec_check_root_hash(&job->file);
     if (status != SEC_DAMAGED) return status;
 
     sec_result *result = sec_begin_entry_result(job->report, &job->file.entry[0]);
@@ -168,7 +168,7 @@ static int list_file(ls_job *job, const char *path, const sec_words *globs) {
     SEC_TRY(sec_file_open(file, path, &job->settings->read));
     SEC_TRY(sec_require_globs_to_match(globs, file));
 
-    job->has_checksums = sec_seal_is_claimed(file);
+    job->has_checksums = sec_has_root_hash(file);
     if (job->has_checksums) SEC_TRY(warn_if_root_is_damaged(job));
 
     for (int64_t i = 0; i < file->entries; i++) {

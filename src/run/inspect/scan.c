@@ -5,7 +5,7 @@
 #include "run/common/entry_result.h"
 #include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -173,8 +173,8 @@ static int read_step(sec_file *file, file_outcome *outcome) {
  * error and the tensors are scanned without their checksums. */
 static void scan_root(scan_job *job) {
     int status = read_step(&job->file, job->outcome);
-    job->has_checksums = sec_seal_is_claimed(&job->file);
-    if (job->has_checksums) status = sec_seal_check_root(&job->file);
+    job->has_checksums = sec_has_root_hash(&job->file);
+    if (job->has_checksums) status = sec_check_root_hash(&job->file);
 
     if (status == SEC_DAMAGED) {
         sec_result *result = sec_begin_entry_result(job->report, &job->file.entry[0]);

@@ -6,7 +6,7 @@
 #include "run/common/tensor_summary.h"
 #include "run/inspect/show_checkpoint.h"
 #include "run/inspect/tensor_view.h"
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -210,7 +210,7 @@ static int show_view(const sec_show_settings *settings, sec_tensor_view *view, F
 }
 
 static int warn_if_damaged(sec_file *file, const sec_entry *entry, sec_result *result) {
-    if (!sec_seal_is_claimed(file)) return 0;
+    if (!sec_has_root_hash(file)) return 0;
 
     sec_tensor_summary unused;
     const int status = sec_summarise_tensor(file, entry, true, &unused);

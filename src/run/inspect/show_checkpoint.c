@@ -87,7 +87,7 @@ static int describe_run(sec_checkpoint *checkpoint, FILE *out, sec_report *repor
 
     const sec_entry *history = sec_file_find(file, LOSS_HISTORY);
     double *losses;
-    SEC_TRY(sec_file_doubles(file, history, &file->pool, &losses));
+    SEC_TRY(sec_file_read_doubles(file, history, &file->pool, &losses));
 
     print_settings(out, checkpoint);
     if (history->count > 0) print_loss_curve(out, losses, history->count);

@@ -91,8 +91,8 @@ static int find_in_saved_failure(map_source *source, const json_t *result) {
         break;
     }
 
-    /* A NaN in training has no expected values if the reference gives it too. The pass then tells which tensor it is.
-     */
+    /* A NaN in training has no expected values if the reference gives it too. The pass then tells which tensor it
+     * is. */
     if (!source->actual.entry && *sec_json_text(result, "pass"))
         source->actual = find_tensor(file, sec_json_text_is(result, "pass", "backward") ? "grad/" : "", name);
     return 0;
@@ -100,7 +100,7 @@ static int find_in_saved_failure(map_source *source, const json_t *result) {
 
 static int read_values(stored_tensor *tensor, int64_t count, sec_pool *pool) {
     if (tensor->entry->kind != SEC_TENSOR || tensor->entry->count != count) return SEC_FAILED;
-    return sec_file_doubles(tensor->file, tensor->entry, pool, &tensor->values);
+    return sec_file_read_doubles(tensor->file, tensor->entry, pool, &tensor->values);
 }
 
 /* Finds and reads the tensors. A failure only means that there is no map, so it need not leave a message. */

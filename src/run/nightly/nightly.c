@@ -176,8 +176,8 @@ static void start_if_ready(const nightly_job *job, sec_entry_run *run) {
     sec_entry_run_start(run);
 }
 
-/* Polls the entries that are running, or ends all that are not done if a signal has come. Returns how many still run.
- */
+/* Polls the entries that are running, or ends all that are not done if a signal has come. Returns how many still
+ * run. */
 static int64_t poll_entries(nightly_job *job) {
     int64_t running = 0;
     for (int64_t k = job->reported; k < job->suite.entries; k++) {

@@ -7,8 +7,8 @@
 /* Makes a folder, and any that are missing above it. */
 int sec_make_folders(const char *path);
 
-/* Makes the folder OUT/runs/NAME for a new run, which is named by the time. Gives that name and the path, in the pool.
- */
+/* Makes the folder OUT/runs/NAME for a new run, which is named by the time. Gives that name and the path, in the
+ * pool. */
 int sec_make_run_folder(const char *out, sec_pool *pool, const char **name, const char **path);
 
 /* Writes a report into a folder as TAP, JSON, JUnit and HTML. Each file is replaced in one step. */

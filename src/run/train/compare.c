@@ -15,8 +15,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Sides that drift this many times as far as the nudged trainer has so far are run again in lock step, which decides.
- */
+/* Sides that drift this many times as far as the nudged trainer has so far are run again in lock step, which
+ * decides. */
 static const double SUSPICIOUS_DRIFT_RATIO = 30;
 
 enum { DEFAULT_STEPS = 20 };
@@ -272,8 +272,8 @@ int sec_compare_check_flags(const sec_training_flags *flags) {
     return 0;
 }
 
-/* Fills in the configuration that the sides share. Of a resumed run, it drops the settings that say how that was run.
- */
+/* Fills in the configuration that the sides share. Of a resumed run, it drops the settings that say how that was
+ * run. */
 static int configure(compare_job *job) {
     const sec_training_flags *flags = &job->settings->training;
     sec_config *config = &job->config;

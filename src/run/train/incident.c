@@ -13,8 +13,8 @@ typedef struct {
     int replicas; /* in each rank */
 } job_position;
 
-/* Returns the length of the folder in a checkpoint's name, with its slash; or 0 if it has none, or one for each step.
- */
+/* Returns the length of the folder in a checkpoint's name, with its slash; or 0 if it has none, or one for each
+ * step. */
 static int fixed_folder_length(const char *out) {
     const char *last_slash = strrchr(out, '/');
     if (!last_slash || memchr(out, '%', (size_t)(last_slash - out))) return 0;

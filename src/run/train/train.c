@@ -40,7 +40,7 @@ static int adapt_to_checkpoint(training_run *run, sec_config *config) {
     const int64_t step = run->resumed.step;
 
     if (!sec_config_is_given(flags->given, offsetof(sec_config, out))) {
-        config->out = sec_series_of(config->out, flags->resume, step, &run->report->pool);
+        config->out = sec_resumed_series(config->out, flags->resume, step, &run->report->pool);
         if (!config->out) return SEC_FAILED;
     }
 

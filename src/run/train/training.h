@@ -1,5 +1,5 @@
-/* What `secant train` and `secant compare` share: their flags, and the configuration and plug-ins that these ask for.
- */
+/* What `secant train` and `secant compare` share: their flags, and the configuration and plug-ins that these ask
+ * for. */
 #ifndef SEC_RUN_TRAIN_TRAINING_H
 #define SEC_RUN_TRAIN_TRAINING_H
 

@@ -58,14 +58,14 @@ int sec_h5_attribute_text(const sec_file *file, hid_t attribute, sec_pool *pool,
 typedef struct {
     const sec_file *file;
     sec_pool *pool;
-    sec_note *attributes;
+    sec_stored_attribute *attributes;
     int64_t count;
     int64_t capacity; /* the number that the object claims to have */
     int status;
 } attribute_list;
 
 static int append_attribute(attribute_list *list, hid_t object, const char *name) {
-    sec_note *attribute = &list->attributes[list->count++];
+    sec_stored_attribute *attribute = &list->attributes[list->count++];
     const hid_t id = H5Aopen(object, name, H5P_DEFAULT);
     if (id < 0) return sec_h5_fail();
 
@@ -84,7 +84,7 @@ static herr_t visit_attribute(hid_t object, const char *name, const H5A_info_t *
     if (list->count == list->capacity) return H5_ITER_STOP;
 
     list->status = append_attribute(list, object, name);
-    sec_file_pulse++;
+    sec_file_progress++;
     return list->status == 0 ? H5_ITER_CONT : H5_ITER_STOP;
 }
 
@@ -93,14 +93,15 @@ static int list_attributes(attribute_list *list, hid_t object) {
     if (object < 0 || H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS) < 0) return sec_h5_fail();
 
     list->capacity = (int64_t)info.num_attrs;
-    list->attributes = SEC_NEW(list->pool, sec_note, list->capacity);
+    list->attributes = SEC_NEW(list->pool, sec_stored_attribute, list->capacity);
     if (!list->attributes) return SEC_FAILED;
 
     if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit_attribute, list) < 0) return sec_h5_fail();
     return list->status;
 }
 
-int sec_h5_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count) {
+int sec_h5_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
+                      int64_t *count) {
     const sec_h5_state *state = file->format_state;
     const char *path = entry->name[0] ? entry->name : "/";
     attribute_list list = {.file = file, .pool = pool};

@@ -9,6 +9,7 @@
 int sec_h5_attribute_text(const sec_file *file, hid_t attribute, sec_pool *pool, const char **text);
 
 /* Does the HDF5 format's `attributes`. */
-int sec_h5_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes, int64_t *count);
+int sec_h5_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
+                      int64_t *count);
 
 #endif

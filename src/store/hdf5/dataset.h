@@ -8,8 +8,8 @@
 /* Completes an entry that has its name with the shape, the type and the storage of an open dataset, and adds it. */
 int sec_h5_add_dataset(sec_file *file, hid_t dataset, sec_entry entry);
 
-/* Makes the failure of the last call into the library the problem of one entry, so that the others can still be read.
- */
+/* Makes the failure of the last call into the library the problem of one entry, so that the others can still be
+ * read. */
 void sec_h5_record_failure(sec_file *file, sec_entry *entry);
 
 #endif

@@ -184,7 +184,7 @@ static int print_each(const sec_file *file, hid_t type, const char *values, int6
     const size_t size = H5Tget_size(type);
     for (int64_t i = 0; i < count; i++) {
         SEC_TRY(sec_h5_value_text(file, type, values + (size_t)i * size, 1, pool, &texts[i]));
-        sec_file_pulse++;
+        sec_file_progress++;
     }
     return 0;
 }

@@ -24,7 +24,7 @@ void sec_h5_enter(const char *path) {
     if (!is_set_up) set_up_library();
     is_set_up = true;
 
-    sec_file_pulse++;
+    sec_file_progress++;
     sec_file_at_risk = path;
 }
 

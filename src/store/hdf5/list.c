@@ -150,7 +150,7 @@ static int add_link(const group_link *link, const H5L_info_t *info, const char *
 static herr_t visit_link(hid_t group, const char *name, const H5L_info_t *info, void *context) {
     group_walk *walk = context;
     const group_link link = {.file = walk->file, .group = group, .name = name, .depth = walk->depth + 1};
-    sec_file_pulse++;
+    sec_file_progress++;
 
     sec_pool scratch = {0};
     walk->status = add_link(&link, info, walk->path, &scratch);

@@ -42,8 +42,8 @@ static void check_source_file(sec_file *file, const char *name, double needed, s
     }
 }
 
-/* Records that the elements lie in another file, or in several that start with this one. Returns whether to read them.
- */
+/* Records that the elements lie in another file, or in several that start with this one. Returns whether to read
+ * them. */
 static bool mark_as_elsewhere(sec_file *file, const char *name, sec_entry *entry) {
     if (name[0] == '\0') return false;
 

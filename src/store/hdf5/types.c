@@ -132,8 +132,8 @@ static sec_h5_element classify_integer(hid_t type) {
     return is_standard ? read_as_stored(type, dtype) : read_converted(dtype);
 }
 
-/* The library cannot convert an enum or a bit field to an integer, so one counts as a number only at a standard size.
- */
+/* The library cannot convert an enum or a bit field to an integer, so one counts as a number only at a standard
+ * size. */
 static sec_h5_element classify_enum_or_bits(hid_t type) {
     const size_t size = H5Tget_size(type);
     const bool has_standard_size = size <= sizeof(uint64_t) && is_power_of_two(size);

@@ -1,5 +1,5 @@
-/* Prints a value by recursion over its type: [1, 2] for a list, {a: 1, b: "x"} for a compound, -> /g for a reference.
- */
+/* Prints a value by recursion over its type: [1, 2] for a list, {a: 1, b: "x"} for a compound, -> /g for a
+ * reference. */
 #include "store/hdf5/value_text.h"
 
 #include "core/text.h"
@@ -67,7 +67,7 @@ static int print_list(value_printer printer, hid_t type, const char *values, siz
             print_number(printer.out, dtype, values + i * size);
         else
             SEC_TRY(print_value(one_level_deeper(printer), type, values + i * size));
-        sec_file_pulse++;
+        sec_file_progress++;
     }
     fputc(']', printer.out);
     return 0;

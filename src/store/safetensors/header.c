@@ -53,21 +53,21 @@ static const char *value_as_text(const json_t *value, sec_pool *pool) {
 
 int sec_safetensors_keep_metadata(sec_file *file, json_t *metadata) {
     sec_safetensors_state *state = file->format_state;
-    state->metadata = SEC_NEW(&file->pool, sec_note, (int64_t)json_object_size(metadata));
+    state->metadata = SEC_NEW(&file->pool, sec_stored_attribute, (int64_t)json_object_size(metadata));
     if (!state->metadata) return SEC_FAILED;
 
     const char *key;
     json_t *value;
     json_object_foreach (metadata, key, value) {
-        sec_note *attribute = &state->metadata[state->metadata_count++];
+        sec_stored_attribute *attribute = &state->metadata[state->metadata_count++];
         attribute->name = sec_pool_print(&file->pool, "%s", key);
         attribute->value = value_as_text(value, &file->pool);
     }
     return file->pool.failed ? SEC_FAILED : 0;
 }
 
-int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes,
-                               int64_t *count) {
+int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool,
+                               sec_stored_attribute **attributes, int64_t *count) {
     (void)entry;
     (void)pool;
 

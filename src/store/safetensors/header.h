@@ -18,7 +18,7 @@ typedef struct {
 
 /* What both safetensors formats keep in a file's `format_state`. */
 typedef struct {
-    sec_note *metadata; /* the attributes of the root */
+    sec_stored_attribute *metadata; /* the attributes of the root */
     int64_t metadata_count;
     const char **shard_paths; /* by an entry's `container`; NULL for a model in a single file */
 } sec_safetensors_state;
@@ -33,7 +33,7 @@ int sec_safetensors_list(sec_file *file, const sec_shard *shard);
 int sec_safetensors_keep_metadata(sec_file *file, json_t *metadata);
 
 /* Does the `attributes` of both safetensors formats, in which only the root has any. */
-int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_note **attributes,
-                               int64_t *count);
+int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool,
+                               sec_stored_attribute **attributes, int64_t *count);
 
 #endif

@@ -113,8 +113,8 @@ static int64_t end_of_member(int descriptor, int64_t start, const unsigned char 
     return data_start + (int64_t)packed_size;
 }
 
-/* Fails for an archive that has lost the directory at its end. The members' own headers tell how far it should reach.
- */
+/* Fails for an archive that has lost the directory at its end. The members' own headers tell how far it should
+ * reach. */
 static int fail_truncated(const sec_file *file) {
     int64_t end = 0;
     while (end < file->size) {

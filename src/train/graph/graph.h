@@ -4,13 +4,9 @@
 #define SEC_TRAIN_GRAPH_GRAPH_H
 
 #include "device/launch.h"
-#include "verify/exec/call_buffers.h"
 
 typedef struct sec_graph sec_graph;
 typedef struct sec_node sec_node;
-
-/* The size of an array that a sec_pass indexes. */
-enum { SEC_PASS_KINDS = SEC_BACKWARD_PASS + 1 };
 
 /* A tensor on the device. */
 typedef struct {

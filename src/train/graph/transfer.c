@@ -80,7 +80,7 @@ int sec_upload_open(sec_upload *upload, sec_graph *graph, int64_t count, secant_
 
     upload->values = SEC_NEW(&graph->pool, double, count);
     if (!upload->values) return SEC_FAILED;
-    return sec_memory_stage(&graph->memory, bytes_of(count, dtype), &upload->staged);
+    return sec_memory_alloc_host(&graph->memory, bytes_of(count, dtype), &upload->staged);
 }
 
 int sec_uploads_send(sec_graph *graph, sec_upload *const *uploads, int count) {
@@ -101,7 +101,7 @@ int sec_uploads_send(sec_graph *graph, sec_upload *const *uploads, int count) {
 
 int sec_readback_open(sec_readback *readback, sec_graph *graph, const void *from, int64_t count) {
     *readback = (sec_readback){.graph = graph, .from = from, .count = count};
-    return sec_memory_stage(&graph->memory, sec_graph_bytes(graph, count), &readback->staged);
+    return sec_memory_alloc_host(&graph->memory, sec_graph_bytes(graph, count), &readback->staged);
 }
 
 int sec_readback_request(const sec_readback *readback) {

@@ -38,8 +38,7 @@ static int add_library(sec_plugin_set *set, const char *library, const char *sou
 int sec_plugin_set_load(sec_plugin_set *set, const char *library, const char *source) {
     const int64_t kernels_before = set->kernels;
     if (add_library(set, library, source)) return SEC_FAIL("%s: %s", source, sec_message());
-    if (set->kernels == kernels_before)
-        return SEC_FAIL("%s has no kernel with an .op, so it replaces no op", source);
+    if (set->kernels == kernels_before) return SEC_FAIL("%s has no kernel with an .op, so it replaces no op", source);
     return 0;
 }
 

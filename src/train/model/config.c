@@ -91,11 +91,11 @@ typedef struct {
 
 static const task_sizes sizes_by_task[] = {
     [SEC_TEXT_TASK] = {.hidden = 128, .layers = 1, .unroll = 32, .batch = 32},
-    [SEC_COPY] = {.hidden = 64, .layers = 1, .unroll = 20, .batch = 64},
-    [SEC_REPEAT_COPY] = {.hidden = 64, .layers = 1, .unroll = 20, .batch = 64},
-    [SEC_ROWS] = {.hidden = 128, .layers = 1, .unroll = 28, .batch = 64},
-    [SEC_IMAGES] = {.hidden = 256, .layers = 3, .unroll = 1, .batch = 256},
-    [SEC_SENTIMENT] = {.hidden = 64, .layers = 3, .unroll = 64, .batch = 32},
+    [SEC_COPY_TASK] = {.hidden = 64, .layers = 1, .unroll = 20, .batch = 64},
+    [SEC_REPEAT_COPY_TASK] = {.hidden = 64, .layers = 1, .unroll = 20, .batch = 64},
+    [SEC_ROWS_TASK] = {.hidden = 128, .layers = 1, .unroll = 28, .batch = 64},
+    [SEC_IMAGES_TASK] = {.hidden = 256, .layers = 3, .unroll = 1, .batch = 256},
+    [SEC_SENTIMENT_TASK] = {.hidden = 64, .layers = 3, .unroll = 64, .batch = 32},
 };
 
 static bool has_bit(uint64_t bits, int position) {
@@ -109,7 +109,7 @@ bool sec_config_is_given(uint64_t given, size_t offset) {
 }
 
 static int default_dni_at(const sec_config *config) {
-    if (config->data.task == SEC_IMAGES) return SEC_BETWEEN_LAYERS;
+    if (config->data.task == SEC_IMAGES_TASK) return SEC_BETWEEN_LAYERS;
     if (config->dni != SEC_DNI_OFF && config->parallel == SEC_BY_LAYERS) return SEC_BOTH_WAYS;
     return SEC_THROUGH_TIME;
 }
@@ -122,10 +122,10 @@ void sec_config_apply_defaults(sec_config *config, uint64_t given) {
     if (!sec_config_is_given(given, FIELD(data.batch))) config->data.batch = sizes->batch;
 
     /* Images have no time, so --unroll is ignored for them. */
-    if (!sec_config_is_given(given, FIELD(data.unroll)) || task == SEC_IMAGES) config->data.unroll = sizes->unroll;
+    if (!sec_config_is_given(given, FIELD(data.unroll)) || task == SEC_IMAGES_TASK) config->data.unroll = sizes->unroll;
 
     if (!sec_config_is_given(given, FIELD(embedding)))
-        config->embedding = task == SEC_SENTIMENT ? SEC_SPARSE : SEC_DENSE;
+        config->embedding = task == SEC_SENTIMENT_TASK ? SEC_SPARSE : SEC_DENSE;
 
     if (!sec_config_is_given(given, FIELD(dni_hidden))) config->dni_hidden = config->hidden;
     if (!sec_config_is_given(given, FIELD(dni_lr))) config->dni_lr = config->lr;
@@ -134,7 +134,7 @@ void sec_config_apply_defaults(sec_config *config, uint64_t given) {
 
 static int check_dni(const sec_config *config, const sec_data_form *form, const char *task) {
     const bool is_only_between_layers = config->dni_at == SEC_BETWEEN_LAYERS;
-    if (form->is_flat && !is_only_between_layers)
+    if (form->is_feedforward && !is_only_between_layers)
         return SEC_FAIL("--task %s has no time, so it takes --dni-at layers", task);
     if (is_only_between_layers && config->layers < 2) return SEC_FAIL("DNI between layers needs --layers 2 or more");
     if (is_only_between_layers && config->dni == SEC_DNI_AUX) return SEC_FAIL("--dni aux is for DNI through time");
@@ -147,8 +147,8 @@ int sec_config_check(const sec_config *config) {
     const sec_data_form *form = &sec_tasks[config->data.task]->form;
     const char *task = sec_task_names[config->data.task];
     if (config->save_every && !config->out) return SEC_FAIL("--save-every needs --out FILE");
-    if (form->is_flat && config->data.unroll != 1) return SEC_FAIL("--task %s has no time to unroll", task);
-    if (form->is_flat && config->data.batch < 2)
+    if (form->is_feedforward && config->data.unroll != 1) return SEC_FAIL("--task %s has no time to unroll", task);
+    if (form->is_feedforward && config->data.batch < 2)
         return SEC_FAIL("--task %s needs --batch 2 or more, for batch norm", task);
 
     return config->dni == SEC_DNI_OFF ? 0 : check_dni(config, form, task);

@@ -252,13 +252,13 @@ int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dn
         const int64_t batch_row = shard.first + row % shard.count;
         set_labels(module, row, window, step, batch_row, feeding.learns_late);
 
-        const double continues = module->is_temporal && window->ends[batch_row] ? 0 : 1;
+        const double continues = module->is_temporal && window->ends_sequence[batch_row] ? 0 : 1;
         module->continues.values[row] = continues;
         module->prediction_scale.values[row] = continues * feeding.loss_weight * feeding.gradient_scale;
         module->target_scale.values[row] = 1 / feeding.loss_weight;
 
         /* The state of zero at a sequence's start teaches nothing. */
-        const bool is_sequence_start = module->is_temporal && window->fresh[batch_row];
+        const bool is_sequence_start = module->is_temporal && window->starts_sequence[batch_row];
         module->error_weights.values[row] = is_sequence_start ? 0 : mean_weight;
     }
 

@@ -141,7 +141,7 @@ void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_f
 
     if (model->form.symbols) add_embedding(model);
     for (int layer = 0; layer < model->layers; layer++) {
-        if (model->form.is_flat)
+        if (model->form.is_feedforward)
             add_dense_layer(model, layer);
         else
             add_lstm_layer(model, layer);

@@ -106,20 +106,20 @@ static void link_net(instance *self) {
     link_tensor(&self->inputs, top->targets.port);
     link_tensor(&self->inputs, top->mask.port);
     if (form->has_lengths) link_lengths(&self->inputs, &self->net);
-    if (!form->is_flat) link_state(&self->inputs, &self->net, INITIAL_STATE);
+    if (!form->is_feedforward) link_state(&self->inputs, &self->net, INITIAL_STATE);
     link_params(self);
 
     link_tensor(&self->outputs, top->loss);
-    if (!form->is_flat) link_state(&self->outputs, &self->net, FINAL_STATE);
+    if (!form->is_feedforward) link_state(&self->outputs, &self->net, FINAL_STATE);
 }
 
 static int build_model(instance *self, const secant_call *call) {
     const sec_model *model = &self->owner->model;
     const int64_t *data_shape = call->in[0].shape; /* starts with [b], or in a recurrent model with [t, b] */
-    const int64_t batch = model->form.is_flat ? data_shape[0] : data_shape[1];
+    const int64_t batch = model->form.is_feedforward ? data_shape[0] : data_shape[1];
 
     sec_net_plan plan = {
-        .steps = model->form.is_flat ? 1 : data_shape[0],
+        .steps = model->form.is_feedforward ? 1 : data_shape[0],
         .shard = {.first = 0, .count = batch, .total = batch},
         .may_fuse = model->dni == SEC_DNI_OFF,
     };
@@ -256,7 +256,7 @@ static void append_dni_arguments(sec_model_kernel *self) {
 static void append_model_arguments(sec_model_kernel *self) {
     const sec_data_form *form = &self->model.form;
     const int layers = self->model.layers;
-    const char *rows = form->is_flat ? "b" : "t,b";
+    const char *rows = form->is_feedforward ? "b" : "t,b";
 
     if (form->symbols)
         SEC_APPEND(self->signature, "ids[%s]<1*%" PRId64, rows, form->symbols);
@@ -270,7 +270,7 @@ static void append_model_arguments(sec_model_kernel *self) {
 
     SEC_APPEND(self->signature, ", mask[%s]:mask", rows);
     if (form->has_lengths) SEC_APPEND(self->signature, ", lengths[b]<=t");
-    if (!form->is_flat) SEC_APPEND(self->signature, ", h0[%d,b,h], c0[%d,b,h]", layers, layers);
+    if (!form->is_feedforward) SEC_APPEND(self->signature, ", h0[%d,b,h], c0[%d,b,h]", layers, layers);
 }
 
 /* A layer's parameters have their rows written as a multiple of h, from which the checker tells an LSTM's gates. */
@@ -299,7 +299,7 @@ static void write_signature(sec_model_kernel *self) {
     for (int group = 0; group < model->groups; group++)
         if (includes_group(self, group)) append_params(self, &model->group[group]);
 
-    if (is_dni_module(self) || model->form.is_flat)
+    if (is_dni_module(self) || model->form.is_feedforward)
         SEC_APPEND(self->signature, " -> loss[b]");
     else
         SEC_APPEND(self->signature, " -> loss[t,b], hn[%d,b,h], cn[%d,b,h]", model->layers, model->layers);

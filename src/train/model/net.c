@@ -242,7 +242,7 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
 
     for (int layer = 0; layer < model->layers; layer++) {
         SEC_TRY(add_layer_input(net, layer));
-        SEC_TRY(model->form.is_flat ? add_dense(net, layer) : add_lstm(net, layer));
+        SEC_TRY(model->form.is_feedforward ? add_dense(net, layer) : add_lstm(net, layer));
     }
     SEC_TRY(add_head(net));
     return add_loss(net);

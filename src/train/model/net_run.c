@@ -15,7 +15,7 @@ static void take_shard(const sec_net *net, sec_upload *upload, const double *arr
 }
 
 static bool has_state(const sec_net *net) {
-    return !net->model->form.is_flat;
+    return !net->model->form.is_feedforward;
 }
 
 /* Zeroes the initial state of the batch rows in which a sequence starts. */
@@ -24,7 +24,7 @@ static int clear_fresh_rows(const sec_net *net, const sec_stage *stage, const se
     const sec_shard shard = net->plan.shard;
     const int64_t hidden = net->model->hidden;
     for (int64_t row = 0; row < shard.count; row++) {
-        if (!window->fresh[shard.first + row]) continue;
+        if (!window->starts_sequence[shard.first + row]) continue;
 
         for (int part = 0; part < SEC_STATE_PARTS; part++) {
             void *state = sec_graph_at(graph, stage->initial_state[part].value, row * hidden);

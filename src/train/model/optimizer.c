@@ -108,7 +108,7 @@ int sec_optimizer_open(sec_optimizer *optimizer, sec_device *device, sec_graph_h
     SEC_TRY(add_update(optimizer, rule->op, moment));
 
     sec_launch *update = &optimizer->update->launch;
-    const bool has_batch_norm = sec_tasks[config->data.task]->form.is_flat;
+    const bool has_batch_norm = sec_tasks[config->data.task]->form.is_feedforward;
     sec_launch_set(update, "lr", sec_param_group_is_dni(group) ? config->dni_lr : config->lr);
     if (has_batch_norm) sec_launch_set(update, "eps", EPS_BELOW_BATCH_NORM);
     return 0;

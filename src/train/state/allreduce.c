@@ -10,10 +10,10 @@ bool sec_allreduce_is_needed(const sec_allreduce *allreduce) {
 int sec_allreduce_begin(sec_allreduce *allreduce, const sec_replicated_array *array) {
     if (!sec_allreduce_is_needed(allreduce)) return 0;
 
-    sec_share operands[SEC_MAX_DEVICES];
+    sec_reduce_operand operands[SEC_MAX_DEVICES];
     for (int r = 0; r < allreduce->replicas; r++) {
         sec_device *device = &allreduce->device[r];
-        operands[r] = (sec_share){.stream = device->transfer, .data = array->data[r]};
+        operands[r] = (sec_reduce_operand){.stream = device->transfer, .data = array->data[r]};
         SEC_TRY(sec_device_order(device, device->stream, device->transfer));
     }
 

@@ -36,7 +36,7 @@ int sec_replica_open(sec_replica *replica, const sec_config *config, const sec_m
     for (int g = 0; g < model->groups; g++)
         if (sec_param_group_is_dni(&model->group[g])) SEC_TRY(sec_dni_module_open(&replica->dni_module[g], net, g));
 
-    if (config->guard && !model->form.is_flat)
+    if (config->guard && !model->form.is_feedforward)
         for (int stage = 0; stage < model->layers; stage++)
             SEC_TRY(sec_recurrent_scan_open(&replica->recurrent_scan[stage], net, stage));
 
@@ -82,7 +82,7 @@ static void track_stage(sec_replica *replica, int stage, sec_graph_tracking trac
 
     tracking.id = stage;
     tracking.stage = stage;
-    tracking.has_time = !model->form.is_flat;
+    tracking.has_time = !model->form.is_feedforward;
     graph->tracking = tracking;
 
     const sec_param_group *layer = &model->group[model->group_of[SEC_LAYER][stage]];

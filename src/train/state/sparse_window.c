@@ -2,7 +2,7 @@
 #include "train/state/sparse_window.h"
 
 int sec_sparse_window_open(sec_sparse_window *sparse, const sec_window *original, int64_t symbols, sec_pool *pool) {
-    const int64_t inputs = original->steps * original->lanes;
+    const int64_t inputs = original->steps * original->batch_rows;
 
     *sparse = (sec_sparse_window){.window = *original, .original = original, .symbols = symbols};
     sparse->window.inputs = SEC_NEW(pool, double, inputs);
@@ -14,7 +14,7 @@ int sec_sparse_window_open(sec_sparse_window *sparse, const sec_window *original
 
 void sec_sparse_window_update(sec_sparse_window *sparse) {
     const sec_window *original = sparse->original;
-    const int64_t inputs = original->steps * original->lanes;
+    const int64_t inputs = original->steps * original->batch_rows;
 
     int32_t listed = 0;
     for (int64_t n = 0; n < inputs; n++) {

@@ -11,7 +11,7 @@ static const double OVERFLOW_MARGIN = 1e4;
 
 bool sec_stage_learns(const sec_trainer_state *state, int stage, int64_t step) {
     const uint64_t step_key = sec_hash((uint64_t)state->config.data.seed, (uint64_t)step);
-    const double draw = sec_fraction(sec_hash(step_key, (uint64_t)stage));
+    const double draw = sec_hash_fraction(sec_hash(step_key, (uint64_t)stage));
     if (draw >= state->config.update_probability) return false;
 
     /* It also needs the gradient of its output: from the loss, from a DNI module, or else from the stage above. */

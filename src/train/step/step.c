@@ -12,7 +12,7 @@ int sec_step_load_window(sec_trainer_state *state) {
     SEC_TRY(sec_grow((void *)&counts->losses, counts->step, sizeof *counts->losses));
 
     if (counts->step >= CURRICULUM_DELAY)
-        sec_dataset_hear(&state->data, counts->losses[counts->step - CURRICULUM_DELAY]);
+        sec_dataset_record_loss(&state->data, counts->losses[counts->step - CURRICULUM_DELAY]);
     sec_dataset_next(&state->data, &state->current.window);
     if (state->current.is_sparse) sec_sparse_window_update(&state->current.sparse);
     return 0;
@@ -20,7 +20,7 @@ int sec_step_load_window(sec_trainer_state *state) {
 
 static double count_targets(const sec_window *window) {
     double targets = 0;
-    for (int64_t n = 0; n < window->steps * window->lanes; n++) targets += window->mask[n];
+    for (int64_t n = 0; n < window->steps * window->batch_rows; n++) targets += window->mask[n];
     return targets;
 }
 

@@ -1,6 +1,6 @@
 /* The forward and backward passes are all enqueued before the host first waits, so that summing a stage's gradients
- * over the replicas goes on beside the backward pass below it. The update follows only once all is known to be finite.
- */
+ * over the replicas goes on beside the backward pass below it. The update follows only once all is known to be
+ * finite. */
 #include "train/step/synchronous.h"
 
 #include "train/model/net_run.h"

@@ -12,13 +12,13 @@ static void find_references(sec_subject *subject) {
     } else if (kernel->op) {
         const secant_dtype wide = kernel->dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64;
         subject->wide_reference = sec_op_named(kernel->op, wide);
-        subject->native_reference = sec_op_named(kernel->op, sec_arithmetic(kernel->dtype));
+        subject->native_reference = sec_op_named(kernel->op, sec_compute_dtype(kernel->dtype));
         subject->is_fused = sec_op_traits_of(kernel->op).fuses != NULL;
     }
 }
 
 int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device) {
-    static const sec_backend *const reference_backends[] = {&sec_plain_backend, NULL};
+    static const sec_backend *const reference_backends[] = {&sec_all_references_backend, NULL};
 
     memset(subject, 0, sizeof *subject);
     subject->kernel = *kernel;

@@ -147,7 +147,7 @@ static int check_scatter(sec_case_run *run, sec_pool *pool) {
         SEC_TRY(run_on(run, SEC_PREFILL_NAN, &runs[r]));
     }
 
-    const double arithmetic_eps = sec_storage_precision(sec_arithmetic(run->subject->kernel.dtype)).eps;
+    const double arithmetic_eps = sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps;
     const double cancellation = SEC_SCATTER_ROUNDINGS * arithmetic_eps * scale_of_case(run);
     SEC_EACH (result, run->results) {
         if (!sec_operand_is_float(result)) continue;

@@ -53,11 +53,11 @@ static void set_perturbed_arguments(sec_perturber *perturber, const sec_arrays *
 }
 
 /* Returns how far a built-in reference is to move the values that it marks as ones a kernel may approximate. */
-static sec_blur_sizes intermediate_noise(const secant_kernel *kernel, double roundings) {
+static sec_noise_sizes intermediate_noise(const secant_kernel *kernel, double roundings) {
     const sec_precision stored = sec_storage_precision(kernel->dtype);
-    const sec_precision computed = sec_storage_precision(sec_arithmetic(kernel->dtype));
+    const sec_precision computed = sec_storage_precision(sec_compute_dtype(kernel->dtype));
     const double smallest_subnormal = sec_dtype(kernel->dtype)->tiny * stored.eps;
-    return (sec_blur_sizes){
+    return (sec_noise_sizes){
         .relative = roundings * stored.eps * SEC_INTERMEDIATE_ROUNDINGS[stored.kind],
         .near_one = roundings * computed.eps * SEC_NEAR_ONE_ROUNDINGS,
         .flushed = roundings * SEC_FLUSHED_UNDERFLOWS * fmax(computed.underflow, smallest_subnormal / 4),
@@ -92,8 +92,8 @@ int sec_perturbed_run(sec_perturber *perturber, const sec_arrays *arguments, int
     const uint64_t key = sec_hash(run->test_case->seed, FIRST_RUN_STREAM + (uint64_t)number / 2);
     set_perturbed_arguments(perturber, arguments, key, number % 2 ? -roundings : roundings);
 
-    sec_op_blur(intermediate_noise(&run->subject->kernel, roundings), key + (uint64_t)number);
+    sec_set_rounding_noise(intermediate_noise(&run->subject->kernel, roundings), key + (uint64_t)number);
     const int status = run_passes(perturber, key, number, roundings);
-    sec_op_blur((sec_blur_sizes){0}, 0);
+    sec_set_rounding_noise((sec_noise_sizes){0}, 0);
     return status;
 }

@@ -59,7 +59,7 @@ static double summation_allowance(const sec_case_run *run, const sec_operand *re
 
     const double random_errors = SEC_RANDOM_SUM_ROUNDINGS * sqrt((double)terms);
     const double like_errors = SEC_BIASED_SUM_ROUNDINGS * (double)longest;
-    return sec_storage_precision(sec_arithmetic(run->subject->kernel.dtype)).eps * fmax(random_errors, like_errors);
+    return sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps * fmax(random_errors, like_errors);
 }
 
 static sec_noise_samples samples_of(const reference_check *check, const sec_operand *result) {

@@ -22,7 +22,7 @@ sec_precision sec_storage_precision(secant_dtype dtype) {
 }
 
 sec_precision sec_tensor_precision(const secant_kernel *kernel, secant_dtype dtype) {
-    const sec_precision arithmetic = sec_storage_precision(sec_arithmetic(kernel->dtype));
+    const sec_precision arithmetic = sec_storage_precision(sec_compute_dtype(kernel->dtype));
     const sec_precision precision = sec_coarser_precision(sec_storage_precision(dtype), arithmetic);
 
     if (kernel->flags & SECANT_TF32) return sec_coarser_precision(precision, tf32);

@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-const char *sec_pass_name(sec_pass pass) {
-    return pass == SEC_BACKWARD_PASS ? "backward" : "forward";
-}
-
 static const sec_spec *spec_of(const sec_call_buffers *buffers, const sec_call_buffer *buffer) {
     return &buffers->subject->signature.tensor[buffer->tensor];
 }
@@ -55,7 +51,7 @@ static int open_values(sec_call_buffers *buffers, const sec_case *test_case) {
         SEC_TRY(open_in_layout(buffers, &buffers->in[i], &launch->in[i], test_case));
 
     for (int o = 0; o < signature->outputs; o++) {
-        const int updated_input = spec_of(buffers, &buffers->out[o])->partner;
+        const int updated_input = spec_of(buffers, &buffers->out[o])->in_place_with;
         if (updated_input >= 0)
             launch->out[o] = launch->in[updated_input];
         else
@@ -114,7 +110,7 @@ void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side) {
 
     sec_launch *launch = buffers->launch;
     for (int o = 0; o < buffers->subject->signature.outputs; o++) {
-        const int updated_input = spec_of(buffers, &buffers->out[o])->partner;
+        const int updated_input = spec_of(buffers, &buffers->out[o])->in_place_with;
         if (updated_input >= 0) launch->out[o].data = launch->in[updated_input].data;
     }
     launch->call.workspace = buffers->workspace_tensor.data;
@@ -122,7 +118,7 @@ void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side) {
 
 bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass) {
     switch (buffer->role) {
-    case SEC_IN_BUFFER: return pass == SEC_FORWARD_PASS && spec_of(buffers, buffer)->partner >= 0;
+    case SEC_IN_BUFFER: return pass == SEC_FORWARD_PASS && spec_of(buffers, buffer)->in_place_with >= 0;
     case SEC_OUT_BUFFER: return pass == SEC_FORWARD_PASS || spec_of(buffers, buffer)->saved;
     case SEC_DIN_BUFFER:
     case SEC_ROWS_BUFFER: return pass == SEC_BACKWARD_PASS;

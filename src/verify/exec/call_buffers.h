@@ -8,8 +8,6 @@
 #include "verify/compare/finding.h"
 #include "verify/exec/guarded_buffer.h"
 
-typedef enum { SEC_FORWARD_PASS, SEC_BACKWARD_PASS } sec_pass;
-
 /* Which field of secant_call a buffer is behind. */
 typedef enum {
     SEC_IN_BUFFER,
@@ -46,9 +44,6 @@ typedef struct {
 
     secant_tensor workspace_tensor;
 } sec_call_buffers;
-
-/* Returns "forward" or "backward". */
-const char *sec_pass_name(sec_pass pass);
 
 static inline bool sec_call_buffer_is_used(const sec_call_buffer *buffer) {
     return buffer->memory.tensor != NULL;

@@ -200,7 +200,7 @@ static void generate_integers(const sec_case_run *run, const sec_operand *operan
     const int64_t bound = spec->bound.terms ? sec_extent_value(&spec->bound, run->test_case->dim) : INTEGER_RANGE;
 
     for (int64_t i = 0; i < operand->count; i++) {
-        const int64_t draw = sec_below(run->random, bound);
+        const int64_t draw = sec_random_below(run->random, bound);
         switch (spec->content) {
         case SEC_MASK: values[i] = (double)mask_at(i, draw); break;
         case SEC_LENGTH: values[i] = (double)length_at(i, draw, bound); break;

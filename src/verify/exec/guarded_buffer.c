@@ -84,7 +84,7 @@ typedef struct {
 } pieces;
 
 static pieces pieces_of(const sec_guarded_buffer *buffer) {
-    if (sec_tensor_is_packed(buffer->tensor)) return (pieces){.count = 1, .size = span_of(buffer)};
+    if (sec_tensor_is_contiguous(buffer->tensor)) return (pieces){.count = 1, .size = span_of(buffer)};
     return (pieces){.count = secant_count(buffer->tensor), .size = element_size(buffer)};
 }
 
@@ -100,7 +100,7 @@ void sec_buffer_fill_elements(const sec_guarded_buffer *buffer, int byte) {
 }
 
 void sec_buffer_fill_canaries(const sec_guarded_buffer *buffer, int byte) {
-    if (!sec_tensor_is_packed(buffer->tensor)) {
+    if (!sec_tensor_is_contiguous(buffer->tensor)) {
         memset(buffer->begin, byte, sec_buffer_size(buffer));
         return;
     }

@@ -123,7 +123,7 @@ static void store(const sec_harness *harness, const sec_call_buffer *buffer, con
 }
 
 static bool is_updated_in_place(const sec_harness *harness, int input) {
-    return harness->subject->signature.tensor[input].partner >= 0;
+    return harness->subject->signature.tensor[input].in_place_with >= 0;
 }
 
 void sec_harness_set_in(sec_harness *harness, int input, const double *values) {

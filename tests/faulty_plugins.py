@@ -14,7 +14,7 @@ WRAPPER = """static int wrapped(const secant_call *c) {{
 """
 
 
-def stand_in(name, op, *changes):
+def faulty_plugin(name, op, *changes):
     """Writes NAME.c from the op's reference, and returns that file's name.
 
     Each change is a pair: a text of the source, and what replaces its first occurrence.
@@ -31,8 +31,8 @@ def stand_in(name, op, *changes):
     return path.name
 
 
-def ending(function, code):
-    """Returns the changes for stand_in() that run the C `code` after each call of the plug-in's `function`.
+def after_each_call(function, code):
+    """Returns the changes for faulty_plugin() that run the C `code` after each call of the plug-in's `function`.
 
     The code sees the secant_call as `c`, and in `calls` the number of calls on this thread, this one included.
     """

@@ -1,5 +1,5 @@
 /* Computes the root hash of a file, and compares hashes with those that it stores. */
-#include "store/seal.h"
+#include "store/checksums.h"
 
 #include "core/text.h"
 
@@ -14,8 +14,8 @@ enum { TENSOR_SEED = 1, ATTRIBUTE_SEED = 2 };
 /* Room for one size of a shape as text, with its separator. */
 enum { AXIS_TEXT_SIZE = 24 };
 
-void sec_hash_text(uint64_t hash, char text[SEC_HASH_TEXT]) {
-    snprintf(text, SEC_HASH_TEXT, "%016" PRIx64, hash);
+void sec_hash_text(uint64_t hash, char text[SEC_HASH_TEXT_SIZE]) {
+    snprintf(text, SEC_HASH_TEXT_SIZE, "%016" PRIx64, hash);
 }
 
 static uint64_t hash_string(const char *text, uint64_t seed) {
@@ -42,13 +42,13 @@ static int add_terms(sec_file *file, const sec_entry *entry, sec_pool *scratch, 
     if (entry->kind != SEC_GROUP)
         *root_hash += sec_root_hash_of_tensor(entry->name, entry->type, entry->shape, entry->rank);
 
-    sec_note *attributes;
+    sec_stored_attribute *attributes;
     int64_t count;
     SEC_TRY(sec_file_attributes(file, entry, scratch, &attributes, &count));
 
     const bool is_root = entry->name[0] == '\0';
     for (int64_t k = 0; k < count; k++) {
-        if (is_root && strcmp(attributes[k].name, SEC_ROOT_HASH) == 0) continue;
+        if (is_root && strcmp(attributes[k].name, SEC_ROOT_HASH_ATTRIBUTE) == 0) continue;
         *root_hash += sec_root_hash_of_attribute(entry->name, attributes[k].name, attributes[k].value);
     }
     return 0;
@@ -68,7 +68,7 @@ static int compute_root_hash(sec_file *file, uint64_t *root_hash) {
 /* Returns SEC_DAMAGED unless the entry's attribute of that name holds `hash`. `meaning` says what a mismatch means. */
 static int check_stored_hash(sec_file *file, const sec_entry *entry, const char *name, uint64_t hash,
                              const char *meaning) {
-    char expected[SEC_HASH_TEXT];
+    char expected[SEC_HASH_TEXT_SIZE];
     sec_hash_text(hash, expected);
 
     sec_pool scratch = {0};
@@ -81,10 +81,10 @@ static int check_stored_hash(sec_file *file, const sec_entry *entry, const char 
     return matches ? 0 : SEC_STATUS(SEC_DAMAGED, "checksum mismatch: %s", meaning);
 }
 
-bool sec_seal_is_claimed(sec_file *file) {
+bool sec_has_root_hash(sec_file *file) {
     const sec_entry *root = file->entry;
     const char *root_hash;
-    return sec_file_attribute(file, root, SEC_ROOT_HASH, &file->pool, &root_hash) == 0 && root_hash;
+    return sec_file_attribute(file, root, SEC_ROOT_HASH_ATTRIBUTE, &file->pool, &root_hash) == 0 && root_hash;
 }
 
 /* Fails if the file states a version of the checkpoint format other than ours. */
@@ -100,17 +100,18 @@ static int check_format_version(sec_file *file) {
                     stated, SEC_CHECKPOINT_FORMAT);
 }
 
-int sec_seal_check_root(sec_file *file) {
+int sec_check_root_hash(sec_file *file) {
     SEC_TRY(check_format_version(file));
 
     uint64_t root_hash;
     SEC_TRY(compute_root_hash(file, &root_hash));
 
     const sec_entry *root = file->entry;
-    return check_stored_hash(file, root, SEC_ROOT_HASH, root_hash,
+    return check_stored_hash(file, root, SEC_ROOT_HASH_ATTRIBUTE, root_hash,
                              "a name, type, shape or attribute has changed since the file was written");
 }
 
-int sec_seal_check_tensor(sec_file *file, const sec_entry *entry, uint64_t hash) {
-    return check_stored_hash(file, entry, SEC_CHECKSUM, hash, "the values have changed since they were written");
+int sec_check_tensor_checksum(sec_file *file, const sec_entry *entry, uint64_t hash) {
+    return check_stored_hash(file, entry, SEC_CHECKSUM_ATTRIBUTE, hash,
+                             "the values have changed since they were written");
 }
