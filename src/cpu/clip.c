@@ -61,7 +61,7 @@ static void clip_job(void *context, sec_team_member member) {
     real *reported_norm = call->out[OUT_NORM].data;
 
     const double norm = norm_by_team(member, grad, N, task->slice_squares);
-    if (member.rank == 0) *reported_norm = (real)norm;
+    if (member.thread_index == 0) *reported_norm = (real)norm;
 
     if (limit > 0 && norm > limit) {
         const real scale = (real)(limit / norm);

@@ -37,7 +37,7 @@ struct sec_team {
     char *scratch; /* [threads,SEC_SCRATCH_BYTES] */
     pthread_mutex_t lock;
     pthread_cond_t job_posted;
-    worker workers[SEC_MAX_THREADS]; /* by rank; rank 0 is the calling thread, whose entry is unused */
+    worker workers[SEC_MAX_THREADS]; /* by thread_index; thread_index 0 is the calling thread, whose entry is unused */
 };
 
 /* Lets a moment pass for a thread that has already polled so many times. */
@@ -88,13 +88,13 @@ static void wait_for_job(worker *self, unsigned jobs_done) {
 static void *worker_main(void *argument) {
     worker *self = argument;
     sec_team *team = self->team;
-    const int rank = (int)(self - team->workers);
+    const int thread_index = (int)(self - team->workers);
 
     for (unsigned jobs_done = 0;; jobs_done++) {
         wait_for_job(self, jobs_done);
         if (!team->job) return NULL;
 
-        const sec_team_member member = {.team = team, .rank = rank, .threads = team->job_threads};
+        const sec_team_member member = {.team = team, .thread_index = thread_index, .threads = team->job_threads};
         team->job(team->job_context, member);
         sec_team_barrier(member);
     }
@@ -107,14 +107,15 @@ static void post_job(sec_team *team, int threads, sec_team_job job, void *contex
     team->job_threads = threads;
 
     pthread_mutex_lock(&team->lock);
-    for (int rank = 1; rank < threads; rank++) atomic_fetch_add(&team->workers[rank].jobs_given, 1);
+    for (int thread_index = 1; thread_index < threads; thread_index++)
+        atomic_fetch_add(&team->workers[thread_index].jobs_given, 1);
     pthread_mutex_unlock(&team->lock);
     pthread_cond_broadcast(&team->job_posted);
 }
 
 void sec_team_run(sec_team *team, double cycles, sec_team_job job, void *context) {
     const double useful_threads = SEC_MIN(team->threads, cycles / MIN_CYCLES_PER_THREAD);
-    const sec_team_member caller = {.team = team, .rank = 0, .threads = (int)SEC_MAX(1, useful_threads)};
+    const sec_team_member caller = {.team = team, .thread_index = 0, .threads = (int)SEC_MAX(1, useful_threads)};
 
     if (caller.threads > 1) post_job(team, caller.threads, job, context);
     job(context, caller);
@@ -161,7 +162,8 @@ int sec_team_open(sec_team **opened, int threads, bool uses_blas) {
 
 void sec_team_close(sec_team *team) {
     post_job(team, team->threads, NULL, NULL);
-    for (int rank = 1; rank < team->threads; rank++) pthread_join(team->workers[rank].thread, NULL);
+    for (int thread_index = 1; thread_index < team->threads; thread_index++)
+        pthread_join(team->workers[thread_index].thread, NULL);
 
     pthread_cond_destroy(&team->job_posted);
     pthread_mutex_destroy(&team->lock);
@@ -174,7 +176,7 @@ bool sec_team_uses_blas(const sec_team *team) {
 }
 
 void *sec_team_scratch(sec_team_member member) {
-    return member.team->scratch + (size_t)member.rank * SEC_SCRATCH_BYTES;
+    return member.team->scratch + (size_t)member.thread_index * SEC_SCRATCH_BYTES;
 }
 
 sec_index_range sec_split_range(int64_t count, int64_t granularity, int part, int parts) {
@@ -185,5 +187,5 @@ sec_index_range sec_split_range(int64_t count, int64_t granularity, int part, in
 }
 
 sec_index_range sec_team_share(sec_team_member member, int64_t count, int64_t granularity) {
-    return sec_split_range(count, granularity, member.rank, member.threads);
+    return sec_split_range(count, granularity, member.thread_index, member.threads);
 }

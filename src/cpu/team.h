@@ -17,8 +17,8 @@ typedef struct sec_team sec_team;
 /* One of the threads that run a job. */
 typedef struct {
     sec_team *team;
-    int rank;    /* 0 for the thread that started the job */
-    int threads; /* how many run this job, which may be fewer than the team has */
+    int thread_index; /* 0 for the thread that started the job */
+    int threads;      /* how many run this job, which may be fewer than the team has */
 } sec_team_member;
 
 /* What each member runs. */

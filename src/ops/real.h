@@ -3,14 +3,9 @@
  * Each file in ops/reference is compiled three times, with `real` as float, double and long double. <tgmath.h> makes
  * exp, sqrt and the like follow that type.
  *
- * To add an op NAME:
- *
- *  1. Copy a neighbour, such as reference/linear.c, to reference/NAME.c. Give the equation in its first comment.
- *  2. Write `forward`. Write `backward` if the op has a gradient, and `workspace_size` if it needs scratch memory.
- *     All tensors are contiguous, and backward overwrites the gradients.
- *  3. Wrap in may_round each intermediate value that a correct kernel may approximate or store in a narrower type.
- *  4. Give OP the name, the signature and those functions.
- *  5. Add the file to local.mk, and a row to table.c.
+ * In a reference all tensors are contiguous, and backward overwrites the gradients. Its functions are called `forward`,
+ * `backward` if the op has a gradient, and `workspace_size` if it needs scratch memory. secant-architecture(7) lists
+ * the steps for adding an op.
  *
  * `secant new --op NAME` makes a plug-in of the file's first comment and of the lines between its "secant new:"
  * markers, with may_round left out. That code must therefore also be valid C++, for CUDA, and must call its functions
@@ -43,9 +38,8 @@ typedef double real;
 /* Defines an op, as the kernel descriptor TYPED(op_NAME). The signature follows the grammar of secant-kernel(3). After
  * it come the other fields of the descriptor, and TRAITS if the op has any:
  *
- *     OP(batch_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01", .forward = forward, .backward = backward,
- *        TRAITS(.mixes_rows =
- * true)); */
+ *     OP(batch_norm, "x[n,d], weight[d], bias[d] -> y[n,d]; eps=1e-5|0.01",
+ *        .forward = forward, .backward = backward, TRAITS(.mixes_rows = true)); */
 #define OP(op_name, op_signature, ...)                                                                                 \
     const secant_kernel TYPED(op_##op_name) = {.name = #op_name,                                                       \
                                                .signature = (op_signature),                                            \

@@ -72,8 +72,9 @@ static void look_for_gate(sec_rerunner *rerunner, const sec_case *smallest, seco
         *opinion = brief;
 }
 
-/* A few elements fit a factor by chance, so that needs the larger case to agree. A structure that the smallest case
- * shows for certain stands unless the larger case has a better one. */
+/* Returns whether the smallest case's diagnosis stands against that of a larger case. A factor stands only if the
+ * larger case shows it too, since a few elements fit one by chance. A structure, such as a tail, stands unless the
+ * larger case has a better diagnosis. */
 static bool stands_against(const sec_finding *finding, const sec_finding *of_larger) {
     if (finding->confidence < SEC_CERTAIN) return false;
 

@@ -41,7 +41,7 @@ static bool is_resolved(const sec_sharpness *sharpness) {
     return sharpness->resolution < SEC_LOW_RESOLUTION;
 }
 
-static bool is_left_open(const sec_sharpness *sharpness) {
+static bool is_unjudged(const sec_sharpness *sharpness) {
     return !is_resolved(sharpness) && !sharpness->is_rightly_zero && !sharpness->is_absent;
 }
 
@@ -57,7 +57,7 @@ static bool could_resolve(const sweep_record *record, int64_t c) {
  * kernel, but they rightly drown some results in rounding, so they never make it inconclusive. */
 typedef struct {
     int64_t cases;
-    int64_t open;           /* cases that left it open */
+    int64_t unjudged;       /* cases that neither resolved it nor showed it to be rightly zero */
     int64_t resolved;       /* cases with a resolution */
     double median;          /* of those resolutions; 0 if there are none */
     double best_unresolved; /* the best resolution among the other cases */
@@ -70,7 +70,7 @@ static resolution_summary summarise(const sweep_record *record, int tensor) {
         const sec_sharpness *sharpness = sharpness_of(record->subject, &record->results[c], tensor);
 
         summary.cases++;
-        if (is_left_open(sharpness)) summary.open++;
+        if (is_unjudged(sharpness)) summary.unjudged++;
         if (is_resolved(sharpness))
             record->resolutions[summary.resolved++] = sharpness->resolution;
         else
@@ -81,14 +81,14 @@ static resolution_summary summarise(const sweep_record *record, int tensor) {
     return summary;
 }
 
-static bool is_too_often_open(const resolution_summary *summary) {
+static bool is_too_often_unjudged(const resolution_summary *summary) {
     if (summary->cases == 0) return true;
-    if (summary->open > 0 && summary->resolved == 0) return true;
-    return (double)summary->open > SEC_MOST_OPEN_CASES * (double)summary->cases;
+    if (summary->unjudged > 0 && summary->resolved == 0) return true;
+    return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
 }
 
-static void explain_open_result(const sec_subject *subject, int tensor, const resolution_summary *summary,
-                                sec_kernel_result *result) {
+static void explain_unjudged_result(const sec_subject *subject, int tensor, const resolution_summary *summary,
+                                    sec_kernel_result *result) {
     const bool is_gradient = is_input(subject, tensor);
     const bool has_16_bits = sec_storage_precision(subject->kernel.dtype).kind == SEC_LOW_PRECISION;
 
@@ -104,7 +104,7 @@ static void explain_open_result(const sec_subject *subject, int tensor, const re
     result->finding.tensor = tensor;
     SEC_PRINT(result->finding.what,
               "%s%s could be half wrong and not show, in %" PRId64 " of %" PRId64 " ordinary cases: %s",
-              is_gradient ? "the gradient of " : "", sec_subject_tensor_name(subject, tensor), summary->open,
+              is_gradient ? "the gradient of " : "", sec_subject_tensor_name(subject, tensor), summary->unjudged,
               summary->cases, cause);
 }
 
@@ -112,8 +112,8 @@ static void explain_open_result(const sec_subject *subject, int tensor, const re
 static bool is_sharp_enough(const sweep_record *record, int tensor, sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     const resolution_summary summary = summarise(record, tensor);
-    if (is_too_often_open(&summary)) {
-        explain_open_result(subject, tensor, &summary, result);
+    if (is_too_often_unjudged(&summary)) {
+        explain_unjudged_result(subject, tensor, &summary, result);
         return false;
     }
 
@@ -154,9 +154,9 @@ static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_r
     return SEC_PASS;
 }
 
-static bool leaves_any_result_open(const sec_subject *subject, const sec_case_result *result) {
+static bool leaves_any_result_unjudged(const sec_subject *subject, const sec_case_result *result) {
     for (int tensor = 0; tensor < tensor_count(subject); tensor++)
-        if (must_be_judged(subject, tensor) && is_left_open(sharpness_of(subject, result, tensor))) return true;
+        if (must_be_judged(subject, tensor) && is_unjudged(sharpness_of(subject, result, tensor))) return true;
     return false;
 }
 
@@ -167,7 +167,7 @@ static void add_up_cases(const sweep_record *record, sec_kernel_result *total) {
             total->unsupported++;
         else
             total->cases++;
-        if (could_resolve(record, c) && leaves_any_result_open(record->subject, result)) total->unjudged++;
+        if (could_resolve(record, c) && leaves_any_result_unjudged(record->subject, result)) total->unjudged++;
 
         total->forwards += result->forwards;
         total->backwards += result->backwards;

@@ -12,7 +12,8 @@ typedef struct {
     sec_finding finding;  /* its `what` also holds the reason for any other verdict but a pass */
     bool needs_reference; /* it is inconclusive, and a reference would settle it */
 
-    double resolution;     /* of the output or gradient that is resolved worst, in its median ordinary case */
+    double resolution;     /* of the output or gradient that is resolved worst, in the median of the ordinary cases that
+                              resolved it */
     double bound_fraction; /* the largest fraction of a bound that an error used, in any case */
 
     int64_t cases;       /* that ran */

@@ -1,4 +1,4 @@
-/* Source files that the command carries, so that it compiles and writes plug-ins wherever it is installed. */
+/* Source files that are embedded in the command, so that it compiles and writes plug-ins wherever it is installed. */
 #ifndef SEC_RUN_COMMON_EMBEDDED_H
 #define SEC_RUN_COMMON_EMBEDDED_H
 

@@ -1,4 +1,4 @@
-/* Reads the marked sections of carried source files, and picks those that a plug-in needs. */
+/* Reads the marked sections of embedded source files, and picks those that a plug-in needs. */
 #include "run/new/excerpt.h"
 
 #include "run/common/embedded.h"
@@ -26,7 +26,7 @@ typedef struct {
     int count;
 } section_list;
 
-const char *sec_carried_source(const char *path) {
+const char *sec_embedded_source(const char *path) {
     for (const sec_embedded_file *file = sec_embedded; file->path; file++)
         if (strcmp(file->path, path) == 0) return (const char *)file->text;
     return NULL;
@@ -62,9 +62,9 @@ static int read_section(section_list *sections, const char *path, const char *ma
     return 0;
 }
 
-/* Adds the sections of a file, and of the carried files that it includes. */
+/* Adds the sections of a file, and of the embedded files that it includes. */
 static int read_file(section_list *sections, const char *path, sec_pool *pool) {
-    const char *line = sec_carried_source(path);
+    const char *line = sec_embedded_source(path);
     if (!line) return 0;
 
     while (*line) {
@@ -99,7 +99,7 @@ static void choose_sections(section_list *sections, const char *later_code) {
 }
 
 int sec_excerpt(const char *path, const char *later_code, sec_pool *pool, const char **code) {
-    const char *source = sec_carried_source(path);
+    const char *source = sec_embedded_source(path);
     if (!source || !strstr(source, MARKER))
         return SEC_FAIL("there is no src/%s with \"secant new:\" markers to copy from", path);
 

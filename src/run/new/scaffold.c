@@ -102,7 +102,7 @@ static int write_from_reference(FILE *out, const char *name, const secant_kernel
     const char *prologue_path = cuda ? "run/new/templates/prologue.cu" : "run/new/templates/prologue.c";
     SEC_TRY(sec_excerpt(prologue_path, code, pool, &prologue));
 
-    write_heading(out, op, sec_carried_source(path));
+    write_heading(out, op, sec_embedded_source(path));
     if (cuda) {
         write_cuda_prologue(out, prologue, signature);
         sec_translate_to_cuda(out, code, signature);
@@ -116,7 +116,7 @@ static int write_from_reference(FILE *out, const char *name, const secant_kernel
 
 int sec_scaffold(FILE *out, const char *name, const char *op_name, bool cuda) {
     if (!op_name) {
-        const char *example = sec_carried_source(cuda ? "run/new/templates/plugin.cu" : "run/new/templates/plugin.c");
+        const char *example = sec_embedded_source(cuda ? "run/new/templates/plugin.cu" : "run/new/templates/plugin.c");
         write_filled(out, example, "NAME", name);
         return 0;
     }

@@ -29,5 +29,7 @@ void sec_sparse_window_update(sec_sparse_window *sparse) {
     }
 
     for (int64_t n = 0; n < listed; n++) sparse->is_listed[(int64_t)sparse->rows[n]] = false;
+
+    /* Unused entries name the row after the last, which is no row of the table. */
     for (int64_t n = listed; n < inputs; n++) sparse->rows[n] = (double)sparse->symbols;
 }

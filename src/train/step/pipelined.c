@@ -1,4 +1,6 @@
-/* A stage goes forward and backward at once, on its DNI module's prediction, and is updated once the host has seen that
+/* A stage is one layer of the model, with its own graph.
+ *
+ * A stage goes forward and backward at once, on its DNI module's prediction, and is updated once the host has seen that
  * all is finite. The host waits only for the stage that it is about to give more work, so lower stages run a step ahead
  * of higher ones. A module between layers learns from the step before, whose gradient is there by then. The order on
  * each device is fixed, so the result does not depend on timing or on the number of devices. */
@@ -21,6 +23,7 @@ static int update_due_groups(sec_trainer_state *state, int stage, int64_t step) 
     for (int g = 0; g < state->model.groups; g++) {
         if (!is_due_in_stage(state, g, stage)) continue;
 
+        /* A limit of 0 stands for no clipping. */
         const double limit = norm[g] > state->config.clip ? state->config.clip : 0;
         SEC_TRY(sec_update_group(state, g, norm[g], limit));
         state->pipeline.is_due[g] = false;
@@ -128,13 +131,13 @@ static int enqueue_stage(sec_trainer_state *state, int stage) {
     return 0;
 }
 
-int sec_pipelined_step(sec_trainer_state *state, double targets) {
+int sec_pipelined_step(sec_trainer_state *state, double target_count) {
     for (int stage = 0; stage < state->model.layers; stage++) {
         SEC_TRY(complete_stages_on_device(state, stage));
         SEC_TRY(enqueue_stage(state, stage));
     }
 
-    state->pipeline.targets = targets;
+    state->pipeline.targets = target_count;
     state->stop.is_agreed = state->stop.is_requested;
     return 0;
 }

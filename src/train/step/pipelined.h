@@ -6,9 +6,9 @@
 
 #include "train/state/state.h"
 
-/* Completes the step before, and enqueues the step `counts.step` on the current window, which has `targets` targets.
- * That step is left in flight. */
-int sec_pipelined_step(sec_trainer_state *state, double targets);
+/* Completes the step before, and enqueues the step `counts.step` on the current window, which has `target_count`
+ * targets. That step is left in flight. */
+int sec_pipelined_step(sec_trainer_state *state, double target_count);
 
 /* Completes every stage that is in flight. Does nothing under the synchronous schedule. */
 int sec_pipeline_flush(sec_trainer_state *state);

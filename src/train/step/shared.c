@@ -58,13 +58,13 @@ static double loss_of_guessing(const sec_data_form *form) {
     return form->is_binary ? (double)form->classes * M_LN2 : log((double)form->classes);
 }
 
-int sec_record_loss(sec_trainer_state *state, int64_t step, double summed_loss, double targets) {
+int sec_record_loss(sec_trainer_state *state, int64_t step, double summed_loss, double target_count) {
     if (state->config.guard && !isfinite(summed_loss)) return sec_trace_nan(state, step, "loss", NULL);
 
     /* A window with no target has no loss of its own, and repeats the one before it. */
     double *losses = state->counts.losses;
-    if (targets > 0)
-        losses[step] = summed_loss / targets;
+    if (target_count > 0)
+        losses[step] = summed_loss / target_count;
     else if (step > 0)
         losses[step] = losses[step - 1];
     else

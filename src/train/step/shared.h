@@ -13,7 +13,7 @@ bool sec_stage_learns(const sec_trainer_state *state, int stage, int64_t step);
 int sec_feed_stage(sec_trainer_state *state, sec_replica *replica, int stage);
 
 /* Stores the mean loss of a step, from the sum over all replicas and the number of targets in its window. */
-int sec_record_loss(sec_trainer_state *state, int64_t step, double summed_loss, double targets);
+int sec_record_loss(sec_trainer_state *state, int64_t step, double summed_loss, double target_count);
 
 /* Enqueues sending the norm of a parameter group's gradient in one replica to the host. */
 int sec_request_gradient_norm(sec_trainer_state *state, sec_replica *replica, int group);

@@ -19,19 +19,19 @@ int sec_step_load_window(sec_trainer_state *state) {
 }
 
 static double count_targets(const sec_window *window) {
-    double targets = 0;
-    for (int64_t n = 0; n < window->steps * window->batch_rows; n++) targets += window->mask[n];
-    return targets;
+    double target_count = 0;
+    for (int64_t n = 0; n < window->steps * window->batch_rows; n++) target_count += window->mask[n];
+    return target_count;
 }
 
 int sec_step_take(sec_trainer_state *state) {
-    const double targets = count_targets(&state->current.window);
+    const double target_count = count_targets(&state->current.window);
     state->counts.calling_step = state->counts.step;
 
     if (sec_config_is_pipelined(&state->config))
-        SEC_TRY(sec_pipelined_step(state, targets));
+        SEC_TRY(sec_pipelined_step(state, target_count));
     else
-        SEC_TRY(sec_synchronous_step(state, targets));
+        SEC_TRY(sec_synchronous_step(state, target_count));
 
     state->counts.step++;
     return 0;

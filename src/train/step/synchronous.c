@@ -130,7 +130,7 @@ static int request_results(sec_trainer_state *state) {
 }
 
 /* Records the loss, and has all ranks agree on whether to stop and on whether every recurrent state is finite. */
-static int receive_results(sec_trainer_state *state, double targets) {
+static int receive_results(sec_trainer_state *state, double target_count) {
     enum { LOSS, STOP_REQUESTS, NONFINITE_STATES, TOTALS };
 
     double total[TOTALS] = {[STOP_REQUESTS] = state->stop.is_requested};
@@ -143,7 +143,7 @@ static int receive_results(sec_trainer_state *state, double targets) {
     SEC_TRY(sec_ranks_sum(&state->ranks, total, SECANT_F64, TOTALS));
 
     state->stop.is_agreed = total[STOP_REQUESTS] > 0;
-    SEC_TRY(sec_record_loss(state, state->counts.step, total[LOSS], targets));
+    SEC_TRY(sec_record_loss(state, state->counts.step, total[LOSS], target_count));
     if (total[NONFINITE_STATES] > 0) return sec_trace_nan(state, state->counts.step, "recurrent state", NULL);
     return 0;
 }
@@ -177,13 +177,13 @@ static int update_groups(sec_trainer_state *state) {
     return 0;
 }
 
-int sec_synchronous_step(sec_trainer_state *state, double targets) {
+int sec_synchronous_step(sec_trainer_state *state, double target_count) {
     SEC_TRY(enqueue_forward(state));
     SEC_TRY(enqueue_backward(state));
     SEC_TRY(request_results(state));
 
     SEC_TRY(sec_device_list_finish(&state->devices));
-    SEC_TRY(receive_results(state, targets));
+    SEC_TRY(receive_results(state, target_count));
 
     SEC_TRY(update_groups(state));
     for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_net_carry_state(&state->replica[r].net));

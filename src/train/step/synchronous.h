@@ -4,8 +4,8 @@
 
 #include "train/state/state.h"
 
-/* Takes the step `counts.step` on the current window, which has `targets` targets. It waits for the gradients, and
+/* Takes the step `counts.step` on the current window, which has `target_count` targets. It waits for the gradients, and
  * leaves the updates enqueued. */
-int sec_synchronous_step(sec_trainer_state *state, double targets);
+int sec_synchronous_step(sec_trainer_state *state, double target_count);
 
 #endif

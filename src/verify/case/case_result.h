@@ -6,7 +6,7 @@
 #include "ops/signature.h"
 #include "verify/compare/finding.h"
 
-/* How sharply one output, or one input's gradient, was checked. */
+/* How sharply one output, or one input's gradient, was checked: its resolution, or why it has none. */
 typedef struct {
     double resolution;    /* the relative error that would just have failed; infinite if no error would have */
     bool is_rightly_zero; /* it is zero and should be, so that it has no relative error */

@@ -58,8 +58,9 @@ static double summation_allowance(const sec_case_run *run, const sec_operand *re
     const int64_t terms = SEC_MAX(longest, run->elements / result->count);
 
     const double random_errors = SEC_RANDOM_SUM_ROUNDINGS * sqrt((double)terms);
-    const double like_errors = SEC_BIASED_SUM_ROUNDINGS * (double)longest;
-    return sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps * fmax(random_errors, like_errors);
+    const double biased_errors = SEC_BIASED_SUM_ROUNDINGS * (double)longest;
+    return sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps *
+           fmax(random_errors, biased_errors);
 }
 
 static sec_noise_samples samples_of(const reference_check *check, const sec_operand *result) {
@@ -162,9 +163,9 @@ static int report_wrong_result(reference_check *check, const sec_operand *result
 }
 
 /* Which outputs get an upstream gradient. The resolution is recorded for the run in which they all do. */
-typedef enum { ALL_OUTPUTS_SEEDED, ONE_OUTPUT_SEEDED } seeding;
+typedef enum { FOR_ALL_OUTPUTS, FOR_ONE_OUTPUT } upstream_choice;
 
-static int judge_result(reference_check *check, const sec_operand *result, seeding seeded) {
+static int judge_result(reference_check *check, const sec_operand *result, upstream_choice upstream) {
     sec_noise_score score = score_of(check, result);
     if (!check->is_confirming && !sec_within(score.bound_fraction, SEC_SUSPICIOUS_BOUND_FRACTION)) {
         SEC_TRY(start_confirming(check));
@@ -173,16 +174,16 @@ static int judge_result(reference_check *check, const sec_operand *result, seedi
 
     sec_case_result *case_result = check->run->result;
     case_result->bound_fraction = fmax(case_result->bound_fraction, score.bound_fraction);
-    if (seeded == ALL_OUTPUTS_SEEDED) *sec_sharpness_of(check->run, result) = score.sharpness;
+    if (upstream == FOR_ALL_OUTPUTS) *sec_sharpness_of(check->run, result) = score.sharpness;
 
     return sec_within(score.bound_fraction, 1) ? 0 : report_wrong_result(check, result);
 }
 
 /* When a fault is to be explained, this goes on past the first wrong result, since another may show it more clearly. */
-static int judge_each(reference_check *check, sec_operands results, seeding seeded) {
+static int judge_each(reference_check *check, sec_operands results, upstream_choice upstream) {
     int found = 0;
     SEC_EACH (result, results) {
-        const int status = judge_result(check, result, seeded);
+        const int status = judge_result(check, result, upstream);
         if (status == SEC_FOUND && check->run->test_case->explains)
             found = status;
         else if (status)
@@ -204,17 +205,17 @@ static int run_reference(reference_check *check) {
 
 /* A fault in the gradient from a small output may drown in that from a large one, so each output also gets a turn with
  * the other upstream gradients at zero. */
-static int judge_each_output_seeded_alone(reference_check *check) {
+static int judge_each_upstream_alone(reference_check *check) {
     sec_case_run *run = check->run;
     SEC_TRY(sec_allocate_arrays(&check->kernel, run->results, &check->pool));
 
-    SEC_EACH (seeded, run->dout) {
+    SEC_EACH (chosen, run->dout) {
         SEC_EACH (dout, run->dout)
-            sec_set_array(&check->kernel, dout, dout == seeded ? sec_array(&run->values, dout) : NULL);
+            sec_set_array(&check->kernel, dout, dout == chosen ? sec_array(&run->values, dout) : NULL);
 
         SEC_TRY(sec_harness_run(&run->harness, &check->kernel, &check->kernel));
         SEC_TRY(run_reference(check));
-        SEC_TRY(judge_each(check, run->din, ONE_OUTPUT_SEEDED));
+        SEC_TRY(judge_each(check, run->din, FOR_ONE_OUTPUT));
     }
     return 0;
 }
@@ -222,13 +223,13 @@ static int judge_each_output_seeded_alone(reference_check *check) {
 static int judge_results(reference_check *check) {
     sec_case_run *run = check->run;
     SEC_TRY(run_reference(check));
-    SEC_TRY(judge_each(check, run->out, ALL_OUTPUTS_SEEDED));
+    SEC_TRY(judge_each(check, run->out, FOR_ALL_OUTPUTS));
     if (!check->wide.has_backward) return 0;
-    SEC_TRY(judge_each(check, run->din, ALL_OUTPUTS_SEEDED));
+    SEC_TRY(judge_each(check, run->din, FOR_ALL_OUTPUTS));
 
-    const bool can_seed_alone = sec_operand_count(run->dout) > 1 && sec_case_run_has_kernel(run);
-    if (!can_seed_alone || run->elements > SEC_MOST_ELEMENTS_TO_SEED_ALONE) return 0;
-    return judge_each_output_seeded_alone(check);
+    if (sec_operand_count(run->dout) < 2 || !sec_case_run_has_kernel(run)) return 0;
+    if (run->elements > SEC_MOST_ELEMENTS_FOR_SINGLE_OUTPUTS) return 0;
+    return judge_each_upstream_alone(check);
 }
 
 static int open_check(reference_check *check, const secant_kernel *wide, const secant_kernel *native) {

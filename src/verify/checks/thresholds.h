@@ -1,5 +1,6 @@
-/* Every number that decides a verdict. Numbers that only choose cases are in case/sweep.c and exec/generate.c, and
- * those that only choose a diagnosis are beside the code that makes it.
+/* Every tuned number that decides a verdict. Numbers that only choose cases are in case/sweep.c and exec/generate.c.
+ * Those that only choose a diagnosis, and constants whose exact value does not matter, are beside the code that uses
+ * them.
  *
  * A "rounding" is the eps of a tensor's precision (compare/precision.h). A pair of values is for f32 and f64, and for
  * the 16-bit types and TF32.
@@ -28,7 +29,7 @@ SEC_THRESHOLD double SEC_LOW_RESOLUTION = 0.5; /* without it, a faulty `cbrt` in
 SEC_THRESHOLD double SEC_LOW_RESOLUTION_WITHOUT_REFERENCE = 0.1; /* without it, a faulty `log_sum_exp` in bf16 passes */
 
 /* Fraction of the ordinary cases that may leave a result unjudged. Some must, as a softmax over one element does. */
-SEC_THRESHOLD double SEC_MOST_OPEN_CASES = 0.25; /* without it, `offset_mean` in f32 is inconclusive */
+SEC_THRESHOLD double SEC_MOST_UNJUDGED_CASES = 0.25; /* without it, `offset_mean` in f32 is inconclusive */
 
 /* Fraction of a tensor's elements that a test must judge, for its resolution to speak for the tensor. */
 SEC_THRESHOLD double SEC_LEAST_COVERAGE = 0.5; /* without it, a faulty `tanh_by_sigmoid` in f64 passes */
@@ -166,8 +167,8 @@ SEC_THRESHOLD double SEC_LARGE_INPUT = 16; /* without it, `x_plus_sine` in f64 f
 /* Factor on the fifth root of eps that gives the standard step. */
 SEC_THRESHOLD double SEC_STANDARD_STEP = 0.25; /* without it, `through_1e3` in f32 is inconclusive */
 
-/* Steps: near the edge of its domain, where a function often has a pole, an element moves as if it were so many times
- * its distance from the edge. */
+/* Multiples of an element's distance from the edge of its domain. The step is relative to that distance, where it is
+ * less than the element's magnitude, since a function often has a pole at the edge. */
 SEC_THRESHOLD double SEC_STEP_NEAR_EDGE = 4; /* without it, `log` in f64 is resolved more coarsely */
 
 /* Factor between one step that is tried and the next. */
@@ -238,7 +239,8 @@ SEC_THRESHOLD double SEC_GAP_LIMIT = 6; /* without it, a faulty `plus_1e4` in f3
 /* The gap above which a first test is followed by a confirming one. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_GAP = 2; /* without it, `plus_1e4` in f32 is inconclusive */
 
-/* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it. */
+/* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it. A
+ * signal of this size is likewise a slope that was plainly seen. */
 SEC_THRESHOLD double SEC_PLAINLY_WRONG_GAP = 30; /* without it, a faulty `one_huge_output` in f32 passes */
 
 /* Further confirming tests, each at a shorter step, that such a gap gets. */
@@ -319,8 +321,8 @@ SEC_THRESHOLD double SEC_DRIFT_CHANGE = 1. / 3; /* without it, `clamp` in f16 is
 /* Larger cases get no repeated calls, and no test of padding or of NaN propagation. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_TO_REPEAT = 1 << 18; /* without it, a faulty `fraction` in f32 passes */
 
-/* Larger cases do not have each output seeded alone against a reference. */
-SEC_THRESHOLD int SEC_MOST_ELEMENTS_TO_SEED_ALONE = 20000;
+/* In larger cases no output gets a turn as the only one with an upstream gradient, against a reference. */
+SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_SINGLE_OUTPUTS = 20000;
 
 /* Larger cases get the following fewer perturbed runs, since their rows are long enough to measure the noise. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_ALL_RUNS = 1 << 16;

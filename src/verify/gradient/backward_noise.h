@@ -1,8 +1,8 @@
 /* Measures how noisy the backward pass itself is, by calling it at a few points along a direction.
  *
  * The third difference of a smooth gradient is next to nothing. What remains is backward's rounding, a kink, or detail
- * that is finer than the step, and each of those rightly makes it disagree with finite differences. The point x itself
- * is left out, so that a gradient that is wrong only there cannot excuse itself. */
+ * that is finer than the step, and each of those rightly makes it disagree with finite differences. Except at long
+ * steps the point x itself is left out, so that a gradient that is wrong only there cannot excuse itself. */
 #ifndef SEC_VERIFY_GRADIENT_BACKWARD_NOISE_H
 #define SEC_VERIFY_GRADIENT_BACKWARD_NOISE_H
 

@@ -27,8 +27,8 @@ typedef struct {
     sec_slopes along[SEC_MOST_DIRECTIONS];
     sec_slopes at_shorter_step; /* for checking one of those */
 
-    /* For each output. One that is constant along most directions has a pooled bar too: the most that it could have
-     * moved unseen. */
+    /* For each output. One that is constant along every direction in which it is not rough has a pooled bar too: the
+     * most that it could have moved unseen. */
     double *pooled_bar;
     uint8_t *pooled_state; /* a sec_output_state */
 } sec_direction_set;

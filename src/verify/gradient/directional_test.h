@@ -2,9 +2,10 @@
  *
  *     backward(v) . d  =  v . (the slopes of y along d)
  *
- * v is chosen after the slopes are measured: for each output, a random sign over its error bar. So every output counts
- * by how well its slope is known, a tiny one as much as a huge one, and one on a kink not at all. The gap between the
- * two sides is measured in standard deviations, from the error bars and from the rounding of x and of the gradient. */
+ * v is chosen after the slopes are measured: for each output, a random number of about 1, of either sign, over its
+ * error bar. So every output counts by how well its slope is known, a tiny one as much as a huge one, and one on a kink
+ * not at all. The gap between the two sides is measured in standard deviations, from the error bars and from the
+ * rounding of x and of the gradient. */
 #ifndef SEC_VERIFY_GRADIENT_DIRECTIONAL_TEST_H
 #define SEC_VERIFY_GRADIENT_DIRECTIONAL_TEST_H
 

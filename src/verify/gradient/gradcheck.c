@@ -29,8 +29,8 @@ static bool has_nan(const double *values, int64_t count) {
     return false;
 }
 
-/* A step that was shortened until a kink hid in the rounding hides a slope too, so that a faint signal there does not
- * suggest a gradient of zero. */
+/* A faint signal suggests a gradient of zero only if the step was not shortened, since a short step hides real slopes
+ * too. */
 static bool shows_no_slope(const input_check *check, const sec_test_plan *plan, const sec_judgement *judgement) {
     const sec_score *score = &judgement->score;
     if (score->gap >= SEC_NOISE_GAP || judgement->has_seen_slope) return false;
@@ -69,10 +69,10 @@ static int test_whole_input(input_check *check) {
     SEC_TRY(sec_search_step(check->function, &best));
     check->has_rough_outputs = best.usable_fraction < SEC_FULL_COVERAGE;
 
-    const bool saves_calls = is_huge(check) && !check->run->test_case->forces_gradcheck;
+    const bool uses_fewer_directions = is_huge(check) && !check->run->test_case->forces_gradcheck;
     check->plan = (sec_test_plan){
         .step = best.step,
-        .directions = saves_calls ? SEC_FEWER_DIRECTIONS : SEC_DIRECTIONS,
+        .directions = uses_fewer_directions ? SEC_FEWER_DIRECTIONS : SEC_DIRECTIONS,
         .first_output = 0,
         .end_output = check->function->y.count,
     };
@@ -95,9 +95,9 @@ static sec_test_plan plan_for_output(const input_check *check, int range) {
     return plan;
 }
 
-/* A fault in the gradient from a small output tensor may drown beside a large one, so each is also seeded alone. All
- * are scored before any is judged, since that reuses the slopes of the main pass, which a confirming test would
- * replace. */
+/* A fault in the gradient from a small output tensor may drown beside a large one, so each also gets a turn as the only
+ * one with an upstream gradient. All are scored before any is judged, since that reuses the slopes of the main pass,
+ * which a confirming test would replace. */
 static int test_each_output_alone(input_check *check) {
     const int outputs = check->function->y.ranges;
     sec_score scores[SEC_MAX_TENSORS];
@@ -166,7 +166,7 @@ static int test_for_zero_gradient(input_check *check) {
     return sec_is_gradient_rightly_zero(check->function, check->test->upstream, &check->sharpness->is_rightly_zero);
 }
 
-static bool is_the_only_case(const input_check *check) {
+static bool needs_other_steps(const input_check *check) {
     return check->has_user_inputs && !check->sharpness->is_rightly_zero;
 }
 
@@ -271,7 +271,7 @@ static const further_pass further_passes[] = {
     {.run = test_along_gradient, .applies = is_coarse_reduction},
     {.run = test_with_proportional_step, .applies = has_unjudged_outputs},
     {.run = test_for_zero_gradient, .applies = may_be_rightly_zero},
-    {.run = test_other_step_sizes, .applies = is_the_only_case},
+    {.run = test_other_step_sizes, .applies = needs_other_steps},
     {.run = test_keeping_ties, .applies = may_have_ties},
     {.run = test_last_elements, .applies = could_miss_one_element},
     {.run = test_jacobian, .applies = wants_jacobian},

@@ -10,7 +10,20 @@
  *   6. locate.h            finds the wrong elements after a failure.
  *
  * Steps 3 to 6 are repeated by the passes in gradcheck.c, each of which covers a blind spot of the main one. The
- * numbers that all this depends on are in checks/thresholds.h. */
+ * numbers that all this depends on are in checks/thresholds.h.
+ *
+ * The words that these files use:
+ *
+ *   pass            one way of testing an input: the main one, or a row of the table in gradcheck.c
+ *   roughness       the part of an output's values along a direction that a polynomial of degree 4 does not explain
+ *   rough, usable   an output with too much roughness to have a slope; any other
+ *   clean           an output whose error bar is no more than rounding explains
+ *   rounding scale  the magnitude at which an output is rounded, which is larger than its value if terms cancel in it
+ *   gap             how far backward is from the slopes, in standard deviations
+ *   signal          how far a gradient of zero would be from them, in the same unit
+ *   coverage        the fraction of the outputs that a test gave any weight
+ *   resolution      the relative error of the gradient that would just have failed: the limit on the gap over the
+ * signal stress case     a test case with any other values than ordinary ones */
 #ifndef SEC_VERIFY_GRADIENT_GRADCHECK_H
 #define SEC_VERIFY_GRADIENT_GRADCHECK_H
 
