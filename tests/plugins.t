@@ -269,4 +269,65 @@ def test_no_isolate_runs_in_the_process():
     assert done.returncode == -signal.SIGABRT
 
 
+def overflowing_pair(softplus_slope):
+    """Writes a plug-in for z = exp(w), which truly overflows, and y = softplus(x). Returns its name."""
+    Path("pair.c").write_text(f"""#include <math.h>
+#include <secant/kernel.h>
+#define EACH for (int64_t i = 0, n = secant_count(call->in); i < n; i++)
+#define AT(tensor) ((float *)call->tensor.data)[i]
+static int forward(const secant_call *call) {{
+    EACH AT(out[0]) = expf(AT(in[0]));
+    EACH AT(out[1]) = fmaxf(AT(in[1]), 0) + log1pf(expf(-fabsf(AT(in[1]))));
+    return 0;
+}}
+static int backward(const secant_call *call) {{
+    EACH AT(din[0]) = AT(dout[0]) * AT(out[0]);
+    EACH {{
+        const float x = AT(in[1]);
+        AT(din[1]) = AT(dout[1]) * ({softplus_slope});
+    }}
+    return 0;
+}}
+SECANT_KERNELS({{"k", "w[n], x[n] -> z[n], y[n]", .dtype = SECANT_F32, .forward = forward, .backward = backward}})
+""")
+    return "pair.c"
+
+
+def test_a_true_inf_in_one_result_hides_no_nan_in_another():
+    report("check", overflowing_pair("1 / (1 + expf(-x))"))
+
+    result = results("check", overflowing_pair("expf(x) / (1 + expf(x))"), verdict="fail")["k"]
+    assert (result["tensor"], result["diagnosis"]) == ("x", "nonfinite")
+
+
+def strided_accumulator(adds):
+    """Writes a plug-in for y = 2 x, whose backward adds to dx where the C condition `adds` holds. Returns its name."""
+    Path("strided.c").write_text(f"""#include <secant/kernel.h>
+#define EACH for (int64_t i = 0; i < call->in->shape[0]; i++)
+#define AT(tensor) ((float *)call->tensor->data)[i * call->tensor->stride[0]]
+static int forward(const secant_call *call) {{ EACH AT(out) = 2 * AT(in); return 0; }}
+static int backward(const secant_call *call) {{ EACH AT(din) = ({adds} ? AT(din) : 0) + 2 * AT(dout); return 0; }}
+SECANT_KERNELS({{"k", "x[n] -> y[n]", .dtype = SECANT_F32, .forward = forward, .backward = backward,
+                .flags = SECANT_STRIDED | SECANT_ACCUMULATES}})
+""")
+    return "strided.c"
+
+
+def test_promises_are_tested_in_every_layout():
+    report("check", strided_accumulator("1"))
+
+    result = results("check", strided_accumulator("call->din->stride[0] == 1"), verdict="fail")["k"]
+    assert (result["tensor"], result["diagnosis"]) == ("x", "stride")
+    assert "is not added to what the buffer held" in result["message"]
+
+
+def test_an_inconclusive_check_names_the_cases_that_it_had():
+    result = results("check", strided_accumulator("1"), "--layout", "gaps", verdict="inconclusive")["k"]
+    assert "is the same in the layout gaps as when packed" in result["message"]
+
+    sine = elementwise("sinf(1e3f * AT(in))", "AT(dout) * 1e3f * cosf(1e3f * AT(in))")
+    result = results("check", sine, "--values", "large", "--shape", "n=5,d=19", verdict="inconclusive")["k"]
+    assert "of 4 large cases" in result["message"]
+
+
 main()

@@ -131,6 +131,7 @@ static void append_replay(const sec_signature *signature, const sec_case *test_c
     sec_case_attributes(signature, test_case, text, size);
     sec_append(text, size, "\", .values = \"%s\", .layout = \"%s\", .seed = %" PRIu64,
                sec_value_names[test_case->values], sec_layout_names[test_case->layout], test_case->seed);
+    if (test_case->checks_jacobian) sec_append(text, size, ", .thorough = 1");
 }
 
 static void describe_failure(const check_request *request, secant_result *result) {

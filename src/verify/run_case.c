@@ -36,7 +36,10 @@ static bool wants_gradcheck(const sec_case_run *run) {
 static int run_checks(sec_case_run *run) {
     const bool has_built_in_reference = sec_subject_has_built_in_reference(run->subject);
     SEC_TRY(sec_check_contract(run));
-    if (!has_built_in_reference && run->test_case->layout != SEC_PACKED) return sec_check_against_packed(run);
+    if (!has_built_in_reference && run->test_case->layout != SEC_PACKED) {
+        SEC_TRY(sec_check_against_packed(run));
+        return sec_check_promises(run);
+    }
 
     SEC_TRY(sec_check_promises(run));
     if (sec_subject_has_reference(run->subject)) SEC_TRY(sec_check_against_reference(run));

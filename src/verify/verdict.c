@@ -45,12 +45,14 @@ static bool is_unjudged(const sec_sharpness *sharpness) {
     return !is_resolved(sharpness) && !sharpness->is_rightly_zero && !sharpness->is_absent;
 }
 
-/* Returns whether a case passed, and could have resolved its results. Without a built-in reference, a case in another
- * layout is only compared with the packed one. */
+/* Without a built-in reference, a case in another layout is only compared with the same case when packed. */
+static bool is_judged_on_its_own(const sec_subject *subject, const sec_case *test_case) {
+    return test_case->layout == SEC_PACKED || sec_subject_has_built_in_reference(subject);
+}
+
+/* Returns whether a case passed, and could have resolved its results. */
 static bool could_resolve(const sweep_record *record, int64_t c) {
-    const bool is_judged_on_its_own =
-        record->cases[c].layout == SEC_PACKED || sec_subject_has_built_in_reference(record->subject);
-    return record->results[c].verdict == SEC_PASS && is_judged_on_its_own;
+    return record->results[c].verdict == SEC_PASS && is_judged_on_its_own(record->subject, &record->cases[c]);
 }
 
 /* One result over the ordinary cases, or over all cases if the user chose another kind of values. Stresses can fail a
@@ -87,25 +89,36 @@ static bool is_too_often_unjudged(const resolution_summary *summary) {
     return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
 }
 
-static void explain_unjudged_result(const sec_subject *subject, int tensor, const resolution_summary *summary,
-                                    sec_kernel_result *result) {
-    const bool is_gradient = is_input(subject, tensor);
+/* Returns why cases left a result unjudged, and notes in the kernel's result if a reference would help. */
+static const char *cause_of_unjudged(const sec_subject *subject, int tensor, sec_kernel_result *result) {
+    if (!is_input(subject, tensor) || sec_subject_has_built_in_reference(subject))
+        return "the reference is not finite, or rounding drowns it";
+
     const bool has_16_bits = sec_storage_precision(subject->kernel.dtype).kind == SEC_LOW_PRECISION;
+    result->needs_reference = has_16_bits && !sec_subject_has_user_reference(subject);
+    if (result->needs_reference) return "16 bits are too few for finite differences";
+    return "at these inputs forward is too noisy or not smooth, or the gradient is NaN";
+}
 
-    const char *cause = "at these inputs forward is too noisy or not smooth, or the gradient is NaN";
-    if (!is_gradient || sec_subject_has_built_in_reference(subject)) {
-        cause = "the reference is not finite, or rounding drowns it";
-    } else if (has_16_bits && !sec_subject_has_user_reference(subject)) {
-        cause = "16 bits are too few for finite differences";
-        result->needs_reference = true;
-    }
-
+static void explain_unjudged_result(const sweep_record *record, int tensor, const resolution_summary *summary,
+                                    sec_kernel_result *result) {
+    const sec_subject *subject = record->subject;
+    const sec_case *first_case = &record->cases[0];
+    const char *kind = sec_value_names[first_case->values];
+    sec_finding *finding = &result->finding;
     result->resolution = summary->best_unresolved;
-    result->finding.tensor = tensor;
-    SEC_PRINT(result->finding.what,
-              "%s%s could be half wrong and not show, in %" PRId64 " of %" PRId64 " ordinary cases: %s",
-              is_gradient ? "the gradient of " : "", sec_subject_tensor_name(subject, tensor), summary->unjudged,
-              summary->cases, cause);
+    finding->tensor = tensor;
+    SEC_PRINT(finding->what, "%s%s ", is_input(subject, tensor) ? "the gradient of " : "",
+              sec_subject_tensor_name(subject, tensor));
+
+    if (summary->cases > 0)
+        SEC_APPEND(finding->what, "could be half wrong and not show, in %" PRId64 " of %" PRId64 " %s cases: %s",
+                   summary->unjudged, summary->cases, kind, cause_of_unjudged(subject, tensor, result));
+    else if (!is_judged_on_its_own(subject, first_case))
+        SEC_APPEND(finding->what, "is the same in the layout %s as when packed; check the packed layout to judge it",
+                   sec_layout_names[first_case->layout]);
+    else
+        SEC_APPEND(finding->what, "was not judged, since the kernel declined every %s case", kind);
 }
 
 /* Adds one result's resolution to the kernel's. Returns whether it is sharp enough, and otherwise says why not. */
@@ -113,7 +126,7 @@ static bool is_sharp_enough(const sweep_record *record, int tensor, sec_kernel_r
     const sec_subject *subject = record->subject;
     const resolution_summary summary = summarise(record, tensor);
     if (is_too_often_unjudged(&summary)) {
-        explain_unjudged_result(subject, tensor, &summary, result);
+        explain_unjudged_result(record, tensor, &summary, result);
         return false;
     }
 

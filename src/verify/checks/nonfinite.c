@@ -229,20 +229,34 @@ static bool has_nonfinite_input(const sec_case_run *run) {
     return false;
 }
 
+static int judge_result(sec_case_run *run, const sec_mismatch *nonfinite) {
+    const sec_operand *result = nonfinite->operand;
+    const bool reference_has_passed_it = result->role == SEC_OUT && sec_subject_has_user_reference(run->subject);
+    if (reference_has_passed_it) return 0;
+
+    suspect_element suspect = {.run = run, .result = result, .position = nonfinite->first};
+    const int status = examine(&suspect, nonfinite);
+    sec_pool_free(&suspect.pool);
+    return status;
+}
+
+static bool has_nan(const sec_arrays *arrays, const sec_operand *operand) {
+    const double *values = sec_array(arrays, operand);
+    for (int64_t i = 0; i < operand->count; i++)
+        if (isnan(values[i])) return true;
+    return false;
+}
+
 int sec_check_nonfinite(sec_case_run *run) {
     if (!sec_subject_has_all_inputs(run->subject) && has_nonfinite_input(run)) return 0;
 
     SEC_EACH (result, run->results) {
         const sec_mismatch nonfinite = find_nonfinite(&run->values, result);
         if (!nonfinite.count) continue;
+        SEC_TRY(judge_result(run, &nonfinite));
 
-        const bool reference_has_passed_it = result->role == SEC_OUT && sec_subject_has_user_reference(run->subject);
-        if (reference_has_passed_it) return 0;
-
-        suspect_element suspect = {.run = run, .result = result, .position = nonfinite.first};
-        const int status = examine(&suspect, &nonfinite);
-        sec_pool_free(&suspect.pool);
-        return status;
+        /* A true Inf excuses no other result. After a true NaN the function is undefined, and so is its gradient. */
+        if (has_nan(&run->values, result)) return 0;
     }
     return 0;
 }

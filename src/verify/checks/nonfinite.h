@@ -5,7 +5,7 @@
 
 #include "verify/exec/case_run.h"
 
-/* Examines the first element of the kernel's results that is not finite, if there is one. */
+/* Examines the first element that is not finite in each of the kernel's results. */
 int sec_check_nonfinite(sec_case_run *run);
 
 #endif
