@@ -5,6 +5,7 @@ A unit is a source file together with its header. One unit depends on another if
 object code refers to a symbol that the other defines.
 """
 
+import functools
 import graphlib
 import re
 import subprocess
@@ -75,28 +76,42 @@ def objects_of(source, root, build):
     """Automake puts a library's name and a hyphen before the name of a file that it compiles several times."""
     folder = build / source.parent.relative_to(root)
     patterns = [f"{where}{prefix}{source.stem}.o" for where in ("", ".libs/") for prefix in ("", "*-")]
-    return [path for pattern in patterns for path in folder.glob(pattern)]
+    found = [path for pattern in patterns for path in folder.glob(pattern)]
+
+    # The test of the thresholds has copies of some files, in which each of them defines every threshold.
+    return [path for path in found if not path.name.startswith("tests_")]
 
 
-def symbols(objects, flag):
-    command = ["nm", "--extern-only", "--just-symbols", flag, *objects]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+def external_symbols(objects):
+    """Returns the names that each object file defines, and those that it needs from elsewhere."""
+    command = ["nm", "--extern-only", "--print-file-name", "--portability", *objects]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    defined = defaultdict(set)
+    needed = defaultdict(set)
+    for path, name, kind in re.findall(r"^(.*): (\S+) (\w)", listing, re.MULTILINE):
+        names = needed if kind == "U" else defined
+        names[Path(path)].add(name)
+    return defined, needed
 
 
 def called_units(root, build):
-    definer = {}
-    wanted = {}
+    unit_of_object = {}
     for source in sources(root):
-        objects = objects_of(source, root, build)
-        if source.suffix == ".c" and objects:
-            unit = unit_of(source, root)
-            definer.update(dict.fromkeys(symbols(objects, "--defined-only"), unit))
-            wanted[unit] = symbols(objects, "--undefined-only")
+        if source.suffix == ".c":
+            unit_of_object.update(dict.fromkeys(objects_of(source, root, build), unit_of(source, root)))
+    assert unit_of_object, f"there are no objects under {build}"
 
-    assert wanted, f"there are no objects under {build}"
-    return {unit: {definer[name] for name in names if name in definer} for unit, names in wanted.items()}
+    defined, needed = external_symbols(unit_of_object)
+    definer = {name: unit_of_object[path] for path, names in defined.items() for name in names}
+
+    called = defaultdict(set)
+    for path, names in needed.items():
+        called[unit_of_object[path]] |= {definer[name] for name in names if name in definer}
+    return called
 
 
+@functools.cache
 def dependencies(root, build):
     uses = included_units(root)
     for unit, called in called_units(root, build).items():
