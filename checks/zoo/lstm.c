@@ -122,25 +122,37 @@ static real activate(lstm_variant variant, int64_t gate, real z) {
     return sigmoid(z);
 }
 
+/* z[gate] += weight[row[gate]] . input, for one unit of each gate. Each sum runs in order, but the four advance
+ * together, so that the processor need not wait for one addition before it starts the next. */
+static void add_products(real *restrict z, const real *weight, const int64_t *row, const real *input, int64_t width) {
+    for (int64_t k = 0; k < width; k++) {
+        z[GATE_I] += weight[row[GATE_I] * width + k] * input[k];
+        z[GATE_F] += weight[row[GATE_F] * width + k] * input[k];
+        z[GATE_G] += weight[row[GATE_G] * width + k] * input[k];
+        z[GATE_O] += weight[row[GATE_O] * width + k] * input[k];
+    }
+}
+
 /* gates = activate(bias + weight_ih x + weight_hh h) */
 static void gates_forward(const lstm_layer *layer, const lstm_cell *cell) {
     const secant_call *call = layer->call;
-    const int64_t I = layer->I;
     const int64_t H = layer->H;
-    const real *x = (const real *)call->in[IN_X].data + cell->row * I;
-    const real *weight_ih = call->in[IN_WEIGHT_IH].data;
-    const real *weight_hh = call->in[IN_WEIGHT_HH].data;
+    const real *x = (const real *)call->in[IN_X].data + cell->row * layer->I;
     const real *bias = call->in[IN_BIAS].data;
 
-    for (int64_t unit = 0; unit < GATES * H; unit++) {
-        const int64_t gate = unit / H;
-        const int64_t row = weight_row_of(layer, unit);
-        const real extra_bias = layer->variant == lstm_forget_bias && gate == GATE_F ? 1 : 0;
+    for (int64_t j = 0; j < H; j++) {
+        int64_t row[GATES];
+        real z[GATES];
+        for (int64_t gate = 0; gate < GATES; gate++) {
+            const real extra_bias = layer->variant == lstm_forget_bias && gate == GATE_F ? 1 : 0;
+            row[gate] = weight_row_of(layer, gate * H + j);
+            z[gate] = bias[row[gate]] + extra_bias;
+        }
 
-        real z = bias[row] + extra_bias;
-        for (int64_t k = 0; k < I; k++) z += weight_ih[row * I + k] * x[k];
-        for (int64_t k = 0; k < H; k++) z += weight_hh[row * H + k] * cell->h_before[k];
-        cell->gates[unit] = activate(layer->variant, gate, z);
+        add_products(z, call->in[IN_WEIGHT_IH].data, row, x, layer->I);
+        add_products(z, call->in[IN_WEIGHT_HH].data, row, cell->h_before, H);
+        for (int64_t gate = 0; gate < GATES; gate++)
+            cell->gates[gate * H + j] = activate(layer->variant, gate, z[gate]);
     }
 }
 
