@@ -114,7 +114,7 @@ static int difference_elements(element_search *search) {
         return 0;
     }
 
-    int64_t suspect;
+    int64_t suspect = 0;
     SEC_TRY(find_suspect(search, &suspect));
 
     const int64_t sample_size = SEC_MAX(LEAST_SAMPLE, (int64_t)affordable / SAMPLES);
