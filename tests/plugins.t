@@ -300,6 +300,11 @@ def test_a_true_inf_in_one_result_hides_no_nan_in_another():
     assert (result["tensor"], result["diagnosis"]) == ("x", "nonfinite")
 
 
+def test_zero_times_infinity_at_a_pole_is_no_finding():
+    reciprocal = elementwise("1 / AT(in)", "-AT(dout) * AT(out) * AT(out)")
+    report("check", reciprocal, "--values", "zeros", verdict="inconclusive")
+
+
 def strided_accumulator(adds):
     """Writes a plug-in for y = 2 x, whose backward adds to dx where the C condition `adds` holds. Returns its name."""
     Path("strided.c").write_text(f"""#include <secant/kernel.h>

@@ -255,8 +255,11 @@ int sec_check_nonfinite(sec_case_run *run) {
         if (!nonfinite.count) continue;
         SEC_TRY(judge_result(run, &nonfinite));
 
-        /* A true Inf excuses no other result. After a true NaN the function is undefined, and so is its gradient. */
-        if (has_nan(&run->values, result)) return 0;
+        /* A true overflow excuses no other result. At a pole, or where the function is undefined, its gradient may
+         * rightly be 0 times infinity. */
+        const bool is_overflow =
+            examination_for(run).is_spurious == is_inner_overflow && !has_nan(&run->values, result);
+        if (!is_overflow) return 0;
     }
     return 0;
 }

@@ -5,7 +5,8 @@
 
 #include "verify/exec/case_run.h"
 
-/* Examines the first element that is not finite in each of the kernel's results. */
+/* Examines the first element of the kernel's results that is not finite. If that is a true overflow, it goes on to the
+ * next result. */
 int sec_check_nonfinite(sec_case_run *run);
 
 #endif
