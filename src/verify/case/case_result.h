@@ -6,9 +6,25 @@
 #include "ops/signature.h"
 #include "verify/compare/finding.h"
 
+/* What keeps a check of a result from being sharper. A verdict names it when the check is blunt, or shows nothing. */
+typedef enum {
+    SEC_LIMITED_BY_DTYPE,        /* nothing but the rounding of the tensors */
+    SEC_LIMITED_BY_CONDITIONING, /* a rounding of the inputs moves the result far more */
+    SEC_LIMITED_BY_ROUNDING,     /* long sums, or intermediate values that cancel */
+    SEC_LIMITED_BY_OVERFLOW,     /* the result is at or beyond the largest number of its dtype */
+    SEC_LIMITED_BY_REFERENCE,    /* the reference gives NaN or Inf */
+    SEC_LIMITED_BY_NONFINITE,    /* the kernel gives NaN or Inf, perhaps rightly */
+    SEC_LIMITED_BY_TIES,         /* elements of the input are equal, or nearly */
+    SEC_LIMITED_BY_KINKS,        /* the function has a kink or a jump at the inputs */
+    SEC_LIMITED_BY_NOISY_OUTPUT, /* the kernel's outputs are far noisier than their dtype */
+    SEC_LIMITED_BY_HIDDEN_SLOPE, /* the outputs move by little more than their own rounding */
+    SEC_LIMITS
+} sec_limit;
+
 /* How sharply one output, or one input's gradient, was checked: its resolution, or why it has none. */
 typedef struct {
-    double resolution;    /* the relative error that would just have failed; infinite if no error would have */
+    double resolution; /* the relative error that would just have failed; infinite if no error would have */
+    sec_limit limit;
     bool is_rightly_zero; /* it is zero and should be, so that it has no relative error */
     bool is_absent;       /* results were computed elsewhere, and this one was not among them */
     double allowed_norm;  /* against a reference: the L2 norm of the largest error that could pass */

@@ -53,6 +53,8 @@ typedef struct {
     int rank; /* of `index`; 0 if there is none */
     int64_t index[SECANT_MAX_RANK];
 
+    double relative_error; /* for a wrong value: the L2 norm of the error over that of the expected values; else 0 */
+
     bool has_values;
     double got;
     double expected;

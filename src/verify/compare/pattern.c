@@ -93,6 +93,18 @@ static bool find_factor(const sec_comparison *comparison, sec_factor_scope scope
     return true;
 }
 
+double sec_relative_error(const sec_comparison *comparison) {
+    const int64_t count = secant_count(comparison->shape);
+    double squared_error = 0;
+    double squared_size = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!sec_is_known(comparison, i)) continue;
+        squared_error += pow(comparison->got[i] - comparison->expected[i], 2);
+        squared_size += pow(comparison->expected[i], 2);
+    }
+    return sqrt(squared_error / squared_size);
+}
+
 static const char *likely_cause_of_lost_bits(sec_precision precision, double right_bits) {
     const bool is_f64 = precision.eps < FLT_EPSILON;
     if (precision.kind == SEC_LOW_PRECISION) return "sums kept in 16 bits, or a slightly different formula";
@@ -106,19 +118,15 @@ static const char *likely_cause_of_lost_bits(sec_precision precision, double rig
 static bool find_lost_precision(const sec_comparison *comparison, const sec_element_counts *counts,
                                 sec_finding *finding) {
     const int64_t count = secant_count(comparison->shape);
-    double squared_error = 0;
-    double squared_size = 0;
     int64_t grossly_wrong = 0;
     for (int64_t i = 0; i < count; i++) {
         if (!sec_is_known(comparison, i)) continue;
         const double got = comparison->got[i];
         const double expected = comparison->expected[i];
-        squared_error += pow(got - expected, 2);
-        squared_size += pow(expected, 2);
         if (sec_is_wrong(comparison, i) && !sec_agree(got, expected, fabs(expected) / 4)) grossly_wrong++;
     }
 
-    const double relative_error = sqrt(squared_error / squared_size);
+    const double relative_error = sec_relative_error(comparison);
     const bool is_small = relative_error < fmax(BF16_ERROR, LOST_ROUNDINGS * comparison->precision.eps);
     const bool is_widespread = 5 * counts->wrong >= counts->informative;
     const bool is_mostly_slight = 3 * grossly_wrong <= counts->wrong;

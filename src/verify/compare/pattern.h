@@ -15,4 +15,7 @@ typedef struct {
 /* Gives a finding its worst element, and the first pattern that fits as its diagnosis. */
 sec_pattern_summary sec_find_pattern(const sec_comparison *comparison, sec_finding *finding);
 
+/* Returns the L2 norm of the error over that of the expected values, among the elements that are known. */
+double sec_relative_error(const sec_comparison *comparison);
+
 #endif

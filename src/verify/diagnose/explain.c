@@ -59,6 +59,7 @@ static sec_finding diagnose(sec_case_run *run, const sec_wrong_result *wrong) {
         return finding;
     }
     finding.is_wrong_value = true;
+    finding.relative_error = sec_relative_error(&comparison);
 
     if (pattern.factor.fits && (finding.diagnosis == SEC_SCALE || finding.diagnosis == SEC_UNKNOWN))
         sec_relate_factor_to_dims(&run->subject->signature, run->test_case->dim, &pattern.factor, &finding);
