@@ -7,13 +7,19 @@ LDADD = $(app_libraries)
 tests_thresholds_main_CPPFLAGS = $(AM_CPPFLAGS) '-DSEC_THRESHOLD=__attribute__((weak))'
 tests_thresholds_main_LDADD = libchecker.la
 tests_thresholds_main_SOURCES = \
+	src/verify/autograd.c \
+	src/verify/checks/common_factor.c \
 	src/verify/checks/contract.c \
 	src/verify/checks/mismatch.c \
+	src/verify/checks/noise_measurement.c \
 	src/verify/checks/noise_model.c \
+	src/verify/checks/noise_score.c \
 	src/verify/checks/nonfinite.c \
 	src/verify/checks/perturbed_run.c \
 	src/verify/checks/promises.c \
 	src/verify/checks/reference.c \
+	src/verify/checks/rounding_probe.c \
+	src/verify/checks/sharpness.c \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/confirm.c \
 	src/verify/gradient/direction_set.c \

@@ -80,6 +80,13 @@ static const sec_option flags[] = {
         .offset = offsetof(check_flags, check.thorough),
     },
     {
+        .name = "precision",
+        .value = "P",
+        .help = "the narrowest arithmetic inside the kernel (tf32, f16, bf16, f8e4m3), or its relative accuracy (1e-6)",
+        .kind = SEC_WORD,
+        .offset = offsetof(check_flags, check.precision),
+    },
+    {
         .name = "timeout",
         .value = "SECONDS",
         .help = "the longest that one call may take (10, and more for a large shape)",

@@ -5,6 +5,7 @@
 #include "device/plugin.h"
 #include "verify/case/user_inputs.h"
 #include "verify/check.h"
+#include "verify/headline.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,6 +16,7 @@ typedef struct {
     secant_options options;
     sec_subject subject;
     sec_constraints constraints;
+    sec_arrays computed; /* the caller's own outputs, if it gave any */
     sec_kernel_result result;
 } check_request;
 
@@ -32,6 +34,12 @@ static int take_options(check_request *request, const secant_options *options, s
     return 0;
 }
 
+/* Takes the place of a kernel whose outputs were computed beforehand. */
+static int never_called(const secant_call *call) {
+    (void)call;
+    return SECANT_UNSUPPORTED;
+}
+
 static int open_subject(check_request *request, const secant_kernel *descriptor, size_t size) {
     if (!descriptor) return SEC_FAIL("there is no kernel");
 
@@ -40,6 +48,10 @@ static int open_subject(check_request *request, const secant_kernel *descriptor,
     if (kernel.device && strcmp(kernel.device, "cpu") != 0)
         return SEC_FAIL("the library checks kernels on host memory only");
 
+    if (request->options.outputs) {
+        kernel.forward = never_called;
+        kernel.backward = NULL;
+    }
     SEC_TRY(sec_subject_open(&request->subject, &kernel, NULL));
     request->subject.names = request->options.names;
     return 0;
@@ -113,6 +125,41 @@ static int take_inputs(check_request *request, sec_pool *pool) {
     return 0;
 }
 
+static int take_output(check_request *request, int output, sec_pool *pool) {
+    const sec_subject *subject = &request->subject;
+    const int position = subject->signature.inputs + output;
+    const char *name = sec_subject_tensor_name(subject, position);
+    const secant_tensor *given = &request->options.outputs[output];
+
+    secant_tensor tensor;
+    if (!given->data || !sec_accept_user_tensor(given, &tensor))
+        return SEC_FAIL("the output %s has no data, or no valid dtype and shape", name);
+
+    const sec_user_shape shape = {.is_present = true, .rank = tensor.rank, .shape = tensor.shape};
+    if (sec_check_user_shape(&subject->signature.tensor[position], request->constraints.dim, shape))
+        return SEC_FAIL("the output %s %s", name, sec_message());
+
+    request->computed.out[output] = SEC_NEW(pool, double, secant_count(&tensor));
+    if (!request->computed.out[output]) return SEC_FAILED;
+    sec_tensor_get(&tensor, request->computed.out[output]);
+    return 0;
+}
+
+static int take_outputs(check_request *request, sec_pool *pool) {
+    const sec_subject *subject = &request->subject;
+    if (!sec_subject_has_all_inputs(subject)) return SEC_FAIL("outputs can be judged only with all of their inputs");
+    if (!sec_subject_has_reference(subject)) return SEC_FAIL("outputs can be judged only with an .op or a .reference");
+
+    for (int o = 0; o < subject->signature.outputs; o++)
+        if (!subject->signature.tensor[subject->signature.inputs + o].saved) SEC_TRY(take_output(request, o, pool));
+    return 0;
+}
+
+static void judge_computed_outputs(void *context, const sec_case *test_case, sec_case_result *result) {
+    const check_request *request = context;
+    sec_judge_case(&request->subject, test_case, &request->computed, result);
+}
+
 static int run_request(check_request *request, sec_pool *pool) {
     const sec_signature *signature = &request->subject.signature;
     SEC_TRY(start_constraints(&request->options, &request->constraints));
@@ -120,7 +167,14 @@ static int run_request(check_request *request, sec_pool *pool) {
     SEC_TRY(sec_constrain_shape(signature, &request->constraints, request->options.shape));
     SEC_TRY(sec_constrain_attributes(signature, &request->constraints, request->options.attributes));
 
-    sec_check(&request->subject, &request->constraints, NULL, &request->result);
+    if (!request->options.outputs) {
+        sec_check(&request->subject, &request->constraints, NULL, &request->result);
+        return 0;
+    }
+
+    SEC_TRY(take_outputs(request, pool));
+    const sec_runner runner = {.run = judge_computed_outputs, .context = request};
+    sec_check_computed(&request->subject, &request->constraints, &runner, &request->result);
     return 0;
 }
 
@@ -164,6 +218,7 @@ static void describe_result(const check_request *request, secant_result *result)
     result->verdict = public_verdicts[kernel_result->verdict];
     result->reason = reason_for(kernel_result);
     result->resolution = kernel_result->resolution;
+    result->worst_resolution = kernel_result->worst_resolution;
     result->cases = kernel_result->cases;
 
     sec_kernel_result_headline(&request->subject, kernel_result, result->message, sizeof result->message);
@@ -180,7 +235,8 @@ int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const se
     if (!status) status = open_subject(request, kernel, kernel_size);
     if (!status) status = run_request(request, &pool);
 
-    secant_result whole = {.verdict = SECANT_ERROR, .resolution = INFINITY, .position = SEC_NO_TENSOR};
+    secant_result whole = {
+        .verdict = SECANT_ERROR, .resolution = INFINITY, .worst_resolution = INFINITY, .position = SEC_NO_TENSOR};
     if (status) {
         SEC_PRINT(whole.message, "%s", sec_message());
         SEC_PRINT(whole.summary, "%s", sec_message());

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "verify/case/sweep.h"
+#include "verify/fit_precision.h"
 #include "verify/shrink.h"
 
 #include <math.h>
@@ -33,6 +34,7 @@ static void report_no_cases(int status, sec_kernel_result *result) {
     *result = (sec_kernel_result){
         .verdict = status == SEC_UNSUPPORTED ? SEC_SKIP : SEC_ERROR,
         .resolution = INFINITY,
+        .worst_resolution = INFINITY,
         .finding.tensor = SEC_NO_TENSOR,
     };
     SEC_PRINT(result->finding.what, "%s", sec_message());
@@ -47,10 +49,29 @@ void sec_check(const sec_subject *subject, const sec_constraints *constraints, c
     int64_t count = 0;
     int status = sec_sweep(subject, constraints, &cases, &count);
     if (!status) status = run_cases(subject, cases, count, runner, result);
+
+    if (status) {
+        report_no_cases(status, result);
+    } else if (result->verdict == SEC_FINDING) {
+        sec_shrink(subject, constraints, runner, result);
+        sec_fit_precision(subject, cases, count, runner, result);
+    }
     free(cases);
+}
+
+void sec_check_computed(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
+                        sec_kernel_result *result) {
+    sec_case *cases = NULL;
+    int64_t count = 0;
+    int status = sec_sweep(subject, constraints, &cases, &count);
+    if (!status) {
+        cases[0].explains = true;
+        status = run_cases(subject, cases, 1, runner, result);
+    }
 
     if (status)
         report_no_cases(status, result);
     else if (result->verdict == SEC_FINDING)
-        sec_shrink(subject, constraints, runner, result);
+        sec_fit_precision(subject, cases, 1, runner, result);
+    free(cases);
 }

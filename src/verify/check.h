@@ -11,4 +11,8 @@
 void sec_check(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                sec_kernel_result *result);
 
+/* Judges results that were computed elsewhere, which make one case. The runner is to call sec_judge_case. */
+void sec_check_computed(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
+                        sec_kernel_result *result);
+
 #endif

@@ -1,6 +1,8 @@
 checker_sources += \
 	src/verify/api.c \
 	src/verify/api_scan.c \
+	src/verify/autograd.c \
+	src/verify/autograd.h \
 	src/verify/case/arrays.h \
 	src/verify/case/case_result.h \
 	src/verify/case/constraints.c \
@@ -17,12 +19,18 @@ checker_sources += \
 	src/verify/case/user_inputs.h \
 	src/verify/check.c \
 	src/verify/check.h \
+	src/verify/checks/common_factor.c \
+	src/verify/checks/common_factor.h \
 	src/verify/checks/contract.c \
 	src/verify/checks/contract.h \
 	src/verify/checks/mismatch.c \
 	src/verify/checks/mismatch.h \
+	src/verify/checks/noise_measurement.c \
+	src/verify/checks/noise_measurement.h \
 	src/verify/checks/noise_model.c \
 	src/verify/checks/noise_model.h \
+	src/verify/checks/noise_score.c \
+	src/verify/checks/noise_score.h \
 	src/verify/checks/nonfinite.c \
 	src/verify/checks/nonfinite.h \
 	src/verify/checks/perturbed_run.c \
@@ -31,12 +39,20 @@ checker_sources += \
 	src/verify/checks/promises.h \
 	src/verify/checks/reference.c \
 	src/verify/checks/reference.h \
+	src/verify/checks/rounding_probe.c \
+	src/verify/checks/rounding_probe.h \
 	src/verify/checks/rounding_scale.c \
 	src/verify/checks/rounding_scale.h \
+	src/verify/checks/sharpness.c \
+	src/verify/checks/sharpness.h \
+	src/verify/checks/sum_length.c \
+	src/verify/checks/sum_length.h \
 	src/verify/checks/thresholds.h \
 	src/verify/checks/timing.c \
 	src/verify/checks/timing.h \
 	src/verify/compare/comparison.h \
+	src/verify/compare/declared_precision.c \
+	src/verify/compare/declared_precision.h \
 	src/verify/compare/distance.c \
 	src/verify/compare/distance.h \
 	src/verify/compare/factor.c \
@@ -81,6 +97,8 @@ checker_sources += \
 	src/verify/exec/operand.h \
 	src/verify/failing_shapes.c \
 	src/verify/failing_shapes.h \
+	src/verify/fit_precision.c \
+	src/verify/fit_precision.h \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/backward_noise.h \
 	src/verify/gradient/confirm.c \
@@ -103,6 +121,8 @@ checker_sources += \
 	src/verify/gradient/step_search.h \
 	src/verify/gradient/zero_gradient.c \
 	src/verify/gradient/zero_gradient.h \
+	src/verify/headline.c \
+	src/verify/headline.h \
 	src/verify/rerun.c \
 	src/verify/rerun.h \
 	src/verify/run_case.c \

@@ -1,6 +1,7 @@
 #include "verify/run_case.h"
 
 #include "core/text.h"
+#include "verify/autograd.h"
 #include "verify/checks/contract.h"
 #include "verify/checks/nonfinite.h"
 #include "verify/checks/promises.h"
@@ -33,18 +34,33 @@ static bool wants_gradcheck(const sec_case_run *run) {
     return is_ordinary && run->elements <= most;
 }
 
-static int run_checks(sec_case_run *run) {
-    const bool has_built_in_reference = sec_subject_has_built_in_reference(run->subject);
-    SEC_TRY(sec_check_contract(run));
-    if (!has_built_in_reference && run->test_case->layout != SEC_PACKED) {
-        SEC_TRY(sec_check_against_packed(run));
-        return sec_check_promises(run);
-    }
+/* A confirmed autograd has judged every element more sharply than finite differences could, except in f64. */
+static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust trust) {
+    if (trust != SEC_AUTOGRAD_CONFIRMED || run->subject->kernel.dtype == SECANT_F64) return false;
+    return !run->test_case->checks_jacobian;
+}
 
-    SEC_TRY(sec_check_promises(run));
-    if (sec_subject_has_reference(run->subject)) SEC_TRY(sec_check_against_reference(run));
+static int check_values(sec_case_run *run) {
+    sec_autograd_trust trust;
+    SEC_TRY(sec_examine_autograd(run, &trust));
+
+    const bool has_built_in_reference = sec_subject_has_built_in_reference(run->subject);
+    const bool has_true_gradients = has_built_in_reference || trust != SEC_AUTOGRAD_UNUSABLE;
+    if (sec_subject_has_reference(run->subject))
+        SEC_TRY(sec_check_against_reference(run, has_true_gradients ? SEC_OUTPUTS_AND_GRADIENTS : SEC_OUTPUTS_ONLY));
     if (!has_built_in_reference) SEC_TRY(sec_check_nonfinite(run));
-    return wants_gradcheck(run) ? sec_check_gradients(run) : 0;
+
+    return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? sec_check_gradients(run) : 0;
+}
+
+static int run_checks(sec_case_run *run) {
+    const bool is_held_to_itself =
+        !sec_subject_has_built_in_reference(run->subject) && run->test_case->layout != SEC_PACKED;
+
+    SEC_TRY(sec_check_contract(run));
+    if (is_held_to_itself) SEC_TRY(sec_check_against_packed(run));
+    SEC_TRY(sec_check_promises(run));
+    return is_held_to_itself ? 0 : check_values(run);
 }
 
 static int carry_out_purpose(sec_case_run *run) {
@@ -89,7 +105,7 @@ void sec_run_case(const sec_subject *subject, const sec_case *test_case, sec_cas
 
 static int judge_computed_results(sec_case_run *run) {
     sec_generate_arguments(run, run->test_case->values, &run->values);
-    SEC_TRY(sec_check_against_reference(run));
+    SEC_TRY(sec_check_against_reference(run, SEC_OUTPUTS_AND_GRADIENTS));
     return save_if_asked(run);
 }
 

@@ -10,7 +10,7 @@
 void sec_run_case(const sec_subject *subject, const sec_case *test_case, sec_case_result *result);
 
 /* Judges `out` and `din` of results that were computed elsewhere, from the subject's given arguments, against the
- * built-in reference. If the case asks for its tensors to be saved, they are saved whatever the verdict. */
+ * reference. If the case asks for its tensors to be saved, they are saved whatever the verdict. */
 void sec_judge_case(const sec_subject *subject, const sec_case *test_case, const sec_arrays *results,
                     sec_case_result *result);
 

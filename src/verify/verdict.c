@@ -2,7 +2,6 @@
 
 #include "core/text.h"
 #include "verify/checks/thresholds.h"
-#include "verify/compare/precision.h"
 
 #include <gsl/gsl_statistics_double.h>
 #include <inttypes.h>
@@ -59,29 +58,14 @@ static bool could_resolve(const sweep_record *record, int64_t c) {
  * kernel, but they rightly drown some results in rounding, so they never make it inconclusive. */
 typedef struct {
     int64_t cases;
-    int64_t unjudged;       /* cases that neither resolved it nor showed it to be rightly zero */
-    int64_t resolved;       /* cases with a resolution */
-    double median;          /* of those resolutions; 0 if there are none */
+    int64_t unjudged; /* cases that neither resolved it nor showed it to be rightly zero */
+    int64_t resolved; /* cases with a resolution */
+    double median;    /* of those resolutions; 0 if there are none */
+    double worst;
     double best_unresolved; /* the best resolution among the other cases */
+    double error_at_zero;   /* the largest, among the cases in which it is rightly zero */
+    sec_limit limit;        /* the one that most of the unjudged cases name, or else most of the others */
 } resolution_summary;
-
-static resolution_summary summarise(const sweep_record *record, int tensor) {
-    resolution_summary summary = {.best_unresolved = INFINITY};
-    for (int64_t c = 0; c < record->count; c++) {
-        if (!could_resolve(record, c) || record->cases[c].values != record->cases[0].values) continue;
-        const sec_sharpness *sharpness = sharpness_of(record->subject, &record->results[c], tensor);
-
-        summary.cases++;
-        if (is_unjudged(sharpness)) summary.unjudged++;
-        if (is_resolved(sharpness))
-            record->resolutions[summary.resolved++] = sharpness->resolution;
-        else
-            summary.best_unresolved = fmin(summary.best_unresolved, sharpness->resolution);
-    }
-
-    if (summary.resolved) summary.median = gsl_stats_median(record->resolutions, 1, (size_t)summary.resolved);
-    return summary;
-}
 
 static bool is_too_often_unjudged(const resolution_summary *summary) {
     if (summary->cases == 0) return true;
@@ -89,15 +73,79 @@ static bool is_too_often_unjudged(const resolution_summary *summary) {
     return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
 }
 
-/* Returns why cases left a result unjudged, and notes in the kernel's result if a reference would help. */
-static const char *cause_of_unjudged(const sec_subject *subject, int tensor, sec_kernel_result *result) {
-    if (!is_input(subject, tensor) || sec_subject_has_built_in_reference(subject))
-        return "the reference is not finite, or rounding drowns it";
+static sec_limit most_named(const int64_t *votes) {
+    sec_limit most = SEC_LIMITED_BY_DTYPE;
+    for (sec_limit limit = 0; limit < SEC_LIMITS; limit++)
+        if (votes[limit] > votes[most]) most = limit;
+    return most;
+}
 
-    const bool has_16_bits = sec_storage_precision(subject->kernel.dtype).kind == SEC_LOW_PRECISION;
-    result->needs_reference = has_16_bits && !sec_subject_has_user_reference(subject);
-    if (result->needs_reference) return "16 bits are too few for finite differences";
-    return "at these inputs forward is too noisy or not smooth, or the gradient is NaN";
+static resolution_summary summarise(const sweep_record *record, int tensor) {
+    resolution_summary summary = {.best_unresolved = INFINITY};
+    int64_t limits_of_unjudged[SEC_LIMITS] = {0};
+    int64_t limits_of_resolved[SEC_LIMITS] = {0};
+
+    for (int64_t c = 0; c < record->count; c++) {
+        if (!could_resolve(record, c) || record->cases[c].values != record->cases[0].values) continue;
+        const sec_sharpness *sharpness = sharpness_of(record->subject, &record->results[c], tensor);
+
+        summary.cases++;
+        if (is_resolved(sharpness)) {
+            record->resolutions[summary.resolved++] = sharpness->resolution;
+            summary.worst = fmax(summary.worst, sharpness->resolution);
+            limits_of_resolved[sharpness->limit]++;
+        } else {
+            summary.best_unresolved = fmin(summary.best_unresolved, sharpness->resolution);
+            summary.error_at_zero = fmax(summary.error_at_zero, sharpness->error_at_zero);
+        }
+
+        if (is_unjudged(sharpness)) {
+            summary.unjudged++;
+            limits_of_unjudged[sharpness->limit]++;
+        }
+    }
+
+    if (summary.resolved) summary.median = gsl_stats_median(record->resolutions, 1, (size_t)summary.resolved);
+    summary.limit = most_named(is_too_often_unjudged(&summary) ? limits_of_unjudged : limits_of_resolved);
+    return summary;
+}
+
+static const char *const limit_texts[SEC_LIMITS] = {
+    [SEC_LIMITED_BY_DTYPE] = "rounding drowns it",
+    [SEC_LIMITED_BY_CONDITIONING] =
+        "the function is ill-conditioned, so that one rounding of the inputs moves it that far",
+    [SEC_LIMITED_BY_ROUNDING] = "the reference's formula rounds that much, in long sums or in values that cancel",
+    [SEC_LIMITED_BY_OVERFLOW] = "it is at or beyond the largest number of its dtype",
+    [SEC_LIMITED_BY_REFERENCE] = "the reference gives NaN or Inf, at these inputs or within a rounding of them",
+    [SEC_LIMITED_BY_NONFINITE] = "the kernel gives NaN or Inf there, perhaps rightly",
+    [SEC_LIMITED_BY_TIES] = "elements of the input tie, and a tie may be broken in any way",
+    [SEC_LIMITED_BY_KINKS] = "the inputs lie on a kink or a jump",
+    [SEC_LIMITED_BY_NOISY_OUTPUT] = "the outputs are far noisier than their dtype",
+    [SEC_LIMITED_BY_HIDDEN_SLOPE] = "the outputs move by little more than their own rounding",
+};
+
+/* Returns the precision of a tensor in the sweep's cases. */
+static sec_precision precision_of(const sweep_record *record, int tensor) {
+    const sec_subject *subject = record->subject;
+    const secant_dtype own_dtype = subject->signature.tensor[tensor].dtype;
+    return sec_tensor_precision(subject->kernel.dtype, own_dtype ? own_dtype : subject->kernel.dtype,
+                                sec_subject_precision(subject, &record->cases[0]));
+}
+
+/* Returns why cases left a result unjudged, and notes in the kernel's result if a reference would help. */
+static const char *cause_of_unjudged(const sweep_record *record, int tensor, sec_limit limit,
+                                     sec_kernel_result *result) {
+    const bool has_few_bits = precision_of(record, tensor).kind == SEC_LOW_PRECISION ||
+                              sec_storage_precision(record->subject->kernel.dtype).kind == SEC_LOW_PRECISION;
+    const bool is_about_inputs = limit == SEC_LIMITED_BY_TIES || limit == SEC_LIMITED_BY_NONFINITE;
+
+    result->needs_reference = has_few_bits && !is_about_inputs && !sec_subject_has_reference(record->subject);
+    return result->needs_reference ? "16 bits are too few for finite differences" : limit_texts[limit];
+}
+
+static void name_result(const sec_subject *subject, int tensor, sec_finding *finding) {
+    SEC_PRINT(finding->what, "%s%s ", is_input(subject, tensor) ? "the gradient of " : "",
+              sec_subject_tensor_name(subject, tensor));
 }
 
 static void explain_unjudged_result(const sweep_record *record, int tensor, const resolution_summary *summary,
@@ -108,12 +156,11 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
     sec_finding *finding = &result->finding;
     result->resolution = summary->best_unresolved;
     finding->tensor = tensor;
-    SEC_PRINT(finding->what, "%s%s ", is_input(subject, tensor) ? "the gradient of " : "",
-              sec_subject_tensor_name(subject, tensor));
+    name_result(subject, tensor, finding);
 
     if (summary->cases > 0)
         SEC_APPEND(finding->what, "could be half wrong and not show, in %" PRId64 " of %" PRId64 " %s cases: %s",
-                   summary->unjudged, summary->cases, kind, cause_of_unjudged(subject, tensor, result));
+                   summary->unjudged, summary->cases, kind, cause_of_unjudged(record, tensor, summary->limit, result));
     else if (!is_judged_on_its_own(subject, first_case))
         SEC_APPEND(finding->what, "is the same in the layout %s as when packed; check the packed layout to judge it",
                    sec_layout_names[first_case->layout]);
@@ -121,22 +168,35 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
         SEC_APPEND(finding->what, "was not judged, since the kernel declined every %s case", kind);
 }
 
+/* Makes a result's resolution the kernel's, and says why if it is blunt. */
+static void take_resolution(const sweep_record *record, int tensor, const resolution_summary *summary,
+                            sec_kernel_result *result) {
+    result->resolution = summary->median;
+    result->finding.what[0] = '\0';
+
+    const bool is_blunt = sec_is_blunt(summary->median, precision_of(record, tensor).eps);
+    if (!is_blunt || summary->limit == SEC_LIMITED_BY_DTYPE) return;
+    name_result(record->subject, tensor, &result->finding);
+    SEC_APPEND(result->finding.what, "is resolved no better, since %s", limit_texts[summary->limit]);
+}
+
 /* Adds one result's resolution to the kernel's. Returns whether it is sharp enough, and otherwise says why not. */
-static bool is_sharp_enough(const sweep_record *record, int tensor, sec_kernel_result *result) {
+static bool is_sharp_enough(const sweep_record *record, int tensor, const resolution_summary *summary,
+                            sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
-    const resolution_summary summary = summarise(record, tensor);
-    if (is_too_often_unjudged(&summary)) {
-        explain_unjudged_result(record, tensor, &summary, result);
+    if (is_too_often_unjudged(summary)) {
+        explain_unjudged_result(record, tensor, summary, result);
         return false;
     }
 
-    result->resolution = fmax(result->resolution, summary.median);
-    if (sec_subject_has_reference(subject) || summary.median <= SEC_LOW_RESOLUTION_WITHOUT_REFERENCE) return true;
+    result->worst_resolution = fmax(result->worst_resolution, summary->worst);
+    if (summary->median > result->resolution) take_resolution(record, tensor, summary, result);
+    if (sec_subject_has_reference(subject) || summary->median <= SEC_LOW_RESOLUTION_WITHOUT_REFERENCE) return true;
 
     result->needs_reference = true;
     SEC_PRINT(result->finding.what,
               "the gradient of %s could be %.0f%% off and not show: finite differences are too coarse here",
-              sec_subject_tensor_name(subject, tensor), 100 * summary.median);
+              sec_subject_tensor_name(subject, tensor), 100 * summary->median);
     return false;
 }
 
@@ -151,19 +211,29 @@ static sec_verdict nothing_was_shown(sec_kernel_result *result, const char *reas
 static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     bool has_judged = false;
+    double error_at_zero = 0;
     for (int tensor = 0; tensor < tensor_count(subject); tensor++) {
         if (!must_be_judged(subject, tensor)) continue;
-        if (!is_sharp_enough(record, tensor, result)) return SEC_INCONCLUSIVE;
+        const resolution_summary summary = summarise(record, tensor);
+        if (!is_sharp_enough(record, tensor, &summary, result)) return SEC_INCONCLUSIVE;
+
         has_judged = true;
+        if (summary.resolved == 0)
+            error_at_zero = fmax(error_at_zero, fmax(summary.error_at_zero, precision_of(record, tensor).eps));
     }
     if (!has_judged)
         return nothing_was_shown(result, "it keeps the contract, but with no gradient and no reference its values "
                                          "cannot be judged");
 
+    const bool floats_are_zero = result->resolution == 0 && error_at_zero > 0;
+    if (!floats_are_zero) return SEC_PASS;
+
     /* A kernel that does nothing at all has a gradient that is rightly zero on every case of a sweep. */
-    const bool every_gradient_is_zero = result->resolution == 0;
-    if (every_gradient_is_zero && !sec_subject_has_reference(subject) && !sec_subject_has_all_inputs(subject))
+    if (!sec_subject_has_reference(subject) && !sec_subject_has_all_inputs(subject))
         return nothing_was_shown(result, "no output moves with any input, and finite differences show nothing");
+
+    result->resolution = error_at_zero;
+    SEC_PRINT(result->finding.what, "all is zero to within rounding, so that is relative to the inputs");
     return SEC_PASS;
 }
 
@@ -193,6 +263,7 @@ void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const 
     sweep_record record = {.subject = subject, .cases = cases, .results = results, .count = count};
     *kernel_result =
         (sec_kernel_result){.finding.tensor = SEC_NO_TENSOR, .failed = cases[count - 1], .smallest = cases[count - 1]};
+    kernel_result->declared = *sec_subject_precision(subject, &cases[0]);
     add_up_cases(&record, kernel_result);
 
     /* A failure or an error stands as it is, and so does a skip of every case. */
@@ -203,6 +274,7 @@ void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const 
         kernel_result->finding = last->finding;
         kernel_result->resolution =
             tensor == SEC_NO_TENSOR ? INFINITY : sharpness_of(subject, last, tensor)->resolution;
+        kernel_result->worst_resolution = kernel_result->resolution;
         return;
     }
 
@@ -213,36 +285,6 @@ void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const 
         return;
     }
     kernel_result->verdict = pass_or_inconclusive(&record, kernel_result);
+    kernel_result->worst_resolution = fmax(kernel_result->worst_resolution, kernel_result->resolution);
     free(record.resolutions);
-}
-
-static void append_pass_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
-    sec_append(text, size, "resolution %.0e in %" PRId64 " case%s", result->resolution, result->cases,
-               result->cases == 1 ? "" : "s");
-    if (result->unjudged) sec_append(text, size, ", %" PRId64 " not judged", result->unjudged);
-    if (result->unsupported) sec_append(text, size, ", %" PRId64 " more unsupported", result->unsupported);
-    if (!sec_subject_has_reference(subject)) sec_append(text, size, "; gradient only, as there is no reference");
-}
-
-static void append_failure_headline(const sec_subject *subject, const sec_kernel_result *result, char *text,
-                                    size_t size) {
-    const sec_case *smallest = &result->smallest;
-    sec_case_shape(&subject->signature, smallest, " ", text, size);
-    if (smallest->values != SEC_ORDINARY) sec_append(text, size, ", %s values", sec_value_names[smallest->values]);
-    if (sec_case_same_shape(smallest, &result->failed)) return;
-
-    sec_append(text, size, "   (shrunk from ");
-    sec_case_shape(&subject->signature, &result->failed, " ", text, size);
-    sec_append(text, size, ")");
-}
-
-void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
-    if (result->verdict == SEC_PASS) {
-        append_pass_headline(subject, result, text, size);
-    } else if (result->verdict == SEC_FINDING) {
-        append_failure_headline(subject, result, text, size);
-    } else {
-        sec_append(text, size, "%s", result->finding.what);
-        if (result->needs_reference) sec_append(text, size, ", so give the kernel an .op or a .reference");
-    }
 }

@@ -9,12 +9,14 @@
 
 typedef struct {
     sec_verdict verdict;
-    sec_finding finding;  /* its `what` also holds the reason for any other verdict but a pass */
+    sec_finding finding;  /* its `what` also holds the reason for any other verdict, or why a pass is blunt */
     bool needs_reference; /* it is inconclusive, and a reference would settle it */
+    sec_declared_precision declared; /* at which the kernel was judged */
 
-    double resolution;     /* of the output or gradient that is resolved worst, in the median of the ordinary cases that
-                              resolved it */
-    double bound_fraction; /* the largest fraction of a bound that an error used, in any case */
+    double resolution; /* of the output or gradient that is resolved worst, in the median of the ordinary cases that
+                          resolved it */
+    double worst_resolution; /* of any output or gradient, in any of those cases */
+    double bound_fraction;   /* the largest fraction of a bound that an error used, in any case */
 
     int64_t cases;       /* that ran */
     int64_t unjudged;    /* of those, the ones that left some output or gradient at a low resolution */
@@ -29,8 +31,5 @@ typedef struct {
 /* Reaches the verdict on some cases that have been run, of which only the last may be a failure or an error. */
 void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const sec_case_result *results, int64_t count,
                        sec_kernel_result *kernel_result);
-
-/* Appends one line: how sharp a pass was, the case of a failure, or else the reason for the verdict. */
-void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size);
 
 #endif

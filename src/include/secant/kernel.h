@@ -29,6 +29,17 @@ typedef struct secant_attribute {
     double value;
 } secant_attribute;
 
+/* Asks a reference that declares SECANT_IMITATES_ROUNDING to err as one correct kernel might. Each size is a relative
+ * spacing of numbers, as DBL_EPSILON is. Later releases append fields. */
+typedef struct secant_rounding {
+    uint64_t seed;     /* each seed stands for another kernel */
+    double arithmetic; /* the result of each operation errs by up to about this */
+    double sums;       /* each sum errs as it would if it were taken term by term at this spacing */
+    double storage;    /* values that pass between operations are rounded to this; 0 if they are not */
+    double underflow;  /* the absolute spacing of those values near zero */
+    double widening;   /* a factor on `arithmetic` and `storage`, which is above 1 in the search for kinks */
+} secant_rounding;
+
 /* One call of a kernel. Later releases append fields; `size` tells which are there. */
 typedef struct secant_call {
     uint64_t size;
@@ -49,6 +60,7 @@ typedef struct secant_call {
     /* Not zero if the checker will look for stray writes after this call. An adapter that runs a kernel on copies of
      * the tensors need only copy the inputs back then. A kernel's results must not depend on it. */
     uint32_t checks_writes;
+    const secant_rounding *rounding; /* for a reference that imitates rounding; NULL when it is to be exact */
 } secant_call;
 
 /* A kernel returns 0, or one of these. Anything else is a failure. */
@@ -64,7 +76,8 @@ enum {
     SECANT_UNALIGNED = 1 << 2,        /* data is aligned to its element only */
     SECANT_PROPAGATES_NAN = 1 << 3,   /* a NaN input reaches the outputs that depend on it */
     SECANT_NONDETERMINISTIC = 1 << 4, /* rounding may differ from run to run */
-    SECANT_TF32 = 1 << 5              /* products may keep only 11 bits of each factor */
+    SECANT_TF32 = 1 << 5,             /* products may keep only 11 bits of each factor: .precision = "tf32" */
+    SECANT_IMITATES_ROUNDING = 1 << 6 /* the reference obeys call->rounding, or declines it as unsupported */
 };
 
 typedef int (*secant_function)(const secant_call *call);
@@ -87,6 +100,10 @@ typedef struct secant_kernel {
     int (*prepare)(const secant_call *call, void **state);
     void (*destroy)(void *state);
     void *user;
+    /* The narrowest arithmetic inside, "tf32", "f16", "bf16" or "f8e4m3", or a relative accuracy such as "1e-6". */
+    const char *precision;
+    secant_function reference_f32;      /* the reference again in float, as SECANT_REFERENCE defines it */
+    secant_function reference_backward; /* the reference's backward in float64, which follows its forward */
 } secant_kernel;
 
 /* What a plug-in exports, under the name secant_plugin. */
@@ -116,6 +133,19 @@ static inline double secant_attr(const secant_call *call, const char *name) {
         if (strcmp(call->attribute[k].name, name) == 0) return call->attribute[k].value;
     return 0;
 }
+
+/* Defines a reference twice from one body, in which the type `real` is double for the function `name` and float for
+ * `name`_f32. The second shows the checker how the formula rounds. In C, <tgmath.h> makes exp and its like follow
+ * `real`. */
+#define SECANT_REFERENCE(name, ...)                                                                                    \
+    static int name(const secant_call *call) {                                                                         \
+        typedef double real;                                                                                           \
+        __VA_ARGS__                                                                                                    \
+    }                                                                                                                  \
+    static int name##_f32(const secant_call *call) {                                                                   \
+        typedef float real;                                                                                            \
+        __VA_ARGS__                                                                                                    \
+    }
 
 #ifdef __cplusplus
 #define SECANT_EXPORT_ extern "C" __attribute__((visibility("default")))

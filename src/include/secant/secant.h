@@ -35,6 +35,9 @@ typedef struct secant_options {
     /* What reports call the inputs and then the outputs, where that is not their name in the signature. Any may be
      * NULL. */
     const char *const *names;
+    /* Outputs that were computed from `inputs` beforehand, one for each in the signature. They are judged against the
+     * reference, and no kernel is called, so the descriptor needs no `forward`. */
+    const secant_tensor *outputs;
 } secant_options;
 
 /* What a check found. Later releases append fields. */
@@ -53,6 +56,8 @@ typedef struct secant_result {
     int32_t is_gradient; /* it is that tensor's gradient that is wrong */
     char summary[512];   /* one line on what was found, with no shape and no advice */
     char details[1024];  /* for a failure, a line on where it is, if that is known, and a line with its diagnosis */
+    double
+        worst_resolution; /* of any output or gradient in any ordinary case, where `resolution` is the median case's */
 } secant_result;
 
 /* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */

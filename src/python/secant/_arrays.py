@@ -28,7 +28,7 @@ SECANT_DTYPES = {
 }
 
 # From Secant's names of dtypes to the dtypes of the arrays that hold them.
-ARRAY_DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "uint16"}
+ARRAY_DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "uint16", "i32": "int32"}
 
 
 def is_torch(value: object) -> bool:
@@ -110,6 +110,22 @@ def to_float64(array: Array) -> Array:
     if holds_bf16(array):
         array = (array.astype(np.uint32) << 16).view(np.float32)
     return array.astype(np.float64, copy=False)
+
+
+def fits_int32(tensor: Any) -> bool:
+    """Returns whether libsecant's one type of integer holds all of a tensor's integers or truth values."""
+    array = to_array(tensor)
+    return bool(np.array_equal(array, array.astype(np.int32)))
+
+
+def to_int32(tensor: Any, *, in_halves: bool) -> Array:
+    """Returns a tensor's integers in int32: clipped to its range, or with their two halves as a last axis."""
+    integers = to_array(tensor).astype(np.int64)
+    if in_halves:
+        return np.stack([integers >> 32, integers], axis=-1).astype(np.int32)
+
+    limits = np.iinfo(np.int32)
+    return np.asarray(np.clip(integers, limits.min, limits.max), dtype=np.int32)
 
 
 def _numpy_to_torch(array: Array) -> Any:

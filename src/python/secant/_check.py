@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from . import _library as libsecant
-from ._arrays import to_array
-from ._kernel import Kernel
+from ._arrays import Array, is_jax, is_torch, to_array
+from ._kernel import Kernel, Settings
+from ._jax_reference import JaxReference
+from ._reference import Reference
 from ._result import Result, inconclusive, result_from_library
 from ._signature import Signature, SignatureTensor
 from ._subject import Function, Operand, Subject
+from ._torch_reference import TorchReference
+from ._trees import leaves
+
+DECLARABLE_DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "float8_e4m3fn": "f8e4m3"}
 
 
 def as_arguments(inputs: Any) -> tuple[Any, ...]:
@@ -26,6 +33,15 @@ def name_of(function: object) -> str:
     owner = getattr(function, "__self__", None)
     named = owner if isinstance(owner, type) else function
     return str(getattr(named, "__name__", type(function).__name__))
+
+
+def precision_text(precision: object) -> str | None:
+    """Returns a declared precision as the library reads it. It may also be a number, or a dtype of any framework."""
+    if precision is None:
+        return None
+
+    name = str(getattr(precision, "__name__", precision)).removeprefix("torch.")
+    return DECLARABLE_DTYPES.get(name, name)
 
 
 def _tensors_to_check(operands: Sequence[Operand], has_reference: bool) -> list[SignatureTensor]:
@@ -52,14 +68,53 @@ def _weakest(results: list[Result]) -> Result:
     return max(not_passed or results, key=lambda result: result.resolution)
 
 
-def _check(subject: Subject, function_name: str, reference: Function | None, seed: int, thorough: bool) -> Result:
-    """Does the work of `check_subject`, and may leave the user's tensors changed."""
-    original_values = [to_array(operand.tensor).copy() for operand in subject.inputs]
-    output_operands = [
-        Operand(name, tensor, subject.output_has_gradient(index))
-        for index, (name, tensor) in enumerate(subject.forward(original_values))
-    ]
+def _reference_for(subject: Subject, function: Function) -> Reference:
+    """Returns the reference in the framework of the user's tensors."""
+    tensors = leaves(subject.arguments) + [operand.tensor for operand in subject.inputs] + subject.latest_outputs
+    if any(is_torch(tensor) for tensor in tensors):
+        return TorchReference(subject, function)
+    if any(is_jax(tensor) for tensor in tensors):
+        return JaxReference(subject, function)
+    return Reference(subject, function)
 
+
+def _output_operands(subject: Subject, floats: list[tuple[str, Any]], reference: Reference | None) -> list[Operand]:
+    """Returns the outputs of floats, and after them those of integers, if the reference has them too.
+
+    An output takes an upstream gradient if it does in the reference, even if the function has detached it.
+    """
+    operands = []
+    for index, (name, tensor) in enumerate(floats):
+        has_true_gradient = reference is not None and reference.output_has_gradient(index)
+        operands.append(Operand(name, tensor, subject.output_has_gradient(index) or has_true_gradient))
+
+    if reference is not None and len(reference.latest_integers) == len(subject.latest_integers):
+        operands += [Operand(name, tensor, has_gradient=False) for name, tensor in subject.latest_integers]
+    return operands
+
+
+def _with_unchecked_named(result: Result, subject: Subject, outputs: list[Operand], has_reference: bool) -> Result:
+    """Returns a pass that names the outputs which were left out, so that it does not seem to vouch for them."""
+    if has_reference:
+        checked = {operand.name for operand in outputs}
+        notes = [f"{name} is not in the reference" for name, _ in subject.latest_integers if name not in checked]
+    else:
+        notes = [f"{operand.name} has no gradient" for operand in outputs if not operand.has_gradient]
+
+    if not result or not notes:
+        return result
+    return dataclasses.replace(result, message=f"{result.message}; not checked: {', '.join(notes)}")
+
+
+def _check_signatures(
+    subject: Subject,
+    function_name: str,
+    original_values: list[Array],
+    output_operands: list[Operand],
+    reference: Reference | None,
+    settings: Settings,
+) -> Result:
+    """Has the library check every input, in as many calls as that takes."""
     inputs = _tensors_to_check(subject.inputs, has_reference=reference is not None)
     outputs = _tensors_to_check(output_operands, has_reference=reference is not None)
     if not inputs:
@@ -69,22 +124,38 @@ def _check(subject: Subject, function_name: str, reference: Function | None, see
 
     results = []
     for signature in _signatures(inputs, outputs, function_name):
-        found = Kernel(subject, signature, original_values, reference).check(seed, thorough)
-        result = result_from_library(found, signature, function_name)
+        found = Kernel(subject, signature, original_values, reference).check(settings)
+        result = result_from_library(found, signature, function_name, settings.precision)
         if result.verdict == "fail":
             return result
         results.append(result)
     return _weakest(results)
 
 
-def check_subject(
-    subject: Subject, function_name: str, reference: Function | None, *, seed: int = 1, thorough: bool = False
-) -> Result:
+def _check(subject: Subject, function_name: str, reference_function: Function | None, settings: Settings) -> Result:
+    """Does the work of `check_subject`, and may leave the user's tensors changed."""
+    original_values = [to_array(operand.tensor).copy() for operand in subject.inputs]
+    floats = subject.forward(original_values)
+
+    reference = None
+    if reference_function is not None:
+        reference = _reference_for(subject, reference_function)
+        reference.try_out(original_values)
+
+    outputs = _output_operands(subject, floats, reference)
+    if subject.is_computed and len(outputs) < len(floats) + len(subject.latest_integers):
+        return inconclusive(function_name, "the reference does not have the same outputs of integers")
+
+    result = _check_signatures(subject, function_name, original_values, outputs, reference, settings)
+    return _with_unchecked_named(result, subject, outputs, has_reference=reference is not None)
+
+
+def check_subject(subject: Subject, function_name: str, reference: Function | None, settings: Settings) -> Result:
     """Checks a subject at the user's inputs, and leaves the user's tensors as they were."""
     # A missing library is reported before the user's function runs.
     libsecant.load()
 
     try:
-        return _check(subject, function_name, reference, seed, thorough)
+        return _check(subject, function_name, reference, settings)
     finally:
         subject.restore()

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ._arrays import is_jax, is_torch, is_torch_module, to_array
-from ._check import as_arguments, check_subject, name_of
+from ._check import as_arguments, check_subject, name_of, precision_text
 from ._jax_subject import JaxSubject
+from ._kernel import Settings
 from ._result import CheckError, Result
 from ._subject import Function, Subject
 from ._torch_subject import TorchSubject
@@ -73,18 +74,21 @@ def gradcheck(
     vjp: Callable[..., Any] | None = None,
     seed: int = 1,
     thorough: bool = False,
+    precision: Any = None,
     **torch_options: Any,
 ) -> Result:
-    """Checks the gradient of `fn(*inputs)` at those inputs, by finite differences.
+    """Checks the gradient of `fn(*inputs)` at those inputs, against a reference or by finite differences.
 
     Args:
         fn: A function in PyTorch, JAX or NumPy, or a torch.nn.Module, whose parameters are checked too.
         inputs: A tuple or a list of its arguments, or a single argument. Each may be nested.
         raise_exception: Whether any verdict but a pass raises CheckError, which is an AssertionError.
-        reference: The same function for float64 inputs. With it, the values of the outputs are checked too.
+        reference: The same function for float64 inputs. With it, the values of the outputs are checked too, and
+            each element of a gradient is compared with the reference's autograd.
         vjp: The backward pass of a NumPy function: `vjp(*inputs, *output_gradients)` returns the inputs' gradients.
         seed: The seed of the random directions and upstream gradients.
         thorough: Whether to try more of those, and to check a small Jacobian element by element.
+        precision: The narrowest arithmetic inside `fn`, as "bf16" for autocast, or its relative accuracy, as "1e-6".
         torch_options: The options of torch.autograd.gradcheck, which are accepted so that existing calls keep working.
     """
     _accept_torch_options(torch_options)
@@ -92,7 +96,7 @@ def gradcheck(
     if not any(operand.has_gradient for operand in subject.inputs):
         raise ValueError("gradcheck needs a tensor of floats among the inputs; in PyTorch, one with requires_grad=True")
 
-    result = check_subject(subject, name_of(fn), reference, seed=seed, thorough=thorough)
+    result = check_subject(subject, name_of(fn), reference, Settings(seed, thorough, precision_text(precision)))
     if raise_exception and not result:
         raise CheckError(result)
     return result

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _library as libsecant
 from ._arrays import Array, holds_bf16, secant_dtype, to_array, to_float64, to_tensor
 from ._callbacks import CallbackGuard
+from ._reference import CannotImitateError, Reference
 from ._signature import Signature, SignatureTensor
-from ._subject import Function, Subject, float_outputs
+from ._subject import Subject
 
-# Forward, backward or the reference: it takes the library's call, and an array of values for each of the subject's
-# inputs.
+# A forward or a backward pass of the subject or of its reference: it takes the library's call, and an array of values
+# for each of the subject's inputs.
 Pass = Callable[[libsecant.Call, list[Array]], None]
+
+
+class Settings(NamedTuple):
+    """What the user chose about a check."""
+
+    seed: int = 1
+    thorough: bool = False
+    precision: str | None = None
 
 
 def _store(value: Any, tensor: SignatureTensor, buffer: libsecant.Tensor, dtype: str | None = None) -> None:
@@ -29,13 +38,21 @@ def _store(value: Any, tensor: SignatureTensor, buffer: libsecant.Tensor, dtype:
         view[...] = 0
         return
 
-    array = to_array(value)
+    array = tensor.array_of(value)
     if array.shape != view.shape or holds_bf16(array) != holds_bf16(view):
         raise ValueError(
             f"{tensor.operand.name} has the shape {view.shape} in {tensor.dtype}, "
-            f"and its counterpart {array.shape} in {secant_dtype(value)}"
+            f"and its counterpart {array.shape} in {secant_dtype(value) or 'integers'}"
         )
     view[...] = array
+
+
+def _require_wider(expected: Any, tensor: SignatureTensor) -> None:
+    """Raises TypeError unless a reference's output is in float64, or at least wider than the kernel's."""
+    dtype = secant_dtype(expected)
+    is_wider = dtype == "f32" and tensor.dtype in ("f16", "bf16")
+    if dtype not in (None, "f64") and not is_wider:
+        raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
 
 
 class Kernel:
@@ -45,50 +62,65 @@ class Kernel:
     """
 
     def __init__(
-        self, subject: Subject, signature: Signature, original_values: list[Array], reference: Function | None
+        self, subject: Subject, signature: Signature, original_values: list[Array], reference: Reference | None
     ) -> None:
         self.subject = subject
         self.signature = signature
         self.original_values = original_values
         self.reference = reference
-        self.output_count = len(subject.latest_outputs)
+        self.float_count = len(subject.latest_outputs)
 
-    def check(self, seed: int, thorough: bool) -> libsecant.Result:
+    def check(self, settings: Settings) -> libsecant.Result:
         """Has the library check the kernel at the original values. An exception in the subject is raised from here."""
         guard = CallbackGuard()
-        descriptor = self._descriptor(guard)
-        options = self._options(seed, thorough)
+        descriptor = self._descriptor(guard, settings.precision)
+        options = self._options(settings)
+
+        # The arrays must last as long as the options that point to them.
+        if self.subject.is_computed:
+            tensors = self.signature.outputs
+            outputs = zip(tensors, self._latest_outputs(self.subject))
+            arrays = [np.ascontiguousarray(tensor.array_of(output)) for tensor, output in outputs]
+            options.outputs = (libsecant.Tensor * len(arrays))(*map(SignatureTensor.describe, tensors, arrays))
 
         # The checker moves inputs to where they may overflow or give NaN, and judges that for itself.
         with guard.raising_afterwards(), np.errstate(all="ignore"):
             return libsecant.check(descriptor, options)
 
-    def _descriptor(self, guard: CallbackGuard) -> libsecant.Kernel:
+    def _descriptor(self, guard: CallbackGuard, precision: str | None) -> libsecant.Kernel:
         """Returns the secant_kernel. No framework promises the order of its sums, so it is nondeterministic."""
         descriptor = libsecant.Kernel(
             signature=self.signature.text().encode(),
             dtype=libsecant.DTYPES[self.signature.dtype],
             flags=libsecant.NONDETERMINISTIC,
             forward=guard.wrap(lambda call: self._serve(self._forward, call)),
+            precision=precision.encode() if precision else None,
         )
 
-        if any(tensor.operand.has_gradient for tensor in self.signature.inputs):
+        has_gradient = any(tensor.operand.has_gradient for tensor in self.signature.inputs)
+        if has_gradient:
             descriptor.backward = guard.wrap(lambda call: self._serve(self._backward, call))
-        if self.reference is not None:
-            descriptor.reference = guard.wrap(lambda call: self._serve(self._reference, call, "f64"))
         if self.subject.may_use_tf32 and self.signature.dtype == "f32":
             descriptor.flags |= libsecant.TF32
+        if self.reference is None:
+            return descriptor
+
+        descriptor.reference = guard.wrap(lambda call: self._serve(self._reference_forward, call, "f64"))
+        if has_gradient and self.reference.has_backward:
+            descriptor.reference_backward = guard.wrap(lambda call: self._serve(self._reference_backward, call, "f64"))
+        if self.reference.imitates_rounding:
+            descriptor.flags |= libsecant.IMITATES_ROUNDING
         return descriptor
 
-    def _options(self, seed: int, thorough: bool) -> libsecant.Options:
+    def _options(self, settings: Settings) -> libsecant.Options:
         """Returns the secant_options, with the user's inputs and the names of all tensors."""
         inputs = [tensor.describe(self.original_values[tensor.index]) for tensor in self.signature.inputs]
         names = [name.encode(errors="backslashreplace") for name in self.signature.names()]
         return libsecant.Options(
             inputs=(libsecant.Tensor * len(inputs))(*inputs),
             input_count=len(inputs),
-            thorough=thorough,
-            seed=seed,
+            thorough=settings.thorough,
+            seed=settings.seed,
             names=(ctypes.c_char_p * len(names))(*names),
         )
 
@@ -100,6 +132,8 @@ class Kernel:
 
         try:
             run_pass(call, values)
+        except CannotImitateError:
+            return libsecant.UNSUPPORTED
         except Exception:
             if self._is_outside_domain(run_pass, call, values):
                 return libsecant.UNSUPPORTED
@@ -124,6 +158,8 @@ class Kernel:
         try:
             if run_pass == self._backward:
                 self.subject.forward(values)
+            if run_pass == self._reference_backward:
+                self._reference_forward(call, values)
             run_pass(call, values)
         except Exception:
             return False
@@ -131,7 +167,8 @@ class Kernel:
 
     def _forward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's outputs from the user's function."""
-        outputs = self._outputs_in_signature(self.subject.forward(values))
+        self.subject.forward(values)
+        outputs = self._latest_outputs(self.subject)
         for k, tensor in enumerate(self.signature.outputs):
             _store(outputs[k], tensor, call.out[k])
 
@@ -139,35 +176,48 @@ class Kernel:
 
     def _backward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's gradients. The subject already has `values`, from the forward pass just before."""
-        upstream: list[Any] = [None] * len(self.subject.latest_outputs)
-        for k, tensor in enumerate(self.signature.outputs):
-            if tensor.operand.has_gradient:
-                upstream[tensor.index] = to_tensor(tensor.view(call.dout[k]), tensor.operand.tensor)
-
+        upstream = [
+            None if array is None else to_tensor(array, output)
+            for array, output in zip(self._upstream(call), self.subject.latest_outputs)
+        ]
         gradients = self.subject.backward(upstream)
         for k, tensor in enumerate(self.signature.inputs):
             _store(gradients[tensor.index], tensor, call.din[k])
 
         self._copy_inputs_back(call)
 
-    def _reference(self, call: libsecant.Call, values: list[Array]) -> None:
+    def _reference_forward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's float64 outputs from the user's reference."""
         assert self.reference is not None
-        returned = self.subject.call_reference(self.reference, [to_float64(array) for array in values])
-        outputs = self._outputs_in_signature(float_outputs(returned))
-        if any(secant_dtype(output) != "f64" for output in outputs):
-            raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
+        self.reference.forward(values, call.rounding.contents if call.rounding else None)
 
+        outputs = self._latest_outputs(self.reference)
         for k, tensor in enumerate(self.signature.outputs):
+            _require_wider(outputs[k], tensor)
             _store(outputs[k], tensor, call.out[k], "f64")
 
-    def _outputs_in_signature(self, named_outputs: Sequence[tuple[str, Any]]) -> list[Any]:
-        """Returns those of a function's outputs that the library is to see."""
-        outputs = [output for _, output in named_outputs]
-        if len(outputs) != self.output_count:
-            raise ValueError(
-                f"there are {len(outputs)} outputs of floats, and their counterpart has {self.output_count}"
-            )
+    def _reference_backward(self, call: libsecant.Call, values: list[Array]) -> None:
+        """Fills the call's float64 gradients from the reference's autograd."""
+        assert self.reference is not None
+        gradients = self.reference.backward(self._upstream(call, "f64"))
+        for k, tensor in enumerate(self.signature.inputs):
+            _store(gradients[tensor.index], tensor, call.din[k], "f64")
+
+    def _upstream(self, call: libsecant.Call, dtype: str | None = None) -> list[Array | None]:
+        """Returns the call's upstream gradient for each output of floats, or None where it has none."""
+        upstream: list[Array | None] = [None] * self.float_count
+        for k, tensor in enumerate(self.signature.outputs):
+            if tensor.operand.has_gradient:
+                upstream[tensor.index] = tensor.view(call.dout[k], dtype)
+        return upstream
+
+    def _latest_outputs(self, source: Subject | Reference) -> Sequence[Any]:
+        """Returns those of the latest outputs that the library is to see. Integers are numbered after the floats."""
+        floats = source.latest_outputs
+        if len(floats) != self.float_count:
+            raise ValueError(f"there are {len(floats)} outputs of floats, and their counterpart has {self.float_count}")
+
+        outputs = floats + [tensor for _, tensor in source.latest_integers]
         return [outputs[tensor.index] for tensor in self.signature.outputs]
 
     def _copy_inputs_back(self, call: libsecant.Call) -> None:

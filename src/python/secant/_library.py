@@ -21,6 +21,7 @@ MAX_TENSORS = 128  # in one signature
 
 # From the most precise to the least.
 DTYPES = {"f64": 1, "f32": 2, "f16": 3, "bf16": 4}
+INTEGER_DTYPE = 5  # i32
 
 # What a kernel's functions return.
 SUCCESS = 0
@@ -30,6 +31,7 @@ STOP = -4243
 # A kernel's flags.
 NONDETERMINISTIC = 1 << 4
 TF32 = 1 << 5
+IMITATES_ROUNDING = 1 << 6
 
 # A result's reason for being inconclusive, and its position if it names no tensor.
 REASON_NEEDS_REFERENCE = 2
@@ -57,6 +59,19 @@ class Tensor(ctypes.Structure):
     )
 
 
+class Rounding(ctypes.Structure):
+    """secant_rounding."""
+
+    _fields_ = (
+        ("seed", c_uint64),
+        ("arithmetic", c_double),
+        ("sums", c_double),
+        ("storage", c_double),
+        ("underflow", c_double),
+        ("widening", c_double),
+    )
+
+
 class Call(ctypes.Structure):
     """secant_call. Its member `in` is `in_` here, since Python reserves the word."""
 
@@ -77,6 +92,7 @@ class Call(ctypes.Structure):
         ("state", c_void_p),
         ("user", c_void_p),
         ("checks_writes", c_uint32),
+        ("rounding", POINTER(Rounding)),
     )
 
 
@@ -103,6 +119,9 @@ class Kernel(ctypes.Structure):
         ("prepare", c_void_p),
         ("destroy", c_void_p),
         ("user", c_void_p),
+        ("precision", c_char_p),
+        ("reference_f32", Function),
+        ("reference_backward", Function),
     )
 
 
@@ -119,6 +138,7 @@ class Options(ctypes.Structure):
         ("thorough", c_int32),
         ("seed", c_uint64),
         ("names", POINTER(c_char_p)),
+        ("outputs", POINTER(Tensor)),
     )
 
 
@@ -139,6 +159,7 @@ class Result(ctypes.Structure):
         ("is_gradient", c_int32),
         ("summary", c_char * 512),
         ("details", c_char * 1024),
+        ("worst_resolution", c_double),
     )
 
 
@@ -170,9 +191,10 @@ def _call_check(library: ctypes.CDLL, kernel: Kernel | None, options: Options) -
 def _is_recent_enough(library: ctypes.CDLL) -> bool:
     """Returns whether a library has the newest fields of the structs above.
 
-    A check of no kernel is an error that names no tensor. A library from before `position` leaves that field zero.
+    A check of no kernel is an error, with infinite resolutions. A library from before `worst_resolution` leaves that
+    field zero.
     """
-    return bool(_call_check(library, None, Options()).position == NO_POSITION)
+    return bool(_call_check(library, None, Options()).worst_resolution > 0)
 
 
 @functools.cache

@@ -18,6 +18,7 @@ class Result:
     """What a check found. It is true only for a pass.
 
     `verdict` is "pass", "fail" or "inconclusive", and `resolution` is the relative error that would just have failed.
+    `worst_resolution` is that of the output or gradient and the case in which it was coarsest.
     A failure also has the name of the wrong `tensor`, the `index` of its worst element, and a `diagnosis`.
     """
 
@@ -27,6 +28,7 @@ class Result:
     tensor: str | None = None
     index: tuple[int, ...] | None = None
     diagnosis: str | None = None
+    worst_resolution: float = math.inf
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -72,21 +74,24 @@ def _failure(found: libsecant.Result, signature: Signature, title: str) -> Resul
         tensor=None if found.position == libsecant.NO_POSITION else signature.names()[found.position],
         index=tuple(found.index[: found.rank]),
         diagnosis=diagnosis,
+        worst_resolution=found.worst_resolution,
     )
 
 
-def result_from_library(found: libsecant.Result, signature: Signature, function_name: str) -> Result:
+def result_from_library(found: libsecant.Result, signature: Signature, function_name: str, precision: str | None) -> Result:
     """Returns the result for what the library found, or raises RuntimeError if it could not make the check."""
     if found.verdict == libsecant.Verdict.ERROR:
         raise RuntimeError(f"Secant could not check {function_name}: {_text(found.message)}")
 
     title = f"{function_name}  {signature.dtype}"
+    if precision and found.verdict != libsecant.Verdict.PASS:
+        title += f" at the declared precision {precision}"
     if found.verdict == libsecant.Verdict.FAIL:
         return _failure(found, signature, title)
 
     summary = _text(found.summary)
     if found.verdict == libsecant.Verdict.PASS:
-        return Result("pass", found.resolution, f"PASS  {title}   {summary}")
+        return Result("pass", found.resolution, f"PASS  {title}   {summary}", worst_resolution=found.worst_resolution)
 
     if found.reason == libsecant.REASON_NEEDS_REFERENCE:
         summary += ", so pass reference=, or use a wider dtype"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import math
+from typing import Any
 
 import numpy as np
 
 from . import _library as libsecant
-from ._arrays import ARRAY_DTYPES, SECANT_DTYPES, Array, dtype_name, to_array
+from ._arrays import ARRAY_DTYPES, Array, fits_int32, secant_dtype, to_array, to_int32
 from ._subject import Operand
 
 
@@ -18,11 +19,18 @@ class SignatureTensor:
     def __init__(self, operand: Operand, index: int) -> None:
         self.operand = operand
         self.index = index
-        self.dtype = SECANT_DTYPES[dtype_name(operand.tensor)]
-        self.shape: tuple[int, ...] = to_array(operand.tensor).shape
+        self.dtype = secant_dtype(operand.tensor) or "i32"
+        self.has_long_integers = self.dtype == "i32" and not fits_int32(operand.tensor)
+        self.shape: tuple[int, ...] = self.array_of(operand.tensor).shape
 
         # A check makes hundreds of calls on the same few buffers, so each view of one is made only once.
         self._views: dict[tuple[int, str], Array] = {}
+
+    def array_of(self, tensor: Any) -> Array:
+        """Returns the values of this tensor or of a counterpart, as the library takes them."""
+        if self.dtype == "i32":
+            return to_int32(tensor, in_halves=self.has_long_integers)
+        return to_array(tensor)
 
     def declared_shape(self) -> tuple[int, ...]:
         """Returns the shape that the library is told, which is a vector's if there are too many axes."""
@@ -36,19 +44,21 @@ class SignatureTensor:
         A signature cannot hold every name that Python can, so the real names go in secant_options.names.
         """
         sizes = ",".join(str(size) for size in self.declared_shape())
-        suffix = "" if self.operand.has_gradient else ":const"
+        suffix = "" if self.operand.has_gradient or self.dtype == "i32" else ":const"
         return f"t{position}[{sizes}]:{self.dtype}{suffix}"
 
     def describe(self, values: Array) -> libsecant.Tensor:
         """Returns a secant_tensor on a contiguous array of this tensor's values."""
         shape = self.declared_shape()
-        tensor = libsecant.Tensor(data=values.ctypes.data, dtype=libsecant.DTYPES[self.dtype], rank=len(shape))
+        dtype = libsecant.DTYPES.get(self.dtype, libsecant.INTEGER_DTYPE)
+        tensor = libsecant.Tensor(data=values.ctypes.data, dtype=dtype, rank=len(shape))
         tensor.shape[: len(shape)] = shape
         return tensor
 
     def view(self, buffer: libsecant.Tensor, dtype: str | None = None) -> Array:
-        """Returns an array on the library's buffer for this tensor or its gradient, in `dtype` or else its own."""
-        dtype = dtype or self.dtype
+        """Returns an array on the library's buffer for this tensor or its gradient, with floats in `dtype` if given."""
+        if dtype is None or self.dtype == "i32":
+            dtype = self.dtype
         key = (buffer.data, dtype)
         if key not in self._views:
             array_dtype = np.dtype(ARRAY_DTYPES[dtype])
@@ -67,7 +77,7 @@ class Signature:
         self.tensors = inputs + outputs
 
         # The kernel's dtype is the least precise among its tensors.
-        self.dtype = max((tensor.dtype for tensor in self.tensors), key=lambda dtype: libsecant.DTYPES[dtype])
+        self.dtype = max((tensor.dtype for tensor in self.tensors), key=lambda dtype: libsecant.DTYPES.get(dtype, 0))
 
     def text(self) -> str:
         """Returns the signature in the grammar of secant-kernel(3)."""

@@ -5,15 +5,13 @@ This is the part that all frameworks share. Each framework has a subclass, which
 
 from __future__ import annotations
 
-import contextlib
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, is_float_tensor, is_jax, is_torch, is_torch_module, to_tensor
+from ._arrays import Array, is_float_tensor, is_tensor, is_torch, to_tensor
 from ._strides import with_strides_of
 from ._trees import map_leaves, named_leaves
 
@@ -21,7 +19,7 @@ Function = Callable[..., Any]
 
 
 class Operand(NamedTuple):
-    """A tensor of floats that goes into the function, or comes out of it."""
+    """A tensor of floats that goes into the function, or any tensor that comes out of it."""
 
     name: str
     tensor: Any
@@ -36,6 +34,12 @@ def float_outputs(returned: Any) -> list[tuple[str, Any]]:
         if is_float_tensor(value):
             outputs.append((name, value))
     return outputs
+
+
+def integer_outputs(returned: Any) -> list[tuple[str, Any]]:
+    """Returns the other tensors in what a function returned, such as indices and masks, with their names."""
+    leaves = named_leaves(returned, "output")
+    return [(name, leaf) for name, leaf in leaves if is_tensor(leaf) and not is_float_tensor(leaf)]
 
 
 def _argument_names(function: Function, count: int) -> list[str]:
@@ -59,20 +63,14 @@ def _copy_of(leaf: Any) -> Any:
     return leaf
 
 
-def _float64_state(module: Any) -> dict[str, Any]:
-    """Returns copies of a PyTorch module's parameters and buffers, with the floats in float64."""
-    state = {}
-    for name, tensor in [*module.named_parameters(), *module.named_buffers()]:
-        dtype = sys.modules["torch"].float64 if tensor.is_floating_point() else tensor.dtype
-        state[name] = tensor.detach().to(dtype, copy=True)
-    return state
-
-
 class Subject:
     """Calls a user's function with other values in its tensors of floats."""
 
     # Whether a tensor of PyTorch that is passed twice is one input. Autograd gives it one gradient.
     merges_repeated_tensors = True
+
+    # Whether the outputs were computed before the check, so that there is no function to call.
+    is_computed = False
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
         self.function = function
@@ -88,6 +86,9 @@ class Subject:
         # The tensors of floats that the latest forward pass was given, and those that it returned.
         self.latest_inputs: list[Any] = []
         self.latest_outputs: list[Any] = []
+
+        # The other tensors that it returned, with their names.
+        self.latest_integers: list[tuple[str, Any]] = []
 
         for argument, argument_name in zip(arguments, _argument_names(function, len(arguments))):
             for name, leaf in named_leaves(argument, argument_name):
@@ -134,8 +135,13 @@ class Subject:
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
         """Runs the function with an array of values for each input, and returns its tensors of floats with names."""
         self.latest_inputs = self.make_inputs(values)
-        outputs = float_outputs(self.call(self.function, self.latest_inputs))
+        return self.take_outputs(self.call(self.function, self.latest_inputs))
+
+    def take_outputs(self, returned: Any) -> list[tuple[str, Any]]:
+        """Makes what a function returned the latest outputs, and returns its tensors of floats with names."""
+        outputs = float_outputs(returned)
         self.latest_outputs = [tensor for _, tensor in outputs]
+        self.latest_integers = integer_outputs(returned)
         return outputs
 
     def backward(self, upstream: Sequence[Any]) -> Sequence[Any]:
@@ -147,32 +153,3 @@ class Subject:
 
     def restore(self) -> None:
         """Leaves the user's tensors as they were before the check."""
-
-    def call_reference(self, reference: Function, values: Sequence[Array]) -> Any:
-        """Calls a reference with a float64 array of values for each input, and returns whatever it returns."""
-        with self._float64_enabled():
-            inputs = [to_tensor(array, operand.tensor) for array, operand in zip(values, self.inputs)]
-            return self.call(self._with_parameters(reference, inputs), inputs)
-
-    def _with_parameters(self, reference: Function, inputs: Sequence[Any]) -> Function:
-        """Returns a reference that uses the parameters among `inputs`. A module's other tensors become float64."""
-        first_parameter = len(set(self.input_of_leaf))
-        parameters = {self.inputs[k].name: inputs[k] for k in range(first_parameter, len(inputs))}
-
-        if not is_torch_module(reference):
-            if parameters:
-                raise TypeError("the reference of a module must be a module with the same parameters")
-            return reference
-
-        state = _float64_state(reference) | parameters
-        return lambda *arguments: sys.modules["torch"].func.functional_call(reference, state, arguments)
-
-    def _float64_enabled(self) -> contextlib.AbstractContextManager[Any]:
-        """Returns a context in which float64 can be used. Outside one, JAX silently narrows it to float32."""
-        if not any(is_jax(operand.tensor) for operand in self.inputs):
-            return contextlib.nullcontext()
-
-        jax = sys.modules["jax"]
-        enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
-        context: contextlib.AbstractContextManager[Any] = enable_x64(True)
-        return context

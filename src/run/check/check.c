@@ -197,6 +197,8 @@ static int validate_settings(const sec_check_settings *settings, int target_coun
     }
     if (settings->write_inputs && target_count > 1) return SEC_FAIL("--write-inputs takes one target");
 
+    sec_declared_precision declared;
+    SEC_TRY(sec_parse_declared_precision(settings->precision, &declared));
     if (settings->save) SEC_TRY(sec_can_replace(settings->save, 0));
     if (settings->device) SEC_TRY(try_device(settings->device));
     return 0;

@@ -22,6 +22,7 @@ static int make_constraints(const sec_check_job *job, sec_constraints *constrain
     if (constraints->has_values) constraints->values = (sec_value_kind)settings->values;
     constraints->has_layout = settings->layout != SEC_NOT_CHOSEN;
     if (constraints->has_layout) constraints->layout = (sec_layout)settings->layout;
+    SEC_TRY(sec_parse_declared_precision(settings->precision, &constraints->declared));
 
     for (int k = 0; k < settings->shape.count; k++)
         SEC_TRY(sec_constrain_shape(signature, constraints, settings->shape.item[k]));
@@ -164,15 +165,9 @@ static int check_stored_results(sec_check_job *job, const sec_constraints *const
         return 0;
     }
 
-    const sec_subject *subject = &job->isolate.subject;
-    sec_case test_case;
-    SEC_TRY(first_case_of_sweep(subject, constraints, &test_case));
-    test_case.explains = true;
-
-    sec_case_result case_result;
+    const sec_runner runner = isolated_runner(job);
     sec_kernel_result kernel_result;
-    sec_isolate_run(&job->isolate, &test_case, &case_result);
-    sec_reach_verdict(subject, &test_case, &case_result, 1, &kernel_result);
+    sec_check_computed(&job->isolate.subject, constraints, &runner, &kernel_result);
 
     sec_result *result = sec_check_result_begin(job);
     sec_put_kernel_result(result, job, &kernel_result);

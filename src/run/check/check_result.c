@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "run/check/replay.h"
 #include "run/common/saved_tensors.h"
+#include "verify/headline.h"
 
 #include <math.h>
 
@@ -87,6 +88,9 @@ static void put_headline(sec_result *result, const sec_check_job *job, const sec
 
 void sec_put_kernel_result(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
     sec_put_real(result, "resolution", kernel_result->resolution);
+    sec_put_real(result, "worst_resolution", kernel_result->worst_resolution);
+    if (sec_is_declared(&kernel_result->declared))
+        sec_put_text(result, "precision", "%s", kernel_result->declared.name);
     sec_put_integer(result, "cases", kernel_result->cases);
     sec_put_integer(result, "unjudged", kernel_result->unjudged);
     sec_put_integer(result, "unsupported", kernel_result->unsupported);

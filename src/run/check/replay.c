@@ -63,6 +63,7 @@ static void add_attributes(command_line *line, const sec_signature *signature, c
 
 /* Adds those of the user's own flags that bear on how a case runs. */
 static void add_user_flags(command_line *line, const sec_check_settings *settings) {
+    add_flag(line, "--precision", settings->precision);
     add_flag(line, "--inputs", settings->inputs);
     add_flag(line, "--group", settings->group);
 

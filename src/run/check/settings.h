@@ -26,6 +26,8 @@ typedef struct {
     const char *inputs; /* a file of input values */
     const char *group;  /* where they are in that file */
 
+    const char *precision; /* that they are judged at, in place of what the descriptor declares */
+
     /* How to run them. */
     sec_words compiler_flags;
     int64_t threads;

@@ -26,6 +26,7 @@ typedef struct {
     double resolution; /* the relative error that would just have failed; infinite if no error would have */
     sec_limit limit;
     bool is_rightly_zero; /* it is zero and should be, so that it has no relative error */
+    double error_at_zero; /* then the error that would just have failed, over the largest input; 0 if not known */
     bool is_absent;       /* results were computed elsewhere, and this one was not among them */
     double allowed_norm;  /* against a reference: the L2 norm of the largest error that could pass */
 } sec_sharpness;

@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t seed;
     bool thorough;
+    sec_declared_precision declared; /* if it is set, it takes the place of the descriptor's */
 
     int64_t dim[SEC_MAX_DIMS]; /* 0 for a dimension that is swept */
 

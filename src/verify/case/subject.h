@@ -4,6 +4,7 @@
 
 #include "device/device.h"
 #include "verify/case/arrays.h"
+#include "verify/case/test_case.h"
 
 #include <stdatomic.h>
 
@@ -34,6 +35,7 @@ typedef int (*sec_save_function)(void *context, const struct sec_case_run *run);
 typedef struct {
     secant_kernel kernel;
     sec_signature signature;
+    sec_declared_precision declared;
     sec_device *device; /* runs the kernel */
     sec_device host;    /* runs the references */
 
@@ -43,8 +45,10 @@ typedef struct {
     const secant_kernel *native_reference;
     bool is_fused; /* the op is several layers of another op, which is also checked alone */
 
-    /* The descriptor's `reference`, if it has one: a forward pass in f64. It takes the place of the built-in one. */
+    /* The descriptor's `reference` in f64, if it has one, which takes the place of the built-in one. The native one is
+     * its `reference_f32`, if it has that and computes in f32. */
     secant_kernel user_reference;
+    secant_kernel user_native_reference;
 
     const secant_kernel *baseline; /* the device's own kernel for the op, to time the subject against; or NULL */
     sec_arrays given;              /* arguments to use in place of generated ones */
@@ -78,6 +82,12 @@ static inline bool sec_subject_has_reference(const sec_subject *subject) {
 /* Returns whether the kernel's backward pass takes or gives a gradient for a tensor of its signature. */
 static inline bool sec_subject_differentiates(const sec_subject *subject, int tensor) {
     return subject->kernel.backward && sec_spec_has_gradient(&subject->signature.tensor[tensor]);
+}
+
+/* Returns the precision at which a case is judged: the case's own declaration, or else the descriptor's. */
+static inline const sec_declared_precision *sec_subject_precision(const sec_subject *subject,
+                                                                  const sec_case *test_case) {
+    return sec_is_declared(&test_case->declared) ? &test_case->declared : &subject->declared;
 }
 
 /* Returns what reports call a tensor of the signature. */

@@ -347,6 +347,8 @@ int sec_sweep(const sec_subject *subject, const sec_constraints *constraints, se
         free(list.cases);
         return list.status;
     }
+
+    for (int64_t c = 0; c < list.count; c++) list.cases[c].declared = constraints->declared;
     *cases = list.cases;
     *count = list.count;
     return 0;
@@ -358,6 +360,7 @@ sec_case sec_timing_case(const sec_subject *subject, const sec_constraints *cons
 
     sec_case timed = sec_case_default(signature, constraints->seed);
     timed.purpose = SEC_TIME_CASE;
+    timed.declared = constraints->declared;
     sec_apply_fixed_attributes(signature, constraints, &timed);
 
     const int64_t size = signature->dims == 1 ? TIMED_VECTOR : TIMED_SIDE;

@@ -4,6 +4,7 @@
 #define SEC_VERIFY_CASE_TEST_CASE_H
 
 #include "ops/signature.h"
+#include "verify/compare/declared_precision.h"
 
 /* The kinds of values that inputs are filled with. Every kind but the ordinary one is called a stress. */
 typedef enum {
@@ -47,6 +48,7 @@ typedef struct {
     sec_value_kind values;
     sec_layout layout;
     uint64_t seed;
+    sec_declared_precision declared; /* if it is set, it takes the place of the descriptor's */
 
     sec_case_purpose purpose;
     bool forces_gradcheck; /* take finite differences even if the case is large and there is a reference */

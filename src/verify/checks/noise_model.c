@@ -4,25 +4,8 @@
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
 
-/* Returns the mean of a row's squared errors, unless a few huge ones make that mean. They must not excuse the rest, so
- * it is then capped by the median. */
-static double row_squared_error(const double *squared_errors, int64_t count) {
-    double sum = 0;
-    double terms = 0;
-    for (int64_t i = 0; i < count; i++) {
-        if (!isfinite(squared_errors[i])) continue;
-        sum += squared_errors[i];
-        terms++;
-    }
-    const double mean = terms ? sum / terms : 0;
-
-    const double outlying = SEC_OUTLYING_NOISE * SEC_OUTLYING_NOISE;
-    double near_the_mean = 0;
-    for (int64_t i = 0; i < count; i++) near_the_mean += squared_errors[i] * outlying >= mean;
-    if (2 * near_the_mean > terms) return mean;
-
-    return fmin(mean, outlying * sec_typical_magnitude(squared_errors, count));
-}
+/* The level of a column is found from at most so many of its elements, for so many columns at a time. */
+enum { MOST_COLUMN_SAMPLES = 63, COLUMNS_AT_ONCE = 32 };
 
 /* An integer must be exact, unless a perturbed run changed it, as a near tie changes an argmax. */
 static void estimate_integer_noise(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
@@ -33,80 +16,130 @@ static void estimate_integer_noise(const sec_expected *expected, const sec_noise
     }
 }
 
-/* A few runs measure one element poorly but a whole row well, so an element's noise is at least its row's. */
-static void estimate_float_noise(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
-    const double relative = SEC_STORAGE_ROUNDINGS * expected->precision.eps + samples->extra_relative;
-    const double largest_safe = sec_dtype(expected->dtype)->max * (1 - SEC_OVERFLOW_MARGIN * relative);
+/* Returns the root mean square of the values that are finite. */
+static double finite_rms(const double *values, int64_t count) {
+    double sum = 0;
+    double terms = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double square = values[i] * values[i];
+        if (!isfinite(square)) continue;
+        sum += square;
+        terms++;
+    }
+    return terms ? sqrt(sum / terms) : 0;
+}
+
+/* Gives each element the noise that the runs measured there, together with that of storing it. */
+static void estimate_own_noise(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
+    const sec_precision precision = expected->precision;
+    const double relative = SEC_STORAGE_ROUNDINGS[precision.kind] * precision.eps;
     const double per_run = 1.0 / samples->runs;
 
-    for (int64_t first = 0; first < expected->count; first += samples->row_length) {
-        const double of_row = row_squared_error(&samples->squared_errors[first], samples->row_length);
-
-        for (int64_t i = first; i < first + samples->row_length; i++) {
-            const double squared_error = samples->squared_errors[i];
-            const double magnitude = fabs(expected->values[i]);
-            const double measured = sqrt(SEC_MAX(squared_error, of_row) * per_run);
-            const double from_storage = relative * magnitude + samples->extra_absolute + expected->precision.underflow;
-
-            double deviation = SEC_MAX(measured, from_storage);
-            if (samples->least_noise) deviation = SEC_MAX(deviation, samples->least_noise[i]);
-
-            const bool cannot_overflow = magnitude + SEC_OVERFLOW_MARGIN * deviation < largest_safe;
-            noise[i] = isfinite(squared_error) && cannot_overflow ? deviation : INFINITY;
-        }
-    }
-}
-
-void sec_estimate_noise(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
-    if (sec_is_float(expected->dtype))
-        estimate_float_noise(expected, samples, noise);
-    else
-        estimate_integer_noise(expected, samples, noise);
-}
-
-/* Sums over a result's elements. Errors and values are in units of each element's noise. */
-typedef struct {
-    double judged; /* elements with finite noise */
-    double squared_errors;
-    double worst_error;
-    double squared_values;
-    double squared_noise; /* in the result's own units */
-} error_sums;
-
-static error_sums sum_errors(const sec_expected *expected, const double *noise, const double *got) {
-    error_sums sums = {0};
     for (int64_t i = 0; i < expected->count; i++) {
-        if (isfinite(expected->values[i])) sums.squared_noise += noise[i] * noise[i];
-        if (isinf(noise[i])) continue;
+        const double from_storage = relative * fabs(expected->values[i]) + precision.underflow;
+        const double variance = samples->squared_errors[i] * per_run + from_storage * from_storage;
 
-        const double per_noise = 1 / noise[i];
-        const double error = sec_error(got[i], expected->values[i]) * per_noise;
-        const double value = expected->values[i] * per_noise;
-        sums.judged++;
-        sums.squared_errors += error * error;
-        sums.worst_error = SEC_MAX(sums.worst_error, error);
-        sums.squared_values += value * value;
+        /* The square of a tiny noise underflows. */
+        noise[i] = isfinite(variance) ? SEC_MAX(sqrt(variance), from_storage) : INFINITY;
     }
-    return sums;
 }
 
-sec_noise_score sec_score_result(const sec_expected *expected, const double *noise, const double *got) {
-    const error_sums sums = sum_errors(expected, noise, got);
-    sec_noise_score score = {.sharpness = {.resolution = INFINITY, .allowed_norm = INFINITY}};
-    if (sums.judged == 0) return score;
+static void raise_to(double *noise, double level) {
+    *noise = SEC_MAX(*noise, level);
+}
 
-    /* The RMS of one element is its worst error, so the RMS limit falls from the worst limit as elements are added. */
-    const double worst_limit = SEC_WORST_LIMIT[expected->precision.kind];
-    const double least_rms_limit = SEC_RMS_LIMIT[expected->precision.kind];
-    const double rms_limit = least_rms_limit + (worst_limit - least_rms_limit) / sums.judged;
-    const double rms_error = sqrt(sums.squared_errors / sums.judged);
-    score.bound_fraction = fmax(rms_error / rms_limit, sums.worst_error / worst_limit);
-    score.sharpness.allowed_norm = worst_limit * sqrt(sums.squared_noise);
-    if (sums.judged < SEC_LEAST_COVERAGE * (double)expected->count) return score;
+/* A declared accuracy is relative to an element or to its whole tensor, whichever is larger. An error of just that
+ * size is at the limit. */
+static void raise_to_declared_accuracy(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
+    const double relative = expected->accuracy / SEC_RMS_LIMIT[expected->precision.kind];
+    const double of_tensor = finite_rms(expected->values, expected->count);
 
-    /* A result that is wrong by a factor of 1 + r has an RMS error of r times its RMS value. */
-    const double rms_value = sqrt(sums.squared_values / sums.judged);
-    score.sharpness.resolution = sec_is_float(expected->dtype) ? rms_limit / rms_value : 0;
-    score.sharpness.is_rightly_zero = sums.squared_values <= sums.judged;
-    return score;
+    for (int64_t i = 0; i < expected->count; i++) {
+        const double scale = samples->rounding_scale ? samples->rounding_scale[i] : 0;
+        raise_to(&noise[i], relative * fmax(fabs(expected->values[i]), fmax(of_tensor, scale)));
+    }
+}
+
+static void raise_to_floors(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
+    if (samples->least_noise)
+        for (int64_t i = 0; i < expected->count; i++) raise_to(&noise[i], samples->least_noise[i]);
+
+    if (samples->rounding_scale)
+        for (int64_t i = 0; i < expected->count; i++)
+            raise_to(&noise[i], samples->noise_at_scale * samples->rounding_scale[i]);
+
+    if (expected->accuracy > 0) raise_to_declared_accuracy(expected, samples, noise);
+}
+
+static void leave_out_overflows(const sec_expected *expected, double *noise) {
+    const double largest = sec_dtype(expected->dtype)->max;
+    for (int64_t i = 0; i < expected->count; i++) {
+        const bool cannot_overflow = fabs(expected->values[i]) + SEC_OVERFLOW_MARGIN * noise[i] < largest;
+        if (!cannot_overflow) noise[i] = INFINITY;
+    }
+}
+
+static void add_up_variance(sec_noise *noise, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (isinf(noise->of_element[i])) continue;
+        const double variance = noise->of_element[i] * noise->of_element[i];
+        noise->total_variance += variance;
+        noise->largest_variance = SEC_MAX(noise->largest_variance, variance);
+    }
+}
+
+/* Returns the root mean square of a row's noise, unless a few huge elements make that. They must not excuse the rest,
+ * so it is then capped by the median. */
+static double level_of_row(const double *noise, int64_t count, double most_above_median) {
+    const double rms = finite_rms(noise, count);
+
+    int64_t near_the_rms = 0;
+    for (int64_t i = 0; i < count; i++) near_the_rms += noise[i] * most_above_median >= rms;
+    if (2 * near_the_rms > count) return rms;
+
+    /* An exact zero has next to no noise, and says nothing of the other elements. */
+    return fmin(rms, most_above_median * sec_typical_magnitude(noise, count));
+}
+
+/* Raises the elements of some neighbouring columns to the median of each. */
+static void raise_to_columns(double *noise, int64_t rows, int64_t row_length, int64_t columns) {
+    const int64_t samples = SEC_MIN(rows, MOST_COLUMN_SAMPLES);
+    double sample[COLUMNS_AT_ONCE][MOST_COLUMN_SAMPLES];
+    for (int64_t s = 0; s < samples; s++)
+        for (int64_t c = 0; c < columns; c++) sample[c][s] = noise[s * rows / samples * row_length + c];
+
+    double level[COLUMNS_AT_ONCE];
+    for (int64_t c = 0; c < columns; c++) level[c] = sec_typical_magnitude(sample[c], samples);
+
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t c = 0; c < columns; c++) raise_to(&noise[row * row_length + c], level[c]);
+}
+
+/* A few runs measure one element poorly but many elements well, so an element is at least as noisy as its neighbours.
+ */
+static void raise_to_neighbours(const sec_expected *expected, const sec_noise_samples *samples, double *noise) {
+    const int64_t length = samples->row_length;
+    const int64_t rows = expected->count / length;
+    if (samples->pools_columns && rows > 1)
+        for (int64_t first = 0; first < length; first += COLUMNS_AT_ONCE)
+            raise_to_columns(&noise[first], rows, length, SEC_MIN(COLUMNS_AT_ONCE, length - first));
+
+    for (int64_t first = 0; first < expected->count; first += length) {
+        const double level = level_of_row(&noise[first], length, SEC_OUTLYING_NOISE[expected->precision.kind]);
+        for (int64_t i = first; i < first + length; i++) raise_to(&noise[i], level);
+    }
+}
+
+void sec_estimate_noise(const sec_expected *expected, const sec_noise_samples *samples, sec_noise *noise) {
+    *noise = (sec_noise){.of_element = noise->of_element};
+    if (!sec_is_float(expected->dtype)) {
+        estimate_integer_noise(expected, samples, noise->of_element);
+        return;
+    }
+
+    estimate_own_noise(expected, samples, noise->of_element);
+    raise_to_floors(expected, samples, noise->of_element);
+    leave_out_overflows(expected, noise->of_element);
+    add_up_variance(noise, expected->count);
+    raise_to_neighbours(expected, samples, noise->of_element);
 }

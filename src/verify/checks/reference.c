@@ -1,150 +1,40 @@
 #include "verify/checks/reference.h"
 
 #include "core/compare.h"
-#include "verify/checks/noise_model.h"
-#include "verify/checks/perturbed_run.h"
-#include "verify/checks/rounding_scale.h"
+#include "verify/checks/noise_measurement.h"
+#include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
-#include "verify/compare/magnitude.h"
 #include "verify/diagnose/explain.h"
+
+/* The functions that a kernel is judged by. */
+typedef struct {
+    const secant_kernel *wide;
+    const secant_kernel *native; /* or NULL */
+    sec_rounding_source source;
+} references;
 
 typedef struct {
     sec_case_run *run;
-    sec_harness wide;   /* gives the expected values */
-    sec_harness native; /* open only for a built-in op; otherwise `wide` is also the one that is perturbed */
-    sec_perturber perturber;
-    sec_operands judged; /* the outputs, and the gradients too if the reference has a backward pass */
+    sec_rounding_source source;
+    sec_harness wide;
+    sec_harness native; /* not open if there is no such reference */
+    bool judges_gradients;
 
-    sec_arrays kernel;   /* the arguments, and the kernel's results for them */
-    sec_arrays expected; /* the reference's results for them */
+    sec_arrays kernel;     /* the arguments, and the kernel's results for them */
+    sec_arrays expected;   /* the reference's results for them */
+    bool has_all_upstream; /* no upstream gradient has been set to zero; only then is the sharpness recorded */
 
-    int runs;                  /* perturbed runs so far */
-    sec_arrays squared_errors; /* summed over those */
-    bool is_confirming;        /* the further runs have been made, and `least_noise` is filled in */
-    sec_arrays least_noise;
-    sec_arrays noise;
-
+    sec_noise_measurement measurement;
     sec_pool pool;
 } reference_check;
 
-static bool is_large(const reference_check *check) {
-    return check->run->elements > SEC_MOST_ELEMENTS_FOR_ALL_RUNS;
-}
-
-static int add_perturbed_runs(reference_check *check, int runs) {
-    for (int r = 0; r < runs; r++) {
-        SEC_TRY(sec_perturbed_run(&check->perturber, &check->kernel, check->runs, 1));
-        check->runs++;
-
-        SEC_EACH (result, check->judged) {
-            const double *perturbed = sec_array(&check->perturber.values, result);
-            const double *expected = sec_array(&check->expected, result);
-            double *squared_errors = sec_array(&check->squared_errors, result);
-            for (int64_t i = 0; i < result->count; i++) {
-                const double error = perturbed[i] - expected[i];
-                squared_errors[i] += error * error;
-            }
-        }
-    }
-    return 0;
-}
-
-/* Returns a relative allowance for rounding that piles up along a sum, or that grows with an index, as in a rotation.
- * Only the native reference shows that by itself. The length of the sums is not known, so it is guessed from the
- * longest dimension, and from how many elements the case has for each element of the result. */
-static double summation_allowance(const sec_case_run *run, const sec_operand *result) {
-    int64_t longest = 1;
-    for (int d = 0; d < run->subject->signature.dims; d++) longest = SEC_MAX(longest, run->test_case->dim[d]);
-    const int64_t terms = SEC_MAX(longest, run->elements / result->count);
-
-    const double random_errors = SEC_RANDOM_SUM_ROUNDINGS * sqrt((double)terms);
-    const double biased_errors = SEC_BIASED_SUM_ROUNDINGS * (double)longest;
-    return sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps *
-           fmax(random_errors, biased_errors);
-}
-
-static sec_noise_samples samples_of(const reference_check *check, const sec_operand *result) {
-    const secant_tensor *shape = &result->shape;
-    sec_noise_samples samples = {
-        .squared_errors = sec_array(&check->squared_errors, result),
-        .runs = check->runs,
-        .row_length = shape->rank < 2 ? result->count : shape->shape[shape->rank - 1],
-        .least_noise = check->is_confirming ? sec_array(&check->least_noise, result) : NULL,
-    };
-    if (check->perturber.is_native) return samples;
-
-    samples.extra_relative = summation_allowance(check->run, result);
-    if (!check->is_confirming) return samples;
-
-    /* The user's reference says nothing of how the kernel computes, so any element may be a sum of typical ones. */
-    const double typical = sec_typical_magnitude(sec_array(&check->expected, result), result->count);
-    samples.extra_absolute = SEC_TYPICAL_TERM_WEIGHT * samples.extra_relative * typical;
-    samples.row_length = result->count;
-    return samples;
-}
-
-static sec_noise_score score_of(const reference_check *check, const sec_operand *result) {
-    const sec_expected expected = {
-        .values = sec_array(&check->expected, result),
-        .count = result->count,
-        .dtype = result->shape.dtype,
-        .precision = result->precision,
-    };
-    const sec_noise_samples samples = samples_of(check, result);
-    double *noise = sec_array(&check->noise, result);
-
-    sec_estimate_noise(&expected, &samples, noise);
-    return sec_score_result(&expected, noise, sec_array(&check->kernel, result));
-}
-
-/* Raises the least noise of each output to a rounding at its rounding scale. */
-static int allow_for_cancellation(reference_check *check) {
-    sec_arrays scales = {0};
-    SEC_EACH (output, check->run->out)
-        if (sec_operand_is_float(output)) sec_set_array(&scales, output, sec_array(&check->least_noise, output));
-    SEC_TRY(sec_measure_rounding_scales(check->run, check->perturber.harness, &scales));
-
-    SEC_EACH (output, check->run->out) {
-        double *least_noise = sec_array(&check->least_noise, output);
-        const double rounding = SEC_CANCELLATION_ROUNDINGS * output->precision.eps;
-        for (int64_t i = 0; i < output->count; i++) least_noise[i] *= rounding;
-    }
-    return 0;
-}
-
-/* Raises the least noise where runs with wider perturbations jump, as they do if a kink or a tie is close by. */
-static int allow_for_nearby_kinks(reference_check *check) {
-    const int runs = is_large(check) ? SEC_KINK_RUNS_IF_LARGE : SEC_KINK_RUNS;
-    for (int r = 0; r < runs; r++) {
-        SEC_TRY(sec_perturbed_run(&check->perturber, &check->kernel, check->runs + r, SEC_KINK_SEARCH_ROUNDINGS));
-
-        SEC_EACH (result, check->judged) {
-            const double *perturbed = sec_array(&check->perturber.values, result);
-            const double *expected = sec_array(&check->expected, result);
-            double *least_noise = sec_array(&check->least_noise, result);
-            for (int64_t i = 0; i < result->count; i++)
-                least_noise[i] = fmax(least_noise[i], SEC_KINK_NOISE_FRACTION * sec_error(perturbed[i], expected[i]));
-        }
-    }
-    return 0;
-}
-
-/* Measures the noise well enough for a failure to stand on it. */
-static int start_confirming(reference_check *check) {
-    check->is_confirming = true;
-    SEC_TRY(sec_allocate_arrays(&check->least_noise, check->judged, &check->pool));
-
-    if (!check->perturber.is_native) SEC_TRY(allow_for_cancellation(check));
-    SEC_TRY(add_perturbed_runs(check, is_large(check) ? SEC_CONFIRMING_RUNS_IF_LARGE : SEC_CONFIRMING_RUNS));
-    return allow_for_nearby_kinks(check);
-}
-
 /* The diagnosis needs a bound for each element. Beside gross errors that is a wide one, so that rounding does not blur
  * their pattern. */
-static int report_wrong_result(reference_check *check, const sec_operand *result) {
+static int report_wrong_result(reference_check *check, const sec_noise_measurement *measurement,
+                               const sec_operand *result) {
     const double *got = sec_array(&check->kernel, result);
     const double *expected = sec_array(&check->expected, result);
-    const double *noise = sec_array(&check->noise, result);
+    const double *noise = measurement->noise.of_element;
     double *bound = SEC_NEW(&check->pool, double, result->count);
     if (!bound) return SEC_FAILED;
 
@@ -152,9 +42,9 @@ static int report_wrong_result(reference_check *check, const sec_operand *result
     for (int64_t i = 0; i < result->count; i++)
         worst_error = fmax(worst_error, sec_error(got[i], expected[i]) / noise[i]);
 
-    const double worst_limit = SEC_WORST_LIMIT[result->precision.kind];
-    const bool is_gross = worst_error > 2 * worst_limit;
-    const double deviations = is_gross ? worst_limit / 2 : SEC_RMS_LIMIT[result->precision.kind];
+    const sec_precision_class kind = measurement->expected.precision.kind;
+    const bool is_gross = worst_error > 2 * SEC_WORST_LIMIT[kind];
+    const double deviations = is_gross ? SEC_WORST_LIMIT[kind] / 2 : SEC_RMS_LIMIT[kind];
     for (int64_t i = 0; i < result->count; i++) bound[i] = noise[i] * deviations;
 
     const sec_wrong_result wrong = {
@@ -162,28 +52,48 @@ static int report_wrong_result(reference_check *check, const sec_operand *result
     return sec_explain(check->run, &wrong);
 }
 
-/* Which outputs get an upstream gradient. The resolution is recorded for the run in which they all do. */
-typedef enum { FOR_ALL_OUTPUTS, FOR_ONE_OUTPUT } upstream_choice;
+/* Among the few distinct values of a stress case, rounding does not average out. Nor does the error of a table or an
+ * iteration, which a declared accuracy allows. */
+static bool can_show_factor(const sec_case_run *run, const sec_operand *result) {
+    const bool is_ordinary = run->test_case->values == SEC_ORDINARY;
+    return is_ordinary && sec_operand_is_float(result) && sec_precision_declared_for(run)->accuracy == 0;
+}
 
-static int judge_result(reference_check *check, const sec_operand *result, upstream_choice upstream) {
-    sec_noise_score score = score_of(check, result);
-    if (!check->is_confirming && !sec_within(score.bound_fraction, SEC_SUSPICIOUS_BOUND_FRACTION)) {
-        SEC_TRY(start_confirming(check));
-        score = score_of(check, result);
+/* Records the sharpness of a result that has passed. A closer look at a blunt one may still show it to be wrong. */
+static int record_sharpness(reference_check *check, const sec_operand *result, const sec_noise_score *score) {
+    sec_sharpness_study study = {
+        .measurement = &check->measurement, .result = result, .got = sec_array(&check->kernel, result)};
+
+    int status = sec_study_sharpness(&study, score, sec_sharpness_of(check->run, result));
+    if (!status && study.has_lost_gradient) status = report_wrong_result(check, &study.conditioning, result);
+    sec_noise_measurement_close(&study.conditioning);
+    return status;
+}
+
+static int judge_result(reference_check *check, const sec_operand *result) {
+    const double *got = sec_array(&check->kernel, result);
+    sec_noise_score score;
+    SEC_TRY(sec_noise_measurement_score(&check->measurement, result, got, &score));
+
+    if (sec_within(score.bound_fraction, 1) && can_show_factor(check->run, result)) {
+        double of_factor;
+        SEC_TRY(sec_noise_measurement_score_factor(&check->measurement, result, got, &of_factor));
+        score.bound_fraction = fmax(score.bound_fraction, of_factor);
     }
 
     sec_case_result *case_result = check->run->result;
     case_result->bound_fraction = fmax(case_result->bound_fraction, score.bound_fraction);
-    if (upstream == FOR_ALL_OUTPUTS) *sec_sharpness_of(check->run, result) = score.sharpness;
+    if (check->has_all_upstream) *sec_sharpness_of(check->run, result) = score.sharpness;
 
-    return sec_within(score.bound_fraction, 1) ? 0 : report_wrong_result(check, result);
+    if (!sec_within(score.bound_fraction, 1)) return report_wrong_result(check, &check->measurement, result);
+    return check->has_all_upstream ? record_sharpness(check, result, &score) : 0;
 }
 
 /* When a fault is to be explained, this goes on past the first wrong result, since another may show it more clearly. */
-static int judge_each(reference_check *check, sec_operands results, upstream_choice upstream) {
+static int judge_each(reference_check *check, sec_operands results) {
     int found = 0;
     SEC_EACH (result, results) {
-        const int status = judge_result(check, result, upstream);
+        const int status = judge_result(check, result);
         if (status == SEC_FOUND && check->run->test_case->explains)
             found = status;
         else if (status)
@@ -192,15 +102,35 @@ static int judge_each(reference_check *check, sec_operands results, upstream_cho
     return found;
 }
 
-/* Computes the expected values for the current arguments, and makes a first, cheap measurement of their noise. */
-static int run_reference(reference_check *check) {
-    SEC_EACH (result, check->judged)
-        memset(sec_array(&check->squared_errors, result), 0, (size_t)result->count * sizeof(double));
-    check->runs = 0;
-    check->is_confirming = false;
+static sec_precision coarsest_among(const sec_case_run *run, sec_operands operands) {
+    sec_precision coarsest = {0};
+    SEC_EACH (operand, operands)
+        if (sec_operand_is_float(operand)) coarsest = sec_coarser_precision(coarsest, sec_rounding_of(run, operand));
+    return coarsest;
+}
 
-    SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
-    return add_perturbed_runs(check, is_large(check) ? SEC_FIRST_RUNS_IF_LARGE : SEC_FIRST_RUNS);
+/* On the way to some results, a kernel may keep values in the narrowest type that one of those results has. So f32
+ * outputs are held to f32, whatever the inputs are. Integers, such as indices, go by the inputs. */
+static sec_precision intermediate_precision(const sec_case_run *run, sec_operands results) {
+    const sec_precision of_results = coarsest_among(run, results);
+    return of_results.eps > 0 ? of_results : coarsest_among(run, run->in);
+}
+
+/* Makes a first measurement of the noise of some results, which start with the outputs. */
+static int measure_noise(reference_check *check, sec_operands results) {
+    const sec_perturber setup = {
+        .run = check->run,
+        .source = check->source,
+        .wide = &check->wide,
+        .native = check->native.subject ? &check->native : NULL,
+        .results = results,
+        .intermediate = intermediate_precision(check->run, results),
+        .arguments = &check->kernel,
+        .expected = &check->expected,
+    };
+
+    sec_noise_measurement_close(&check->measurement);
+    return sec_noise_measurement_open(&check->measurement, &setup);
 }
 
 /* A fault in the gradient from a small output may drown in that from a large one, so each output also gets a turn with
@@ -208,73 +138,89 @@ static int run_reference(reference_check *check) {
 static int judge_each_upstream_alone(reference_check *check) {
     sec_case_run *run = check->run;
     SEC_TRY(sec_allocate_arrays(&check->kernel, run->results, &check->pool));
+    check->has_all_upstream = false;
 
     SEC_EACH (chosen, run->dout) {
         SEC_EACH (dout, run->dout)
             sec_set_array(&check->kernel, dout, dout == chosen ? sec_array(&run->values, dout) : NULL);
 
         SEC_TRY(sec_harness_run(&run->harness, &check->kernel, &check->kernel));
-        SEC_TRY(run_reference(check));
-        SEC_TRY(judge_each(check, run->din, FOR_ONE_OUTPUT));
+        SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
+        SEC_TRY(measure_noise(check, run->results));
+        SEC_TRY(judge_each(check, run->din));
     }
     return 0;
 }
 
 static int judge_results(reference_check *check) {
     sec_case_run *run = check->run;
-    SEC_TRY(run_reference(check));
-    SEC_TRY(judge_each(check, run->out, FOR_ALL_OUTPUTS));
-    if (!check->wide.has_backward) return 0;
-    SEC_TRY(judge_each(check, run->din, FOR_ALL_OUTPUTS));
+    SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
+
+    /* The same runs serve outputs and gradients, unless a gradient is narrower than every output. */
+    const bool shares_runs = check->judges_gradients &&
+                             intermediate_precision(run, run->out).eps == intermediate_precision(run, run->results).eps;
+    SEC_TRY(measure_noise(check, shares_runs ? run->results : run->out));
+    SEC_TRY(judge_each(check, run->out));
+    if (!check->judges_gradients) return 0;
+
+    if (!shares_runs) SEC_TRY(measure_noise(check, run->results));
+    SEC_TRY(judge_each(check, run->din));
 
     if (sec_operand_count(run->dout) < 2 || !sec_case_run_has_kernel(run)) return 0;
     if (run->elements > SEC_MOST_ELEMENTS_FOR_SINGLE_OUTPUTS) return 0;
     return judge_each_upstream_alone(check);
 }
 
-static int open_check(reference_check *check, const secant_kernel *wide, const secant_kernel *native) {
+static int open_check(reference_check *check, const references *chosen, sec_judged_results judged) {
     sec_case_run *run = check->run;
     sec_case packed = *run->test_case;
     packed.layout = SEC_PACKED;
-    SEC_TRY(sec_harness_open(&check->wide, run->subject, wide, &packed, run->result));
-    if (native) SEC_TRY(sec_harness_open(&check->native, run->subject, native, &packed, run->result));
+    SEC_TRY(sec_harness_open(&check->wide, run->subject, chosen->wide, &packed, run->result));
+    if (chosen->native) SEC_TRY(sec_harness_open(&check->native, run->subject, chosen->native, &packed, run->result));
 
+    check->source = chosen->source;
+    check->judges_gradients = judged == SEC_OUTPUTS_AND_GRADIENTS && check->wide.has_backward;
     check->kernel = run->values;
-    check->judged = check->wide.has_backward ? run->results : run->out;
-    check->perturber = (sec_perturber){
-        .run = run,
-        .harness = native ? &check->native : &check->wide,
-        .is_native = native != NULL,
-        .results = check->judged,
-    };
-
-    SEC_TRY(sec_perturber_allocate(&check->perturber, &check->pool));
-    SEC_TRY(sec_allocate_arrays(&check->expected, check->judged, &check->pool));
-    SEC_TRY(sec_allocate_arrays(&check->squared_errors, check->judged, &check->pool));
-    return sec_allocate_arrays(&check->noise, check->judged, &check->pool);
+    check->has_all_upstream = true;
+    return sec_allocate_arrays(&check->expected, check->judges_gradients ? run->results : run->out, &check->pool);
 }
 
-/* `native` may be NULL. */
-static int check_against(sec_case_run *run, const secant_kernel *wide, const secant_kernel *native) {
-    reference_check check = {.run = run};
-    int status = open_check(&check, wide, native);
-    if (!status) status = judge_results(&check);
+static int check_against(sec_case_run *run, const references *chosen, sec_judged_results judged) {
+    reference_check *check = SEC_NEW(&run->pool, reference_check, 1);
+    if (!check) return SEC_FAILED;
+    check->run = run;
 
-    sec_harness_close(&check.native);
-    sec_harness_close(&check.wide);
-    sec_pool_free(&check.pool);
+    int status = open_check(check, chosen, judged);
+    if (!status) status = judge_results(check);
+
+    sec_noise_measurement_close(&check->measurement);
+    sec_harness_close(&check->native);
+    sec_harness_close(&check->wide);
+    sec_pool_free(&check->pool);
     return status;
 }
 
-int sec_check_against_reference(sec_case_run *run) {
-    const sec_subject *subject = run->subject;
+static references references_of(const sec_subject *subject) {
     if (sec_subject_has_built_in_reference(subject))
-        return check_against(run, subject->wide_reference, subject->native_reference);
-    return check_against(run, &subject->user_reference, NULL);
+        return (references){subject->wide_reference, subject->native_reference, SEC_ROUNDS_BUILT_IN};
+
+    const bool imitates = subject->kernel.flags & SECANT_IMITATES_ROUNDING;
+    const secant_kernel *native = &subject->user_native_reference;
+    return (references){
+        .wide = &subject->user_reference,
+        .native = native->forward ? native : NULL,
+        .source = imitates ? SEC_ROUNDS_ON_REQUEST : SEC_ROUNDS_UNSEEN,
+    };
+}
+
+int sec_check_against_reference(sec_case_run *run, sec_judged_results judged) {
+    const references chosen = references_of(run->subject);
+    return check_against(run, &chosen, judged);
 }
 
 int sec_check_against_packed(sec_case_run *run) {
-    const int status = check_against(run, &run->subject->kernel, NULL);
+    const references itself = {.wide = &run->subject->kernel, .source = SEC_ROUNDS_AS_KERNEL};
+    const int status = check_against(run, &itself, SEC_OUTPUTS_AND_GRADIENTS);
 
     SEC_EACH (result, run->results) *sec_sharpness_of(run, result) = (sec_sharpness){.resolution = INFINITY};
     return status;

@@ -76,9 +76,26 @@ SEC_THRESHOLD double SEC_SMOOTH_ROUNDINGS = 64; /* without it, `unguarded_gentle
 
 /* ---- Perturbed runs of a reference: checks/perturbed_run.c */
 
-/* Roundings by which each argument is moved. A 16-bit kernel computes in f32, so only storage counts, at half of
- * one. */
-SEC_THRESHOLD double SEC_PERTURBATION_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* without it, `fast_sine` in f32 fails */
+/* Roundings by which each argument of the user's reference is moved. In 16 bits that is as far as storing it moves it.
+ */
+SEC_THRESHOLD double SEC_MOVE_ROUNDINGS[] = BY_PRECISION(1, 0.3); /* without it, `fast_sine` in f32 fails */
+
+/* The same for a built-in reference, whose moves also stand for the scaled copies of arguments that kernels store. */
+SEC_THRESHOLD double SEC_BUILT_IN_MOVE_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* without it, TODO */
+
+/* Roundings of f32 or f64 by which one operation may err. The limits for 16 bits are lower, and leave no room for
+ * approximations, so there the noise itself must hold it. */
+SEC_THRESHOLD double SEC_ARITHMETIC_ROUNDINGS[] = BY_PRECISION(1, 2.5); /* without it, TODO */
+
+/* Weight of the noise of sums. The limits for f32 and f64 leave room for approximations that err by several roundings,
+ * which a sum that is taken term by term does not need. */
+SEC_THRESHOLD double SEC_SUM_WEIGHT[] = BY_PRECISION(0.4, 1); /* without it, TODO */
+
+/* Roundings times the square root of its length: the error of a sum that is taken term by term. */
+SEC_THRESHOLD double SEC_SUM_ROUNDINGS = 1. / 6; /* without it, TODO */
+
+/* Fraction of the largest value in a case. If a rounding mode moves a result in f64 by more, that is a jump. */
+SEC_THRESHOLD double SEC_LARGEST_PROBED_ERROR = 0x1p-26; /* without it, TODO */
 
 /* Multiples of the underflow threshold by which an exact zero is moved, so that either side of a kink is correct. */
 SEC_THRESHOLD double SEC_ZERO_PERTURBATION = 4; /* without it, `inclusive_relu` in f16 fails */
@@ -92,7 +109,7 @@ SEC_THRESHOLD double SEC_NEAR_ONE_ROUNDINGS = 0.5; /* without it, `gelu` in f64 
 /* Multiples of the underflow threshold that are added to such values, since a kernel may flush them to zero. */
 SEC_THRESHOLD double SEC_FLUSHED_UNDERFLOWS = 2; /* without it, attention that flushes fails, in tests/zoo.t */
 
-/* ---- The noise model: checks/noise_model.c and reference.c */
+/* ---- The noise model: checks/noise_model.c, noise_score.c, noise_measurement.c and sharpness.c */
 
 /* Multiples of the noise: the limits on a result's RMS error and on its worst element. In 16 bits the perturbed runs
  * imitate all the error there is. In f32 and f64, approximations and the order of sums add to it. */
@@ -102,11 +119,12 @@ SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a 
 /* Fraction of the bound above which the noise is measured again with more care, since a few runs may underrate it. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* without it, `through_1e3` in f16 fails */
 
-/* Roundings of an element that its noise is at least, since the kernel must store it. */
-SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS = 0.5; /* without it, `offset_mean` in f16 fails */
+/* Roundings of an element that its noise includes, since the kernel must store it. Rounding to nearest gives 0.21. */
+SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS[] = BY_PRECISION(0.5, 0.25); /* without it, `offset_mean` in f16 fails */
 
 /* Multiples of a row's median noise that a few noisy elements may raise the others to. More would excuse the row. */
-SEC_THRESHOLD double SEC_OUTLYING_NOISE = 100; /* without it, a faulty `one_huge_output` in f32 passes */
+SEC_THRESHOLD double SEC_OUTLYING_NOISE[] =
+    BY_PRECISION(100, 10); /* without it, a faulty `one_huge_output` in f32 passes */
 
 /* Multiples of the noise. An element this close to its dtype's largest number is not judged, as it may overflow. */
 SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* without it, `approximately_near_overflow` in f32 fails */
@@ -114,17 +132,10 @@ SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* without it, `approximately_nea
 /* The noise of an integer that no perturbed run changed: small enough that one wrong element fails. */
 SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` in f64 passes */
 
-/* With the user's reference: roundings times the square root of a sum's length, for errors that pile up at random. */
-SEC_THRESHOLD double SEC_RANDOM_SUM_ROUNDINGS = 0.25; /* without it, `repeated_sum_over_cube` in f32 fails */
+/* Power of eps, times the largest input. A result that is lost in less noise than this is zero to within rounding. */
+SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, TODO */
 
-/* With the user's reference: roundings times the longest dimension, for errors that all go one way. */
-SEC_THRESHOLD double SEC_BIASED_SUM_ROUNDINGS = 0.125; /* without it, `through_1e3` in f32 fails */
-
-/* With the user's reference: how many typical elements that allowance is also applied to, for a sum that cancels. */
-SEC_THRESHOLD double SEC_TYPICAL_TERM_WEIGHT = 1; /* without it, `through_1e3` in f32 fails */
-
-/* Roundings at an output's rounding scale (rounding_scale.h) that a confirming test allows, with or without a
- * reference. */
+/* Roundings at an output's rounding scale (rounding_scale.h) that are allowed, with or without a reference. */
 SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f16 fails */
 
 /* Perturbed runs: for the first measurement, then more for the confirming one, then wider ones to look for kinks. */
@@ -138,6 +149,26 @@ SEC_THRESHOLD double SEC_KINK_SEARCH_ROUNDINGS = 4; /* without it, `step_after_a
 /* Fraction of a wider run's error that an element's noise is at least. A smooth element stays below its measured
  * noise. */
 SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* without it, `step_after_approximation` in f32 fails */
+
+/* ---- A common factor: checks/common_factor.c */
+
+/* Roundings by which a factor may be off, since a kernel may round a scale such as 1/n, and its product with another.
+ */
+SEC_THRESHOLD double SEC_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 1); /* without it, TODO */
+
+/* Multiples of an element's noise that may be a bias. That of an approximation or a long sum can be all bias. */
+SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, TODO */
+
+/* Perturbed runs that measure how far a correct kernel's factors scatter, and the standard deviations allowed of that.
+ */
+SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;         /* without it, TODO */
+SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS = 4; /* without it, TODO */
+
+/* ---- The reference's own backward pass: autograd.c */
+
+/* The relative step of a central difference in f64, and the relative error up to which it confirms a gradient. */
+SEC_THRESHOLD double SEC_AUTOGRAD_STEP = 0x1p-24;   /* without it, TODO */
+SEC_THRESHOLD double SEC_AUTOGRAD_TOLERANCE = 1e-6; /* without it, TODO */
 
 /* ---- The stencil: gradient/stencil.c */
 
@@ -329,6 +360,9 @@ SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_ALL_RUNS = 1 << 16;
 SEC_THRESHOLD int SEC_FIRST_RUNS_IF_LARGE = 2;
 SEC_THRESHOLD int SEC_CONFIRMING_RUNS_IF_LARGE = 4;
 SEC_THRESHOLD int SEC_KINK_RUNS_IF_LARGE = 4;
+
+/* A slice with fewer elements is not tested for a common factor, which would show no sooner than its worst element. */
+SEC_THRESHOLD int SEC_LEAST_SLICE_FOR_FACTOR = 16;
 
 /* Larger cases with a built-in reference get no finite differences, since it sees as much at a tenth of the cost. */
 SEC_THRESHOLD int SEC_MOST_ELEMENTS_FOR_BOTH_CHECKS = 6000;

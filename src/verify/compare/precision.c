@@ -14,19 +14,17 @@ static const sec_precision storage[SEC_DTYPE_END] = {
     [SEC_WIDE] = {.eps = (double)LDBL_EPSILON, .underflow = DBL_MIN, .kind = SEC_FULL_PRECISION},
 };
 
-/* TF32 keeps 11 bits of each factor of a product, and has the range of f32. */
-static const sec_precision tf32 = {.eps = 0x1p-10, .underflow = 0, .kind = SEC_LOW_PRECISION};
+/* A single element is resolved to about 40 roundings in f32 and f64, and to 4 in a narrower type. */
+static const double BLUNT_ROUNDINGS = 1000;
+static const double BLUNT_NARROW_ROUNDINGS = 12;
 
 sec_precision sec_storage_precision(secant_dtype dtype) {
     return storage[sec_part_of(dtype)];
 }
 
-sec_precision sec_tensor_precision(const secant_kernel *kernel, secant_dtype dtype) {
-    const sec_precision arithmetic = sec_storage_precision(sec_compute_dtype(kernel->dtype));
-    const sec_precision precision = sec_coarser_precision(sec_storage_precision(dtype), arithmetic);
-
-    if (kernel->flags & SECANT_TF32) return sec_coarser_precision(precision, tf32);
-    return precision;
+bool sec_is_blunt(double resolution, double eps) {
+    const double roundings = eps > FLT_EPSILON ? BLUNT_NARROW_ROUNDINGS : BLUNT_ROUNDINGS;
+    return resolution > roundings * eps;
 }
 
 sec_precision sec_coarser_precision(sec_precision a, sec_precision b) {

@@ -20,9 +20,9 @@ typedef struct {
 /* Returns the precision of values that are stored in a dtype. Integers are exact, so theirs is all zero. */
 sec_precision sec_storage_precision(secant_dtype dtype);
 
-/* Returns the precision of one of a kernel's tensors: the coarsest of its storage, the kernel's arithmetic, and TF32 if
- * the kernel declares that. */
-sec_precision sec_tensor_precision(const secant_kernel *kernel, secant_dtype dtype);
+/* Returns whether a resolution is far coarser than a dtype with a given eps usually allows, so that it needs a reason.
+ */
+bool sec_is_blunt(double resolution, double eps);
 
 /* Returns a precision that allows for both of two. */
 sec_precision sec_coarser_precision(sec_precision a, sec_precision b);

@@ -44,7 +44,8 @@ static int describe_operand(sec_case_run *run, sec_operand_role role, int index,
 
     SEC_TRY(sec_spec_tensor(operand->spec, run->test_case->dim, subject->kernel.dtype, &operand->shape));
     operand->count = secant_count(&operand->shape);
-    operand->precision = sec_tensor_precision(&subject->kernel, operand->shape.dtype);
+    operand->precision =
+        sec_tensor_precision(subject->kernel.dtype, operand->shape.dtype, sec_precision_declared_for(run));
 
     const char *name = sec_subject_tensor_name(subject, tensor);
     operand->name = is_gradient(role) ? sec_pool_print(&run->pool, "the gradient of %s", name) : name;

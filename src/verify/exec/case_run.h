@@ -48,6 +48,16 @@ static inline bool sec_case_run_has_kernel(const sec_case_run *run) {
     return run->harness.subject != NULL;
 }
 
+static inline const sec_declared_precision *sec_precision_declared_for(const sec_case_run *run) {
+    return sec_subject_precision(run->subject, run->test_case);
+}
+
+/* Returns the precision to which the kernel rounds an operand. Unlike the operand's own, it leaves out a declared
+ * accuracy. */
+static inline sec_precision sec_rounding_of(const sec_case_run *run, const sec_operand *operand) {
+    return sec_rounding_precision(run->subject->kernel.dtype, operand->shape.dtype, sec_precision_declared_for(run));
+}
+
 /* Returns where the case's result records how sharply an output or an input's gradient was checked. */
 sec_sharpness *sec_sharpness_of(const sec_case_run *run, const sec_operand *operand);
 

@@ -23,7 +23,7 @@ static void enter_phase(sec_harness *harness, sec_phase phase) {
     if (!monitor) return;
 
     if (harness->is_reference && phase != SEC_IN_CHECKER) {
-        const bool is_users = harness->launch.kernel == &harness->subject->user_reference;
+        const bool is_users = sec_subject_has_user_reference(harness->subject);
         phase = is_users ? SEC_IN_REFERENCE : SEC_IN_CHECKER;
     }
     monitor->harness = harness;

@@ -1,0 +1,181 @@
+#include "verify/checks/noise_measurement.h"
+
+#include "core/compare.h"
+#include "verify/checks/rounding_scale.h"
+#include "verify/checks/thresholds.h"
+
+/* The runs for kinks and for factors are numbered from these, after any others. */
+enum { FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200 };
+
+static bool is_large(const sec_noise_measurement *measurement) {
+    return measurement->perturber.run->elements > SEC_MOST_ELEMENTS_FOR_ALL_RUNS;
+}
+
+static int add_perturbed_runs(sec_noise_measurement *measurement, int runs) {
+    sec_perturber *perturber = &measurement->perturber;
+    for (int r = 0; r < runs; r++) {
+        SEC_TRY(sec_perturbed_run(perturber, (sec_perturbation){.number = measurement->runs, .roundings = 1}));
+        measurement->runs++;
+
+        SEC_EACH (result, perturber->results) {
+            const double *perturbed = sec_array(&perturber->values, result);
+            const double *expected = sec_array(perturber->expected, result);
+            double *squared_errors = sec_array(&measurement->squared_errors, result);
+            for (int64_t i = 0; i < result->count; i++) {
+                const double error = perturbed[i] - expected[i];
+                squared_errors[i] += error * error;
+            }
+        }
+    }
+    return 0;
+}
+
+/* A kernel may use another formula than the user's reference, in which terms cancel; a built-in reference marks those
+ * places. In a large case of ordinary values, an element's neighbours show the size of such terms. */
+static bool needs_rounding_scales(const sec_noise_measurement *measurement) {
+    const sec_perturber *perturber = &measurement->perturber;
+    if (perturber->source == SEC_ROUNDS_NOWHERE) return false;
+    if (sec_precision_declared_for(perturber->run)->accuracy > 0) return true;
+    if (perturber->source == SEC_ROUNDS_BUILT_IN) return false;
+    return !is_large(measurement) || perturber->run->test_case->values != SEC_ORDINARY;
+}
+
+static int measure_rounding_scales(sec_noise_measurement *measurement) {
+    sec_case_run *run = measurement->perturber.run;
+    SEC_TRY(sec_allocate_arrays(&measurement->rounding_scales, run->out, &measurement->pool));
+    return sec_measure_rounding_scales(run, measurement->perturber.wide, &measurement->rounding_scales);
+}
+
+int sec_noise_measurement_open(sec_noise_measurement *measurement, const sec_perturber *setup) {
+    *measurement = (sec_noise_measurement){.perturber = *setup};
+    sec_pool *pool = &measurement->pool;
+    SEC_TRY(sec_perturber_allocate(&measurement->perturber, pool));
+    SEC_TRY(sec_allocate_arrays(&measurement->squared_errors, setup->results, pool));
+
+    int64_t largest_count = 0;
+    SEC_EACH (result, setup->results) largest_count = SEC_MAX(largest_count, result->count);
+    measurement->noise.of_element = SEC_NEW(pool, double, largest_count);
+    if (pool->failed) return SEC_FAILED;
+
+    if (needs_rounding_scales(measurement)) SEC_TRY(measure_rounding_scales(measurement));
+    return add_perturbed_runs(measurement, is_large(measurement) ? SEC_FIRST_RUNS_IF_LARGE : SEC_FIRST_RUNS);
+}
+
+void sec_noise_measurement_close(sec_noise_measurement *measurement) {
+    sec_pool_free(&measurement->pool);
+}
+
+/* Raises the least noise where runs with wider perturbations jump, as they do if a kink or a tie is close by. A run
+ * that leaves the function's domain, or the range of a narrow type, shows nothing. */
+static int allow_for_nearby_kinks(sec_noise_measurement *measurement) {
+    sec_perturber *perturber = &measurement->perturber;
+    const int runs = is_large(measurement) ? SEC_KINK_RUNS_IF_LARGE : SEC_KINK_RUNS;
+    for (int r = 0; r < runs; r++) {
+        const sec_perturbation wider = {.number = FIRST_KINK_RUN + r, .roundings = SEC_KINK_SEARCH_ROUNDINGS};
+        const int status = sec_perturbed_run(perturber, wider);
+        if (status == SEC_UNSUPPORTED) continue;
+        if (status) return status;
+
+        SEC_EACH (result, perturber->results) {
+            const double *perturbed = sec_array(&perturber->values, result);
+            const double *expected = sec_array(perturber->expected, result);
+            double *least_noise = sec_array(&measurement->least_noise, result);
+            for (int64_t i = 0; i < result->count; i++)
+                least_noise[i] = fmax(least_noise[i], SEC_KINK_NOISE_FRACTION * sec_error(perturbed[i], expected[i]));
+        }
+    }
+    return 0;
+}
+
+/* Measures the noise well enough for a failure to stand on it. */
+static int confirm(sec_noise_measurement *measurement) {
+    measurement->is_confirmed = true;
+    SEC_TRY(sec_allocate_arrays(&measurement->least_noise, measurement->perturber.results, &measurement->pool));
+
+    const int runs = is_large(measurement) ? SEC_CONFIRMING_RUNS_IF_LARGE : SEC_CONFIRMING_RUNS;
+    SEC_TRY(add_perturbed_runs(measurement, runs));
+    return allow_for_nearby_kinks(measurement);
+}
+
+/* Terms cancel in the kernel's arithmetic, if the narrower values that it keeps have been measured. A sweep must also
+ * let pass a 16-bit kernel whose reference shows none of those, on a case of a single element. */
+static double noise_at_scale(const sec_perturber *perturber) {
+    const sec_subject *subject = perturber->run->subject;
+    const sec_precision intermediate = perturber->intermediate;
+    if (perturber->source == SEC_ROUNDS_BUILT_IN) return 0;
+
+    const bool is_swept_unseen = perturber->source != SEC_ROUNDS_ON_REQUEST && !sec_subject_has_all_inputs(subject);
+    if (is_swept_unseen) return SEC_STORAGE_ROUNDINGS[intermediate.kind] * intermediate.eps;
+
+    const double eps = sec_storage_precision(sec_compute_dtype(subject->kernel.dtype)).eps;
+    return SEC_CANCELLATION_ROUNDINGS * SEC_ARITHMETIC_ROUNDINGS[intermediate.kind] * eps;
+}
+
+static sec_noise_score score_with_present_runs(sec_noise_measurement *measurement, const sec_operand *result,
+                                               const double *got) {
+    const sec_perturber *perturber = &measurement->perturber;
+    measurement->expected = (sec_expected){
+        .values = sec_array(perturber->expected, result),
+        .count = result->count,
+        .dtype = result->shape.dtype,
+        .precision = sec_rounding_of(perturber->run, result),
+        .accuracy = sec_precision_declared_for(perturber->run)->accuracy,
+    };
+    if (perturber->intermediate.kind == SEC_LOW_PRECISION) measurement->expected.precision.kind = SEC_LOW_PRECISION;
+
+    const secant_tensor *shape = &result->shape;
+    const sec_noise_samples samples = {
+        .squared_errors = sec_array(&measurement->squared_errors, result),
+        .runs = measurement->runs,
+        .row_length = shape->rank < 2 ? result->count : shape->shape[shape->rank - 1],
+        .pools_columns = perturber->source != SEC_ROUNDS_BUILT_IN,
+        .least_noise = sec_array(&measurement->least_noise, result),
+        .rounding_scale = sec_array(&measurement->rounding_scales, result),
+        .noise_at_scale = noise_at_scale(perturber),
+    };
+
+    sec_estimate_noise(&measurement->expected, &samples, &measurement->noise);
+    return sec_score_result(&measurement->expected, &measurement->noise, got);
+}
+
+int sec_noise_measurement_score(sec_noise_measurement *measurement, const sec_operand *result, const double *got,
+                                sec_noise_score *score) {
+    *score = score_with_present_runs(measurement, result, got);
+    if (measurement->is_confirmed || sec_within(score->bound_fraction, SEC_SUSPICIOUS_BOUND_FRACTION)) return 0;
+
+    SEC_TRY(confirm(measurement));
+    *score = score_with_present_runs(measurement, result, got);
+    return 0;
+}
+
+/* Runs can only widen a slice's bound, so they are made only for a factor that would fail without them. Only even ones
+ * are, since an odd run has the opposite factor of the run before it. */
+static int run_factor_test(sec_noise_measurement *measurement, sec_factor_test *test, const sec_operand *result,
+                           const double *got, double *bound_fraction) {
+    *bound_fraction = sec_factor_test_score(test, got);
+    if (*bound_fraction <= 1) return 0;
+
+    for (int r = 0; r < SEC_FACTOR_RUNS; r++) {
+        const sec_perturbation perturbation = {.number = FIRST_FACTOR_RUN + 2 * r, .roundings = 1, .keeps_ties = true};
+        SEC_TRY(sec_perturbed_run(&measurement->perturber, perturbation));
+        sec_factor_test_add_run(test, sec_array(&measurement->perturber.values, result));
+    }
+
+    *bound_fraction = sec_factor_test_score(test, got);
+    return 0;
+}
+
+int sec_noise_measurement_score_factor(sec_noise_measurement *measurement, const sec_operand *result, const double *got,
+                                       double *bound_fraction) {
+    sec_factor_test test = {
+        .expected = &measurement->expected,
+        .noise = measurement->noise.of_element,
+        .eps = fmax(measurement->expected.precision.eps, measurement->perturber.intermediate.eps),
+    };
+
+    sec_pool pool = {0};
+    int status = sec_factor_test_open(&test, &result->shape, &pool);
+    if (!status) status = run_factor_test(measurement, &test, result, got, bound_fraction);
+    sec_pool_free(&pool);
+    return status;
+}

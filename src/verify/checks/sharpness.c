@@ -1,0 +1,89 @@
+#include "verify/checks/sharpness.h"
+
+#include "core/compare.h"
+#include "verify/checks/rounding_scale.h"
+#include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
+
+#include <float.h>
+
+/* Conditioning is named as the cause of a blunt check if it alone would leave this fraction of the resolution. */
+static const double MOSTLY_CONDITIONING = 1. / 3;
+
+static double eps_of(const sec_sharpness_study *study) {
+    const sec_noise_measurement *measurement = study->measurement;
+    return fmax(measurement->perturber.intermediate.eps, study->result->precision.eps);
+}
+
+static int score_by_conditioning(sec_sharpness_study *study, sec_noise_score *score) {
+    const sec_perturber *perturber = &study->measurement->perturber;
+    const sec_perturber setup = {
+        .run = perturber->run,
+        .source = SEC_ROUNDS_NOWHERE,
+        .wide = perturber->wide,
+        .results = perturber->results,
+        .intermediate = perturber->intermediate,
+        .arguments = perturber->arguments,
+        .expected = perturber->expected,
+    };
+
+    SEC_TRY(sec_noise_measurement_open(&study->conditioning, &setup));
+    return sec_noise_measurement_score(&study->conditioning, study->result, study->got, score);
+}
+
+/* A result that is lost in its noise is zero as far as the dtype can tell, if that noise is small beside the inputs.
+ * Large noise says only that the function cannot be judged here. */
+static bool is_zero_within_rounding(const sec_sharpness_study *study, const sec_noise_score *score) {
+    const double scale = sec_largest_rounding_scale(study->measurement->perturber.run);
+    const double allowed = score->allowed_error / SEC_WORST_LIMIT[study->measurement->expected.precision.kind];
+    return score->is_below_noise && allowed <= pow(eps_of(study), SEC_ZERO_NOISE_EXPONENT) * scale;
+}
+
+/* A formula such as 1 - y y loses a small gradient that the reference itself, in f64, still has. On the user's own
+ * inputs no other case will judge that gradient. */
+static bool is_gradient_lost_by_formula(const sec_sharpness_study *study, const sec_noise_score *score) {
+    const sec_perturber *perturber = &study->measurement->perturber;
+    if (study->result->role != SEC_DIN || !sec_subject_has_all_inputs(perturber->run->subject)) return false;
+    if (perturber->source == SEC_ROUNDS_BUILT_IN) return false;
+
+    const double resolution = score->sharpness.resolution;
+    const double resolution_in_f64 = resolution * DBL_EPSILON / FLT_EPSILON;
+    const bool is_f64 = perturber->intermediate.eps < FLT_EPSILON;
+    return !is_f64 && resolution >= SEC_LOW_RESOLUTION && resolution_in_f64 < SEC_SHARP_RESOLUTION;
+}
+
+/* A kernel with a better formula is judged by the conditioning alone. One with the same formula is not judged, unless
+ * it has lost the whole gradient in a type that is wide enough to expect better of. */
+static void judge_by_conditioning(sec_sharpness_study *study, const sec_noise_score *by_conditioning,
+                                  sec_sharpness *sharpness) {
+    sharpness->is_rightly_zero = false;
+    if (sec_within(by_conditioning->bound_fraction, 1)) {
+        *sharpness = by_conditioning->sharpness;
+        return;
+    }
+
+    const bool is_all_zero = sec_largest_magnitude(study->got, study->result->count) == 0;
+    study->has_lost_gradient = is_all_zero && study->measurement->expected.precision.kind == SEC_FULL_PRECISION;
+}
+
+int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score, sec_sharpness *sharpness) {
+    const sec_case_run *run = study->measurement->perturber.run;
+    *sharpness = score->sharpness;
+    sharpness->is_rightly_zero = is_zero_within_rounding(study, score);
+    if (sharpness->is_rightly_zero) sharpness->error_at_zero = score->allowed_error / sec_largest_rounding_scale(run);
+
+    const bool is_lost_by_formula = is_gradient_lost_by_formula(study, score);
+    const bool has_cause = sharpness->limit != SEC_LIMITED_BY_DTYPE || sharpness->is_rightly_zero;
+    const bool is_blunt = sec_is_blunt(sharpness->resolution, eps_of(study));
+    if (!is_lost_by_formula && (has_cause || !is_blunt)) return 0;
+
+    sec_noise_score by_conditioning;
+    SEC_TRY(score_by_conditioning(study, &by_conditioning));
+
+    const double conditioned = by_conditioning.sharpness.resolution;
+    const bool is_ill_conditioned = conditioned >= MOSTLY_CONDITIONING * sharpness->resolution;
+    sharpness->limit = is_ill_conditioned ? SEC_LIMITED_BY_CONDITIONING : SEC_LIMITED_BY_ROUNDING;
+    if (is_lost_by_formula && conditioned < SEC_LOW_RESOLUTION)
+        judge_by_conditioning(study, &by_conditioning, sharpness);
+    return 0;
+}

@@ -1,0 +1,46 @@
+#include "verify/headline.h"
+
+#include "core/text.h"
+
+#include <inttypes.h>
+
+/* The worst resolution is shown if it is this many times the median one. */
+static const double MUCH_COARSER = 10;
+
+static void append_pass_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
+    sec_append(text, size, "resolution %.0e", result->resolution);
+    if (result->worst_resolution > MUCH_COARSER * result->resolution)
+        sec_append(text, size, " (at worst %.0e)", result->worst_resolution);
+    sec_append(text, size, " in %" PRId64 " case%s", result->cases, result->cases == 1 ? "" : "s");
+
+    if (result->unjudged) sec_append(text, size, ", %" PRId64 " not judged", result->unjudged);
+    if (result->unsupported) sec_append(text, size, ", %" PRId64 " more unsupported", result->unsupported);
+    if (!sec_subject_has_reference(subject)) sec_append(text, size, "; gradient only, as there is no reference");
+    if (*result->finding.what) sec_append(text, size, "; %s", result->finding.what);
+}
+
+static void append_failure_headline(const sec_subject *subject, const sec_kernel_result *result, char *text,
+                                    size_t size) {
+    const sec_case *smallest = &result->smallest;
+    sec_case_shape(&subject->signature, smallest, " ", text, size);
+    if (smallest->values != SEC_ORDINARY) sec_append(text, size, ", %s values", sec_value_names[smallest->values]);
+    if (sec_case_same_shape(smallest, &result->failed)) return;
+
+    sec_append(text, size, "   (shrunk from ");
+    sec_case_shape(&subject->signature, &result->failed, " ", text, size);
+    sec_append(text, size, ")");
+}
+
+void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
+    if (result->verdict == SEC_PASS) {
+        append_pass_headline(subject, result, text, size);
+    } else if (result->verdict == SEC_FINDING) {
+        append_failure_headline(subject, result, text, size);
+    } else {
+        sec_append(text, size, "%s", result->finding.what);
+        if (result->needs_reference) sec_append(text, size, ", so give the kernel an .op or a .reference");
+    }
+
+    if (sec_is_declared(&result->declared))
+        sec_append(text, size, "%sat the declared precision %s", *text ? "; " : "", result->declared.name);
+}

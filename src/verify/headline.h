@@ -1,0 +1,10 @@
+/* The line that sums up a kernel's result. */
+#ifndef SEC_VERIFY_HEADLINE_H
+#define SEC_VERIFY_HEADLINE_H
+
+#include "verify/verdict.h"
+
+/* Appends one line: how sharp a pass was, the case of a failure, or else the reason for the verdict. */
+void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size);
+
+#endif
