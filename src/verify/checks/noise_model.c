@@ -1,8 +1,10 @@
 #include "verify/checks/noise_model.h"
 
-#include "core/compare.h"
+#include "core/status.h"
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
+
+#include <math.h>
 
 /* The level of a column is found from at most so many of its elements, for so many columns at a time. */
 enum { MOST_COLUMN_SAMPLES = 63, COLUMNS_AT_ONCE = 32 };

@@ -1,6 +1,7 @@
 #include "verify/checks/noise_score.h"
 
 #include "core/compare.h"
+#include "core/status.h"
 #include "verify/checks/thresholds.h"
 
 /* Sums over the elements that have finite noise. */
