@@ -5,13 +5,16 @@
 
 #include <math.h>
 
-enum { AFFORDABLE_ELEMENTS = 50000 };
+enum {
+    AFFORDABLE_ELEMENTS = 50000,
+    LEAST_ELEMENTS = 16 /* of the wrong tensor; any fault in fewer could pass for a lack of precision */
+};
 
 /* A larger relative error is no matter of precision. */
 static const double LARGEST_ERROR = 0.15;
 
 /* Arithmetic in a type gives a relative error between these multiples of its eps. */
-static const double LEAST_ROUNDINGS = 1. / 16;
+static const double LEAST_ROUNDINGS = 1. / 8;
 static const double MOST_ROUNDINGS = 4;
 
 typedef struct {
@@ -55,21 +58,37 @@ static double rounded_up(double number) {
     return digits <= 5 ? 5 * power : 10 * power;
 }
 
-/* A type is named only for an error that is known to be rounding noise, and that has the size of that type's. */
-static bool find_declaration(precision_search *search, bool is_noise, double error, sec_declared_precision *found) {
-    for (const sec_declared_precision *type = sec_declarable_types; is_noise && sec_is_declared(type); type++) {
-        const double roundings = error / type->arithmetic.eps;
-        *found = *type;
-        if (roundings >= LEAST_ROUNDINGS && roundings <= MOST_ROUNDINGS && fits(search, *found)) return true;
-    }
+/* Gives the name of each type whose rounding is of the size of the error, and with which the kernel passes. Types with
+ * the same bits differ only in their range, and cannot be told apart on most values. */
+static void find_types(precision_search *search, double error, char *names, size_t size) {
+    double found_eps = 0;
+    for (const sec_declared_precision *type = sec_declarable_types; sec_is_declared(type); type++) {
+        const double eps = type->arithmetic.eps;
+        const bool has_that_size = error >= LEAST_ROUNDINGS * eps && error <= MOST_ROUNDINGS * eps;
+        const bool is_coarser_than_found = found_eps > 0 && eps > found_eps;
+        if (!has_that_size || is_coarser_than_found || !fits(search, *type)) continue;
 
-    /* The worst element may be several times as wrong as the whole tensor. */
+        sec_append(names, size, "%s\"%s\"", *names ? " or " : "", type->name);
+        found_eps = eps;
+    }
+}
+
+/* The worst element may be several times as wrong as the whole tensor, so a second accuracy gets a turn. */
+static void find_accuracy(precision_search *search, double error, char *name, size_t size) {
     const double margins[] = {1.25, 5};
     for (int m = 0; m < SEC_COUNT(margins) && margins[m] * error < LARGEST_ERROR; m++) {
-        *found = sec_declared_accuracy(rounded_up(margins[m] * error));
-        if (fits(search, *found)) return true;
+        const sec_declared_precision accuracy = sec_declared_accuracy(rounded_up(margins[m] * error));
+        if (!fits(search, accuracy)) continue;
+
+        sec_append(name, size, "\"%s\"", accuracy.name);
+        return;
     }
-    return false;
+}
+
+static int64_t elements_of(const sec_subject *subject, const sec_case *test_case, int tensor) {
+    secant_tensor shape;
+    if (sec_spec_tensor(&subject->signature.tensor[tensor], test_case->dim, subject->kernel.dtype, &shape)) return 0;
+    return secant_count(&shape);
 }
 
 void sec_fit_precision(const sec_subject *subject, const sec_case *cases, int64_t count, const sec_runner *runner,
@@ -79,8 +98,10 @@ void sec_fit_precision(const sec_subject *subject, const sec_case *cases, int64_
     double error = finding->relative_error;
     if (!finding->is_wrong_value || !has_no_pattern || !(error > 0 && error < LARGEST_ERROR)) return;
 
-    precision_search search = {.runner = runner, .cases = {result->failed}, .count = 1};
     const sec_case *larger = larger_case(&subject->signature, cases, count, &result->failed);
+    if (elements_of(subject, larger ? larger : &result->failed, finding->tensor) < LEAST_ELEMENTS) return;
+
+    precision_search search = {.runner = runner, .cases = {result->failed}, .count = 1};
     if (larger) {
         search.cases[search.count] = *larger;
         search.count++;
@@ -89,8 +110,11 @@ void sec_fit_precision(const sec_subject *subject, const sec_case *cases, int64_
         if (search.latest.finding.relative_error > 0) error = search.latest.finding.relative_error;
     }
 
-    sec_declared_precision found;
-    if (!find_declaration(&search, finding->diagnosis == SEC_PRECISION, error, &found)) return;
-    SEC_APPEND(finding->why, "%sif that is by design, declare the precision \"%s\"", *finding->why ? "; " : "",
-               found.name);
+    /* A type is named only for an error that has been shown to be rounding noise. */
+    char names[64] = "";
+    if (finding->diagnosis == SEC_PRECISION) find_types(&search, error, names, sizeof names);
+    if (!*names) find_accuracy(&search, error, names, sizeof names);
+    if (!*names) return;
+
+    SEC_APPEND(finding->why, "%sif that is by design, declare the precision %s", *finding->why ? "; " : "", names);
 }

@@ -8,7 +8,11 @@
 static const double MUCH_COARSER = 10;
 
 static void append_pass_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
-    sec_append(text, size, "resolution %.0e", result->resolution);
+    const bool has_only_integers = result->resolution == 0;
+    if (has_only_integers)
+        sec_append(text, size, "exact");
+    else
+        sec_append(text, size, "resolution %.0e", result->resolution);
     if (result->worst_resolution > MUCH_COARSER * result->resolution)
         sec_append(text, size, " (at worst %.0e)", result->worst_resolution);
     sec_append(text, size, " in %" PRId64 " case%s", result->cases, result->cases == 1 ? "" : "s");

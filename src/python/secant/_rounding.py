@@ -28,6 +28,9 @@ SHORT_SPACING = 2.0**-15
 # The library moves each input by a few roundings of float32. One that was exact in a narrow type still counts as that.
 EXACT_WITHIN = 2.0**-18
 
+# The root mean square error of rounding to nearest, in units of the relative spacing.
+RMS_ROUNDING = 0.21
+
 # A shorter sum errs by no more than its terms do.
 SHORTEST_SUM = 16
 
@@ -117,10 +120,10 @@ class Rounder:
         count = min(MOST_SAMPLED_SUMS, max(1, MOST_SAMPLED_TERMS // terms))
         return self.random.integers(choices, size=count)
 
-    def _partial_sum_errors(self, terms: Array) -> Array:
-        """Returns the error of each partial sum along the rows, if the terms are added one by one."""
-        largest = np.abs(terms).max(axis=1, keepdims=True)
-        scale = self.random.uniform(1, 2) / np.where(largest > 0, largest, 1)
+    def _partial_sum_errors(self, terms: Array, stretch: float = 1.0) -> Array:
+        """Returns the error of each partial sum along the rows, if the stretched terms are added one by one."""
+        _, exponents = np.frexp(np.abs(terms).max(axis=1, keepdims=True))
+        scale = np.ldexp(stretch, -exponents)
         narrow = (terms * scale).astype(np.float32)
 
         errors = np.cumsum(narrow, axis=1) - np.cumsum(narrow, axis=1, dtype=np.float64)
@@ -128,16 +131,24 @@ class Rounder:
         return scaled
 
     def _measure_sums(self, terms: Array) -> SumError:
-        """Adds up each row of sampled terms one by one, forwards and backwards, and returns how that errs."""
-        both_ways = np.concatenate([terms, terms[:, ::-1]])
-        sums = both_ways.sum(axis=1)
-        sizes = np.hypot(sums, np.linalg.norm(both_ways, axis=1))
+        """Adds up each row of sampled terms one by one, forwards and backwards, and returns how that errs.
 
-        relative = self._partial_sum_errors(both_ways)[:, -1] / np.copysign(sizes, sums)
-        relative = relative[np.isfinite(relative)]
-        if relative.size == 0:
+        A few sums may be nearly exact by luck, so the scatter is at least that of rounding each partial sum at random.
+        """
+        both_ways = np.concatenate([terms, terms[:, ::-1]])
+        partial_sums = np.cumsum(both_ways, axis=1)
+        sums = partial_sums[:, -1]
+        signed_sizes = np.copysign(np.hypot(sums, np.linalg.norm(both_ways, axis=1)), sums)
+
+        real = self._partial_sum_errors(both_ways)[:, -1] / signed_sizes
+        rounded_sums = np.where(both_ways != 0, partial_sums, 0)
+        at_random = RMS_ROUNDING * self.sums * np.linalg.norm(rounded_sums, axis=1) / signed_sizes
+
+        is_known = np.isfinite(real + at_random)
+        if not is_known.any():
             return SumError(0.0, 0.0)
-        return SumError(float(relative.mean()), float(relative.std()))
+        least_scatter = np.sqrt(np.mean(at_random[is_known] ** 2))
+        return SumError(float(real[is_known].mean()), float(max(real[is_known].std(), least_scatter)))
 
     def _errors_of_sums(self, error: SumError, sums: Array, norms_of_terms: Array | float) -> Array:
         """Returns an error for each of an operation's sums. One that is zero, or not finite, has none."""
@@ -160,7 +171,7 @@ class Rounder:
     def errors_of_cumulative_sums(self, terms: Array, axis: int) -> Array:
         """Returns an error for each element of a cumulative sum along an axis."""
         along_last = np.moveaxis(terms, axis, -1)
-        errors = self._partial_sum_errors(along_last.reshape(-1, along_last.shape[-1]))
+        errors = self._partial_sum_errors(along_last.reshape(-1, along_last.shape[-1]), self.stretch)
         return np.moveaxis(errors.reshape(along_last.shape), -1, axis)
 
     def errors_of_products(self, left: Array, right: Array, products: Array) -> Array:
