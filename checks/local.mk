@@ -1,9 +1,18 @@
-benchmarks = training cores guard zoo operators gradients files dni
+benchmarks = training cores guard zoo operators models gradients files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
+	checks/bench/model_case.py \
+	checks/bench/model_checkers.py \
+	checks/bench/model_faults.py \
+	checks/bench/model_sample.py \
+	checks/bench/model_scaling.py \
+	checks/bench/model_shapes.py \
+	checks/bench/model_sums.py \
+	checks/bench/model_twins.py \
 	checks/bench/peak.c \
 	checks/bench/planted_faults.py \
+	checks/bench/workers.py \
 	checks/demo.sh \
 	checks/zoo
 
