@@ -14,8 +14,11 @@ enum {
 static const double LARGEST_ERROR = 0.15;
 
 /* Arithmetic in a type gives a relative error between these multiples of its eps. */
-static const double LEAST_ROUNDINGS = 1. / 8;
+static const double LEAST_ROUNDINGS = 1. / 16;
 static const double MOST_ROUNDINGS = 4;
+
+/* Errors of the right type use about a third of the bound. One that uses over this much passes only by luck. */
+static const double MOST_OF_BOUND_FOR_TYPE = 0.6;
 
 typedef struct {
     const sec_runner *runner;
@@ -46,6 +49,7 @@ static bool fits(precision_search *search, sec_declared_precision declared) {
         test_case.declared = declared;
         search->runner->run(search->runner->context, &test_case, &search->latest);
         if (search->latest.verdict != SEC_PASS) return false;
+        if (declared.accuracy == 0 && search->latest.bound_fraction > MOST_OF_BOUND_FOR_TYPE) return false;
     }
     return true;
 }

@@ -104,7 +104,6 @@ void sec_run_case(const sec_subject *subject, const sec_case *test_case, sec_cas
 }
 
 static int judge_computed_results(sec_case_run *run) {
-    sec_generate_arguments(run, run->test_case->values, &run->values);
     SEC_TRY(sec_check_against_reference(run, SEC_OUTPUTS_AND_GRADIENTS));
     return save_if_asked(run);
 }

@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _library as libsecant
 from ._arrays import Array, is_jax, is_torch, to_array
 from ._kernel import Kernel, Settings
@@ -134,7 +136,9 @@ def _check_signatures(
 
 def _check(subject: Subject, function_name: str, reference_function: Function | None, settings: Settings) -> Result:
     """Does the work of `check_subject`, and may leave the user's tensors changed."""
-    original_values = [to_array(operand.tensor).copy() for operand in subject.inputs]
+    # A subject that is called has its tensors written to, so their values need a copy.
+    keep = np.asarray if subject.is_computed else np.array
+    original_values: list[Array] = [keep(to_array(operand.tensor), order="C") for operand in subject.inputs]
     floats = subject.forward(original_values)
 
     reference = None

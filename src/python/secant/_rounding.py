@@ -150,11 +150,19 @@ class Rounder:
         least_scatter = np.sqrt(np.mean(at_random[is_known] ** 2))
         return SumError(float(real[is_known].mean()), float(max(real[is_known].std(), least_scatter)))
 
-    def _errors_of_sums(self, error: SumError, sums: Array, norms_of_terms: Array | float) -> Array:
+    def _errors_of_sums(self, error: SumError, sums: Array, sums_of_squares: Array | float) -> Array:
         """Returns an error for each of an operation's sums. One that is zero, or not finite, has none."""
-        errors: Array = np.hypot(sums, norms_of_terms)
+        errors: Array = sums * sums
+        errors += sums_of_squares
+        np.sqrt(errors, out=errors)
         np.copysign(errors, sums, out=errors)
-        errors *= error.bias + error.scatter * self.random.standard_normal(sums.shape, dtype=np.float32)
+
+        # Numbers that are spread evenly over a width of sqrt(12) have a standard deviation of 1.
+        width = error.scatter * math.sqrt(12)
+        relative = self.random.random(sums.shape, dtype=np.float32)
+        relative *= width
+        relative += error.bias - width / 2
+        errors *= relative
 
         errors[(sums == 0) | ~np.isfinite(errors)] = 0
         return errors
@@ -166,7 +174,7 @@ class Rounder:
             return np.zeros(rows)
 
         error = self._measure_sums(terms[self._choose(rows, length)])
-        return self._errors_of_sums(error, terms.sum(axis=1), np.sqrt(np.einsum("ij,ij->i", terms, terms)))
+        return self._errors_of_sums(error, terms.sum(axis=1), np.einsum("ij,ij->i", terms, terms))
 
     def errors_of_cumulative_sums(self, terms: Array, axis: int) -> Array:
         """Returns an error for each element of a cumulative sum along an axis."""
@@ -185,9 +193,9 @@ class Rounder:
         column = self._choose(right.shape[2], length)
         error = self._measure_sums(left[matrix, row, :] * right[matrix, :, column])
 
-        row_sizes = np.sqrt(np.einsum("bik,bik->bi", left, left) / length)
-        column_norms = np.sqrt(np.einsum("bkj,bkj->bj", right, right))
-        return self._errors_of_sums(error, products, row_sizes[:, :, None] * column_norms[:, None, :])
+        of_rows = np.einsum("bik,bik->bi", left, left) / length
+        of_columns = np.einsum("bkj,bkj->bj", right, right)
+        return self._errors_of_sums(error, products, of_rows[:, :, None] * of_columns[:, None, :])
 
     def errors_of_scattered_products(self, factors: list[Array], length: int, sums: Array) -> Array:
         """Returns an error for each of some sums whose terms are products of elements from anywhere in the factors.
@@ -201,5 +209,4 @@ class Rounder:
         for factor in factors:
             terms *= factor.flat[self.random.integers(factor.size, size=terms.shape)]
 
-        typical_norm = float(np.sqrt(np.mean(terms**2) * length))
-        return self._errors_of_sums(self._measure_sums(terms), sums, typical_norm)
+        return self._errors_of_sums(self._measure_sums(terms), sums, float(np.mean(terms**2)) * length)

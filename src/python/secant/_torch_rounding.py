@@ -11,6 +11,9 @@ This module imports PyTorch, and is itself imported only once a user has passed 
 
 from __future__ import annotations
 
+import enum
+import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -18,7 +21,6 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from ._rounding import FLOAT32_EPS, Rounder
 from ._torch_sums import FUSED, PRODUCTS, REDUCTIONS, SumCall, float64_array
@@ -58,7 +60,12 @@ LARGEST_IN_RANGE = 1e30
 
 
 def _floats_in(tree: Any) -> list[Any]:
-    return [leaf for leaf in tree_leaves(tree) if _is_float(leaf)]
+    """Returns the dense tensors of floats in an operation's arguments or results."""
+    if isinstance(tree, dict):
+        return _floats_in(list(tree.values()))
+    if isinstance(tree, (tuple, list)):
+        return [tensor for child in tree for tensor in _floats_in(child)]
+    return [tree] if _is_float(tree) else []
 
 
 def _is_float(value: Any) -> bool:
@@ -67,7 +74,13 @@ def _is_float(value: Any) -> bool:
 
 
 def _map_floats(change: Callable[[Any], Any], tree: Any) -> Any:
-    return tree_map(lambda leaf: change(leaf) if _is_float(leaf) else leaf, tree)
+    if isinstance(tree, dict):
+        return {key: _map_floats(change, child) for key, child in tree.items()}
+    if isinstance(tree, list):
+        return [_map_floats(change, child) for child in tree]
+    if isinstance(tree, tuple):
+        return tuple(_map_floats(change, child) for child in tree)
+    return change(tree) if _is_float(tree) else tree
 
 
 def _narrowed(tensor: Any) -> Any:
@@ -83,11 +96,21 @@ def _is_in_range(tensor: Any) -> bool:
     return bool(SMALLEST_IN_RANGE < largest * largest < LARGEST_IN_RANGE)
 
 
-def _only_moves(operation: Any) -> bool:
+class _Kind(enum.Enum):
+    COMPOSITE = enum.auto()  # autograd expands it before a mode sees it, unless autograd is off
+    MOVES = enum.auto()
+    COMPUTES = enum.auto()
+
+
+@functools.cache
+def _kind_of(operation: Any) -> _Kind:
+    if torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), "CompositeImplicitAutograd"):
+        return _Kind.COMPOSITE
+
     name = operation.overloadpacket.__name__
-    if name in MOVES or name.endswith("_like") or name.startswith("new_") or operation.is_view:
-        return True
-    return torch.Tag.inplace_view in operation.tags or torch.Tag.nondeterministic_seeded in operation.tags
+    makes_values = name.endswith("_like") or name.startswith("new_") or torch.Tag.nondeterministic_seeded in operation.tags
+    is_view = operation.is_view or torch.Tag.inplace_view in operation.tags
+    return _Kind.MOVES if name in MOVES or makes_values or is_view else _Kind.COMPUTES
 
 
 def _in_schema_order(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -102,7 +125,7 @@ def _written(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> l
 
 def _keep_inner_error(wide: Any, narrow: Any) -> None:
     """Gives a result the values from float32, where those are off by more than the rounding of the result itself."""
-    if not _is_float(wide) or not _is_float(narrow) or wide.shape != narrow.shape:
+    if wide.shape != narrow.shape:
         return
 
     magnitude = wide.abs()
@@ -125,6 +148,11 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
         self._data: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages
         self._is_inside_fused = False
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """PyTorch asks this once. Hiding a mode from its compiler would import that, which takes seconds."""
+        return "torch._dynamo" in sys.modules
+
     def mark_as_data(self, tensors: Iterable[Any]) -> None:
         self._data.update(tensor.untyped_storage() for tensor in _floats_in(list(tensors)))
 
@@ -137,14 +165,14 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
         if not operands:
             return operation(*args, **kwargs)
 
-        # Autograd expands a composite operation before it gets here, unless autograd is off.
-        if torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), "CompositeImplicitAutograd"):
+        kind = _kind_of(operation)
+        if kind is _Kind.COMPOSITE:
             with self:
                 return operation.decompose(*args, **kwargs)
 
         self.mark_as_data(operand for operand in operands if isinstance(operand, torch.nn.Parameter))
         has_data = operation.overloadpacket.__name__ in LOOKUPS or any(map(self._is_data, operands))
-        if _only_moves(operation):
+        if kind is _Kind.MOVES:
             result = operation(*args, **kwargs)
         else:
             self.operations += 1
@@ -179,11 +207,11 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
             lambda tensor: self._rounded(tensor, is_stored=is_stored, is_computed=is_computed), (args, kwargs)
         )
 
-        destinations = _written(operation, args, kwargs)
         if not operation._schema.is_mutable:
             return self._compute_with_errors(operation, rounded_args, rounded_kwargs)
 
         result = operation(*rounded_args, **rounded_kwargs)
+        destinations = _written(operation, args, kwargs)
         copies = _written(operation, rounded_args, rounded_kwargs)
         for destination, copy in zip(destinations, copies):
             if destination.shape != copy.shape:
@@ -238,6 +266,6 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
         except RuntimeError:
             return result
 
-        for wide, narrow in zip(tree_leaves(result), tree_leaves(narrow_result)):
+        for wide, narrow in zip(_floats_in(result), _floats_in(narrow_result)):
             _keep_inner_error(wide, narrow)
         return result

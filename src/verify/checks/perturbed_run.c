@@ -11,7 +11,14 @@ enum { FIRST_RUN_STREAM = 1000 };
 
 int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool) {
     perturber->pool = pool;
-    SEC_TRY(sec_allocate_arrays(&perturber->values, perturber->run->arguments, pool));
+    SEC_EACH (input, perturber->run->in) {
+        double *values = sec_harness_input_buffer(perturber->wide, input->index);
+        if (!values) values = SEC_NEW(pool, double, input->count);
+        sec_set_array(&perturber->values, input, values);
+    }
+
+    SEC_TRY(sec_allocate_arrays(&perturber->values, perturber->run->dout, pool));
+    if (pool->failed) return SEC_FAILED;
     return sec_allocate_arrays(&perturber->values, perturber->results, pool);
 }
 

@@ -106,8 +106,8 @@ static int list_operands(sec_case_run *run, const sec_arrays *computed) {
     return 0;
 }
 
-static int open_with_arguments(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
-                               const sec_arrays *computed, sec_case_result *result) {
+static int open_with_operands(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
+                              const sec_arrays *computed, sec_case_result *result) {
     *run = (sec_case_run){.subject = subject, .test_case = test_case, .result = result, .finding = &result->finding};
     reset_result(result);
 
@@ -117,19 +117,25 @@ static int open_with_arguments(sec_case_run *run, const sec_subject *subject, co
 
     run->random = sec_random_new(&run->pool);
     if (!run->random) return SEC_FAILED;
-    SEC_TRY(list_operands(run, computed));
-    return sec_allocate_arrays(&run->values, run->arguments, &run->pool);
+    return list_operands(run, computed);
 }
 
 int sec_case_run_open(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
                       sec_case_result *result) {
-    SEC_TRY(open_with_arguments(run, subject, test_case, NULL, result));
+    SEC_TRY(open_with_operands(run, subject, test_case, NULL, result));
+    SEC_TRY(sec_allocate_arrays(&run->values, run->arguments, &run->pool));
     return sec_allocate_arrays(&run->values, run->results, &run->pool);
 }
 
 int sec_case_run_open_computed(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
                                const sec_arrays *results, sec_case_result *result) {
-    SEC_TRY(open_with_arguments(run, subject, test_case, results, result));
+    SEC_TRY(open_with_operands(run, subject, test_case, results, result));
+
+    SEC_EACH (operand, run->arguments) {
+        double *given = sec_array(&subject->given, operand);
+        sec_round(given, operand->shape.dtype, operand->count);
+        sec_set_array(&run->values, operand, given);
+    }
 
     SEC_EACH (operand, run->results) sec_set_array(&run->values, operand, sec_array(results, operand));
     run->has_results = true;

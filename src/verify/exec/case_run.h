@@ -37,7 +37,7 @@ int sec_case_run_open(sec_case_run *run, const sec_subject *subject, const sec_c
                       sec_case_result *result);
 
 /* Does the same for results that were computed elsewhere from the subject's given arguments. Only the operands that
- * have an array take part, and the arrays of `results` are used in place. */
+ * have an array take part, and the arrays are used in place. The arguments are rounded to their dtypes there. */
 int sec_case_run_open_computed(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
                                const sec_arrays *results, sec_case_result *result);
 

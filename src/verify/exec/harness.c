@@ -116,6 +116,8 @@ static void set_canaries(const sec_harness *harness, const sec_call_buffer *buff
 
 static void store(const sec_harness *harness, const sec_call_buffer *buffer, const double *values, int finite_canary) {
     set_canaries(harness, buffer, finite_canary);
+    if (values && values == buffer->memory.tensor->data) return;
+
     if (values)
         sec_tensor_set(buffer->memory.tensor, values);
     else
@@ -124,6 +126,12 @@ static void store(const sec_harness *harness, const sec_call_buffer *buffer, con
 
 static bool is_updated_in_place(const sec_harness *harness, int input) {
     return harness->subject->signature.tensor[input].in_place_with >= 0;
+}
+
+double *sec_harness_input_buffer(const sec_harness *harness, int input) {
+    const secant_tensor *tensor = &harness->launch.in[input];
+    const bool is_plain = harness->is_reference && tensor->dtype == SECANT_F64 && !is_updated_in_place(harness, input);
+    return is_plain ? tensor->data : NULL;
 }
 
 void sec_harness_set_in(sec_harness *harness, int input, const double *values) {

@@ -46,6 +46,10 @@ void sec_harness_close(sec_harness *harness);
  * again. */
 void sec_harness_set_in(sec_harness *harness, int input, const double *values);
 
+/* Returns the memory in which a reference in f64 reads an input, so that values can be built there and then set with no
+ * copy. It is NULL for any other harness, and for an input that is updated in place. */
+double *sec_harness_input_buffer(const sec_harness *harness, int input);
+
 /* Sets the upstream gradient of an output; NULL stands for zeros. */
 void sec_harness_set_dout(sec_harness *harness, int output, const double *values);
 
