@@ -207,10 +207,10 @@ def test_what_cannot_be_checked_is_named():
     refuses("cannot be loaded", "check", "junk.so")
 
 
-def test_a_crash_while_loading_is_a_finding():
+def test_a_crash_while_loading_is_an_error():
     constructor = "__attribute__((constructor)) static void f(void) { __builtin_trap(); }\n"
     source = example("a.c", ("static int forward", constructor + "static int forward"))
-    assert results("check", source, verdict="fail")["a.c"]["diagnosis"] == "crash"
+    refuses("a.c: it cannot be loaded: loading it crashed with signal", "check", source)
 
 
 def test_the_run_goes_on_after_crashes_hangs_and_prints():

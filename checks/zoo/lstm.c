@@ -1,5 +1,5 @@
-/* An LSTM layer over T steps of B sequences, with I inputs and H hidden units. The gates lie in the order i, f, g,
- * o. */
+/* An LSTM layer over T steps of B sequences, with I inputs and H hidden units.
+ * The gates lie in the order i, f, g, o. */
 #include "zoo.h"
 
 typedef enum {

@@ -2,8 +2,8 @@
  * of kernel. The variants share their code, and branch on variant_of() where they differ.
  *
  *   -DREAL=double    builds the kernels in f64
- *   -DNO_REFERENCE   hides which built-in op a kernel computes, which leaves the checker only finite
- * differences */
+ *   -DNO_REFERENCE   hides which built-in op a kernel computes, which leaves the checker only finite differences
+ */
 #ifndef ZOO_H
 #define ZOO_H
 

@@ -55,7 +55,7 @@ int sec_no_such_op(const char *name) {
     return SEC_FAIL("no built-in op is named %s; secant check --list shows them", name);
 }
 
-/* Whether two specs agree in shape and role. Their names, dtypes and domains may differ. */
+/* Whether two specs agree in shape and role. Their names, float dtypes and domains may differ. */
 static bool are_equivalent(const sec_spec *a, const sec_spec *b) {
     /* With a different prime for each dimension, extents that differ come out different. */
     static const int64_t primes[SEC_MAX_DIMS] = {101, 103, 107, 109, 113, 127, 131, 137,
@@ -63,7 +63,7 @@ static bool are_equivalent(const sec_spec *a, const sec_spec *b) {
 
     const bool have_same_role =
         a->content == b->content && a->in_place_with == b->in_place_with && a->saved == b->saved;
-    if (!have_same_role || a->rank != b->rank) return false;
+    if (!have_same_role || sec_spec_is_real(a) != sec_spec_is_real(b) || a->rank != b->rank) return false;
 
     for (int axis = 0; axis < a->rank; axis++)
         if (sec_extent_value(&a->extent[axis], primes) != sec_extent_value(&b->extent[axis], primes)) return false;

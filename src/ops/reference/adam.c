@@ -2,8 +2,8 @@
  *
  *     m = beta1 m + (1 - beta1) grad      m_hat = m / (1 - beta1^step)
  *     v = beta2 v + (1 - beta2) grad^2    v_hat = v / (1 - beta2^step)
- *     param -= lr m_hat / (sqrt(v_hat) +
- * eps) */
+ *     param -= lr m_hat / (sqrt(v_hat) + eps)
+ */
 #include "ops/reference/helpers.h"
 
 /* secant new: begin copy */

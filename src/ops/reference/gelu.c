@@ -1,7 +1,7 @@
 /* y = x P(x), where P is the standard normal distribution function. If `approximate` is set,
  *
- *     P(x) = (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))) /
- * 2 */
+ *     P(x) = (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))) / 2
+ */
 #include "ops/reference/helpers.h"
 
 /* secant new: begin copy */

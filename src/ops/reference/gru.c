@@ -101,11 +101,11 @@ static void step_backward(const secant_call *call, int64_t row, real *dh) {
         const real n = saved[GATE_N * H + j];
         const real dh_after = dh[j] + dy[row * H + j];
 
-        da[2 * H + j] = dh_after * (1 - z) * (1 - n * n);
-        da[H + j] = dh_after * (saved[H_BEFORE * H + j] - n) * z * (1 - z);
-        da[j] = da[2 * H + j] * saved[BLOCK_B2 * H + j] * r * (1 - r);
+        da[2 * H + j] = may_round(dh_after * (1 - z) * (1 - n * n));
+        da[H + j] = may_round(dh_after * (saved[H_BEFORE * H + j] - n) * z * (1 - z));
+        da[j] = may_round(da[2 * H + j] * saved[BLOCK_B2 * H + j] * r * (1 - r));
 
-        db[2 * H + j] = da[2 * H + j] * r;
+        db[2 * H + j] = may_round(da[2 * H + j] * r);
         db[H + j] = da[H + j];
         db[j] = da[j];
 

@@ -25,8 +25,8 @@ static int forward(const secant_call *call) {
 
 /* With u = (x - mean) inverse_std and du = weight dy, along each row:
  *
- *     dx = inverse_std (du - mean(du) - u mean(du
- * u)) */
+ *     dx = inverse_std (du - mean(du) - u mean(du u))
+ */
 static int backward(const secant_call *call) {
     const int64_t N = call->in[0].shape[0];
     const int64_t D = call->in[0].shape[1];

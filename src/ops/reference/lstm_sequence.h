@@ -105,10 +105,10 @@ static inline void step_backward(const secant_call *call, int64_t row, real *dh,
         const real dh_after = dh[j] + dy[row * H + j];
         const real dc_after = dc[j] + dh_after * o * (1 - tanh_c * tanh_c);
 
-        dz[j] = dc_after * g * i * (1 - i);
-        dz[H + j] = dc_after * saved[C_BEFORE * H + j] * f * (1 - f);
-        dz[2 * H + j] = dc_after * i * (1 - g * g);
-        dz[3 * H + j] = dh_after * tanh_c * o * (1 - o);
+        dz[j] = may_round(dc_after * g * i * (1 - i));
+        dz[H + j] = may_round(dc_after * saved[C_BEFORE * H + j] * f * (1 - f));
+        dz[2 * H + j] = may_round(dc_after * i * (1 - g * g));
+        dz[3 * H + j] = may_round(dh_after * tanh_c * o * (1 - o));
         dc[j] = dc_after * f;
         dh[j] = 0;
     }

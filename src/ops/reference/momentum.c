@@ -1,7 +1,7 @@
 /* One step of gradient descent with momentum, in place:
  *
- *     velocity = momentum velocity + grad    param -= lr
- * velocity */
+ *     velocity = momentum velocity + grad    param -= lr velocity
+ */
 #include "ops/reference/helpers.h"
 
 /* secant new: begin copy */

@@ -13,11 +13,10 @@ static int forward(const secant_call *call) {
     real *y = call->out[0].data;           /* [N,D] */
 
     for (int64_t n = 0; n < N; n++) {
-        const real centre = may_round(0);
-        const real inverse_rms = inverse_std_of(&x[n * D], D, 1, centre, eps);
+        const real inverse_rms = inverse_std_of(&x[n * D], D, 1, 0, eps);
 
         for (int64_t d = 0; d < D; d++) {
-            const real u = may_round((x[n * D + d] - centre) * inverse_rms);
+            const real u = may_round(x[n * D + d] * inverse_rms);
             y[n * D + d] = weight[d] * u + 0; /* adding 0 turns -0 into 0 */
         }
     }
@@ -38,19 +37,18 @@ static int backward(const secant_call *call) {
     clear(&call->din[1]);
 
     for (int64_t n = 0; n < N; n++) {
-        const real centre = may_round(0);
-        const real inverse_rms = inverse_std_of(&x[n * D], D, 1, centre, eps);
+        const real inverse_rms = inverse_std_of(&x[n * D], D, 1, 0, eps);
 
         real sum_du_u = 0;
         for (int64_t d = 0; d < D; d++) {
-            const real u = may_round((x[n * D + d] - centre) * inverse_rms);
+            const real u = may_round(x[n * D + d] * inverse_rms);
             const real du = weight[d] * dy[n * D + d];
             sum_du_u += du * u;
             dweight[d] += dy[n * D + d] * u;
         }
 
         for (int64_t d = 0; d < D; d++) {
-            const real u = (x[n * D + d] - centre) * inverse_rms;
+            const real u = x[n * D + d] * inverse_rms;
             const real du = may_round(weight[d] * dy[n * D + d]);
             const real projection = (u * sum_du_u + 0) / (real)D; /* adding 0 turns -0 into 0 */
             dx[n * D + d] = inverse_rms * (du - projection);

@@ -46,8 +46,8 @@ static int check_kernels(sec_check_job *job, sec_target target, const char *only
     for (target.kernel_index = 0;; target.kernel_index++) {
         const int status = sec_isolate_load(&job->isolate, &target);
 
-        /* A crash while loading, or a damaged checkpoint, is one finding about the whole target. */
-        if (status == SEC_FOUND || status == SEC_DAMAGED) {
+        /* A damaged checkpoint is one finding about the whole target. */
+        if (status == SEC_DAMAGED) {
             report_load_failure(job, status);
             return 0;
         }

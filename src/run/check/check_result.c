@@ -146,10 +146,10 @@ void sec_add_load_failure(const sec_check_job *job, int status) {
     sec_result *result = sec_check_result_begin(job);
     sec_put_text(result, "message", "%s", sec_message());
 
-    if (status == SEC_FOUND || status == SEC_DAMAGED) {
+    if (status == SEC_DAMAGED) {
         sec_put_nothing(result, "tensor");
         sec_put_list(result, "index", NULL, 0);
-        sec_put_text(result, "diagnosis", "%s", status == SEC_FOUND ? "crash" : "checksum");
+        sec_put_text(result, "diagnosis", "checksum");
         sec_put_target_replay(result, job);
         sec_result_add(job->report, result, SEC_FINDING);
         return;

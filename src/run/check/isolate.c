@@ -2,6 +2,7 @@
 #include "run/check/isolate.h"
 
 #include "core/text.h"
+#include "run/check/load_log.h"
 #include "run/check/serve.h"
 
 #include <math.h>
@@ -17,11 +18,10 @@ static const double BUILT_IN_TIMEOUT_SECONDS = 600;
 /* After a hang, the smaller cases that shrinking tries may hang too, so each gets only this long. */
 static const double TIMEOUT_AFTER_HANG_SECONDS = 1;
 
-/* What a message blames for a crash or a hang in each phase. */
+/* What a message blames for a crash or a hang in each phase of a kernel. */
 static const char *const phase_subjects[] = {
-    [SEC_IN_CHECKER] = "the worker", [SEC_IN_LOADING] = "loading it", [SEC_IN_PREPARE] = "prepare",
-    [SEC_IN_FORWARD] = "forward",    [SEC_IN_BACKWARD] = "backward",  [SEC_IN_REFERENCE] = "the reference",
-    [SEC_IN_DESTROY] = "destroy",
+    [SEC_IN_PREPARE] = "prepare",         [SEC_IN_FORWARD] = "forward", [SEC_IN_BACKWARD] = "backward",
+    [SEC_IN_REFERENCE] = "the reference", [SEC_IN_DESTROY] = "destroy",
 };
 
 static double default_timeout(const sec_isolate *isolate) {
@@ -47,47 +47,95 @@ static sec_phase last_phase(const sec_mailbox *mailbox) {
     return phase >= 0 && phase < SEC_COUNT(phase_subjects) ? (sec_phase)phase : SEC_IN_CHECKER;
 }
 
-static void record_hang(sec_finding *finding, sec_phase phase, double timeout) {
-    sec_found(finding, SEC_TIMEOUT, SEC_NO_TENSOR, false, "%s did not return within %.3g s", phase_subjects[phase],
-              timeout);
-    SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
+/* Writes how a worker came to give no answer, as the predicate of a sentence. */
+static void describe_silence(sec_turn turn, double timeout, char *text, size_t size) {
+    if (turn.how == SEC_HUNG)
+        sec_append(text, size, "did not return within %.3g s", timeout);
+    else if (turn.how == SEC_EXITED)
+        sec_append(text, size, "ended the process with exit status %d", turn.code);
+    else
+        sec_append(text, size, "crashed with signal %d (%s)", turn.code, strsignal(turn.code));
 }
 
-static void record_crash(sec_finding *finding, sec_phase phase, sec_turn turn) {
-    if (turn.how == SEC_EXITED) {
-        sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s ended the process with exit status %d",
-                  phase_subjects[phase], turn.code);
-    } else {
-        sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s crashed with signal %d (%s)", phase_subjects[phase],
-                  turn.code, strsignal(turn.code));
-    }
+/* Hands the mailbox's request to the worker, and waits for the answer. */
+static int ask_worker(sec_isolate *isolate, sec_turn *turn) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    sec_monitor *monitor = &mailbox->monitor;
+    mailbox->load_log = isolate->load_log;
+    monitor->phase = SEC_IN_CHECKER;
 
-    if (phase == SEC_IN_CHECKER) {
-        SEC_PRINT(finding->why, "no call was running, so the kernel likely damaged memory before");
-    } else {
-        SEC_PRINT(finding->why, "add --no-isolate to the replay to run it under a debugger");
-    }
+    /* SEC_IN_CHECKER is 0, so the timeout only runs while the target's code does. */
+    const double timeout = call_timeout(isolate);
+    return sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &monitor->calls, &monitor->phase, timeout, turn);
+}
+
+/* Repeats the mailbox's case in a new worker, and returns how that turn ended. */
+static sec_turn repeat_case(sec_isolate *isolate, bool quarantines_kernel) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    mailbox->quarantines_kernel = quarantines_kernel;
+    mailbox->case_result.verdict = SEC_ERROR;
+
+    sec_turn turn = {.how = SEC_ANSWERED};
+    (void)ask_worker(isolate, &turn); /* if no worker starts, the verdict stays an error */
+    sec_isolate_restart(isolate);
+    return turn;
+}
+
+/* Returns whether a crash in Secant's own code is shown to be the kernel's doing: it recurs in a new worker, and the
+ * case passes in one where the kernel can write to nothing but its tensors. */
+static bool has_kernel_damaged_memory(sec_isolate *isolate) {
+    const bool is_on_gpu = strncmp(isolate->info.device, "cuda", strlen("cuda")) == 0;
+    if (isolate->target.kind != SEC_TARGET_PLUGIN || is_on_gpu) return false;
+    if (repeat_case(isolate, false).how == SEC_ANSWERED) return false;
+
+    const sec_turn quarantined = repeat_case(isolate, true);
+    return quarantined.how == SEC_ANSWERED && isolate->mailbox->case_result.verdict == SEC_PASS;
+}
+
+static int explain_failure_to_load(const sec_isolate *isolate, const char *silence) {
+    char cause[SEC_MESSAGE_SIZE / 2] = "";
+    sec_load_log_cause(isolate->load_log, cause, sizeof cause);
+    return SEC_FAIL("it cannot be loaded: loading it %s%s%s", silence, *cause ? ": " : "", cause);
+}
+
+static int explain_crash_in_checker(sec_isolate *isolate, const char *silence) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    const bool calls_no_kernel = mailbox->request == SEC_REQUEST_LOAD || isolate->target.kind == SEC_TARGET_OP;
+    if (calls_no_kernel) return SEC_FAIL("the worker crashed while it read the file, which is likely damaged");
+
+    if (!has_kernel_damaged_memory(isolate))
+        return SEC_FAIL("Secant's own code %s, while no call of the kernel was running", silence);
+
+    sec_finding *finding = &mailbox->case_result.finding;
+    sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "the worker %s after a call of the kernel", silence);
+    SEC_PRINT(finding->why, "the kernel damages memory outside its tensors, since the case passes if each call is "
+                            "made in a process of its own");
+    return SEC_FOUND;
 }
 
 /* Explains a turn that the worker did not answer. If the kernel is to blame, returns SEC_FOUND and leaves a finding in
  * the mailbox. Otherwise fails with a message. */
-static int explain_silence(sec_isolate *isolate, sec_turn turn, double timeout) {
+static int explain_silence(sec_isolate *isolate, sec_turn turn) {
     sec_mailbox *mailbox = isolate->mailbox;
     const sec_phase phase = last_phase(mailbox);
     if (turn.how == SEC_SIGNALLED && turn.code == SIGKILL)
         return SEC_FAIL("the worker was killed, most likely because the shape is too large for memory");
 
-    const bool calls_no_kernel = mailbox->request == SEC_REQUEST_LOAD || mailbox->target.kind == SEC_TARGET_OP;
-    if (phase == SEC_IN_CHECKER && calls_no_kernel)
-        return SEC_FAIL("the worker crashed while it read the file, which is likely damaged");
-
+    char silence[128] = "";
+    describe_silence(turn, call_timeout(isolate), silence, sizeof silence);
+    if (phase == SEC_IN_LOADING) return explain_failure_to_load(isolate, silence);
+    if (phase == SEC_IN_CHECKER) return explain_crash_in_checker(isolate, silence);
     if (mailbox->is_crash_explained) return SEC_FOUND;
 
-    if (turn.how == SEC_HUNG) {
+    sec_finding *finding = &mailbox->case_result.finding;
+    const bool has_hung = turn.how == SEC_HUNG;
+    sec_found(finding, has_hung ? SEC_TIMEOUT : SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", phase_subjects[phase],
+              silence);
+    if (has_hung) {
         isolate->has_hung = true;
-        record_hang(&mailbox->case_result.finding, phase, timeout);
+        SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
     } else {
-        record_crash(&mailbox->case_result.finding, phase, turn);
+        SEC_PRINT(finding->why, "add --no-isolate to the replay to run it under a debugger");
     }
     return SEC_FOUND;
 }
@@ -95,21 +143,17 @@ static int explain_silence(sec_isolate *isolate, sec_turn turn, double timeout) 
 /* Has the worker answer a request. Returns the status of the answer, or that of explain_silence. */
 static int send_request(sec_isolate *isolate, sec_request request) {
     sec_mailbox *mailbox = isolate->mailbox;
-    sec_monitor *monitor = &mailbox->monitor;
     mailbox->request = request;
     mailbox->target = isolate->target;
     mailbox->is_crash_explained = false;
-    monitor->phase = SEC_IN_CHECKER;
+    mailbox->quarantines_kernel = false;
 
     if (isolate->in_process) {
         sec_serve_request(mailbox);
     } else {
-        /* SEC_IN_CHECKER is 0, so the timeout only runs while the target's code does. */
-        const double timeout = call_timeout(isolate);
         sec_turn turn = {.how = SEC_ANSWERED};
-        SEC_TRY(
-            sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &monitor->calls, &monitor->phase, timeout, &turn));
-        if (turn.how != SEC_ANSWERED) return explain_silence(isolate, turn, timeout);
+        SEC_TRY(ask_worker(isolate, &turn));
+        if (turn.how != SEC_ANSWERED) return explain_silence(isolate, turn);
     }
 
     if (mailbox->status) return SEC_STATUS(mailbox->status, "%.*s", SEC_MESSAGE_SIZE - 1, mailbox->message);
@@ -121,6 +165,7 @@ int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
     if (!isolate->mailbox) {
         SEC_TRY(sec_worker_open(&isolate->worker, sizeof(sec_mailbox)));
         isolate->mailbox = isolate->worker.shared;
+        if (!isolate->in_process) isolate->load_log = sec_load_log_open();
     }
 
     sec_mailbox *mailbox = isolate->mailbox;
@@ -133,8 +178,6 @@ int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
     isolate->constraints = mailbox->constraints;
     isolate->subject = mailbox->subject;
     isolate->subject.kernel.limits = isolate->info.limits; /* the one text of the descriptor that this process reads */
-
-    if (status == SEC_FOUND) return SEC_STATUS(SEC_FOUND, "%s", mailbox->case_result.finding.what);
     return status;
 }
 
@@ -162,4 +205,5 @@ void sec_isolate_restart(sec_isolate *isolate) {
 void sec_isolate_close(sec_isolate *isolate) {
     if (isolate->in_process) sec_serve_unload();
     sec_worker_close(&isolate->worker);
+    sec_load_log_close(isolate->load_log);
 }

@@ -13,6 +13,7 @@ typedef struct {
 
     sec_worker worker;
     sec_mailbox *mailbox;
+    int load_log; /* see load_log.h */
 
     /* These are about the kernel that is loaded. */
     sec_target target;
@@ -22,7 +23,7 @@ typedef struct {
     bool has_hung;
 } sec_isolate;
 
-/* Loads a kernel in place of the previous one. Returns the status of sec_loaded_target_open, or SEC_FOUND if loading
+/* Loads a kernel in place of the previous one. Returns the status of sec_loaded_target_open, and fails if loading
  * crashed or hung. */
 int sec_isolate_load(sec_isolate *isolate, const sec_target *target);
 

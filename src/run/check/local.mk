@@ -10,9 +10,13 @@ app_sources += \
 	src/run/check/isolate.c \
 	src/run/check/isolate.h \
 	src/run/check/job.h \
+	src/run/check/load_log.c \
+	src/run/check/load_log.h \
 	src/run/check/loaded_target.c \
 	src/run/check/loaded_target.h \
 	src/run/check/mailbox.h \
+	src/run/check/quarantine.c \
+	src/run/check/quarantine.h \
 	src/run/check/replay.c \
 	src/run/check/replay.h \
 	src/run/check/serve.c \

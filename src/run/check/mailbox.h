@@ -18,6 +18,8 @@ typedef struct {
     sec_request request;
     sec_target target;
     sec_case test_case;
+    int load_log;            /* the descriptor of the file for what is printed while a plug-in loads; or 0 */
+    bool quarantines_kernel; /* each call of the kernel is made in a process of its own */
 
     /* The worker keeps this current while it works. */
     sec_monitor monitor;

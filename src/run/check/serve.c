@@ -3,7 +3,9 @@
 
 #include "core/text.h"
 #include "core/worker.h"
+#include "run/check/load_log.h"
 #include "run/check/loaded_target.h"
+#include "run/check/quarantine.h"
 #include "verify/exec/harness.h"
 #include "verify/run_case.h"
 
@@ -22,13 +24,22 @@ void sec_serve_unload(void) {
     is_loaded = false;
 }
 
+/* Loading a plug-in runs its constructors and those of its libraries, which may crash, hang or end the process. */
+static int load_plugin(sec_mailbox *mailbox) {
+    const int standard_error = sec_load_log_begin(mailbox->load_log);
+    mailbox->monitor.phase = SEC_IN_LOADING;
+    const int status = sec_loaded_target_open(&loaded, &mailbox->target);
+    mailbox->monitor.phase = SEC_IN_CHECKER;
+    sec_load_log_end(mailbox->load_log, standard_error);
+    return status;
+}
+
 static void load(sec_mailbox *mailbox) {
     sec_serve_unload();
 
-    /* Loading a plug-in runs its constructors, so a crash or a hang there is the plug-in's. */
-    mailbox->monitor.phase = mailbox->target.kind == SEC_TARGET_PLUGIN ? SEC_IN_LOADING : SEC_IN_CHECKER;
-    mailbox->status = sec_loaded_target_open(&loaded, &mailbox->target);
-    mailbox->monitor.phase = SEC_IN_CHECKER;
+    const bool is_plugin = mailbox->target.kind == SEC_TARGET_PLUGIN;
+    mailbox->status = is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target);
+    if (mailbox->status == 0 && mailbox->quarantines_kernel) sec_quarantine(&loaded.subject.kernel);
 
     SEC_PRINT(mailbox->message, "%s", sec_message());
     is_loaded = mailbox->status == 0;

@@ -60,11 +60,22 @@ static int open_values(sec_call_buffers *buffers, const sec_case *test_case) {
     return 0;
 }
 
+/* A kernel may declare a tensor of a built-in op constant. The op's own code knows nothing of that, so it gets memory
+ * for every gradient, and an upstream gradient of zero for a constant output. */
+static bool has_gradient(const sec_call_buffers *buffers, const sec_call_buffer *buffer) {
+    const sec_subject *subject = buffers->subject;
+    const secant_kernel *kernel = buffers->launch->kernel;
+    const sec_spec *spec = spec_of(buffers, buffer);
+
+    const bool is_built_in_op = kernel != &subject->kernel && kernel->op;
+    return is_built_in_op ? sec_spec_is_real(spec) && !spec->saved : sec_spec_has_gradient(spec);
+}
+
 static int open_gradients(sec_call_buffers *buffers, const sec_case *test_case) {
     const sec_signature *signature = &buffers->subject->signature;
     sec_launch *launch = buffers->launch;
     for (int i = 0; i < signature->inputs; i++) {
-        if (!sec_spec_has_gradient(spec_of(buffers, &buffers->din[i]))) continue;
+        if (!has_gradient(buffers, &buffers->din[i])) continue;
         SEC_TRY(open_in_layout(buffers, &buffers->din[i], &launch->din[i], test_case));
 
         const bool is_sparse = launch->rows[i].rank > 0;
@@ -72,7 +83,7 @@ static int open_gradients(sec_call_buffers *buffers, const sec_case *test_case) 
     }
 
     for (int o = 0; o < signature->outputs; o++)
-        if (sec_spec_has_gradient(spec_of(buffers, &buffers->dout[o])))
+        if (has_gradient(buffers, &buffers->dout[o]))
             SEC_TRY(open_in_layout(buffers, &buffers->dout[o], &launch->dout[o], test_case));
     return 0;
 }
