@@ -18,7 +18,9 @@ typedef struct {
     double expected[ELEMENTS];
     double bound[ELEMENTS];
     const char *row_dimension; /* the name of axis 0 */
-    int gates;                 /* along axis 1 */
+    bool is_time;              /* along axis 0 */
+    bool is_integer;
+    int gates; /* along axis 1 */
 } matrix;
 
 /* Returns a matrix with no fault. Its values lie between 1 and 2, and follow no pattern of their own. */
@@ -54,7 +56,8 @@ static void spoil_rows(matrix *tensor, int first, int end) {
 
 /* Runs the pattern finder, which fills `finding`. */
 static sec_pattern_summary find(const matrix *tensor) {
-    const secant_tensor shape = sec_tensor(NULL, SECANT_F32, 2, (const int64_t[]){tensor->rows, tensor->columns});
+    const secant_dtype dtype = tensor->is_integer ? SECANT_I32 : SECANT_F32;
+    const secant_tensor shape = sec_tensor(NULL, dtype, 2, (const int64_t[]){tensor->rows, tensor->columns});
     const sec_comparison comparison = {
         .shape = &shape,
         .got = tensor->got,
@@ -63,6 +66,7 @@ static sec_pattern_summary find(const matrix *tensor) {
         .precision = sec_storage_precision(SECANT_F32),
         .gates = {0, tensor->gates},
         .axis_name = {tensor->row_dimension},
+        .is_time = {tensor->is_time},
     };
 
     finding = (sec_finding){0};
@@ -142,13 +146,13 @@ static void test_gates(void) {
 static void test_time_steps(void) {
     matrix first = correct_matrix(ROWS, COLUMNS);
     spoil_rows(&first, 0, 1);
-    first.row_dimension = "n";
-    OK(has_no_pattern(first), "a wrong first row is no pattern");
     first.row_dimension = "t";
+    OK(has_no_pattern(first), "a wrong first row is no pattern, whatever the dimension's name");
+    first.is_time = true;
     OK(is_diagnosed(first, SEC_TIMESTEP, SEC_CERTAIN, "only time step 0 of 6"), "timestep, if the rows are time");
 
     matrix last = correct_matrix(ROWS, COLUMNS);
-    last.row_dimension = "seq_len";
+    last.is_time = true;
     spoil_rows(&last, 4, ROWS);
     OK(is_diagnosed(last, SEC_TIMESTEP, SEC_CERTAIN, "time steps 4 to 5 of 6"), "timestep comes before tail");
 }
@@ -174,25 +178,99 @@ static void test_tails(void) {
 /* Returns a matrix whose elements are off by 2^-bits of their value, up and down in turn. */
 static matrix imprecise_matrix(int rows, int columns, int bits) {
     matrix result = correct_matrix(rows, columns);
-    for (int i = 0; i < rows * columns; i++) result.got[i] *= 1 + ldexp(i % 2 ? 1 : -1, -bits);
+    for (int i = 0; i < rows * columns; i++) result.got[i] *= 1 + ldexp((i + i / columns) % 2 ? 1 : -1, -bits);
     return result;
 }
 
-static void test_precision(void) {
-    OK(is_diagnosed(imprecise_matrix(ROWS, COLUMNS, 9), SEC_PRECISION, SEC_LIKELY, "about 9 bits, as from bf16"),
-       "precision, of bf16");
-    OK(is_diagnosed(imprecise_matrix(ROWS, COLUMNS, 12), SEC_PRECISION, SEC_LIKELY, "12 bits, as from TF32 or f16"),
-       "precision, of f16");
-    OK(has_no_pattern(imprecise_matrix(ROWS, COLUMNS, 6)), "6 bits are too few for any dtype to explain");
+static bool is_slight(matrix tensor) {
+    return find(&tensor).is_slight;
+}
+
+static void test_slight_errors(void) {
+    OK(is_slight(imprecise_matrix(ROWS, COLUMNS, 9)), "an error in the ninth bit is slight");
+    OK(has_no_pattern(imprecise_matrix(ROWS, COLUMNS, 9)), "which alone does not show it to be rounding");
+    OK(!is_slight(imprecise_matrix(ROWS, COLUMNS, 6)), "6 bits are too few for any dtype to explain");
 
     matrix one_wrong = correct_matrix(ROWS, COLUMNS);
     spoil(&one_wrong, 5, 1e-3);
-    OK(has_no_pattern(one_wrong), "nor does lost precision explain a small error in a single element");
+    OK(!is_slight(one_wrong), "nor does lost precision explain a small error in a single element");
+
+    matrix marginal = imprecise_matrix(ROWS, COLUMNS, 12);
+    for (int i = 0; i < ELEMENTS; i++) marginal.bound[i] = ldexp(marginal.expected[i], -12) * (i < 60 ? 1.2 : 0.8);
+    OK(has_no_pattern(marginal), "an error that is everywhere is no tail, though only the last row is out of bounds");
+}
+
+/* Returns a matrix with bounds of 2%, and noise of up to a fifth of that. */
+static matrix noisy_matrix(void) {
+    matrix result = correct_matrix(ROWS, COLUMNS);
+    for (int i = 0; i < ELEMENTS; i++) {
+        result.bound[i] = 0.02 * result.expected[i];
+        result.got[i] += result.bound[i] * 0.4 * (sec_hash_fraction(sec_hash(3, (uint64_t)i)) - 0.5);
+    }
+    return result;
+}
+
+static void test_factors_within_the_bounds(void) {
+    OK(has_no_pattern(noisy_matrix()), "noise is no factor");
+
+    matrix whole = noisy_matrix();
+    for (int i = 0; i < ELEMENTS; i++) whole.got[i] *= 1.01;
+    OK(find(&whole).counts.wrong == 0 && is_diagnosed(whole, SEC_SCALE, SEC_LIKELY, "it is 1.01"),
+       "a common factor shows though no element is out of bounds");
+    OK(finding.got > 1.01 * finding.expected, "and the finding points at an element that shows it");
+
+    matrix column = noisy_matrix();
+    for (int i = 7; i < ELEMENTS; i += COLUMNS) column.got[i] *= 0.985;
+    OK(is_diagnosed(column, SEC_SCALE, SEC_LIKELY, "column 7 of 12 is 0.98") && finding.index[1] == 7,
+       "so does a factor on one column");
+
+    matrix row = noisy_matrix();
+    for (int i = 2 * COLUMNS; i < 3 * COLUMNS; i++) row.got[i] *= 1.012;
+    OK(is_diagnosed(row, SEC_SCALE, SEC_LIKELY, "row 2 of 6 is 1.01") && finding.index[0] == 2, "or on one row");
+
+    matrix each_row = correct_matrix(ROWS, COLUMNS);
+    for (int r = 0; r < ROWS; r++)
+        for (int c = 0; c < COLUMNS; c++) each_row.got[r * COLUMNS + c] *= 1 + 1e-3 * (r + 1);
+    OK(is_diagnosed(each_row, SEC_SCALE, SEC_LIKELY, "each row is off by a factor of its own, from 1.001 to 1.006"),
+       "each row may have its own");
+}
+
+static matrix indices(void) {
+    matrix result = {.rows = 1, .columns = COLUMNS, .is_integer = true};
+    for (int i = 0; i < COLUMNS; i++) {
+        result.expected[i] = 50000 + (double)(sec_hash(4, (uint64_t)i) % 1000);
+        result.got[i] = result.expected[i];
+        result.bound[i] = 0.25;
+    }
+    return result;
+}
+
+static void test_integers(void) {
+    matrix one_based = indices();
+    for (int i = 0; i < COLUMNS; i++) one_based.got[i]++;
+    OK(is_diagnosed(one_based, SEC_UNKNOWN, SEC_NO_PATTERN, "every value is too large by 1"),
+       "integers that are off by 1");
+
+    matrix doubled = indices();
+    doubled.expected[0] = 50257;
+    for (int i = 0; i < COLUMNS; i++) doubled.got[i] = 2 * doubled.expected[i];
+    find(&doubled);
+
+    char text[1024] = "";
+    sec_finding_details(&finding, text, sizeof text);
+    OK(strcmp(text, "first at [0, 0]: got 100514, expected 50257\nlooks like: unknown: integers must match exactly") ==
+           0,
+       "integers are printed whole, and have no factor");
 }
 
 static void test_the_worst_element(void) {
     matrix tensor = correct_matrix(ROWS, COLUMNS);
     OK(find(&tensor).counts.wrong == 0 && has_no_pattern(tensor), "a correct matrix has no pattern");
+    OK(!finding.has_index, "and no worst element");
+
+    matrix partly_known = noisy_matrix();
+    partly_known.bound[2] = INFINITY;
+    OK(has_no_pattern(partly_known) && !finding.has_index, "nor is a right element the worst while another is unknown");
 
     spoil_rows(&tensor, 0, ROWS);
     OK(find(&tensor).counts.wrong == ELEMENTS && has_no_pattern(tensor), "nor has one with unrelated values");
@@ -223,10 +301,6 @@ static void test_confidence_with_few_elements(void) {
     matrix short_row = correct_matrix(1, 3);
     spoil_columns(&short_row, 2, 3);
     OK(is_diagnosed(short_row, SEC_TAIL, SEC_POSSIBLE, ""), "a tail after two right elements is only possible");
-
-    OK(is_diagnosed(imprecise_matrix(1, 7, 9), SEC_PRECISION, SEC_POSSIBLE, "") &&
-           is_diagnosed(imprecise_matrix(1, 8, 9), SEC_PRECISION, SEC_LIKELY, ""),
-       "lost precision takes eight elements to be likely");
 }
 
 static void test_elements_that_say_nothing(void) {
@@ -254,7 +328,9 @@ int main(void) {
     test_gates();
     test_time_steps();
     test_tails();
-    test_precision();
+    test_slight_errors();
+    test_factors_within_the_bounds();
+    test_integers();
     test_the_worst_element();
     test_confidence_with_few_elements();
     test_elements_that_say_nothing();

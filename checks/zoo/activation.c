@@ -179,20 +179,20 @@ SECANT_KERNELS(
     FAULTY(tanh_negated, "x", "sign", ACTIVATION("tanh")),
     FAULTY(tanh_doubled, "x", "scale", ACTIVATION("tanh")),
     FAULTY(tanh_one_percent, "x", "scale", ACTIVATION("tanh")),
-    FAULTY(tanh_reads_x, "x", "unknown", ACTIVATION("tanh")),
+    FAULTY(tanh_reads_x, "x", "formula|unknown", ACTIVATION("tanh")),
     FAULTY(tanh_tail_lost, "x", "tail", ACTIVATION("tanh")),
     FAULTY(tanh_last_row_lost, "x", "tail", ACTIVATION("tanh")),
     FAULTY(tanh_shifted, "x", "shifted", ACTIVATION("tanh")),
     FAULTY(tanh_transposed, "x", "transposed", ACTIVATION("tanh")),
     FAULTY(tanh_overflows, "y", "nonfinite", ACTIVATION("tanh")),
     NEEDS_REFERENCE(tanh_half_precision, "x", "precision", ACTIVATION("tanh")),
-    FAULTY(tanh_ignores_upstream, "x", "unknown", ACTIVATION("tanh")),
+    FAULTY(tanh_ignores_upstream, "x", "formula|unknown", ACTIVATION("tanh")),
     FAULTY(tanh_first_1024, "x", "tail", ACTIVATION("tanh")),
     FAULTY(sigmoid_overflows, "y", "nonfinite", ACTIVATION("sigmoid")),
-    FAULTY(silu_term_missing, "x", "unknown", ACTIVATION("silu")),
-    FAULTY(gelu_mixed_forms, "x", "precision", ACTIVATION("gelu")),
-    NEEDS_REFERENCE(gelu_other_form, "y", "precision", ACTIVATION("gelu")),
-    FAULTY(relu_leaks, "x", "unknown", ACTIVATION("relu")))
+    FAULTY(silu_term_missing, "x", "formula|unknown", ACTIVATION("silu")),
+    FAULTY(gelu_mixed_forms, "x", "formula|unknown", ACTIVATION("gelu")),
+    NEEDS_REFERENCE(gelu_other_form, "y", "formula", ACTIVATION("gelu")),
+    FAULTY(relu_leaks, "x", "formula|unknown", ACTIVATION("relu")))
 /* clang-format on */
 
 /* The smallest failing case has one negative x, which happens to lie in the last row. */

@@ -138,8 +138,8 @@ static int backward(const secant_call *call) {
 SECANT_KERNELS(
     CORRECT(attention_flash, CAUSAL),
     FAULTY(attention_dq_unscaled, "q", "scale", CAUSAL),
-    NEEDS_REFERENCE(attention_sees_ahead, "y", "unknown|timestep", CAUSAL),
-    FAULTY(attention_no_rescale, "y|q|k|v", "unknown|timestep", CAUSAL),
+    NEEDS_REFERENCE(attention_sees_ahead, "y", "formula", CAUSAL),
+    FAULTY(attention_no_rescale, "y|q|k|v", "unknown", CAUSAL),
     FAULTY(attention_dv_overwritten, "v", "accumulation", CAUSAL),
-    FAULTY(attention_delta_missing, "q|k", "unknown", CAUSAL))
+    FAULTY(attention_delta_missing, "q|k", "formula|unknown", CAUSAL))
 /* clang-format on */

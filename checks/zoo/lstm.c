@@ -318,7 +318,7 @@ SECANT_KERNELS(
     FAULTY(lstm_dx_one_step_late, "x", "shifted", LSTM),
     FAULTY(lstm_hh_tail_lost, "weight_hh", "tail", LSTM),
     FAULTY(lstm_bias_doubled, "bias", "scale", LSTM),
-    NEEDS_REFERENCE(lstm_gates_swapped, "y|hn|cn", "unknown|gate", LSTM),
-    NEEDS_REFERENCE(lstm_forget_bias, "y|hn|cn", "unknown|gate", LSTM),
+    NEEDS_REFERENCE(lstm_gates_swapped, "y|hn|cn", "formula", LSTM),
+    NEEDS_REFERENCE(lstm_forget_bias, "y|hn|cn", "formula", LSTM),
     FAULTY(lstm_padding_leaks, "y|hn|cn", "padding", WITH_LENGTHS))
 /* clang-format on */

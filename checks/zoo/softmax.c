@@ -120,10 +120,10 @@ SECANT_KERNELS(
     NEEDS_REFERENCE(softmax_all_zeros, "y", "zero", SOFTMAX),
     FAULTY(softmax_no_max, "y", "nonfinite", SOFTMAX),
     FAULTY(softmax_max_from_zero, "y", "nonfinite", SOFTMAX),
-    FAULTY(softmax_diagonal_only, "x", "unknown", SOFTMAX),
+    FAULTY(softmax_diagonal_only, "x", "formula|unknown", SOFTMAX),
     FAULTY(softmax_sum_drops_tail, "x", "tail", SOFTMAX),
     FAULTY(softmax_misaligned_rows, "x|y", "tail", SOFTMAX),
     FAULTY(softmax_past_a_block, "x|y", "tail", SOFTMAX),
     FAULTY(softmax_stale_sum, "x", "unknown", SOFTMAX),
-    NEEDS_REFERENCE(softmax_eps_in_sum, "y", "precision|scale", SOFTMAX))
+    NEEDS_REFERENCE(softmax_eps_in_sum, "y", "formula", SOFTMAX))
 /* clang-format on */

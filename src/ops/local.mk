@@ -4,6 +4,17 @@ checker_sources += \
 	src/ops/extent.h \
 	src/ops/lexer.c \
 	src/ops/lexer.h \
+	src/ops/mistakes/activation.c \
+	src/ops/mistakes/attention.c \
+	src/ops/mistakes/linear.c \
+	src/ops/mistakes/mistake.h \
+	src/ops/mistakes/norm.c \
+	src/ops/mistakes/optimizer.c \
+	src/ops/mistakes/recurrent.c \
+	src/ops/mistakes/sigmoid_cross_entropy.c \
+	src/ops/mistakes/softmax.c \
+	src/ops/mistakes/table.c \
+	src/ops/mistakes/table.h \
 	src/ops/op.c \
 	src/ops/op.h \
 	src/ops/real.h \

@@ -1,9 +1,10 @@
 #include "verify/failing_shapes.h"
 
 #include "core/text.h"
-#include "verify/compare/region.h"
+#include "verify/diagnose/recurrence.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     LARGEST_BLOCK = 256,
@@ -11,13 +12,17 @@ enum {
     LEAST_CONVINCING_SIZES = 5, /* that must fit a block size, if the rest are too large to run */
     LEAST_SIZE_LIMIT = 8,       /* a fault that starts above a smaller size is just hidden in tiny cases */
     LEAST_PRECISION_LIMIT = 32, /* the same for a loss of precision, which grows with the length of a sum */
+    GROSS_BOUNDS = 8,
+    PASSING_DRAWS = 3,          /* of the values, at a size that is said to pass */
     LEAST_BOUNDS_FOR_SHAPES = 4 /* a smaller error comes and goes by chance */
 };
 
-/* Adds a reason to a finding. A wrong value also takes the diagnosis, and drops a doubtful reason for another one. */
+/* Adds a reason to a finding. A wrong value also takes the diagnosis, and drops a doubtful reason for another one.
+ * A formula is doubtful then, since a loop that covers no whole block looks like a term that was left out. */
 static void add_reason(sec_finding *finding, sec_diagnosis diagnosis, const char *reason) {
     if (finding->is_wrong_value) {
-        if (finding->diagnosis != diagnosis && finding->confidence < SEC_CERTAIN) finding->why[0] = '\0';
+        const bool is_doubtful = finding->confidence < SEC_CERTAIN || finding->diagnosis == SEC_FORMULA;
+        if (finding->diagnosis != diagnosis && is_doubtful) finding->why[0] = '\0';
         finding->diagnosis = diagnosis;
     }
     SEC_APPEND(finding->why, "%s%s", *finding->why ? "; " : "", reason);
@@ -56,28 +61,54 @@ static bool find_block_size(sec_rerunner *rerunner, const sec_case *failing, int
     return false;
 }
 
-/* Tests whether the fault starts just above a power of two along a dimension, such as the size of a tile. */
+/* A fault that needs certain values can pass one draw of them by chance. */
+static bool passes_every_draw(sec_rerunner *rerunner, sec_case test_case) {
+    for (int draw = 0; draw < PASSING_DRAWS; draw++) {
+        if (!sec_rerun_passes(rerunner, &test_case)) return false;
+        test_case.seed++;
+    }
+    return true;
+}
+
+static int64_t power_of_two_below(int64_t size) {
+    int64_t power = 1;
+    while (2 * power < size) power *= 2;
+    return power;
+}
+
+/* Tests whether the fault starts above a power of two along a dimension, such as the size of a tile. */
 static bool find_size_limit(sec_rerunner *rerunner, const sec_case *failing, int d, int64_t least_failing_size,
                             sec_finding *finding) {
     const sec_dim *dim = &rerunner->signature->dim[d];
-    const int64_t limit = least_failing_size - dim->multiple;
-    const bool is_power_of_two = (limit & (limit - 1)) == 0;
-    if (limit < dim->min || !is_power_of_two) return false;
-    if (finding->diagnosis == SEC_PRECISION && limit < LEAST_PRECISION_LIMIT) return false;
+    const int64_t limit = power_of_two_below(least_failing_size);
+    if (limit < dim->min || limit < LEAST_SIZE_LIMIT) return false;
 
-    const bool is_second_step = limit == 1 && sec_is_time_dimension(dim->name) && finding->confidence < SEC_LIKELY;
-    if (limit < LEAST_SIZE_LIMIT && !is_second_step) return false;
-
-    const sec_case at_limit = sec_case_with_dim(*failing, d, limit);
-    if (!sec_rerun_passes(rerunner, &at_limit)) return false;
+    /* An error that grows with the size crosses its bound somewhere too, but is not gross when it does. */
+    const bool is_just_above = least_failing_size == limit + dim->multiple;
+    const bool is_gross = fabs(finding->got - finding->expected) > GROSS_BOUNDS * finding->bound;
+    if (!is_just_above && !is_gross) return false;
+    if (finding->diagnosis == SEC_PRECISION && (!is_just_above || limit < LEAST_PRECISION_LIMIT)) return false;
+    if (!passes_every_draw(rerunner, sec_case_with_dim(*failing, d, limit))) return false;
 
     char reason[SEC_FINDING_TEXT_SIZE];
-    if (is_second_step)
-        SEC_PRINT(reason, "one step is right, and the fault comes with the second (%s > 1)", dim->name);
-    else
-        SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
-    add_reason(finding, is_second_step ? SEC_TIMESTEP : SEC_TAIL, reason);
+    SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
+    add_reason(finding, SEC_TAIL, reason);
     return true;
+}
+
+/* Tests whether a recurrence is right for one step, so that the fault lies in what it carries to the next. */
+static void find_second_step(sec_rerunner *rerunner, const sec_case *failing, const sec_case *smallest,
+                             sec_finding *finding) {
+    if (finding->recurrence != SEC_RECURRENT || finding->confidence >= SEC_LIKELY) return;
+
+    const int time = sec_time_dim(rerunner->signature);
+    if (rerunner->constraints->dim[time] || smallest->dim[time] != 2) return;
+    if (!passes_every_draw(rerunner, sec_case_with_dim(*failing, time, 1))) return;
+
+    char reason[SEC_FINDING_TEXT_SIZE];
+    SEC_PRINT(reason, "one step is right, and the fault comes with the second (%s > 1)",
+              rerunner->signature->dim[time].name);
+    add_reason(finding, SEC_TIMESTEP, reason);
 }
 
 static void blame_layout(sec_rerunner *rerunner, const sec_case *failing, sec_finding *finding) {
@@ -102,7 +133,8 @@ static bool could_shapes_explain(const sec_signature *signature, const sec_case 
     if (!finding->is_wrong_value) return finding->diagnosis == SEC_UNWRITTEN || finding->diagnosis == SEC_OVERRUN;
     if (smallest->values != SEC_ORDINARY || finding->diagnosis == SEC_GATE) return false;
     if (fabs(finding->got - finding->expected) < LEAST_BOUNDS_FOR_SHAPES * finding->bound) return false;
-    if (finding->confidence < SEC_CERTAIN || finding->diagnosis == SEC_TAIL) return true;
+    if (finding->confidence < SEC_CERTAIN || finding->diagnosis == SEC_TAIL || finding->diagnosis == SEC_FORMULA)
+        return true;
 
     /* A wrong factor that could not be shrunk to a small case must depend on the size too. */
     int64_t longest = 0;
@@ -120,8 +152,13 @@ void sec_study_failing_shapes(sec_rerunner *rerunner, const sec_case *larger, co
     }
     if (!could_shapes_explain(signature, smallest, finding)) return;
 
+    /* A wrong formula shows in any case, so the cheapest will do. */
+    const bool is_formula = finding->diagnosis == SEC_FORMULA;
     for (int d = 0; d < signature->dims; d++)
-        if (!fixed[d] && find_block_size(rerunner, larger, d, finding)) return;
+        if (!fixed[d] && find_block_size(rerunner, is_formula ? smallest : larger, d, finding)) return;
+    if (is_formula) return;
+
     for (int d = 0; d < signature->dims; d++)
         if (!fixed[d] && find_size_limit(rerunner, larger, d, smallest->dim[d], finding)) return;
+    find_second_step(rerunner, larger, smallest, finding);
 }

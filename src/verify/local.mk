@@ -69,16 +69,29 @@ checker_sources += \
 	src/verify/compare/rearrangement.h \
 	src/verify/compare/region.c \
 	src/verify/compare/region.h \
+	src/verify/compare/slice_factors.c \
+	src/verify/compare/slice_factors.h \
 	src/verify/compare/stats.c \
 	src/verify/compare/stats.h \
 	src/verify/diagnose/dimension_factor.c \
 	src/verify/diagnose/dimension_factor.h \
 	src/verify/diagnose/explain.c \
 	src/verify/diagnose/explain.h \
+	src/verify/diagnose/formula.c \
+	src/verify/diagnose/formula.h \
+	src/verify/diagnose/formula_fit.c \
+	src/verify/diagnose/formula_fit.h \
 	src/verify/diagnose/ignored_upstream.c \
 	src/verify/diagnose/ignored_upstream.h \
+	src/verify/diagnose/probe.c \
+	src/verify/diagnose/probe.h \
+	src/verify/diagnose/recurrence.c \
+	src/verify/diagnose/recurrence.h \
 	src/verify/diagnose/repeated_indices.c \
 	src/verify/diagnose/repeated_indices.h \
+	src/verify/diagnose/small_error.c \
+	src/verify/diagnose/small_error.h \
+	src/verify/diagnose/wrong_result.h \
 	src/verify/exec/call_buffers.c \
 	src/verify/exec/call_buffers.h \
 	src/verify/exec/case_run.c \

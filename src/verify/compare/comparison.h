@@ -14,6 +14,8 @@ typedef struct {
     sec_precision precision;
     int64_t gates[SECANT_MAX_RANK];         /* how many gate blocks lie along each axis, if there are 2 or more */
     const char *axis_name[SECANT_MAX_RANK]; /* the name of each axis's dimension, or NULL */
+    bool is_time[SECANT_MAX_RANK];          /* the kernel is shown to carry a state along the axis */
+    bool has_unnamed_gates;                 /* four gate blocks need not be those of an LSTM */
 } sec_comparison;
 
 /* Counts of elements, by the three questions below. */
@@ -38,6 +40,20 @@ static inline bool sec_is_wrong(const sec_comparison *comparison, int64_t i) {
  * most faults, so it does only if it is wrong. */
 static inline bool sec_is_informative(const sec_comparison *comparison, int64_t i) {
     return sec_is_wrong(comparison, i) || fabs(comparison->expected[i]) > 2 * comparison->bound[i];
+}
+
+static inline sec_element_counts sec_count_elements(const sec_comparison *comparison) {
+    const int64_t count = secant_count(comparison->shape);
+    sec_element_counts counts = {0};
+    for (int64_t i = 0; i < count; i++) {
+        if (!sec_is_known(comparison, i)) continue;
+        counts.known++;
+        counts.wrong += sec_is_wrong(comparison, i);
+        counts.informative += sec_is_informative(comparison, i);
+    }
+
+    counts.right = counts.informative - counts.wrong;
+    return counts;
 }
 
 #endif

@@ -20,6 +20,7 @@ static const char *const diagnosis_names[SEC_DIAGNOSES] = {
     [SEC_TRANSPOSED] = "transposed",
     [SEC_ACCUMULATION] = "accumulation",
     [SEC_GATE] = "gate",
+    [SEC_FORMULA] = "formula",
     [SEC_NONFINITE] = "nonfinite",
     [SEC_UNWRITTEN] = "unwritten",
     [SEC_OVERRUN] = "overrun",
@@ -91,14 +92,14 @@ static int digits_to_tell_apart(double a, double b) {
 }
 
 static void append_location(const sec_finding *finding, char *text, size_t size) {
-    sec_append(text, size, "%s at ", finding->is_wrong_value ? "worst" : "first");
+    sec_append(text, size, "%s at ", finding->is_wrong_value && !finding->is_integer ? "worst" : "first");
     sec_append_list(text, size, finding->index, finding->rank);
     if (!finding->has_values) return;
 
     /* Adding zero turns -0 into 0. */
-    const int digits = digits_to_tell_apart(finding->got, finding->expected);
+    const int digits = finding->is_integer ? MOST_DIGITS : digits_to_tell_apart(finding->got, finding->expected);
     sec_append(text, size, ": got %.*g, expected %.*g", digits, finding->got + 0.0, digits, finding->expected + 0.0);
-    if (finding->bound > 0) sec_append(text, size, " +- %.1g", finding->bound);
+    if (finding->bound > 0 && !finding->is_integer) sec_append(text, size, " +- %.1g", finding->bound);
 }
 
 void sec_finding_details(const sec_finding *finding, char *text, size_t size) {

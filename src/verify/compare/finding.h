@@ -19,6 +19,7 @@ typedef enum {
     SEC_TRANSPOSED,
     SEC_ACCUMULATION,
     SEC_GATE,
+    SEC_FORMULA,
 
     /* Faults that are seen directly, with no expected values. */
     SEC_NONFINITE,
@@ -39,7 +40,10 @@ typedef enum {
 /* How well the values support a pattern. A few elements fit many patterns by chance. */
 typedef enum { SEC_NO_PATTERN, SEC_POSSIBLE, SEC_LIKELY, SEC_CERTAIN } sec_confidence;
 
-enum { SEC_NO_TENSOR = -1, SEC_FINDING_TEXT_SIZE = 320 };
+/* Whether the kernel carries something from each time step to the next. */
+typedef enum { SEC_RECURRENCE_UNTESTED, SEC_NOT_RECURRENT, SEC_RECURRENT } sec_recurrence;
+
+enum { SEC_NO_TENSOR = -1, SEC_FINDING_TEXT_SIZE = 400, SEC_RELATION_SIZE = 96 };
 
 typedef struct {
     sec_diagnosis diagnosis;
@@ -56,9 +60,16 @@ typedef struct {
     double relative_error; /* for a wrong value: the L2 norm of the error over that of the expected values; else 0 */
 
     bool has_values;
+    bool is_integer; /* the values are */
     double got;
     double expected;
     double bound;
+
+    /* What the diagnosis of a wrong value has learned, for that of the case's next one and for the search of shapes. */
+    int probe_calls; /* of the kernel */
+    sec_recurrence recurrence;
+    double factor;                    /* by which the values are wrong, if one fits; or 0 */
+    char relation[SEC_RELATION_SIZE]; /* between that factor and the dimensions, such as "1/n"; or empty */
 
     char what[SEC_FINDING_TEXT_SIZE]; /* what is wrong */
     char why[SEC_FINDING_TEXT_SIZE];  /* what supports the diagnosis */

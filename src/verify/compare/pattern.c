@@ -1,18 +1,11 @@
 #include "verify/compare/pattern.h"
 
+#include "core/text.h"
 #include "verify/compare/rearrangement.h"
 #include "verify/compare/region.h"
+#include "verify/compare/slice_factors.h"
 
-#include <float.h>
-
-enum {
-    LEAST_ELEMENTS_FOR_FACTOR = 3,
-    LEAST_ELEMENTS_FOR_PRECISION = 8,
-    BF16_BITS = 10, /* a result with fewer right bits than this looks like bf16 */
-    F16_BITS = 14,
-    LEAST_F32_BITS = 20,
-    MOST_F32_BITS = 27
-};
+enum { LEAST_ELEMENTS_FOR_FACTOR = 3, NO_ELEMENT = -1 };
 
 /* The largest relative error of a tensor that fewer bits can explain: that of bf16, or some roundings of its own. */
 static const double BF16_ERROR = 0x1p-7;
@@ -20,25 +13,16 @@ static const double LOST_ROUNDINGS = 48;
 
 static const double LEAST_BOUND = 1e-300;
 
-static sec_element_counts count_elements(const sec_comparison *comparison) {
-    const int64_t count = secant_count(comparison->shape);
-    sec_element_counts counts = {0};
-    for (int64_t i = 0; i < count; i++) {
-        if (!sec_is_known(comparison, i)) continue;
-        counts.known++;
-        counts.wrong += sec_is_wrong(comparison, i);
-        counts.informative += sec_is_informative(comparison, i);
-    }
+/* A region is wrong and the rest right only if their mean errors, in bounds, differ by this ratio. Otherwise one error
+ * is everywhere, and crosses the bounds here and there by chance. */
+static const double LEAST_CONTRAST = 4;
 
-    counts.right = counts.informative - counts.wrong;
-    return counts;
-}
-
-/* Returns the position of the known element whose error is largest against its bound. */
+/* Returns the position of the known element whose error is largest against its bound; or NO_ELEMENT, if none
+ * has an error. */
 static int64_t worst_element(const sec_comparison *comparison) {
     const int64_t count = secant_count(comparison->shape);
-    int64_t worst = 0;
-    double worst_ratio = -1;
+    int64_t worst = NO_ELEMENT;
+    double worst_ratio = 0;
     for (int64_t i = 0; i < count; i++) {
         if (!sec_is_known(comparison, i)) continue;
         const double error = sec_error(comparison->got[i], comparison->expected[i]);
@@ -60,9 +44,10 @@ static bool is_whole_percentage(const sec_factor *factor) {
 }
 
 /* Returns how many significant digits show where a factor differs from 1. */
-static int digits_of_factor(double factor) {
-    const double needed = 3 - log10(fabs(factor - 1));
-    return (int)fmin(17, fmax(6, needed));
+static int digits_of_factor(const sec_factor *factor) {
+    const bool is_rough = factor->uncertainty > 1e-3 * fabs(factor->value);
+    const double needed = 3 - log10(fabs(factor->value - 1));
+    return (int)fmin(17, is_rough ? fmax(3, needed - 1) : fmax(6, needed));
 }
 
 static bool find_factor(const sec_comparison *comparison, sec_factor_scope scope, sec_pattern_summary *summary,
@@ -89,80 +74,143 @@ static bool find_factor(const sec_comparison *comparison, sec_factor_scope scope
     /* Any one number is a multiple of any other, so a few elements support only a round factor. */
     if (elements < LEAST_ELEMENTS_FOR_FACTOR && !is_whole_percentage(&factor)) return false;
     sec_finding_why(finding, SEC_SCALE, confidence, "%s is %.*g times what it should be", subject,
-                    digits_of_factor(factor.value), factor.value);
+                    digits_of_factor(&factor), factor.value);
     return true;
 }
 
 double sec_relative_error(const sec_comparison *comparison) {
     const int64_t count = secant_count(comparison->shape);
+    double unit = LEAST_BOUND; /* keeps the squares from overflowing */
+    for (int64_t i = 0; i < count; i++)
+        if (sec_is_known(comparison, i)) unit = fmax(unit, fabs(comparison->expected[i]));
+
     double squared_error = 0;
     double squared_size = 0;
     for (int64_t i = 0; i < count; i++) {
         if (!sec_is_known(comparison, i)) continue;
-        squared_error += pow(comparison->got[i] - comparison->expected[i], 2);
-        squared_size += pow(comparison->expected[i], 2);
+        squared_error += pow((comparison->got[i] - comparison->expected[i]) / unit, 2);
+        squared_size += pow(comparison->expected[i] / unit, 2);
     }
-    return sqrt(squared_error / squared_size);
+    return squared_error == 0 ? 0 : sqrt(squared_error / squared_size);
 }
 
-static const char *likely_cause_of_lost_bits(sec_precision precision, double right_bits) {
-    const bool is_f64 = precision.eps < FLT_EPSILON;
-    if (precision.kind == SEC_LOW_PRECISION) return "sums kept in 16 bits, or a slightly different formula";
-    if (right_bits < BF16_BITS) return "bf16";
-    if (right_bits < F16_BITS) return "TF32 or f16";
-    if (is_f64 && right_bits > LEAST_F32_BITS && right_bits < MOST_F32_BITS) return "f32";
-    return "an approximation or cancellation";
+/* Returns whether the wrong elements stand out from the right ones. */
+static bool has_contrast(const sec_comparison *comparison, const sec_element_counts *counts) {
+    const int64_t count = secant_count(comparison->shape);
+    double of_wrong = 0;
+    double of_right = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!sec_is_informative(comparison, i)) continue;
+        const double error = sec_error(comparison->got[i], comparison->expected[i]);
+        const double in_bounds = error / fmax(comparison->bound[i], LEAST_BOUND);
+        if (sec_is_wrong(comparison, i))
+            of_wrong += in_bounds / (double)counts->wrong;
+        else
+            of_right += in_bounds / (double)counts->right;
+    }
+    return counts->wrong > 0 && of_wrong >= LEAST_CONTRAST * of_right;
 }
 
-/* Looks for small errors in many elements, as from arithmetic with fewer bits. */
-static bool find_lost_precision(const sec_comparison *comparison, const sec_element_counts *counts,
-                                sec_finding *finding) {
+static bool is_slight(const sec_comparison *comparison, const sec_element_counts *counts) {
     const int64_t count = secant_count(comparison->shape);
     int64_t grossly_wrong = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (!sec_is_known(comparison, i)) continue;
-        const double got = comparison->got[i];
         const double expected = comparison->expected[i];
-        if (sec_is_wrong(comparison, i) && !sec_agree(got, expected, fabs(expected) / 4)) grossly_wrong++;
+        if (sec_is_wrong(comparison, i) && !sec_agree(comparison->got[i], expected, fabs(expected) / 4))
+            grossly_wrong++;
     }
 
     const double relative_error = sec_relative_error(comparison);
-    const bool is_small = relative_error < fmax(BF16_ERROR, LOST_ROUNDINGS * comparison->precision.eps);
-    const bool is_widespread = 5 * counts->wrong >= counts->informative;
+    const bool is_small =
+        relative_error > 0 && relative_error < fmax(BF16_ERROR, LOST_ROUNDINGS * comparison->precision.eps);
+    const bool is_widespread = 5 * counts->wrong >= counts->informative || !has_contrast(comparison, counts);
     const bool is_mostly_slight = 3 * grossly_wrong <= counts->wrong;
-    if (!is_small || !is_widespread || !is_mostly_slight) return false;
+    return is_small && is_widespread && is_mostly_slight;
+}
 
-    const double right_bits = -log2(relative_error);
-    const sec_confidence confidence = counts->informative >= LEAST_ELEMENTS_FOR_PRECISION ? SEC_LIKELY : SEC_POSSIBLE;
-    sec_finding_why(finding, SEC_PRECISION, confidence, "it is right to about %.0f bits, as from %s", right_bits,
-                    likely_cause_of_lost_bits(comparison->precision, right_bits));
-    return true;
+static bool find_region(const sec_comparison *comparison, const sec_element_counts *counts, sec_finding *finding) {
+    if (!has_contrast(comparison, counts)) return false;
+    return sec_find_wrong_gates(comparison, counts, finding) ||
+           sec_find_wrong_time_steps(comparison, counts, finding) || sec_find_wrong_tail(comparison, counts, finding);
+}
+
+static bool find_rearrangement(const sec_comparison *comparison, sec_finding *finding) {
+    return sec_find_transposition(comparison, finding) || sec_find_shift(comparison, finding);
+}
+
+/* Looks for a factor that does not reach every element, or does not show in every one. */
+static void find_partial_factor(const sec_comparison *comparison, sec_pattern_summary *summary, sec_finding *finding) {
+    const bool has_factor = summary->counts.wrong > 0 && find_factor(comparison, SEC_WRONG_ELEMENTS, summary, finding);
+    if (has_factor && finding->diagnosis != SEC_SCALE) return;
+
+    const sec_slice_factors factors = sec_fit_slice_factors(comparison);
+    if (!factors.fits) return;
+    summary->factor = factors.slicing.axis == SEC_WHOLE_TENSOR ? factors.factor : (sec_factor){0};
+    sec_report_slice_factors(comparison, &factors, finding);
 }
 
 /* The patterns that are least likely to fit by chance come first. */
 static void try_patterns(const sec_comparison *comparison, sec_pattern_summary *summary, sec_finding *finding) {
-    if (find_factor(comparison, SEC_ALL_ELEMENTS, summary, finding)) return;
-    if (sec_find_transposition(comparison, finding)) return;
-    if (sec_find_shift(comparison, finding)) return;
-    if (sec_find_wrong_gates(comparison, &summary->counts, finding)) return;
-    if (sec_find_wrong_time_steps(comparison, &summary->counts, finding)) return;
-    if (sec_find_wrong_tail(comparison, &summary->counts, finding)) return;
-    if (find_factor(comparison, SEC_WRONG_ELEMENTS, summary, finding)) return;
-    find_lost_precision(comparison, &summary->counts, finding);
+    if (summary->counts.wrong > 0) {
+        if (find_factor(comparison, SEC_ALL_ELEMENTS, summary, finding)) return;
+        if (find_rearrangement(comparison, finding)) return;
+        if (find_region(comparison, &summary->counts, finding)) return;
+    }
+    find_partial_factor(comparison, summary, finding);
+}
+
+/* Returns whether every known integer is either a constant, or its expected value plus that constant. */
+static bool is_constant(const sec_comparison *comparison, bool adds_expected, double constant) {
+    const int64_t count = secant_count(comparison->shape);
+    for (int64_t i = 0; i < count; i++) {
+        const double predicted = constant + (adds_expected ? comparison->expected[i] : 0);
+        if (sec_is_known(comparison, i) && comparison->got[i] != predicted) return false;
+    }
+    return true;
+}
+
+/* Integers, such as indices, have no factors and no lost bits. The finding points at one that is wrong. */
+static void try_integer_patterns(const sec_comparison *comparison, const sec_element_counts *counts,
+                                 sec_finding *finding) {
+    const double offset = finding->got - finding->expected;
+    const bool has_evidence = counts->wrong >= LEAST_ELEMENTS_FOR_FACTOR;
+    if (has_evidence && is_constant(comparison, false, 0)) {
+        sec_finding_why(finding, SEC_ZERO, SEC_CERTAIN, "it is exactly zero");
+    } else if (has_evidence && is_constant(comparison, true, offset)) {
+        SEC_PRINT(finding->why, "every value is too %s by %.0f", offset > 0 ? "large" : "small", fabs(offset));
+    } else if (!find_rearrangement(comparison, finding) && !sec_find_wrong_tail(comparison, counts, finding)) {
+        SEC_PRINT(finding->why, "integers must match exactly");
+    }
+}
+
+static int64_t first_wrong_element(const sec_comparison *comparison) {
+    const int64_t count = secant_count(comparison->shape);
+    for (int64_t i = 0; i < count; i++)
+        if (sec_is_wrong(comparison, i)) return i;
+    return NO_ELEMENT;
 }
 
 sec_pattern_summary sec_find_pattern(const sec_comparison *comparison, sec_finding *finding) {
-    sec_pattern_summary summary = {.counts = count_elements(comparison)};
+    sec_pattern_summary summary = {.counts = sec_count_elements(comparison)};
     sec_finding_forget_diagnosis(finding);
-    if (summary.counts.known == 0) return summary;
+    finding->is_integer = !sec_is_float(comparison->shape->dtype);
 
-    const int64_t worst = worst_element(comparison);
-    sec_finding_at(finding, comparison->shape, worst);
-    sec_finding_values(finding, comparison->got[worst], comparison->expected[worst], comparison->bound[worst]);
+    const int64_t shown = finding->is_integer ? first_wrong_element(comparison) : worst_element(comparison);
+    if (shown == NO_ELEMENT) return summary;
 
-    if (!isfinite(finding->got) || !isfinite(finding->expected))
+    /* If no known element is wrong while others are unknown, the fault may well lie among those. */
+    if (summary.counts.wrong > 0 || summary.counts.known == secant_count(comparison->shape)) {
+        sec_finding_at(finding, comparison->shape, shown);
+        sec_finding_values(finding, comparison->got[shown], comparison->expected[shown], comparison->bound[shown]);
+    }
+
+    if (!isfinite(comparison->got[shown]) || !isfinite(comparison->expected[shown])) {
         finding->diagnosis = SEC_NONFINITE;
-    else if (summary.counts.wrong > 0)
+    } else if (finding->is_integer) {
+        try_integer_patterns(comparison, &summary.counts, finding);
+    } else {
+        summary.is_slight = is_slight(comparison, &summary.counts);
         try_patterns(comparison, &summary, finding);
+    }
     return summary;
 }

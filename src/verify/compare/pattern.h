@@ -9,6 +9,7 @@
 
 typedef struct {
     sec_element_counts counts;
+    bool is_slight;    /* the error is small and widespread, as that of rounding or of an approximation is */
     sec_factor factor; /* one may fit even if too few elements support it to make it the diagnosis */
 } sec_pattern_summary;
 

@@ -5,7 +5,6 @@
 #include "verify/compare/rearrangement.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum {
     MOST_GATES = 8,
@@ -83,7 +82,7 @@ static void append_common_factor(const sec_comparison *comparison, const sec_ele
 
     if (factor.value == 0)
         SEC_APPEND(finding->why, ", and zero");
-    else if (counts->wrong > 2)
+    else if (counts->wrong > 2 && sec_is_float(comparison->shape->dtype))
         SEC_APPEND(finding->why, ", by a factor of %.5g", factor.value);
 }
 
@@ -102,7 +101,7 @@ static bool find_wrong_gates_along(const sec_comparison *comparison, int axis, s
         if (fraction <= WRONG_REGION) continue;
 
         SEC_APPEND(list, "%s%" PRId64, wrong_gates ? " and " : "", gate);
-        if (gates == LSTM_GATES) SEC_APPEND(list, " (%c)", "ifgo"[gate]);
+        if (gates == LSTM_GATES && !comparison->has_unnamed_gates) SEC_APPEND(list, " (%c)", "ifgo"[gate]);
         wrong_gates++;
     }
     if (wrong_gates == 0 || right_gates == 0 || wrong_gates + right_gates < gates) return false;
@@ -149,7 +148,7 @@ bool sec_find_wrong_time_steps(const sec_comparison *comparison, const sec_eleme
     if (counts->right == 0) return false;
 
     for (int axis = 0; axis < comparison->shape->rank; axis++) {
-        if (!sec_is_time_dimension(comparison->axis_name[axis])) continue;
+        if (!comparison->is_time[axis]) continue;
         const traversal time = along_axis(comparison, axis);
         if (find_wrong_steps_along(comparison, &time, finding)) {
             append_common_factor(comparison, counts, finding);
@@ -188,13 +187,4 @@ bool sec_find_wrong_tail(const sec_comparison *comparison, const sec_element_cou
 
     const traversal memory = in_memory_order(comparison);
     return find_tail_along(comparison, counts, &memory, finding);
-}
-
-bool sec_is_time_dimension(const char *name) {
-    static const char *const names[] = {"t", "time", "steps", "seq", "seq_len", "seqlen"};
-    if (!name) return false;
-
-    for (int n = 0; n < SEC_COUNT(names); n++)
-        if (strcasecmp(name, names[n]) == 0) return true;
-    return false;
 }

@@ -9,14 +9,11 @@
 /* Looks for gates of a recurrent layer that are wrong while its other gates are right, or that are in a wrong order. */
 bool sec_find_wrong_gates(const sec_comparison *comparison, const sec_element_counts *counts, sec_finding *finding);
 
-/* Looks for a run of time steps that is wrong. */
+/* Looks for a run of wrong steps along an axis that is shown to be time. */
 bool sec_find_wrong_time_steps(const sec_comparison *comparison, const sec_element_counts *counts,
                                sec_finding *finding);
 
 /* Looks for a wrong end of an axis or of the whole tensor, as from a vector loop that drops its remainder. */
 bool sec_find_wrong_tail(const sec_comparison *comparison, const sec_element_counts *counts, sec_finding *finding);
-
-/* Returns whether a dimension's name, which may be NULL, says that it counts time steps. */
-bool sec_is_time_dimension(const char *name);
 
 #endif

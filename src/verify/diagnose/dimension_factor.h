@@ -10,4 +10,8 @@
 void sec_relate_factor_to_dims(const sec_signature *signature, const int64_t *dims, const sec_factor *factor,
                                sec_finding *finding);
 
+/* Takes two findings at different shapes. If they have the same factor and relate it to the dimensions differently, it
+ * is a constant that met those by chance, and both lose what they said of that. */
+void sec_compare_relations(sec_finding *a, sec_finding *b);
+
 #endif

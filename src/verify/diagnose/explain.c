@@ -1,15 +1,20 @@
 #include "verify/diagnose/explain.h"
 
 #include "core/text.h"
+#include "ops/op.h"
 #include "verify/compare/pattern.h"
 #include "verify/diagnose/dimension_factor.h"
+#include "verify/diagnose/formula.h"
 #include "verify/diagnose/ignored_upstream.h"
+#include "verify/diagnose/recurrence.h"
 #include "verify/diagnose/repeated_indices.h"
+#include "verify/diagnose/small_error.h"
 
 #include <inttypes.h>
 
 /* An axis of extent 4*h is taken as four gates, and one of extent h gets the name h. */
-static sec_comparison comparison_of(const sec_case_run *run, const sec_wrong_result *wrong) {
+static sec_comparison comparison_of(const sec_case_run *run, const sec_wrong_result *wrong, sec_recurrence recurrence) {
+    const sec_signature *signature = &run->subject->signature;
     const sec_operand *operand = wrong->operand;
     sec_comparison comparison = {
         .shape = &operand->shape,
@@ -17,6 +22,7 @@ static sec_comparison comparison_of(const sec_case_run *run, const sec_wrong_res
         .expected = wrong->expected,
         .bound = wrong->bound,
         .precision = operand->precision,
+        .has_unnamed_gates = !sec_op_traits_of(run->subject->kernel.op).is_recurrent,
     };
 
     for (int axis = 0; axis < operand->spec->rank; axis++) {
@@ -24,13 +30,19 @@ static sec_comparison comparison_of(const sec_case_run *run, const sec_wrong_res
         const int dim = sec_extent_dim(&operand->spec->extent[axis], &blocks);
         if (dim < 0) continue;
         comparison.gates[axis] = blocks;
-        if (blocks == 1) comparison.axis_name[axis] = run->subject->signature.dim[dim].name;
+        if (blocks != 1) continue;
+
+        comparison.axis_name[axis] = signature->dim[dim].name;
+        comparison.is_time[axis] = recurrence == SEC_RECURRENT && dim == sec_time_dim(signature);
     }
     return comparison;
 }
 
 static void append_wrong_count(const sec_operand *operand, const sec_element_counts *counts, sec_finding *finding) {
-    if (counts->wrong == 0)
+    if (counts->wrong == 0 && counts->known < operand->count && finding->diagnosis != SEC_SCALE)
+        SEC_APPEND(finding->what, ", though none of the %" PRId64 " elements that could be examined shows it alone",
+                   counts->known);
+    else if (counts->wrong == 0)
         SEC_APPEND(finding->what, " as a whole, by less than shows in any one element");
     else if (counts->known < operand->count)
         SEC_APPEND(finding->what, " in %" PRId64 " of the %" PRId64 " elements examined", counts->wrong, counts->known);
@@ -39,34 +51,59 @@ static void append_wrong_count(const sec_operand *operand, const sec_element_cou
 }
 
 /* Looks for the causes that only a gradient can have, if its pattern leaves room for doubt. */
-static void study_gradient(sec_case_run *run, const sec_wrong_result *wrong, const sec_comparison *comparison,
-                           sec_finding *finding) {
-    if (finding->confidence < SEC_CERTAIN && sec_case_run_has_kernel(run))
-        sec_find_ignored_upstream(run, wrong->operand, wrong->got, wrong->arguments, finding);
+static void study_gradient(sec_probe *probe, const sec_comparison *comparison, sec_finding *finding) {
+    if (finding->confidence < SEC_CERTAIN) sec_find_ignored_upstream(probe, finding);
     if (finding->confidence < SEC_CERTAIN || finding->diagnosis == SEC_TAIL)
-        sec_find_repeated_indices(run, wrong->operand, comparison, finding);
+        sec_find_repeated_indices(probe->run, probe->wrong->operand, comparison, finding);
 }
 
-static sec_finding diagnose(sec_case_run *run, const sec_wrong_result *wrong) {
-    const sec_comparison comparison = comparison_of(run, wrong);
-    sec_finding finding;
-    sec_found_in(&finding, wrong->operand, SEC_UNKNOWN, "is wrong");
-    const sec_pattern_summary pattern = sec_find_pattern(&comparison, &finding);
-    append_wrong_count(wrong->operand, &pattern.counts, &finding);
+/* Tests the guesses that take further calls, of the kernel or of its op's mistakes. */
+static void study_causes(sec_probe *probe, const sec_comparison *comparison, const sec_pattern_summary *pattern,
+                         sec_finding *finding) {
+    const bool is_zero = pattern->factor.fits && pattern->factor.value == 0;
+    const bool is_all_zero = is_zero && finding->diagnosis == SEC_ZERO && pattern->counts.right == 0;
+    if (!is_all_zero && sec_find_formula(probe, finding)) return;
 
+    if (probe->wrong->operand->role == SEC_DIN && !is_zero) study_gradient(probe, comparison, finding);
+
+    /* A factor over the whole tensor is no noise. One for each row may be, as from a variance that cancels. */
+    const bool has_common_factor = pattern->factor.fits && finding->diagnosis == SEC_SCALE;
+    if (pattern->is_slight && finding->confidence < SEC_CERTAIN && !has_common_factor)
+        sec_study_small_error(probe, comparison, finding);
+}
+
+static void describe_nonfinite(const sec_subject *subject, sec_finding *finding) {
+    if (!isfinite(finding->expected))
+        SEC_PRINT(finding->why, "the expected value is not finite there");
+    else if (sec_subject_has_reference(subject))
+        SEC_PRINT(finding->why, "the reference is finite there");
+    else
+        SEC_PRINT(finding->why, "the expected value is finite there");
+}
+
+/* `recurrence` is what the case's earlier diagnoses have learned. */
+static sec_finding diagnose(sec_probe *probe, sec_recurrence recurrence) {
+    const sec_case_run *run = probe->run;
+    const sec_operand *operand = probe->wrong->operand;
+    sec_finding finding;
+    sec_found_in(&finding, operand, SEC_UNKNOWN, "is wrong");
+    finding.recurrence = recurrence == SEC_RECURRENCE_UNTESTED ? sec_test_recurrence(probe) : recurrence;
+
+    const sec_comparison comparison = comparison_of(run, probe->wrong, finding.recurrence);
+    const sec_pattern_summary pattern = sec_find_pattern(&comparison, &finding);
+    append_wrong_count(operand, &pattern.counts, &finding);
     if (finding.diagnosis == SEC_NONFINITE) {
-        SEC_PRINT(finding.why, "the reference is finite there");
+        describe_nonfinite(run->subject, &finding);
         return finding;
     }
+
     finding.is_wrong_value = true;
+    if (finding.is_integer) return finding;
     finding.relative_error = sec_relative_error(&comparison);
 
     if (pattern.factor.fits && (finding.diagnosis == SEC_SCALE || finding.diagnosis == SEC_UNKNOWN))
         sec_relate_factor_to_dims(&run->subject->signature, run->test_case->dim, &pattern.factor, &finding);
-
-    const bool is_zero = pattern.factor.fits && pattern.factor.value == 0;
-    if (wrong->operand->role == SEC_DIN && run->test_case->explains && !is_zero)
-        study_gradient(run, wrong, &comparison, &finding);
+    if (run->test_case->explains) study_causes(probe, &comparison, &pattern, &finding);
     return finding;
 }
 
@@ -95,15 +132,16 @@ static int keep_for_saving(sec_case_run *run, const sec_wrong_result *wrong) {
 int sec_explain(sec_case_run *run, const sec_wrong_result *wrong) {
     /* The calls that a diagnosis makes may overwrite the case's finding. */
     const sec_finding earlier = *run->finding;
-    const sec_finding finding = diagnose(run, wrong);
+    sec_probe probe = {.run = run, .wrong = wrong, .calls = earlier.probe_calls};
+    const sec_finding finding = diagnose(&probe, earlier.recurrence);
+    sec_probe_close(&probe);
 
     const bool are_comparable = earlier.is_wrong_value && finding.is_wrong_value;
-    if (are_comparable && !sec_finding_outranks(&finding, &earlier)) {
-        *run->finding = earlier;
-        return SEC_FOUND;
-    }
+    const bool keeps_earlier = are_comparable && !sec_finding_outranks(&finding, &earlier);
+    *run->finding = keeps_earlier ? earlier : finding;
+    run->finding->probe_calls = probe.calls;
+    run->finding->recurrence = finding.recurrence;
 
-    *run->finding = finding;
-    if (run->test_case->saves) SEC_TRY(keep_for_saving(run, wrong));
+    if (run->test_case->saves && !keeps_earlier) SEC_TRY(keep_for_saving(run, wrong));
     return SEC_FOUND;
 }

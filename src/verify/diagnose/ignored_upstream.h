@@ -1,13 +1,13 @@
 /* Finds a part of the upstream gradients that a backward pass ignores. Backward is linear in them, so if setting a part
- * to zero leaves a gradient as it was, that part is not being used. */
+ * to zero leaves a gradient as it was, that part is not being used. That is a fault only if the outputs to which the
+ * part belongs depend on the input, which is tested too. */
 #ifndef SEC_VERIFY_DIAGNOSE_IGNORED_UPSTREAM_H
 #define SEC_VERIFY_DIAGNOSE_IGNORED_UPSTREAM_H
 
-#include "verify/exec/case_run.h"
+#include "verify/diagnose/probe.h"
 
-/* Calls the kernel with parts of the upstream gradients in `arguments` set to zero, and changes the diagnosis if one is
- * ignored. `got` is the wrong gradient `din` that the kernel gave for those arguments. */
-void sec_find_ignored_upstream(sec_case_run *run, const sec_operand *din, const double *got,
-                               const sec_arrays *arguments, sec_finding *finding);
+/* Calls the kernel with parts of the upstream gradients set to zero, and changes the diagnosis of a wrong gradient if
+ * one is ignored. */
+void sec_find_ignored_upstream(sec_probe *probe, sec_finding *finding);
 
 #endif

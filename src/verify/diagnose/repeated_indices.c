@@ -6,7 +6,7 @@
 typedef struct {
     int64_t wrong_in_repeated_rows;
     int64_t wrong_in_other_rows;
-    int64_t in_rows_named_once;
+    int64_t right_in_rows_named_once;
 } row_counts;
 
 /* Returns the axis of a gradient that an input of indices selects along, or -1 if the gradient is not a table for those
@@ -31,14 +31,16 @@ static row_counts count_rows(const sec_case_run *run, const sec_operand *din, co
     if (!times_named) return counts;
 
     const double *index = sec_array(&run->values, indices);
-    for (int64_t i = 0; i < indices->count; i++) times_named[(int64_t)index[i]]++;
+    for (int64_t i = 0; i < indices->count; i++)
+        if (index[i] >= 0 && index[i] < (double)rows) times_named[(int64_t)index[i]]++;
 
     for (int64_t i = 0; i < din->count; i++) {
         const int times = times_named[sec_operand_coordinate(din, axis, i)];
-        if (times == 1) counts.in_rows_named_once++;
-        if (!sec_is_wrong(comparison, i)) continue;
+        if (!sec_is_informative(comparison, i)) continue;
 
-        if (times > 1)
+        if (!sec_is_wrong(comparison, i))
+            counts.right_in_rows_named_once += times == 1;
+        else if (times > 1)
             counts.wrong_in_repeated_rows++;
         else
             counts.wrong_in_other_rows++;
@@ -57,9 +59,8 @@ void sec_find_repeated_indices(const sec_case_run *run, const sec_operand *din, 
         if (counts.wrong_in_repeated_rows == 0 || counts.wrong_in_other_rows > 0) continue;
 
         /* It takes a row that is named once, and is right, to be sure. */
-        const sec_confidence confidence = counts.in_rows_named_once > 0 ? SEC_CERTAIN : SEC_POSSIBLE;
-        if (confidence == SEC_CERTAIN || finding->confidence < SEC_CERTAIN)
-            sec_finding_why(finding, SEC_ACCUMULATION, confidence, "only rows that %s names more than once are wrong",
+        if (counts.right_in_rows_named_once > 0)
+            sec_finding_why(finding, SEC_ACCUMULATION, SEC_CERTAIN, "only rows that %s names more than once are wrong",
                             indices->name);
     }
 }
