@@ -1,4 +1,4 @@
-program_tests = tests/api tests/core tests/device tests/mistakes tests/noise_model tests/oracle tests/pattern tests/planted \
+program_tests = tests/api tests/common_factor tests/core tests/device tests/mistakes tests/noise_model tests/oracle tests/pattern tests/planted \
 	tests/properties tests/stencil tests/thorough tests/thresholds/main
 check_PROGRAMS = $(program_tests) tests/fuzz/replay
 LDADD = $(app_libraries)
@@ -49,7 +49,8 @@ tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c tests/fuzz/targets.c
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # The slowest come first, so that a parallel run ends evenly.
-script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/nightly.t tests/plugins.t \
+script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/references.t tests/rounding.t \
+	tests/nightly.t tests/plugins.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \

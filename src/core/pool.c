@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,12 +15,22 @@ typedef struct sec_pool_block {
     _Alignas(max_align_t) char data[];
 } pool_block;
 
+enum { HUGE_PAGE = 1 << 21 };
+
+void sec_prefer_huge_pages(void *memory, size_t bytes) {
+    const size_t before_first = -(uintptr_t)memory % HUGE_PAGE;
+    if (bytes >= before_first + HUGE_PAGE) madvise((char *)memory + before_first, bytes - before_first, MADV_HUGEPAGE);
+}
+
 /* Returns a zeroed block, or NULL if its size is absurd or memory has run out. */
 static pool_block *new_block(int64_t count, size_t size) {
     size_t bytes;
     if (count < 0 || __builtin_mul_overflow((size_t)count, size, &bytes)) return NULL;
     if (bytes >= PTRDIFF_MAX / 2) return NULL;
-    return calloc(1, sizeof(pool_block) + bytes);
+
+    pool_block *block = calloc(1, sizeof(pool_block) + bytes);
+    if (block) sec_prefer_huge_pages(block, bytes);
+    return block;
 }
 
 void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size) {

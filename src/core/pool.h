@@ -26,6 +26,10 @@ char *sec_pool_print(sec_pool *pool, const char *format, ...) SEC_PRINTF(2);
 /* Releases all of a pool's memory. The pool can then be used again. */
 void sec_pool_free(sec_pool *pool);
 
+/* Asks for huge pages under new memory. With small ones, touching a large array first costs more than a pass over it.
+ */
+void sec_prefer_huge_pages(void *memory, size_t bytes);
+
 /* Makes room for one more item in a malloc'ed array that holds `count`. `array` is the address of its pointer, which
  * starts as NULL. It must be called before each item is added. */
 int sec_grow(void *array, int64_t count, size_t size);

@@ -87,9 +87,10 @@ static double variance_ratio(const sec_factor_test *test, const sec_slicing *sli
 }
 
 /* Returns the excess that a correct kernel may have in a slice, before any run has been seen. */
-static double least_allowed_excess(const sec_factor_test *test, const slice *fitted) {
+static double least_allowed_excess(const sec_factor_test *test, const sec_slicing *slicing, const slice *fitted) {
     const sec_precision_class kind = test->expected->precision.kind;
-    const double from_rounded_factor = SEC_FACTOR_ROUNDINGS[kind] * test->eps;
+    const double roundings = slicing->count == 1 ? SEC_FACTOR_ROUNDINGS[kind] : SEC_SLICE_FACTOR_ROUNDINGS[kind];
+    const double from_rounded_factor = roundings * test->eps;
     const double from_bias = SEC_BIAS_OF_NOISE[kind] * sqrt(fitted->elements / fitted->signal);
     const double from_chance = SEC_WORST_LIMIT[kind] / sqrt(fitted->signal);
     return fmax(from_rounded_factor, fmax(from_bias, from_chance));
@@ -107,7 +108,7 @@ static double score_slicing(const sec_factor_test *test, const sec_slicing *slic
 
         const double own_variance = test->runs ? fitted->squared_excess_of_runs / test->runs : 0;
         const double measured = deviations * sqrt(fmax(own_variance, ratio / fitted->signal));
-        worst = fmax(worst, fabs(excess_of(fitted)) / fmax(measured, least_allowed_excess(test, fitted)));
+        worst = fmax(worst, fabs(excess_of(fitted)) / fmax(measured, least_allowed_excess(test, slicing, fitted)));
     }
     return worst;
 }

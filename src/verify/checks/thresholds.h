@@ -152,9 +152,10 @@ SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* without it, `step_after
 
 /* ---- A common factor: checks/common_factor.c */
 
-/* Roundings by which a factor may be off, since a kernel may round a scale such as 1/n, and its product with another.
- */
-SEC_THRESHOLD double SEC_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 1); /* without it, TODO */
+/* Roundings by which a whole tensor's factor may be off, since a kernel may round a scale such as 1/n, and its product
+ * with another. Among many slices, some have both roundings at their worst. */
+SEC_THRESHOLD double SEC_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 0.75);    /* without it, TODO */
+SEC_THRESHOLD double SEC_SLICE_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 1); /* without it, TODO */
 
 /* Multiples of an element's noise that may be a bias. That of an approximation or a long sum can be all bias. */
 SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, TODO */

@@ -1,5 +1,6 @@
 #include "verify/exec/guarded_buffer.h"
 
+#include "core/pool.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -11,8 +12,7 @@
 enum {
     GUARD_SIZE = 1 << 16, /* a multiple of every page size, and wide enough that one row too far still lands in it */
     RED_ZONE_SIZE = 1 << 12,
-    CACHE_LINE = 64,
-    HUGE_PAGE = 1 << 21
+    CACHE_LINE = 64
 };
 
 static size_t round_up(size_t size, size_t multiple) {
@@ -38,8 +38,6 @@ static char *map_between_guard_pages(size_t size) {
         munmap(mapping, mapped_size);
         return NULL;
     }
-
-    if (size >= HUGE_PAGE) madvise(usable, size, MADV_HUGEPAGE);
     return usable;
 }
 
@@ -61,6 +59,7 @@ int sec_buffer_open(sec_guarded_buffer *buffer, secant_tensor *tensor, int misal
     if (!buffer->begin)
         return SEC_FAIL("the shape is too large for memory: %.3g GiB more is needed", (double)size / (1 << 30));
 
+    sec_prefer_huge_pages(buffer->begin, size);
     buffer->end = buffer->begin + size;
     buffer->elements = buffer->end - red_zone - used + offset;
     tensor->data = buffer->elements;

@@ -2,8 +2,8 @@
  *
  * Put your own code in the three functions, and your own tensors in the signature at the end. secant-kernel(3)
  * describes the interface. */
-#include <math.h>
 #include <secant/kernel.h>
+#include <tgmath.h>
 
 /* Computes the outputs. The tensors are contiguous, and come in the order of the signature. */
 static int forward(const secant_call *call) {
@@ -40,18 +40,21 @@ static int backward(const secant_call *call) {
     return 0;
 }
 
-/* The forward pass in float64, to which the outputs are held. Without it, only the gradient can be checked. */
-static int reference(const secant_call *call) {
+/* The forward pass again, as plainly as possible. Without it, only the gradient can be checked.
+ *
+ * It is compiled twice. With `real` as double it is `reference`, to which the outputs are held. With `real` as float it
+ * is `reference_f32`, which shows how much the formula rounds. <tgmath.h> makes tanh and its like follow `real`. */
+SECANT_REFERENCE(reference, {
     const int64_t N = call->in[0].shape[0];
     const int64_t D = call->in[0].shape[1];
-    const double *x = (const double *)call->in[0].data;      /* [N,D] */
-    const double *weight = (const double *)call->in[1].data; /* [D] */
-    double *y = (double *)call->out[0].data;                 /* [N,D] */
+    const real *x = (const real *)call->in[0].data;      /* [N,D] */
+    const real *weight = (const real *)call->in[1].data; /* [D] */
+    real *y = (real *)call->out[0].data;                 /* [N,D] */
 
     for (int64_t n = 0; n < N; n++)
         for (int64_t d = 0; d < D; d++) y[n * D + d] = weight[d] * tanh(x[n * D + d]);
     return 0;
-}
+})
 
 SECANT_KERNELS({
     .name = "NAME",
@@ -60,4 +63,5 @@ SECANT_KERNELS({
     .forward = forward,
     .backward = backward,
     .reference = reference,
+    .reference_f32 = reference_f32,
 })

@@ -46,16 +46,18 @@ static int backward(const secant_call *call) {
     return cudaGetLastError();
 }
 
-/* The forward pass in float64 on the host, to which the outputs are held. Without it, only the gradient can be
- * checked. */
-static int reference(const secant_call *call) {
+/* The forward pass again on the host, as plainly as possible. Without it, only the gradient can be checked.
+ *
+ * It is compiled twice. With `real` as double it is `reference`, to which the outputs are held. With `real` as float it
+ * is `reference_f32`, which shows how much the formula rounds. */
+SECANT_REFERENCE(reference, {
     const int64_t count = secant_count(&call->in[0]);
-    const double *x = (const double *)call->in[0].data; /* [N,D] */
-    double *y = (double *)call->out[0].data;            /* [N,D] */
+    const real *x = (const real *)call->in[0].data; /* [N,D] */
+    real *y = (real *)call->out[0].data;            /* [N,D] */
 
     for (int64_t i = 0; i < count; i++) y[i] = x[i] / (1 + exp(-x[i]));
     return 0;
-}
+})
 
 SECANT_KERNELS({
     .name = "NAME",
@@ -65,4 +67,5 @@ SECANT_KERNELS({
     .backward = backward,
     .reference = reference,
     .device = "cuda",
+    .reference_f32 = reference_f32,
 })
