@@ -1,4 +1,4 @@
-benchmarks = training cores guard zoo operators models gradients files dni
+benchmarks = training cores guard zoo verdicts resolution operators models gradients files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
@@ -12,8 +12,15 @@ EXTRA_DIST += \
 	checks/bench/model_twins.py \
 	checks/bench/peak.c \
 	checks/bench/planted_faults.py \
+	checks/bench/verdict_answer.py \
+	checks/bench/verdict_gradients.py \
+	checks/bench/verdict_jax.py \
+	checks/bench/verdict_plugins.py \
+	checks/bench/verdict_upstream.py \
+	checks/bench/verdict_values.py \
 	checks/bench/workers.py \
 	checks/demo.sh \
+	checks/verdicts \
 	checks/zoo
 
 # The build tree has a copy of the suites, where the command finds them before it is installed.

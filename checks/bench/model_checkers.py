@@ -24,8 +24,8 @@ EXCEPTION = "exception"
 NOT_TRIED = "not tried"  # the verdict on a fault if the checker did not pass the implementation without it
 
 
-class Verdict(NamedTuple):
-    word: str
+class Outcome(NamedTuple):
+    verdict: str
     message: str = ""
     resolution: float = math.nan
 
@@ -36,13 +36,13 @@ class Judgement(NamedTuple):
     checker: str
     kind: str  # TWIN, FAULT or OUTLIER
     implementation: str
-    verdict: Verdict
+    outcome: Outcome
     error: float  # relative, of the result that is furthest beyond its correct error
     correct_error: float  # of the same result
     seconds: float
 
 
-def secant_verdict(case: Case, implementation: Implementation) -> Verdict:
+def secant_verdict(case: Case, implementation: Implementation) -> Outcome:
     try:
         if case.subject == GRADIENTS:
             result = secant.gradcheck(implementation.function, case.inputs, False, reference=case.function)
@@ -51,29 +51,29 @@ def secant_verdict(case: Case, implementation: Implementation) -> Verdict:
     except secant.CheckError as error:
         result = error.result
     except Exception as error:
-        return Verdict(EXCEPTION, f"{type(error).__name__}: {error}")
-    return Verdict(result.verdict, result.message, result.resolution)
+        return Outcome(EXCEPTION, f"{type(error).__name__}: {error}")
+    return Outcome(result.verdict, result.message, result.resolution)
 
 
-def torch_verdict(case: Case, implementation: Implementation) -> Verdict:
+def torch_verdict(case: Case, implementation: Implementation) -> Outcome:
     """Uses the default tolerances of the dtype, and the true results rounded to it."""
     try:
         torch.testing.assert_close(implementation.results, tuple(true.to(case.dtype) for true in case.truth))
     except AssertionError:
-        return Verdict("fail")
-    return Verdict("pass")
+        return Outcome("fail")
+    return Outcome("pass")
 
 
-def twice_eager_verdict(case: Case, implementation: Implementation) -> Verdict:
+def twice_eager_verdict(case: Case, implementation: Implementation) -> Outcome:
     """Passes if the largest error in each result is at most twice that of the eager kernel."""
     for result, eager, true in zip(implementation.results, case.eager.results, case.truth, strict=True):
         is_within = (result - true).abs().max() <= 2 * (eager - true).abs().max()
         if not is_within:
-            return Verdict("fail")
-    return Verdict("pass")
+            return Outcome("fail")
+    return Outcome("pass")
 
 
-CHECKERS: dict[str, Callable[[Case, Implementation], Verdict]] = {
+CHECKERS: dict[str, Callable[[Case, Implementation], Outcome]] = {
     SECANT: secant_verdict,
     "torch.testing": torch_verdict,
     "twice eager's error": twice_eager_verdict,
@@ -88,13 +88,13 @@ def telling_errors(case: Case, implementation: Implementation) -> tuple[float, f
 
 def judge_one(checker: str, case: Case, kind: str, implementation: Implementation, is_tried: bool = True) -> Judgement:
     start = time.process_time()
-    verdict = CHECKERS[checker](case, implementation) if is_tried else Verdict(NOT_TRIED)
+    outcome = CHECKERS[checker](case, implementation) if is_tried else Outcome(NOT_TRIED)
     seconds = time.process_time() - start
-    return Judgement(checker, kind, implementation.name, verdict, *telling_errors(case, implementation), seconds)
+    return Judgement(checker, kind, implementation.name, outcome, *telling_errors(case, implementation), seconds)
 
 
 def judge(checker: str, case: Case, faults: Sequence[Implementation]) -> list[Judgement]:
     """Judges a case's twins, and then the faults that were planted in the first of them."""
     of_twins = [judge_one(checker, case, TWIN, twin) for twin in case.twins]
-    passed_without_fault = of_twins[0].verdict.word == "pass"
+    passed_without_fault = of_twins[0].outcome.verdict == "pass"
     return of_twins + [judge_one(checker, case, FAULT, fault, is_tried=passed_without_fault) for fault in faults]

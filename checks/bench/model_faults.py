@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from model_case import FAULT_RATIO, GRADIENTS, Case, Implementation, largest_errors, storage_error
-from model_sample import Function, Tensor, Tensors, gradients_of, with_backward
+from model_sample import Function, Tensor, Tensors, gradients_of, with_backward, with_changed_gradient
 from model_sums import BLOCK, narrow_partial_sums, without_tail
 from model_twins import with_sums
 
@@ -63,16 +63,6 @@ def changes_for(result: Tensor, correct_error: float, generator: random.Random) 
         changes["last row lost"] = functools.partial(scaled, 0, index=-1)
         changes["one row 2% off"] = functools.partial(scaled, 1.02, index=generator.randrange(rows))
     return changes
-
-
-def with_changed_gradient(function: Function, place: int, change: Change) -> Function:
-    """Changes the gradient of the input at this place among the arguments."""
-    identity = with_backward(lambda x: (x,), lambda inputs, upstream: [change(upstream[0].to_dense())])
-
-    def faulty(*inputs: Tensor) -> Any:
-        return function(*inputs[:place], *identity(inputs[place]), *inputs[place + 1 :])
-
-    return faulty
 
 
 def with_changed_result(case: Case, function: Function, index: int, change: Change) -> Function:

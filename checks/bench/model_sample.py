@@ -1,4 +1,4 @@
-"""A sample of models.py: a function of tensors of floats, which can be run in any dtype."""
+"""PyTorch functions of tensors of floats, which can be run in any dtype and given another backward pass."""
 
 from __future__ import annotations
 
@@ -24,6 +24,18 @@ class Sample(NamedTuple):
     def describe(self) -> str:
         shapes = ["x".join(map(str, x.shape)) or "scalar" for x in self.inputs]
         return ", ".join(shapes[:3])
+
+
+class CountedCalls:
+    """A function that counts its calls."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.calls = 0
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        self.calls += 1
+        return self.function(*inputs)
 
 
 def is_float(leaf: object) -> bool:
@@ -94,6 +106,16 @@ def with_backward(forward: Function, backward: Callable[[Tensors, Tensors], Sequ
             return tuple(next(gradients) if needed else None for needed in ctx.needs_input_grad)
 
     return Kernel.apply
+
+
+def with_changed_gradient(function: Function, place: int, change: Callable[[Tensor], Tensor]) -> Function:
+    """Changes the gradient of the input at this place among the arguments."""
+    identity = with_backward(lambda x: (x,), lambda inputs, upstream: [change(upstream[0].to_dense())])
+
+    def faulty(*inputs: Tensor) -> Any:
+        return function(*inputs[:place], *identity(inputs[place]), *inputs[place + 1 :])
+
+    return faulty
 
 
 def within(context: Callable[[], contextlib.AbstractContextManager[Any]], function: Function) -> Function:

@@ -50,9 +50,9 @@ class Record(NamedTuple):
     def __str__(self) -> str:
         found = self.judgement
         return (
-            f"{self.source} ({self.shapes}), {self.dtype} {self.subject}, {found.implementation}: {found.verdict.word};"
+            f"{self.source} ({self.shapes}), {self.dtype} {self.subject}, {found.implementation}: {found.outcome.verdict};"
             f" error {found.error:.1e}, correct error {found.correct_error:.1e},"
-            f" resolution {found.verdict.resolution:.1e}"
+            f" resolution {found.outcome.resolution:.1e}"
         )
 
 
@@ -146,14 +146,14 @@ def select(records: Iterable[Record], checker: str, kind: str) -> list[Record]:
 def print_mistakes(records: Sequence[Record]) -> None:
     for kind, right_verdict in ((TWIN, "pass"), (FAULT, "fail")):
         for record in select(records, SECANT, kind):
-            verdict = record.judgement.verdict
-            if verdict.word not in (right_verdict, NOT_TRIED):
-                print(f"{kind.upper()} {record}\n{textwrap.indent(verdict.message, '    ')}", flush=True)
+            outcome = record.judgement.outcome
+            if outcome.verdict not in (right_verdict, NOT_TRIED):
+                print(f"{kind.upper()} {record}\n{textwrap.indent(outcome.message, '    ')}", flush=True)
 
 
 def summary_cells(records: Sequence[Record], checker: str) -> list[object]:
-    on_twins = Counter(record.judgement.verdict.word for record in select(records, checker, TWIN))
-    on_faults = Counter(record.judgement.verdict.word for record in select(records, checker, FAULT))
+    on_twins = Counter(record.judgement.outcome.verdict for record in select(records, checker, TWIN))
+    on_faults = Counter(record.judgement.outcome.verdict for record in select(records, checker, FAULT))
     caught = f"{on_faults['fail']} ({on_faults['fail'] / max(on_faults.total(), 1):.1%})"
     return [on_twins.total(), on_twins["fail"], on_twins["inconclusive"], on_faults.total(), caught]
 
@@ -177,13 +177,15 @@ def print_by_implementation(records: Sequence[Record]) -> None:
     verdicts: dict[tuple[str, str], Counter[str]] = {}
     for kind in (TWIN, FAULT):
         for record in sorted(select(records, SECANT, kind), key=lambda record: record.judgement.implementation):
-            verdicts.setdefault((kind, record.judgement.implementation), Counter())[record.judgement.verdict.word] += 1
+            verdicts.setdefault((kind, record.judgement.implementation), Counter())[
+                record.judgement.outcome.verdict
+            ] += 1
 
     words = ["pass", "fail", "inconclusive", NOT_TRIED, EXCEPTION]
     rows = [[name, kind, *(counts[word] for word in words)] for (kind, name), counts in verdicts.items()]
     print_table(["Secant on", "Kind", *(word.capitalize() for word in words)], rows)
 
-    missed = [record for record in select(records, SECANT, FAULT) if record.judgement.verdict.word == "pass"]
+    missed = [record for record in select(records, SECANT, FAULT) if record.judgement.outcome.verdict == "pass"]
     small = sum(record.judgement.error <= FAULT_RATIO * storage_error(DTYPES[record.dtype]) for record in missed)
     print(f"Of the {len(missed)} faults that pass, {small} are within {FAULT_RATIO} times the error of storage.\n")
 
@@ -236,8 +238,8 @@ def main() -> None:
     if options.list:
         print(textwrap.fill(", ".join(sorted(without_sample)), 120, initial_indent="    ", subsequent_indent="    "))
 
-    raised = [record for record in records if record.judgement.verdict.word == EXCEPTION]
-    print_list("Exceptions in Secant", [f"{record}: {record.judgement.verdict.message}" for record in raised])
+    raised = [record for record in records if record.judgement.outcome.verdict == EXCEPTION]
+    print_list("Exceptions in Secant", [f"{record}: {record.judgement.outcome.message}" for record in raised])
     print_list("Operators whose process died", crashed)
     print_list("Eager kernels that are not counted as correct, with Secant's verdict", select(records, SECANT, OUTLIER))
 
