@@ -49,8 +49,8 @@ tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c tests/fuzz/targets.c
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # The slowest come first, so that a parallel run ends evenly.
-script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/references.t tests/rounding.t \
-	tests/nightly.t tests/plugins.t \
+script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/verdicts.t tests/references.t \
+	tests/rounding.t tests/nightly.t tests/plugins.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \

@@ -50,8 +50,8 @@ class Record(NamedTuple):
     def __str__(self) -> str:
         found = self.judgement
         return (
-            f"{self.source} ({self.shapes}), {self.dtype} {self.subject}, {found.implementation}: {found.outcome.verdict};"
-            f" error {found.error:.1e}, correct error {found.correct_error:.1e},"
+            f"{self.source} ({self.shapes}), {self.dtype} {self.subject}, {found.implementation}:"
+            f" {found.outcome.verdict}; error {found.error:.1e}, correct error {found.correct_error:.1e},"
             f" resolution {found.outcome.resolution:.1e}"
         )
 
