@@ -25,7 +25,6 @@ enum {
     ASCENT,
     ALWAYS_SCALED,
     CLAMPED,
-    EPS_IN_DIVISOR,
     SQUARED_NORM,
     NORM_AFTER
 };
@@ -114,7 +113,7 @@ static int clip_forward(const secant_call *call) {
     *norm = sec_makes(call, SQUARED_NORM) ? squares : sqrt(squares);
     if (limit == 0) return 0;
 
-    const double ratio = limit / (*norm + sec_value_if(call, EPS_IN_DIVISOR, 0));
+    const double ratio = limit / *norm;
     const double factor = sec_makes(call, ALWAYS_SCALED) ? ratio : fmin(ratio, 1);
     for (int64_t n = 0; n < N; n++)
         grad[n] = sec_makes(call, CLAMPED) ? fmin(fmax(grad[n], -limit), limit) : factor * grad[n];
@@ -161,7 +160,6 @@ static const sec_mistake clip_mistakes[] = {
     {CLAMPED, .description = "each element is clamped to the limit"},
     {SQUARED_NORM, .description = "the norm has no square root"},
     {NORM_AFTER, .description = "the norm is taken after clipping"},
-    {EPS_IN_DIVISOR, .description = "the limit is divided by norm + eps, with an eps of", .usual_value = 1e-6},
     {0},
 };
 

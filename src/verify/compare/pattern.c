@@ -11,6 +11,9 @@ enum { LEAST_ELEMENTS_FOR_FACTOR = 3, NO_ELEMENT = -1 };
 static const double BF16_ERROR = 0x1p-7;
 static const double LOST_ROUNDINGS = 48;
 
+/* An error is widespread if this fraction of the informative elements is wrong. */
+static const double WIDESPREAD = 0.05;
+
 static const double LEAST_BOUND = 1e-300;
 
 /* A region is wrong and the rest right only if their mean errors, in bounds, differ by this ratio. Otherwise one error
@@ -123,8 +126,8 @@ static bool is_slight(const sec_comparison *comparison, const sec_element_counts
     const double relative_error = sec_relative_error(comparison);
     const bool is_small =
         relative_error > 0 && relative_error < fmax(BF16_ERROR, LOST_ROUNDINGS * comparison->precision.eps);
-    const bool is_widespread = 5 * counts->wrong >= counts->informative || !has_contrast(comparison, counts);
-    const bool is_mostly_slight = 3 * grossly_wrong <= counts->wrong;
+    const bool is_widespread = (double)counts->wrong >= WIDESPREAD * (double)counts->informative || !has_contrast(comparison, counts);
+    const bool is_mostly_slight = 2 * grossly_wrong <= counts->wrong;
     return is_small && is_widespread && is_mostly_slight;
 }
 
