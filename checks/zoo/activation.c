@@ -194,6 +194,3 @@ SECANT_KERNELS(
     NEEDS_REFERENCE(gelu_other_form, "y", "formula", ACTIVATION("gelu")),
     FAULTY(relu_leaks, "x", "formula|unknown", ACTIVATION("relu")))
 /* clang-format on */
-
-/* The smallest failing case has one negative x, which happens to lie in the last row. */
-KNOWN_MISS(relu_leaks, "f32|f64|f32, no reference|f64, no reference", 3, "x", "tail");

@@ -227,10 +227,3 @@ SECANT_KERNELS(
     FAULTY(half_rms_norm_last_lost, "weight", "tail", RMS_NORM),
     FAULTY(half_silu_negated, "x", "sign", SILU))
 /* clang-format on */
-
-/* In bf16, the lost precision is not recognised, or is taken for a term that is left out of the sum. */
-KNOWN_MISS(half_linear_narrow_sums, "bf16", 1, "x", "unknown");
-KNOWN_MISS(half_linear_narrow_sums, "bf16", 2, "x", "tail");
-
-/* Every row is too large, but the report says that only the last rows are wrong. */
-KNOWN_MISS(half_softmax_ten_percent, "bf16", 2, "x", "tail");

@@ -183,13 +183,3 @@ SECANT_KERNELS(
     FAULTY(norm_never_clears, "weight", "accumulation", NORM),
     FAULTY(norm_first_rows_stats, "x|weight", "unknown", NORM))
 /* clang-format on */
-
-/* A relative error of the order of 1 / D is taken for rounding to bf16. */
-KNOWN_MISS(norm_unbiased, "f32, no reference|f64, no reference", 2, "x", "precision");
-
-/* Every row has the fault, but the report says that only the last row is wrong. */
-KNOWN_MISS(norm_eps_outside, "f32", 3, "x", "tail");
-
-/* The lost precision is not recognised. */
-KNOWN_MISS(norm_one_pass, "f32", 2, "y", "unknown");
-KNOWN_MISS(norm_one_pass, "f64", 3, "y", "unknown");

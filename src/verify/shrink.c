@@ -68,13 +68,13 @@ static void look_for_gate(sec_rerunner *rerunner, const sec_case *smallest, seco
         *opinion = brief;
 }
 
-/* Returns whether the smallest case's diagnosis stands against that of a larger case. A factor or a formula stands only
- * if the larger case shows it too, since a few elements fit one by chance. A structure, such as a tail, stands unless
- * the larger case has a better diagnosis. */
+/* Returns whether the smallest case's diagnosis stands against that of a larger case. A factor, a tail or a formula
+ * stands only if the larger case shows it too, since a few elements fit one by chance. Another structure, such as a
+ * gate, stands unless the larger case has a better diagnosis. */
 static bool stands_against(const sec_finding *finding, const sec_finding *of_larger) {
     if (finding->confidence < SEC_CERTAIN) return false;
     if (finding->diagnosis == SEC_FORMULA) return strcmp(finding->why, of_larger->why) == 0;
-    if (finding->diagnosis > SEC_SCALE) return !sec_finding_outranks(of_larger, finding);
+    if (finding->diagnosis > SEC_TAIL) return !sec_finding_outranks(of_larger, finding);
 
     return of_larger->diagnosis == finding->diagnosis && strcmp(of_larger->relation, finding->relation) == 0;
 }
