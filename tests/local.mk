@@ -20,12 +20,15 @@ tests_thresholds_main_SOURCES = \
 	src/verify/checks/reference.c \
 	src/verify/checks/rounding_probe.c \
 	src/verify/checks/sharpness.c \
+	src/verify/gradient/allowance.c \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/confirm.c \
 	src/verify/gradient/direction_set.c \
 	src/verify/gradient/directional_test.c \
+	src/verify/gradient/element_gradients.c \
 	src/verify/gradient/function.c \
 	src/verify/gradient/gradcheck.c \
+	src/verify/gradient/limit.c \
 	src/verify/gradient/locate.c \
 	src/verify/gradient/stencil.c \
 	src/verify/gradient/step.c \
@@ -50,7 +53,7 @@ tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # The slowest come first, so that a parallel run ends evenly.
 script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/python.t tests/verdicts.t tests/references.t \
-	tests/rounding.t tests/nightly.t tests/plugins.t \
+	tests/rounding.t tests/gradients.t tests/nightly.t tests/plugins.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \

@@ -112,6 +112,8 @@ checker_sources += \
 	src/verify/failing_shapes.h \
 	src/verify/fit_precision.c \
 	src/verify/fit_precision.h \
+	src/verify/gradient/allowance.c \
+	src/verify/gradient/allowance.h \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/backward_noise.h \
 	src/verify/gradient/confirm.c \
@@ -120,12 +122,20 @@ checker_sources += \
 	src/verify/gradient/direction_set.h \
 	src/verify/gradient/directional_test.c \
 	src/verify/gradient/directional_test.h \
+	src/verify/gradient/element_gradients.c \
+	src/verify/gradient/element_gradients.h \
 	src/verify/gradient/function.c \
 	src/verify/gradient/function.h \
 	src/verify/gradient/gradcheck.c \
 	src/verify/gradient/gradcheck.h \
+	src/verify/gradient/group_search.c \
+	src/verify/gradient/group_search.h \
+	src/verify/gradient/limit.c \
+	src/verify/gradient/limit.h \
 	src/verify/gradient/locate.c \
 	src/verify/gradient/locate.h \
+	src/verify/gradient/score.c \
+	src/verify/gradient/score.h \
 	src/verify/gradient/stencil.c \
 	src/verify/gradient/stencil.h \
 	src/verify/gradient/step.c \

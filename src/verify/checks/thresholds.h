@@ -190,8 +190,7 @@ SEC_THRESHOLD double SEC_SMOOTH_ROUGHNESS = 1. / 16; /* without it, `floor` in f
 /* Roundings above which a strict stencil takes roughness as detail that the step jumps over, and not as noise. */
 SEC_THRESHOLD double SEC_STRICT_NOISE_ROUNDINGS = 1024; /* without it, `fine_floor` in f32 fails */
 
-/* Magnitude of inputs above which a confirming test is strict, since a relative step then spans the period of a
- * sine. */
+/* Magnitude of inputs above which a test is strict, since a relative step then spans the period of a sine. */
 SEC_THRESHOLD double SEC_LARGE_INPUT = 16; /* without it, `x_plus_sine` in f64 fails */
 
 /* ---- Steps: gradient/step.c and step_search.c. A step's size is relative to the element that it moves. */
@@ -236,6 +235,9 @@ SEC_THRESHOLD double SEC_FEW_BITS = 4; /* without it, `plus_1e7` in f32 is incon
 /* Bits of a slope. With so many known, no longer step is tried. */
 SEC_THRESHOLD double SEC_ENOUGH_BITS = 24; /* without it, `normalise` in f64 is resolved more coarsely */
 
+/* Bits of a slope. If a reference shows fewer, it may round to f32 inside, and an f32 kernel's own forward is tried. */
+SEC_THRESHOLD double SEC_LEAST_REFERENCE_BITS = 16; /* without it, `tanh_in_f16` in f32 fails */
+
 /* Quality that a longer step must gain, so that the step does not grow by chance. */
 SEC_THRESHOLD double SEC_LEAST_QUALITY_GAIN = 0.01; /* without it, `softmax` in f32 is resolved more coarsely */
 
@@ -245,7 +247,7 @@ SEC_THRESHOLD double SEC_SMALL_INPUT = 1. / 16; /* without it, `offset_mean` in 
 /* Fraction of the bits that a step could show. If relative steps show more, absolute ones are not needed. */
 SEC_THRESHOLD double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7; /* without it, `silu` in f32 takes more calls */
 
-/* ---- Error bars of a direction set: gradient/direction_set.c and function.c */
+/* ---- Error bars of a direction set: gradient/direction_set.c, allowance.c and function.c */
 
 /* Error bars by which the slopes at two steps may differ. With more, the output is rough. */
 SEC_THRESHOLD double SEC_STEP_AGREEMENT_BARS = 4; /* without it, `through_1e3` in f32 fails */
@@ -253,12 +255,24 @@ SEC_THRESHOLD double SEC_STEP_AGREEMENT_BARS = 4; /* without it, `through_1e3` i
 /* Fraction of an output's largest bar that its pooled bar is at least, for an output that moves only now and then. */
 SEC_THRESHOLD double SEC_LARGEST_BAR_WEIGHT = 0.25; /* without it, `through_1e3` in f64 fails */
 
-/* Roundings of the largest input that a confirming test allows a constant output, whose move may have been absorbed. */
+/* Roundings of the largest input that a constant output is allowed, whose move may have been absorbed. */
 SEC_THRESHOLD double SEC_CONSTANT_OUTPUT_ROUNDINGS = 2; /* without it, `tanh_in_f16` in f32 fails */
 
 /* Roundings of the kernel that are added to a slope from the user's reference, since backward has only the kernel's
- * bits. */
-SEC_THRESHOLD double SEC_REFERENCE_SLOPE_ROUNDINGS = 0.5; /* without it, `tanh` in bf16 takes more calls */
+ * bits. In f32 they also cover approximations and long sums, about as the kernel's own differences would. */
+SEC_THRESHOLD double SEC_REFERENCE_SLOPE_ROUNDINGS[] = BY_PRECISION(64, 0.5); /* without it, `tanh` takes more calls */
+
+/* Fraction of a tensor's largest slope that cancellation in backward may lose, on the user's own inputs. */
+SEC_THRESHOLD double SEC_MOST_CANCELLED_SLOPE = 1. / 256; /* without it, expm1 at -19 is inconclusive, in gradients.t */
+
+/* Factor of resolution. If an allowance for cancellation in forward would cost more, forward is probed for it. */
+SEC_THRESHOLD double SEC_COSTLY_CANCELLATION = 4; /* without it, exp at -20 is inconclusive, in tests/gradients.t */
+
+/* Standard steps: the step of that probe. It must cross a stair, but show little truncation error. */
+SEC_THRESHOLD double SEC_CANCELLATION_PROBE_STEP = 2; /* without it, gelu at -5.4 fails, in tests/gradients.t */
+
+/* Roundings at an output's rounding scale. Roughness above this, in the probe, is taken as a stair. */
+SEC_THRESHOLD double SEC_LOWEST_STAIR = 1. / 64; /* without it, exp at -20 is inconclusive, in tests/gradients.t */
 
 /* Magnitude of inputs above which an output may be saturated wherever its rounding scale is measured. */
 SEC_THRESHOLD double SEC_SATURATING_INPUT = 8; /* without it, lstm_sigmoid_by_tanh fails, in tests/zoo.t */
@@ -271,8 +285,11 @@ SEC_THRESHOLD double SEC_GAP_LIMIT = 6; /* without it, a faulty `plus_1e4` in f3
 /* The gap above which a first test is followed by a confirming one. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_GAP = 2; /* without it, `plus_1e4` in f32 is inconclusive */
 
-/* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it. A
- * signal of this size is likewise a slope that was plainly seen. */
+/* The gap above which a first test on the user's inputs is confirmed along its own directions, and not fresh ones. */
+SEC_THRESHOLD double SEC_CLEAR_GAP = 12; /* without it, a failure takes more calls, in tests/gradients.t */
+
+/* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it.
+ * A slope of so many error bars is likewise one that was plainly seen. */
 SEC_THRESHOLD double SEC_PLAINLY_WRONG_GAP = 30; /* without it, a faulty `one_huge_output` in f32 passes */
 
 /* Further confirming tests, each at a shorter step, that such a gap gets. */
@@ -291,8 +308,13 @@ SEC_THRESHOLD double SEC_LOG_SUM_ROUNDINGS = 0.25; /* without it, attention_flas
 /* Relative error at which that allowance is capped, so that large inputs do not excuse any error. */
 SEC_THRESHOLD double SEC_LARGEST_LOG_SUM_ERROR = 2e-3; /* without it, a faulty `plus_1e7` in f32 passes */
 
-/* Further measurements of backward's noise that the first direction gets, since one may be small by luck. */
-SEC_THRESHOLD int SEC_EXTRA_NOISE_MEASUREMENTS = 2; /* without it, `x_plus_sine` in f32 fails */
+/* Directions along which backward's noise is measured on the user's inputs: at least, since one measurement may be small
+ * by luck, and at most, while the verdict hangs on it. A sweep measures it along all. */
+SEC_THRESHOLD int SEC_LEAST_NOISE_MEASUREMENTS = 2; /* without it, `x_plus_sine` in f32 fails */
+SEC_THRESHOLD int SEC_MOST_NOISE_MEASUREMENTS = 4;  /* without it, `x_plus_sine` in f32 fails */
+
+/* Fraction of a gradient by which it may change when the upstream gradient is scaled and the result scaled back. */
+SEC_THRESHOLD double SEC_MOST_NONLINEARITY = 1. / 16; /* without it, a noisy gradient passes, in tests/gradients.t */
 
 /* ---- The passes of the gradient check: gradient/gradcheck.c */
 

@@ -1,20 +1,12 @@
 #include "verify/gradient/directional_test.h"
 
-#include "verify/checks/rounding_scale.h"
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
+#include "verify/gradient/allowance.h"
 
 /* The largest weight of an output, so that backward does not overflow. */
 static const double LARGEST_WEIGHT = 0x1p40;
 static const double LARGEST_F16_WEIGHT = 16;
-
-/* The two sides of the identity along one direction, in units of the test's `unit`. */
-typedef struct {
-    double from_slopes;
-    double from_backward;
-    double variance; /* of their difference */
-    double weighted_outputs;
-} identity_sides;
 
 int sec_directional_test_open(sec_directional_test *test, sec_function *function, sec_pool *pool) {
     *test = (sec_directional_test){
@@ -68,147 +60,134 @@ static void choose_upstream(sec_directional_test *test, const sec_test_plan *pla
     }
 }
 
-/* Adds  v . slopes,  and the variance that the error bars give it. */
+/* Adds  v . slopes,  the variance that the error bars give it, and the most that backward may add to that. */
 static void add_slopes_side(const sec_directional_test *test, const sec_test_plan *plan, int direction,
-                            identity_sides *sides) {
-    const double *slope = test->set.along[direction].slope;
+                            sec_identity *identity) {
+    const sec_function *function = test->function;
+    const sec_direction_set *set = &test->set;
+    double weighted_outputs = 0;
     for (int64_t j = plan->first_output; j < plan->end_output; j++) {
         const double weight = test->upstream[j];
         if (weight == 0) continue;
 
-        const double deviation = weight * (sec_direction_set_bar(&test->set, direction, j) / test->unit);
-        sides->from_slopes += weight * (slope[j] / test->unit);
-        sides->variance += deviation * deviation;
-        sides->weighted_outputs++;
+        const double deviation = weight * (sec_direction_set_bar(set, direction, j) / test->unit);
+        const double plausible = weight * (set->plausible_move[j] / test->unit);
+        identity->from_slopes += weight * (set->along[direction].slope[j] / test->unit);
+        identity->slopes_variance += deviation * deviation;
+        identity->largest_backward_variance += plausible * plausible;
+        weighted_outputs++;
     }
+    identity->coverage = weighted_outputs / (double)(plan->end_output - plan->first_output);
+
+    /* In a stress case, backward may rightly be the rounding of a product of two inputs where forward is saturated. */
+    if (function->run->test_case->values != SEC_ORDINARY)
+        identity->largest_backward_variance *= pow(function->largest_input, 4);
 }
 
-/* Returns the relative error that a correct backward pass may have in each element of the gradient. One that rebuilds
- * exp(a - b) from a saved b, as fused attention does, is off by the rounding of b, which may be a product of inputs. */
-static double relative_gradient_error(const sec_function *function, const sec_test_plan *plan) {
+/* A backward pass that rebuilds exp(a - b) from a saved b, as fused attention does, is off by the rounding of b, which
+ * may be a product of inputs. */
+double sec_relative_gradient_error(const sec_function *function) {
     const sec_precision precision = function->din->precision;
     const double rounding = SEC_GRADIENT_ROUNDINGS[precision.kind] * precision.eps;
-    if (!plan->is_confirming) return rounding;
-
-    const double largest_input = sec_largest_rounding_scale(function->run);
-    const double from_log_sum = precision.eps * largest_input * largest_input * SEC_LOG_SUM_ROUNDINGS;
+    const double from_log_sum = precision.eps * pow(function->largest_input, 2) * SEC_LOG_SUM_ROUNDINGS;
     return fmax(rounding, fmin(from_log_sum, SEC_LARGEST_LOG_SUM_ERROR));
 }
 
 /* Adds  backward(v) . d,  and the variance from the rounding of the moved inputs and of the gradient. */
-static void add_backward_side(const sec_directional_test *test, const sec_test_plan *plan, identity_sides *sides) {
+static void add_backward_side(const sec_directional_test *test, sec_identity *identity) {
     const sec_function *function = test->function;
     const sec_precision precision = function->din->precision;
-    const double relative_error = relative_gradient_error(function, plan);
+    const double relative_error = sec_relative_gradient_error(function);
     const double x_underflow = function->uses_reference ? 0 : precision.underflow;
 
+    identity->is_gradient_finite = true;
     for (int64_t i = 0; i < function->count; i++) {
         if (test->set.direction[i] == 0) continue;
         const double move = test->set.direction[i] / test->unit;
         const double gradient = test->gradient[i];
-        sides->from_backward += gradient * move;
+        const double term = gradient * move;
+        if (!isfinite(gradient)) identity->is_gradient_finite = false;
+        identity->from_backward += term;
+        identity->squared_terms += term * term;
 
         const double x_error = fabs(function->x[i]) * function->x_precision.eps * SEC_INPUT_ROUNDINGS + x_underflow;
-        const double noise = plan->is_confirming ? sec_backward_noise_at(&test->noise, i, gradient) : 0;
-        const double gradient_error = relative_error * fabs(gradient) + precision.underflow + noise;
         const double from_x = gradient * (x_error / test->unit);
-        const double from_gradient = gradient_error * move;
-        sides->variance += from_x * from_x + from_gradient * from_gradient;
+        const double from_gradient = (relative_error * fabs(gradient) + precision.underflow) * move;
+        identity->rounding_variance += from_x * from_x + from_gradient * from_gradient;
     }
 }
 
-/* Measures backward's noise along a direction, and leaves that direction drawn. The first direction of a set has no
- * earlier measurements to be pooled with, so it gets some along the directions after it. */
-static int measure_noise(sec_directional_test *test, const sec_test_plan *plan, int direction) {
-    int extra = 0;
-    if (direction == 0) {
-        sec_backward_noise_reset(&test->noise);
-        extra = SEC_EXTRA_NOISE_MEASUREMENTS;
-    }
-
-    for (int d = direction + extra; d >= direction; d--) {
-        sec_direction_set_redraw(&test->set, &plan->step, d);
-        SEC_TRY(sec_backward_noise_measure(&test->noise, test->set.direction, plan->step.size, test->upstream));
-    }
-    return 0;
-}
-
-static int evaluate_identity(sec_directional_test *test, const sec_test_plan *plan, int direction,
-                             identity_sides *sides) {
-    *sides = (identity_sides){0};
+static void prepare_direction(sec_directional_test *test, const sec_test_plan *plan, int direction) {
     choose_upstream(test, plan, direction);
-    add_slopes_side(test, plan, direction, sides);
-
     sec_direction_set_redraw(&test->set, &plan->step, direction);
-    if (plan->is_confirming) SEC_TRY(measure_noise(test, plan, direction));
-    SEC_TRY(sec_function_backward(test->function, test->upstream, test->gradient));
-    add_backward_side(test, plan, sides);
-    return 0;
 }
 
-/* Sums over the directions that could be judged. Gaps and signals are in standard deviations. */
-typedef struct {
-    double directions;
-    double squared_gaps;
-    double squared_signals;
-    double products; /* of gap and signal */
-    double weighted_outputs;
-} score_sums;
-
-static void add_direction(score_sums *sums, const identity_sides *sides) {
-    const double deviation = sqrt(sides->variance);
-    if (deviation == 0 || !isfinite(sides->from_backward + sides->from_slopes + deviation)) return;
-
-    const double gap = (sides->from_backward - sides->from_slopes) / deviation;
-    const double signal = sides->from_slopes / deviation;
-    sums->directions++;
-    sums->squared_gaps += gap * gap;
-    sums->squared_signals += signal * signal;
-    sums->products += gap * signal;
-    sums->weighted_outputs += sides->weighted_outputs;
+int sec_directional_test_revisit(sec_directional_test *test, const sec_test_plan *plan, int direction) {
+    prepare_direction(test, plan, direction);
+    return sec_function_backward(test->function, test->upstream, test->gradient);
 }
 
-static sec_score score_of(const score_sums *sums, const sec_test_plan *plan) {
-    if (2 * sums->directions <= plan->directions) return (sec_score){0};
-
-    /* The least-squares fit of  gap = excess * signal. */
-    const double excess = sums->squared_signals ? sums->products / sums->squared_signals : 0;
-    const double unexplained = fmax(0, sums->squared_gaps - excess * sums->products);
-    return (sec_score){
-        .gap = sqrt(sums->squared_gaps / sums->directions),
-        .signal = sqrt(sums->squared_signals / sums->directions),
-        .coverage = sums->weighted_outputs / sums->directions / (double)(plan->end_output - plan->first_output),
-        .best_factor = 1 + excess,
-        .gap_after_factor = sqrt(unexplained / sums->directions),
-    };
+int sec_directional_test_measure(sec_directional_test *test, const sec_test_plan *plan) {
+    SEC_TRY(sec_direction_set_measure(&test->set, plan));
+    return sec_widen_error_bars(&test->set, plan);
 }
 
-static bool moves_most_inputs(const sec_directional_test *test) {
-    int64_t moved = 0;
-    for (int64_t i = 0; i < test->function->count; i++) moved += test->set.direction[i] != 0;
-    return (double)moved >= SEC_LEAST_COVERAGE * (double)test->function->count;
+int sec_directional_test_check_slopes(sec_directional_test *test, const sec_test_plan *plan, bool *has_changed) {
+    SEC_TRY(sec_direction_set_check_at_shorter_step(&test->set, plan, has_changed));
+    return *has_changed ? sec_widen_error_bars(&test->set, plan) : 0;
 }
 
-int sec_directional_test_rescore(sec_directional_test *test, const sec_test_plan *plan, sec_score *score) {
-    *score = (sec_score){0};
+int sec_directional_test_evaluate(sec_directional_test *test, const sec_test_plan *plan) {
+    memset(test->along, 0, sizeof test->along);
     test->unit =
         sec_typical_magnitude(&test->set.pooled_bar[plan->first_output], plan->end_output - plan->first_output);
     const bool all_outputs_are_rough = test->unit == 0;
     if (all_outputs_are_rough) return 0;
 
-    score_sums sums = {0};
     for (int d = 0; d < plan->directions; d++) {
-        identity_sides sides;
-        SEC_TRY(evaluate_identity(test, plan, d, &sides));
-        add_direction(&sums, &sides);
+        SEC_TRY(sec_directional_test_revisit(test, plan, d));
+        add_slopes_side(test, plan, d, &test->along[d]);
+        add_backward_side(test, &test->along[d]);
     }
-
-    *score = score_of(&sums, plan);
-    score->moves_most_inputs = moves_most_inputs(test);
     return 0;
 }
 
-int sec_directional_test_run(sec_directional_test *test, const sec_test_plan *plan, sec_score *score) {
-    SEC_TRY(sec_direction_set_measure(&test->set, plan));
-    return sec_directional_test_rescore(test, plan, score);
+/* Returns the variance that the latest measurement of backward's errors gives its side of the identity. Where a moved
+ * element has left the domain, backward gives NaN, which excuses nothing. */
+static double variance_from_backward(const sec_directional_test *test) {
+    double variance = 0;
+    for (int64_t i = 0; i < test->function->count; i++) {
+        const double error = test->noise.latest[i];
+        if (test->set.direction[i] == 0 || !isfinite(error)) continue;
+
+        const double term = error * (test->set.direction[i] / test->unit);
+        variance += term * term;
+    }
+    return variance;
+}
+
+int sec_directional_test_add_noise(sec_directional_test *test, const sec_test_plan *plan, int direction) {
+    sec_identity *identity = &test->along[direction];
+    if (identity->has_noise || identity->coverage == 0) return 0;
+
+    prepare_direction(test, plan, direction);
+    SEC_TRY(sec_backward_noise_measure(&test->noise, test->set.direction, plan->step.size, test->upstream));
+    identity->noise_variance = variance_from_backward(test);
+    identity->has_noise = true;
+    return 0;
+}
+
+/* Rounding may be a fair part of a gradient that nearly cancels, and far above the error bars of a gradient that is
+ * large. It cannot be both of those and also take half the bits of any gradient that the outputs could have. */
+int sec_directional_test_is_nonlinear(sec_directional_test *test, const sec_test_plan *plan, int direction,
+                                      bool *is_nonlinear) {
+    const sec_identity *identity = &test->along[direction];
+    prepare_direction(test, plan, direction);
+    SEC_TRY(sec_backward_nonlinearity_measure(&test->noise, test->upstream));
+
+    const double of_gradient = SEC_MOST_NONLINEARITY * sqrt(identity->squared_terms);
+    const double half_the_bits = sec_function_kernel_eps(test->function) * identity->largest_backward_variance;
+    const double of_outputs = SEC_GAP_LIMIT * sqrt(fmax(identity->slopes_variance, half_the_bits));
+    *is_nonlinear = sqrt(variance_from_backward(test)) > fmax(of_gradient, of_outputs);
+    return 0;
 }

@@ -8,10 +8,15 @@ static void fill(double *values, int64_t count, double value) {
     for (int64_t i = 0; i < count; i++) values[i] = value;
 }
 
-static bool has_low_precision(sec_operands operands) {
+static bool is_narrower_than_f64(sec_operands operands) {
     SEC_EACH (operand, operands)
-        if (operand->precision.kind == SEC_LOW_PRECISION) return true;
+        if (operand->precision.eps > sec_storage_precision(SECANT_F64).eps) return true;
     return false;
+}
+
+bool sec_has_wider_reference(const sec_case_run *run) {
+    if (!sec_subject_has_user_reference(run->subject)) return false;
+    return is_narrower_than_f64(run->din) || is_narrower_than_f64(run->dout);
 }
 
 /* Returns the precision with which the forward pass that gives the slopes holds a tensor. */
@@ -67,12 +72,36 @@ static int allocate(sec_function *function) {
     return sec_stencil_open(&function->stencil, &function->y, pool);
 }
 
-int sec_function_open(sec_function *function, sec_case_run *run) {
-    const sec_subject *subject = run->subject;
-    *function = (sec_function){.run = run, .forward = &run->harness};
+static int measure_rounding_scale(sec_function *function) {
+    double *scale = SEC_NEW(&function->pool, double, function->y.count);
+    if (!scale) return SEC_FAILED;
+    function->rounding_scale = scale;
 
-    const bool is_coarse = has_low_precision(run->din) || has_low_precision(run->dout);
-    function->uses_reference = is_coarse && sec_subject_has_user_reference(subject);
+    sec_arrays scales = {0};
+    for (int r = 0; r < function->y.ranges; r++)
+        scales.out[sec_function_dout(function, r)->index] = &scale[function->y.range[r].first];
+    SEC_TRY(sec_measure_rounding_scales(function->run, function->forward, &scales));
+    if (function->largest_input <= SEC_SATURATING_INPUT) return 0;
+
+    /* Among large inputs an element may be saturated at every point that was tried, so it takes its tensor's scale. */
+    for (int r = 0; r < function->y.ranges; r++) {
+        const sec_output_range *range = &function->y.range[r];
+        const double typical = sec_typical_magnitude(&scale[range->first], range->end - range->first);
+        for (int64_t j = range->first; j < range->end; j++) scale[j] = fmax(scale[j], typical);
+    }
+    return 0;
+}
+
+int sec_function_open(sec_function *function, sec_case_run *run, bool uses_reference) {
+    const sec_subject *subject = run->subject;
+    *function = (sec_function){
+        .run = run,
+        .has_user_inputs = sec_subject_has_all_inputs(subject),
+        .largest_input = sec_largest_rounding_scale(run),
+        .uses_reference = uses_reference,
+        .forward = &run->harness,
+    };
+
     if (function->uses_reference) {
         function->forward = &function->reference;
         SEC_TRY(sec_harness_open(function->forward, subject, &subject->user_reference, run->test_case, run->result));
@@ -89,7 +118,7 @@ int sec_function_open(sec_function *function, sec_case_run *run) {
         const int64_t count = function->y.range[r].end - first;
         fill(&function->typical_output[first], count, sec_typical_magnitude(&function->y.values[first], count));
     }
-    return 0;
+    return function->y.count > 0 ? measure_rounding_scale(function) : 0;
 }
 
 void sec_function_close(sec_function *function) {
@@ -117,25 +146,10 @@ double sec_function_eps(const sec_function *function) {
     return eps;
 }
 
-int sec_function_measure_rounding_scale(sec_function *function) {
-    if (function->rounding_scale) return 0;
-    double *scale = SEC_NEW(&function->pool, double, function->y.count);
-    if (!scale) return SEC_FAILED;
-    function->rounding_scale = scale;
-
-    sec_arrays scales = {0};
-    for (int r = 0; r < function->y.ranges; r++)
-        scales.out[sec_function_dout(function, r)->index] = &scale[function->y.range[r].first];
-    SEC_TRY(sec_measure_rounding_scales(function->run, function->forward, &scales));
-    if (sec_largest_rounding_scale(function->run) <= SEC_SATURATING_INPUT) return 0;
-
-    /* Among large inputs an element may be saturated at every point that was tried, so it takes its tensor's scale. */
-    for (int r = 0; r < function->y.ranges; r++) {
-        const sec_output_range *range = &function->y.range[r];
-        const double typical = sec_typical_magnitude(&scale[range->first], range->end - range->first);
-        for (int64_t j = range->first; j < range->end; j++) scale[j] = fmax(scale[j], typical);
-    }
-    return 0;
+double sec_function_kernel_eps(const sec_function *function) {
+    double eps = function->din->precision.eps;
+    SEC_EACH (dout, function->run->dout) eps = fmax(eps, dout->precision.eps);
+    return eps;
 }
 
 int sec_function_evaluate(sec_function *function, const double *direction, double multiple, double *y) {

@@ -8,16 +8,18 @@
 
 typedef struct {
     sec_case_run *run;
+    bool has_user_inputs;
+    double largest_input; /* the largest magnitude of any input, and at least 1 */
 
-    /* Slopes come from the kernel's own forward pass. If it has low precision and the user gave a reference, they come
-     * from that reference instead, which has already been shown to agree with the kernel. */
+    /* Slopes come from the kernel's own forward pass, or from the user's reference, which has already been shown to
+     * agree with the kernel. */
     bool uses_reference;
     sec_harness reference;
     sec_harness *forward; /* `reference`, or the case's harness */
 
     sec_outputs y;          /* it has a range for each of the case's `dout`, in the same order */
     double *typical_output; /* for each element of y, the typical magnitude of its tensor */
-    double *rounding_scale; /* for each element of y, once it has been measured; until then NULL */
+    double *rounding_scale; /* for each element of y; see checks/rounding_scale.h */
 
     /* The chosen input. */
     const sec_operand *din;
@@ -33,8 +35,11 @@ typedef struct {
     sec_pool pool;
 } sec_function;
 
+/* Returns whether the user gave a reference that is wider than the kernel. */
+bool sec_has_wider_reference(const sec_case_run *run);
+
 /* Evaluates y at the case's inputs. A function must stay at its address, and is closed even if opening it failed. */
-int sec_function_open(sec_function *function, sec_case_run *run);
+int sec_function_open(sec_function *function, sec_case_run *run, bool uses_reference);
 
 void sec_function_close(sec_function *function);
 
@@ -46,11 +51,11 @@ static inline const sec_operand *sec_function_dout(const sec_function *function,
     return &function->run->dout.first[range];
 }
 
-/* Returns the coarsest eps among x and y. */
+/* Returns the coarsest eps among x and y, in the forward pass that gives the slopes. */
 double sec_function_eps(const sec_function *function);
 
-/* Measures `rounding_scale`, unless that has been done. It takes a few forward passes. */
-int sec_function_measure_rounding_scale(sec_function *function);
+/* Returns the coarsest eps with which the kernel holds x and y. */
+double sec_function_kernel_eps(const sec_function *function);
 
 /* Gives y at x + multiple * direction. It is all NaN if the kernel declines that point or fails there. */
 int sec_function_evaluate(sec_function *function, const double *direction, double multiple, double *y);

@@ -2,6 +2,7 @@
 
 #include "verify/checks/thresholds.h"
 #include "verify/gradient/confirm.h"
+#include "verify/gradient/limit.h"
 #include "verify/gradient/step_search.h"
 #include "verify/gradient/zero_gradient.h"
 
@@ -11,16 +12,18 @@ typedef struct {
     sec_function *function;
     const sec_case_run *run;
     sec_sharpness *sharpness; /* in the case's result */
-    bool has_user_inputs;
 
     /* From the main pass. The other passes vary its plan. */
     sec_test_plan plan;
     double main_resolution;
     double main_coverage;
+    double claimed_spread; /* 0 unless backward claims a slope */
     bool has_rough_outputs;
+    bool has_moving_outputs;
 
     double latest_coverage; /* of the main pass, or of the proportional one if that has run */
     bool seems_zero;        /* some pass saw no slope */
+    sec_limit_evidence evidence;
 } input_check;
 
 static bool has_nan(const double *values, int64_t count) {
@@ -38,15 +41,41 @@ static bool shows_no_slope(const input_check *check, const sec_test_plan *plan, 
     return score->signal < SEC_NOISE_GAP && plan->step.size >= sec_standard_step_size(check->function);
 }
 
-/* Records how sharp a test that passed was, if it covered most of the input and of the outputs. */
-static void record_resolution(input_check *check, const sec_test_plan *plan, const sec_judgement *judgement) {
+/* Returns the relative error at which a test that passed would have failed, whether that error were one factor or noise
+ * in each element. Along random directions those two make the same gap, which the spread tells with less luck than the
+ * signal does. That is not so where the error bars grow with the slopes, as those from a reference do. */
+static double resolution_of(const sec_function *function, const sec_test_plan *plan, const sec_judgement *judgement) {
     const sec_score *score = &judgement->score;
-    if (score->coverage < SEC_LEAST_COVERAGE || !score->moves_most_inputs) return;
+    const bool is_random = !plan->step.signs && !plan->step.keeps_ties;
+    double strength = score->spread - score->gap;
+    if (!is_random || function->uses_reference) strength = fmin(strength, score->signal);
+
+    /* A gap that is left over may be noise, which a confirming test would measure and allow for. */
+    if (!judgement->was_retested) strength /= fmax(1, score->gap);
+    return strength > 0 ? SEC_GAP_LIMIT / strength : INFINITY;
+}
+
+static bool moves_most_inputs(const sec_directional_test *test) {
+    int64_t moved = 0;
+    for (int64_t i = 0; i < test->function->count; i++) moved += test->set.direction[i] != 0;
+    return (double)moved >= SEC_LEAST_COVERAGE * (double)test->function->count;
+}
+
+/* Records how sharp the latest test was, if it covered most of the input and of the outputs. */
+static void record_resolution(input_check *check, const sec_test_plan *plan, const sec_judgement *judgement) {
+    const sec_function *function = check->function;
+    const sec_score *score = &judgement->score;
+    if (score->has_lost_direction) check->evidence.has_lost_direction = true;
+    if (score->has_lost_direction || score->coverage < SEC_LEAST_COVERAGE || !moves_most_inputs(check->test)) return;
 
     /* Elements with a NaN gradient do not move, and on the user's inputs no other case will judge them. */
-    if (check->has_user_inputs && has_nan(check->function->case_gradient, check->function->count)) return;
+    if (function->has_user_inputs && has_nan(function->case_gradient, function->count)) return;
 
-    check->sharpness->resolution = fmin(check->sharpness->resolution, SEC_GAP_LIMIT / score->signal);
+    const double resolution = resolution_of(function, plan, judgement);
+    if (resolution < check->evidence.resolution) {
+        check->evidence.resolution = resolution;
+        check->evidence.is_backward_noisy = judgement->is_backward_noisy;
+    }
     if (shows_no_slope(check, plan, judgement)) check->seems_zero = true;
 }
 
@@ -64,22 +93,25 @@ static bool is_huge(const input_check *check) {
 }
 
 /* The main pass: all elements of the input against all outputs, at the best step. */
-static int test_whole_input(input_check *check) {
-    sec_rated_step best;
-    SEC_TRY(sec_search_step(check->function, &best));
-    check->has_rough_outputs = best.usable_fraction < SEC_FULL_COVERAGE;
+static int test_whole_input(input_check *check, const sec_rated_step *best) {
+    check->has_rough_outputs = best->usable_fraction < SEC_FULL_COVERAGE;
 
     const bool uses_fewer_directions = is_huge(check) && !check->run->test_case->forces_gradcheck;
     check->plan = (sec_test_plan){
-        .step = best.step,
+        .step = best->step,
         .directions = uses_fewer_directions ? SEC_FEWER_DIRECTIONS : SEC_DIRECTIONS,
         .first_output = 0,
         .end_output = check->function->y.count,
     };
-    SEC_TRY(test_and_record(check, &check->plan, &check->main_coverage));
+    sec_judgement judgement;
+    SEC_TRY(sec_test_and_judge(check->test, &check->plan, &judgement));
+    record_resolution(check, &check->plan, &judgement);
 
+    check->main_coverage = judgement.score.coverage;
     check->latest_coverage = check->main_coverage;
-    check->main_resolution = check->sharpness->resolution;
+    check->main_resolution = check->evidence.resolution;
+    if (judgement.claims_slope) check->claimed_spread = judgement.score.spread;
+    check->has_moving_outputs = best->bits > 0 || check->test->set.shows_slope;
     return 0;
 }
 
@@ -103,7 +135,8 @@ static int test_each_output_alone(input_check *check) {
     sec_score scores[SEC_MAX_TENSORS];
     for (int r = 0; r < outputs; r++) {
         const sec_test_plan plan = plan_for_output(check, r);
-        SEC_TRY(sec_directional_test_rescore(check->test, &plan, &scores[r]));
+        SEC_TRY(sec_directional_test_evaluate(check->test, &plan));
+        scores[r] = sec_directional_test_score(check->test, &plan);
     }
 
     for (int r = 0; r < outputs; r++) {
@@ -157,6 +190,63 @@ static int test_with_proportional_step(input_check *check) {
     return test_and_record(check, &plan, &check->latest_coverage);
 }
 
+static bool may_have_kinks_within_rounding(const input_check *check) {
+    return check->evidence.is_backward_noisy && sec_is_step_below_rounding(check->function, &check->plan.step);
+}
+
+/* A reference can take a step between two kinks that lie within a rounding of the kernel's x. They then count as noise
+ * of backward, in all outputs. At a step that crosses them, only the outputs that have them lose their weight. */
+static int test_across_close_kinks(input_check *check) {
+    sec_test_plan plan = check->plan;
+    plan.step.size = SEC_SHORTEST_SEARCHED_STEP * check->function->din->precision.eps;
+    plan.step.least_magnitude = 0;
+
+    double coverage;
+    return test_and_record(check, &plan, &coverage);
+}
+
+/* Against a reference's slopes, no step is sharper than the kernel's own rounding allows. */
+static bool is_sharp(const input_check *check) {
+    const double resolution = check->evidence.resolution;
+    if (check->function->uses_reference && resolution <= 2 * sec_best_resolution(check->function)) return true;
+    return resolution <= SEC_SHARP_RESOLUTION;
+}
+
+static bool is_blunt_on_tiny_values(const input_check *check) {
+    const sec_step *step = &check->plan.step;
+    const bool has_tiny_step = check->run->test_case->values == SEC_TINY && step->least_magnitude < SEC_SMALL_INPUT;
+    return has_tiny_step && check->evidence.resolution > SEC_LOW_RESOLUTION_WITHOUT_REFERENCE;
+}
+
+/* The outputs for tiny values are allowed the rounding of ordinary ones, which only a move of ordinary size exceeds. */
+static int test_with_absolute_step(input_check *check) {
+    sec_test_plan plan = check->plan;
+    plan.step = sec_step_of_all(check->function, sec_standard_step_size(check->function), 1);
+
+    double coverage;
+    return test_and_record(check, &plan, &coverage);
+}
+
+/* Returns the size of step at which the move that backward claims would be plain. */
+static double size_that_shows_claim(const input_check *check) {
+    return check->plan.step.size * 2 * SEC_PLAINLY_WRONG_GAP / check->claimed_spread;
+}
+
+static bool claims_unseen_slope(const input_check *check) {
+    if (!check->function->has_user_inputs || check->has_moving_outputs || check->has_rough_outputs) return false;
+    if (check->claimed_spread == 0 || check->claimed_spread >= SEC_PLAINLY_WRONG_GAP) return false;
+    return size_that_shows_claim(check) <= SEC_LONGEST_SEARCHED_STEP;
+}
+
+/* No output has moved, though backward says that some do. At a long enough step, either they move or it is wrong. */
+static int test_claimed_slope(input_check *check) {
+    sec_test_plan plan = check->plan;
+    plan.step.size = size_that_shows_claim(check);
+
+    sec_judgement judgement;
+    return sec_test_and_judge(check->test, &plan, &judgement);
+}
+
 static bool may_be_rightly_zero(const input_check *check) {
     return check->seems_zero && !check->sharpness->is_rightly_zero;
 }
@@ -167,7 +257,7 @@ static int test_for_zero_gradient(input_check *check) {
 }
 
 static bool needs_other_steps(const input_check *check) {
-    return check->has_user_inputs && !check->sharpness->is_rightly_zero;
+    return check->function->has_user_inputs && !check->sharpness->is_rightly_zero;
 }
 
 /* A sweep has many cases, but the user's own inputs are one case, which must resolve the gradient alone. Other steps
@@ -184,7 +274,7 @@ static int test_other_step_sizes(input_check *check) {
             continue;
 
         const bool may_cover_more = best_coverage < 1 && factors[f] < 1;
-        if (check->sharpness->resolution <= SEC_SHARP_RESOLUTION && !may_cover_more) continue;
+        if (is_sharp(check) && !may_cover_more) continue;
 
         double coverage;
         SEC_TRY(test_and_record(check, &plan, &coverage));
@@ -194,7 +284,7 @@ static int test_other_step_sizes(input_check *check) {
 }
 
 static bool may_have_ties(const input_check *check) {
-    if (check->has_user_inputs) return has_unjudged_outputs(check) || check->main_resolution > SEC_SHARP_RESOLUTION;
+    if (check->function->has_user_inputs) return has_unjudged_outputs(check) || check->main_resolution > SEC_SHARP_RESOLUTION;
     return check->run->test_case->values == SEC_TIES && has_unjudged_outputs(check);
 }
 
@@ -207,7 +297,8 @@ static int test_keeping_ties(input_check *check) {
 
     sec_judgement judgement;
     SEC_TRY(sec_test_and_judge(check->test, &plan, &judgement));
-    if (check->has_user_inputs) record_resolution(check, &plan, &judgement);
+    check->evidence.is_smoother_keeping_ties = judgement.score.coverage > check->main_coverage;
+    if (check->function->has_user_inputs) record_resolution(check, &plan, &judgement);
     return 0;
 }
 
@@ -243,11 +334,12 @@ static int test_jacobian_column(input_check *check, int64_t element) {
     for (int64_t j = 0; j < check->function->y.count; j++) {
         plan.first_output = j;
         plan.end_output = j + 1;
-        if (!has_slopes) SEC_TRY(sec_direction_set_measure(&check->test->set, &plan));
+        if (!has_slopes) SEC_TRY(sec_directional_test_measure(check->test, &plan));
 
-        sec_score score;
+        SEC_TRY(sec_directional_test_evaluate(check->test, &plan));
+
+        const sec_score score = sec_directional_test_score(check->test, &plan);
         sec_judgement judgement;
-        SEC_TRY(sec_directional_test_rescore(check->test, &plan, &score));
         SEC_TRY(sec_judge_score(check->test, &plan, &score, &judgement));
         has_slopes = !judgement.was_retested;
     }
@@ -270,12 +362,68 @@ static const further_pass further_passes[] = {
     {.run = test_each_output_alone, .applies = has_several_outputs},
     {.run = test_along_gradient, .applies = is_coarse_reduction},
     {.run = test_with_proportional_step, .applies = has_unjudged_outputs},
+    {.run = test_across_close_kinks, .applies = may_have_kinks_within_rounding},
+    {.run = test_with_absolute_step, .applies = is_blunt_on_tiny_values},
+    {.run = test_claimed_slope, .applies = claims_unseen_slope},
     {.run = test_for_zero_gradient, .applies = may_be_rightly_zero},
     {.run = test_other_step_sizes, .applies = needs_other_steps},
     {.run = test_keeping_ties, .applies = may_have_ties},
     {.run = test_last_elements, .applies = could_miss_one_element},
     {.run = test_jacobian, .applies = wants_jacobian},
 };
+
+/* The case's result may already hold a sharper resolution, from a reference. */
+static int record_sharpness(const input_check *check) {
+    sec_sharpness *sharpness = check->sharpness;
+    const double resolution = check->evidence.resolution;
+    if (isfinite(sharpness->resolution) && sharpness->resolution <= resolution) return 0;
+
+    sharpness->resolution = resolution;
+    if (sharpness->is_rightly_zero) return 0;
+    return sec_find_limit(check->function, &check->plan.step, &check->evidence, &sharpness->limit);
+}
+
+static int run_passes(sec_directional_test *test, const sec_rated_step *best) {
+    sec_function *function = test->function;
+    input_check check = {
+        .test = test,
+        .function = function,
+        .run = function->run,
+        .sharpness = sec_sharpness_of(function->run, function->din),
+        .evidence.resolution = INFINITY,
+    };
+
+    SEC_TRY(test_whole_input(&check, best));
+    for (int p = 0; p < SEC_COUNT(further_passes); p++)
+        if (further_passes[p].applies(&check)) SEC_TRY(further_passes[p].run(&check));
+    return record_sharpness(&check);
+}
+
+/* Checks an input by the kernel's own forward pass if that shows more of its slopes than the reference did. */
+static int check_if_better(sec_function *own, const sec_operand *din, const sec_rated_step *of_reference,
+                           bool *is_better) {
+    sec_rated_step best;
+    sec_function_choose_input(own, din);
+    SEC_TRY(sec_search_step(own, &best));
+    *is_better = best.quality > of_reference->quality || best.bits > of_reference->bits;
+    if (!*is_better) return 0;
+
+    sec_directional_test test;
+    SEC_TRY(sec_directional_test_open(&test, own, &own->pool));
+    return run_passes(&test, &best);
+}
+
+/* A reference that rounds to a narrow type inside is no wider than the kernel, whatever it returns. */
+static int try_own_forward(const sec_function *function, const sec_rated_step *of_reference, bool *is_better) {
+    sec_case_run *run = function->run;
+    sec_function own;
+    int status = sec_function_open(&own, run, false);
+    if (!status) status = check_if_better(&own, function->din, of_reference, is_better);
+
+    sec_function_close(&own);
+    sec_harness_set_inputs(&run->harness, &run->values);
+    return status;
+}
 
 static int check_input(sec_directional_test *test, const sec_operand *din) {
     sec_function *function = test->function;
@@ -286,30 +434,28 @@ static int check_input(sec_directional_test *test, const sec_operand *din) {
     SEC_TRY(sec_is_stressed_staircase(function, &is_staircase));
     if (is_staircase) return 0;
 
-    input_check check = {
-        .test = test,
-        .function = function,
-        .run = function->run,
-        .sharpness = sec_sharpness_of(function->run, din),
-        .has_user_inputs = sec_subject_has_all_inputs(function->run->subject),
-    };
-    SEC_TRY(test_whole_input(&check));
-    for (int p = 0; p < SEC_COUNT(further_passes); p++)
-        if (further_passes[p].applies(&check)) SEC_TRY(further_passes[p].run(&check));
-    return 0;
+    sec_rated_step best;
+    SEC_TRY(sec_search_step(function, &best));
+
+    bool is_done = false;
+    const bool has_full_precision = din->precision.kind == SEC_FULL_PRECISION;
+    if (function->uses_reference && has_full_precision && best.bits < SEC_LEAST_REFERENCE_BITS)
+        SEC_TRY(try_own_forward(function, &best, &is_done));
+    return is_done ? 0 : run_passes(test, &best);
 }
 
-/* When a fault is to be explained, this goes on past the first wrong gradient, since another may show it more
- * clearly. */
+/* When a sweep's fault is to be explained, this goes on past the first wrong gradient, since another may show it more
+ * clearly. On the user's inputs that would multiply the cost of a failure. */
 static int check_each_input(sec_function *function) {
     const sec_case_run *run = function->run;
     sec_directional_test test;
     SEC_TRY(sec_directional_test_open(&test, function, &function->pool));
 
+    const bool goes_on = run->test_case->explains && !function->has_user_inputs;
     int found = 0;
     SEC_EACH (din, run->din) {
         const int status = check_input(&test, din);
-        if (status == SEC_FOUND && run->test_case->explains && run->finding->is_wrong_value)
+        if (status == SEC_FOUND && goes_on && run->finding->is_wrong_value)
             found = status;
         else if (status)
             return status;
@@ -319,7 +465,7 @@ static int check_each_input(sec_function *function) {
 
 int sec_check_gradients(sec_case_run *run) {
     sec_function function;
-    int status = sec_function_open(&function, run);
+    int status = sec_function_open(&function, run, sec_has_wider_reference(run));
     if (!status && function.y.count > 0) status = check_each_input(&function);
 
     sec_function_close(&function);

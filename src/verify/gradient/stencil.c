@@ -27,6 +27,7 @@ int sec_stencil_open(sec_stencil *stencil, const sec_outputs *centre, sec_pool *
     stencil->centre = centre;
     stencil->above = SEC_NEW(pool, double, centre->count);
     stencil->below = SEC_NEW(pool, double, centre->count);
+    stencil->second_difference = SEC_NEW(pool, double, centre->count);
     stencil->fifth_difference = SEC_NEW(pool, double, centre->count);
     stencil->sixth_difference = SEC_NEW(pool, double, centre->count);
     stencil->largest_change = SEC_NEW(pool, double, centre->count);
@@ -51,6 +52,17 @@ static void add_point_pair(const sec_stencil *stencil, int point, double *restri
     }
 }
 
+static void set_second_differences(const sec_stencil *stencil) {
+    const double *centre = stencil->centre->values;
+    for (int64_t j = 0; j < stencil->centre->count; j++)
+        stencil->second_difference[j] = (stencil->above[j] - centre[j]) + (stencil->below[j] - centre[j]);
+}
+
+double sec_stencil_roughness(const sec_stencil *stencil, int64_t output) {
+    return fabs(stencil->fifth_difference[output]) / SEC_FIFTH_DIFFERENCE_PER_BAR +
+           fabs(stencil->sixth_difference[output]) / SEC_SIXTH_DIFFERENCE_PER_BAR;
+}
+
 /* An output is smooth if rounding explains its roughness, or if the roughness is small beside how far it moved. */
 static bool is_smooth(double roughness, double change, double rounding, sec_precision_class kind, bool is_strict) {
     if (roughness <= SEC_NOISE_ROUNDINGS[kind] * rounding) return true;
@@ -62,8 +74,7 @@ static void set_error_bars(const sec_stencil *stencil, const sec_output_range *r
                            const sec_stencil_options *options, const sec_slopes *slopes) {
     const sec_precision precision = range->precision;
     for (int64_t j = range->first; j < range->end; j++) {
-        const double roughness = fabs(stencil->fifth_difference[j]) / SEC_FIFTH_DIFFERENCE_PER_BAR +
-                                 fabs(stencil->sixth_difference[j]) / SEC_SIXTH_DIFFERENCE_PER_BAR;
+        const double roughness = sec_stencil_roughness(stencil, j);
         const double change = stencil->largest_change[j];
         const double magnitude = fabs(stencil->centre->values[j]) + change;
         const double rounding = precision.eps * (magnitude + options->rounding_scale[j]) + precision.underflow;
@@ -95,6 +106,7 @@ int sec_stencil_apply(const sec_stencil *stencil, const sec_line *line, const se
         SEC_TRY(line->evaluate(line->context, multiple, stencil->above));
         SEC_TRY(line->evaluate(line->context, -multiple, stencil->below));
         add_point_pair(stencil, point, slopes->slope);
+        if (point == 0) set_second_differences(stencil);
     }
 
     for (int r = 0; r < centre->ranges; r++) set_error_bars(stencil, &centre->range[r], options, slopes);

@@ -60,10 +60,14 @@ typedef struct {
     const sec_outputs *centre;
     double *above;
     double *below;
+    double *second_difference;
     double *fifth_difference;
     double *sixth_difference;
     double *largest_change;
 } sec_stencil;
+
+/* Returns the roughness of an output along the latest line, whether or not that left it a slope. */
+double sec_stencil_roughness(const sec_stencil *stencil, int64_t output);
 
 int sec_stencil_open(sec_stencil *stencil, const sec_outputs *centre, sec_pool *pool);
 

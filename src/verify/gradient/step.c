@@ -15,6 +15,10 @@ double sec_standard_step_size(const sec_function *function) {
     return pow(sec_function_eps(function), 0.2) * SEC_STANDARD_STEP;
 }
 
+bool sec_is_step_below_rounding(const sec_function *function, const sec_step *step) {
+    return step->size < SEC_SHORTEST_SEARCHED_STEP * function->din->precision.eps;
+}
+
 /* Returns what an element's random number is drawn by: its position, or to keep ties its value. */
 static uint64_t draw_index(const sec_step *step, int64_t position, double value) {
     if (!step->keeps_ties) return (uint64_t)position;

@@ -20,6 +20,9 @@ sec_step sec_step_of_all(const sec_function *function, double size, double least
 /* Returns the size of step that balances rounding against truncation, for a smooth function of ordinary numbers. */
 double sec_standard_step_size(const sec_function *function);
 
+/* Returns whether a step is too short for the kernel's own x to follow, as a step of a wider reference may be. */
+bool sec_is_step_below_rounding(const sec_function *function, const sec_step *step);
+
 /* Fills in the direction that a key chooses. An element stays well inside its domain, and does not move if it or its
  * gradient is not finite. */
 void sec_draw_direction(const sec_function *function, const sec_step *step, uint64_t key, double *direction);
