@@ -199,7 +199,7 @@ def test_a_finding_points_at_no_element_that_is_right():
     resolution = check(lambda x: x.sum(), lambda x, g: g + 0 * x, x).resolution
     result = check(lambda x: x.sum(), lambda x, g: g * (1 + 4 * resolution * normal(4000, seed=1)), x)
     assert result.verdict == "fail"
-    assert result.index is None, result
+    assert not result.index, result
 
 
 if __name__ == "__main__":

@@ -41,6 +41,10 @@ tests_thresholds_main_SOURCES = \
 	tests/thresholds/main.c \
 	tests/thresholds/scenario.c \
 	tests/thresholds/scenario.h \
+	tests/thresholds/search.c \
+	tests/thresholds/search.h \
+	tests/thresholds/witness.c \
+	tests/thresholds/witness.h \
 	tests/thresholds/witnesses.c \
 	tests/thresholds/witnesses.h
 

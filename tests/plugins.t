@@ -244,7 +244,7 @@ def test_a_failure_is_shrunk_located_and_related_to_the_shape():
     assert (found["case"], found["tensor"], found["index"][1]) == ("t=1 b=1 i=1 h=9", "weight_hh", 8)
 
     found = results("check", ZOO / "norm.c", "--kernel", "norm_dbias_mean", verdict="fail")["norm_dbias_mean"]
-    assert "which is 1/n" in found["message"]
+    assert "which at this shape is 1/n" in found["message"]
 
     done = run("check", ZOO / "norm.c", "--kernel", "norm_dbias_mean", "--format", "junit")
     assert ET.fromstring(done.stdout).find(".//failure").get("type") == "scale"

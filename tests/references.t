@@ -140,7 +140,8 @@ def test_a_blunt_check_says_why():
 
 def test_noise_that_drowns_a_result_is_no_pass():
     source = plugin(each("0"), each("sin(1e9 * x[i])"))
-    assert "ill-conditioned" in checked(source, "--shape", "n=100", verdict="inconclusive")["message"]
+    result = checked(source, "--shape", "n=100", "--values", "ordinary", verdict="inconclusive")
+    assert "ill-conditioned" in result["message"]
 
 
 def test_the_worst_resolution_is_shown_if_it_is_much_coarser():

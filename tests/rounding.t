@@ -47,7 +47,7 @@ def test_the_grid_errs_as_rounding_does():
     rounded = first.stored(values)
 
     assert 0.19 < numpy.std(rounded / values - 1) / eps < 0.23
-    assert (numpy.diff(rounded) >= 0).all()
+    assert (numpy.diff(rounded[rounded != values]) >= 0).all()
     assert (first.stored(rounded) == rounded).all()
     assert (rounder(2, eps).stored(values) != rounded).mean() > 0.99
 

@@ -9,16 +9,18 @@ import functools
 from typing import Any
 
 import torch
-from model_case import FAULT_RATIO, GRADIENTS, VALUES, Case
+from model_case import FAULT_RATIO, GRADIENTS, Case
 from model_checkers import secant_verdict
-from model_sample import Function, Tensor, sample_of
+from model_sample import Function, sample_of
 from model_twins import f32_inside
 from torch.nn import functional
-from verdict_answer import Answers, does_not_fail, fails, passes
+from verdict_answer import Answers, does_not_fail, fails, passes, says
 from verdict_gradients import check, layer_norm
+from verdict_values import compare
 
 # Up to this many times the sound implementation's error, PyTorch must pass. From FAULT_RATIO on it must fail.
 SOUND_RATIO = 2
+MUCH_WORSE_RATIO = 50
 
 
 def beside_a_sound_twin(name: str, case: Case, sound: Function) -> Answers:
@@ -53,14 +55,16 @@ def embedding() -> Answers:
 
 
 def batch_norm_channels_last() -> Answers:
-    """In this layout the statistics are far less accurate than in the contiguous one."""
+    """In this layout the statistics are summed term by term, which is no fault. But the report must give its cost."""
     normalise = functools.partial(functional.batch_norm, running_mean=None, running_var=None, training=True)
-    x = (3 + torch.randn(16, 16, 64, 64)).contiguous(memory_format=torch.channels_last)
+    x = 3 + torch.randn(16, 16, 64, 64)
+    expected = normalise(x.double())
+    contiguous = normalise(x)
+    channels_last = normalise(x.contiguous(memory_format=torch.channels_last))
 
-    def contiguous(x: Tensor) -> tuple[Tensor]:
-        return (normalise(x.contiguous()),)
-
-    yield from beside_a_sound_twin("batch_norm", Case(sample_of(normalise, x), torch.float32, VALUES), contiguous)
+    yield says("the contiguous layout", compare(contiguous, normalise, x), r"^PASS(?!.*is off by)")
+    if torch.dist(channels_last, expected) > MUCH_WORSE_RATIO * torch.dist(contiguous, expected):
+        yield says("channels_last", compare(channels_last, normalise, x), "is off by .* term by term")
 
 
 def layer_norm_of_width_one() -> Answers:

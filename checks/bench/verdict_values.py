@@ -194,7 +194,7 @@ def needs_declaration(name: str, actual: Tensor, precision: str, reference: Func
 
     declared = compare(actual, reference, *inputs, precision=precision)
     yield passes(f"{name} at {precision}", declared)
-    yield says(name, declared, precision.replace("e-", "e-0*"))
+    yield says(name, declared, precision)
 
     too_large = actual * (1 + 30 * float(precision))
     yield fails("30 times the declared error", compare(too_large, reference, *inputs, precision=precision))

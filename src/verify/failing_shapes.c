@@ -92,7 +92,10 @@ static bool find_size_limit(sec_rerunner *rerunner, const sec_case *failing, int
 
     char reason[SEC_FINDING_TEXT_SIZE];
     SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
-    add_reason(finding, SEC_TAIL, reason);
+
+    /* Unless the fault starts just there, the limit need be no tile's, and a clear pattern in the values stands. */
+    const bool keeps_pattern = !is_just_above && finding->confidence == SEC_CERTAIN;
+    add_reason(finding, keeps_pattern ? finding->diagnosis : SEC_TAIL, reason);
     return true;
 }
 

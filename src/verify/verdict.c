@@ -200,6 +200,23 @@ static bool is_sharp_enough(const sweep_record *record, int tensor, const resolu
     return false;
 }
 
+/* A sum that is taken term by term is correct, but its author may want to know what it costs. */
+static void mention_avoidable_error(const sweep_record *record, sec_kernel_result *result) {
+    const sec_subject *subject = record->subject;
+    double largest = 0;
+    for (int tensor = 0; tensor < tensor_count(subject); tensor++) {
+        const double error = sharpness_of(subject, &record->results[0], tensor)->avoidable_error;
+        if (error <= largest) continue;
+
+        largest = error;
+        name_result(subject, tensor, &result->finding);
+        SEC_APPEND(result->finding.what,
+                   "is off by %.0e, which passes only as the rounding of long sums taken term by term, or of values "
+                   "that cancel",
+                   error);
+    }
+}
+
 static sec_verdict nothing_was_shown(sec_kernel_result *result, const char *reason) {
     result->resolution = INFINITY;
     result->needs_reference = true;
@@ -225,6 +242,7 @@ static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_r
         return nothing_was_shown(result, "it keeps the contract, but with no gradient and no reference its values "
                                          "cannot be judged");
 
+    mention_avoidable_error(record, result);
     const bool floats_are_zero = result->resolution == 0 && error_at_zero > 0;
     if (!floats_are_zero) return SEC_PASS;
 

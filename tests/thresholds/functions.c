@@ -88,6 +88,9 @@ ELEMENTWISE(step_after_approximation, x * (1 + 1.5 * FLT_EPSILON) * (1 - 2 * sec
 ELEMENTWISE(noisy_constant, R(R(sin(x) * sin(x)) + R(cos(x) * cos(x))),
             R(R(2 * R(sin(x))) * R(cos(x))) - R(sin(2 * x)))
 ELEMENTWISE(plus_1e4, R(tanh(x)) + 1e4, 1 - R(tanh(x) * tanh(x)))
+ELEMENTWISE(rint, rint(4 * x) + x, 1)
+ELEMENTWISE(stored_factor, x * round_to(call->storage, round_to(call->storage, 1.0039) * 1.0039), 0)
+ELEMENTWISE(stored_ratio, x * round_to(call->storage, 1.0117 / round_to(call->storage, 1.0039)), 0)
 ELEMENTWISE(plus_1e7, x + 1e7, 1)
 ELEMENTWISE(through_1e3, R(x + 1e3) - 1e3, 1)
 
@@ -101,6 +104,15 @@ static void sum_forward(const vector_call *call) {
 
 static void sum_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = call->dy[0];
+}
+
+static double pairwise_sum(const vector_call *call, const double *terms, int64_t count) {
+    if (count == 1) return terms[0];
+    return R(pairwise_sum(call, terms, count / 2) + pairwise_sum(call, &terms[count / 2], count - count / 2));
+}
+
+static void pairwise_sum_forward(const vector_call *call) {
+    call->y[0] = pairwise_sum(call, call->x, call->n);
 }
 
 /* Each call starts at another element, as threads that add with atomics do. */
@@ -209,6 +221,12 @@ static void softmax_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = R(call->y[i] * R(call->dy[i] - along));
 }
 
+/* It keeps the log-sum in the dtype of its tensors, so that all outputs share one rounding. */
+static void softmax_with_stored_sum_forward(const vector_call *call) {
+    const double logarithm = round_to(call->storage, log_sum_exp(call));
+    for (int64_t i = 0; i < call->n; i++) call->y[i] = R(exp(R(call->x[i] - logarithm)));
+}
+
 static double mean_of(const vector_call *call, const double *values) {
     double sum = 0;
     for (int64_t i = 0; i < call->n; i++) sum = R(sum + values[i]);
@@ -298,6 +316,9 @@ const test_function test_functions[] = {
     BY_ELEMENT(step_after_approximation, .is_forward_only = true),
     BY_ELEMENT(noisy_constant, ),
     BY_ELEMENT(plus_1e4, ),
+    BY_ELEMENT(rint, ),
+    BY_ELEMENT(stored_factor, .is_forward_only = true),
+    BY_ELEMENT(stored_ratio, .is_forward_only = true, .signature = "x[n,n] -> y[n,n]", .takes_matrix = true),
     BY_ELEMENT(plus_1e7, ),
     BY_ELEMENT(through_1e3, ),
     WHOLE(unordered_sum, unordered_sum_forward, sum_backward, REDUCTION, .flags = SECANT_NONDETERMINISTIC),
@@ -307,11 +328,14 @@ const test_function test_functions[] = {
     WHOLE(accumulating_sum, sum_forward, sum_backward, REDUCTION, .flags = SECANT_ACCUMULATES),
     WHOLE(mean, mean_forward, mean_backward, REDUCTION),
     WHOLE(offset_mean, offset_mean_forward, mean_backward, REDUCTION),
-    WHOLE(repeated_sum_over_cube, repeated_sum_forward, NULL, .signature = "x[n,n,n] -> y[1]", .is_forward_only = true),
+    WHOLE(repeated_sum, repeated_sum_forward, NULL, REDUCTION, .is_forward_only = true),
+    WHOLE(pairwise_sum, pairwise_sum_forward, NULL, REDUCTION, .is_forward_only = true),
+    WHOLE(sum_beside_pairwise, sum_forward, NULL, REDUCTION, .is_forward_only = true, .exact = "pairwise_sum"),
     WHOLE(max, max_forward, max_backward, REDUCTION),
     WHOLE(argmax, argmax_forward, NULL, .signature = "x[n] -> y[1]:i32", .is_forward_only = true),
     WHOLE(log_sum_exp, log_sum_exp_forward, log_sum_exp_backward, REDUCTION),
     WHOLE(softmax, softmax_forward, softmax_backward, .op = "softmax"),
+    WHOLE(softmax_with_stored_sum, softmax_with_stored_sum_forward, NULL, .is_forward_only = true),
     WHOLE(normalise, normalise_forward, normalise_backward, ),
     WHOLE(one_huge_output, one_huge_forward, one_huge_backward, ),
     {0},

@@ -9,6 +9,7 @@
 /* Both passes take and give doubles, and round each step to the dtype of the arithmetic that they imitate. */
 typedef struct {
     secant_dtype arithmetic;
+    secant_dtype storage;
     int64_t n;
     const double *x;
     double *y;
@@ -23,6 +24,7 @@ typedef struct {
     const char *op;        /* the built-in op that it implements, or NULL */
     uint32_t flags;
     bool is_forward_only;
+    bool takes_matrix; /* of n by n */
 
     /* An elementwise function has these two. `slope` is given the output as it was stored. */
     double (*value)(const vector_call *call, double x);

@@ -32,6 +32,7 @@ static vector_call start_call(const secant_call *call) {
 
     return (vector_call){
         .arithmetic = sec_compute_dtype(call->in[0].dtype),
+        .storage = call->in[0].dtype,
         .n = secant_count(&call->in[0]),
         .x = state->x,
         .y = state->y,
@@ -68,6 +69,7 @@ static void plant_output_fault(const kernel_state *state, const secant_tensor *o
     const uint64_t third_forward = 5; /* each forward pass is followed by a backward pass */
 
     if (state->fault == OUTPUT_20_ROUNDINGS) scale(state->y, count, 1 + 20 * eps);
+    if (state->fault == OUTPUT_1_PERCENT) scale(state->y, count, 1.01);
     if (state->fault == LAST_OUTPUT_100_ROUNDINGS) state->y[count - 1] *= 1 + 100 * eps;
     if (state->fault == LAST_OUTPUT_PLUS_ONE) state->y[count - 1] += 1;
     if (state->fault == THIRD_CALL_DIFFERS && state->calls == third_forward) state->y[0] += 1;
@@ -75,6 +77,7 @@ static void plant_output_fault(const kernel_state *state, const secant_tensor *o
 
 static void plant_gradient_fault(const kernel_state *state, int64_t n) {
     if (state->fault == GRADIENT_ZERO) scale(state->dx, n, 0);
+    if (state->fault == SHARED_GRADIENT_ERROR) scale(state->dx, n, 1.001);
     if (state->fault == GRADIENT_1_PERCENT) scale(state->dx, n, 1.01);
     if (state->fault == GRADIENT_30_PERCENT) scale(state->dx, n, 1.3);
     if (state->fault == LAST_GRADIENT_30_PERCENT) state->dx[n - 1] *= 1.3;
@@ -117,11 +120,24 @@ static int backward(const secant_call *call) {
     return 0;
 }
 
+static int reference_backward(const secant_call *call) {
+    const kernel_state *state = call->user;
+    const vector_call vectors = start_call(call);
+    sec_tensor_get(&call->out[0], state->y);
+    sec_tensor_get(&call->dout[0], state->dy);
+
+    compute_gradient(state->reference, &vectors);
+    if (state->fault == SHARED_GRADIENT_ERROR) scale(state->dx, vectors.n, 1.001);
+    sec_tensor_set(&call->din[0], state->dx);
+    return 0;
+}
+
 static secant_kernel kernel_of(const scenario *chosen, kernel_state *state) {
     const test_function *function = state->function;
     secant_kernel kernel = {.dtype = chosen->dtype, .forward = forward, .flags = function->flags, .user = state};
     if (!function->is_forward_only) kernel.backward = backward;
-    if (chosen->method == USER_REFERENCE) kernel.reference = reference;
+    if (chosen->method == USER_REFERENCE || chosen->method == USER_AUTOGRAD) kernel.reference = reference;
+    if (chosen->method == USER_AUTOGRAD && kernel.backward) kernel.reference_backward = reference_backward;
 
     if (chosen->method == BUILT_IN_REFERENCE)
         kernel.op = function->op;
@@ -177,8 +193,7 @@ static void run_cases(const sec_subject *subject, const sec_constraints *constra
 sec_kernel_result run_scenario(const scenario *chosen) {
     static sec_subject subject;
     const test_function *function = test_function_named(chosen->function);
-    const bool takes_cube = function->signature && strstr(function->signature, "[n,n,n]");
-    const int64_t room = takes_cube ? chosen->n * chosen->n * chosen->n : chosen->n + 1;
+    const int64_t room = function->takes_matrix ? chosen->n * chosen->n : chosen->n + 1;
     sec_pool pool = {0};
     kernel_state state = {
         .function = function,

@@ -9,7 +9,9 @@ typedef enum {
     ON_USER_INPUTS,     /* the same, on inputs that are given as a user's would be */
     THOROUGH,           /* the same, under --thorough */
     USER_REFERENCE,
-    BUILT_IN_REFERENCE
+    USER_AUTOGRAD, /* the user's reference has a backward pass too */
+    BUILT_IN_REFERENCE,
+    METHODS
 } check_method;
 
 typedef enum {
@@ -18,8 +20,10 @@ typedef enum {
     GRADIENT_1_PERCENT,
     GRADIENT_30_PERCENT,
     LAST_GRADIENT_30_PERCENT, /* in the last element only */
+    SHARED_GRADIENT_ERROR,    /* 0.1%, in the reference's backward pass too */
     MIDDLE_GRADIENT_LEAK,     /* a little of the first upstream gradient leaks into the middle element */
     OUTPUT_20_ROUNDINGS,
+    OUTPUT_1_PERCENT,
     LAST_OUTPUT_100_ROUNDINGS,
     LAST_OUTPUT_PLUS_ONE,
     THIRD_CALL_DIFFERS,

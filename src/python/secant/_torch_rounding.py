@@ -52,6 +52,9 @@ MOVES = LOOKUPS | {
 # Operations that round only once, so that running them in float32 would show nothing more.
 SINGLE_ROUNDINGS = {"add", "sub", "rsub", "mul", "div", "neg", "abs", "sqrt", "reciprocal", "where", "relu", "amax"}
 
+# The parts of fused operations whose results a kernel may keep in its narrow type, as PyTorch's own does a log-sum.
+STORED_INSIDE_FUSED = {("_log_softmax", "log"), ("logsumexp", "log")}
+
 NARROWER = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
 # Well inside the range of float32. A reference in float64 may leave that, where a kernel has a formula that does not.
@@ -146,7 +149,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
         self.rounder = rounder
         self.operations = 0  # on floats, so far
         self._data: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages
-        self._is_inside_fused = False
+        self._fused = ""  # the name of the fused operation whose parts are running
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -178,6 +181,9 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
             self.operations += 1
             result = self._compute(operation, args, kwargs, has_data)
 
+        if (self._fused, operation.overloadpacket.__name__) in STORED_INSIDE_FUSED:
+            result = self._rounded(result, is_stored=self.rounder.storage > 0, is_computed=False)
+
         if has_data:
             self.mark_as_data([result])
         return result
@@ -201,7 +207,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
 
     def _compute(self, operation: Any, args: Any, kwargs: Any, has_data: bool) -> Any:
         """Runs an operation on rounded copies of its operands, and writes to those that it is meant to change."""
-        is_stored = has_data and self.rounder.storage > 0 and not self._is_inside_fused
+        is_stored = has_data and self.rounder.storage > 0 and not self._fused
         is_computed = operation.overloadpacket.__name__ not in PRODUCTS
         rounded_args, rounded_kwargs = _map_floats(
             lambda tensor: self._rounded(tensor, is_stored=is_stored, is_computed=is_computed), (args, kwargs)
@@ -244,14 +250,14 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _compute_in_parts(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        """Runs a fused operation as simpler ones, so that its sums show. It keeps no narrow values between them."""
-        was_inside_fused = self._is_inside_fused
-        self._is_inside_fused = True
+        """Runs a fused operation as simpler ones, so that its sums show. It keeps few narrow values between them."""
+        outer = self._fused
+        self._fused = operation.overloadpacket.__name__
         try:
             with self:
                 result = decomposition_table[operation](*args, **kwargs)
         finally:
-            self._is_inside_fused = was_inside_fused
+            self._fused = outer
         return _map_floats(lambda tensor: tensor.contiguous(), result)
 
     def _compute_with_inner_errors(self, operation: Any, args: Any, kwargs: Any) -> Any:

@@ -29,6 +29,7 @@ typedef struct {
     double error_at_zero; /* then the error that would just have failed, over the largest input; 0 if not known */
     bool is_absent;       /* results were computed elsewhere, and this one was not among them */
     double allowed_norm;  /* against a reference: the L2 norm of the largest error that could pass */
+    double avoidable_error; /* its relative error, if that passes only as the rounding of a formula; otherwise 0 */
 } sec_sharpness;
 
 typedef struct {

@@ -90,8 +90,20 @@ static void add_up_variance(sec_noise *noise, int64_t count) {
     }
 }
 
-/* Returns the root mean square of a row's noise, unless a few huge elements make that. They must not excuse the rest,
- * so it is then capped by the median. */
+/* Returns the root mean square of the values up to a limit. */
+static double rms_up_to(const double *values, int64_t count, double limit) {
+    double sum = 0;
+    double terms = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (values[i] > limit) continue;
+        sum += pow(values[i] / limit, 2);
+        terms++;
+    }
+    return terms ? limit * sqrt(sum / terms) : 0;
+}
+
+/* Returns the root mean square of a row's noise, unless a few huge elements make that, as those on a jump do. They must
+ * not excuse the rest, so they are then left out. */
 static double level_of_row(const double *noise, int64_t count, double most_above_median) {
     const double rms = finite_rms(noise, count);
 
@@ -100,7 +112,8 @@ static double level_of_row(const double *noise, int64_t count, double most_above
     if (2 * near_the_rms > count) return rms;
 
     /* An exact zero has next to no noise, and says nothing of the other elements. */
-    return fmin(rms, most_above_median * sec_typical_magnitude(noise, count));
+    const double limit = most_above_median * sec_typical_magnitude(noise, count);
+    return rms <= limit ? rms : rms_up_to(noise, count, limit);
 }
 
 /* Raises the elements of some neighbouring columns to the median of each. */

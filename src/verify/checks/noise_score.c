@@ -133,6 +133,7 @@ sec_noise_score sec_score_result(const sec_expected *expected, const sec_noise *
     }
 
     score.sharpness.resolution = resolution_of(expected, noise, &sums);
+    score.relative_error = sqrt(sums.squared_errors / sums.squared_values);
     score.is_below_noise = sums.weighted_squared_values <= sums.judged;
     score.allowed_error = rms_limit(expected, sums.judged) * sqrt(noise->total_variance / sums.judged);
     return score;

@@ -11,6 +11,7 @@ typedef struct {
     sec_sharpness sharpness; /* its `is_rightly_zero` is not set, since that takes more than one result to tell */
     bool is_below_noise;     /* the expected values are no larger than their noise */
     double allowed_error;    /* the root mean square error that would just have failed, in the result's own units */
+    double relative_error;   /* the L2 norm of the error over that of the expected values */
 } sec_noise_score;
 
 sec_noise_score sec_score_result(const sec_expected *expected, const sec_noise *noise, const double *got);

@@ -10,6 +10,9 @@
 /* Conditioning is named as the cause of a blunt check if it alone would leave this fraction of the resolution. */
 static const double MOSTLY_CONDITIONING = 1. / 3;
 
+/* Roundings. A smaller error is not worth a word, even if it could be avoided. */
+static const double NOTABLE_ERROR = 24;
+
 static double eps_of(const sec_sharpness_study *study) {
     const sec_noise_measurement *measurement = study->measurement;
     return fmax(measurement->perturber.intermediate.eps, study->result->precision.eps);
@@ -66,6 +69,13 @@ static void judge_by_conditioning(sec_sharpness_study *study, const sec_noise_sc
     study->has_lost_gradient = is_all_zero && study->measurement->expected.precision.kind == SEC_FULL_PRECISION;
 }
 
+/* Most kernels of a sweep sum term by term, and rightly so at its sizes. The user's inputs have the sizes that matter. */
+static bool has_notable_error(const sec_sharpness_study *study, const sec_noise_score *score) {
+    const sec_case_run *run = study->measurement->perturber.run;
+    if (!sec_subject_has_all_inputs(run->subject) || sec_precision_declared_for(run)->accuracy > 0) return false;
+    return !score->is_below_noise && score->relative_error > NOTABLE_ERROR * eps_of(study);
+}
+
 int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score, sec_sharpness *sharpness) {
     const sec_case_run *run = study->measurement->perturber.run;
     *sharpness = score->sharpness;
@@ -75,10 +85,14 @@ int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score
     const bool is_lost_by_formula = is_gradient_lost_by_formula(study, score);
     const bool has_cause = sharpness->limit != SEC_LIMITED_BY_DTYPE || sharpness->is_rightly_zero;
     const bool is_blunt = sec_is_blunt(sharpness->resolution, eps_of(study));
-    if (!is_lost_by_formula && (has_cause || !is_blunt)) return 0;
+    const bool needs_cause = is_lost_by_formula || (is_blunt && !has_cause);
+    const bool is_notable = has_notable_error(study, score);
+    if (!needs_cause && !is_notable) return 0;
 
     sec_noise_score by_conditioning;
     SEC_TRY(score_by_conditioning(study, &by_conditioning));
+    if (is_notable && by_conditioning.bound_fraction > 1) sharpness->avoidable_error = score->relative_error;
+    if (!needs_cause) return 0;
 
     const double conditioned = by_conditioning.sharpness.resolution;
     const bool is_ill_conditioned = conditioned >= MOSTLY_CONDITIONING * sharpness->resolution;

@@ -3,6 +3,7 @@
 #include "core/status.h"
 #include "core/text.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <stdlib.h>
 
@@ -34,13 +35,14 @@ int sec_parse_declared_precision(const char *text, sec_declared_precision *decla
 
     char *end;
     const double accuracy = strtod(text, &end);
-    const bool is_fraction = *end == '\0' && accuracy > 0 && accuracy < 1;
+    const bool is_fraction = *end == '\0' && !isspace((unsigned char)*text) && accuracy > 0 && accuracy < 1;
     if (!is_fraction)
         return SEC_FAIL("the precision must be f32, tf32, f16, bf16, f8e4m3, or a relative accuracy between 0 and 1 "
                         "such as 1e-6, not \"%s\"",
                         text);
 
     *declared = sec_declared_accuracy(accuracy);
+    if (strlen(text) < sizeof declared->name) SEC_PRINT(declared->name, "%s", text);
     return 0;
 }
 

@@ -6,7 +6,7 @@
 
 /* It is plain data, and all zero if nothing is declared. At most one of `arithmetic` and `accuracy` is set. */
 typedef struct {
-    char name[16];            /* as a verdict repeats it: "bf16", or "1e-06" */
+    char name[16];            /* as a verdict repeats it: "bf16", or "1e-6" */
     sec_precision arithmetic; /* the narrowest that the kernel uses inside */
     double accuracy;          /* the relative error of its method, as with a table or an iteration */
 } sec_declared_precision;

@@ -27,7 +27,8 @@ static bool is_rearranged(const sec_comparison *comparison, source_function sour
         if (!holds_value_of(comparison, i, source)) return false;
 
         const bool is_clear_of_zero = fabs(comparison->expected[source]) > 4 * comparison->bound[source];
-        if (sec_is_wrong(comparison, i) && is_clear_of_zero) moved++;
+        const bool is_wrong = sec_is_wrong(comparison, sec_is_known(comparison, i) ? i : source);
+        if (is_wrong && is_clear_of_zero) moved++;
     }
     return moved >= LEAST_MOVED_ELEMENTS;
 }

@@ -4,9 +4,6 @@
 #include "verify/compare/magnitude.h"
 #include "verify/gradient/locate.h"
 
-#include <stdio.h> //DBG
-#include <stdlib.h> //DBG
-#define DBG(w,s) if(getenv("DBG"))printf("%s ref %d size %.1e lm %.1e [%d %d] gap %.3g sig %.3g spread %.3g cov %.2f\n",w,test->function->uses_reference,plan->step.size,plan->step.least_magnitude,(int)plan->step.first,plan->step.keeps_ties,(s).gap,(s).signal,(s).spread,(s).coverage)
 static sec_score score_without_noise(const sec_directional_test *test, const sec_test_plan *plan) {
     return sec_score_of(test->along, plan->directions, 0);
 }
@@ -54,7 +51,6 @@ static int run_confirming_test(sec_directional_test *test, const sec_test_plan *
     SEC_TRY(measure_noise(test, plan));
 
     *score = sec_directional_test_score(test, plan);
-    DBG("conf", *score);
     return score->gap <= SEC_GAP_LIMIT ? check_linearity(test, plan) : 0;
 }
 
@@ -147,7 +143,6 @@ int sec_test_and_judge(sec_directional_test *test, const sec_test_plan *plan, se
     SEC_TRY(sec_directional_test_measure(test, plan));
     SEC_TRY(sec_directional_test_evaluate(test, plan));
     const sec_score first = sec_directional_test_score(test, plan);
-    DBG("first", first);
 
     if (test->function->has_user_inputs && is_clear(&first)) SEC_TRY(confirm_clear_gap(test, plan));
     SEC_TRY(sec_judge_score(test, plan, &first, judgement));

@@ -11,6 +11,9 @@ static const double NEAR_BEST = 16;
 static const double third_difference_weights[] = {-1, 3, -3, 1};
 static const double QUIET_ROUNDINGS = 32;
 
+/* The search for a step shrinks it until a kink is lost in rounding. One of so many roundings still shows it. */
+static const double KINK_SHOWING_ROUNDINGS = 4096;
+
 /* The fraction of the outputs that must be unclean, for that to be the limit. */
 static const double MANY_OUTPUTS = 0.25;
 
@@ -94,6 +97,7 @@ static int probe_outputs(sec_function *function, const sec_step *main_step, outp
         .third_difference = SEC_NEW(&pool, double, function->y.count),
     };
     sec_step step = *main_step;
+    step.size = fmax(step.size, KINK_SHOWING_ROUNDINGS * sec_function_eps(function));
     step.size = fmin(step.size, sec_standard_step_size(function));
 
     int status = sec_slopes_allocate(&probe.slopes, function->y.count, &pool);
