@@ -151,11 +151,21 @@ def print_mistakes(records: Sequence[Record]) -> None:
                 print(f"{kind.upper()} {record}\n{textwrap.indent(outcome.message, '    ')}", flush=True)
 
 
+def is_beyond_storage(record: Record) -> bool:
+    """An operator that only moves values has no error at all, so the slightest change is FAULT_RATIO times that."""
+    return record.judgement.error > FAULT_RATIO * storage_error(DTYPES[record.dtype])
+
+
+def fault_cells(faults: Sequence[Record]) -> list[object]:
+    caught = sum(record.judgement.outcome.verdict == "fail" for record in faults)
+    return [len(faults), f"{caught / max(len(faults), 1):.1%}"]
+
+
 def summary_cells(records: Sequence[Record], checker: str) -> list[object]:
     on_twins = Counter(record.judgement.outcome.verdict for record in select(records, checker, TWIN))
-    on_faults = Counter(record.judgement.outcome.verdict for record in select(records, checker, FAULT))
-    caught = f"{on_faults['fail']} ({on_faults['fail'] / max(on_faults.total(), 1):.1%})"
-    return [on_twins.total(), on_twins["fail"], on_twins["inconclusive"], on_faults.total(), caught]
+    faults = select(records, checker, FAULT)
+    larger = list(filter(is_beyond_storage, faults))
+    return [on_twins.total(), on_twins["fail"], on_twins["inconclusive"], *fault_cells(faults), *fault_cells(larger)]
 
 
 def print_summary(records: Sequence[Record], options: argparse.Namespace) -> None:
@@ -167,8 +177,8 @@ def print_summary(records: Sequence[Record], options: argparse.Namespace) -> Non
         rows.append([checker, "all", "both", *summary_cells(records, checker)])
 
     print()
-    heading = ["Checker", "Dtype", "Of", "Correct twins", "False alarms", "Inconclusive", "Faults", "Caught"]
-    print_table(heading, rows)
+    of_twins = ["Twins", "False alarms", "Inconclusive"]
+    print_table(["Checker", "Dtype", "Of", *of_twins, "Faults", "Caught", "Beyond storage", "Caught"], rows)
     print("Twins with equal results count once. A fault is caught only if the same kernel passes without it.\n")
 
 
@@ -184,10 +194,6 @@ def print_by_implementation(records: Sequence[Record]) -> None:
     words = ["pass", "fail", "inconclusive", NOT_TRIED, EXCEPTION]
     rows = [[name, kind, *(counts[word] for word in words)] for (kind, name), counts in verdicts.items()]
     print_table(["Secant on", "Kind", *(word.capitalize() for word in words)], rows)
-
-    missed = [record for record in select(records, SECANT, FAULT) if record.judgement.outcome.verdict == "pass"]
-    small = sum(record.judgement.error <= FAULT_RATIO * storage_error(DTYPES[record.dtype]) for record in missed)
-    print(f"Of the {len(missed)} faults that pass, {small} are within {FAULT_RATIO} times the error of storage.\n")
 
 
 def print_list(title: str, entries: Sequence[object]) -> None:

@@ -113,7 +113,7 @@ static resolution_summary summarise(const sweep_record *record, int tensor) {
 static const char *const limit_texts[SEC_LIMITS] = {
     [SEC_LIMITED_BY_DTYPE] = "rounding drowns it",
     [SEC_LIMITED_BY_CONDITIONING] =
-        "the function is ill-conditioned, so that one rounding of the inputs moves it that far",
+        "one rounding of the inputs moves it that far: the function is ill-conditioned, or they tie",
     [SEC_LIMITED_BY_ROUNDING] = "the reference's formula rounds that much, in long sums or in values that cancel",
     [SEC_LIMITED_BY_OVERFLOW] = "it is at or beyond the largest number of its dtype",
     [SEC_LIMITED_BY_REFERENCE] = "the reference gives NaN or Inf, at these inputs or within a rounding of them",

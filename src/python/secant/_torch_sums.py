@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import Array
-from ._rounding import Rounder, as_rows
+from ._rounding import RMS_ROUNDING, Rounder, as_rows
 
 
 class SumCall(NamedTuple):
@@ -120,6 +120,26 @@ def _convolution_backward(call: SumCall) -> None:
     _add_scattered(call, of_bias, [upstream], positions)
 
 
+def add_errors_of_overlaps(
+    rounder: Rounder, operation: Callable[..., Any], arguments: Any, place: int, result: Any
+) -> None:
+    """Gives each term that is scattered onto another one rounding of the narrow type.
+
+    A kernel may add such terms straight into its narrow result, as atomics do. For a few terms that errs about as much.
+    For many it errs far more, and is a fault. The terms are the argument at a place, and with random signs they add up
+    to the size of their errors.
+    """
+    terms = arguments[place]
+    signs = sys.modules["torch"].from_numpy(rounder.random.choice([-1.0, 1.0], size=terms.numel())).to(terms)
+    with_signs = operation(*arguments[:place], terms * signs.reshape(terms.shape), *arguments[place + 1 :])
+
+    if isinstance(result, tuple):
+        result, with_signs = result[0], with_signs[0]
+    if result is not None:
+        has_overlap = ~with_signs.abs().isclose(result.abs(), atol=0) & with_signs.isfinite()
+        result += with_signs.where(has_overlap, 0) * (RMS_ROUNDING * rounder.storage)
+
+
 # Sums of products, which cost the most, and so are computed in float32 where the kernel is.
 PRODUCTS: dict[str, Callable[[SumCall], None]] = {
     "mm": _product(0),
@@ -143,6 +163,22 @@ REDUCTIONS: dict[str, Callable[[SumCall], None]] = {
     "std_mean": _spread(0.5),
     "linalg_vector_norm": _vector_norm,
     "cumsum": _cumsum,
+}
+
+# Operations that add the elements of one argument into their first result, each with the place of that argument.
+SCATTERS = {
+    "index_add": 3,
+    "index_put": 2,
+    "put": 2,
+    "scatter_add": 3,
+    **dict.fromkeys(["col2im", "convolution_backward", "embedding_dense_backward", "unfold_backward"], 0),
+    **{f"{kind}_pad{rank}d_backward": 0 for kind in ("reflection", "replication") for rank in (1, 2, 3)},
+    **{f"{kind}_pool{rank}d": 0 for kind in ("avg", "_adaptive_avg") for rank in (2, 3)},
+    **{f"max_pool{rank}d_with_indices_backward": 0 for rank in (2, 3)},
+    **{f"{kind}_pool{rank}d_backward": 0 for kind in ("avg", "_adaptive_avg", "adaptive_max") for rank in (2, 3)},
+    **{f"upsample_{kind}_backward": 0 for kind in ("linear1d", "bilinear2d", "bicubic2d", "trilinear3d")},
+    **{f"upsample_nearest{rank}d_backward": 0 for rank in (1, 2, 3)},
+    **{f"grid_sampler_{rank}d_backward": 0 for rank in (2, 3)},
 }
 
 # Operations with such sums inside them, which PyTorch can express in simpler ones.

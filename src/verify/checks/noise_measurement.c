@@ -120,6 +120,7 @@ static sec_noise_score score_with_present_runs(sec_noise_measurement *measuremen
         .dtype = result->shape.dtype,
         .precision = sec_rounding_of(perturber->run, result),
         .accuracy = sec_precision_declared_for(perturber->run)->accuracy,
+        .is_only_case = sec_subject_has_all_inputs(perturber->run->subject),
     };
     if (perturber->intermediate.kind == SEC_LOW_PRECISION) measurement->expected.precision.kind = SEC_LOW_PRECISION;
 

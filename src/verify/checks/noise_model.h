@@ -12,6 +12,7 @@ typedef struct {
     secant_dtype dtype;      /* in which the kernel stores it */
     sec_precision precision; /* to which the kernel rounds it; its class chooses the limits */
     double accuracy;         /* that the author declared, or 0 */
+    bool is_only_case;       /* it is for the user's own inputs, and not one of a sweep's many */
 } sec_expected;
 
 /* What is known of that result's noise. */

@@ -7,6 +7,7 @@
 /* Sums over the elements that have finite noise. */
 typedef struct {
     double judged;
+    double zeros; /* among those, the ones that are zero and should be, which must not dilute the others' errors */
     double squared_errors;
     double squared_values;
 
@@ -27,6 +28,7 @@ static error_sums sum_errors(const sec_expected *expected, const double *noise, 
 
         const double error = sec_error(got[i], value);
         sums.judged++;
+        sums.zeros += value == 0 && error == 0;
         sums.squared_errors += error * error;
         sums.squared_values += value * value;
 
@@ -76,10 +78,10 @@ static sec_limit cause_of_unjudged(const sec_expected *expected, const unjudged_
     return counts->near_overflow > counts->not_a_number ? SEC_LIMITED_BY_OVERFLOW : SEC_LIMITED_BY_REFERENCE;
 }
 
-/* The RMS of one element is its worst error, so the limit on an RMS falls from the worst limit as elements are added.
+/* The RMS of one element is its worst error, so the limit on an RMS falls from that of one element as more are added.
  */
 static double rms_limit(const sec_expected *expected, double elements) {
-    const double worst_limit = SEC_WORST_LIMIT[expected->precision.kind];
+    const double worst_limit = (expected->is_only_case ? SEC_SINGLE_LIMIT : SEC_WORST_LIMIT)[expected->precision.kind];
     const double least_limit = SEC_RMS_LIMIT[expected->precision.kind];
     return least_limit + (worst_limit - least_limit) / elements;
 }
@@ -91,18 +93,24 @@ static double norm_limit(const sec_expected *expected, const sec_noise *noise) {
     return rms_limit(expected, noise->total_variance / noise->largest_variance) * sqrt(noise->total_variance);
 }
 
+/* Returns the largest L2 norm that the error may have, with each element in units of its noise. */
+static double weighted_norm_limit(const sec_expected *expected, const error_sums *sums) {
+    const double elements = fmax(1, sums->judged - sums->zeros);
+    return rms_limit(expected, elements) * sqrt(elements);
+}
+
 static double bound_fraction_of(const sec_expected *expected, const sec_noise *noise, const error_sums *sums) {
     if (sums->judged == 0) return 0;
 
     const double of_worst = sums->worst_error / SEC_WORST_LIMIT[expected->precision.kind];
-    const double of_rms = sqrt(sums->weighted_squared_errors / sums->judged) / rms_limit(expected, sums->judged);
+    const double of_rms = sqrt(sums->weighted_squared_errors) / weighted_norm_limit(expected, sums);
     const double of_norm = sqrt(sums->squared_errors) / norm_limit(expected, noise);
     return fmax(of_worst, fmax(of_rms, of_norm));
 }
 
 /* A result that is wrong by a factor of 1 + r has an error of r times its value, in either norm. */
 static double resolution_of(const sec_expected *expected, const sec_noise *noise, const error_sums *sums) {
-    const double by_rms = rms_limit(expected, sums->judged) / sqrt(sums->weighted_squared_values / sums->judged);
+    const double by_rms = weighted_norm_limit(expected, sums) / sqrt(sums->weighted_squared_values);
     const double by_norm = norm_limit(expected, noise) / sqrt(sums->squared_values);
     return isfinite(sums->squared_values) ? fmin(by_rms, by_norm) : by_rms;
 }
@@ -134,7 +142,7 @@ sec_noise_score sec_score_result(const sec_expected *expected, const sec_noise *
 
     score.sharpness.resolution = resolution_of(expected, noise, &sums);
     score.relative_error = sqrt(sums.squared_errors / sums.squared_values);
-    score.is_below_noise = sums.weighted_squared_values <= sums.judged;
+    score.is_below_noise = sums.weighted_squared_values <= sums.judged - sums.zeros;
     score.allowed_error = rms_limit(expected, sums.judged) * sqrt(noise->total_variance / sums.judged);
     return score;
 }

@@ -95,7 +95,7 @@ int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score
     if (!needs_cause) return 0;
 
     const double conditioned = by_conditioning.sharpness.resolution;
-    const bool is_ill_conditioned = conditioned >= MOSTLY_CONDITIONING * sharpness->resolution;
+    const bool is_ill_conditioned = conditioned >= fmin(MOSTLY_CONDITIONING * sharpness->resolution, SEC_LOW_RESOLUTION);
     sharpness->limit = is_ill_conditioned ? SEC_LIMITED_BY_CONDITIONING : SEC_LIMITED_BY_ROUNDING;
     if (is_lost_by_formula && conditioned < SEC_LOW_RESOLUTION)
         judge_by_conditioning(study, &by_conditioning, sharpness);

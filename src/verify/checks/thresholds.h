@@ -116,6 +116,10 @@ SEC_THRESHOLD double SEC_FLUSHED_UNDERFLOWS = 2; /* without it, attention that f
 SEC_THRESHOLD double SEC_RMS_LIMIT[] = BY_PRECISION(8, 3);     /* without it, a faulty `tanh` in f32 passes */
 SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a faulty `argmax` in f64 passes */
 
+/* The limit on a result of one element on the user's own inputs, such as a loss. The worst limit is higher, as it must
+ * hold for the worst of a million elements, or of a sweep's many small cases. */
+SEC_THRESHOLD double SEC_SINGLE_LIMIT[] = BY_PRECISION(20, 7); /* without it, TODO */
+
 /* Fraction of the bound above which the noise is measured again with more care, since a few runs may underrate it. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* without it, `through_1e3` in f16 fails */
 

@@ -81,20 +81,28 @@ static bool find_factor(const sec_comparison *comparison, sec_factor_scope scope
     return true;
 }
 
-double sec_relative_error(const sec_comparison *comparison) {
+/* The L2 norm of the error over that of the expected values, with each element in one unit or in that of its bound. */
+static double relative_norm(const sec_comparison *comparison, bool is_in_bounds) {
     const int64_t count = secant_count(comparison->shape);
-    double unit = LEAST_BOUND; /* keeps the squares from overflowing */
+    double largest = LEAST_BOUND; /* keeps the squares from overflowing */
     for (int64_t i = 0; i < count; i++)
-        if (sec_is_known(comparison, i)) unit = fmax(unit, fabs(comparison->expected[i]));
+        if (sec_is_known(comparison, i)) largest = fmax(largest, fabs(comparison->expected[i]));
 
     double squared_error = 0;
     double squared_size = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (!sec_is_known(comparison, i)) continue;
+        const double unit = is_in_bounds ? comparison->bound[i] : largest;
+        if (!sec_is_known(comparison, i) || unit == 0) continue;
         squared_error += pow((comparison->got[i] - comparison->expected[i]) / unit, 2);
         squared_size += pow(comparison->expected[i] / unit, 2);
     }
     return squared_error == 0 ? 0 : sqrt(squared_error / squared_size);
+}
+
+double sec_relative_error(const sec_comparison *comparison) {
+    const double plain = relative_norm(comparison, false);
+    const bool is_implausible = plain < comparison->precision.eps;
+    return is_implausible ? fmax(plain, relative_norm(comparison, true)) : plain;
 }
 
 /* Returns whether the wrong elements stand out from the right ones. */

@@ -16,7 +16,8 @@ typedef struct {
 /* Gives a finding its worst element, and the first pattern that fits as its diagnosis. */
 sec_pattern_summary sec_find_pattern(const sec_comparison *comparison, sec_finding *finding);
 
-/* Returns the L2 norm of the error over that of the expected values, among the elements that are known. */
+/* Returns the L2 norm of the error over that of the expected values, among the elements that are known. If that
+ * is below one rounding, a few huge elements make up both norms, and each element is weighed by its bound instead. */
 double sec_relative_error(const sec_comparison *comparison);
 
 #endif
