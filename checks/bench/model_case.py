@@ -14,6 +14,7 @@ VALUES = "values"
 GRADIENTS = "gradients"
 EAGER = "eager"
 TERM_BY_TERM = "term by term"
+F32_INSIDE_EACH = "f32 inside each operator"
 
 # An error counts as a fault if it is more than this many times the correct error.
 FAULT_RATIO = 4
@@ -168,7 +169,7 @@ class Case:
         twins = []
         if self.dtype != torch.float32:
             twins.append(self.try_to_run("f32 inside", f32_inside(self.function)))
-            twins.append(self.try_to_run("f32 inside each operator", f32_inside_each_operator(self.function)))
+            twins.append(self.try_to_run(F32_INSIDE_EACH, f32_inside_each_operator(self.function)))
         twins.append(self.term_by_term_twin())
         if self.sample.tiled:
             twins.append(self.run("tiled", self.sample.tiled))
@@ -187,12 +188,23 @@ class Case:
                 return False
         return True
 
+    def eager_has_accurate_outputs(self) -> bool:
+        """A check of gradients judges the outputs too, so a twin of gradients must also have those right."""
+        true = self.function(*converted(self.inputs, torch.float64))
+        errors = [
+            norm((y - exact).detach() for y, exact in zip(candidate(*self.inputs), true, strict=True))
+            for candidate in (self.function, f32_inside_each_operator(self.function))
+        ]
+        return errors[0] <= FAULT_RATIO * max(errors[1], storage_error(self.dtype) * norm(y.detach() for y in true))
+
     def find_twins(self, with_compiler: bool) -> bool:
         """Fills `twins` with the correct implementations whose results differ. Returns whether eager is correct."""
         candidates = self.independent_twins(with_compiler)
         self.has_long_sum = any(twin.name == TERM_BY_TERM for twin in candidates)
 
-        is_correct = not candidates or self.eager_is_as_accurate_as(candidates)
+        is_accurate = not candidates or self.eager_is_as_accurate_as(candidates)
+        has_wide_twin = any(twin.name == F32_INSIDE_EACH for twin in candidates)
+        is_correct = is_accurate and (not has_wide_twin or self.eager_has_accurate_outputs())
         if is_correct:
             candidates.insert(0, self.eager)
 

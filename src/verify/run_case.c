@@ -34,9 +34,15 @@ static bool wants_gradcheck(const sec_case_run *run) {
     return is_ordinary && run->elements <= most;
 }
 
-/* A confirmed autograd has judged every element more sharply than finite differences could, except in f64. */
+/* A confirmed autograd has judged every element more sharply than finite differences could, except in f64, and where
+ * it could not resolve a gradient, as among many ties. */
 static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust trust) {
     if (trust != SEC_AUTOGRAD_CONFIRMED || run->subject->kernel.dtype == SECANT_F64) return false;
+
+    SEC_EACH (din, run->din) {
+        const sec_sharpness *sharpness = &run->result->din[din->index];
+        if (sharpness->resolution >= SEC_LOW_RESOLUTION && !sharpness->is_rightly_zero) return false;
+    }
     return !run->test_case->checks_jacobian;
 }
 

@@ -28,6 +28,9 @@ SHORT_SPACING = 2.0**-15
 # The library moves each input by a few roundings of float32. One that was exact in a narrow type still counts as that.
 EXACT_WITHIN = 2.0**-18
 
+# An odd number whose bits have no pattern, so that a product with it overflows into what looks like a random number.
+HASH_FACTOR = 0x5851F42D4C957F2D
+
 # The root mean square error of rounding to nearest, in units of the relative spacing.
 RMS_ROUNDING = 0.21
 
@@ -94,6 +97,15 @@ class Rounder:
         stretched /= self.stretch
         return stretched
 
+    def _scattered(self, values: Array) -> Array:
+        """Moves each value by up to half a spacing of the narrow type, alike only if the values are equal.
+
+        Two close values nearly always share a point of a grid. The wider runs must show what happens when they do not.
+        """
+        hashed = (values * self.stretch).view(np.int64) * HASH_FACTOR
+        scattered: Array = values * (1 + hashed * (2.0**-64 * self.storage * self.widening))
+        return scattered
+
     def computed(self, values: Array) -> Array:
         """Returns float64 values, in at least one axis, as an operation in the kernel's arithmetic might give them."""
         rounded = self._to_grid(values, 2 * self.arithmetic)
@@ -106,7 +118,7 @@ class Rounder:
         if is_exact.all():
             return values
 
-        rounded = self._to_grid(values, self.storage)
+        rounded = self._scattered(values) if self.widening > 1 else self._to_grid(values, self.storage)
         is_subnormal = np.abs(values) < self.underflow / self.storage
         if is_subnormal.any():
             spacing = self.underflow / self.stretch

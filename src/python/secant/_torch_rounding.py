@@ -23,7 +23,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ._rounding import FLOAT32_EPS, Rounder
-from ._torch_sums import FUSED, PRODUCTS, REDUCTIONS, SCATTERS, SumCall, add_errors_of_overlaps, float64_array
+from ._torch_sums import FUSED, PRODUCTS, REDUCTIONS, SCATTERS, SumCall, add_errors_of_overlaps, float64_array, scatters
 
 # Operations that pick elements from a table, whose results are data even if the table is a constant.
 LOOKUPS = {"embedding", "index", "index_select", "gather"}
@@ -236,7 +236,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
             return self._compute_in_parts(operation, args, kwargs)
 
         result = self._compute_whole(operation, args, kwargs, is_plain)
-        if is_plain and name in SCATTERS and self.rounder.storage > 0:
+        if is_plain and self.rounder.storage > 0 and scatters(name, args):
             add_errors_of_overlaps(self.rounder, functools.partial(operation, **kwargs), args, SCATTERS[name], result)
         return result
 

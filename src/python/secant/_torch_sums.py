@@ -120,6 +120,12 @@ def _convolution_backward(call: SumCall) -> None:
     _add_scattered(call, of_bias, [upstream], positions)
 
 
+def scatters(name: str, arguments: Any) -> bool:
+    """Returns whether a call is of one of the SCATTERS. A convolution is that only if it is transposed."""
+    transposed = 6
+    return bool(arguments[transposed]) if name == "convolution" else name in SCATTERS
+
+
 def add_errors_of_overlaps(
     rounder: Rounder, operation: Callable[..., Any], arguments: Any, place: int, result: Any
 ) -> None:
@@ -171,7 +177,7 @@ SCATTERS = {
     "index_put": 2,
     "put": 2,
     "scatter_add": 3,
-    **dict.fromkeys(["col2im", "convolution_backward", "embedding_dense_backward", "unfold_backward"], 0),
+    **dict.fromkeys(["col2im", "convolution", "convolution_backward", "embedding_dense_backward", "unfold_backward"], 0),
     **{f"{kind}_pad{rank}d_backward": 0 for kind in ("reflection", "replication") for rank in (1, 2, 3)},
     **{f"{kind}_pool{rank}d": 0 for kind in ("avg", "_adaptive_avg") for rank in (2, 3)},
     **{f"max_pool{rank}d_with_indices_backward": 0 for rank in (2, 3)},

@@ -12,6 +12,7 @@ typedef enum {
     SEC_LIMITED_BY_CONDITIONING, /* a rounding of the inputs moves the result far more */
     SEC_LIMITED_BY_ROUNDING,     /* long sums, or intermediate values that cancel */
     SEC_LIMITED_BY_OVERFLOW,     /* the result is at or beyond the largest number of its dtype */
+    SEC_LIMITED_BY_UNDERFLOW, /* the result is below the normal numbers of its dtype */
     SEC_LIMITED_BY_REFERENCE,    /* the reference gives NaN or Inf */
     SEC_LIMITED_BY_NONFINITE,    /* the kernel gives NaN or Inf, perhaps rightly */
     SEC_LIMITED_BY_TIES,         /* elements of the input are equal, or nearly */

@@ -11,10 +11,23 @@ static bool is_large(const sec_noise_measurement *measurement) {
     return measurement->perturber.run->elements > SEC_MOST_ELEMENTS_FOR_ALL_RUNS;
 }
 
+/* A function such as `unique` has results of another shape once ties are broken, and so declines that run. */
+static int make_next_run(sec_noise_measurement *measurement) {
+    sec_perturbation perturbation = {.number = measurement->runs, .roundings = 1};
+    int status = sec_perturbed_run(&measurement->perturber, perturbation);
+    if (status != SEC_UNSUPPORTED) return status;
+
+    perturbation.keeps_ties = true;
+    status = sec_perturbed_run(&measurement->perturber, perturbation);
+    if (status == SEC_UNSUPPORTED)
+        sec_set_message("the reference declines inputs within a rounding of these, or gives other shapes for them");
+    return status;
+}
+
 static int add_perturbed_runs(sec_noise_measurement *measurement, int runs) {
     sec_perturber *perturber = &measurement->perturber;
     for (int r = 0; r < runs; r++) {
-        SEC_TRY(sec_perturbed_run(perturber, (sec_perturbation){.number = measurement->runs, .roundings = 1}));
+        SEC_TRY(make_next_run(measurement));
         measurement->runs++;
 
         SEC_EACH (result, perturber->results) {

@@ -34,12 +34,28 @@ static int score_by_conditioning(sec_sharpness_study *study, sec_noise_score *sc
     return sec_noise_measurement_score(&study->conditioning, study->result, study->got, score);
 }
 
-/* A result that is lost in its noise is zero as far as the dtype can tell, if that noise is small beside the inputs.
- * Large noise says only that the function cannot be judged here. */
+static double largest_upstream(const sec_perturber *perturber) {
+    double largest = 0;
+    SEC_EACH (dout, perturber->run->dout) {
+        const double *upstream = sec_array(perturber->arguments, dout);
+        if (upstream) largest = fmax(largest, sec_largest_magnitude(upstream, dout->count));
+    }
+    return largest;
+}
+
+/* A result that is lost in its noise is zero as far as the dtype can tell, if both are small beside what it is computed
+ * from. Otherwise, as among ties, the noise says only that the function cannot be judged here. */
 static bool is_zero_within_rounding(const sec_sharpness_study *study, const sec_noise_score *score) {
-    const double scale = sec_largest_rounding_scale(study->measurement->perturber.run);
-    const double allowed = score->allowed_error / SEC_WORST_LIMIT[study->measurement->expected.precision.kind];
-    return score->is_below_noise && allowed <= pow(eps_of(study), SEC_ZERO_NOISE_EXPONENT) * scale;
+    if (!score->is_below_noise) return false;
+
+    const sec_perturber *perturber = &study->measurement->perturber;
+    const sec_expected *expected = &study->measurement->expected;
+    const double small = pow(eps_of(study), SEC_ZERO_NOISE_EXPONENT);
+    const double of_inputs = sec_largest_rounding_scale(perturber->run);
+    const double of_source = study->result->role == SEC_DIN ? largest_upstream(perturber) : of_inputs;
+
+    const bool has_small_noise = score->allowed_error / SEC_WORST_LIMIT[expected->precision.kind] <= small * of_inputs;
+    return has_small_noise && sec_largest_magnitude(expected->values, expected->count) <= small * of_source;
 }
 
 /* A formula such as 1 - y y loses a small gradient that the reference itself, in f64, still has. On the user's own
@@ -69,6 +85,12 @@ static void judge_by_conditioning(sec_sharpness_study *study, const sec_noise_sc
     study->has_lost_gradient = is_all_zero && study->measurement->expected.precision.kind == SEC_FULL_PRECISION;
 }
 
+static bool underflows(const sec_sharpness_study *study) {
+    const sec_expected *expected = &study->measurement->expected;
+    const double typical = sec_typical_magnitude(expected->values, expected->count);
+    return typical > 0 && typical < sec_dtype(expected->dtype)->tiny;
+}
+
 /* Most kernels of a sweep sum term by term, and rightly so at its sizes. The user's inputs have the sizes that matter. */
 static bool has_notable_error(const sec_sharpness_study *study, const sec_noise_score *score) {
     const sec_case_run *run = study->measurement->perturber.run;
@@ -83,8 +105,11 @@ int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score
     if (sharpness->is_rightly_zero) sharpness->error_at_zero = score->allowed_error / sec_largest_rounding_scale(run);
 
     const bool is_lost_by_formula = is_gradient_lost_by_formula(study, score);
-    const bool has_cause = sharpness->limit != SEC_LIMITED_BY_DTYPE || sharpness->is_rightly_zero;
     const bool is_blunt = sec_is_blunt(sharpness->resolution, eps_of(study));
+    if (is_blunt && sharpness->limit == SEC_LIMITED_BY_DTYPE && underflows(study))
+        sharpness->limit = SEC_LIMITED_BY_UNDERFLOW;
+
+    const bool has_cause = sharpness->limit != SEC_LIMITED_BY_DTYPE || sharpness->is_rightly_zero;
     const bool needs_cause = is_lost_by_formula || (is_blunt && !has_cause);
     const bool is_notable = has_notable_error(study, score);
     if (!needs_cause && !is_notable) return 0;
@@ -95,7 +120,9 @@ int sec_study_sharpness(sec_sharpness_study *study, const sec_noise_score *score
     if (!needs_cause) return 0;
 
     const double conditioned = by_conditioning.sharpness.resolution;
-    const bool is_ill_conditioned = conditioned >= fmin(MOSTLY_CONDITIONING * sharpness->resolution, SEC_LOW_RESOLUTION);
+    const bool is_unjudged = sharpness->resolution >= SEC_LOW_RESOLUTION;
+    const bool is_ill_conditioned = is_unjudged ? sec_is_blunt(conditioned, eps_of(study))
+                                                : conditioned >= MOSTLY_CONDITIONING * sharpness->resolution;
     sharpness->limit = is_ill_conditioned ? SEC_LIMITED_BY_CONDITIONING : SEC_LIMITED_BY_ROUNDING;
     if (is_lost_by_formula && conditioned < SEC_LOW_RESOLUTION)
         judge_by_conditioning(study, &by_conditioning, sharpness);
