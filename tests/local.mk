@@ -20,6 +20,7 @@ tests_thresholds_main_SOURCES = \
 	src/verify/checks/reference.c \
 	src/verify/checks/rounding_probe.c \
 	src/verify/checks/sharpness.c \
+	src/verify/checks/ties.c \
 	src/verify/gradient/allowance.c \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/confirm.c \

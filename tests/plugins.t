@@ -250,6 +250,11 @@ def test_a_failure_is_shrunk_located_and_related_to_the_shape():
     assert ET.fromstring(done.stdout).find(".//failure").get("type") == "scale"
 
 
+def test_an_element_that_is_quiet_by_chance_is_as_noisy_as_its_row():
+    case = ["--shape", "n=63,d=2", "--values", "negative", "--seed", "1076"]
+    assert report("check", ZOO / "norm.c", "--kernel", "norm_welford", *case, verdict=None)["verdict"] != "fail"
+
+
 def test_one_wrong_entry_of_a_large_jacobian():
     source = example("a.c", ("2 * x[i] * dy[i]", "2 * x[i] * dy[i] + (i == 617 ? dy[203] : 0)"))
     assert results("check", source, "--shape", "n=1,d=1000", verdict="fail")["square"]["index"] == [0, 617]

@@ -186,6 +186,75 @@ def test_integers():
     assert "tie" in closeness(last, lambda x: x.argmax(1), tied).message
 
 
+def maximum_with_backward(torch, shares_of):
+    """Returns the maximum of each row, whose gradient goes to the largest elements by a function of their mask."""
+
+    class Maximum(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.mask = (x == x.amax(-1, keepdim=True)).to(x.dtype)
+            return x.amax(-1)
+
+        @staticmethod
+        def backward(context, upstream):
+            return shares_of(context.mask) * upstream[:, None]
+
+    return Maximum.apply
+
+
+def test_tied_elements_may_share_a_gradient_in_any_way_that_adds_up():
+    secant, torch = with_torch()
+    equally = maximum_with_backward(torch, lambda mask: mask / mask.sum(-1, keepdim=True))
+    to_the_last = maximum_with_backward(torch, lambda mask: mask * (mask.cumsum(-1) == mask.sum(-1, keepdim=True)))
+    to_each = maximum_with_backward(torch, lambda mask: mask)
+
+    for x in (torch.randn(500, 64).bfloat16(), torch.randn(200, 4).relu(), torch.randn(40, 300).clamp(max=0.5)):
+        x.requires_grad_()
+        for reference in (lambda x: x.amax(-1), lambda x: x.max(-1).values):
+            assert secant.gradcheck(equally, x, reference=reference)
+            assert secant.gradcheck(to_the_last, x, reference=reference)
+            assert "do not add up" in secant.gradcheck(to_each, x, False, reference=reference).message
+
+
+def test_equal_inputs_that_do_not_compete_keep_their_own_gradients():
+    secant, torch = with_torch()
+    x = torch.ones(64, requires_grad=True)
+
+    def misplaced(x):
+        return (x.detach() + x.flip(0) - x.flip(0).detach()).exp()
+
+    assert secant.gradcheck(misplaced, x, False, reference=torch.exp).verdict == "fail"
+
+
+def test_a_few_terms_may_be_added_in_16_bits_but_many_may_not():
+    secant, torch = with_torch()
+    table = torch.randn(64, 16).bfloat16().requires_grad_()
+
+    class Lookup(torch.autograd.Function):
+        @staticmethod
+        def forward(context, table, indices):
+            context.indices = indices
+            return table[indices]
+
+        @staticmethod
+        def backward(context, upstream):
+            gradient = torch.zeros_like(table)
+            for index, row in zip(context.indices, upstream):
+                gradient[index] += row
+            return gradient, None
+
+    for indices, verdict in ((torch.randint(64, (200,)), "pass"), (torch.randint(2, (2000,)), "fail")):
+        result = secant.gradcheck(Lookup.apply, (table, indices), False, reference=lambda table, rows: table[rows])
+        assert result.verdict == verdict, result
+
+
+def test_a_single_number_is_judged_sharply():
+    _, torch = with_torch()
+    x = (1 + torch.randn(5000)).bfloat16()
+    assert closeness(x.mean(), torch.mean, x)
+    assert closeness(x.mean() * 1.025, torch.mean, x).verdict == "fail"
+
+
 def test_a_precision_may_be_a_dtype_or_a_number():
     _, torch = with_torch()
     x = torch.randn(8, 64)

@@ -89,6 +89,7 @@ ELEMENTWISE(noisy_constant, R(R(sin(x) * sin(x)) + R(cos(x) * cos(x))),
             R(R(2 * R(sin(x))) * R(cos(x))) - R(sin(2 * x)))
 ELEMENTWISE(plus_1e4, R(tanh(x)) + 1e4, 1 - R(tanh(x) * tanh(x)))
 ELEMENTWISE(rint, rint(4 * x) + x, 1)
+ELEMENTWISE(biased_exp, R(exp(x)) * (1 + 7 * sec_dtype(call->arithmetic)->eps), y)
 ELEMENTWISE(stored_factor, x * round_to(call->storage, round_to(call->storage, 1.0039) * 1.0039), 0)
 ELEMENTWISE(stored_ratio, x * round_to(call->storage, 1.0117 / round_to(call->storage, 1.0039)), 0)
 ELEMENTWISE(plus_1e7, x + 1e7, 1)
@@ -317,6 +318,7 @@ const test_function test_functions[] = {
     BY_ELEMENT(noisy_constant, ),
     BY_ELEMENT(plus_1e4, ),
     BY_ELEMENT(rint, ),
+    BY_ELEMENT(biased_exp, .exact = "exp"),
     BY_ELEMENT(stored_factor, .is_forward_only = true),
     BY_ELEMENT(stored_ratio, .is_forward_only = true, .signature = "x[n,n] -> y[n,n]", .takes_matrix = true),
     BY_ELEMENT(plus_1e7, ),

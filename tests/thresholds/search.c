@@ -9,7 +9,7 @@
 
 #define NAMED(constant) [constant] = #constant
 
-static const int64_t lengths[] = {1, 2, 3, 5, 8, 20, 50, 150, 1000, 5000};
+static const int64_t lengths[] = {1, 2, 3, 5, 8, 20, 50, 150, 1000};
 enum { MOST_FOR_MATRICES = 150, MOST_FOR_JACOBIANS = 50, SEEDS = 1000 };
 
 /* Returns the next number below a limit, from a counter. */
@@ -24,9 +24,12 @@ static int count_functions(void) {
     return count;
 }
 
-static scenario random_scenario(uint64_t state, bool is_faulty) {
+/* The function of the old scenario is the likeliest to serve again, so it is drawn half of the time. */
+static scenario random_scenario(uint64_t state, const witness *old) {
     static const secant_dtype dtypes[] = {SECANT_F32, SECANT_F64, SECANT_F16, SECANT_BF16};
     const test_function *function = &test_functions[draw(&state, count_functions())];
+    if (draw(&state, 2)) function = test_function_named(old->shown_by.function);
+    const bool is_faulty = old->without == WRONG_PASS;
 
     scenario drawn = {.function = function->name};
     drawn.dtype = dtypes[draw(&state, SEC_COUNT(dtypes))];
@@ -66,15 +69,20 @@ static void print_witness(const witness *row) {
     printf(", %" PRIu64 ", %s}\n", found->seed, faults[found->fault]);
 }
 
+/* A function that fails with no planted fault is not correct in that dtype, and shows nothing of a threshold. */
+static bool fails_without_fault(scenario chosen) {
+    chosen.fault = NO_FAULT;
+    return run_scenario(&chosen).verdict == SEC_FINDING;
+}
+
 bool search_for_scenario(const witness *old, int tries) {
     witness row = *old;
     for (int attempt = 0; attempt < tries; attempt++) {
-        row.shown_by = random_scenario((uint64_t)attempt, row.without == WRONG_PASS);
+        row.shown_by = random_scenario((uint64_t)attempt, old);
 
         const witness_results results = run_witness(&row);
         row.verdict = results.with.verdict;
-        if (row.verdict == SEC_FINDING && row.shown_by.fault == NO_FAULT) continue;
-        if (!has_gone_wrong(row.without, &results)) continue;
+        if (!has_gone_wrong(row.without, &results) || fails_without_fault(row.shown_by)) continue;
 
         print_witness(&row);
         return true;

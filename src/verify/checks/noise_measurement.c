@@ -47,7 +47,7 @@ static int add_perturbed_runs(sec_noise_measurement *measurement, int runs) {
  * places. In a large case of ordinary values, an element's neighbours show the size of such terms. */
 static bool needs_rounding_scales(const sec_noise_measurement *measurement) {
     const sec_perturber *perturber = &measurement->perturber;
-    if (perturber->source == SEC_ROUNDS_NOWHERE) return false;
+    if (perturber->source == SEC_ROUNDS_NOWHERE || perturber->source == SEC_BREAKS_TIES) return false;
     if (sec_precision_declared_for(perturber->run)->accuracy > 0) return true;
     if (perturber->source == SEC_ROUNDS_BUILT_IN) return false;
     return !is_large(measurement) || perturber->run->test_case->values != SEC_ORDINARY;
@@ -76,6 +76,7 @@ int sec_noise_measurement_open(sec_noise_measurement *measurement, const sec_per
 
 void sec_noise_measurement_close(sec_noise_measurement *measurement) {
     sec_pool_free(&measurement->pool);
+    measurement->runs = 0;
 }
 
 /* Raises the least noise where runs with wider perturbations jump, as they do if a kink or a tie is close by. A run

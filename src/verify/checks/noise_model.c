@@ -90,8 +90,8 @@ static void add_up_variance(sec_noise *noise, int64_t count) {
     }
 }
 
-/* Returns the root mean square of the values up to a limit. */
-static double rms_up_to(const double *values, int64_t count, double limit) {
+/* Returns the root mean square of the values up to a limit, if few lie above it. Otherwise it returns the limit. */
+static double rms_without_outliers(const double *values, int64_t count, double limit) {
     double sum = 0;
     double terms = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -99,11 +99,13 @@ static double rms_up_to(const double *values, int64_t count, double limit) {
         sum += pow(values[i] / limit, 2);
         terms++;
     }
-    return terms ? limit * sqrt(sum / terms) : 0;
+
+    const bool has_few_outliers = (double)count - terms <= SEC_FEW_OUTLIERS * (double)count;
+    return has_few_outliers ? limit * sqrt(sum / terms) : limit;
 }
 
 /* Returns the root mean square of a row's noise, unless a few huge elements make that, as those on a jump do. They must
- * not excuse the rest, so they are then left out. */
+ * not excuse the rest. */
 static double level_of_row(const double *noise, int64_t count, double most_above_median) {
     const double rms = finite_rms(noise, count);
 
@@ -113,7 +115,7 @@ static double level_of_row(const double *noise, int64_t count, double most_above
 
     /* An exact zero has next to no noise, and says nothing of the other elements. */
     const double limit = most_above_median * sec_typical_magnitude(noise, count);
-    return rms <= limit ? rms : rms_up_to(noise, count, limit);
+    return rms <= limit ? rms : rms_without_outliers(noise, count, limit);
 }
 
 /* Raises the elements of some neighbouring columns to the median of each. */

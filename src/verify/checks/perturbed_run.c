@@ -9,6 +9,24 @@
 /* Keeps the runs' random numbers apart from those of the tensors, which are drawn at their positions. */
 enum { FIRST_RUN_STREAM = 1000 };
 
+/* A move that breaks ties must not reach the next number of the dtype, and must not be lost in a double. */
+static const double TIE_BREAKING_ROUNDINGS = 1. / 64;
+static const double LEAST_TIE_BREAKING_MOVE = 0x1p-40;
+
+sec_perturber sec_perturber_like(const sec_perturber *other) {
+    return (sec_perturber){
+        .run = other->run,
+        .source = other->source,
+        .wide = other->wide,
+        .native = other->native,
+        .results = other->results,
+        .intermediate = other->intermediate,
+        .arguments = other->arguments,
+        .expected = other->expected,
+        .keeps_ties = other->keeps_ties,
+    };
+}
+
 int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool) {
     perturber->pool = pool;
     SEC_EACH (input, perturber->run->in) {
@@ -38,6 +56,9 @@ static double arithmetic_error(const sec_perturber *perturber) {
 static double largest_move(const sec_perturber *perturber, const sec_operand *operand) {
     const sec_precision own = sec_rounding_of(perturber->run, operand);
     const sec_precision precision = own.eps < perturber->intermediate.eps ? own : perturber->intermediate;
+
+    if (perturber->source == SEC_BREAKS_TIES)
+        return fmax(sec_storage_precision(operand->shape.dtype).eps * TIE_BREAKING_ROUNDINGS, LEAST_TIE_BREAKING_MOVE);
 
     /* A kernel rounds its arguments, and would undo less than a whole rounding. */
     if (perturber->source == SEC_ROUNDS_AS_KERNEL) return own.eps;
@@ -243,12 +264,15 @@ static int run_on_request(sec_perturber *perturber, sec_perturbation perturbatio
 }
 
 int sec_perturbed_run(sec_perturber *perturber, sec_perturbation perturbation) {
+    if (perturber->keeps_ties) perturbation.keeps_ties = true;
+
     switch (perturber->source) {
     case SEC_ROUNDS_BUILT_IN: return run_built_in(perturber, perturbation);
     case SEC_ROUNDS_ON_REQUEST: return run_on_request(perturber, perturbation);
     case SEC_ROUNDS_UNSEEN: return run_unseen(perturber, perturbation);
     case SEC_ROUNDS_AS_KERNEL: return run_with_errors_of_sums(perturber, perturber->wide, perturbation);
-    case SEC_ROUNDS_NOWHERE: break;
+    case SEC_ROUNDS_NOWHERE:
+    case SEC_BREAKS_TIES: break;
     }
     return run_on_perturbed_arguments(perturber, perturber->wide, perturbation);
 }

@@ -12,6 +12,7 @@
 /* Where the second and third parts come from. */
 typedef enum {
     SEC_ROUNDS_NOWHERE,    /* they are left out, which leaves the conditioning of the function */
+    SEC_BREAKS_TIES, /* the same, with moves so small that they do no more than that */
     SEC_ROUNDS_BUILT_IN,   /* a native reference computes in the kernel's arithmetic, and marks what else may round */
     SEC_ROUNDS_ON_REQUEST, /* the user's reference imitates them itself: SECANT_IMITATES_ROUNDING */
     SEC_ROUNDS_UNSEEN,     /* it does not, and is measured from outside: rounding_probe.h and sum_length.h */
@@ -27,12 +28,16 @@ typedef struct {
     sec_precision intermediate;  /* the narrowest type in which the kernel may keep a value on the way to those */
     const sec_arrays *arguments; /* of which any upstream gradient may be NULL */
     const sec_arrays *expected;
+    bool keeps_ties; /* in every run */
 
     sec_arrays values; /* the arguments and results of the latest run */
     sec_rounding_probe probe;
     double terms[2 * SEC_MAX_TENSORS]; /* of the sums in each result, if they are measured from outside */
     sec_pool *pool;
 } sec_perturber;
+
+/* Returns a perturber that is set up as another is, and has made no run. */
+sec_perturber sec_perturber_like(const sec_perturber *other);
 
 /* Allocates `values`. The fields before it must be filled in. */
 int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool);

@@ -4,6 +4,7 @@
 #include "verify/checks/noise_measurement.h"
 #include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
+#include "verify/checks/ties.h"
 #include "verify/diagnose/explain.h"
 
 /* The functions that a kernel is judged by. */
@@ -25,6 +26,7 @@ typedef struct {
     bool has_all_upstream; /* no upstream gradient has been set to zero; only then is the sharpness recorded */
 
     sec_noise_measurement measurement;
+    sec_tie_measurements of_ties;
     sec_pool pool;
 } reference_check;
 
@@ -59,34 +61,110 @@ static bool can_show_factor(const sec_case_run *run, const sec_operand *result) 
     return is_ordinary && sec_operand_is_float(result) && sec_precision_declared_for(run)->accuracy == 0;
 }
 
-/* Records the sharpness of a result that has passed. A closer look at a blunt one may still show it to be wrong. */
-static int record_sharpness(reference_check *check, const sec_operand *result, const sec_noise_score *score) {
-    sec_sharpness_study study = {
-        .measurement = &check->measurement, .result = result, .got = sec_array(&check->kernel, result)};
+/* One result as it is judged. */
+typedef struct {
+    const sec_operand *result;
+    const double *got;
+    sec_noise_measurement *measurement;
+    sec_noise_score score;
+} judged_result;
 
-    int status = sec_study_sharpness(&study, score, sec_sharpness_of(check->run, result));
-    if (!status && study.has_lost_gradient) status = report_wrong_result(check, &study.conditioning, result);
+/* Records the sharpness of a result that has passed. A closer look at a blunt one may still show it to be wrong. */
+static int record_sharpness(reference_check *check, const judged_result *judged) {
+    if (!check->has_all_upstream) return 0;
+    sec_sharpness_study study = {.measurement = judged->measurement, .result = judged->result, .got = judged->got};
+
+    int status = sec_study_sharpness(&study, &judged->score, sec_sharpness_of(check->run, judged->result));
+    if (!status && study.has_lost_gradient) status = report_wrong_result(check, &study.conditioning, judged->result);
     sec_noise_measurement_close(&study.conditioning);
     return status;
 }
 
-static int judge_result(reference_check *check, const sec_operand *result) {
-    const double *got = sec_array(&check->kernel, result);
-    sec_noise_score score;
-    SEC_TRY(sec_noise_measurement_score(&check->measurement, result, got, &score));
+static int score_result(reference_check *check, judged_result *judged) {
+    sec_noise_score *score = &judged->score;
+    SEC_TRY(sec_noise_measurement_score(judged->measurement, judged->result, judged->got, score));
 
-    if (sec_within(score.bound_fraction, 1) && can_show_factor(check->run, result)) {
+    if (sec_within(score->bound_fraction, 1) && can_show_factor(check->run, judged->result)) {
         double of_factor;
-        SEC_TRY(sec_noise_measurement_score_factor(&check->measurement, result, got, &of_factor));
-        score.bound_fraction = fmax(score.bound_fraction, of_factor);
+        SEC_TRY(sec_noise_measurement_score_factor(judged->measurement, judged->result, judged->got, &of_factor));
+        score->bound_fraction = fmax(score->bound_fraction, of_factor);
+    }
+    return 0;
+}
+
+/* Enters a score in the case's result, and returns whether it passes. */
+static bool record_score(const reference_check *check, const judged_result *judged) {
+    sec_case_result *case_result = check->run->result;
+    case_result->bound_fraction = fmax(case_result->bound_fraction, judged->score.bound_fraction);
+    if (check->has_all_upstream) *sec_sharpness_of(check->run, judged->result) = judged->score.sharpness;
+    return sec_within(judged->score.bound_fraction, 1);
+}
+
+/* The ties are blamed if the gradient passes without them. Otherwise the other elements show the fault. */
+static int report_among_ties(reference_check *check, const sec_tie_study *ties, judged_result *judged) {
+    const sec_operand *gradient = judged->result;
+    const double *expected = sec_array(&check->expected, gradient);
+    int64_t worst = 0;
+    double worst_error = 0;
+    for (int64_t i = 0; i < gradient->count; i++) {
+        if (!ties->is_merged[i]) continue;
+        const double error = sec_error(ties->merged[i], expected[i]);
+        if (error > worst_error) {
+            worst_error = error;
+            worst = i;
+        }
+        ties->merged[i] = expected[i];
     }
 
-    sec_case_result *case_result = check->run->result;
-    case_result->bound_fraction = fmax(case_result->bound_fraction, score.bound_fraction);
-    if (check->has_all_upstream) *sec_sharpness_of(check->run, result) = score.sharpness;
+    SEC_TRY(score_result(check, judged));
+    if (sec_within(judged->score.bound_fraction, 1)) {
+        sec_report_wrong_shares(check->run->finding, gradient);
+        sec_finding_at(check->run->finding, &gradient->shape, worst);
+        return SEC_FOUND;
+    }
 
-    if (!sec_within(score.bound_fraction, 1)) return report_wrong_result(check, &check->measurement, result);
-    return check->has_all_upstream ? record_sharpness(check, result, &score) : 0;
+    for (int64_t i = 0; i < gradient->count; i++)
+        if (ties->is_merged[i]) judged->measurement->noise.of_element[i] = INFINITY;
+    return report_wrong_result(check, judged->measurement, gradient);
+}
+
+static int judge_among_ties(reference_check *check, const sec_tie_study *ties) {
+    judged_result judged = {.result = ties->gradient, .got = ties->merged, .measurement = &check->of_ties.keeping};
+    SEC_TRY(score_result(check, &judged));
+    if (!record_score(check, &judged)) return report_among_ties(check, ties, &judged);
+    SEC_TRY(record_sharpness(check, &judged));
+    if (!check->has_all_upstream) return 0;
+
+    sec_sharpness *sharpness = sec_sharpness_of(check->run, ties->gradient);
+    sharpness->resolution *= ties->blunting;
+    if (sharpness->limit == SEC_LIMITED_BY_DTYPE && ties->blunting > 1) sharpness->limit = SEC_LIMITED_BY_TIES;
+    return 0;
+}
+
+static int judge_by_element(reference_check *check, const sec_operand *result) {
+    judged_result judged = {
+        .result = result, .got = sec_array(&check->kernel, result), .measurement = &check->measurement};
+    SEC_TRY(score_result(check, &judged));
+
+    if (!record_score(check, &judged)) return report_wrong_result(check, &check->measurement, result);
+    return record_sharpness(check, &judged);
+}
+
+static int judge_result(reference_check *check, const sec_operand *result) {
+    const bool is_users = check->source == SEC_ROUNDS_ON_REQUEST || check->source == SEC_ROUNDS_UNSEEN;
+    if (result->role != SEC_DIN || !is_users) return judge_by_element(check, result);
+
+    sec_tie_study ties = {
+        .usual = &check->measurement,
+        .measurements = &check->of_ties,
+        .gradient = result,
+        .got = sec_array(&check->kernel, result),
+    };
+    int status = sec_study_ties(&ties);
+    if (!status) status = ties.do_ties_matter ? judge_among_ties(check, &ties) : judge_by_element(check, result);
+
+    sec_pool_free(&ties.pool);
+    return status;
 }
 
 /* When a fault is to be explained, this goes on past the first wrong result, since another may show it more clearly. */
@@ -130,6 +208,7 @@ static int measure_noise(reference_check *check, sec_operands results) {
     };
 
     sec_noise_measurement_close(&check->measurement);
+    sec_tie_measurements_close(&check->of_ties);
     return sec_noise_measurement_open(&check->measurement, &setup);
 }
 
@@ -194,6 +273,7 @@ static int check_against(sec_case_run *run, const references *chosen, sec_judged
     if (!status) status = judge_results(check);
 
     sec_noise_measurement_close(&check->measurement);
+    sec_tie_measurements_close(&check->of_ties);
     sec_harness_close(&check->native);
     sec_harness_close(&check->wide);
     sec_pool_free(&check->pool);

@@ -19,16 +19,8 @@ static double eps_of(const sec_sharpness_study *study) {
 }
 
 static int score_by_conditioning(sec_sharpness_study *study, sec_noise_score *score) {
-    const sec_perturber *perturber = &study->measurement->perturber;
-    const sec_perturber setup = {
-        .run = perturber->run,
-        .source = SEC_ROUNDS_NOWHERE,
-        .wide = perturber->wide,
-        .results = perturber->results,
-        .intermediate = perturber->intermediate,
-        .arguments = perturber->arguments,
-        .expected = perturber->expected,
-    };
+    sec_perturber setup = sec_perturber_like(&study->measurement->perturber);
+    setup.source = SEC_ROUNDS_NOWHERE;
 
     SEC_TRY(sec_noise_measurement_open(&study->conditioning, &setup));
     return sec_noise_measurement_score(&study->conditioning, study->result, study->got, score);

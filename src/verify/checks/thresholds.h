@@ -118,7 +118,7 @@ SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a 
 
 /* The limit on a result of one element on the user's own inputs, such as a loss. The worst limit is higher, as it must
  * hold for the worst of a million elements, or of a sweep's many small cases. */
-SEC_THRESHOLD double SEC_SINGLE_LIMIT[] = BY_PRECISION(20, 7); /* without it, TODO */
+SEC_THRESHOLD double SEC_SINGLE_LIMIT[] = BY_PRECISION(20, 7); /* without it, a wrong mean passes, in tests/rounding.t */
 
 /* Fraction of the bound above which the noise is measured again with more care, since a few runs may underrate it. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* without it, `through_1e3` in f16 fails */
@@ -130,6 +130,9 @@ SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS[] = BY_PRECISION(0.5, 0.25); /* witho
 SEC_THRESHOLD double SEC_OUTLYING_NOISE[] =
     BY_PRECISION(100, 10); /* without it, a faulty `one_huge_output` in f32 passes */
 
+/* Fraction of a row. If no more elements lie above that, they raise no other. In a short row, one may be half of all. */
+SEC_THRESHOLD double SEC_FEW_OUTLIERS = 0.2; /* without it, norm_welford fails, in tests/plugins.t */
+
 /* Multiples of the noise. An element this close to its dtype's largest number is not judged, as it may overflow. */
 SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* without it, `approximately_near_overflow` in f32 fails */
 
@@ -138,6 +141,9 @@ SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` 
 
 /* Power of eps, times the largest input. A result that is lost in less noise than this is zero to within rounding. */
 SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, TODO */
+
+/* Fraction of an element of a gradient. A larger change, when a tie is broken, is a jump and no rounding. */
+SEC_THRESHOLD double SEC_LEAST_JUMP = 0.1; /* without it, wrong shares of a tie pass, in tests/rounding.t */
 
 /* Roundings at an output's rounding scale (rounding_scale.h) that are allowed, with or without a reference. */
 SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f16 fails */

@@ -148,6 +148,7 @@ int sec_directional_test_evaluate(sec_directional_test *test, const sec_test_pla
         SEC_TRY(sec_directional_test_revisit(test, plan, d));
         add_slopes_side(test, plan, d, &test->along[d]);
         add_backward_side(test, &test->along[d]);
+        if (plan->step.keeps_ties) test->along[d].rounding_variance *= plan->step.tie_size;
     }
     return 0;
 }

@@ -294,6 +294,7 @@ static int test_keeping_ties(input_check *check) {
     sec_test_plan plan = check->plan;
     plan.step = sec_step_of_all(check->function, sec_standard_step_size(check->function) / SEC_STEP_RATIO, 0);
     plan.step.keeps_ties = true;
+    SEC_TRY(sec_measure_tie_size(check->function, &plan.step.tie_size));
 
     sec_judgement judgement;
     SEC_TRY(sec_test_and_judge(check->test, &plan, &judgement));

@@ -4,6 +4,7 @@
 #include "core/compare.h"
 #include "core/text.h"
 #include "verify/checks/thresholds.h"
+#include "verify/checks/ties.h"
 #include "verify/diagnose/explain.h"
 #include "verify/gradient/group_search.h"
 
@@ -107,12 +108,7 @@ static void add_overall_factor(const sec_function *function, const sec_score *sc
 int sec_report_gradient_mismatch(sec_directional_test *test, const sec_test_plan *plan, const sec_score *score) {
     sec_function *function = test->function;
     sec_finding *finding = function->run->finding;
-    if (plan->step.keeps_ties) {
-        sec_found_in(finding, function->din, SEC_ACCUMULATION, "is wrong where elements tie");
-        sec_finding_why(finding, SEC_ACCUMULATION, SEC_CERTAIN,
-                        "the shares of tied elements do not add up to one gradient");
-        return SEC_FOUND;
-    }
+    if (plan->step.keeps_ties) return sec_report_wrong_shares(finding, function->din);
 
     if (!function->run->test_case->explains) {
         sec_found_in(finding, function->din, SEC_UNKNOWN, "does not match finite differences");

@@ -2,6 +2,8 @@
 
 #include "verify/checks/thresholds.h"
 
+#include <stdlib.h>
+
 /* The stencil goes three steps out, so one step may cover at most this fraction of the way to the domain's edge. */
 static const double MOST_OF_WAY_TO_EDGE = 0.25;
 
@@ -19,13 +21,43 @@ bool sec_is_step_below_rounding(const sec_function *function, const sec_step *st
     return step->size < SEC_SHORTEST_SEARCHED_STEP * function->din->precision.eps;
 }
 
-/* Returns what an element's random number is drawn by: its position, or to keep ties its value. */
-static uint64_t draw_index(const sec_step *step, int64_t position, double value) {
-    if (!step->keeps_ties) return (uint64_t)position;
-
+static uint64_t bits_of(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return sec_hash(bits, 0);
+    return bits;
+}
+
+static int by_value(const void *a, const void *b) {
+    const uint64_t first = *(const uint64_t *)a;
+    const uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+int sec_measure_tie_size(sec_function *function, double *tie_size) {
+    uint64_t *keys = SEC_NEW(&function->pool, uint64_t, function->count);
+    if (!keys) return SEC_FAILED;
+
+    int64_t count = 0;
+    for (int64_t i = 0; i < function->count; i++) {
+        if (function->case_gradient[i] == 0) continue;
+        keys[count] = sec_hash(sec_hash(bits_of(function->x[i]), 0), bits_of(function->case_gradient[i]));
+        count++;
+    }
+    qsort(keys, (size_t)count, sizeof *keys, by_value);
+
+    double equal_pairs = 0;
+    int64_t first_of_tie = 0;
+    for (int64_t k = 0; k < count; k++) {
+        if (keys[k] != keys[first_of_tie]) first_of_tie = k;
+        equal_pairs += (double)(k - first_of_tie);
+    }
+    *tie_size = count > 0 ? 1 + 2 * equal_pairs / (double)count : 1;
+    return 0;
+}
+
+/* Returns what an element's random number is drawn by: its position, or to keep ties its value. */
+static uint64_t draw_index(const sec_step *step, int64_t position, double value) {
+    return step->keeps_ties ? sec_hash(bits_of(value), 0) : (uint64_t)position;
 }
 
 void sec_draw_direction(const sec_function *function, const sec_step *step, uint64_t key, double *direction) {

@@ -1,0 +1,37 @@
+/* Gradients at elements of an input that tie. A maximum or a sort may share a gradient among tied elements in any way,
+ * but the shares must add up. So where the reference's gradient jumps as ties are broken, a result is judged by a
+ * measurement that keeps them, and a tie that the kernel breaks in its own way is judged by its sum. */
+#ifndef SEC_VERIFY_CHECKS_TIES_H
+#define SEC_VERIFY_CHECKS_TIES_H
+
+#include "verify/checks/noise_measurement.h"
+
+/* Each is made when the first gradient needs it, and serves all. */
+typedef struct {
+    sec_noise_measurement breaking; /* its runs only break ties */
+    sec_noise_measurement keeping;  /* the usual measurement, with ties kept */
+} sec_tie_measurements;
+
+void sec_tie_measurements_close(sec_tie_measurements *measurements);
+
+typedef struct {
+    const sec_noise_measurement *usual;
+    sec_tie_measurements *measurements;
+    const sec_operand *gradient;
+    const double *got;
+
+    double typical;      /* the magnitude of the expected gradient */
+    bool do_ties_matter; /* the rest is filled in only if they do */
+    double *merged;      /* `got`, but in each merged tie the error of the sum is spread over the expected shares */
+    bool *is_merged;
+    double blunting; /* the factor by which judging sums makes the resolution coarser */
+    sec_pool pool;
+} sec_tie_study;
+
+/* The study's first four fields must be filled in. Its pool is to be freed even if this fails. */
+int sec_study_ties(sec_tie_study *study);
+
+/* Starts a finding that the shares of tied elements do not add up. Returns SEC_FOUND. */
+int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient);
+
+#endif
