@@ -48,6 +48,9 @@ void sec_check(const sec_subject *subject, const sec_constraints *constraints, c
     sec_case *cases = NULL;
     int64_t count = 0;
     int status = sec_sweep(subject, constraints, &cases, &count);
+
+    /* The user's inputs cannot be shrunk, so a failure on them is explained at once. */
+    for (int64_t c = 0; !status && c < count; c++) cases[c].explains = sec_subject_has_all_inputs(subject);
     if (!status) status = run_cases(subject, cases, count, runner, result);
 
     if (status) {

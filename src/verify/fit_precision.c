@@ -47,6 +47,7 @@ static bool fits(precision_search *search, sec_declared_precision declared) {
     for (int c = 0; c < search->count; c++) {
         sec_case test_case = search->cases[c];
         test_case.declared = declared;
+        test_case.explains = false;
         search->runner->run(search->runner->context, &test_case, &search->latest);
         if (search->latest.verdict != SEC_PASS) return false;
         if (declared.accuracy == 0 && search->latest.bound_fraction > MOST_OF_BOUND_FOR_TYPE) return false;
@@ -101,6 +102,9 @@ void sec_fit_precision(const sec_subject *subject, const sec_case *cases, int64_
     const bool has_no_pattern = finding->diagnosis == SEC_PRECISION || finding->diagnosis == SEC_UNKNOWN;
     double error = finding->relative_error;
     if (!finding->is_wrong_value || !has_no_pattern || !(error > 0 && error < LARGEST_ERROR)) return;
+
+    /* Each try costs as much as a pass, which by finite differences is worth it only for rounding noise. */
+    if (!sec_subject_has_reference(subject) && finding->diagnosis != SEC_PRECISION) return;
 
     const sec_case *larger = larger_case(&subject->signature, cases, count, &result->failed);
     if (elements_of(subject, larger ? larger : &result->failed, finding->tensor) < LEAST_ELEMENTS) return;

@@ -183,7 +183,7 @@ static void sharpen_formula(sec_rerunner *rerunner, sec_kernel_result *result) {
 
 static void diagnose_wrong_value(sec_rerunner *rerunner, const sec_subject *subject, bool is_affordable,
                                  sec_kernel_result *result) {
-    explain_case(rerunner, result->smallest, &result->finding);
+    if (!result->smallest.explains) explain_case(rerunner, result->smallest, &result->finding);
     const sec_finding own = result->finding;
     if (is_affordable && !sec_case_same_shape(&result->smallest, &result->failed))
         take_second_opinion(rerunner, result);

@@ -128,10 +128,12 @@ static int confirm_clear_gap(sec_directional_test *test, const sec_test_plan *pl
     return has_failed ? pass_or_report(test, plan, &score) : 0;
 }
 
-/* Noise is measured over at least a rounding of the kernel's x. Where that is beyond the step, it may hold kinks that
- * the error bars do not, so a first test cannot know its resolution without it. */
-static int add_noise_beyond_step(sec_directional_test *test, const sec_test_plan *plan, sec_judgement *judgement) {
-    if (judgement->was_retested || !sec_is_step_below_rounding(test->function, &plan->step)) return 0;
+/* A confirming test would allow for backward's noise, so a first test cannot know its resolution without that. It
+ * matters on the user's inputs, whose resolution is of one case. It also does at a step below a rounding of the kernel's
+ * x, since noise is measured over at least that, and may hold kinks that the error bars do not. */
+static int add_noise_to_first_test(sec_directional_test *test, const sec_test_plan *plan, sec_judgement *judgement) {
+    const bool matters = test->function->has_user_inputs || sec_is_step_below_rounding(test->function, &plan->step);
+    if (judgement->was_retested || !matters) return 0;
     SEC_TRY(sec_directional_test_add_noise(test, plan, 0));
 
     judgement->score = sec_directional_test_score(test, plan);
@@ -146,5 +148,5 @@ int sec_test_and_judge(sec_directional_test *test, const sec_test_plan *plan, se
 
     if (test->function->has_user_inputs && is_clear(&first)) SEC_TRY(confirm_clear_gap(test, plan));
     SEC_TRY(sec_judge_score(test, plan, &first, judgement));
-    return add_noise_beyond_step(test, plan, judgement);
+    return add_noise_to_first_test(test, plan, judgement);
 }
