@@ -151,6 +151,11 @@ def test_small_outputs_are_told_from_ones_that_cancel():
         assert check(lambda x: x * cumulative(x), gelu_vjp, np.float32([place])).verdict != "fail"
 
 
+def test_large_inputs_alone_excuse_no_error():
+    x = 3e5 + normal(4, 8)
+    assert check(lambda x: x * x, lambda x, g: 2.02 * x * g, x).verdict == "fail"
+
+
 def test_three_times_the_resolution_fails():
     functions = [
         (softmax, softmax_vjp, normal(4, 128)),

@@ -135,7 +135,7 @@ def test_a_blunt_check_says_why():
     assert "ill-conditioned" in run("check", source, "--shape", "n=100").stdout
 
     source = plugin(each("(x[i] + 1e4f) - 1e4f"), each("(x[i] + 10000) - 10000"))
-    assert "the reference's formula rounds that much" in run("check", source, "--shape", "n=100").stdout
+    assert "its formula rounds that much" in run("check", source, "--shape", "n=100").stdout
 
 
 def test_noise_that_drowns_a_result_is_no_pass():

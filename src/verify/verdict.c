@@ -114,7 +114,7 @@ static const char *const limit_texts[SEC_LIMITS] = {
     [SEC_LIMITED_BY_DTYPE] = "rounding drowns it",
     [SEC_LIMITED_BY_CONDITIONING] =
         "one rounding of the inputs moves it that far: the function is ill-conditioned, or they tie",
-    [SEC_LIMITED_BY_ROUNDING] = "the reference's formula rounds that much, in long sums or in values that cancel",
+    [SEC_LIMITED_BY_ROUNDING] = "its formula rounds that much, in long sums or in values that cancel",
     [SEC_LIMITED_BY_OVERFLOW] = "it is at or beyond the largest number of its dtype",
     [SEC_LIMITED_BY_UNDERFLOW] = "it is so small that its dtype keeps few of its bits",
     [SEC_LIMITED_BY_REFERENCE] = "the reference gives NaN or Inf, at these inputs or within a rounding of them",

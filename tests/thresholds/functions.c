@@ -89,9 +89,10 @@ ELEMENTWISE(noisy_constant, R(R(sin(x) * sin(x)) + R(cos(x) * cos(x))),
             R(R(2 * R(sin(x))) * R(cos(x))) - R(sin(2 * x)))
 ELEMENTWISE(plus_1e4, R(tanh(x)) + 1e4, 1 - R(tanh(x) * tanh(x)))
 ELEMENTWISE(rint, rint(4 * x) + x, 1)
-ELEMENTWISE(biased_exp, R(exp(x)) * (1 + 7 * sec_dtype(call->arithmetic)->eps), y)
-ELEMENTWISE(stored_factor, x * round_to(call->storage, round_to(call->storage, 1.0039) * 1.0039), 0)
-ELEMENTWISE(stored_ratio, x * round_to(call->storage, 1.0117 / round_to(call->storage, 1.0039)), 0)
+ELEMENTWISE(steep_exp, exp(R(10 * x)), 10 * y)
+ELEMENTWISE(biased_exp, R(exp(R(10 * x))) * (1 + 12 * sec_dtype(call->arithmetic)->eps), 10 * y)
+ELEMENTWISE(stored_factor, x * round_to(call->storage, 1.0037), 0)
+ELEMENTWISE(stored_exponent, x * R(exp(round_to(call->storage, 3 * call->x[0]))), 0)
 ELEMENTWISE(plus_1e7, x + 1e7, 1)
 ELEMENTWISE(through_1e3, R(x + 1e3) - 1e3, 1)
 
@@ -105,15 +106,6 @@ static void sum_forward(const vector_call *call) {
 
 static void sum_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = call->dy[0];
-}
-
-static double pairwise_sum(const vector_call *call, const double *terms, int64_t count) {
-    if (count == 1) return terms[0];
-    return R(pairwise_sum(call, terms, count / 2) + pairwise_sum(call, &terms[count / 2], count - count / 2));
-}
-
-static void pairwise_sum_forward(const vector_call *call) {
-    call->y[0] = pairwise_sum(call, call->x, call->n);
 }
 
 /* Each call starts at another element, as threads that add with atomics do. */
@@ -222,10 +214,10 @@ static void softmax_backward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->dx[i] = R(call->y[i] * R(call->dy[i] - along));
 }
 
-/* It keeps the log-sum in the dtype of its tensors, so that all outputs share one rounding. */
-static void softmax_with_stored_sum_forward(const vector_call *call) {
-    const double logarithm = round_to(call->storage, log_sum_exp(call));
-    for (int64_t i = 0; i < call->n; i++) call->y[i] = R(exp(R(call->x[i] - logarithm)));
+/* The first of a matrix's rows is scaled by two factors, each of which is kept in the dtype of the tensors. */
+static void stored_row_factors_forward(const vector_call *call) {
+    const double factor = round_to(call->storage, 1.0035);
+    for (int64_t i = 0; i < call->n; i++) call->y[i] = i * i < call->n ? R(call->x[i] * factor * factor) : call->x[i];
 }
 
 static double mean_of(const vector_call *call, const double *values) {
@@ -318,9 +310,10 @@ const test_function test_functions[] = {
     BY_ELEMENT(noisy_constant, ),
     BY_ELEMENT(plus_1e4, ),
     BY_ELEMENT(rint, ),
-    BY_ELEMENT(biased_exp, .exact = "exp"),
+    BY_ELEMENT(steep_exp, ),
+    BY_ELEMENT(biased_exp, .exact = "steep_exp"),
     BY_ELEMENT(stored_factor, .is_forward_only = true),
-    BY_ELEMENT(stored_ratio, .is_forward_only = true, .signature = "x[n,n] -> y[n,n]", .takes_matrix = true),
+    BY_ELEMENT(stored_exponent, .is_forward_only = true),
     BY_ELEMENT(plus_1e7, ),
     BY_ELEMENT(through_1e3, ),
     WHOLE(unordered_sum, unordered_sum_forward, sum_backward, REDUCTION, .flags = SECANT_NONDETERMINISTIC),
@@ -331,13 +324,12 @@ const test_function test_functions[] = {
     WHOLE(mean, mean_forward, mean_backward, REDUCTION),
     WHOLE(offset_mean, offset_mean_forward, mean_backward, REDUCTION),
     WHOLE(repeated_sum, repeated_sum_forward, NULL, REDUCTION, .is_forward_only = true),
-    WHOLE(pairwise_sum, pairwise_sum_forward, NULL, REDUCTION, .is_forward_only = true),
-    WHOLE(sum_beside_pairwise, sum_forward, NULL, REDUCTION, .is_forward_only = true, .exact = "pairwise_sum"),
     WHOLE(max, max_forward, max_backward, REDUCTION),
     WHOLE(argmax, argmax_forward, NULL, .signature = "x[n] -> y[1]:i32", .is_forward_only = true),
     WHOLE(log_sum_exp, log_sum_exp_forward, log_sum_exp_backward, REDUCTION),
     WHOLE(softmax, softmax_forward, softmax_backward, .op = "softmax"),
-    WHOLE(softmax_with_stored_sum, softmax_with_stored_sum_forward, NULL, .is_forward_only = true),
+    WHOLE(stored_row_factors, stored_row_factors_forward, NULL, .signature = "x[n,n] -> y[n,n]",
+          .is_forward_only = true, .takes_matrix = true),
     WHOLE(normalise, normalise_forward, normalise_backward, ),
     WHOLE(one_huge_output, one_huge_forward, one_huge_backward, ),
     {0},

@@ -85,11 +85,13 @@ static void add_slopes_side(const sec_directional_test *test, const sec_test_pla
 }
 
 /* A backward pass that rebuilds exp(a - b) from a saved b, as fused attention does, is off by the rounding of b, which
- * may be a product of inputs. */
+ * may be a product of inputs. On the user's inputs backward's noise is always measured, which shows that rounding
+ * unless b comes from the inputs that stay still. */
 double sec_relative_gradient_error(const sec_function *function) {
     const sec_precision precision = function->din->precision;
     const double rounding = SEC_GRADIENT_ROUNDINGS[precision.kind] * precision.eps;
-    const double from_log_sum = precision.eps * pow(function->largest_input, 2) * SEC_LOG_SUM_ROUNDINGS;
+    const double largest = function->has_user_inputs ? function->largest_other_input : function->largest_input;
+    const double from_log_sum = precision.eps * pow(largest, 2) * SEC_LOG_SUM_ROUNDINGS;
     return fmax(rounding, fmin(from_log_sum, SEC_LARGEST_LOG_SUM_ERROR));
 }
 

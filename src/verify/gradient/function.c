@@ -126,6 +126,15 @@ void sec_function_close(sec_function *function) {
     sec_pool_free(&function->pool);
 }
 
+static double largest_other_input(const sec_case_run *run, const sec_operand *din) {
+    double largest = 0;
+    SEC_EACH (input, run->in) {
+        if (input->index == din->index || !sec_spec_is_real(input->spec)) continue;
+        largest = fmax(largest, sec_largest_magnitude(sec_array(&run->values, input), input->count));
+    }
+    return largest;
+}
+
 void sec_function_choose_input(sec_function *function, const sec_operand *din) {
     sec_case_run *run = function->run;
     if (function->din) {
@@ -138,6 +147,7 @@ void sec_function_choose_input(sec_function *function, const sec_operand *din) {
     function->x = run->values.in[din->index];
     function->case_gradient = run->values.din[din->index];
     function->x_precision = forward_precision(function, din);
+    function->largest_other_input = largest_other_input(run, din);
 }
 
 double sec_function_eps(const sec_function *function) {

@@ -27,6 +27,7 @@ typedef struct {
     const double *x;
     const double *case_gradient; /* what backward gave for the case's own upstream gradients */
     sec_precision x_precision;   /* with which `forward` takes it */
+    double largest_other_input;  /* the largest magnitude in the other inputs */
 
     int64_t largest_count; /* of any input that can be chosen */
     double *moved_x;
