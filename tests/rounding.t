@@ -248,6 +248,21 @@ def test_a_few_terms_may_be_added_in_16_bits_but_many_may_not():
         assert result.verdict == verdict, result
 
 
+def test_a_16_bit_kernel_may_round_its_constants_as_float32_does():
+    _, torch = with_torch()
+    x = torch.randn(64, 32).half()
+
+    def rotated(x, frequencies):
+        positions = torch.arange(100_000, 100_064, dtype=x.dtype)
+        return x * (positions[:, None] * frequencies).cos()
+
+    def reference(x):
+        return rotated(x, 1.1 ** -torch.arange(32, dtype=x.dtype))
+
+    by_exp = (-torch.arange(32.0) * torch.tensor(1.1).log()).exp()
+    assert closeness(rotated(x.float(), by_exp).half(), reference, x)
+
+
 def test_a_single_number_is_judged_sharply():
     _, torch = with_torch()
     x = (1 + torch.randn(5000)).bfloat16()

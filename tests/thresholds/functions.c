@@ -67,6 +67,7 @@ ELEMENTWISE(approximate_tanh, tanh(x) * approximation_error(call, x), 1 - R(y * 
 ELEMENTWISE(tanh_in_f16, round_to(SECANT_F16, tanh(x)), 1 - R(y * y))
 ELEMENTWISE(sigmoid, logistic(call, x), y * R(1 - y))
 ELEMENTWISE(sigmoid_by_tanh, R(1 + R(tanh(x / 2))) / 2, y * R(1 - y))
+ELEMENTWISE(sigmoid_by_exp2, 1 / R(1 + R(exp2(round_to(call->storage, -x * M_LOG2E)))), y * R(1 - y))
 ELEMENTWISE(flushing_sigmoid, flushed(call, logistic(call, x)), y * R(1 - y))
 ELEMENTWISE(silu, x * logistic(call, x), logistic(call, x) * R(1 + R(x * R(1 - logistic(call, x)))))
 ELEMENTWISE(flushing_silu, x * flushed(call, logistic(call, x)),
@@ -290,6 +291,7 @@ const test_function test_functions[] = {
     BY_ELEMENT(tanh_in_f16, ),
     BY_ELEMENT(sigmoid, .op = "sigmoid"),
     BY_ELEMENT(sigmoid_by_tanh, .op = "sigmoid", .exact = "sigmoid"),
+    BY_ELEMENT(sigmoid_by_exp2, .op = "sigmoid", .exact = "sigmoid"),
     BY_ELEMENT(flushing_sigmoid, .op = "sigmoid", .exact = "sigmoid"),
     BY_ELEMENT(silu, .op = "silu"),
     BY_ELEMENT(flushing_silu, .op = "silu", .exact = "silu"),

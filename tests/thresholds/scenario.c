@@ -136,7 +136,7 @@ static secant_kernel kernel_of(const scenario *chosen, kernel_state *state) {
     const test_function *function = state->function;
     secant_kernel kernel = {.dtype = chosen->dtype, .forward = forward, .flags = function->flags, .user = state};
     if (!function->is_forward_only) kernel.backward = backward;
-    if (chosen->method == USER_REFERENCE || chosen->method == USER_AUTOGRAD) kernel.reference = reference;
+    if (chosen->method >= USER_REFERENCE && chosen->method < BUILT_IN_REFERENCE) kernel.reference = reference;
     if (chosen->method == USER_AUTOGRAD && kernel.backward) kernel.reference_backward = reference_backward;
 
     if (chosen->method == BUILT_IN_REFERENCE)
@@ -211,7 +211,8 @@ sec_kernel_result run_scenario(const scenario *chosen) {
     sec_kernel_result result = {.verdict = SEC_ERROR};
     if (!pool.failed && sec_subject_open(&subject, &kernel, NULL) == 0) {
         sec_constraints constraints = constraints_of(chosen, &subject.signature);
-        const bool is_ready = chosen->method != ON_USER_INPUTS || give_input(&subject, &constraints, given_input) == 0;
+        const bool takes_input = chosen->method == ON_USER_INPUTS || chosen->method == REFERENCE_ON_USER_INPUTS;
+        const bool is_ready = !takes_input || give_input(&subject, &constraints, given_input) == 0;
         if (is_ready) run_cases(&subject, &constraints, &result);
     }
 

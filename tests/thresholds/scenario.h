@@ -10,6 +10,7 @@ typedef enum {
     THOROUGH,           /* the same, under --thorough */
     USER_REFERENCE,
     USER_AUTOGRAD, /* the user's reference has a backward pass too */
+    REFERENCE_ON_USER_INPUTS,
     BUILT_IN_REFERENCE,
     METHODS
 } check_method;

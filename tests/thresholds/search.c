@@ -52,7 +52,7 @@ static void print_in_capitals(const char *prefix, const char *name) {
 static void print_witness(const witness *row) {
     static const char *const methods[METHODS] = {
         NAMED(FINITE_DIFFERENCES), NAMED(ON_USER_INPUTS), NAMED(THOROUGH),
-        NAMED(USER_REFERENCE),     NAMED(USER_AUTOGRAD),  NAMED(BUILT_IN_REFERENCE),
+        NAMED(USER_REFERENCE),     NAMED(USER_AUTOGRAD),  NAMED(REFERENCE_ON_USER_INPUTS), NAMED(BUILT_IN_REFERENCE),
     };
     static const char *const faults[FAULTS] = {
         NAMED(NO_FAULT), NAMED(GRADIENT_ZERO), NAMED(GRADIENT_1_PERCENT), NAMED(GRADIENT_30_PERCENT),

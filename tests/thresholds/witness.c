@@ -29,7 +29,7 @@ bool has_gone_wrong(consequence expected, const witness_results *results) {
     case WRONG_PASS: return with->verdict != SEC_PASS && without->verdict == SEC_PASS;
     case NO_VERDICT: return with->verdict != SEC_INCONCLUSIVE && without->verdict == SEC_INCONCLUSIVE;
     case COARSER: return both_pass && without->resolution > 2 * with->resolution;
-    case MORE_CALLS: return both_pass && without->forwards > with->forwards;
+    case MORE_CALLS: return with->verdict == without->verdict && without->forwards > with->forwards;
     }
     return false;
 }

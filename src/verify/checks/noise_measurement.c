@@ -53,6 +53,20 @@ static bool needs_rounding_scales(const sec_noise_measurement *measurement) {
     return !is_large(measurement) || perturber->run->test_case->values != SEC_ORDINARY;
 }
 
+/* Terms cancel in the kernel's arithmetic, if the narrower values that it keeps have been measured. A sweep must also
+ * let pass a 16-bit kernel whose reference shows none of those, on a case of a single element. */
+static double noise_at_scale(const sec_perturber *perturber) {
+    const sec_subject *subject = perturber->run->subject;
+    const sec_precision intermediate = perturber->intermediate;
+    if (perturber->source == SEC_ROUNDS_BUILT_IN) return 0;
+
+    const bool is_swept_unseen = perturber->source != SEC_ROUNDS_ON_REQUEST && !sec_subject_has_all_inputs(subject);
+    if (is_swept_unseen) return SEC_STORAGE_ROUNDINGS[intermediate.kind] * intermediate.eps;
+
+    const double eps = sec_storage_precision(sec_compute_dtype(subject->kernel.dtype)).eps;
+    return SEC_CANCELLATION_ROUNDINGS * SEC_ARITHMETIC_ROUNDINGS[intermediate.kind] * eps;
+}
+
 static int measure_rounding_scales(sec_noise_measurement *measurement) {
     sec_case_run *run = measurement->perturber.run;
     SEC_TRY(sec_allocate_arrays(&measurement->rounding_scales, run->out, &measurement->pool));
@@ -61,6 +75,9 @@ static int measure_rounding_scales(sec_noise_measurement *measurement) {
 
 int sec_noise_measurement_open(sec_noise_measurement *measurement, const sec_perturber *setup) {
     *measurement = (sec_noise_measurement){.perturber = *setup};
+    measurement->perturber.rounding_scales = &measurement->rounding_scales;
+    measurement->perturber.noise_at_scale = noise_at_scale(setup);
+
     sec_pool *pool = &measurement->pool;
     SEC_TRY(sec_perturber_allocate(&measurement->perturber, pool));
     SEC_TRY(sec_allocate_arrays(&measurement->squared_errors, setup->results, pool));
@@ -109,20 +126,6 @@ static int confirm(sec_noise_measurement *measurement) {
     const int runs = is_large(measurement) ? SEC_CONFIRMING_RUNS_IF_LARGE : SEC_CONFIRMING_RUNS;
     SEC_TRY(add_perturbed_runs(measurement, runs));
     return allow_for_nearby_kinks(measurement);
-}
-
-/* Terms cancel in the kernel's arithmetic, if the narrower values that it keeps have been measured. A sweep must also
- * let pass a 16-bit kernel whose reference shows none of those, on a case of a single element. */
-static double noise_at_scale(const sec_perturber *perturber) {
-    const sec_subject *subject = perturber->run->subject;
-    const sec_precision intermediate = perturber->intermediate;
-    if (perturber->source == SEC_ROUNDS_BUILT_IN) return 0;
-
-    const bool is_swept_unseen = perturber->source != SEC_ROUNDS_ON_REQUEST && !sec_subject_has_all_inputs(subject);
-    if (is_swept_unseen) return SEC_STORAGE_ROUNDINGS[intermediate.kind] * intermediate.eps;
-
-    const double eps = sec_storage_precision(sec_compute_dtype(subject->kernel.dtype)).eps;
-    return SEC_CANCELLATION_ROUNDINGS * SEC_ARITHMETIC_ROUNDINGS[intermediate.kind] * eps;
 }
 
 static sec_noise_score score_with_present_runs(sec_noise_measurement *measurement, const sec_operand *result,

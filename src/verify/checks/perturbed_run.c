@@ -114,9 +114,54 @@ static sec_arrays perturbed_arguments(const sec_perturber *perturber, sec_pertur
     return chosen;
 }
 
+/* Gives an output the errors of storing it: it rounds, and may underflow or overflow. It may also come from a formula in
+ * which terms cancel. */
+static void store_output(const sec_perturber *perturber, const sec_operand *output, sec_perturbation perturbation,
+                         double *values) {
+    const uint64_t key = sec_hash(key_of(perturber, perturbation), ~(uint64_t)(output->tensor + perturbation.number));
+    perturb(perturber, output, perturbation, key, values, values);
+    if (perturber->source == SEC_ROUNDS_BUILT_IN) return;
+
+    const double largest = sec_dtype(output->shape.dtype)->max;
+    const double *scales = sec_array(perturber->rounding_scales, output);
+    for (int64_t i = 0; i < output->count; i++) {
+        const double from_terms = scales ? perturber->noise_at_scale * scales[i] : 0;
+        if (values[i] != 0) values[i] += (output->precision.underflow + from_terms) * sec_jitter(~key, (uint64_t)i);
+        if (fabs(values[i]) > largest) values[i] = copysign(INFINITY, values[i]);
+    }
+}
+
+static bool has_gradients(const sec_perturber *perturber) {
+    return perturber->results.end > perturber->run->out.end;
+}
+
+/* Runs a reference whose arguments have been set. A kernel's backward pass reads each output as it was stored. */
+static int run_with_stored_outputs(sec_perturber *perturber, sec_harness *harness, sec_perturbation perturbation) {
+    SEC_TRY(sec_harness_forward(harness));
+
+    SEC_EACH (output, perturber->run->out) {
+        double *values = sec_array(&perturber->values, output);
+        sec_harness_get_out(harness, output->index, values);
+        if (!sec_operand_is_float(output)) continue;
+
+        store_output(perturber, output, perturbation, values);
+        sec_harness_overwrite_out(harness, output->index, values);
+    }
+    if (!has_gradients(perturber)) return 0;
+
+    SEC_TRY(sec_harness_backward(harness));
+    SEC_EACH (din, perturber->run->din)
+        SEC_TRY(sec_harness_get_din(harness, din->index, sec_array(&perturber->values, din)));
+    return 0;
+}
+
 static int run_on_perturbed_arguments(sec_perturber *perturber, sec_harness *harness, sec_perturbation perturbation) {
     const sec_arrays arguments = perturbed_arguments(perturber, perturbation);
-    return sec_harness_run(harness, &arguments, &perturber->values);
+    const bool stores_outputs = perturber->source == SEC_ROUNDS_UNSEEN && has_gradients(perturber);
+    if (!stores_outputs) return sec_harness_run(harness, &arguments, &perturber->values);
+
+    sec_harness_set_arguments(harness, &arguments);
+    return run_with_stored_outputs(perturber, harness, perturbation);
 }
 
 /* ---- A built-in reference */
@@ -132,38 +177,13 @@ static sec_noise_sizes marked_noise(const sec_perturber *perturber, double round
     };
 }
 
-static int run_built_in_passes(sec_perturber *perturber, sec_perturbation perturbation) {
-    sec_harness *harness = perturber->native;
-    SEC_TRY(sec_harness_forward(harness));
-
-    /* A kernel's backward pass reads each output as it was stored, with one more rounding. */
-    SEC_EACH (output, perturber->run->out) {
-        double *values = sec_array(&perturber->values, output);
-        sec_harness_get_out(harness, output->index, values);
-        if (!sec_operand_is_float(output)) continue;
-
-        const uint64_t key =
-            sec_hash(key_of(perturber, perturbation), ~(uint64_t)(output->tensor + perturbation.number));
-        perturb(perturber, output, perturbation, key, values, values);
-        sec_harness_overwrite_out(harness, output->index, values);
-    }
-
-    const bool has_gradients = perturber->results.end > perturber->run->out.end;
-    if (!has_gradients) return 0;
-
-    SEC_TRY(sec_harness_backward(harness));
-    SEC_EACH (din, perturber->run->din)
-        SEC_TRY(sec_harness_get_din(harness, din->index, sec_array(&perturber->values, din)));
-    return 0;
-}
-
 static int run_built_in(sec_perturber *perturber, sec_perturbation perturbation) {
     const sec_arrays arguments = perturbed_arguments(perturber, perturbation);
     sec_harness_set_arguments(perturber->native, &arguments);
 
     const uint64_t seed = key_of(perturber, perturbation) + (uint64_t)perturbation.number;
     sec_set_rounding_noise(marked_noise(perturber, perturbation.roundings), seed);
-    const int status = run_built_in_passes(perturber, perturbation);
+    const int status = run_with_stored_outputs(perturber, perturber->native, perturbation);
     sec_set_rounding_noise((sec_noise_sizes){0}, 0);
     return status;
 }

@@ -31,6 +31,8 @@ typedef struct {
     bool keeps_ties; /* in every run */
 
     sec_arrays values; /* the arguments and results of the latest run */
+    const sec_arrays *rounding_scales; /* of the outputs; NULL for one that has none */
+    double noise_at_scale;             /* the noise of an output whose rounding scale is 1 */
     sec_rounding_probe probe;
     double terms[2 * SEC_MAX_TENSORS]; /* of the sums in each result, if they are measured from outside */
     sec_pool *pool;

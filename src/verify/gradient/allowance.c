@@ -92,24 +92,45 @@ static double slope_per_output(const output_tensor *tensor, int64_t j) {
 }
 
 /* Returns the error of a backward pass in which terms cancel. The user's inputs are where the kernel is meant to work,
- * so there this may not swallow the gradient of the whole tensor. */
+ * so there this does not swallow the gradient of the whole tensor, unless backward has shown that it needs to. */
 static double cancellation_in_backward(const output_tensor *tensor, int64_t j) {
     const sec_function *function = tensor->set->function;
-    const double of_terms = tensor->plan->step.size * function->rounding_scale[j];
-    const double of_output = slope_per_output(tensor, j) * fmin(fabs(function->y.values[j]), function->rounding_scale[j]);
+    const double size = fabs(function->y.values[j]);
+    const double scale = function->rounding_scale[j];
+
+    /* Terms are as large as the output, for a relative move. Those of a saturating function are so for a move of 1. */
+    const double of_terms = fmax(tensor->plan->step.size * scale, tensor->step_length * fmin(fmax(size, scale), 1));
+    const double of_output = slope_per_output(tensor, j) * fmin(size, scale);
     const double error = SEC_CANCELLATION_ROUNDINGS * tensor->kernel.eps * fmax(of_terms, of_output);
-    if (!function->has_user_inputs || tensor->largest_slope == 0) return error;
+    if (!function->has_user_inputs || function->may_lose_gradient || tensor->largest_slope == 0) return error;
 
     const double most = fmax(SEC_MOST_CANCELLED_SLOPE, tensor->kernel.eps) * tensor->largest_slope;
     return fmin(error, most);
 }
 
+/* Returns the relative error of a slope that backward computes from a stored output: in proportion to one that has
+ * underflowed, or in a stress case from exp of a large one, such as a log-sum. */
+static double error_from_stored_output(const output_tensor *tensor, int64_t j) {
+    const sec_function *function = tensor->set->function;
+    const double size = fabs(function->y.values[j]);
+    if (size == 0) return 0;
+
+    const bool is_stressed = function->run->test_case->values != SEC_ORDINARY;
+    const double from_exp = is_stressed ? SEC_OUTPUT_ROUNDINGS * tensor->kernel.eps * size : 0;
+    return fmin(1, tensor->kernel.underflow / size + from_exp);
+}
+
 /* Slopes from the reference are far sharper than the kernel's backward pass can be, so they get the kernel's errors. */
 static double error_against_reference(const output_tensor *tensor, int64_t j) {
     const sec_function *function = tensor->set->function;
-    const double rounding = SEC_REFERENCE_SLOPE_ROUNDINGS[tensor->kernel.kind] * tensor->kernel.eps;
-    const double shared = tensor->forward_error * magnitude_of_output(function, j) * tensor->plan->step.size;
-    return rounding * (steepest_slope(tensor, j) + tensor->typical_slope) + shared;
+    const sec_precision kernel = tensor->kernel;
+    const double step_size = tensor->plan->step.size;
+    const double slope = steepest_slope(tensor, j);
+
+    const double from_rounding = SEC_REFERENCE_SLOPE_ROUNDINGS[kernel.kind] * kernel.eps * (slope + tensor->typical_slope);
+    const double from_conditioning = SEC_MOVE_ROUNDINGS[kernel.kind] * kernel.eps * tensor->set->curvature[j] / step_size;
+    const double shared = tensor->forward_error * magnitude_of_output(function, j) * step_size;
+    return from_rounding + from_conditioning + shared + slope * error_from_stored_output(tensor, j);
 }
 
 static double cancellation_in_forward(const output_tensor *tensor, int64_t j) {

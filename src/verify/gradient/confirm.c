@@ -141,10 +141,30 @@ static int add_noise_to_first_test(sec_directional_test *test, const sec_test_pl
     return 0;
 }
 
-int sec_test_and_judge(sec_directional_test *test, const sec_test_plan *plan, sec_judgement *judgement) {
+/* A formula such as 1 - y y loses a small gradient that a reference's slopes still show. That is a fault only if it
+ * leaves nothing but zeros, in a type that is wide enough to expect better of. */
+static bool deserves_allowance_for_loss(const sec_function *function, const sec_score *first) {
+    if (!function->has_user_inputs || !function->uses_reference || function->may_lose_gradient) return false;
+
+    const bool is_all_zero = sec_largest_magnitude(function->case_gradient, function->count) == 0;
+    const bool is_fault = is_all_zero && function->din->precision.kind == SEC_FULL_PRECISION;
+    return first->gap > SEC_SUSPICIOUS_GAP && !is_fault;
+}
+
+static int run_first_test(sec_directional_test *test, const sec_test_plan *plan, sec_score *first) {
     SEC_TRY(sec_directional_test_measure(test, plan));
     SEC_TRY(sec_directional_test_evaluate(test, plan));
-    const sec_score first = sec_directional_test_score(test, plan);
+    *first = sec_directional_test_score(test, plan);
+    return 0;
+}
+
+int sec_test_and_judge(sec_directional_test *test, const sec_test_plan *plan, sec_judgement *judgement) {
+    sec_score first;
+    SEC_TRY(run_first_test(test, plan, &first));
+    if (deserves_allowance_for_loss(test->function, &first)) {
+        test->function->may_lose_gradient = true;
+        SEC_TRY(run_first_test(test, plan, &first));
+    }
 
     if (test->function->has_user_inputs && is_clear(&first)) SEC_TRY(confirm_clear_gap(test, plan));
     SEC_TRY(sec_judge_score(test, plan, &first, judgement));

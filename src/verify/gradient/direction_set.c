@@ -39,7 +39,8 @@ void sec_direction_set_redraw(sec_direction_set *set, const sec_step *step, int 
  * slopes are still worth having; unless its gradient of zero says that it is a staircase. */
 static bool must_be_strict(const sec_function *function, const sec_step *step) {
     if (function->run->test_case->values != SEC_ORDINARY) return true;
-    if (step->size > sec_standard_step_size(function) || step->least_magnitude > SEC_LARGE_INPUT) return true;
+    if (step->size > sec_standard_step_size(function)) return true;
+    if (sec_typical_magnitude(function->x, function->count) > SEC_LARGE_INPUT) return true;
     return sec_typical_magnitude(function->case_gradient, function->count) == 0;
 }
 

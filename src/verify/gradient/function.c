@@ -8,15 +8,17 @@ static void fill(double *values, int64_t count, double value) {
     for (int64_t i = 0; i < count; i++) values[i] = value;
 }
 
-static bool is_narrower_than_f64(sec_operands operands) {
+static bool is_coarser_than(sec_operands operands, secant_dtype dtype) {
     SEC_EACH (operand, operands)
-        if (operand->precision.eps > sec_storage_precision(SECANT_F64).eps) return true;
+        if (operand->precision.eps > sec_storage_precision(dtype).eps) return true;
     return false;
 }
 
-bool sec_has_wider_reference(const sec_case_run *run) {
+bool sec_wants_slopes_from_reference(const sec_case_run *run) {
     if (!sec_subject_has_user_reference(run->subject)) return false;
-    return is_narrower_than_f64(run->din) || is_narrower_than_f64(run->dout);
+
+    const secant_dtype wide_enough = sec_subject_has_all_inputs(run->subject) ? SECANT_F64 : SECANT_F32;
+    return is_coarser_than(run->din, wide_enough) || is_coarser_than(run->dout, wide_enough);
 }
 
 /* Returns the precision with which the forward pass that gives the slopes holds a tensor. */
@@ -147,6 +149,7 @@ void sec_function_choose_input(sec_function *function, const sec_operand *din) {
     function->x = run->values.in[din->index];
     function->case_gradient = run->values.din[din->index];
     function->x_precision = forward_precision(function, din);
+    function->may_lose_gradient = false;
     function->largest_other_input = largest_other_input(run, din);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     const double *case_gradient; /* what backward gave for the case's own upstream gradients */
     sec_precision x_precision;   /* with which `forward` takes it */
     double largest_other_input;  /* the largest magnitude in the other inputs */
+    bool may_lose_gradient;      /* backward is allowed a formula such as 1 - y y, even if that loses all of it */
 
     int64_t largest_count; /* of any input that can be chosen */
     double *moved_x;
@@ -36,8 +37,10 @@ typedef struct {
     sec_pool pool;
 } sec_function;
 
-/* Returns whether the user gave a reference that is wider than the kernel. */
-bool sec_has_wider_reference(const sec_case_run *run);
+/* Returns whether to take slopes from the user's reference. That is for a kernel with few bits, and for one in f32 on
+ * the user's inputs, where rounding may hide a slope and no other case will show it. In a sweep, an f32 kernel's own
+ * forward pass is as sharp, and shares the roundings of its backward pass. */
+bool sec_wants_slopes_from_reference(const sec_case_run *run);
 
 /* Evaluates y at the case's inputs. A function must stay at its address, and is closed even if opening it failed. */
 int sec_function_open(sec_function *function, sec_case_run *run, bool uses_reference);

@@ -291,10 +291,14 @@ static bool may_have_ties(const input_check *check) {
 /* A maximum has a kink at a tie, but is smooth along a direction that keeps the tie. So the tied elements may share the
  * gradient in any way, but their shares must add up. */
 static int test_keeping_ties(input_check *check) {
+    sec_ties ties;
+    SEC_TRY(sec_measure_ties(check->function, &ties));
+    if (!ties.exist) return 0;
+
     sec_test_plan plan = check->plan;
     plan.step = sec_step_of_all(check->function, sec_standard_step_size(check->function) / SEC_STEP_RATIO, 0);
     plan.step.keeps_ties = true;
-    SEC_TRY(sec_measure_tie_size(check->function, &plan.step.tie_size));
+    plan.step.tie_size = ties.size;
 
     sec_judgement judgement;
     SEC_TRY(sec_test_and_judge(check->test, &plan, &judgement));
@@ -466,7 +470,7 @@ static int check_each_input(sec_function *function) {
 
 int sec_check_gradients(sec_case_run *run) {
     sec_function function;
-    int status = sec_function_open(&function, run, sec_has_wider_reference(run));
+    int status = sec_function_open(&function, run, sec_wants_slopes_from_reference(run));
     if (!status && function.y.count > 0) status = check_each_input(&function);
 
     sec_function_close(&function);

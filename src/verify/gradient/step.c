@@ -27,31 +27,53 @@ static uint64_t bits_of(double value) {
     return bits;
 }
 
-static int by_value(const void *a, const void *b) {
-    const uint64_t first = *(const uint64_t *)a;
-    const uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
+typedef struct {
+    double value;
+    double gradient;
+} element;
+
+static int compare(double a, double b) {
+    return (a > b) - (a < b);
 }
 
-int sec_measure_tie_size(sec_function *function, double *tie_size) {
-    uint64_t *keys = SEC_NEW(&function->pool, uint64_t, function->count);
-    if (!keys) return SEC_FAILED;
+static int by_value_and_gradient(const void *a, const void *b) {
+    const element *first = a;
+    const element *second = b;
+    const int by_value = compare(first->value, second->value);
+    return by_value ? by_value : compare(first->gradient, second->gradient);
+}
+
+static sec_ties count_ties(const element *sorted, int64_t count) {
+    sec_ties ties = {0};
+    double with_gradient = 0;
+    double equal_pairs = 0;
+    int64_t first_equal = 0;
+    for (int64_t k = 0; k < count; k++) {
+        if (k > 0 && sorted[k].value == sorted[k - 1].value) ties.exist = true;
+        if (by_value_and_gradient(&sorted[k], &sorted[first_equal]) != 0) first_equal = k;
+        if (sorted[k].gradient == 0) continue;
+
+        with_gradient++;
+        equal_pairs += (double)(k - first_equal);
+    }
+
+    ties.size = 1 + 2 * equal_pairs / fmax(1, with_gradient);
+    return ties;
+}
+
+int sec_measure_ties(sec_function *function, sec_ties *ties) {
+    element *elements = SEC_NEW(&function->pool, element, function->count);
+    if (!elements) return SEC_FAILED;
 
     int64_t count = 0;
     for (int64_t i = 0; i < function->count; i++) {
-        if (function->case_gradient[i] == 0) continue;
-        keys[count] = sec_hash(sec_hash(bits_of(function->x[i]), 0), bits_of(function->case_gradient[i]));
+        if (!isfinite(function->x[i] + function->case_gradient[i])) continue;
+        elements[count] = (element){.value = function->x[i], .gradient = function->case_gradient[i]};
         count++;
     }
-    qsort(keys, (size_t)count, sizeof *keys, by_value);
 
-    double equal_pairs = 0;
-    int64_t first_of_tie = 0;
-    for (int64_t k = 0; k < count; k++) {
-        if (keys[k] != keys[first_of_tie]) first_of_tie = k;
-        equal_pairs += (double)(k - first_of_tie);
-    }
-    *tie_size = count > 0 ? 1 + 2 * equal_pairs / (double)count : 1;
+    qsort(elements, (size_t)count, sizeof *elements, by_value_and_gradient);
+    *ties = count_ties(elements, count);
     return 0;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     int64_t end;
     const double *signs; /* each element moves the way of its sign here; NULL for random ways */
     bool keeps_ties;     /* equal elements move equally */
-    double tie_size;     /* with `keeps_ties`, what sec_measure_tie_size gave */
+    double tie_size;     /* with `keeps_ties`, their mean size; see sec_ties */
 } sec_step;
 
 /* Returns a step that moves every element of x, each in a random way. */
@@ -24,9 +24,16 @@ double sec_standard_step_size(const sec_function *function);
 /* Returns whether a step is too short for the kernel's own x to follow, as a step of a wider reference may be. */
 bool sec_is_step_below_rounding(const sec_function *function, const sec_step *step);
 
-/* Gives how many elements share an element's value and its gradient, on average. Their roundings are the same, and add
- * up along a direction that keeps ties. */
-int sec_measure_tie_size(sec_function *function, double *tie_size);
+/* The equal elements of x. */
+typedef struct {
+    bool exist;
+
+    /* How many elements share an element's value and its gradient, on average. Their roundings are the same, and add up
+     * along a direction that keeps ties. */
+    double size;
+} sec_ties;
+
+int sec_measure_ties(sec_function *function, sec_ties *ties);
 
 /* Fills in the direction that a key chooses. An element stays well inside its domain, and does not move if it or its
  * gradient is not finite. */
