@@ -127,7 +127,10 @@ def test_a_declaration_that_makes_no_sense_is_refused():
     for text in ("fp16", "0", "1", "-1e-3", "nan", "1e-3x"):
         refuses(f'not "{text}"', "check", source, "--precision", text)
 
-    assert 'not "half"' in checked(plugin(each("x[i]"), each("x[i]"), fields='.precision = "half"'), verdict="error")["message"]
+    assert (
+        'not "half"'
+        in checked(plugin(each("x[i]"), each("x[i]"), fields='.precision = "half"'), verdict="error")["message"]
+    )
 
 
 def test_a_blunt_check_says_why():

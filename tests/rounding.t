@@ -278,7 +278,9 @@ def test_a_precision_may_be_a_dtype_or_a_number():
     assert closeness(coarse, torch.sin, x).verdict == "fail"
     assert "declared precision bf16" in closeness(coarse, torch.sin, x, precision=torch.bfloat16).message
     assert "declared precision 0.01" in closeness(coarse, torch.sin, x, precision=1e-2).message
-    assert closeness(coarse, torch.sin, x, precision="1e-5").message.startswith("FAIL  sin  f32 at the declared precision")
+    assert closeness(coarse, torch.sin, x, precision="1e-5").message.startswith(
+        "FAIL  sin  f32 at the declared precision"
+    )
 
 
 main()

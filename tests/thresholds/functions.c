@@ -67,7 +67,6 @@ ELEMENTWISE(approximate_tanh, tanh(x) * approximation_error(call, x), 1 - R(y * 
 ELEMENTWISE(tanh_in_f16, round_to(SECANT_F16, tanh(x)), 1 - R(y * y))
 ELEMENTWISE(sigmoid, logistic(call, x), y * R(1 - y))
 ELEMENTWISE(sigmoid_by_tanh, R(1 + R(tanh(x / 2))) / 2, y * R(1 - y))
-ELEMENTWISE(sigmoid_by_exp2, 1 / R(1 + R(exp2(round_to(call->storage, -x * M_LOG2E)))), y * R(1 - y))
 ELEMENTWISE(flushing_sigmoid, flushed(call, logistic(call, x)), y * R(1 - y))
 ELEMENTWISE(silu, x * logistic(call, x), logistic(call, x) * R(1 + R(x * R(1 - logistic(call, x)))))
 ELEMENTWISE(flushing_silu, x * flushed(call, logistic(call, x)),
@@ -92,7 +91,6 @@ ELEMENTWISE(plus_1e4, R(tanh(x)) + 1e4, 1 - R(tanh(x) * tanh(x)))
 ELEMENTWISE(rint, rint(4 * x) + x, 1)
 ELEMENTWISE(steep_exp, exp(R(10 * x)), 10 * y)
 ELEMENTWISE(biased_exp, R(exp(R(10 * x))) * (1 + 12 * sec_dtype(call->arithmetic)->eps), 10 * y)
-ELEMENTWISE(stored_factor, x * round_to(call->storage, 1.0037), 0)
 ELEMENTWISE(stored_exponent, x * R(exp(round_to(call->storage, 3 * call->x[0]))), 0)
 ELEMENTWISE(plus_1e7, x + 1e7, 1)
 ELEMENTWISE(through_1e3, R(x + 1e3) - 1e3, 1)
@@ -209,6 +207,15 @@ static void softmax_forward(const vector_call *call) {
     for (int64_t i = 0; i < call->n; i++) call->y[i] = R(call->y[i] / sum);
 }
 
+/* It keeps its arguments times log2(e) in the dtype of its tensors, for an exp2. */
+static void softmax_by_exp2_forward(const vector_call *call) {
+    for (int64_t i = 0; i < call->n; i++) call->y[i] = round_to(call->storage, call->x[i] * M_LOG2E) / M_LOG2E;
+
+    vector_call scaled = *call;
+    scaled.x = call->y;
+    softmax_forward(&scaled);
+}
+
 static void softmax_backward(const vector_call *call) {
     double along = 0;
     for (int64_t i = 0; i < call->n; i++) along = R(along + R(call->dy[i] * call->y[i]));
@@ -291,7 +298,6 @@ const test_function test_functions[] = {
     BY_ELEMENT(tanh_in_f16, ),
     BY_ELEMENT(sigmoid, .op = "sigmoid"),
     BY_ELEMENT(sigmoid_by_tanh, .op = "sigmoid", .exact = "sigmoid"),
-    BY_ELEMENT(sigmoid_by_exp2, .op = "sigmoid", .exact = "sigmoid"),
     BY_ELEMENT(flushing_sigmoid, .op = "sigmoid", .exact = "sigmoid"),
     BY_ELEMENT(silu, .op = "silu"),
     BY_ELEMENT(flushing_silu, .op = "silu", .exact = "silu"),
@@ -314,7 +320,6 @@ const test_function test_functions[] = {
     BY_ELEMENT(rint, ),
     BY_ELEMENT(steep_exp, ),
     BY_ELEMENT(biased_exp, .exact = "steep_exp"),
-    BY_ELEMENT(stored_factor, .is_forward_only = true),
     BY_ELEMENT(stored_exponent, .is_forward_only = true),
     BY_ELEMENT(plus_1e7, ),
     BY_ELEMENT(through_1e3, ),
@@ -332,6 +337,7 @@ const test_function test_functions[] = {
     WHOLE(softmax, softmax_forward, softmax_backward, .op = "softmax"),
     WHOLE(stored_row_factors, stored_row_factors_forward, NULL, .signature = "x[n,n] -> y[n,n]",
           .is_forward_only = true, .takes_matrix = true),
+    WHOLE(softmax_by_exp2, softmax_by_exp2_forward, softmax_backward, .op = "softmax", .exact = "softmax"),
     WHOLE(normalise, normalise_forward, normalise_backward, ),
     WHOLE(one_huge_output, one_huge_forward, one_huge_backward, ),
     {0},

@@ -10,6 +10,7 @@
 #define NAMED(constant) [constant] = #constant
 
 static const int64_t lengths[] = {1, 2, 3, 5, 8, 20, 50, 150, 1000};
+
 enum { MOST_FOR_MATRICES = 150, MOST_FOR_JACOBIANS = 50, SEEDS = 1000 };
 
 /* Returns the next number below a limit, from a counter. */
@@ -51,14 +52,23 @@ static void print_in_capitals(const char *prefix, const char *name) {
 
 static void print_witness(const witness *row) {
     static const char *const methods[METHODS] = {
-        NAMED(FINITE_DIFFERENCES), NAMED(ON_USER_INPUTS), NAMED(THOROUGH),
-        NAMED(USER_REFERENCE),     NAMED(USER_AUTOGRAD),  NAMED(REFERENCE_ON_USER_INPUTS), NAMED(BUILT_IN_REFERENCE),
+        NAMED(FINITE_DIFFERENCES), NAMED(ON_USER_INPUTS),           NAMED(THOROUGH),           NAMED(USER_REFERENCE),
+        NAMED(USER_AUTOGRAD),      NAMED(REFERENCE_ON_USER_INPUTS), NAMED(BUILT_IN_REFERENCE),
     };
     static const char *const faults[FAULTS] = {
-        NAMED(NO_FAULT), NAMED(GRADIENT_ZERO), NAMED(GRADIENT_1_PERCENT), NAMED(GRADIENT_30_PERCENT),
-        NAMED(LAST_GRADIENT_30_PERCENT), NAMED(SHARED_GRADIENT_ERROR), NAMED(MIDDLE_GRADIENT_LEAK),
-        NAMED(OUTPUT_20_ROUNDINGS), NAMED(OUTPUT_1_PERCENT), NAMED(LAST_OUTPUT_100_ROUNDINGS),
-        NAMED(LAST_OUTPUT_PLUS_ONE), NAMED(THIRD_CALL_DIFFERS), NAMED(OVERWRITES_ACCUMULATOR),
+        NAMED(NO_FAULT),
+        NAMED(GRADIENT_ZERO),
+        NAMED(GRADIENT_1_PERCENT),
+        NAMED(GRADIENT_30_PERCENT),
+        NAMED(LAST_GRADIENT_30_PERCENT),
+        NAMED(SHARED_GRADIENT_ERROR),
+        NAMED(MIDDLE_GRADIENT_LEAK),
+        NAMED(OUTPUT_20_ROUNDINGS),
+        NAMED(OUTPUT_1_PERCENT),
+        NAMED(LAST_OUTPUT_100_ROUNDINGS),
+        NAMED(LAST_OUTPUT_PLUS_ONE),
+        NAMED(THIRD_CALL_DIFFERS),
+        NAMED(OVERWRITES_ACCUMULATOR),
     };
     const scenario *found = &row->shown_by;
 

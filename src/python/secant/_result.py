@@ -78,7 +78,9 @@ def _failure(found: libsecant.Result, signature: Signature, title: str) -> Resul
     )
 
 
-def result_from_library(found: libsecant.Result, signature: Signature, function_name: str, precision: str | None) -> Result:
+def result_from_library(
+    found: libsecant.Result, signature: Signature, function_name: str, precision: str | None
+) -> Result:
     """Returns the result for what the library found, or raises RuntimeError if it could not make the check."""
     if found.verdict == libsecant.Verdict.ERROR:
         raise RuntimeError(f"Secant could not check {function_name}: {_text(found.message)}")

@@ -111,7 +111,9 @@ def _kind_of(operation: Any) -> _Kind:
         return _Kind.COMPOSITE
 
     name = operation.overloadpacket.__name__
-    makes_values = name.endswith("_like") or name.startswith("new_") or torch.Tag.nondeterministic_seeded in operation.tags
+    makes_values = (
+        name.endswith("_like") or name.startswith("new_") or torch.Tag.nondeterministic_seeded in operation.tags
+    )
     is_view = operation.is_view or torch.Tag.inplace_view in operation.tags
     return _Kind.MOVES if name in MOVES or makes_values or is_view else _Kind.COMPUTES
 

@@ -177,7 +177,9 @@ SCATTERS = {
     "index_put": 2,
     "put": 2,
     "scatter_add": 3,
-    **dict.fromkeys(["col2im", "convolution", "convolution_backward", "embedding_dense_backward", "unfold_backward"], 0),
+    **dict.fromkeys(
+        ["col2im", "convolution", "convolution_backward", "embedding_dense_backward", "unfold_backward"], 0
+    ),
     **{f"{kind}_pad{rank}d_backward": 0 for kind in ("reflection", "replication") for rank in (1, 2, 3)},
     **{f"{kind}_pool{rank}d": 0 for kind in ("avg", "_adaptive_avg") for rank in (2, 3)},
     **{f"max_pool{rank}d_with_indices_backward": 0 for rank in (2, 3)},

@@ -12,7 +12,7 @@ typedef enum {
     SEC_LIMITED_BY_CONDITIONING, /* a rounding of the inputs moves the result far more */
     SEC_LIMITED_BY_ROUNDING,     /* long sums, or intermediate values that cancel */
     SEC_LIMITED_BY_OVERFLOW,     /* the result is at or beyond the largest number of its dtype */
-    SEC_LIMITED_BY_UNDERFLOW, /* the result is below the normal numbers of its dtype */
+    SEC_LIMITED_BY_UNDERFLOW,    /* the result is below the normal numbers of its dtype */
     SEC_LIMITED_BY_REFERENCE,    /* the reference gives NaN or Inf */
     SEC_LIMITED_BY_NONFINITE,    /* the kernel gives NaN or Inf, perhaps rightly */
     SEC_LIMITED_BY_TIES,         /* elements of the input are equal, or nearly */
@@ -26,10 +26,10 @@ typedef enum {
 typedef struct {
     double resolution; /* the relative error that would just have failed; infinite if no error would have */
     sec_limit limit;
-    bool is_rightly_zero; /* it is zero and should be, so that it has no relative error */
-    double error_at_zero; /* then the error that would just have failed, over the largest input; 0 if not known */
-    bool is_absent;       /* results were computed elsewhere, and this one was not among them */
-    double allowed_norm;  /* against a reference: the L2 norm of the largest error that could pass */
+    bool is_rightly_zero;   /* it is zero and should be, so that it has no relative error */
+    double error_at_zero;   /* then the error that would just have failed, over the largest input; 0 if not known */
+    bool is_absent;         /* results were computed elsewhere, and this one was not among them */
+    double allowed_norm;    /* against a reference: the L2 norm of the largest error that could pass */
     double avoidable_error; /* its relative error, if that passes only as the rounding of a formula; otherwise 0 */
 } sec_sharpness;
 

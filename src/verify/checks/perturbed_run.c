@@ -114,8 +114,8 @@ static sec_arrays perturbed_arguments(const sec_perturber *perturber, sec_pertur
     return chosen;
 }
 
-/* Gives an output the errors of storing it: it rounds, and may underflow or overflow. It may also come from a formula in
- * which terms cancel. */
+/* Gives an output the errors of storing it: it rounds, and may underflow or overflow. It may also come from a formula
+ * in which terms cancel. */
 static void store_output(const sec_perturber *perturber, const sec_operand *output, sec_perturbation perturbation,
                          double *values) {
     const uint64_t key = sec_hash(key_of(perturber, perturbation), ~(uint64_t)(output->tensor + perturbation.number));

@@ -12,7 +12,7 @@
 /* Where the second and third parts come from. */
 typedef enum {
     SEC_ROUNDS_NOWHERE,    /* they are left out, which leaves the conditioning of the function */
-    SEC_BREAKS_TIES, /* the same, with moves so small that they do no more than that */
+    SEC_BREAKS_TIES,       /* the same, with moves so small that they do no more than that */
     SEC_ROUNDS_BUILT_IN,   /* a native reference computes in the kernel's arithmetic, and marks what else may round */
     SEC_ROUNDS_ON_REQUEST, /* the user's reference imitates them itself: SECANT_IMITATES_ROUNDING */
     SEC_ROUNDS_UNSEEN,     /* it does not, and is measured from outside: rounding_probe.h and sum_length.h */
@@ -30,7 +30,7 @@ typedef struct {
     const sec_arrays *expected;
     bool keeps_ties; /* in every run */
 
-    sec_arrays values; /* the arguments and results of the latest run */
+    sec_arrays values;                 /* the arguments and results of the latest run */
     const sec_arrays *rounding_scales; /* of the outputs; NULL for one that has none */
     double noise_at_scale;             /* the noise of an output whose rounding scale is 1 */
     sec_rounding_probe probe;

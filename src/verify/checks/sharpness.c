@@ -83,7 +83,8 @@ static bool underflows(const sec_sharpness_study *study) {
     return typical > 0 && typical < sec_dtype(expected->dtype)->tiny;
 }
 
-/* Most kernels of a sweep sum term by term, and rightly so at its sizes. The user's inputs have the sizes that matter. */
+/* Most kernels of a sweep sum term by term, and rightly so at its sizes. The user's inputs have the sizes that matter.
+ */
 static bool has_notable_error(const sec_sharpness_study *study, const sec_noise_score *score) {
     const sec_case_run *run = study->measurement->perturber.run;
     if (!sec_subject_has_all_inputs(run->subject) || sec_precision_declared_for(run)->accuracy > 0) return false;

@@ -29,7 +29,7 @@ SEC_THRESHOLD double SEC_LOW_RESOLUTION = 0.5; /* without it, a faulty `cbrt` in
 SEC_THRESHOLD double SEC_LOW_RESOLUTION_WITHOUT_REFERENCE = 0.1; /* without it, a faulty `log_sum_exp` in bf16 passes */
 
 /* Fraction of the ordinary cases that may leave a result unjudged. Some must, as a softmax over one element does. */
-SEC_THRESHOLD double SEC_MOST_UNJUDGED_CASES = 0.25; /* without it, `offset_mean` in f32 is inconclusive */
+SEC_THRESHOLD double SEC_MOST_UNJUDGED_CASES = 0.25; /* without it, `repeated_sum` in f16 is inconclusive */
 
 /* Fraction of a tensor's elements that a test must judge, for its resolution to speak for the tensor. */
 SEC_THRESHOLD double SEC_LEAST_COVERAGE = 0.5; /* without it, a faulty `tanh_by_sigmoid` in f64 passes */
@@ -81,27 +81,30 @@ SEC_THRESHOLD double SEC_SMOOTH_ROUNDINGS = 64; /* without it, `unguarded_gentle
 SEC_THRESHOLD double SEC_MOVE_ROUNDINGS[] = BY_PRECISION(1, 0.3); /* without it, `fast_sine` in f32 fails */
 
 /* The same for a built-in reference, whose moves also stand for the scaled copies of arguments that kernels store. */
-SEC_THRESHOLD double SEC_BUILT_IN_MOVE_ROUNDINGS[] = BY_PRECISION(1, 0.5); /* without it, TODO */
+SEC_THRESHOLD double SEC_BUILT_IN_MOVE_ROUNDINGS[] =
+    BY_PRECISION(1, 0.5); /* without it, `softmax_by_exp2` in f16 fails */
 
 /* Roundings of f32 or f64 by which one operation may err. The limits for 16 bits are lower, and leave no room for
  * approximations, so there the noise itself must hold it. */
-SEC_THRESHOLD double SEC_ARITHMETIC_ROUNDINGS[] = BY_PRECISION(1, 2.5); /* without it, TODO */
+SEC_THRESHOLD double SEC_ARITHMETIC_ROUNDINGS[] =
+    BY_PRECISION(1, 2.5); /* without it, a rotation fails, in tests/rounding.t */
 
 /* Weight of the noise of sums. The limits for f32 and f64 leave room for approximations that err by several roundings,
  * which a sum that is taken term by term does not need. */
-SEC_THRESHOLD double SEC_SUM_WEIGHT[] = BY_PRECISION(0.4, 1); /* without it, TODO */
+SEC_THRESHOLD double SEC_SUM_WEIGHT[] = BY_PRECISION(0.4, 1); /* without it, long sums fail, in tests/rounding.t */
 
 /* Roundings times the square root of its length: the error of a sum that is taken term by term. */
-SEC_THRESHOLD double SEC_SUM_ROUNDINGS = 1. / 6; /* without it, TODO */
+SEC_THRESHOLD double SEC_SUM_ROUNDINGS = 1. / 6; /* without it, a long sum fails, in tests/references.t */
 
 /* Fraction of the largest value in a case. If a rounding mode moves a result in f64 by more, that is a jump. */
-SEC_THRESHOLD double SEC_LARGEST_PROBED_ERROR = 0x1p-26; /* without it, TODO */
+SEC_THRESHOLD double SEC_LARGEST_PROBED_ERROR = 0x1p-26; /* without it, `rint` in f32 is inconclusive */
 
 /* Multiples of the underflow threshold by which an exact zero is moved, so that either side of a kink is correct. */
-SEC_THRESHOLD double SEC_ZERO_PERTURBATION = 4; /* without it, `inclusive_relu` in f16 fails */
+SEC_THRESHOLD double SEC_ZERO_PERTURBATION = 4; /* without it, `inclusive_relu` in f64 fails */
 
 /* Roundings by which a value such as a sigmoid is moved, since fast approximations err by about two. */
-SEC_THRESHOLD double SEC_INTERMEDIATE_ROUNDINGS[] = BY_PRECISION(2, 0.5); /* without it, `approximate_tanh` fails */
+SEC_THRESHOLD double SEC_INTERMEDIATE_ROUNDINGS[] =
+    BY_PRECISION(2, 0.5); /* without it, `approximate_tanh` in f32 fails */
 
 /* Roundings of 1 that are added to a value which may be computed as a difference of numbers near 1, as tanh may. */
 SEC_THRESHOLD double SEC_NEAR_ONE_ROUNDINGS = 0.5; /* without it, `gelu` in f64 fails */
@@ -118,10 +121,11 @@ SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a 
 
 /* The limit on a result of one element on the user's own inputs, such as a loss. The worst limit is higher, as it must
  * hold for the worst of a million elements, or of a sweep's many small cases. */
-SEC_THRESHOLD double SEC_SINGLE_LIMIT[] = BY_PRECISION(20, 7); /* without it, a wrong mean passes, in tests/rounding.t */
+SEC_THRESHOLD double SEC_SINGLE_LIMIT[] =
+    BY_PRECISION(20, 7); /* without it, a wrong mean passes, in tests/rounding.t */
 
 /* Fraction of the bound above which the noise is measured again with more care, since a few runs may underrate it. */
-SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* without it, `through_1e3` in f16 fails */
+SEC_THRESHOLD double SEC_SUSPICIOUS_BOUND_FRACTION = 0.5; /* without it, `step_after_approximation` in f32 fails */
 
 /* Roundings of an element that its noise includes, since the kernel must store it. Rounding to nearest gives 0.21. */
 SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS[] = BY_PRECISION(0.5, 0.25); /* without it, `offset_mean` in f16 fails */
@@ -130,7 +134,8 @@ SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS[] = BY_PRECISION(0.5, 0.25); /* witho
 SEC_THRESHOLD double SEC_OUTLYING_NOISE[] =
     BY_PRECISION(100, 10); /* without it, a faulty `one_huge_output` in f32 passes */
 
-/* Fraction of a row. If no more elements lie above that, they raise no other. In a short row, one may be half of all. */
+/* Fraction of a row. If no more elements lie above that, they raise no other. In a short row, one may be half of all.
+ */
 SEC_THRESHOLD double SEC_FEW_OUTLIERS = 0.2; /* without it, norm_welford fails, in tests/plugins.t */
 
 /* Multiples of the noise. An element this close to its dtype's largest number is not judged, as it may overflow. */
@@ -140,17 +145,17 @@ SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* without it, `approximately_nea
 SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` in f64 passes */
 
 /* Power of eps, times the largest input. A result that is lost in less noise than this is zero to within rounding. */
-SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, TODO */
+SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, a faulty `near_overflow` in f32 passes */
 
 /* Fraction of an element of a gradient. A larger change, when a tie is broken, is a jump and no rounding. */
 SEC_THRESHOLD double SEC_LEAST_JUMP = 0.1; /* without it, wrong shares of a tie pass, in tests/rounding.t */
 
 /* Roundings at an output's rounding scale (rounding_scale.h) that are allowed, with or without a reference. */
-SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f16 fails */
+SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f64 fails */
 
 /* Perturbed runs: for the first measurement, then more for the confirming one, then wider ones to look for kinks. */
 SEC_THRESHOLD int SEC_FIRST_RUNS = 4;       /* without it, `tanh` in f16 takes more calls */
-SEC_THRESHOLD int SEC_CONFIRMING_RUNS = 12; /* without it, `one_minus_cosine` in f32 fails */
+SEC_THRESHOLD int SEC_CONFIRMING_RUNS = 12; /* no test needs it, as the runs for kinks cover much the same */
 SEC_THRESHOLD int SEC_KINK_RUNS = 12;       /* without it, `step_after_approximation` in f32 fails */
 
 /* Roundings by which those wider runs move the arguments, to cross a kink that a kernel's own rounding could cross. */
@@ -164,28 +169,29 @@ SEC_THRESHOLD double SEC_KINK_NOISE_FRACTION = 0.125; /* without it, `step_after
 
 /* Roundings by which a whole tensor's factor may be off, since a kernel may round a scale such as 1/n, and its product
  * with another. Among many slices, some have both roundings at their worst. */
-SEC_THRESHOLD double SEC_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 0.75);    /* without it, TODO */
-SEC_THRESHOLD double SEC_SLICE_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 1); /* without it, TODO */
+SEC_THRESHOLD double SEC_FACTOR_ROUNDINGS[] = BY_PRECISION(8, 0.75); /* without it, `plus_1e7` in bf16 fails */
+SEC_THRESHOLD double SEC_SLICE_FACTOR_ROUNDINGS[] =
+    BY_PRECISION(8, 1); /* without it, `stored_row_factors` in bf16 fails */
 
 /* Multiples of an element's noise that may be a bias. That of an approximation or a long sum can be all bias. */
-SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, TODO */
+SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, `biased_exp` in f64 fails */
 
 /* Perturbed runs that measure how far a correct kernel's factors scatter, and the standard deviations allowed of that.
  */
-SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;         /* without it, TODO */
-SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS = 4; /* without it, TODO */
+SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;         /* without it, `stored_exponent` in f16 fails */
+SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS = 4; /* without it, `stored_exponent` in f16 fails */
 
 /* ---- The reference's own backward pass: autograd.c */
 
 /* The relative step of a central difference in f64, and the relative error up to which it confirms a gradient. */
-SEC_THRESHOLD double SEC_AUTOGRAD_STEP = 0x1p-24;   /* without it, TODO */
-SEC_THRESHOLD double SEC_AUTOGRAD_TOLERANCE = 1e-6; /* without it, TODO */
+SEC_THRESHOLD double SEC_AUTOGRAD_STEP = 0x1p-24;   /* without it, a faulty `exp` in f32 passes */
+SEC_THRESHOLD double SEC_AUTOGRAD_TOLERANCE = 1e-6; /* without it, a faulty `exp` in f32 passes */
 
 /* ---- The stencil: gradient/stencil.c */
 
 /* The error bar of a slope is the fifth and sixth differences over these. Noise then gives a bar of about 2.4 standard
  * deviations of the slope, and a kink among the seven points puts the slope at most 1.5 bars off. */
-SEC_THRESHOLD double SEC_FIFTH_DIFFERENCE_PER_BAR = 3;  /* without it, `through_1e3` in f32 fails */
+SEC_THRESHOLD double SEC_FIFTH_DIFFERENCE_PER_BAR = 3;  /* without it, `through_1e3` in f64 fails */
 SEC_THRESHOLD double SEC_SIXTH_DIFFERENCE_PER_BAR = 18; /* without it, `tanh_in_f16` in f32 fails */
 
 /* Roundings of an output that are added to its error bar, since both differences may be zero by luck. */
@@ -206,7 +212,7 @@ SEC_THRESHOLD double SEC_LARGE_INPUT = 16; /* without it, `x_plus_sine` in f64 f
 /* ---- Steps: gradient/step.c and step_search.c. A step's size is relative to the element that it moves. */
 
 /* Factor on the fifth root of eps that gives the standard step. */
-SEC_THRESHOLD double SEC_STANDARD_STEP = 0.25; /* without it, `through_1e3` in f32 is inconclusive */
+SEC_THRESHOLD double SEC_STANDARD_STEP = 0.25; /* without it, `fine_floor` in f32 is inconclusive */
 
 /* Multiples of an element's distance from the edge of its domain. The step is relative to that distance, where it is
  * less than the element's magnitude, since a function often has a pole at the edge. */
@@ -231,7 +237,7 @@ SEC_THRESHOLD double SEC_LONGEST_SEARCHED_STEP = 1000; /* without it, `plus_1e7`
 SEC_THRESHOLD double SEC_CLEAN_ROUNDINGS = 32; /* without it, `x_plus_sine` in f32 is inconclusive */
 
 /* Fraction of the outputs. Shorter steps are tried until so many are clean. */
-SEC_THRESHOLD double SEC_ENOUGH_CLEAN = 0.9; /* without it, `tanh_by_sigmoid` in f32 is inconclusive */
+SEC_THRESHOLD double SEC_ENOUGH_CLEAN = 0.9; /* without it, `biased_exp` in f64 is inconclusive */
 
 /* Fraction of the outputs. Until so many are usable, a shorter step that is no better does not end the search. */
 SEC_THRESHOLD double SEC_MOSTLY_USABLE = 0.75; /* without it, `clamp` in f64 is inconclusive */
@@ -255,7 +261,7 @@ SEC_THRESHOLD double SEC_LEAST_QUALITY_GAIN = 0.01; /* without it, `softmax` in 
 SEC_THRESHOLD double SEC_SMALL_INPUT = 1. / 16; /* without it, `offset_mean` in f32 is inconclusive */
 
 /* Fraction of the bits that a step could show. If relative steps show more, absolute ones are not needed. */
-SEC_THRESHOLD double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7; /* without it, `silu` in f32 takes more calls */
+SEC_THRESHOLD double SEC_ENOUGH_OF_ATTAINABLE_BITS = 0.7; /* without it, `silu` in f16 takes more calls */
 
 /* ---- Error bars of a direction set: gradient/direction_set.c, allowance.c and function.c */
 
@@ -270,7 +276,8 @@ SEC_THRESHOLD double SEC_CONSTANT_OUTPUT_ROUNDINGS = 2; /* without it, `tanh_in_
 
 /* Roundings of the kernel that are added to a slope from the user's reference, since backward has only the kernel's
  * bits. In f32 they also cover approximations and long sums, about as the kernel's own differences would. */
-SEC_THRESHOLD double SEC_REFERENCE_SLOPE_ROUNDINGS[] = BY_PRECISION(64, 0.5); /* without it, `tanh` takes more calls */
+SEC_THRESHOLD double SEC_REFERENCE_SLOPE_ROUNDINGS[] =
+    BY_PRECISION(64, 0.5); /* without it, `tanh` in f16 takes more calls */
 
 /* Fraction of a tensor's largest slope that cancellation in backward may lose, on the user's own inputs. */
 SEC_THRESHOLD double SEC_MOST_CANCELLED_SLOPE = 1. / 256; /* without it, expm1 at -19 is inconclusive, in gradients.t */
@@ -290,20 +297,20 @@ SEC_THRESHOLD double SEC_SATURATING_INPUT = 8; /* without it, lstm_sigmoid_by_ta
 /* ---- The directional test: gradient/directional_test.c and confirm.c. A gap is an RMS, in standard deviations. */
 
 /* The gap above which a confirming test fails. A correct kernel's is about 1 or less. */
-SEC_THRESHOLD double SEC_GAP_LIMIT = 6; /* without it, a faulty `plus_1e4` in f32 passes */
+SEC_THRESHOLD double SEC_GAP_LIMIT = 6; /* without it, a faulty `tanh_in_f16` in f16 passes */
 
 /* The gap above which a first test is followed by a confirming one. */
 SEC_THRESHOLD double SEC_SUSPICIOUS_GAP = 2; /* without it, `plus_1e4` in f32 is inconclusive */
 
 /* The gap above which a first test on the user's inputs is confirmed along its own directions, and not fresh ones. */
-SEC_THRESHOLD double SEC_CLEAR_GAP = 12; /* without it, a failure takes more calls, in tests/gradients.t */
+SEC_THRESHOLD double SEC_CLEAR_GAP = 12; /* without it, `exp` in f32 takes more calls */
 
 /* The gap of a first test that is too large to be dismissed by a confirming test which could not have shown it.
  * A slope of so many error bars is likewise one that was plainly seen. */
-SEC_THRESHOLD double SEC_PLAINLY_WRONG_GAP = 30; /* without it, a faulty `one_huge_output` in f32 passes */
+SEC_THRESHOLD double SEC_PLAINLY_WRONG_GAP = 30; /* without it, a faulty `x_plus_sine` in f32 passes */
 
 /* Further confirming tests, each at a shorter step, that such a gap gets. */
-SEC_THRESHOLD int SEC_SHORTER_CONFIRMING_STEPS = 2; /* without it, a faulty `one_huge_output` in f32 passes */
+SEC_THRESHOLD int SEC_SHORTER_CONFIRMING_STEPS = 2; /* without it, a faulty `tanh_in_f16` in f32 passes */
 
 /* Roundings of an element of the gradient, for the few operations that compute it. */
 SEC_THRESHOLD double SEC_GRADIENT_ROUNDINGS[] = BY_PRECISION(4, 1); /* without it, `mean` in f64 takes more calls */
@@ -316,11 +323,11 @@ SEC_THRESHOLD double SEC_INPUT_ROUNDINGS = 0.5; /* without it, `fast_sine` in f1
 SEC_THRESHOLD double SEC_LOG_SUM_ROUNDINGS = 0.25; /* without it, attention_flash fails, in tests/zoo.t */
 
 /* Relative error at which that allowance is capped, so that large inputs do not excuse any error. */
-SEC_THRESHOLD double SEC_LARGEST_LOG_SUM_ERROR = 2e-3; /* without it, a faulty `plus_1e7` in f32 passes */
+SEC_THRESHOLD double SEC_LARGEST_LOG_SUM_ERROR = 2e-3; /* without it, a faulty `approximate_tanh` in f32 passes */
 
-/* Directions along which backward's noise is measured on the user's inputs: at least, since one measurement may be small
- * by luck, and at most, while the verdict hangs on it. A sweep measures it along all. */
-SEC_THRESHOLD int SEC_LEAST_NOISE_MEASUREMENTS = 2; /* without it, `x_plus_sine` in f32 fails */
+/* Directions along which backward's noise is measured on the user's inputs: at least, since one measurement may be
+ * small by luck, and at most, while the verdict hangs on it. A sweep measures it along all. */
+SEC_THRESHOLD int SEC_LEAST_NOISE_MEASUREMENTS = 2; /* without it, `x_plus_sine` in bf16 fails */
 SEC_THRESHOLD int SEC_MOST_NOISE_MEASUREMENTS = 4;  /* without it, `x_plus_sine` in f32 fails */
 
 /* Fraction of a gradient by which it may change when the upstream gradient is scaled and the result scaled back. */
@@ -348,10 +355,10 @@ SEC_THRESHOLD double SEC_SHARP_REDUCTION = 1e-3; /* without it, `max` in f32 tak
 SEC_THRESHOLD double SEC_SHARP_RESOLUTION = 3e-3; /* without it, a faulty `normalise` in f32 passes */
 
 /* Relative error of a single element. If the main pass could miss that, the last elements get a pass of their own. */
-SEC_THRESHOLD double SEC_ONE_ELEMENT_RESOLUTION = 0.1; /* without it, a faulty `flushing_silu` in bf16 passes */
+SEC_THRESHOLD double SEC_ONE_ELEMENT_RESOLUTION = 0.1; /* without it, a faulty `flushing_silu` in f16 passes */
 
 /* Elements in that pass: few enough that one of them stands out. */
-SEC_THRESHOLD int SEC_LAST_ELEMENTS = 4; /* without it, a faulty `flushing_silu` in bf16 passes */
+SEC_THRESHOLD int SEC_LAST_ELEMENTS = 4; /* without it, a faulty `flushing_silu` in f16 passes */
 
 /* Entries of the largest Jacobian that --thorough checks one by one. Each takes two backward passes. */
 SEC_THRESHOLD int SEC_MOST_JACOBIAN_ENTRIES = 2500; /* without it, a faulty `normalise` in f32 passes */

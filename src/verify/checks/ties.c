@@ -153,6 +153,7 @@ int sec_study_ties(sec_tie_study *study) {
 
 int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient) {
     sec_found_in(finding, gradient, SEC_ACCUMULATION, "is wrong where elements tie");
-    sec_finding_why(finding, SEC_ACCUMULATION, SEC_CERTAIN, "the shares of tied elements do not add up to one gradient");
+    sec_finding_why(finding, SEC_ACCUMULATION, SEC_CERTAIN,
+                    "the shares of tied elements do not add up to one gradient");
     return SEC_FOUND;
 }

@@ -134,7 +134,8 @@ static bool is_slight(const sec_comparison *comparison, const sec_element_counts
     const double relative_error = sec_relative_error(comparison);
     const bool is_small =
         relative_error > 0 && relative_error < fmax(BF16_ERROR, LOST_ROUNDINGS * comparison->precision.eps);
-    const bool is_widespread = (double)counts->wrong >= WIDESPREAD * (double)counts->informative || !has_contrast(comparison, counts);
+    const bool is_widespread =
+        (double)counts->wrong >= WIDESPREAD * (double)counts->informative || !has_contrast(comparison, counts);
     const bool is_mostly_slight = 2 * grossly_wrong <= counts->wrong;
     return is_small && is_widespread && is_mostly_slight;
 }

@@ -127,8 +127,10 @@ static double error_against_reference(const output_tensor *tensor, int64_t j) {
     const double step_size = tensor->plan->step.size;
     const double slope = steepest_slope(tensor, j);
 
-    const double from_rounding = SEC_REFERENCE_SLOPE_ROUNDINGS[kernel.kind] * kernel.eps * (slope + tensor->typical_slope);
-    const double from_conditioning = SEC_MOVE_ROUNDINGS[kernel.kind] * kernel.eps * tensor->set->curvature[j] / step_size;
+    const double from_rounding =
+        SEC_REFERENCE_SLOPE_ROUNDINGS[kernel.kind] * kernel.eps * (slope + tensor->typical_slope);
+    const double from_conditioning =
+        SEC_MOVE_ROUNDINGS[kernel.kind] * kernel.eps * tensor->set->curvature[j] / step_size;
     const double shared = tensor->forward_error * magnitude_of_output(function, j) * step_size;
     return from_rounding + from_conditioning + shared + slope * error_from_stored_output(tensor, j);
 }
@@ -176,7 +178,8 @@ static int look_for_cancellation(sec_direction_set *set, output_tensor *tensor) 
     tensor->may_cancel = false;
     for (int64_t j = tensor->range->first; j < tensor->range->end; j++) {
         const double roughness = sec_stencil_roughness(&function->stencil, j);
-        const double own_rounding = SEC_NOISE_ROUNDINGS[tensor->kernel.kind] * tensor->eps * fabs(function->y.values[j]);
+        const double own_rounding =
+            SEC_NOISE_ROUNDINGS[tensor->kernel.kind] * tensor->eps * fabs(function->y.values[j]);
         const double stair = SEC_LOWEST_STAIR * tensor->eps * function->rounding_scale[j];
         if (roughness > own_rounding && roughness > stair) tensor->may_cancel = true;
     }

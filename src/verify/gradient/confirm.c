@@ -98,7 +98,8 @@ int sec_judge_score(sec_directional_test *test, const sec_test_plan *plan, const
         .was_retested = first->gap > SEC_SUSPICIOUS_GAP,
         .claims_slope = claims_slope(test->function, first),
     };
-    judgement->has_seen_slope = test->set.shows_slope || (judgement->claims_slope && first->gap > SEC_PLAINLY_WRONG_GAP);
+    judgement->has_seen_slope =
+        test->set.shows_slope || (judgement->claims_slope && first->gap > SEC_PLAINLY_WRONG_GAP);
     if (!judgement->was_retested) return pass_or_report(test, plan, first);
 
     sec_test_plan confirming = *plan;
@@ -129,8 +130,8 @@ static int confirm_clear_gap(sec_directional_test *test, const sec_test_plan *pl
 }
 
 /* A confirming test would allow for backward's noise, so a first test cannot know its resolution without that. It
- * matters on the user's inputs, whose resolution is of one case. It also does at a step below a rounding of the kernel's
- * x, since noise is measured over at least that, and may hold kinks that the error bars do not. */
+ * matters on the user's inputs, whose resolution is of one case. It also does at a step below a rounding of the
+ * kernel's x, since noise is measured over at least that, and may hold kinks that the error bars do not. */
 static int add_noise_to_first_test(sec_directional_test *test, const sec_test_plan *plan, sec_judgement *judgement) {
     const bool matters = test->function->has_user_inputs || sec_is_step_below_rounding(test->function, &plan->step);
     if (judgement->was_retested || !matters) return 0;

@@ -7,10 +7,10 @@
 #include "verify/gradient/directional_test.h"
 
 typedef struct {
-    sec_score score;        /* of the confirming test if there was one, and otherwise of the first */
-    bool was_retested;      /* so the test no longer holds the slopes of the first */
-    bool claims_slope; /* backward's gradient is too large to be a rounded zero */
-    bool has_seen_slope;    /* forward or backward plainly has one, so a faint signal does not mean that there is none */
+    sec_score score;     /* of the confirming test if there was one, and otherwise of the first */
+    bool was_retested;   /* so the test no longer holds the slopes of the first */
+    bool claims_slope;   /* backward's gradient is too large to be a rounded zero */
+    bool has_seen_slope; /* forward or backward plainly has one, so a faint signal does not mean that there is none */
     bool is_backward_noisy; /* its noise took more than half of the signal */
 } sec_judgement;
 

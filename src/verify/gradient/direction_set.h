@@ -25,7 +25,7 @@ typedef struct {
     /* For each output. One that is constant along every direction in which it is not rough has a pooled bar too: the
      * most that it could have moved unseen. */
     double *pooled_bar;
-    uint8_t *pooled_state; /* a sec_output_state */
+    uint8_t *pooled_state;  /* a sec_output_state */
     double *curvature;      /* the largest second difference along any direction */
     double *plausible_move; /* the most that a slope which the stencil cannot see could move it in one step */
 

@@ -284,7 +284,8 @@ static int test_other_step_sizes(input_check *check) {
 }
 
 static bool may_have_ties(const input_check *check) {
-    if (check->function->has_user_inputs) return has_unjudged_outputs(check) || check->main_resolution > SEC_SHARP_RESOLUTION;
+    if (check->function->has_user_inputs)
+        return has_unjudged_outputs(check) || check->main_resolution > SEC_SHARP_RESOLUTION;
     return check->run->test_case->values == SEC_TIES && has_unjudged_outputs(check);
 }
 

@@ -115,7 +115,8 @@ int sec_clear_elements_before(sec_element_gradients *known, int64_t wrong_elemen
     bool is_right = false;
     for (int axis = function->din->shape.rank - 1; axis >= IN_MEMORY && !is_right; axis--) {
         const group before = {.axis = axis, .first = 0, .end = place_of(function, axis, wrong_element)};
-        const bool repeats_an_axis = axis == IN_MEMORY && before.end < function->din->shape.shape[function->din->shape.rank - 1];
+        const bool repeats_an_axis =
+            axis == IN_MEMORY && before.end < function->din->shape.shape[function->din->shape.rank - 1];
         if (before.end > 0 && !repeats_an_axis) SEC_TRY(clear_if_right(known, &before, &is_right));
     }
     return 0;

@@ -18,7 +18,8 @@ static double mean_noise_variance(const sec_identity *identities, int directions
 }
 
 static double deviation_of(const sec_identity *identity, double mean_noise, double noise_factor) {
-    const double noise = noise_factor > 0 ? noise_factor * noise_factor * fmax(identity->noise_variance, mean_noise) : 0;
+    const double noise =
+        noise_factor > 0 ? noise_factor * noise_factor * fmax(identity->noise_variance, mean_noise) : 0;
     const double from_backward = fmin(identity->rounding_variance + noise, identity->largest_backward_variance);
     return sqrt(identity->slopes_variance + from_backward);
 }
