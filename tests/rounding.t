@@ -239,7 +239,7 @@ def test_a_few_terms_may_be_added_in_16_bits_but_many_may_not():
         @staticmethod
         def backward(context, upstream):
             gradient = torch.zeros_like(table)
-            for index, row in zip(context.indices, upstream):
+            for index, row in zip(context.indices, upstream, strict=True):
                 gradient[index] += row
             return gradient, None
 

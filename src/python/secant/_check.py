@@ -11,8 +11,8 @@ import numpy as np
 
 from . import _library as libsecant
 from ._arrays import Array, is_jax, is_torch, to_array
-from ._kernel import Kernel, Settings
 from ._jax_reference import JaxReference
+from ._kernel import Kernel, Settings
 from ._reference import Reference
 from ._result import Result, inconclusive, result_from_library
 from ._signature import Signature, SignatureTensor

@@ -48,7 +48,7 @@ def _dropped_bits(spacing: float) -> int:
 
 
 def _is_exact(values: Array, spacing: float, within: float = 0.0) -> Array:
-    """Returns for each value whether a type with a relative spacing holds it, or a number within a relative distance."""
+    """Returns for each value whether a type with a relative spacing holds it, to within a relative distance."""
     slack = int(within / FLOAT64_EPS)
     dropped = values.view(np.int64) + slack
     dropped &= (1 << _dropped_bits(spacing)) - 1

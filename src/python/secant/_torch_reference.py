@@ -111,7 +111,7 @@ class TorchReference(Reference):
             raise CannotImitateError from error
 
     def _tracked(self, inputs: list[Any]) -> list[Any]:
-        """Returns the inputs, of which autograd tracks those with a gradient. They are no leaves, and can be written to."""
+        """Returns the inputs, of which autograd tracks those with a gradient. They can be written to."""
         self.variables = {}
         for index, operand in enumerate(self.subject.inputs):
             if self.has_backward and operand.has_gradient:
@@ -126,7 +126,7 @@ class TorchReference(Reference):
         return [name for name, _ in module.named_parameters()]
 
     def _state_of_module(self, inputs: Sequence[Any]) -> dict[str, Any]:
-        """Returns a module's tensors in float64, with the subject's parameters, which follow the arguments in `inputs`."""
+        """Returns a module's tensors in float64, with its parameters from the end of `inputs`."""
         first_parameter = len(set(self.subject.input_of_leaf))
         operands = list(zip(self.subject.inputs, inputs))[first_parameter:]
         parameters = {operand.name: tensor for operand, tensor in operands if operand.has_gradient}

@@ -139,7 +139,7 @@ def _keep_inner_error(wide: Any, narrow: Any) -> None:
     wide.copy_(torch.where(is_in_range & (error > FLOAT32_EPS * magnitude), narrow.to(wide.dtype), wide))
 
 
-class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
+class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Commits a rounder's errors in every operation. It can be entered again, for the backward pass.
 
     Only data is rounded to the narrow type: the tensors that are marked as such, parameters, and whatever is computed
@@ -147,7 +147,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[misc]
     """
 
     def __init__(self, rounder: Rounder) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.rounder = rounder
         self.operations = 0  # on floats, so far
         self._data: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages

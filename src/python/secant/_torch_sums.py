@@ -24,7 +24,8 @@ class SumCall(NamedTuple):
 
 def float64_array(tensor: Any) -> Array:
     """Returns a real tensor's values on the host, in at least one axis. They may share its memory."""
-    return np.atleast_1d(tensor.numpy(force=True)).astype(np.float64, copy=False)
+    values: Array = np.atleast_1d(tensor.numpy(force=True))
+    return values.astype(np.float64, copy=False)
 
 
 def _add(tensor: Any, errors: Array) -> None:
