@@ -174,7 +174,7 @@ def test_a_gradient_of_jax_is_compared_element_by_element():
 def test_integers():
     _, torch = with_torch()
     x = torch.randn(6, 50)
-    assert "exact" in closeness(x.argmax(1), lambda x: x.argmax(1), x).message
+    assert "integers match" in closeness(x.argmax(1), lambda x: x.argmax(1), x).message
     assert closeness(x > 0.1, lambda x: x > 0, x).verdict == "fail"
 
     long = torch.arange(5) << 40
@@ -214,6 +214,38 @@ def test_tied_elements_may_share_a_gradient_in_any_way_that_adds_up():
             assert secant.gradcheck(equally, x, reference=reference)
             assert secant.gradcheck(to_the_last, x, reference=reference)
             assert "do not add up" in secant.gradcheck(to_each, x, False, reference=reference).message
+
+
+def test_a_tie_may_not_take_the_gradient_of_another_row():
+    secant, torch = with_torch()
+    x = torch.randn(64, 256).clamp(max=1).requires_grad_()
+
+    def rolled_upstream(x):
+        y = x.amax(-1)
+        return y.detach() + (y - y.detach()).roll(1)
+
+    assert secant.gradcheck(rolled_upstream, x, False, reference=lambda x: x.amax(-1)).verdict == "fail"
+
+
+def test_routing_among_many_ties_is_judged():
+    secant, torch = with_torch()
+    logits = torch.randn(512, 64).bfloat16().requires_grad_()
+
+    def route(logits):
+        return logits.topk(8).values.softmax(-1)
+
+    assert secant.gradcheck(route, logits, reference=route).resolution < 0.05
+
+
+def test_an_index_at_a_tie_must_be_one_of_the_tied():
+    _, torch = with_torch()
+    x = torch.randn(512, 64).bfloat16()
+    first = x.argmax(1)
+    last = 63 - x.flip(1).argmax(1)
+
+    assert "lie at ties" in closeness(last, lambda x: x.argmax(1), x).message
+    assert closeness(last, lambda x: x.argmax(1), x)
+    assert not closeness(first.where(first == last, -1), lambda x: x.argmax(1), x)
 
 
 def test_equal_inputs_that_do_not_compete_keep_their_own_gradients():

@@ -36,6 +36,16 @@ static inline double sec_hash_fraction(uint64_t hash) {
     return (double)(hash >> 11) * 0x1p-53;
 }
 
+/* Returns an index that is the same for equal values, so that they draw the same random number. */
+static inline uint64_t sec_hash_of_value(double value) {
+    const union {
+        double value;
+        uint64_t bits;
+    } number = {.value = value == 0 ? 0 : value};
+
+    return sec_hash(number.bits, 0);
+}
+
 /* Returns a number of random sign with a random size in [0.5, 1), from sec_hash. As a factor for a perturbation it is
  * never near zero, and practically never equal to another. */
 static inline double sec_jitter(uint64_t key, uint64_t index) {

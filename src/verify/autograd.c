@@ -62,9 +62,18 @@ typedef struct {
     double squared_output_terms;
 } central_difference;
 
+typedef struct {
+    uint64_t key;
+    bool keeps_ties; /* equal elements move equally */
+} random_direction;
+
+static double draw(random_direction direction, int64_t position, double value) {
+    return sec_jitter(direction.key, direction.keeps_ties ? sec_hash_of_value(value) : (uint64_t)position);
+}
+
 /* Runs the reference with one input moved to one side, and adds half of  backward(v) . d. */
-static int run_at_side(reference_run *reference, const sec_operand *din, uint64_t key, double side, double *moved,
-                       central_difference *difference) {
+static int run_at_side(reference_run *reference, const sec_operand *din, random_direction direction, double side,
+                       double *moved, central_difference *difference) {
     sec_case_run *run = &reference->run;
     const double *x = run->values.in[din->index];
     const double *gradient = sec_array(&run->values, din);
@@ -72,7 +81,7 @@ static int run_at_side(reference_run *reference, const sec_operand *din, uint64_
     const double least_magnitude = typical > 0 ? typical : 1;
 
     for (int64_t i = 0; i < din->count; i++) {
-        const double step = SEC_AUTOGRAD_STEP * fmax(fabs(x[i]), least_magnitude) * sec_jitter(key, (uint64_t)i);
+        const double step = SEC_AUTOGRAD_STEP * fmax(fabs(x[i]), least_magnitude) * draw(direction, i, x[i]);
         moved[i] = isfinite(x[i]) ? x[i] + side * step : x[i];
         if (!isfinite(x[i])) continue;
 
@@ -102,11 +111,11 @@ static void add_outputs_side(const reference_run *reference, central_difference 
 }
 
 /* One central difference in f64 is exact to about 8 digits on a smooth function, and takes two calls. */
-static int agrees_along_direction(reference_run *reference, const sec_operand *din, uint64_t key, double *moved,
-                                  bool *agrees) {
+static int agrees_along_direction(reference_run *reference, const sec_operand *din, random_direction direction,
+                                  double *moved, bool *agrees) {
     central_difference difference = {0};
-    SEC_TRY(run_at_side(reference, din, key, 1, moved, &difference));
-    SEC_TRY(run_at_side(reference, din, key, -1, moved, &difference));
+    SEC_TRY(run_at_side(reference, din, direction, 1, moved, &difference));
+    SEC_TRY(run_at_side(reference, din, direction, -1, moved, &difference));
     add_outputs_side(reference, &difference);
 
     const double bound = SEC_AUTOGRAD_TOLERANCE * sqrt(difference.squared_gradient_terms) +
@@ -115,7 +124,8 @@ static int agrees_along_direction(reference_run *reference, const sec_operand *d
     return 0;
 }
 
-/* A direction may cross a kink by chance, so a gradient that disagrees along one gets a second. */
+/* A direction may cross a kink by chance, and does at every tie. So a gradient that disagrees along one gets a second,
+ * which keeps ties. */
 static int agrees_on_every_input(reference_run *reference, bool *agrees) {
     sec_case_run *run = &reference->run;
     *agrees = true;
@@ -125,8 +135,10 @@ static int agrees_on_every_input(reference_run *reference, bool *agrees) {
         if (!moved) return SEC_FAILED;
 
         const uint64_t key = sec_hash(sec_hash(run->test_case->seed, RANDOM_STREAM), (uint64_t)din->tensor);
-        SEC_TRY(agrees_along_direction(reference, din, key, moved, agrees));
-        if (!*agrees) SEC_TRY(agrees_along_direction(reference, din, ~key, moved, agrees));
+        const random_direction first = {.key = key};
+        const random_direction second = {.key = ~key, .keeps_ties = true};
+        SEC_TRY(agrees_along_direction(reference, din, first, moved, agrees));
+        if (!*agrees) SEC_TRY(agrees_along_direction(reference, din, second, moved, agrees));
         if (!*agrees) return 0;
     }
     return 0;

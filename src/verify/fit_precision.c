@@ -13,6 +13,9 @@ enum {
 /* A larger relative error is no matter of precision. */
 static const double LARGEST_ERROR = 0.15;
 
+/* No table or iteration is this coarse by design, so a declaration would only hide a fault. */
+static const double COARSEST_ACCURACY = 0.01;
+
 /* Arithmetic in a type gives a relative error between these multiples of its eps. */
 static const double LEAST_ROUNDINGS = 1. / 16;
 static const double MOST_ROUNDINGS = 4;
@@ -81,7 +84,7 @@ static void find_types(precision_search *search, double error, char *names, size
 /* The worst element may be several times as wrong as the whole tensor, so a second accuracy gets a turn. */
 static void find_accuracy(precision_search *search, double error, char *name, size_t size) {
     const double margins[] = {1.25, 5};
-    for (int m = 0; m < SEC_COUNT(margins) && margins[m] * error < LARGEST_ERROR; m++) {
+    for (int m = 0; m < SEC_COUNT(margins) && margins[m] * error < COARSEST_ACCURACY; m++) {
         const sec_declared_precision accuracy = sec_declared_accuracy(rounded_up(margins[m] * error));
         if (!fits(search, accuracy)) continue;
 

@@ -10,7 +10,7 @@ static const double MUCH_COARSER = 10;
 static void append_pass_headline(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
     const bool has_only_integers = result->resolution == 0;
     if (has_only_integers)
-        sec_append(text, size, "exact");
+        sec_append(text, size, "integers match");
     else
         sec_append(text, size, "resolution %.0e", result->resolution);
     if (result->worst_resolution > MUCH_COARSER * result->resolution)

@@ -48,6 +48,8 @@ checker_sources += \
 	src/verify/checks/sum_length.c \
 	src/verify/checks/sum_length.h \
 	src/verify/checks/thresholds.h \
+	src/verify/checks/tie_groups.c \
+	src/verify/checks/tie_groups.h \
 	src/verify/checks/ties.c \
 	src/verify/checks/ties.h \
 	src/verify/checks/timing.c \

@@ -65,10 +65,11 @@ typedef struct {
     double best_unresolved; /* the best resolution among the other cases */
     double error_at_zero;   /* the largest, among the cases in which it is rightly zero */
     sec_limit limit;        /* the one that most of the unjudged cases name, or else most of the others */
+    bool has_strange_integer;
 } resolution_summary;
 
 static bool is_too_often_unjudged(const resolution_summary *summary) {
-    if (summary->cases == 0) return true;
+    if (summary->cases == 0 || summary->has_strange_integer) return true;
     if (summary->unjudged > 0 && summary->resolved == 0) return true;
     return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
 }
@@ -102,6 +103,7 @@ static resolution_summary summarise(const sweep_record *record, int tensor) {
         if (is_unjudged(sharpness)) {
             summary.unjudged++;
             limits_of_unjudged[sharpness->limit]++;
+            if (sharpness->limit == SEC_LIMITED_BY_STRANGE_INTEGER) summary.has_strange_integer = true;
         }
     }
 
@@ -120,6 +122,8 @@ static const char *const limit_texts[SEC_LIMITS] = {
     [SEC_LIMITED_BY_REFERENCE] = "the reference gives NaN or Inf, at these inputs or within a rounding of them",
     [SEC_LIMITED_BY_NONFINITE] = "the kernel gives NaN or Inf there, perhaps rightly",
     [SEC_LIMITED_BY_TIES] = "elements of the input tie, and a tie may be broken in any way",
+    [SEC_LIMITED_BY_STRANGE_INTEGER] =
+        "is wrong unless a wide tie explains it: no way of breaking ties that was tried gives some of its values",
     [SEC_LIMITED_BY_KINKS] = "the inputs lie on a kink or a jump",
     [SEC_LIMITED_BY_NOISY_OUTPUT] = "the outputs are far noisier than their dtype",
     [SEC_LIMITED_BY_HIDDEN_SLOPE] = "the outputs move by little more than their own rounding",
@@ -159,7 +163,9 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
     finding->tensor = tensor;
     name_result(subject, tensor, finding);
 
-    if (summary->cases > 0)
+    if (summary->limit == SEC_LIMITED_BY_STRANGE_INTEGER)
+        SEC_APPEND(finding->what, "%s", limit_texts[summary->limit]);
+    else if (summary->cases > 0)
         SEC_APPEND(finding->what, "could be half wrong and not show, in %" PRId64 " of %" PRId64 " %s cases: %s",
                    summary->unjudged, summary->cases, kind, cause_of_unjudged(record, tensor, summary->limit, result));
     else if (!is_judged_on_its_own(subject, first_case))
@@ -172,13 +178,19 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
 /* Makes a result's resolution the kernel's, and says why if it is blunt. */
 static void take_resolution(const sweep_record *record, int tensor, const resolution_summary *summary,
                             sec_kernel_result *result) {
+    const sec_subject *subject = record->subject;
     result->resolution = summary->median;
     result->finding.what[0] = '\0';
 
     const bool is_blunt = sec_is_blunt(summary->median, precision_of(record, tensor).eps);
-    if (!is_blunt || summary->limit == SEC_LIMITED_BY_DTYPE) return;
-    name_result(record->subject, tensor, &result->finding);
-    SEC_APPEND(result->finding.what, "is resolved no better, since %s", limit_texts[summary->limit]);
+    const bool lacks_backward = is_input(subject, tensor) && sec_subject_has_user_reference(subject) &&
+                                !sec_subject_has_built_in_reference(subject) && !subject->user_reference.backward;
+    const bool is_by_dtype = summary->limit == SEC_LIMITED_BY_DTYPE;
+    if (!is_blunt || (is_by_dtype && !lacks_backward)) return;
+
+    const char *cause = is_by_dtype ? "the reference has no backward pass" : limit_texts[summary->limit];
+    name_result(subject, tensor, &result->finding);
+    SEC_APPEND(result->finding.what, "is resolved no better, since %s", cause);
 }
 
 /* Adds one result's resolution to the kernel's. Returns whether it is sharp enough, and otherwise says why not. */
@@ -218,6 +230,18 @@ static void mention_avoidable_error(const sweep_record *record, sec_kernel_resul
     }
 }
 
+/* Says so if elements of the user's inputs tie, and the kernel breaks such ties otherwise than the reference. */
+static void mention_ties(const sweep_record *record, sec_kernel_result *result) {
+    const sec_subject *subject = record->subject;
+    int64_t elements = 0;
+    for (int tensor = 0; tensor < tensor_count(subject); tensor++)
+        elements += sharpness_of(subject, &record->results[0], tensor)->tied_elements;
+    if (elements == 0 || !sec_subject_has_all_inputs(subject)) return;
+
+    SEC_APPEND(result->finding.what, "%s%" PRId64 " elements lie at ties that it breaks otherwise than the reference",
+               *result->finding.what ? "; " : "", elements);
+}
+
 static sec_verdict nothing_was_shown(sec_kernel_result *result, const char *reason) {
     result->resolution = INFINITY;
     result->needs_reference = true;
@@ -244,6 +268,8 @@ static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_r
                                          "cannot be judged");
 
     mention_avoidable_error(record, result);
+    mention_ties(record, result);
+
     const bool floats_are_zero = result->resolution == 0 && error_at_zero > 0;
     if (!floats_are_zero) return SEC_PASS;
 

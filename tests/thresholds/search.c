@@ -16,7 +16,7 @@ enum { MOST_FOR_MATRICES = 150, MOST_FOR_JACOBIANS = 50, SEEDS = 1000 };
 /* Returns the next number below a limit, from a counter. */
 static int draw(uint64_t *state, int limit) {
     *state = sec_hash(*state, 1);
-    return (int)(*state % (uint64_t)limit);
+    return (int)(*state % (uint64_t)SEC_MAX(limit, 1));
 }
 
 static int count_functions(void) {

@@ -52,7 +52,10 @@ def _require_wider(expected: Any, tensor: SignatureTensor) -> None:
     dtype = secant_dtype(expected)
     is_wider = dtype == "f32" and tensor.dtype in ("f16", "bf16")
     if dtype not in (None, "f64") and not is_wider:
-        raise TypeError("the reference must compute in float64: it is given float64, and returned a narrower type")
+        raise TypeError(
+            "the reference must compute in float64: it is given float64, and returned a narrower type."
+            " If its own code casts to float32, cast its result back to accept that rounding"
+        )
 
 
 class Kernel:

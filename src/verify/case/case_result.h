@@ -8,17 +8,18 @@
 
 /* What keeps a check of a result from being sharper. A verdict names it when the check is blunt, or shows nothing. */
 typedef enum {
-    SEC_LIMITED_BY_DTYPE,        /* nothing but the rounding of the tensors */
-    SEC_LIMITED_BY_CONDITIONING, /* a rounding of the inputs moves the result far more */
-    SEC_LIMITED_BY_ROUNDING,     /* long sums, or intermediate values that cancel */
-    SEC_LIMITED_BY_OVERFLOW,     /* the result is at or beyond the largest number of its dtype */
-    SEC_LIMITED_BY_UNDERFLOW,    /* the result is below the normal numbers of its dtype */
-    SEC_LIMITED_BY_REFERENCE,    /* the reference gives NaN or Inf */
-    SEC_LIMITED_BY_NONFINITE,    /* the kernel gives NaN or Inf, perhaps rightly */
-    SEC_LIMITED_BY_TIES,         /* elements of the input are equal, or nearly */
-    SEC_LIMITED_BY_KINKS,        /* the function has a kink or a jump at the inputs */
-    SEC_LIMITED_BY_NOISY_OUTPUT, /* the kernel's outputs are far noisier than their dtype */
-    SEC_LIMITED_BY_HIDDEN_SLOPE, /* the outputs move by little more than their own rounding */
+    SEC_LIMITED_BY_DTYPE,           /* nothing but the rounding of the tensors */
+    SEC_LIMITED_BY_CONDITIONING,    /* a rounding of the inputs moves the result far more */
+    SEC_LIMITED_BY_ROUNDING,        /* long sums, or intermediate values that cancel */
+    SEC_LIMITED_BY_OVERFLOW,        /* the result is at or beyond the largest number of its dtype */
+    SEC_LIMITED_BY_UNDERFLOW,       /* the result is below the normal numbers of its dtype */
+    SEC_LIMITED_BY_REFERENCE,       /* the reference gives NaN or Inf */
+    SEC_LIMITED_BY_NONFINITE,       /* the kernel gives NaN or Inf, perhaps rightly */
+    SEC_LIMITED_BY_TIES,            /* elements of the input are equal, or nearly */
+    SEC_LIMITED_BY_STRANGE_INTEGER, /* an integer at a tie has a value that no perturbed run gave it */
+    SEC_LIMITED_BY_KINKS,           /* the function has a kink or a jump at the inputs */
+    SEC_LIMITED_BY_NOISY_OUTPUT,    /* the kernel's outputs are far noisier than their dtype */
+    SEC_LIMITED_BY_HIDDEN_SLOPE,    /* the outputs move by little more than their own rounding */
     SEC_LIMITS
 } sec_limit;
 
@@ -31,6 +32,7 @@ typedef struct {
     bool is_absent;         /* results were computed elsewhere, and this one was not among them */
     double allowed_norm;    /* against a reference: the L2 norm of the largest error that could pass */
     double avoidable_error; /* its relative error, if that passes only as the rounding of a formula; otherwise 0 */
+    int64_t tied_elements;  /* that passed only because the kernel may break ties in its own way */
 } sec_sharpness;
 
 typedef struct {

@@ -4,8 +4,11 @@
 #include "verify/checks/rounding_scale.h"
 #include "verify/checks/thresholds.h"
 
-/* The runs for kinks and for factors are numbered from these, after any others. */
-enum { FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200 };
+/* The runs for kinks, for factors and for integers are numbered from these, after any others. */
+enum { FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200, FIRST_INTEGER_RUN = 400 };
+
+/* The search for an integer stops as soon as all are found, and is long only for a wrong one or a wide tie. */
+enum { MOST_INTEGER_RUNS = 128 };
 
 static bool is_large(const sec_noise_measurement *measurement) {
     return measurement->perturber.run->elements > SEC_MOST_ELEMENTS_FOR_ALL_RUNS;
@@ -163,6 +166,42 @@ int sec_noise_measurement_score(sec_noise_measurement *measurement, const sec_op
 
     SEC_TRY(confirm(measurement));
     *score = score_with_present_runs(measurement, result, got);
+    return 0;
+}
+
+static int strike_off_integers(sec_perturber *perturber, const sec_operand *result, const double *got, bool *is_wanted,
+                               int64_t *wanted) {
+    for (int r = 0; r<MOST_INTEGER_RUNS && * wanted> 0; r++) {
+        const double roundings = r / 2 % 2 ? SEC_KINK_SEARCH_ROUNDINGS : 1;
+        const sec_perturbation perturbation = {.number = FIRST_INTEGER_RUN + r, .roundings = roundings};
+        const int status = sec_perturbed_run(perturber, perturbation);
+        if (status == SEC_UNSUPPORTED) continue;
+        if (status) return status;
+
+        const double *perturbed = sec_array(&perturber->values, result);
+        for (int64_t i = 0; i < result->count; i++) {
+            if (!is_wanted[i] || perturbed[i] != got[i]) continue;
+            is_wanted[i] = false;
+            (*wanted)--;
+        }
+    }
+    return 0;
+}
+
+int sec_noise_measurement_match_integers(sec_noise_measurement *measurement, const sec_operand *result,
+                                         const double *got, sec_noise_score *score) {
+    bool *is_wanted = SEC_NEW(&measurement->pool, bool, result->count);
+    if (!is_wanted) return SEC_FAILED;
+
+    int64_t wanted = 0;
+    for (int64_t i = 0; i < result->count; i++) {
+        is_wanted[i] = got[i] != measurement->expected.values[i];
+        wanted += is_wanted[i];
+    }
+    score->sharpness.tied_elements = wanted;
+
+    SEC_TRY(strike_off_integers(&measurement->perturber, result, got, is_wanted, &wanted));
+    if (wanted > 0) score->sharpness = (sec_sharpness){.resolution = INFINITY, .limit = SEC_LIMITED_BY_STRANGE_INTEGER};
     return 0;
 }
 

@@ -35,6 +35,11 @@ void sec_noise_measurement_close(sec_noise_measurement *measurement);
 int sec_noise_measurement_score(sec_noise_measurement *measurement, const sec_operand *result, const double *got,
                                 sec_noise_score *score);
 
+/* An integer that perturbed runs change, as an index at a tie, may differ from the expected one. This looks for a run
+ * that gives each such value in the result that was scored last, and leaves the result unresolved if one has none. */
+int sec_noise_measurement_match_integers(sec_noise_measurement *measurement, const sec_operand *result,
+                                         const double *got, sec_noise_score *score);
+
 /* Tests the result that was scored last for a common factor, and gives the fraction of the bound that one uses. */
 int sec_noise_measurement_score_factor(sec_noise_measurement *measurement, const sec_operand *result, const double *got,
                                        double *bound_fraction);

@@ -67,12 +67,6 @@ static double largest_move(const sec_perturber *perturber, const sec_operand *op
     return SEC_MOVE_ROUNDINGS[precision.kind] * precision.eps;
 }
 
-static uint64_t bits_of(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 /* Moves each value at random. `to` may be `from`. */
 static void perturb(const sec_perturber *perturber, const sec_operand *operand, sec_perturbation perturbation,
                     uint64_t key, const double *from, double *to) {
@@ -88,7 +82,7 @@ static void perturb(const sec_perturber *perturber, const sec_operand *operand, 
     for (int64_t i = 0; i < operand->count; i++) {
         const double x = from[i];
         const double move = x == 0 ? move_of_zero : x * relative_move;
-        const uint64_t draw = perturbation.keeps_ties ? sec_hash(bits_of(x), 0) : (uint64_t)i;
+        const uint64_t draw = perturbation.keeps_ties ? sec_hash_of_value(x) : (uint64_t)i;
         const double moved = x + sec_jitter(key, draw) * move;
         const bool must_stay = isinf(x) || (has_domain && !sec_spec_allows(operand->spec, moved));
         to[i] = must_stay ? x : moved;

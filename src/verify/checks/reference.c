@@ -84,6 +84,9 @@ static int score_result(reference_check *check, judged_result *judged) {
     sec_noise_score *score = &judged->score;
     SEC_TRY(sec_noise_measurement_score(judged->measurement, judged->result, judged->got, score));
 
+    if (sec_within(score->bound_fraction, 1) && !sec_operand_is_float(judged->result))
+        return sec_noise_measurement_match_integers(judged->measurement, judged->result, judged->got, score);
+
     if (sec_within(score->bound_fraction, 1) && can_show_factor(check->run, judged->result)) {
         double of_factor;
         SEC_TRY(sec_noise_measurement_score_factor(judged->measurement, judged->result, judged->got, &of_factor));
@@ -101,34 +104,24 @@ static bool record_score(const reference_check *check, const judged_result *judg
 }
 
 /* The ties are blamed if the gradient passes without them. Otherwise the other elements show the fault. */
-static int report_among_ties(reference_check *check, const sec_tie_study *ties, judged_result *judged) {
+static int report_among_ties(reference_check *check, sec_tie_study *ties, judged_result *judged) {
     const sec_operand *gradient = judged->result;
-    const double *expected = sec_array(&check->expected, gradient);
-    int64_t worst = 0;
-    double worst_error = 0;
-    for (int64_t i = 0; i < gradient->count; i++) {
-        if (!ties->is_merged[i]) continue;
-        const double error = sec_error(ties->merged[i], expected[i]);
-        if (error > worst_error) {
-            worst_error = error;
-            worst = i;
-        }
-        ties->merged[i] = expected[i];
-    }
-
+    const int64_t worst = sec_forgive_merged_ties(ties);
     SEC_TRY(score_result(check, judged));
+
     if (sec_within(judged->score.bound_fraction, 1)) {
         sec_report_wrong_shares(check->run->finding, gradient);
         sec_finding_at(check->run->finding, &gradient->shape, worst);
         return SEC_FOUND;
     }
 
+    /* The diagnosis sees the kernel's own shares, and must pass over them. */
     for (int64_t i = 0; i < gradient->count; i++)
         if (ties->is_merged[i]) judged->measurement->noise.of_element[i] = INFINITY;
     return report_wrong_result(check, judged->measurement, gradient);
 }
 
-static int judge_among_ties(reference_check *check, const sec_tie_study *ties) {
+static int judge_among_ties(reference_check *check, sec_tie_study *ties) {
     judged_result judged = {.result = ties->gradient, .got = ties->merged, .measurement = &check->of_ties.keeping};
     SEC_TRY(score_result(check, &judged));
     if (!record_score(check, &judged)) return report_among_ties(check, ties, &judged);
@@ -136,8 +129,9 @@ static int judge_among_ties(reference_check *check, const sec_tie_study *ties) {
     if (!check->has_all_upstream) return 0;
 
     sec_sharpness *sharpness = sec_sharpness_of(check->run, ties->gradient);
-    sharpness->resolution *= ties->blunting;
-    if (sharpness->limit == SEC_LIMITED_BY_DTYPE && ties->blunting > 1) sharpness->limit = SEC_LIMITED_BY_TIES;
+    sharpness->resolution *= sec_blunting_by_ties(ties);
+    sharpness->tied_elements = ties->merged_elements;
+    if (sharpness->limit == SEC_LIMITED_BY_DTYPE && ties->merged_elements) sharpness->limit = SEC_LIMITED_BY_TIES;
     return 0;
 }
 

@@ -1,31 +1,25 @@
 #include "verify/checks/ties.h"
 
 #include "verify/checks/thresholds.h"
+#include "verify/checks/tie_groups.h"
 #include "verify/compare/magnitude.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
-typedef struct {
-    double value; /* of the input */
-    int64_t position;
-} element;
+/* The runs that show where gradient flows. So many are likely to let each element of a small tie win. */
+enum { FLOW_RUNS = 16, FIRST_FLOW_RUN = 300 };
 
-/* The elements that have one value. */
-typedef struct {
-    const element *first;
-    const element *end;
-} tie;
-
-static int by_value(const void *a, const void *b) {
-    const double first = ((const element *)a)->value;
-    const double second = ((const element *)b)->value;
-    return (first > second) - (first < second);
-}
+/* The fraction of a typical gradient below which a flow is rounding. */
+static const double LEAST_FLOW = 0.01;
 
 void sec_tie_measurements_close(sec_tie_measurements *measurements) {
     sec_noise_measurement_close(&measurements->breaking);
     sec_noise_measurement_close(&measurements->keeping);
+}
+
+static int measure_once(sec_noise_measurement *measurement, const sec_perturber *setup) {
+    return measurement->runs > 0 ? 0 : sec_noise_measurement_open(measurement, setup);
 }
 
 static const double *expected_of(const sec_tie_study *study) {
@@ -47,108 +41,161 @@ static bool has_any_jump(const sec_tie_study *study) {
     return false;
 }
 
-/* Returns whether the reference's gradient jumps in a tie when that is broken. */
-static bool matters(const sec_tie_study *study, tie group) {
-    if (group.end - group.first < 2) return false;
+/* Returns whether the reference's gradient changes in a tie, by far more than the move that breaks it. Unlike a jump,
+ * that counts however small the tie's gradient is. */
+static bool matters(const sec_tie_study *study, sec_tie tie) {
+    const sec_noise_measurement *breaking = &study->measurements->breaking;
+    const double *squared_errors = sec_array(&breaking->squared_errors, study->gradient);
+    if (tie.end - tie.first < 2) return false;
 
-    for (const element *member = group.first; member < group.end; member++)
-        if (jumps_in(study, &study->measurements->breaking, member->position)) return true;
+    for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
+        const double change = sqrt(squared_errors[member->position] / breaking->runs);
+        if (change > SEC_LEAST_JUMP * fabs(expected_of(study)[member->position])) return true;
+    }
     return false;
 }
 
-static bool is_shared_otherwise(const sec_tie_study *study, tie group) {
+/* Returns whether the kernel gives some element of a tie another share than the reference does. */
+static bool is_shared_otherwise(const sec_tie_study *study, sec_tie tie) {
     const double *expected = expected_of(study);
-    for (const element *member = group.first; member < group.end; member++) {
+    for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
         if (fabs(study->got[i] - expected[i]) > SEC_LEAST_JUMP * fabs(expected[i])) return true;
     }
     return false;
 }
 
-/* Returns the fraction of a relative error that shows in the tie's sum, in which shares of either sign cancel. */
-static double merge(sec_tie_study *study, tie group) {
+static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
+    if (!matters(study, tie) || !is_shared_otherwise(study, tie)) return;
+
     const double *expected = expected_of(study);
     double error = 0;
     double sum = 0;
     double magnitude = 0;
-    for (const element *member = group.first; member < group.end; member++) {
+    for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
         error += study->got[i] - expected[i];
         sum += expected[i];
         magnitude += fabs(expected[i]);
     }
-    if (!(magnitude > 0) || !isfinite(error)) return 1;
+    if (!(magnitude > 0) || !isfinite(error)) return;
 
-    for (const element *member = group.first; member < group.end; member++) {
+    for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
         study->merged[i] = expected[i] + error * fabs(expected[i]) / magnitude;
         study->is_merged[i] = true;
+        study->merged_elements++;
+        if (expected[i] != 0) study->lost_elements += 1 - pow(sum / magnitude, 2);
     }
-    return fabs(sum) / magnitude;
 }
 
-static void merge_ties(sec_tie_study *study, const element *sorted, int64_t count) {
+/* Adds up each element's gains over some runs. Each run has another weight, so that gains do not cancel by chance. */
+static int measure_gains(sec_tie_study *study, double *gains) {
+    sec_perturber *perturber = &study->measurements->breaking.perturber;
     const double *expected = expected_of(study);
-    double signal = 0;
-    double full_signal = 0;
 
-    for (tie group = {.first = sorted}; group.first < sorted + count; group.first = group.end) {
-        group.end = group.first + 1;
-        while (group.end < sorted + count && group.end->value == group.first->value) group.end++;
+    for (int r = 0; r < FLOW_RUNS; r++) {
+        SEC_TRY(sec_perturbed_run(perturber, (sec_perturbation){.number = FIRST_FLOW_RUN + r, .roundings = 1}));
 
-        double shown = 1;
-        if (matters(study, group)) {
-            study->do_ties_matter = true;
-            if (is_shared_otherwise(study, group)) shown = merge(study, group);
-        }
-
-        for (const element *member = group.first; member < group.end; member++) {
-            if (expected[member->position] == 0) continue;
-            signal += shown * shown;
-            full_signal++;
-        }
+        const double *perturbed = sec_array(&perturber->values, study->gradient);
+        const double weight = sec_jitter(FIRST_FLOW_RUN, (uint64_t)r);
+        for (int64_t i = 0; i < study->gradient->count; i++) gains[i] += weight * (perturbed[i] - expected[i]);
     }
-    study->blunting = full_signal > 0 ? sqrt(full_signal / signal) : 1;
+    return 0;
 }
 
-static int measure_once(sec_noise_measurement *measurement, const sec_perturber *setup) {
-    return measurement->runs > 0 ? 0 : sec_noise_measurement_open(measurement, setup);
+/* Moves a tie to the end of a list, which may lie over the start of the tie's own. */
+static void append(sec_tie *list, sec_tie tie) {
+    memmove(list->end, tie.first, (size_t)(tie.end - tie.first) * sizeof *tie.first);
+    list->end += tie.end - tie.first;
 }
 
-static int find_ties(sec_tie_study *study) {
-    const int64_t count = study->gradient->count;
-    element *sorted = SEC_NEW(&study->pool, element, count);
-    study->merged = SEC_NEW(&study->pool, double, count);
-    study->is_merged = SEC_NEW(&study->pool, bool, count);
-    if (study->pool.failed) return SEC_FAILED;
-    memcpy(study->merged, study->got, (size_t)count * sizeof *study->merged);
+/* Equal elements whose gradient does not add up even in the reference lie on a kink too, and cannot be divided. */
+static int merge_ties(sec_tie_study *study, sec_tie all) {
+    double *gains = SEC_NEW(&study->pool, double, study->gradient->count);
+    if (!gains) return SEC_FAILED;
+    SEC_TRY(measure_gains(study, gains));
+
+    const sec_tie_flow flow = {.gain = gains, .least = LEAST_FLOW * study->typical};
+    sec_tie divisible = {.first = all.first, .end = all.first};
+    SEC_EACH_TIE (tie, all) {
+        if (sec_tie_keeps_gradient(tie, &flow))
+            append(&divisible, tie);
+        else
+            merge_if_needed(study, tie);
+    }
+
+    sec_divide_ties(divisible, &study->gradient->shape, &flow);
+    SEC_EACH_TIE (tie, divisible) merge_if_needed(study, tie);
+    return 0;
+}
+
+/* Lists the elements of the ties that matter, by value. */
+static int list_ties(sec_tie_study *study, sec_tie *list) {
+    sec_tied_element *elements = SEC_NEW(&study->pool, sec_tied_element, study->gradient->count);
+    if (!elements) return SEC_FAILED;
 
     const double *x = study->usual->perturber.arguments->in[study->gradient->index];
-    int64_t numbers = 0;
-    for (int64_t i = 0; i < count; i++) {
+    sec_tie all = {.first = elements, .end = elements};
+    for (int64_t i = 0; i < study->gradient->count; i++) {
         if (isnan(x[i])) continue;
-        sorted[numbers] = (element){.value = x[i], .position = i};
-        numbers++;
+        *all.end = (sec_tied_element){.value = x[i], .position = i};
+        all.end++;
     }
-    qsort(sorted, (size_t)numbers, sizeof *sorted, by_value);
+    sec_sort_into_ties(all);
 
-    merge_ties(study, sorted, numbers);
+    *list = (sec_tie){.first = elements, .end = elements};
+    SEC_EACH_TIE (tie, all)
+        if (matters(study, tie)) append(list, tie);
     return 0;
 }
 
 int sec_study_ties(sec_tie_study *study) {
-    study->typical = sec_typical_magnitude(expected_of(study), study->gradient->count);
+    const int64_t count = study->gradient->count;
+    study->typical = sec_typical_magnitude(expected_of(study), count);
     if (!has_any_jump(study)) return 0;
 
     sec_perturber breaking = sec_perturber_like(&study->usual->perturber);
     breaking.source = SEC_BREAKS_TIES;
     SEC_TRY(measure_once(&study->measurements->breaking, &breaking));
-    SEC_TRY(find_ties(study));
+
+    sec_tie ties;
+    SEC_TRY(list_ties(study, &ties));
+    study->do_ties_matter = ties.end > ties.first;
     if (!study->do_ties_matter) return 0;
+
+    study->merged = SEC_NEW(&study->pool, double, count);
+    study->is_merged = SEC_NEW(&study->pool, bool, count);
+    if (study->pool.failed) return SEC_FAILED;
+    memcpy(study->merged, study->got, (size_t)count * sizeof *study->merged);
+    if (is_shared_otherwise(study, ties)) SEC_TRY(merge_ties(study, ties));
 
     sec_perturber keeping = sec_perturber_like(&study->usual->perturber);
     keeping.keeps_ties = true;
     return measure_once(&study->measurements->keeping, &keeping);
+}
+
+double sec_blunting_by_ties(const sec_tie_study *study) {
+    double elements = 0;
+    for (int64_t i = 0; i < study->gradient->count; i++) elements += expected_of(study)[i] != 0;
+    return study->lost_elements > 0 ? sqrt(elements / fmax(0, elements - study->lost_elements)) : 1;
+}
+
+int64_t sec_forgive_merged_ties(sec_tie_study *study) {
+    const double *expected = expected_of(study);
+    int64_t worst = 0;
+    double worst_error = 0;
+    for (int64_t i = 0; i < study->gradient->count; i++) {
+        if (!study->is_merged[i]) continue;
+
+        const double error = fabs(study->merged[i] - expected[i]);
+        if (error > worst_error) {
+            worst_error = error;
+            worst = i;
+        }
+        study->merged[i] = expected[i];
+    }
+    return worst;
 }
 
 int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient) {

@@ -1,6 +1,6 @@
 /* Gradients at elements of an input that tie. A maximum or a sort may share a gradient among tied elements in any way,
  * but the shares must add up. So where the reference's gradient jumps as ties are broken, a result is judged by a
- * measurement that keeps them, and a tie that the kernel breaks in its own way is judged by its sum. */
+ * measurement that keeps them, and a tie that the kernel breaks in its own way is merged: it is judged by its sum. */
 #ifndef SEC_VERIFY_CHECKS_TIES_H
 #define SEC_VERIFY_CHECKS_TIES_H
 
@@ -24,12 +24,19 @@ typedef struct {
     bool do_ties_matter; /* the rest is filled in only if they do */
     double *merged;      /* `got`, but in each merged tie the error of the sum is spread over the expected shares */
     bool *is_merged;
-    double blunting; /* the factor by which judging sums makes the resolution coarser */
+    int64_t merged_elements;
+    double lost_elements; /* so many count for nothing, since shares of either sign cancel in a sum */
     sec_pool pool;
 } sec_tie_study;
 
 /* The study's first four fields must be filled in. Its pool is to be freed even if this fails. */
 int sec_study_ties(sec_tie_study *study);
+
+/* Returns the factor by which judging sums makes the resolution coarser. */
+double sec_blunting_by_ties(const sec_tie_study *study);
+
+/* Gives the merged ties their expected shares, and returns the element whose tie was the most wrong. */
+int64_t sec_forgive_merged_ties(sec_tie_study *study);
 
 /* Starts a finding that the shares of tied elements do not add up. Returns SEC_FOUND. */
 int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient);

@@ -28,7 +28,7 @@ static bool is_rearranged(const sec_comparison *comparison, source_function sour
 
         const bool is_clear_of_zero = fabs(comparison->expected[source]) > 4 * comparison->bound[source];
         const bool is_wrong = sec_is_wrong(comparison, sec_is_known(comparison, i) ? i : source);
-        if (is_wrong && is_clear_of_zero) moved++;
+        if (is_wrong && is_clear_of_zero && source != i) moved++;
     }
     return moved >= LEAST_MOVED_ELEMENTS;
 }

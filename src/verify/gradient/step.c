@@ -21,12 +21,6 @@ bool sec_is_step_below_rounding(const sec_function *function, const sec_step *st
     return step->size < SEC_SHORTEST_SEARCHED_STEP * function->din->precision.eps;
 }
 
-static uint64_t bits_of(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 typedef struct {
     double value;
     double gradient;
@@ -79,7 +73,7 @@ int sec_measure_ties(sec_function *function, sec_ties *ties) {
 
 /* Returns what an element's random number is drawn by: its position, or to keep ties its value. */
 static uint64_t draw_index(const sec_step *step, int64_t position, double value) {
-    return step->keeps_ties ? sec_hash(bits_of(value), 0) : (uint64_t)position;
+    return step->keeps_ties ? sec_hash_of_value(value) : (uint64_t)position;
 }
 
 void sec_draw_direction(const sec_function *function, const sec_step *step, uint64_t key, double *direction) {

@@ -43,7 +43,9 @@ static int backward(const secant_call *call) {
 /* The forward pass again, as plainly as possible. Without it, only the gradient can be checked.
  *
  * It is compiled twice. With `real` as double it is `reference`, to which the outputs are held. With `real` as float it
- * is `reference_f32`, which shows how much the formula rounds. <tgmath.h> makes tanh and its like follow `real`. */
+ * is `reference_f32`, which shows how much the formula rounds. <tgmath.h> makes tanh and its like follow `real`.
+ *
+ * Gradients are checked by finite differences. In 16 bits those are coarse, so set `.reference_backward` too. */
 SECANT_REFERENCE(reference, {
     const int64_t N = call->in[0].shape[0];
     const int64_t D = call->in[0].shape[1];
