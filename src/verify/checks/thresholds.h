@@ -117,7 +117,7 @@ SEC_THRESHOLD double SEC_FLUSHED_UNDERFLOWS = 2; /* without it, attention that f
 /* Multiples of the noise: the limits on a result's RMS error and on its worst element. In 16 bits the perturbed runs
  * imitate all the error there is. In f32 and f64, approximations and the order of sums add to it. */
 SEC_THRESHOLD double SEC_RMS_LIMIT[] = BY_PRECISION(8, 3);     /* without it, a faulty `tanh` in f32 passes */
-SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a faulty `argmax` in f64 passes */
+SEC_THRESHOLD double SEC_WORST_LIMIT[] = BY_PRECISION(40, 16); /* without it, a faulty `steep_exp` in f32 passes */
 
 /* The limit on a result of one element on the user's own inputs, such as a loss. The worst limit is higher, as it must
  * hold for the worst of a million elements, or of a sweep's many small cases. */
@@ -142,7 +142,7 @@ SEC_THRESHOLD double SEC_FEW_OUTLIERS = 0.2; /* without it, norm_welford fails, 
 SEC_THRESHOLD double SEC_OVERFLOW_MARGIN = 16; /* without it, `approximately_near_overflow` in f32 fails */
 
 /* The noise of an integer that no perturbed run changed: small enough that one wrong element fails. */
-SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` in f64 passes */
+SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` in f64 is inconclusive */
 
 /* Power of eps, times the largest input. A result that is lost in less noise than this is zero to within rounding. */
 SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, a faulty `near_overflow` in f32 passes */
