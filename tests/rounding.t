@@ -227,6 +227,24 @@ def test_a_tie_may_not_take_the_gradient_of_another_row():
     assert secant.gradcheck(rolled_upstream, x, False, reference=lambda x: x.amax(-1)).verdict == "fail"
 
 
+def test_a_sort_and_a_largest_magnitude_may_break_ties_in_any_way():
+    secant, torch = with_torch()
+    x = torch.randn(64, 256).bfloat16().requires_grad_()
+    twins = [
+        (lambda x: x.sort(descending=True, stable=True).values.flip(1), lambda x: x.sort(stable=True).values),
+        (lambda x: x.abs().max(1).values, lambda x: x.abs().amax(1)),
+    ]
+    for kernel, reference in twins:
+        assert secant.gradcheck(kernel, x, reference=reference)
+
+
+def test_zeros_tie_for_an_index_but_not_for_a_mask():
+    _, torch = with_torch()
+    x = torch.randn(32, 4).relu()
+    assert closeness(3 - x.flip(1).argmax(1), lambda x: x.argmax(1), x)
+    assert closeness(x >= 0, lambda x: x > 0, x).verdict == "fail"
+
+
 def test_routing_among_many_ties_is_judged():
     secant, torch = with_torch()
     logits = torch.randn(512, 64).bfloat16().requires_grad_()

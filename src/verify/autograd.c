@@ -64,11 +64,12 @@ typedef struct {
 
 typedef struct {
     uint64_t key;
-    bool keeps_ties; /* equal elements move equally */
+    bool keeps_ties; /* equal magnitudes stay equal */
 } random_direction;
 
 static double draw(random_direction direction, int64_t position, double value) {
-    return sec_jitter(direction.key, direction.keeps_ties ? sec_hash_of_value(value) : (uint64_t)position);
+    if (!direction.keeps_ties) return sec_jitter(direction.key, (uint64_t)position);
+    return sec_jitter(direction.key, sec_hash_of_value(fabs(value))) * (value < 0 ? -1 : 1);
 }
 
 /* Runs the reference with one input moved to one side, and adds half of  backward(v) . d. */

@@ -3,6 +3,7 @@
 #include "ops/op.h"
 #include "verify/checks/sum_length.h"
 #include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
 
 #include <math.h>
 
@@ -27,7 +28,20 @@ sec_perturber sec_perturber_like(const sec_perturber *other) {
     };
 }
 
+/* Integers from -1 to 1 are more likely a mask or a sign, which must be right at an exact zero. */
+static bool has_indices(const sec_perturber *perturber) {
+    SEC_EACH (output, perturber->run->out) {
+        if (sec_operand_is_float(output)) continue;
+
+        const double of_kernel = sec_largest_magnitude(sec_array(perturber->arguments, output), output->count);
+        const double of_reference = sec_largest_magnitude(sec_array(perturber->expected, output), output->count);
+        if (fmax(of_kernel, of_reference) > 1) return true;
+    }
+    return false;
+}
+
 int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool) {
+    perturber->has_indices = has_indices(perturber);
     perturber->pool = pool;
     SEC_EACH (input, perturber->run->in) {
         double *values = sec_harness_input_buffer(perturber->wide, input->index);
@@ -73,16 +87,17 @@ static void perturb(const sec_perturber *perturber, const sec_operand *operand, 
     const double roundings = perturbation.number % 2 ? -perturbation.roundings : perturbation.roundings;
     const double relative_move = roundings * largest_move(perturber, operand);
 
-    /* Exact zeros of an input move by next to nothing, so that a kernel may take either side of a kink there. */
+    /* Exact zeros of an input move by next to nothing, so that a kernel may take either side of a kink there, or any
+     * order of a tie. */
     const bool is_input = operand->role == SEC_IN;
-    const bool moves_zeros = is_input && sec_spec_has_gradient(operand->spec);
+    const bool moves_zeros = is_input && (sec_spec_has_gradient(operand->spec) || perturber->has_indices);
     const double move_of_zero = moves_zeros ? roundings * SEC_ZERO_PERTURBATION * operand->precision.underflow : 0;
 
     const bool has_domain = is_input && (isfinite(operand->spec->low) || isfinite(operand->spec->high));
     for (int64_t i = 0; i < operand->count; i++) {
         const double x = from[i];
         const double move = x == 0 ? move_of_zero : x * relative_move;
-        const uint64_t draw = perturbation.keeps_ties ? sec_hash_of_value(x) : (uint64_t)i;
+        const uint64_t draw = perturbation.keeps_ties ? sec_hash_of_value(fabs(x)) : (uint64_t)i;
         const double moved = x + sec_jitter(key, draw) * move;
         const bool must_stay = isinf(x) || (has_domain && !sec_spec_allows(operand->spec, moved));
         to[i] = must_stay ? x : moved;

@@ -33,6 +33,7 @@ typedef struct {
     sec_arrays values;                 /* the arguments and results of the latest run */
     const sec_arrays *rounding_scales; /* of the outputs; NULL for one that has none */
     double noise_at_scale;             /* the noise of an output whose rounding scale is 1 */
+    bool has_indices;                  /* among the outputs */
     sec_rounding_probe probe;
     double terms[2 * SEC_MAX_TENSORS]; /* of the sums in each result, if they are measured from outside */
     sec_pool *pool;
@@ -47,7 +48,7 @@ int sec_perturber_allocate(sec_perturber *perturber, sec_pool *pool);
 typedef struct {
     int number;       /* from 0 for each set of arguments; an odd run moves them the opposite way from the one before */
     double roundings; /* scales the moves */
-    bool keeps_ties;  /* equal elements move equally, as they would round */
+    bool keeps_ties;  /* elements of equal magnitude move equally, as they would round */
 } sec_perturbation;
 
 /* Makes one run, whose results are left in `values`. */

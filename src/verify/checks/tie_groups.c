@@ -30,7 +30,7 @@ bool sec_tie_keeps_gradient(sec_tie tie, const sec_tie_flow *flow) {
     double sum = 0;
     double largest = 0;
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
-        sum += flow->gain[member->position];
+        sum += member->sign * flow->gain[member->position];
         largest = fmax(largest, fabs(flow->gain[member->position]));
     }
     return fabs(sum) <= fmax(MOST_LEFT_OVER * largest, flow->least);

@@ -7,7 +7,8 @@
 #include "core/tensor.h"
 
 typedef struct {
-    double value; /* of the input */
+    double value; /* the magnitude of the input, since a and -a tie in a maximum of absolute values */
+    double sign;  /* of the input; the shares of a tie add up when each is multiplied by it */
     int64_t cell;
     int64_t position;
 } sec_tied_element;

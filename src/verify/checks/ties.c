@@ -41,8 +41,12 @@ static bool has_any_jump(const sec_tie_study *study) {
     return false;
 }
 
-/* Returns whether the reference's gradient changes in a tie, by far more than the move that breaks it. Unlike a jump,
- * that counts however small the tie's gradient is. */
+/* Two shares of a tie may be close, so within one any change counts that is more than a rounding. */
+static bool is_beyond_rounding(const sec_tie_study *study, int64_t i, double change) {
+    return fabs(change) > study->gradient->precision.eps * fabs(expected_of(study)[i]);
+}
+
+/* Returns whether the reference's gradient changes in a tie when that is broken. */
 static bool matters(const sec_tie_study *study, sec_tie tie) {
     const sec_noise_measurement *breaking = &study->measurements->breaking;
     const double *squared_errors = sec_array(&breaking->squared_errors, study->gradient);
@@ -50,17 +54,16 @@ static bool matters(const sec_tie_study *study, sec_tie tie) {
 
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const double change = sqrt(squared_errors[member->position] / breaking->runs);
-        if (change > SEC_LEAST_JUMP * fabs(expected_of(study)[member->position])) return true;
+        if (is_beyond_rounding(study, member->position, change)) return true;
     }
     return false;
 }
 
 /* Returns whether the kernel gives some element of a tie another share than the reference does. */
 static bool is_shared_otherwise(const sec_tie_study *study, sec_tie tie) {
-    const double *expected = expected_of(study);
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
-        if (fabs(study->got[i] - expected[i]) > SEC_LEAST_JUMP * fabs(expected[i])) return true;
+        if (is_beyond_rounding(study, i, study->got[i] - expected_of(study)[i])) return true;
     }
     return false;
 }
@@ -74,15 +77,15 @@ static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
     double magnitude = 0;
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
-        error += study->got[i] - expected[i];
-        sum += expected[i];
+        error += member->sign * (study->got[i] - expected[i]);
+        sum += member->sign * expected[i];
         magnitude += fabs(expected[i]);
     }
     if (!(magnitude > 0) || !isfinite(error)) return;
 
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
-        study->merged[i] = expected[i] + error * fabs(expected[i]) / magnitude;
+        study->merged[i] = expected[i] + member->sign * error * fabs(expected[i]) / magnitude;
         study->is_merged[i] = true;
         study->merged_elements++;
         if (expected[i] != 0) study->lost_elements += 1 - pow(sum / magnitude, 2);
@@ -139,7 +142,7 @@ static int list_ties(sec_tie_study *study, sec_tie *list) {
     sec_tie all = {.first = elements, .end = elements};
     for (int64_t i = 0; i < study->gradient->count; i++) {
         if (isnan(x[i])) continue;
-        *all.end = (sec_tied_element){.value = x[i], .position = i};
+        *all.end = (sec_tied_element){.value = fabs(x[i]), .sign = x[i] < 0 ? -1 : 1, .position = i};
         all.end++;
     }
     sec_sort_into_ties(all);
