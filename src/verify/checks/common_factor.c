@@ -98,7 +98,8 @@ static double least_allowed_excess(const sec_factor_test *test, const sec_slicin
 
 static double score_slicing(const sec_factor_test *test, const sec_slicing *slicing) {
     /* The largest of n normal numbers is about sqrt(2 ln n). */
-    const double deviations = SEC_FACTOR_DEVIATIONS + sqrt(2 * log((double)slicing->count));
+    const double deviations =
+        SEC_FACTOR_DEVIATIONS[test->expected->precision.kind] + sqrt(2 * log((double)slicing->count));
     const double ratio = test->runs ? variance_ratio(test, slicing) : 0;
 
     double worst = 0;

@@ -177,9 +177,9 @@ SEC_THRESHOLD double SEC_SLICE_FACTOR_ROUNDINGS[] =
 SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, `biased_exp` in f64 fails */
 
 /* Perturbed runs that measure how far a correct kernel's factors scatter, and the standard deviations allowed of that.
- */
-SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;         /* without it, `stored_exponent` in f16 fails */
-SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS = 4; /* without it, `stored_exponent` in f16 fails */
+ * In f32 and f64 those leave room for approximations, as the limit on one element does. */
+SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;                             /* without it, `stored_exponent` in f16 fails */
+SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS[] = BY_PRECISION(20, 4); /* without it, `stored_exponent` in f16 fails */
 
 /* ---- The reference's own backward pass: autograd.c */
 
