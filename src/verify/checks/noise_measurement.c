@@ -152,7 +152,7 @@ static sec_noise_score score_with_present_runs(sec_noise_measurement *measuremen
         .pools_columns = perturber->source != SEC_ROUNDS_BUILT_IN,
         .least_noise = sec_array(&measurement->least_noise, result),
         .rounding_scale = sec_array(&measurement->rounding_scales, result),
-        .noise_at_scale = noise_at_scale(perturber),
+        .noise_at_scale = perturber->noise_at_scale,
     };
 
     sec_estimate_noise(&measurement->expected, &samples, &measurement->noise);
@@ -171,8 +171,11 @@ int sec_noise_measurement_score(sec_noise_measurement *measurement, const sec_op
 
 static int strike_off_integers(sec_perturber *perturber, const sec_operand *result, const double *got, bool *is_wanted,
                                int64_t *wanted) {
-    for (int r = 0; r<MOST_INTEGER_RUNS && * wanted> 0; r++) {
-        const double roundings = r / 2 % 2 ? SEC_KINK_SEARCH_ROUNDINGS : 1;
+    for (int r = 0; r < MOST_INTEGER_RUNS; r++) {
+        if (*wanted == 0) break;
+
+        const bool is_wider_pair = r / 2 % 2;
+        const double roundings = is_wider_pair ? SEC_KINK_SEARCH_ROUNDINGS : 1;
         const sec_perturbation perturbation = {.number = FIRST_INTEGER_RUN + r, .roundings = roundings};
         const int status = sec_perturbed_run(perturber, perturbation);
         if (status == SEC_UNSUPPORTED) continue;
