@@ -313,6 +313,29 @@ def test_a_16_bit_kernel_may_round_its_constants_as_float32_does():
     assert closeness(rotated(x.float(), by_exp).half(), reference, x)
 
 
+def test_a_16_bit_kernel_may_round_a_quotient_before_it_cuts_it():
+    _, torch = with_torch()
+    x, y = (9 * torch.randn(2, 600, 100)).bfloat16()
+
+    def quotient(x, y):
+        return torch.div(x, y, rounding_mode="trunc")
+
+    assert closeness((x / y).trunc(), quotient, (x, y))
+    assert closeness((x / y).floor(), quotient, (x, y)).verdict == "fail"
+
+
+def test_labels_that_are_floats_are_read_exactly():
+    _, torch = with_torch()
+    x = torch.randn(5000)
+    labels = torch.randn(5000).sign()
+
+    def hinge(x, labels):
+        return torch.where(labels == 1, x, (1 - x).relu())
+
+    assert closeness(hinge(x, labels), hinge, (x, labels)).resolution < 1e-5
+    assert closeness(hinge(x, labels) * 1.001, hinge, (x, labels)).verdict == "fail"
+
+
 def test_a_single_number_is_judged_sharply():
     _, torch = with_torch()
     x = (1 + torch.randn(5000)).bfloat16()

@@ -17,6 +17,7 @@ python_sources = \
 	src/python/secant/_signature.py \
 	src/python/secant/_strides.py \
 	src/python/secant/_subject.py \
+	src/python/secant/_torch_chains.py \
 	src/python/secant/_torch_reference.py \
 	src/python/secant/_torch_rounding.py \
 	src/python/secant/_torch_subject.py \

@@ -32,7 +32,7 @@ typedef struct secant_attribute {
 /* Asks a reference that declares SECANT_IMITATES_ROUNDING to err as one correct kernel might. Each size is a relative
  * spacing of numbers, as DBL_EPSILON is. Later releases append fields. */
 typedef struct secant_rounding {
-    uint64_t seed;     /* each seed stands for another kernel */
+    uint64_t seed;     /* each seed stands for another kernel; one with the other lowest bit may err the opposite way */
     double arithmetic; /* the result of each operation errs by up to about this */
     double sums;       /* each sum errs as it would if it were taken term by term at this spacing */
     double storage;    /* values that pass between operations are rounded to this; 0 if they are not */

@@ -73,7 +73,9 @@ class Rounder:
     """Commits the errors that a secant_rounding asks for."""
 
     def __init__(self, rounding: libsecant.Rounding) -> None:
-        self.random = np.random.default_rng(rounding.seed)
+        pair, is_mirrored = divmod(rounding.seed, 2)
+        self.random = np.random.default_rng(pair)
+        self.direction = -1 if is_mirrored else 1
         self.stretch = self.random.uniform(0.75, 1.5)
 
         self.arithmetic = rounding.arithmetic
@@ -98,12 +100,14 @@ class Rounder:
         return stretched
 
     def _scattered(self, values: Array) -> Array:
-        """Moves each value by up to half a spacing of the narrow type, alike only if the values are equal.
+        """Moves each value by a quarter to a half of the widened spacing, alike only if they are all but equal.
 
         Two close values nearly always share a point of a grid. The wider runs must show what happens when they do not.
+        A run and its mirror image move each value to both sides, so one of them crosses any jump that is near.
         """
-        hashed = (values * self.stretch).view(np.int64) * HASH_FACTOR
-        scattered: Array = values * (1 + hashed * (2.0**-64 * self.storage * self.widening))
+        hashed = ((values * self.stretch).view(np.int64) >> _dropped_bits(SHORT_SPACING)) * HASH_FACTOR
+        spacings = np.copysign(0.25, hashed) + hashed * 2.0**-65
+        scattered: Array = values * (1 + spacings * (self.direction * self.storage * self.widening))
         return scattered
 
     def computed(self, values: Array) -> Array:

@@ -74,8 +74,8 @@ class TorchReference(Reference):
             with self._rounding():
                 self._take_outputs(self._call(inputs, state))
 
-        # The reference may have left PyTorch for NumPy, or only moved values about.
-        if self.mode is not None and self.mode.operations == 0:
+        # The reference may have left PyTorch for NumPy. One that only moves values about still has sums in backward.
+        if self.mode is not None and self.mode.operations == 0 and not any(map(_requires_grad, self.latest_outputs)):
             raise CannotImitateError
 
     def backward(self, upstream: Sequence[Array | None]) -> Sequence[Any]:

@@ -22,7 +22,8 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ._rounding import FLOAT32_EPS, Rounder
+from ._rounding import EXACT_WITHIN, FLOAT32_EPS, Rounder
+from ._torch_chains import CHAINS
 from ._torch_sums import FUSED, PRODUCTS, REDUCTIONS, SCATTERS, SumCall, add_errors_of_overlaps, float64_array, scatters
 
 # Operations that pick elements from a table, whose results are data even if the table is a constant.
@@ -53,7 +54,10 @@ MOVES = LOOKUPS | {
 SINGLE_ROUNDINGS = {"add", "sub", "rsub", "mul", "div", "neg", "abs", "sqrt", "reciprocal", "where", "relu", "amax"}
 
 # The parts of fused operations whose results a kernel may keep in its narrow type, as PyTorch's own does a log-sum.
-STORED_INSIDE_FUSED = {("_log_softmax", "log"), ("logsumexp", "log")}
+STORED_INSIDE_FUSED = {("_log_softmax", "sum"), ("_log_softmax", "log"), ("logsumexp", "log")}
+
+# Comparisons with a constant, by which a function reads labels that it was given as floats.
+LABEL_TESTS = {torch.ops.aten.eq.Scalar, torch.ops.aten.ne.Scalar}
 
 NARROWER = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
@@ -97,6 +101,14 @@ def _is_in_range(tensor: Any) -> bool:
     least, most = tensor.aminmax()
     largest = max(-float(least), float(most))
     return bool(SMALLEST_IN_RANGE < largest * largest < LARGEST_IN_RANGE)
+
+
+def _as_labels(tensor: Any) -> Any:
+    """Gives back the whole numbers that the library has moved. A kernel sees them exactly, and so finds them equal."""
+    if tensor.is_complex():
+        return tensor
+    whole = tensor.round()
+    return torch.where((tensor - whole).abs() <= EXACT_WITHIN * whole.abs(), whole, tensor)
 
 
 class _Kind(enum.Enum):
@@ -174,6 +186,11 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if kind is _Kind.COMPOSITE:
             with self:
                 return operation.decompose(*args, **kwargs)
+        if operation in CHAINS and self.rounder.storage > 0:
+            with self:
+                return CHAINS[operation](*args, **kwargs)
+        if operation in LABEL_TESTS:
+            return operation(_as_labels(args[0]), *args[1:])
 
         self.mark_as_data(operand for operand in operands if isinstance(operand, torch.nn.Parameter))
         has_data = operation.overloadpacket.__name__ in LOOKUPS or any(map(self._is_data, operands))

@@ -268,13 +268,20 @@ static int run_unseen(sec_perturber *perturber, sec_perturbation perturbation) {
 
 /* ---- A reference that imitates rounding on request */
 
+/* The wider runs come in pairs, whose seeds differ only in the lowest bit. */
+static uint64_t seed_of_request(const sec_perturber *perturber, sec_perturbation perturbation) {
+    const uint64_t key = key_of(perturber, perturbation);
+    if (perturbation.roundings == 1) return sec_hash(key, ~(uint64_t)perturbation.number);
+    return 2 * key + (uint64_t)perturbation.number % 2;
+}
+
 /* A reference may decline the first request, as it does when it cannot follow what it computes. */
 static int run_on_request(sec_perturber *perturber, sec_perturbation perturbation) {
     const sec_precision intermediate = perturber->intermediate;
     const sec_precision arithmetic = arithmetic_of(perturber);
     const bool is_narrow = intermediate.eps > arithmetic.eps;
     const secant_rounding rounding = {
-        .seed = sec_hash(key_of(perturber, perturbation), ~(uint64_t)perturbation.number),
+        .seed = seed_of_request(perturber, perturbation),
         .arithmetic = arithmetic_error(perturber),
         .sums = SEC_SUM_WEIGHT[intermediate.kind] * arithmetic.eps,
         .storage = is_narrow ? intermediate.eps : 0,
