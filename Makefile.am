@@ -11,7 +11,8 @@ app_sources =
 secant_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE bootstrap
-pkginclude_HEADERS = src/include/secant/half.h src/include/secant/kernel.h src/include/secant/secant.h
+pkginclude_HEADERS = src/include/secant/access.h src/include/secant/half.h src/include/secant/kernel.h \
+	src/include/secant/secant.h
 pkgconfig_DATA = secant.pc
 
 include src/core/local.mk

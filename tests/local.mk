@@ -8,6 +8,7 @@ tests_thresholds_main_CPPFLAGS = $(AM_CPPFLAGS) '-DSEC_THRESHOLD=__attribute__((
 tests_thresholds_main_LDADD = libchecker.la
 tests_thresholds_main_SOURCES = \
 	src/verify/autograd.c \
+	src/verify/case_checks.c \
 	src/verify/checks/common_factor.c \
 	src/verify/checks/contract.c \
 	src/verify/checks/mismatch.c \
@@ -15,12 +16,14 @@ tests_thresholds_main_SOURCES = \
 	src/verify/checks/noise_model.c \
 	src/verify/checks/noise_score.c \
 	src/verify/checks/nonfinite.c \
+	src/verify/checks/output_range.c \
 	src/verify/checks/perturbed_run.c \
 	src/verify/checks/promises.c \
 	src/verify/checks/reference.c \
 	src/verify/checks/rounding_probe.c \
 	src/verify/checks/sharpness.c \
 	src/verify/checks/ties.c \
+	src/verify/checks/upstream_scaling.c \
 	src/verify/gradient/allowance.c \
 	src/verify/gradient/backward_noise.c \
 	src/verify/gradient/confirm.c \
@@ -28,6 +31,7 @@ tests_thresholds_main_SOURCES = \
 	src/verify/gradient/directional_test.c \
 	src/verify/gradient/element_gradients.c \
 	src/verify/gradient/function.c \
+	src/verify/gradient/given_gradients.c \
 	src/verify/gradient/gradcheck.c \
 	src/verify/gradient/limit.c \
 	src/verify/gradient/locate.c \
@@ -35,7 +39,7 @@ tests_thresholds_main_SOURCES = \
 	src/verify/gradient/step.c \
 	src/verify/gradient/step_search.c \
 	src/verify/gradient/zero_gradient.c \
-	src/verify/run_case.c \
+	src/verify/resolution_summary.c \
 	src/verify/verdict.c \
 	tests/thresholds/functions.c \
 	tests/thresholds/functions.h \

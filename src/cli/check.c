@@ -2,6 +2,7 @@
 #include "run/check/check.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "ops/op.h"
 #include "verify/case/test_case.h"
 
@@ -50,9 +51,9 @@ static const sec_option flags[] = {
     },
     {
         .name = "values",
-        .value = "KIND",
-        .help = "use only this kind of input values",
-        .kind = SEC_CHOICE,
+        .value = "KINDS",
+        .help = "use only a list of these kinds of values, or with -KIND all but those",
+        .kind = SEC_WORD,
         .offset = offsetof(check_flags, check.values),
         .choices = sec_value_names,
     },
@@ -78,6 +79,21 @@ static const sec_option flags[] = {
         .help = "try more shapes and seeds, and check small Jacobians element by element",
         .kind = SEC_SWITCH,
         .offset = offsetof(check_flags, check.thorough),
+    },
+    {
+        .name = "quick",
+        .help = "leave out the sizes of real models, and stop at a kernel's first fault",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(check_flags, check.quick),
+    },
+    {
+        .name = "budget",
+        .value = "SECONDS",
+        .help = "go on with further and larger cases until each kernel has had about so long",
+        .kind = SEC_NUMBER,
+        .offset = offsetof(check_flags, check.budget),
+        .min = 0,
+        .max = 1e7,
     },
     {
         .name = "precision",
@@ -107,7 +123,7 @@ static const sec_option flags[] = {
     {
         .name = "op",
         .value = "OP",
-        .help = "check the results of this op that another program saved in a file",
+        .help = "check the results of this op, or of this plug-in's, that another program saved in a file",
         .kind = SEC_WORD,
         .offset = offsetof(check_flags, check.op),
     },
@@ -162,7 +178,7 @@ static const sec_option flags[] = {
 
 static void set_defaults(void *settings) {
     check_flags *defaults = settings;
-    defaults->check = (sec_check_settings){.seed = 1, .values = SEC_NOT_CHOSEN, .layout = SEC_NOT_CHOSEN};
+    defaults->check = (sec_check_settings){.seed = 1, .layout = SEC_NOT_CHOSEN};
 }
 
 static void list_ops(sec_report *report) {
@@ -187,6 +203,7 @@ static int run(sec_invocation *invocation) {
         return 0;
     }
 
+    settings->check.progress = sec_progress_is_on_terminal() ? sec_progress_show_passing : NULL;
     settings->check.program = invocation->program;
     settings->check.compiler_flags = invocation->compiler_flags;
     return sec_run_check(&settings->check, &invocation->operands, &invocation->report);

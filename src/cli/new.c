@@ -1,6 +1,8 @@
 /* secant new: writes a plug-in to start from. */
 #include "cli/command.h"
 #include "core/text.h"
+#include "ops/spec.h"
+#include "run/new/adapter.h"
 #include "run/new/scaffold.h"
 #include "store/replace.h"
 
@@ -11,6 +13,8 @@
 
 typedef struct {
     const char *op;
+    const char *signature;
+    secant_dtype dtype;
     bool cuda;
 } new_settings;
 
@@ -19,6 +23,7 @@ typedef struct {
     char path[PATH_MAX];
     char kernel_name[NAME_MAX + 1];
     bool cuda;
+    char warnings[SEC_WARNINGS_SIZE];
 } plugin_file;
 
 static const sec_option flags[] = {
@@ -28,6 +33,20 @@ static const sec_option flags[] = {
         .help = "start from this built-in op, and be held to its reference",
         .kind = SEC_WORD,
         .offset = offsetof(new_settings, op),
+    },
+    {
+        .name = "signature",
+        .value = "TEXT",
+        .help = "write an adapter for an op of your own, such as \"x[n,d], w[d] -> y[n,d]\"",
+        .kind = SEC_WORD,
+        .offset = offsetof(new_settings, signature),
+    },
+    {
+        .name = "dtype",
+        .value = "T",
+        .help = "the dtype of that adapter: f64, f32, f16 or bf16 (f32)",
+        .kind = SEC_DTYPE,
+        .offset = offsetof(new_settings, dtype),
     },
     {
         .name = "cuda",
@@ -62,14 +81,26 @@ static int name_plugin(plugin_file *plugin, const char *operand, bool cuda) {
     return 0;
 }
 
+static int write_source(FILE *stream, plugin_file *plugin, const new_settings *settings) {
+    if (!settings->signature) return sec_scaffold(stream, plugin->kernel_name, settings->op, plugin->cuda);
+
+    const sec_adapter_request request = {
+        .name = plugin->kernel_name,
+        .signature = settings->signature,
+        .dtype = settings->dtype ? settings->dtype : SECANT_F32,
+        .cuda = plugin->cuda,
+    };
+    return sec_write_adapter(stream, &request, plugin->warnings);
+}
+
 /* Writes the plug-in into memory first, so that a failure leaves no file. */
-static int write_plugin(const plugin_file *plugin, const char *op) {
+static int write_plugin(plugin_file *plugin, const new_settings *settings) {
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream) return SEC_FAIL("out of memory");
 
-    int status = sec_scaffold(stream, plugin->kernel_name, op, plugin->cuda);
+    int status = write_source(stream, plugin, settings);
     if (fclose(stream) != 0) status = SEC_FAIL("out of memory");
     if (status == 0) status = sec_replace_file(plugin->path, text, size);
 
@@ -78,26 +109,34 @@ static int write_plugin(const plugin_file *plugin, const char *op) {
 }
 
 /* Reports the file, with the command that checks it. */
-static void report_written(sec_report *report, const char *program, const char *path) {
-    char command[2 * PATH_MAX] = "";
-    sec_append_word(command, sizeof command, program);
-    sec_append_word(command, sizeof command, "check");
-    sec_append_word(command, sizeof command, path);
+static void report_written(sec_invocation *invocation, const plugin_file *plugin) {
+    const new_settings *settings = invocation->settings;
+    sec_report *report = &invocation->report;
 
-    sec_put_text(&report->top, "summary", "wrote %s; check it with: %s", path, command);
+    char command[2 * PATH_MAX] = "";
+    sec_append_word(command, sizeof command, invocation->program);
+    sec_append_word(command, sizeof command, "check");
+    sec_append_word(command, sizeof command, plugin->path);
+    sec_put_text(&report->top, "summary", "wrote %s; %scheck it with: %s", plugin->path,
+                 settings->signature ? "fill in its functions, and " : "", command);
     report->brief = true;
-    sec_result_add(report, sec_result_begin(report, path), SEC_PASS);
+
+    sec_result *result = sec_result_begin(report, plugin->path);
+    if (*plugin->warnings) sec_put_text(result, "warning", "%s", plugin->warnings);
+    sec_result_add(report, result, SEC_PASS);
 }
 
 static int run(sec_invocation *invocation) {
     const new_settings *settings = invocation->settings;
+    if (settings->op && settings->signature) return SEC_FAIL("give --op or --signature, and not both");
+    if (settings->dtype && !settings->signature) return SEC_FAIL("--dtype goes with --signature");
 
-    plugin_file plugin;
+    plugin_file plugin = {0};
     SEC_TRY(name_plugin(&plugin, invocation->operands.item[0], settings->cuda));
     if (access(plugin.path, F_OK) == 0) return SEC_FAIL("%s is there already, and is left as it is", plugin.path);
 
-    SEC_TRY(write_plugin(&plugin, settings->op));
-    report_written(&invocation->report, invocation->program, plugin.path);
+    SEC_TRY(write_plugin(&plugin, settings));
+    report_written(invocation, &plugin);
     return 0;
 }
 

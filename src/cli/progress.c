@@ -2,8 +2,11 @@
 #include "cli/progress.h"
 
 #include "core/clock.h"
+#include "core/text.h"
+#include "report/escape.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* The least time since the previous line. */
@@ -13,11 +16,13 @@ static const double LOG_LINE_SECONDS = 5;
 
 static const char ERASE_LINE[] = "\r\033[K";
 
+enum { USUAL_COLUMNS = 80 };
+
 static bool has_shown_line;
 static double last_line_time;
 
 /* The answer is remembered, since this is asked at every training step. */
-static bool is_terminal(void) {
+bool sec_progress_is_on_terminal(void) {
     static bool is_known;
     static bool answer;
     if (!is_known) answer = isatty(STDERR_FILENO);
@@ -27,21 +32,39 @@ static bool is_terminal(void) {
 
 static double interval_for(sec_progress_line line) {
     if (line.is_kept) return KEPT_LINE_SECONDS;
-    return is_terminal() ? REDRAW_SECONDS : LOG_LINE_SECONDS;
+    return sec_progress_is_on_terminal() ? REDRAW_SECONDS : LOG_LINE_SECONDS;
 }
 
 bool sec_progress_begin(sec_progress_line line) {
     const bool is_too_soon = has_shown_line && sec_now() - last_line_time < interval_for(line);
     if (is_too_soon && !line.is_last) return false;
 
-    if (is_terminal()) fputs(ERASE_LINE, stderr);
+    if (sec_progress_is_on_terminal()) fputs(ERASE_LINE, stderr);
     return true;
 }
 
 void sec_progress_end(sec_progress_line line) {
-    const bool will_be_redrawn = is_terminal() && !line.is_kept && !line.is_last;
+    const bool will_be_redrawn = sec_progress_is_on_terminal() && !line.is_kept && !line.is_last;
     if (!will_be_redrawn) fputc('\n', stderr);
 
     has_shown_line = true;
     last_line_time = sec_now();
+}
+
+/* A line that wrapped could not be drawn over. */
+void sec_progress_show_passing(const char *text) {
+    if (!*text) {
+        fputs(ERASE_LINE, stderr);
+        return;
+    }
+
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+
+    char line[256];
+    SEC_PRINT(line, "%.*s", (window.ws_col ? window.ws_col : USUAL_COLUMNS) - 1, text);
+    if (!sec_progress_begin((sec_progress_line){0})) return;
+
+    sec_print_plain(stderr, line);
+    sec_progress_end((sec_progress_line){0});
 }

@@ -15,4 +15,9 @@ bool sec_progress_begin(sec_progress_line line);
 /* Ends a line whose text has been printed. */
 void sec_progress_end(sec_progress_line line);
 
+bool sec_progress_is_on_terminal(void);
+
+/* On a terminal: shows a line that is not to stay, if one is due. An empty text erases it. */
+void sec_progress_show_passing(const char *text);
+
 #endif

@@ -27,17 +27,17 @@ static const sec_dtype_info dtypes[SEC_DTYPE_END] = {
                   .eps = (double)LDBL_EPSILON,
                   .tiny = DBL_MIN,
                   .max = DBL_MAX},
-    [SEC_I8] = {.name = "i8", .size = 1},
+    [SECANT_I8] = {.name = "i8", .size = 1},
     [SEC_I16] = {.name = "i16", .size = 2},
     [SECANT_I32] = {.name = "i32", .size = 4},
-    [SEC_I64] = {.name = "i64", .size = 8},
-    [SEC_U8] = {.name = "u8", .size = 1},
+    [SECANT_I64] = {.name = "i64", .size = 8},
+    [SECANT_U8] = {.name = "u8", .size = 1},
     [SEC_U16] = {.name = "u16", .size = 2},
     [SEC_U32] = {.name = "u32", .size = 4},
     [SEC_U64] = {.name = "u64", .size = 8},
-    [SEC_BOOL] = {.name = "bool", .size = 1},
-    [SEC_F8_E4M3] = {.name = "f8e4m3", .size = 1, .eps = 0x1p-3, .tiny = 0x1p-6, .max = 448},
-    [SEC_F8_E5M2] = {.name = "f8e5m2", .size = 1, .eps = 0x1p-2, .tiny = 0x1p-14, .max = 57344},
+    [SECANT_BOOL] = {.name = "bool", .size = 1},
+    [SECANT_F8E4M3] = {.name = "f8e4m3", .size = 1, .eps = 0x1p-3, .tiny = 0x1p-6, .max = 448},
+    [SECANT_F8E5M2] = {.name = "f8e5m2", .size = 1, .eps = 0x1p-2, .tiny = 0x1p-14, .max = 57344},
     [SEC_C64] = {.name = "c64", .size = 8, .eps = FLT_EPSILON, .tiny = FLT_MIN, .max = FLT_MAX},
     [SEC_C128] = {.name = "c128", .size = 16, .eps = DBL_EPSILON, .tiny = DBL_MIN, .max = DBL_MAX},
 };
@@ -46,9 +46,10 @@ static const struct {
     const char *name;
     secant_dtype dtype;
 } other_spellings[] = {
-    {"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},    {"float32", SECANT_F32},
-    {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},   {"fp16", SECANT_F16},
-    {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16},
+    {"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},           {"float32", SECANT_F32},
+    {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},          {"fp16", SECANT_F16},
+    {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16},        {"int8", SECANT_I8},
+    {"uint8", SECANT_U8},    {"int64", SECANT_I64}, {"float8_e4m3fn", SECANT_F8E4M3}, {"float8_e5m2", SECANT_F8E5M2},
 };
 
 const sec_dtype_info *sec_dtype(secant_dtype dtype) {
@@ -65,19 +66,14 @@ secant_dtype sec_dtype_named(const char *name) {
     return 0;
 }
 
-/* E4M3 has no infinity: its top exponent holds numbers, and one NaN. */
-static float from_e4m3(uint8_t bits) {
-    const unsigned sign = bits & 0x80U;
-    const unsigned magnitude = bits & 0x7fU;
-
-    /* Read as an f16, whose exponent has a bias of 15 instead of 7, the value comes out 2^8 times too small. */
-    const float scaled_down = secant_from_f16((uint16_t)(sign << 8 | magnitude << 7));
-    return magnitude == 0x7f ? NAN : scaled_down * 256;
-}
-
-/* E5M2 is the high byte of an f16. */
-static float from_e5m2(uint8_t bits) {
-    return secant_from_f16((uint16_t)(bits << 8));
+sec_integer_range sec_range_of_integers(secant_dtype dtype) {
+    switch (dtype) {
+    case SECANT_BOOL: return (sec_integer_range){0, 1};
+    case SECANT_U8: return (sec_integer_range){0, UINT8_MAX};
+    case SECANT_I8: return (sec_integer_range){INT8_MIN, INT8_MAX};
+    case SECANT_I32: return (sec_integer_range){INT32_MIN, INT32_MAX};
+    default: return (sec_integer_range){-SEC_LARGEST_EXACT_INTEGER, SEC_LARGEST_EXACT_INTEGER};
+    }
 }
 
 static bool from_bool(uint8_t byte) {
@@ -154,17 +150,17 @@ void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t cou
     case SECANT_F16:
     case SECANT_BF16: to_doubles_through_floats(to, from, dtype, count); break;
     case SEC_WIDE: CAST(long double, to, from, count); break;
-    case SEC_I8: CAST(int8_t, to, from, count); break;
+    case SECANT_I8: CAST(int8_t, to, from, count); break;
     case SEC_I16: CAST(int16_t, to, from, count); break;
     case SECANT_I32: CAST(int32_t, to, from, count); break;
-    case SEC_I64: CAST(int64_t, to, from, count); break;
-    case SEC_U8: CAST(uint8_t, to, from, count); break;
+    case SECANT_I64: CAST(int64_t, to, from, count); break;
+    case SECANT_U8: CAST(uint8_t, to, from, count); break;
     case SEC_U16: CAST(uint16_t, to, from, count); break;
     case SEC_U32: CAST(uint32_t, to, from, count); break;
     case SEC_U64: CAST(uint64_t, to, from, count); break;
-    case SEC_BOOL: DECODE(uint8_t, from_bool, to, from, count); break;
-    case SEC_F8_E4M3: DECODE(uint8_t, from_e4m3, to, from, count); break;
-    case SEC_F8_E5M2: DECODE(uint8_t, from_e5m2, to, from, count); break;
+    case SECANT_BOOL: DECODE(uint8_t, from_bool, to, from, count); break;
+    case SECANT_F8E4M3: DECODE(uint8_t, secant_from_f8e4m3, to, from, count); break;
+    case SECANT_F8E5M2: DECODE(uint8_t, secant_from_f8e5m2, to, from, count); break;
     default: break;
     }
 }
@@ -185,30 +181,38 @@ static int32_t to_int32(double x) {
     return fabs(x) <= INT32_MAX ? (int32_t)x : INT32_MIN;
 }
 
+/* Does the same for int64. */
+static int64_t to_int64(double x) {
+    return fabs(x) < 0x1p63 ? (int64_t)x : INT64_MIN;
+}
+
+/* Sets each of `count` elements of a C type to an expression in `x`, its value as a double. */
+#define ENCODE(type, expression, to, from, count)                                                                      \
+    for (int64_t i = 0; i < (count); i++) {                                                                            \
+        const double x = (from)[i];                                                                                    \
+        ((type *)(to))[i] = (type)(expression);                                                                        \
+    }
+
 void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count) {
     switch (dtype) {
     case SECANT_F64: memmove(to, from, (size_t)count * sizeof *from); break;
-    case SECANT_F32:
-        for (int64_t i = 0; i < count; i++) ((float *)to)[i] = (float)from[i];
-        break;
-    case SECANT_F16:
-        for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i] = secant_to_f16(round_to_odd(from[i]));
-        break;
-    case SECANT_BF16:
-        for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i] = secant_to_bf16(round_to_odd(from[i]));
-        break;
-    case SEC_WIDE:
-        for (int64_t i = 0; i < count; i++) ((long double *)to)[i] = from[i];
-        break;
-    case SECANT_I32:
-        for (int64_t i = 0; i < count; i++) ((int32_t *)to)[i] = to_int32(from[i]);
-        break;
+    case SECANT_F32: ENCODE(float, x, to, from, count) break;
+    case SECANT_F16: ENCODE(uint16_t, secant_to_f16(round_to_odd(x)), to, from, count) break;
+    case SECANT_BF16: ENCODE(uint16_t, secant_to_bf16(round_to_odd(x)), to, from, count) break;
+    case SECANT_F8E4M3: ENCODE(uint8_t, secant_to_f8e4m3(round_to_odd(x)), to, from, count) break;
+    case SECANT_F8E5M2: ENCODE(uint8_t, secant_to_f8e5m2(round_to_odd(x)), to, from, count) break;
+    case SEC_WIDE: ENCODE(long double, x, to, from, count) break;
+    case SECANT_I32: ENCODE(int32_t, to_int32(x), to, from, count) break;
+    case SECANT_I64: ENCODE(int64_t, to_int64(x), to, from, count) break;
+    case SECANT_I8:
+    case SECANT_U8: ENCODE(uint8_t, to_int32(x), to, from, count) break;
+    case SECANT_BOOL: ENCODE(uint8_t, x != 0, to, from, count) break;
     default: break;
     }
 }
 
 void sec_round(double *values, secant_dtype dtype, int64_t count) {
-    const bool is_narrower = dtype == SECANT_F32 || dtype == SECANT_F16 || dtype == SECANT_BF16;
+    const bool is_narrower = dtype == SECANT_F32 || dtype == SECANT_F16 || dtype == SECANT_BF16 || sec_is_fp8(dtype);
     if (!is_narrower) return;
 
     union {

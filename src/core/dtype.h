@@ -7,17 +7,11 @@
 
 /* The dtypes that no plug-in meets. They are never stored by number, so their values may change. */
 enum {
-    SEC_WIDE = SECANT_I32 + 1, /* long double, in which the reference for an f64 kernel runs */
-    SEC_I8,
+    SEC_WIDE = SECANT_F8E5M2 + 1, /* long double, in which the reference for an f64 kernel runs */
     SEC_I16,
-    SEC_I64,
-    SEC_U8,
     SEC_U16,
     SEC_U32,
     SEC_U64,
-    SEC_BOOL,
-    SEC_F8_E4M3,
-    SEC_F8_E5M2,
     SEC_C64,
     SEC_C128,
     SEC_DTYPE_END
@@ -57,6 +51,26 @@ static inline bool sec_is_kernel_dtype(secant_dtype dtype) {
     return dtype >= SECANT_F64 && dtype <= SECANT_BF16;
 }
 
+/* Whether a signature may give a tensor this dtype. */
+static inline bool sec_is_tensor_dtype(secant_dtype dtype) {
+    return dtype >= SECANT_F64 && dtype <= SECANT_F8E5M2;
+}
+
+static inline bool sec_is_fp8(secant_dtype dtype) {
+    return dtype == SECANT_F8E4M3 || dtype == SECANT_F8E5M2;
+}
+
+/* The checker holds values as doubles, which have every integer up to this. */
+#define SEC_LARGEST_EXACT_INTEGER 0x1p53
+
+typedef struct {
+    double least;
+    double most;
+} sec_integer_range;
+
+/* Returns the integers that both a double and a tensor's dtype can hold. The dtype must not be a float. */
+sec_integer_range sec_range_of_integers(secant_dtype dtype);
+
 /* Returns the dtype that a correct kernel computes in when it stores `dtype`. */
 static inline secant_dtype sec_compute_dtype(secant_dtype dtype) {
     return dtype == SECANT_F64 ? SECANT_F64 : SECANT_F32;
@@ -72,7 +86,7 @@ void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t cou
  * any other dtype. */
 const float *sec_as_floats(float *buffer, const void *from, secant_dtype dtype, int64_t count);
 
-/* Converts `count` doubles to a kernel's dtype, SEC_WIDE or int32. Floats are rounded to nearest. */
+/* Converts `count` doubles to a tensor's dtype or SEC_WIDE. Floats are rounded to nearest, and fp8 saturates. */
 void sec_from_double(void *to, secant_dtype dtype, const double *from, int64_t count);
 
 /* Replaces each value by the nearest that a float dtype can hold. */

@@ -18,5 +18,7 @@ checker_sources += \
 	src/core/tensor.h \
 	src/core/text.c \
 	src/core/text.h \
+	src/core/threads.c \
+	src/core/threads.h \
 	src/core/worker.c \
 	src/core/worker.h

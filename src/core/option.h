@@ -31,7 +31,7 @@ typedef struct {
     size_t offset; /* of the field in the settings */
     double min;    /* the range of SEC_WHOLE and SEC_NUMBER, with both ends included */
     double max;
-    const char *const *choices; /* of SEC_CHOICE; ends with NULL */
+    const char *const *choices; /* of SEC_CHOICE, or for the help of a SEC_WORD; ends with NULL */
     int tag;                    /* for the table's owner to use */
 } sec_option;
 

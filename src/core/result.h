@@ -72,7 +72,7 @@ void sec_report_error(sec_report *report, const char *message);
 sec_verdict sec_report_verdict(const sec_report *report);
 
 /* Returns a new result, never NULL, which is to be given fields and then added. The writers know the keys `message`,
- * `value`, `warning`, `saved` and `replay`, and `_detail`, which is printed after the name. */
+ * `value`, `warning`, `saved` and `replay`, `_covered`, `_further`, and `_detail`, which is printed after the name. */
 sec_result *sec_result_begin(sec_report *report, const char *name);
 
 /* Adds a result to the report, with its verdict. The earliest result that is an error also becomes the report's. */

@@ -101,7 +101,7 @@ void sec_append_element(char *text, size_t size, const void *element, secant_dty
     sec_to_double(parts, element, sec_part_of(dtype), sec_parts(dtype));
 
     /* 64-bit integers and long doubles have more digits than a double keeps. */
-    if (dtype == SEC_I64) {
+    if (dtype == SECANT_I64) {
         sec_append(text, size, "%" PRId64, *(const int64_t *)element);
     } else if (dtype == SEC_U64) {
         sec_append(text, size, "%" PRIu64, *(const uint64_t *)element);

@@ -2,13 +2,13 @@
 #include "cpu/cpu.h"
 
 #include "core/text.h"
+#include "core/threads.h"
 #include "cpu/blas.h"
 #include "cpu/table.h"
 #include "cpu/team.h"
 #include "device/host.h"
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -85,9 +85,8 @@ int sec_cpu_tier(const char **name) {
 }
 
 int sec_cpu_cores(void) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-    return SEC_MIN(CPU_COUNT(&allowed), SEC_MAX_THREADS);
+    const int cores = sec_count_cores();
+    return SEC_MIN(cores, SEC_MAX_THREADS);
 }
 
 const char *sec_cpu_blas(void) {

@@ -7,6 +7,7 @@ static int allocate_arrays(sec_launch *launch, const sec_signature *signature) {
     launch->din = SEC_NEW(&launch->pool, secant_tensor, tensors);
     launch->rows = SEC_NEW(&launch->pool, secant_tensor, signature->inputs);
     launch->attribute = SEC_NEW(&launch->pool, secant_attribute, signature->attributes);
+    launch->dim = SEC_NEW(&launch->pool, secant_attribute, signature->dims);
     if (launch->pool.failed) return SEC_FAILED;
 
     launch->out = launch->in + signature->inputs;
@@ -15,9 +16,9 @@ static int allocate_arrays(sec_launch *launch, const sec_signature *signature) {
 }
 
 /* Gives a sparse input's gradient its number of rows, and describes the tensor that numbers those rows. */
-static int describe_sparse_gradient(const sec_spec *spec, const int64_t *dims, secant_tensor *gradient,
+static int describe_sparse_gradient(const sec_spec *spec, sec_sizes sizes, secant_tensor *gradient,
                                     secant_tensor *rows) {
-    gradient->shape[0] = sec_extent_value(&spec->rows, dims);
+    gradient->shape[0] = sec_extent_value(&spec->rows, sizes);
 
     int64_t count;
     if (!sec_shape_count(gradient->shape, gradient->rank, &count) || count == 0)
@@ -28,39 +29,46 @@ static int describe_sparse_gradient(const sec_spec *spec, const int64_t *dims, s
 }
 
 /* Describes each input and output, and its gradient. */
-static int describe_tensors(sec_launch *launch, const sec_signature *signature, const int64_t *dims,
-                            bool as_reference) {
+static int describe_tensors(sec_launch *launch, const sec_signature *signature, sec_sizes sizes, bool as_reference) {
     const secant_dtype dtype = launch->kernel->dtype;
     for (int k = 0; k < signature->inputs + signature->outputs; k++) {
         const sec_spec *spec = &signature->tensor[k];
         secant_tensor *tensor = &launch->in[k];
         secant_tensor *gradient = &launch->din[k];
 
-        SEC_TRY(sec_spec_tensor(spec, dims, dtype, tensor));
-        if (as_reference && sec_is_float(tensor->dtype)) tensor->dtype = dtype;
+        SEC_TRY(sec_spec_tensor(spec, sizes, dtype, tensor));
+        if (as_reference) tensor->dtype = spec->reference_dtype ? spec->reference_dtype : dtype;
 
         *gradient = *tensor;
-        if (spec->sparse && !as_reference) SEC_TRY(describe_sparse_gradient(spec, dims, gradient, &launch->rows[k]));
+        if (spec->sparse && !as_reference) SEC_TRY(describe_sparse_gradient(spec, sizes, gradient, &launch->rows[k]));
     }
     return 0;
 }
 
-/* Gives each attribute its default. The names are copied, since the launch may outlive the signature. */
-static int describe_attributes(sec_launch *launch, const sec_signature *signature) {
+/* The names are copied, since the launch may outlive the signature. */
+static int describe_sizes(sec_launch *launch, const sec_signature *signature, sec_sizes sizes) {
+    for (int d = 0; d < signature->dims; d++) {
+        launch->dim[d].name = sec_pool_print(&launch->pool, "%s", signature->dim[d].name);
+        launch->dim[d].value = (double)sizes.dim[d];
+    }
+
     for (int a = 0; a < signature->attributes; a++) {
-        const sec_attribute *attribute = &signature->attribute[a];
-        launch->attribute[a].name = sec_pool_print(&launch->pool, "%s", attribute->name);
-        launch->attribute[a].value = attribute->choice[0];
+        launch->attribute[a].name = sec_pool_print(&launch->pool, "%s", signature->attribute[a].name);
+        launch->attribute[a].value = sizes.attribute[a];
     }
     return launch->pool.failed ? SEC_FAILED : 0;
 }
 
 int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
-                    const int64_t *dims, bool as_reference) {
+                    sec_sizes sizes, bool as_reference) {
+    double defaults[SEC_MAX_ATTRIBUTES];
+    for (int a = 0; a < signature->attributes; a++) defaults[a] = signature->attribute[a].choice[0];
+    if (!sizes.attribute) sizes.attribute = defaults;
+
     *launch = (sec_launch){.kernel = kernel, .device = device, .dims = signature->dims};
     SEC_TRY(allocate_arrays(launch, signature));
-    SEC_TRY(describe_tensors(launch, signature, dims, as_reference));
-    SEC_TRY(describe_attributes(launch, signature));
+    SEC_TRY(describe_tensors(launch, signature, sizes, as_reference));
+    SEC_TRY(describe_sizes(launch, signature, sizes));
 
     launch->call = (secant_call){
         .size = sizeof(secant_call),
@@ -74,6 +82,8 @@ int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel 
         .outputs = signature->outputs,
         .attributes = signature->attributes,
         .user = kernel->user,
+        .dim = launch->dim,
+        .dims = signature->dims,
     };
     return 0;
 }

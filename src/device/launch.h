@@ -27,17 +27,18 @@ typedef struct {
     secant_tensor *dout;
     secant_tensor *rows;
     secant_attribute *attribute;
+    secant_attribute *dim;
 
     int dims; /* the number of dimensions in the signature */
     bool prepared;
     sec_pool pool;
 } sec_launch;
 
-/* Describes contiguous tensors at the sizes in `dims`, and default attributes; no kernel code runs yet. With
- * `as_reference`, every float tensor has the kernel's dtype and every gradient is dense, whatever the signature says,
- * as references want it. A launch must stay at its address, and is to be closed even if opening it failed. */
+/* Describes contiguous tensors at some sizes, whose attributes may be NULL for the defaults; no kernel code runs yet.
+ * With `as_reference`, every float tensor has the kernel's dtype and every gradient is dense, whatever the signature
+ * says, as references want it. A launch must stay at its address, and is to be closed even if opening it failed. */
 int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
-                    const int64_t *dims, bool as_reference);
+                    sec_sizes sizes, bool as_reference);
 
 /* Sets an attribute. Does nothing if the kernel has none of that name. */
 void sec_launch_set(sec_launch *launch, const char *attribute, double value);

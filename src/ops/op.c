@@ -2,9 +2,13 @@
 #include "ops/op.h"
 
 #include "core/text.h"
+#include "ops/syntax/limits.h"
+#include "ops/syntax/sharing.h"
+#include "ops/syntax/tensors.h"
 #include "ops/table.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* A name within this many edits of an op's is taken for a typing mistake. */
@@ -55,45 +59,54 @@ int sec_no_such_op(const char *name) {
     return SEC_FAIL("no built-in op is named %s; secant check --list shows them", name);
 }
 
-/* Whether two specs agree in shape and role. Their names, float dtypes and domains may differ. */
-static bool are_equivalent(const sec_spec *a, const sec_spec *b) {
-    /* With a different prime for each dimension, extents that differ come out different. */
-    static const int64_t primes[SEC_MAX_DIMS] = {101, 103, 107, 109, 113, 127, 131, 137,
-                                                 139, 149, 151, 157, 163, 167, 173, 179};
-
-    const bool have_same_role =
-        a->content == b->content && a->in_place_with == b->in_place_with && a->saved == b->saved;
-    if (!have_same_role || sec_spec_is_real(a) != sec_spec_is_real(b) || a->rank != b->rank) return false;
-
-    for (int axis = 0; axis < a->rank; axis++)
-        if (sec_extent_value(&a->extent[axis], primes) != sec_extent_value(&b->extent[axis], primes)) return false;
-    return true;
+/* Whether a restated tensor has the shape and the role of the op's. Its name, dtype and domain may differ, and it may
+ * hold integers where the op takes any number. */
+static bool fits_spec(const sec_spec *restated, const sec_spec *of_op) {
+    if (restated->content != of_op->content || restated->in_place_with != of_op->in_place_with) return false;
+    if (restated->saved != of_op->saved || (sec_spec_is_real(restated) && !sec_spec_is_real(of_op))) return false;
+    return sec_specs_have_same_shape(restated, of_op);
 }
 
-/* Whether `restated` has the tensors of the op's signature, then at most some saved outputs, and no attributes. */
+/* Whether `restated` has the tensors of the op's signature, and then at most some saved outputs. */
 static bool fits_op(const sec_signature *restated, const sec_signature *of_op) {
     if (restated->inputs != of_op->inputs || restated->outputs < of_op->outputs) return false;
-    if (restated->attributes > 0) return false;
 
     const int op_tensors = of_op->inputs + of_op->outputs;
     for (int k = 0; k < op_tensors; k++)
-        if (!are_equivalent(&restated->tensor[k], &of_op->tensor[k])) return false;
+        if (!fits_spec(&restated->tensor[k], &of_op->tensor[k])) return false;
 
     for (int k = op_tensors; k < restated->inputs + restated->outputs; k++)
         if (!restated->tensor[k].saved) return false;
     return true;
 }
 
+/* The op's own code reads each tensor in the dtype that its signature has, and takes no index that this rules out. */
+static void suit_reference(sec_signature *signature, sec_spec *restated, const sec_spec *of_op) {
+    restated->reference_dtype = of_op->reference_dtype;
+    if (restated->bound.steps == 0) return;
+
+    const bool is_negative = isfinite(restated->low) && restated->low + restated->low_open < 0;
+    const bool ignores_another = restated->has_ignored_value &&
+                                 (!of_op->has_ignored_value || restated->ignored_attribute != of_op->ignored_attribute);
+    if (!is_negative && !ignores_another) return;
+
+    SEC_APPEND(signature->warnings, "%s%s gets only the indices that the op takes; to try others, give a .reference",
+               *signature->warnings ? "\n" : "", restated->name);
+    restated->has_ignored_value = false;
+    if (is_negative) restated->low = -INFINITY;
+}
+
 /* Gives the signature of a kernel that restates its op's, to rename, retype or restrict tensors or to append saved
- * outputs. The attributes stay the op's. `of_op` is scratch. */
-static int parse_restated(sec_signature *signature, const char *text, const secant_kernel *op, sec_signature *of_op) {
-    SEC_TRY(sec_signature_parse(of_op, op->signature));
-    SEC_TRY(sec_signature_parse(signature, text));
+ * outputs. `of_op` is scratch. */
+static int parse_restated(const secant_kernel *kernel, const secant_kernel *op, sec_signature *signature,
+                          sec_signature *of_op) {
+    SEC_TRY(sec_signature_parse(of_op, op->signature, NULL));
+    SEC_TRY(sec_signature_parse_for_op(signature, kernel->signature, kernel->attributes, op->signature));
     if (!fits_op(signature, of_op))
         return SEC_FAIL("the signature does not fit the op %s, which is \"%s\"", op->name, op->signature);
 
-    signature->attributes = of_op->attributes;
-    memcpy(signature->attribute, of_op->attribute, sizeof signature->attribute);
+    for (int k = 0; k < of_op->inputs + of_op->outputs && !kernel->reference; k++)
+        suit_reference(signature, &signature->tensor[k], &of_op->tensor[k]);
     return 0;
 }
 
@@ -103,14 +116,21 @@ static int signature_from_op(const secant_kernel *kernel, sec_signature *signatu
     if (!op) return sec_no_such_op(kernel->op);
 
     const bool is_restated = kernel->signature && strcmp(kernel->signature, op->signature) != 0;
-    if (!is_restated) return sec_signature_parse(signature, op->signature);
+    if (!is_restated) return sec_signature_parse_for_op(signature, op->signature, kernel->attributes, op->signature);
 
     /* A signature is too large for the stack of a host program's thread. */
     sec_signature *of_op = malloc(sizeof *of_op);
     if (!of_op) return SEC_FAIL("out of memory");
-    const int status = parse_restated(signature, kernel->signature, op, of_op);
+    const int status = parse_restated(kernel, op, signature, of_op);
     free(of_op);
     return status;
+}
+
+static void mark_accumulators(const secant_kernel *kernel, sec_signature *signature) {
+    for (int i = 0; i < signature->inputs && (kernel->flags & SECANT_ACCUMULATES); i++) {
+        sec_spec *spec = &signature->tensor[i];
+        spec->accumulates = sec_spec_has_gradient(spec) && !spec->sparse;
+    }
 }
 
 int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) {
@@ -119,11 +139,13 @@ int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) 
 
     if (kernel->op) {
         SEC_TRY(signature_from_op(kernel, signature));
+        SEC_TRY(sec_signature_limit(signature, sec_op_named(kernel->op, SECANT_F64)->limits));
     } else {
-        SEC_TRY(sec_signature_parse(signature, kernel->signature));
+        SEC_TRY(sec_signature_parse(signature, kernel->signature, kernel->attributes));
     }
 
-    const bool may_add_attributes = !kernel->op;
-    SEC_TRY(sec_signature_set_attributes(signature, kernel->attributes, may_add_attributes));
-    return sec_signature_limit(signature, kernel->limits);
+    mark_accumulators(kernel, signature);
+    SEC_TRY(sec_signature_limit(signature, kernel->limits));
+    SEC_TRY(sec_signature_set_mutated(signature, kernel->mutates));
+    return sec_signature_set_aliases(signature, kernel->aliases, kernel->dtype);
 }

@@ -19,7 +19,7 @@ sec_op_traits sec_op_traits_of(const char *name);
 /* Fails, with a message that there is no such op, which suggests a similar name. */
 int sec_no_such_op(const char *name);
 
-/* Checks a descriptor and gives its signature, its own or its op's, with its limits and attributes applied. */
+/* Checks a descriptor and gives its signature, its own or its op's, with all its other texts applied. */
 int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature);
 
 #endif

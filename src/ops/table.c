@@ -35,7 +35,22 @@
     ROW(scan) \
     ROW(lstm_stack2) \
     ROW(lstm_stack3) \
-    ROW(lstm_stack4)
+    ROW(lstm_stack4) \
+    ROW(rope) \
+    ROW(swiglu) \
+    ROW(geglu) \
+    ROW(grouped_attention) \
+    ROW(grouped_attention_lengths) \
+    ROW(conv1d) \
+    ROW(conv2d) \
+    ROW(max_pool1d) \
+    ROW(max_pool2d) \
+    ROW(avg_pool1d) \
+    ROW(avg_pool2d) \
+    ROW(linear_cross_entropy) \
+    ROW(scaled_mm) \
+    ROW(scaled_mm_rowwise) \
+    ROW(scaled_mm_blockwise)
 /* clang-format on */
 
 /* The list is expanded twice: to declare each op's descriptor, and to put its address in the table. */

@@ -38,9 +38,11 @@ void sec_print_title(const sec_printer *printer, const sec_result *result, const
 void sec_print_remarks(FILE *out, const char *prefix, const sec_result *result) {
     sec_print_lines(out, prefix, "", sec_result_text(result, "message"));
     sec_print_lines(out, prefix, "= ", sec_result_text(result, "value"));
+    sec_print_lines(out, prefix, "covered: ", sec_result_text(result, "_covered"));
     sec_print_lines(out, prefix, "warning: ", sec_result_text(result, "warning"));
     sec_print_lines(out, prefix, "saved: ", sec_result_text(result, "saved"));
     sec_print_lines(out, prefix, "replay: ", sec_result_text(result, "replay"));
+    sec_print_lines(out, prefix, "", sec_result_text(result, "_further"));
 }
 
 bool sec_is_shown_in_text(const sec_report *report, const sec_result *result) {

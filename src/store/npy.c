@@ -80,8 +80,8 @@ static int parse_shape(const char *text, int64_t *shape, int *rank) {
 /* Returns the dtype that NumPy's letter for a kind of element suggests, which may not have the given size; or 0. */
 static secant_dtype likely_dtype(const sec_file *file, char kind, int64_t size) {
     if (kind == 'V') return sec_file_opaque_dtype(file);
-    if (kind == 'b') return SEC_BOOL;
-    if (kind == 'f' && size == 1) return SEC_F8_E5M2; /* as ml_dtypes saves it */
+    if (kind == 'b') return SECANT_BOOL;
+    if (kind == 'f' && size == 1) return SECANT_F8E5M2; /* as ml_dtypes saves it */
     if (kind == 'f' && size > 8) return SEC_WIDE;
     if (!is_one_of(kind, "iufc")) return 0;
 

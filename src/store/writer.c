@@ -125,7 +125,7 @@ void sec_writer_text(sec_writer *writer, const char *name, const char *value) {
 }
 
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value) {
-    add_number_attribute(writer, name, SEC_I64, &value);
+    add_number_attribute(writer, name, SECANT_I64, &value);
 }
 
 void sec_writer_real(sec_writer *writer, const char *name, double value) {

@@ -114,7 +114,8 @@ static int read_data_form(sec_checkpoint *checkpoint, sec_data_form *form) {
         return SEC_FAIL("%s is not a whole checkpoint: its weights do not fit its task", file->path);
 
     if (!is_text) return 0;
-    return sec_checkpoint_read(checkpoint, "vocabulary", sec_tensor(checkpoint->vocabulary, SEC_U8, 1, &form->symbols));
+    return sec_checkpoint_read(checkpoint, "vocabulary",
+                               sec_tensor(checkpoint->vocabulary, SECANT_U8, 1, &form->symbols));
 }
 
 int sec_checkpoint_open(sec_checkpoint *checkpoint, const char *path) {

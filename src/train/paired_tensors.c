@@ -77,7 +77,7 @@ static bool has_batch_rows(const sec_signature *signature, const sec_spec *spec)
 sec_distribution sec_distribution_of(const sec_call_tensor *tensor) {
     const sec_spec *spec = sec_node_spec(tensor->node, tensor->role, tensor->index);
     const bool gradient = is_gradient(tensor->role);
-    if (spec->dtype == SECANT_I32 || (gradient && !sec_spec_has_gradient(spec))) return SEC_NOT_PAIRED;
+    if (sec_spec_has_integer_dtype(spec) || (gradient && !sec_spec_has_gradient(spec))) return SEC_NOT_PAIRED;
     if (tensor->graph->tracking.is_update) return SEC_REPLICATED;
 
     /* This is a parameter, or its gradient. */

@@ -214,11 +214,11 @@ static int transfer_all(const state_walk *walk) {
 
     if (data->vocabulary) {
         const char *name = state->config.data.task == SEC_TEXT_TASK ? "vocabulary" : "words";
-        SEC_TRY(transfer_host_vector(walk, name, data->vocabulary, SEC_U8, data->vocabulary_size));
+        SEC_TRY(transfer_host_vector(walk, name, data->vocabulary, SECANT_U8, data->vocabulary_size));
     }
 
-    SEC_TRY(transfer_host_vector(walk, "optimizer/updates", state->counts.updates, SEC_I64, state->model.groups));
-    SEC_TRY(transfer_host_vector(walk, "state/data", data->state, SEC_I64, data->states));
+    SEC_TRY(transfer_host_vector(walk, "optimizer/updates", state->counts.updates, SECANT_I64, state->model.groups));
+    SEC_TRY(transfer_host_vector(walk, "state/data", data->state, SECANT_I64, data->states));
     return transfer_host_vector(walk, "history/loss", state->counts.losses, SECANT_F64, state->counts.step);
 }
 

@@ -34,12 +34,6 @@ static int take_options(check_request *request, const secant_options *options, s
     return 0;
 }
 
-/* Takes the place of a kernel whose outputs were computed beforehand. */
-static int never_called(const secant_call *call) {
-    (void)call;
-    return SECANT_UNSUPPORTED;
-}
-
 static int open_subject(check_request *request, const secant_kernel *descriptor, size_t size) {
     if (!descriptor) return SEC_FAIL("there is no kernel");
 
@@ -49,7 +43,7 @@ static int open_subject(check_request *request, const secant_kernel *descriptor,
         return SEC_FAIL("the library checks kernels on host memory only");
 
     if (request->options.outputs) {
-        kernel.forward = never_called;
+        kernel.forward = sec_absent_pass;
         kernel.backward = NULL;
     }
     SEC_TRY(sec_subject_open(&request->subject, &kernel, NULL));
@@ -64,20 +58,19 @@ static int parse_choice(const char *option_name, const char *const *choices, con
 }
 
 static int start_constraints(const secant_options *options, sec_constraints *constraints) {
-    int values = SEC_ORDINARY;
     int layout = SEC_PACKED;
-    SEC_TRY(parse_choice("values", sec_value_names, options->values, &values));
     SEC_TRY(parse_choice("layout", sec_layout_names, options->layout, &layout));
+    if (!(options->budget >= 0)) return SEC_FAIL("the budget must be 0 or more seconds");
 
     *constraints = (sec_constraints){
         .seed = options->seed ? options->seed : 1,
         .thorough = options->thorough,
-        .has_values = options->values != NULL,
-        .values = (sec_value_kind)values,
+        .is_quick = options->quick,
+        .budget = options->budget,
         .has_layout = options->layout != NULL,
         .layout = (sec_layout)layout,
     };
-    return 0;
+    return sec_constrain_values(constraints, options->values);
 }
 
 static int refuse_input(const sec_subject *subject, int input) {
@@ -87,14 +80,16 @@ static int refuse_input(const sec_subject *subject, int input) {
 static int take_input_values(check_request *request, int input, const secant_tensor *tensor, sec_user_shape shape,
                              sec_pool *pool) {
     sec_subject *subject = &request->subject;
-    int64_t *dims = request->constraints.dim;
-    if (sec_check_user_shape(&subject->signature.tensor[input], dims, shape)) return refuse_input(subject, input);
+    sec_constraints *constraints = &request->constraints;
+    if (sec_check_user_shape(&subject->signature.tensor[input], sec_fixed_sizes(constraints), shape))
+        return refuse_input(subject, input);
 
     const int64_t count = secant_count(tensor);
     double *values = SEC_NEW(pool, double, count);
     if (!values) return SEC_FAILED;
     sec_tensor_get(tensor, values);
-    if (sec_check_user_values(&subject->signature, input, dims, values, count)) return refuse_input(subject, input);
+    if (sec_check_user_values(&subject->signature, input, constraints, values, count))
+        return refuse_input(subject, input);
 
     subject->given.in[input] = values;
     return 0;
@@ -118,7 +113,7 @@ static int take_inputs(check_request *request, sec_pool *pool) {
             return SEC_FAIL("the input %s has no valid dtype and shape", sec_subject_tensor_name(&request->subject, i));
         shapes[i] = (sec_user_shape){.is_present = true, .rank = tensors[i].rank, .shape = tensors[i].shape};
     }
-    sec_infer_dims(signature, shapes, request->constraints.dim);
+    sec_infer_dims(signature, shapes, &request->constraints);
 
     for (int i = 0; i < signature->inputs; i++)
         if (shapes[i].is_present) SEC_TRY(take_input_values(request, i, &tensors[i], shapes[i], pool));
@@ -136,7 +131,7 @@ static int take_output(check_request *request, int output, sec_pool *pool) {
         return SEC_FAIL("the output %s has no data, or no valid dtype and shape", name);
 
     const sec_user_shape shape = {.is_present = true, .rank = tensor.rank, .shape = tensor.shape};
-    if (sec_check_user_shape(&subject->signature.tensor[position], request->constraints.dim, shape))
+    if (sec_check_user_shape(&subject->signature.tensor[position], sec_fixed_sizes(&request->constraints), shape))
         return SEC_FAIL("the output %s %s", name, sec_message());
 
     request->computed.out[output] = SEC_NEW(pool, double, secant_count(&tensor));
@@ -163,9 +158,12 @@ static void judge_computed_outputs(void *context, const sec_case *test_case, sec
 static int run_request(check_request *request, sec_pool *pool) {
     const sec_signature *signature = &request->subject.signature;
     SEC_TRY(start_constraints(&request->options, &request->constraints));
+    SEC_TRY(sec_constrain_attributes(signature, &request->constraints, request->options.attributes));
     SEC_TRY(take_inputs(request, pool));
     SEC_TRY(sec_constrain_shape(signature, &request->constraints, request->options.shape));
-    SEC_TRY(sec_constrain_attributes(signature, &request->constraints, request->options.attributes));
+
+    /* A caller with inputs of its own may be in a loop over many, and wants a failure to be cheap. */
+    request->constraints.stops_at_first = request->options.quick || sec_subject_has_all_inputs(&request->subject);
 
     if (!request->options.outputs) {
         sec_check(&request->subject, &request->constraints, NULL, &request->result);
@@ -199,8 +197,11 @@ static void describe_failure(const check_request *request, secant_result *result
     SEC_PRINT(result->diagnosis, "%s", sec_diagnosis_name(finding->diagnosis));
     sec_finding_details(finding, result->details, sizeof result->details);
 
+    sec_describe_further_faults(&request->subject, &request->result, result->further, sizeof result->further);
+
     SEC_APPEND(result->message, "\n%s\n%s\n", result->summary, result->details);
     append_replay(&request->subject.signature, &request->result.smallest, result->message, sizeof result->message);
+    if (*result->further) SEC_APPEND(result->message, "\n%s", result->further);
 }
 
 static int32_t reason_for(const sec_kernel_result *result) {
@@ -220,6 +221,10 @@ static void describe_result(const check_request *request, secant_result *result)
     result->resolution = kernel_result->resolution;
     result->worst_resolution = kernel_result->worst_resolution;
     result->cases = kernel_result->cases;
+    SEC_PRINT(result->warnings, "%s", kernel_result->warnings);
+    if (kernel_result->covered.elements > 0)
+        sec_describe_coverage(&request->subject.signature, &kernel_result->covered, result->covered,
+                              sizeof result->covered);
 
     sec_kernel_result_headline(&request->subject, kernel_result, result->message, sizeof result->message);
     const char *summary = kernel_result->verdict == SEC_PASS ? result->message : kernel_result->finding.what;

@@ -21,24 +21,9 @@ typedef struct {
     sec_arrays below;
 } reference_run;
 
-/* It need only be as exact as the kernel's arithmetic. Many references have parts that compute in f32. */
-static int make_subject(const sec_case_run *run, sec_subject *subject) {
-    const sec_subject *original = run->subject;
-    subject->kernel = original->user_reference;
-    subject->signature = original->signature;
-    subject->device = (sec_device *)&original->host;
-    subject->given = run->values;
-
-    for (int k = 0; k < subject->signature.inputs + subject->signature.outputs; k++) {
-        sec_spec *spec = &subject->signature.tensor[k];
-        if (spec->dtype != SECANT_I32) spec->dtype = SECANT_F64;
-        spec->sparse = false;
-    }
-    return sec_parse_declared_precision(original->kernel.dtype == SECANT_F64 ? "" : "f32", &subject->declared);
-}
-
 static int open_reference_run(reference_run *reference, const sec_case_run *run) {
-    SEC_TRY(make_subject(run, &reference->subject));
+    SEC_TRY(sec_subject_of_reference(&reference->subject, run->subject));
+    reference->subject.given = run->values;
     reference->test_case = (sec_case){.seed = run->test_case->seed};
     memcpy(reference->test_case.dim, run->test_case->dim, sizeof reference->test_case.dim);
     memcpy(reference->test_case.attribute, run->test_case->attribute, sizeof reference->test_case.attribute);

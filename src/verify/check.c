@@ -1,9 +1,10 @@
 #include "verify/check.h"
 
+#include "core/clock.h"
 #include "core/text.h"
+#include "verify/budget.h"
 #include "verify/case/sweep.h"
-#include "verify/fit_precision.h"
-#include "verify/shrink.h"
+#include "verify/further_faults.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,22 +13,27 @@ static void run_in_this_process(void *subject, const sec_case *test_case, sec_ca
     sec_run_case(subject, test_case, result);
 }
 
-/* Runs the cases up to the first failure or error, and reaches the verdict. */
-static int run_cases(const sec_subject *subject, const sec_case *cases, int64_t count, const sec_runner *runner,
-                     sec_kernel_result *result) {
-    sec_case_result *case_results = calloc((size_t)count, sizeof *case_results);
-    if (!case_results) return SEC_FAIL("out of memory");
+/* Runs the cases up to the first failure or error, and reaches the verdict. Gives the place of the last that ran. */
+static int run_sweep(sec_case_sequence *sequence, int64_t *last, sec_kernel_result *result) {
+    sec_pool pool = {0};
+    sec_case *counted = SEC_NEW(&pool, sec_case, sequence->count);
+    sec_case_result *results = SEC_NEW(&pool, sec_case_result, sequence->count);
 
     int64_t done = 0;
-    bool must_stop = false;
-    for (; done < count && !must_stop; done++) {
-        runner->run(runner->context, &cases[done], &case_results[done]);
-        must_stop = case_results[done].verdict >= SEC_FINDING;
-    }
+    bool must_stop = pool.failed;
+    for (int64_t c = 0; c < sequence->count && !must_stop; c++) {
+        counted[done] = sequence->cases[c];
+        if (!sec_run_in_sequence(sequence, &counted[done], (double)c / (double)sequence->count, &results[done]))
+            continue;
 
-    sec_reach_verdict(subject, cases, case_results, done, result);
-    free(case_results);
-    return 0;
+        must_stop = results[done].verdict >= SEC_FINDING;
+        *last = c;
+        done++;
+    }
+    if (done > 0) sec_reach_verdict(sequence->subject, counted, results, done, result);
+
+    sec_pool_free(&pool);
+    return done > 0 ? 0 : SEC_FAILED;
 }
 
 static void report_no_cases(int status, sec_kernel_result *result) {
@@ -40,41 +46,46 @@ static void report_no_cases(int status, sec_kernel_result *result) {
     SEC_PRINT(result->finding.what, "%s", sec_message());
 }
 
+static int check_sequence(sec_case_sequence *sequence, sec_kernel_result *result) {
+    const sec_subject *subject = sequence->subject;
+    const sec_constraints *constraints = sequence->constraints;
+    const double start = sec_now();
+    SEC_TRY(sec_sweep(subject, constraints, &sequence->cases, &sequence->count));
+    if (sequence->are_results_given) sequence->count = 1;
+
+    /* The user's inputs cannot be shrunk, so a failure on them is explained at once. */
+    for (int64_t c = 0; c < sequence->count; c++) sequence->cases[c].explains = sec_subject_has_all_inputs(subject);
+
+    int64_t last = 0;
+    SEC_TRY(run_sweep(sequence, &last, result));
+
+    const bool has_found_nothing = result->verdict == SEC_PASS || result->verdict == SEC_INCONCLUSIVE;
+    if (has_found_nothing && !sequence->are_results_given) sec_spend_budget(sequence, start, result);
+    if (result->verdict == SEC_FINDING) sec_study_failure(sequence, result);
+    if (result->verdict == SEC_FINDING && !has_found_nothing && !constraints->stops_at_first)
+        sec_find_further_faults(sequence, last, result);
+
+    SEC_APPEND(result->warnings, "%s%s", *result->warnings && *sequence->warnings ? "\n" : "", sequence->warnings);
+    return 0;
+}
+
+static void check_and_release(sec_case_sequence *sequence, sec_kernel_result *result) {
+    const int status = check_sequence(sequence, result);
+    if (status) report_no_cases(status, result);
+    free(sequence->cases);
+}
+
 void sec_check(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                sec_kernel_result *result) {
     const sec_runner in_this_process = {.run = run_in_this_process, .context = (void *)subject};
-    if (!runner) runner = &in_this_process;
-
-    sec_case *cases = NULL;
-    int64_t count = 0;
-    int status = sec_sweep(subject, constraints, &cases, &count);
-
-    /* The user's inputs cannot be shrunk, so a failure on them is explained at once. */
-    for (int64_t c = 0; !status && c < count; c++) cases[c].explains = sec_subject_has_all_inputs(subject);
-    if (!status) status = run_cases(subject, cases, count, runner, result);
-
-    if (status) {
-        report_no_cases(status, result);
-    } else if (result->verdict == SEC_FINDING) {
-        sec_shrink(subject, constraints, runner, result);
-        sec_fit_precision(subject, cases, count, runner, result);
-    }
-    free(cases);
+    sec_case_sequence sequence = {
+        .subject = subject, .constraints = constraints, .runner = runner ? runner : &in_this_process};
+    check_and_release(&sequence, result);
 }
 
 void sec_check_computed(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                         sec_kernel_result *result) {
-    sec_case *cases = NULL;
-    int64_t count = 0;
-    int status = sec_sweep(subject, constraints, &cases, &count);
-    if (!status) {
-        cases[0].explains = true;
-        status = run_cases(subject, cases, 1, runner, result);
-    }
-
-    if (status)
-        report_no_cases(status, result);
-    else if (result->verdict == SEC_FINDING)
-        sec_fit_precision(subject, cases, 1, runner, result);
-    free(cases);
+    sec_case_sequence sequence = {
+        .subject = subject, .constraints = constraints, .runner = runner, .are_results_given = true};
+    check_and_release(&sequence, result);
 }

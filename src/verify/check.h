@@ -1,5 +1,5 @@
 /* The whole check of one kernel, and the top of the checker: it lists the cases (case/sweep.h), runs each (run_case.h),
- * reaches a verdict (verdict.h), and shrinks a failure (shrink.h). */
+ * reaches a verdict (verdict.h), shrinks a failure (shrink.h), and looks for more (further_faults.h). */
 #ifndef SEC_VERIFY_CHECK_H
 #define SEC_VERIFY_CHECK_H
 

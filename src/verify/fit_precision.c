@@ -95,7 +95,8 @@ static void find_accuracy(precision_search *search, double error, char *name, si
 
 static int64_t elements_of(const sec_subject *subject, const sec_case *test_case, int tensor) {
     secant_tensor shape;
-    if (sec_spec_tensor(&subject->signature.tensor[tensor], test_case->dim, subject->kernel.dtype, &shape)) return 0;
+    if (sec_spec_tensor(&subject->signature.tensor[tensor], sec_case_sizes(test_case), subject->kernel.dtype, &shape))
+        return 0;
     return secant_count(&shape);
 }
 
@@ -114,10 +115,12 @@ void sec_fit_precision(const sec_subject *subject, const sec_case *cases, int64_
 
     precision_search search = {.runner = runner, .cases = {result->failed}, .count = 1};
     if (larger) {
-        search.cases[search.count] = *larger;
+        sec_case *second = &search.cases[search.count];
+        *second = *larger;
+        second->excused = result->failed.excused;
         search.count++;
 
-        runner->run(runner->context, larger, &search.latest);
+        runner->run(runner->context, second, &search.latest);
         if (search.latest.finding.relative_error > 0) error = search.latest.finding.relative_error;
     }
 

@@ -23,11 +23,15 @@ static void append_pass_headline(const sec_subject *subject, const sec_kernel_re
     if (*result->finding.what) sec_append(text, size, "; %s", result->finding.what);
 }
 
+static void append_case(const sec_subject *subject, const sec_case *test_case, char *text, size_t size) {
+    sec_case_shape(&subject->signature, test_case, " ", text, size);
+    if (test_case->values != SEC_ORDINARY) sec_append(text, size, ", %s values", sec_value_names[test_case->values]);
+}
+
 static void append_failure_headline(const sec_subject *subject, const sec_kernel_result *result, char *text,
                                     size_t size) {
     const sec_case *smallest = &result->smallest;
-    sec_case_shape(&subject->signature, smallest, " ", text, size);
-    if (smallest->values != SEC_ORDINARY) sec_append(text, size, ", %s values", sec_value_names[smallest->values]);
+    append_case(subject, smallest, text, size);
     if (sec_case_same_shape(smallest, &result->failed)) return;
 
     sec_append(text, size, "   (shrunk from ");
@@ -47,4 +51,20 @@ void sec_kernel_result_headline(const sec_subject *subject, const sec_kernel_res
 
     if (sec_is_declared(&result->declared))
         sec_append(text, size, "%sat the declared precision %s", *text ? "; " : "", result->declared.name);
+}
+
+void sec_describe_further_faults(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
+    for (int f = 0; f < result->further_count; f++) {
+        const sec_finding *finding = &result->further[f].finding;
+        sec_append(text, size, "%salso at ", *text ? "\n" : "");
+        append_case(subject, &result->further[f].smallest, text, size);
+        sec_append(text, size, ": %s [%s%s%s]", finding->what, sec_diagnosis_name(finding->diagnosis),
+                   *finding->why ? ": " : "", finding->why);
+    }
+}
+
+void sec_describe_coverage(const sec_signature *signature, const sec_coverage *covered, char *text, size_t size) {
+    for (int d = 0; d < signature->dims; d++)
+        sec_append(text, size, "%s up to %" PRId64 ", ", signature->dim[d].name, covered->dim[d]);
+    sec_append(text, size, "%sa tensor of %" PRId64 " elements", signature->dims ? "and " : "", covered->elements);
 }

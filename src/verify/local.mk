@@ -3,10 +3,18 @@ checker_sources += \
 	src/verify/api_scan.c \
 	src/verify/autograd.c \
 	src/verify/autograd.h \
+	src/verify/budget.c \
+	src/verify/budget.h \
 	src/verify/case/arrays.h \
+	src/verify/case/case_list.c \
+	src/verify/case/case_list.h \
 	src/verify/case/case_result.h \
 	src/verify/case/constraints.c \
 	src/verify/case/constraints.h \
+	src/verify/case/further_cases.c \
+	src/verify/case/further_cases.h \
+	src/verify/case/model_sizes.c \
+	src/verify/case/model_sizes.h \
 	src/verify/case/shapes.c \
 	src/verify/case/shapes.h \
 	src/verify/case/subject.c \
@@ -17,8 +25,14 @@ checker_sources += \
 	src/verify/case/test_case.h \
 	src/verify/case/user_inputs.c \
 	src/verify/case/user_inputs.h \
+	src/verify/case_checks.c \
+	src/verify/case_checks.h \
+	src/verify/case_sequence.c \
+	src/verify/case_sequence.h \
 	src/verify/check.c \
 	src/verify/check.h \
+	src/verify/checks/aliasing.c \
+	src/verify/checks/aliasing.h \
 	src/verify/checks/common_factor.c \
 	src/verify/checks/common_factor.h \
 	src/verify/checks/contract.c \
@@ -33,12 +47,16 @@ checker_sources += \
 	src/verify/checks/noise_score.h \
 	src/verify/checks/nonfinite.c \
 	src/verify/checks/nonfinite.h \
+	src/verify/checks/output_range.c \
+	src/verify/checks/output_range.h \
 	src/verify/checks/perturbed_run.c \
 	src/verify/checks/perturbed_run.h \
 	src/verify/checks/promises.c \
 	src/verify/checks/promises.h \
 	src/verify/checks/reference.c \
 	src/verify/checks/reference.h \
+	src/verify/checks/repeated_rows.c \
+	src/verify/checks/repeated_rows.h \
 	src/verify/checks/rounding_probe.c \
 	src/verify/checks/rounding_probe.h \
 	src/verify/checks/rounding_scale.c \
@@ -54,6 +72,8 @@ checker_sources += \
 	src/verify/checks/ties.h \
 	src/verify/checks/timing.c \
 	src/verify/checks/timing.h \
+	src/verify/checks/upstream_scaling.c \
+	src/verify/checks/upstream_scaling.h \
 	src/verify/compare/comparison.h \
 	src/verify/compare/declared_precision.c \
 	src/verify/compare/declared_precision.h \
@@ -63,6 +83,8 @@ checker_sources += \
 	src/verify/compare/factor.h \
 	src/verify/compare/finding.c \
 	src/verify/compare/finding.h \
+	src/verify/compare/fp8_result.c \
+	src/verify/compare/fp8_result.h \
 	src/verify/compare/magnitude.c \
 	src/verify/compare/magnitude.h \
 	src/verify/compare/pattern.c \
@@ -108,14 +130,22 @@ checker_sources += \
 	src/verify/exec/guarded_buffer.h \
 	src/verify/exec/harness.c \
 	src/verify/exec/harness.h \
+	src/verify/exec/integers.c \
+	src/verify/exec/integers.h \
 	src/verify/exec/layout.c \
 	src/verify/exec/layout.h \
+	src/verify/exec/mended_outputs.c \
+	src/verify/exec/mended_outputs.h \
 	src/verify/exec/operand.c \
 	src/verify/exec/operand.h \
+	src/verify/exec/row_copies.c \
+	src/verify/exec/row_copies.h \
 	src/verify/failing_shapes.c \
 	src/verify/failing_shapes.h \
 	src/verify/fit_precision.c \
 	src/verify/fit_precision.h \
+	src/verify/further_faults.c \
+	src/verify/further_faults.h \
 	src/verify/gradient/allowance.c \
 	src/verify/gradient/allowance.h \
 	src/verify/gradient/backward_noise.c \
@@ -130,6 +160,8 @@ checker_sources += \
 	src/verify/gradient/element_gradients.h \
 	src/verify/gradient/function.c \
 	src/verify/gradient/function.h \
+	src/verify/gradient/given_gradients.c \
+	src/verify/gradient/given_gradients.h \
 	src/verify/gradient/gradcheck.c \
 	src/verify/gradient/gradcheck.h \
 	src/verify/gradient/group_search.c \
@@ -150,8 +182,12 @@ checker_sources += \
 	src/verify/gradient/zero_gradient.h \
 	src/verify/headline.c \
 	src/verify/headline.h \
+	src/verify/large_case.c \
+	src/verify/large_case.h \
 	src/verify/rerun.c \
 	src/verify/rerun.h \
+	src/verify/resolution_summary.c \
+	src/verify/resolution_summary.h \
 	src/verify/run_case.c \
 	src/verify/run_case.h \
 	src/verify/shrink.c \

@@ -1,12 +1,9 @@
 #include "verify/rerun.h"
 
-#include "verify/case/shapes.h"
-
 static sec_verdict rerun(sec_rerunner *rerunner, const sec_case *test_case) {
     const sec_signature *signature = rerunner->signature;
-    for (int d = 0; d < signature->dims; d++)
-        if (sec_nearest_allowed_size(&signature->dim[d], test_case->dim[d]) != test_case->dim[d]) return SEC_SKIP;
-    if (!sec_case_is_valid(signature, test_case)) return SEC_SKIP;
+    if (!sec_case_is_valid(signature, test_case) || sec_case_elements(signature, test_case) > SEC_HUGE_CASE)
+        return SEC_SKIP;
 
     rerunner->runner->run(rerunner->runner->context, test_case, &rerunner->latest);
     return rerunner->latest.verdict;

@@ -18,6 +18,9 @@ void sec_judge_case(const sec_subject *subject, const sec_case *test_case, const
 typedef struct {
     void (*run)(void *context, const sec_case *test_case, sec_case_result *result);
     void *context;
+
+    /* If set, this is told of each case before it runs, with the fraction of the check that is done. */
+    void (*announce)(void *context, const sec_case *test_case, double fraction_done);
 } sec_runner;
 
 #endif

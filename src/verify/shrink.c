@@ -41,6 +41,18 @@ static void shrink_each_dim(sec_rerunner *rerunner, sec_case *smallest, sec_find
     }
 }
 
+static bool ties_dims_together(const sec_signature *signature) {
+    sec_case least = sec_case_default(signature, 0);
+    for (int d = 0; d < signature->dims; d++) least.dim[d] = sec_nearest_allowed_size(&signature->dim[d], 1);
+    return signature->relations > 0 || !sec_case_is_valid(signature, &least);
+}
+
+/* With a limit such as k<=d, one dimension can shrink only once another has. */
+static void shrink_shape(sec_rerunner *rerunner, sec_case *smallest, sec_finding *finding) {
+    shrink_each_dim(rerunner, smallest, finding);
+    if (ties_dims_together(rerunner->signature)) shrink_each_dim(rerunner, smallest, finding);
+}
+
 /* Runs a case again with the further calls that explain a fault. Returns whether it still fails alike. */
 static bool explain_case(sec_rerunner *rerunner, sec_case test_case, sec_finding *finding) {
     test_case.explains = true;
@@ -143,6 +155,9 @@ static sec_case with_room(const sec_rerunner *rerunner, sec_case test_case) {
         const int64_t size = sec_nearest_allowed_size(&rerunner->signature->dim[d], sizes[d % SEC_COUNT(sizes)]);
         if (!rerunner->constraints->dim[d]) test_case.dim[d] = SEC_MAX(test_case.dim[d], size);
     }
+
+    const sec_shape_rules rules = {.signature = rerunner->signature, .constraints = rerunner->constraints};
+    sec_make_valid(&rules, &test_case, 0);
     return test_case;
 }
 
@@ -201,7 +216,7 @@ void sec_shrink(const sec_subject *subject, const sec_constraints *constraints, 
                 sec_kernel_result *result) {
     sec_rerunner rerunner = {
         .signature = &subject->signature, .constraints = constraints, .runner = runner, .original = result->finding};
-    shrink_each_dim(&rerunner, &result->smallest, &result->finding);
+    shrink_shape(&rerunner, &result->smallest, &result->finding);
 
     const bool is_affordable = sec_case_elements(&subject->signature, &result->failed) <= AFFORDABLE_ELEMENTS;
     if (rerunner.original.is_wrong_value) diagnose_wrong_value(&rerunner, subject, is_affordable, result);

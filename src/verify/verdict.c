@@ -2,20 +2,11 @@
 
 #include "core/text.h"
 #include "verify/checks/thresholds.h"
+#include "verify/resolution_summary.h"
 
-#include <gsl/gsl_statistics_double.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-/* The cases that were run. */
-typedef struct {
-    const sec_subject *subject;
-    const sec_case *cases;
-    const sec_case_result *results;
-    int64_t count;
-    double *resolutions; /* working memory for a median, with room for every case */
-} sweep_record;
 
 /* In this file a tensor of the signature stands for the result that is judged: its gradient if it is an input. */
 static bool is_input(const sec_subject *subject, int tensor) {
@@ -26,90 +17,10 @@ static int tensor_count(const sec_subject *subject) {
     return subject->signature.inputs + subject->signature.outputs;
 }
 
-static const sec_sharpness *sharpness_of(const sec_subject *subject, const sec_case_result *result, int tensor) {
-    return is_input(subject, tensor) ? &result->din[tensor] : &result->out[tensor - subject->signature.inputs];
-}
-
 /* Returns whether a pass vouches for a result. With no reference, nothing can be said of the outputs. */
 static bool must_be_judged(const sec_subject *subject, int tensor) {
     if (is_input(subject, tensor)) return sec_subject_differentiates(subject, tensor);
     return sec_subject_has_reference(subject) && !subject->signature.tensor[tensor].saved;
-}
-
-static bool is_resolved(const sec_sharpness *sharpness) {
-    return sharpness->resolution < SEC_LOW_RESOLUTION;
-}
-
-static bool is_unjudged(const sec_sharpness *sharpness) {
-    return !is_resolved(sharpness) && !sharpness->is_rightly_zero && !sharpness->is_absent;
-}
-
-/* Without a built-in reference, a case in another layout is only compared with the same case when packed. */
-static bool is_judged_on_its_own(const sec_subject *subject, const sec_case *test_case) {
-    return test_case->layout == SEC_PACKED || sec_subject_has_built_in_reference(subject);
-}
-
-/* Returns whether a case passed, and could have resolved its results. */
-static bool could_resolve(const sweep_record *record, int64_t c) {
-    return record->results[c].verdict == SEC_PASS && is_judged_on_its_own(record->subject, &record->cases[c]);
-}
-
-/* One result over the ordinary cases, or over all cases if the user chose another kind of values. Stresses can fail a
- * kernel, but they rightly drown some results in rounding, so they never make it inconclusive. */
-typedef struct {
-    int64_t cases;
-    int64_t unjudged; /* cases that neither resolved it nor showed it to be rightly zero */
-    int64_t resolved; /* cases with a resolution */
-    double median;    /* of those resolutions; 0 if there are none */
-    double worst;
-    double best_unresolved; /* the best resolution among the other cases */
-    double error_at_zero;   /* the largest, among the cases in which it is rightly zero */
-    sec_limit limit;        /* the one that most of the unjudged cases name, or else most of the others */
-    bool has_strange_integer;
-} resolution_summary;
-
-static bool is_too_often_unjudged(const resolution_summary *summary) {
-    if (summary->cases == 0 || summary->has_strange_integer) return true;
-    if (summary->unjudged > 0 && summary->resolved == 0) return true;
-    return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
-}
-
-static sec_limit most_named(const int64_t *votes) {
-    sec_limit most = SEC_LIMITED_BY_DTYPE;
-    for (sec_limit limit = 0; limit < SEC_LIMITS; limit++)
-        if (votes[limit] > votes[most]) most = limit;
-    return most;
-}
-
-static resolution_summary summarise(const sweep_record *record, int tensor) {
-    resolution_summary summary = {.best_unresolved = INFINITY};
-    int64_t limits_of_unjudged[SEC_LIMITS] = {0};
-    int64_t limits_of_resolved[SEC_LIMITS] = {0};
-
-    for (int64_t c = 0; c < record->count; c++) {
-        if (!could_resolve(record, c) || record->cases[c].values != record->cases[0].values) continue;
-        const sec_sharpness *sharpness = sharpness_of(record->subject, &record->results[c], tensor);
-
-        summary.cases++;
-        if (is_resolved(sharpness)) {
-            record->resolutions[summary.resolved++] = sharpness->resolution;
-            summary.worst = fmax(summary.worst, sharpness->resolution);
-            limits_of_resolved[sharpness->limit]++;
-        } else {
-            summary.best_unresolved = fmin(summary.best_unresolved, sharpness->resolution);
-            summary.error_at_zero = fmax(summary.error_at_zero, sharpness->error_at_zero);
-        }
-
-        if (is_unjudged(sharpness)) {
-            summary.unjudged++;
-            limits_of_unjudged[sharpness->limit]++;
-            if (sharpness->limit == SEC_LIMITED_BY_STRANGE_INTEGER) summary.has_strange_integer = true;
-        }
-    }
-
-    if (summary.resolved) summary.median = gsl_stats_median(record->resolutions, 1, (size_t)summary.resolved);
-    summary.limit = most_named(is_too_often_unjudged(&summary) ? limits_of_unjudged : limits_of_resolved);
-    return summary;
 }
 
 static const char *const limit_texts[SEC_LIMITS] = {
@@ -124,13 +35,14 @@ static const char *const limit_texts[SEC_LIMITS] = {
     [SEC_LIMITED_BY_TIES] = "elements of the input tie, and a tie may be broken in any way",
     [SEC_LIMITED_BY_STRANGE_INTEGER] =
         "is wrong unless a wide tie explains it: no way of breaking ties that was tried gives some of its values",
+    [SEC_LIMITED_BY_LONG_INTEGER] = "it has integers beyond 2^53, which Secant cannot tell apart",
     [SEC_LIMITED_BY_KINKS] = "the inputs lie on a kink or a jump",
     [SEC_LIMITED_BY_NOISY_OUTPUT] = "the outputs are far noisier than their dtype",
     [SEC_LIMITED_BY_HIDDEN_SLOPE] = "the outputs move by little more than their own rounding",
 };
 
 /* Returns the precision of a tensor in the sweep's cases. */
-static sec_precision precision_of(const sweep_record *record, int tensor) {
+static sec_precision precision_of(const sec_sweep_record *record, int tensor) {
     const sec_subject *subject = record->subject;
     const secant_dtype own_dtype = subject->signature.tensor[tensor].dtype;
     return sec_tensor_precision(subject->kernel.dtype, own_dtype ? own_dtype : subject->kernel.dtype,
@@ -138,7 +50,7 @@ static sec_precision precision_of(const sweep_record *record, int tensor) {
 }
 
 /* Returns why cases left a result unjudged, and notes in the kernel's result if a reference would help. */
-static const char *cause_of_unjudged(const sweep_record *record, int tensor, sec_limit limit,
+static const char *cause_of_unjudged(const sec_sweep_record *record, int tensor, sec_limit limit,
                                      sec_kernel_result *result) {
     const bool has_few_bits = precision_of(record, tensor).kind == SEC_LOW_PRECISION ||
                               sec_storage_precision(record->subject->kernel.dtype).kind == SEC_LOW_PRECISION;
@@ -153,7 +65,7 @@ static void name_result(const sec_subject *subject, int tensor, sec_finding *fin
               sec_subject_tensor_name(subject, tensor));
 }
 
-static void explain_unjudged_result(const sweep_record *record, int tensor, const resolution_summary *summary,
+static void explain_unjudged_result(const sec_sweep_record *record, int tensor, const sec_resolution_summary *summary,
                                     sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     const sec_case *first_case = &record->cases[0];
@@ -168,7 +80,7 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
     else if (summary->cases > 0)
         SEC_APPEND(finding->what, "could be half wrong and not show, in %" PRId64 " of %" PRId64 " %s cases: %s",
                    summary->unjudged, summary->cases, kind, cause_of_unjudged(record, tensor, summary->limit, result));
-    else if (!is_judged_on_its_own(subject, first_case))
+    else if (!sec_is_judged_on_its_own(subject, first_case))
         SEC_APPEND(finding->what, "is the same in the layout %s as when packed; check the packed layout to judge it",
                    sec_layout_names[first_case->layout]);
     else
@@ -176,7 +88,7 @@ static void explain_unjudged_result(const sweep_record *record, int tensor, cons
 }
 
 /* Makes a result's resolution the kernel's, and says why if it is blunt. */
-static void take_resolution(const sweep_record *record, int tensor, const resolution_summary *summary,
+static void take_resolution(const sec_sweep_record *record, int tensor, const sec_resolution_summary *summary,
                             sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     result->resolution = summary->median;
@@ -194,10 +106,10 @@ static void take_resolution(const sweep_record *record, int tensor, const resolu
 }
 
 /* Adds one result's resolution to the kernel's. Returns whether it is sharp enough, and otherwise says why not. */
-static bool is_sharp_enough(const sweep_record *record, int tensor, const resolution_summary *summary,
+static bool is_sharp_enough(const sec_sweep_record *record, int tensor, const sec_resolution_summary *summary,
                             sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
-    if (is_too_often_unjudged(summary)) {
+    if (sec_is_too_often_unjudged(summary)) {
         explain_unjudged_result(record, tensor, summary, result);
         return false;
     }
@@ -214,11 +126,11 @@ static bool is_sharp_enough(const sweep_record *record, int tensor, const resolu
 }
 
 /* A sum that is taken term by term is correct, but its author may want to know what it costs. */
-static void mention_avoidable_error(const sweep_record *record, sec_kernel_result *result) {
+static void mention_avoidable_error(const sec_sweep_record *record, sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     double largest = 0;
     for (int tensor = 0; tensor < tensor_count(subject); tensor++) {
-        const double error = sharpness_of(subject, &record->results[0], tensor)->avoidable_error;
+        const double error = sec_sharpness_in(subject, &record->results[0], tensor)->avoidable_error;
         if (error <= largest) continue;
 
         largest = error;
@@ -231,11 +143,11 @@ static void mention_avoidable_error(const sweep_record *record, sec_kernel_resul
 }
 
 /* Says so if elements of the user's inputs tie, and the kernel breaks such ties otherwise than the reference. */
-static void mention_ties(const sweep_record *record, sec_kernel_result *result) {
+static void mention_ties(const sec_sweep_record *record, sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     int64_t elements = 0;
     for (int tensor = 0; tensor < tensor_count(subject); tensor++)
-        elements += sharpness_of(subject, &record->results[0], tensor)->tied_elements;
+        elements += sec_sharpness_in(subject, &record->results[0], tensor)->tied_elements;
     if (elements == 0 || !sec_subject_has_all_inputs(subject)) return;
 
     SEC_APPEND(result->finding.what, "%s%" PRId64 " elements lie at ties that it breaks otherwise than the reference",
@@ -250,13 +162,13 @@ static sec_verdict nothing_was_shown(sec_kernel_result *result, const char *reas
 }
 
 /* No case failed. Decides whether that is a pass. */
-static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_result *result) {
+static sec_verdict pass_or_inconclusive(const sec_sweep_record *record, sec_kernel_result *result) {
     const sec_subject *subject = record->subject;
     bool has_judged = false;
     double error_at_zero = 0;
     for (int tensor = 0; tensor < tensor_count(subject); tensor++) {
         if (!must_be_judged(subject, tensor)) continue;
-        const resolution_summary summary = summarise(record, tensor);
+        const sec_resolution_summary summary = sec_summarise_resolutions(record, tensor);
         if (!is_sharp_enough(record, tensor, &summary, result)) return SEC_INCONCLUSIVE;
 
         has_judged = true;
@@ -284,32 +196,44 @@ static sec_verdict pass_or_inconclusive(const sweep_record *record, sec_kernel_r
 
 static bool leaves_any_result_unjudged(const sec_subject *subject, const sec_case_result *result) {
     for (int tensor = 0; tensor < tensor_count(subject); tensor++)
-        if (must_be_judged(subject, tensor) && is_unjudged(sharpness_of(subject, result, tensor))) return true;
+        if (must_be_judged(subject, tensor) && sec_is_unjudged(sec_sharpness_in(subject, result, tensor))) return true;
     return false;
 }
 
-static void add_up_cases(const sweep_record *record, sec_kernel_result *total) {
-    for (int64_t c = 0; c < record->count; c++) {
-        const sec_case_result *result = &record->results[c];
-        if (result->verdict == SEC_SKIP)
-            total->unsupported++;
-        else
-            total->cases++;
-        if (could_resolve(record, c) && leaves_any_result_unjudged(record->subject, result)) total->unjudged++;
+static void add_to_coverage(const sec_signature *signature, const sec_case *test_case, sec_coverage *covered) {
+    for (int d = 0; d < signature->dims; d++) covered->dim[d] = SEC_MAX(covered->dim[d], test_case->dim[d]);
 
-        total->forwards += result->forwards;
-        total->backwards += result->backwards;
-        total->bound_fraction = fmax(total->bound_fraction, result->bound_fraction);
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        secant_tensor tensor;
+        if (sec_spec_tensor(&signature->tensor[k], sec_case_sizes(test_case), SECANT_F64, &tensor)) continue;
+        covered->elements = SEC_MAX(covered->elements, secant_count(&tensor));
     }
+}
+
+void sec_count_case(const sec_subject *subject, const sec_case *test_case, const sec_case_result *result,
+                    sec_kernel_result *total) {
+    if (result->verdict == SEC_SKIP)
+        total->unsupported++;
+    else
+        total->cases++;
+
+    total->forwards += result->forwards;
+    total->backwards += result->backwards;
+    total->bound_fraction = fmax(total->bound_fraction, result->bound_fraction);
+    if (result->verdict != SEC_PASS) return;
+
+    add_to_coverage(&subject->signature, test_case, &total->covered);
+    if (sec_is_judged_on_its_own(subject, test_case) && leaves_any_result_unjudged(subject, result)) total->unjudged++;
 }
 
 void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const sec_case_result *results, int64_t count,
                        sec_kernel_result *kernel_result) {
-    sweep_record record = {.subject = subject, .cases = cases, .results = results, .count = count};
+    sec_sweep_record record = {.subject = subject, .cases = cases, .results = results, .count = count};
     *kernel_result =
         (sec_kernel_result){.finding.tensor = SEC_NO_TENSOR, .failed = cases[count - 1], .smallest = cases[count - 1]};
     kernel_result->declared = *sec_subject_precision(subject, &cases[0]);
-    add_up_cases(&record, kernel_result);
+    SEC_PRINT(kernel_result->warnings, "%s", subject->signature.warnings);
+    for (int64_t c = 0; c < count; c++) sec_count_case(subject, &cases[c], &results[c], kernel_result);
 
     /* A failure or an error stands as it is, and so does a skip of every case. */
     const sec_case_result *last = &results[count - 1];
@@ -318,7 +242,7 @@ void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const 
         kernel_result->verdict = last->verdict;
         kernel_result->finding = last->finding;
         kernel_result->resolution =
-            tensor == SEC_NO_TENSOR ? INFINITY : sharpness_of(subject, last, tensor)->resolution;
+            tensor == SEC_NO_TENSOR ? INFINITY : sec_sharpness_in(subject, last, tensor)->resolution;
         kernel_result->worst_resolution = kernel_result->resolution;
         return;
     }

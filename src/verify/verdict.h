@@ -7,6 +7,20 @@
 #include "verify/case/subject.h"
 #include "verify/case/test_case.h"
 
+/* The largest sizes among the cases that passed. They need not have come together. */
+typedef struct {
+    int64_t dim[SEC_MAX_DIMS];
+    int64_t elements; /* of one tensor */
+} sec_coverage;
+
+/* A fault beside the one that is reported first. */
+typedef struct {
+    sec_finding finding;
+    sec_case smallest;
+} sec_further_fault;
+
+enum { SEC_MOST_FURTHER_FAULTS = 7 };
+
 typedef struct {
     sec_verdict verdict;
     sec_finding finding;  /* its `what` also holds the reason for any other verdict, or why a pass is blunt */
@@ -26,7 +40,16 @@ typedef struct {
 
     sec_case failed;   /* for a finding: the case that failed first */
     sec_case smallest; /* and what it has been shrunk to */
+    int further_count;
+    sec_further_fault further[SEC_MOST_FURTHER_FAULTS];
+
+    sec_coverage covered;
+    char warnings[2 * SEC_WARNINGS_SIZE]; /* a line for each; they do not bear on the verdict */
 } sec_kernel_result;
+
+/* Adds a case to the counts and the coverage. */
+void sec_count_case(const sec_subject *subject, const sec_case *test_case, const sec_case_result *result,
+                    sec_kernel_result *total);
 
 /* Reaches the verdict on some cases that have been run, of which only the last may be a failure or an error. */
 void sec_reach_verdict(const sec_subject *subject, const sec_case *cases, const sec_case_result *results, int64_t count,

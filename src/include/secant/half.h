@@ -1,8 +1,11 @@
-/* Conversions for 16-bit storage, rounding to nearest even, for hosts whose compiler has no such types.
+/* Conversions for 16-bit and 8-bit floats, rounding to nearest even, for hosts whose compiler has no such types.
  *
- *     f32    1 sign bit, 8 exponent bits with a bias of 127, 23 fraction bits
- *     bf16   the upper half of an f32
- *     f16    1 sign bit, 5 exponent bits with a bias of 15, 10 fraction bits
+ *     f32      1 sign bit, 8 exponent bits with a bias of 127, 23 fraction bits
+ *     bf16     the upper half of an f32
+ *     f16      1 sign bit, 5 exponent bits with a bias of 15, 10 fraction bits
+ *     f8e5m2   the upper half of an f16
+ *     f8e4m3   1 sign bit, 4 exponent bits with a bias of 7, 3 fraction bits; no infinity, and NaN only as 0x7f and
+ * 0xff
  *
  * So between f16 and f32 the fraction moves by 13 bits, and the exponent changes by 112. */
 #ifndef SECANT_HALF_H
@@ -73,6 +76,50 @@ SECANT_INLINE uint16_t secant_to_f16(float x) {
 
     const uint32_t is_odd = magnitude >> 13 & 1U;
     return (uint16_t)(sign | (magnitude - (112U << 23) + 0xfffU + is_odd) >> 13);
+}
+
+/* Returns the value of an f8e5m2, exactly. */
+SECANT_INLINE float secant_from_f8e5m2(uint8_t byte) {
+    return secant_from_f16((uint16_t)(byte << 8));
+}
+
+/* Returns the value of an f8e4m3, exactly. */
+SECANT_INLINE float secant_from_f8e4m3(uint8_t byte) {
+    const uint32_t sign = byte & 0x80U;
+    const uint32_t magnitude = byte & 0x7fU;
+    if (magnitude == 0x7fU) return secant_float_of_(sign << 24 | 0x7fc00000U);
+
+    /* Read as an f16, whose exponent has a bias of 15 instead of 7, the value comes out 2^8 times too small. */
+    return secant_from_f16((uint16_t)(sign << 8 | magnitude << 7)) * 256;
+}
+
+/* Returns the nearest number of an 8-bit type, given its fraction bits, its bias and the bits of its largest number. */
+SECANT_INLINE uint8_t secant_to_f8_(float x, uint32_t fraction_bits, uint32_t bias, uint32_t largest) {
+    const uint32_t sign = secant_bits_of_(x) >> 24 & 0x80U;
+    const uint32_t magnitude = secant_bits_of_(x) & 0x7fffffffU;
+    const uint32_t dropped_bits = 23 - fraction_bits;
+    if (magnitude > 0x7f800000U) return (uint8_t)(sign | 0x7fU);
+
+    /* Floats near `offset` are as far apart as the type's subnormal numbers, so adding it does the rounding. */
+    const uint32_t least_normal = (128 - bias) << 23;
+    const uint32_t offset = least_normal + (dropped_bits << 23);
+    if (magnitude < least_normal)
+        return (uint8_t)(sign | (secant_bits_of_(secant_float_of_(magnitude) + secant_float_of_(offset)) - offset));
+
+    const uint32_t is_odd = magnitude >> dropped_bits & 1U;
+    const uint32_t below_half = (1U << (dropped_bits - 1)) - 1;
+    const uint32_t rounded = (magnitude - ((127 - bias) << 23) + below_half + is_odd) >> dropped_bits;
+    return (uint8_t)(sign | (rounded < largest ? rounded : largest));
+}
+
+/* Returns the nearest f8e4m3. A magnitude above 448 gives 448, as a GPU's conversion does. */
+SECANT_INLINE uint8_t secant_to_f8e4m3(float x) {
+    return secant_to_f8_(x, 3, 7, 0x7eU);
+}
+
+/* Returns the nearest f8e5m2. A magnitude above 57344 gives 57344, as a GPU's conversion does. */
+SECANT_INLINE uint8_t secant_to_f8e5m2(float x) {
+    return secant_to_f8_(x, 2, 15, 0x7bU);
 }
 
 #endif

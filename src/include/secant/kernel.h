@@ -12,7 +12,22 @@
 
 typedef int32_t secant_dtype;
 
-enum { SECANT_F64 = 1, SECANT_F32 = 2, SECANT_F16 = 3, SECANT_BF16 = 4, SECANT_I32 = 5 };
+enum {
+    /* A kernel has one of these as its dtype. */
+    SECANT_F64 = 1,
+    SECANT_F32 = 2,
+    SECANT_F16 = 3,
+    SECANT_BF16 = 4,
+
+    /* A signature may give a tensor any of those, or of these. */
+    SECANT_I32 = 5,
+    SECANT_I8 = 6,
+    SECANT_U8 = 7,
+    SECANT_I64 = 8,
+    SECANT_BOOL = 9,    /* a byte of 0 or 1 */
+    SECANT_F8E4M3 = 10, /* with no infinity, as PyTorch's float8_e4m3fn */
+    SECANT_F8E5M2 = 11
+};
 
 /* A view of memory. Plug-ins index arrays of tensors, so this layout never changes. */
 typedef struct secant_tensor {
@@ -61,6 +76,8 @@ typedef struct secant_call {
      * the tensors need only copy the inputs back then. A kernel's results must not depend on it. */
     uint32_t checks_writes;
     const secant_rounding *rounding; /* for a reference that imitates rounding; NULL when it is to be exact */
+    const secant_attribute *dim;     /* the name and the size of each dimension of the signature */
+    int32_t dims;                    /* the length of dim */
 } secant_call;
 
 /* A kernel returns 0, or one of these. Anything else is a failure. */
@@ -94,7 +111,7 @@ typedef struct secant_kernel {
     uint32_t flags;
     const char *device;     /* "cpu" when not set */
     const char *attributes; /* "eps=1e-6, causal=0|1, lr=*"; one that is not named keeps its default */
-    const char *limits;     /* "d%8, d<=1024, n>=2" */
+    const char *limits;     /* "d%8, n>=2, k<=d, h%g, d=64|128" */
     /* workspace and prepare are called once for a shape. They see shapes and attributes, but no data. */
     size_t (*workspace)(const secant_call *call);
     int (*prepare)(const secant_call *call, void **state);
@@ -104,6 +121,8 @@ typedef struct secant_kernel {
     const char *precision;
     secant_function reference_f32;      /* the reference again in float, as SECANT_REFERENCE defines it */
     secant_function reference_backward; /* the reference's backward in float64, which follows its forward */
+    const char *mutates; /* what it overwrites by design: "x, 2, grad", where grad is every upstream gradient */
+    const char *aliases; /* results that may share the buffer of an argument: "y=x, grad/x=grad/y" */
 } secant_kernel;
 
 /* What a plug-in exports, under the name secant_plugin. */

@@ -25,7 +25,7 @@ enum {
 typedef struct secant_options {
     const char *shape;      /* "n=3,d=513"; the other dimensions are swept */
     const char *attributes; /* "eps=1e-6" */
-    const char *values;     /* one kind of values, as --values names it */
+    const char *values;     /* kinds of values, as --values takes them */
     const char *layout;     /* one layout, as --layout names it */
     /* Host tensors in signature order, of any dtype and strides. One with no data is generated. */
     const secant_tensor *inputs;
@@ -38,6 +38,8 @@ typedef struct secant_options {
     /* Outputs that were computed from `inputs` beforehand, one for each in the signature. They are judged against the
      * reference, and no kernel is called, so the descriptor needs no `forward`. */
     const secant_tensor *outputs;
+    double budget; /* as --budget: further cases follow the sweep until so many seconds have passed */
+    int64_t quick; /* as --quick: no case has the sizes of a model, and the first fault ends the check */
 } secant_options;
 
 /* What a check found. Later releases append fields. */
@@ -56,8 +58,11 @@ typedef struct secant_result {
     int32_t is_gradient; /* it is that tensor's gradient that is wrong */
     char summary[512];   /* one line on what was found, with no shape and no advice */
     char details[1024];  /* for a failure, a line on where it is, if that is known, and a line with its diagnosis */
-    double
-        worst_resolution; /* of any output or gradient in any ordinary case, where `resolution` is the median case's */
+    /* Of any output or gradient in any ordinary case, where `resolution` is the median case's. */
+    double worst_resolution;
+    char further[2048];  /* for a failure, a line on each other fault that was found */
+    char warnings[2048]; /* a line for each */
+    char covered[512];   /* the largest sizes that passed */
 } secant_result;
 
 /* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */

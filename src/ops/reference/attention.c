@@ -1,7 +1,7 @@
 /* y = softmax(q k^T / sqrt(D)) v, for each of B heads with T queries and S keys.
  *
  * If `causal` is set, query t sees only the keys from 0 to t. */
-#include "ops/reference/helpers.h"
+#include "ops/reference/attention_query.h"
 
 /* secant new: begin copy */
 /* The workspace holds the attention weights of one query, [S]. */
@@ -15,12 +15,6 @@ static int64_t visible_keys(const secant_call *call, int64_t t) {
     const int64_t S = call->in[1].shape[1];
     const bool causal = secant_attr(call, "causal") != 0;
     return causal && t < S ? t + 1 : S;
-}
-
-/* p = softmax(keys query / sqrt(D)), for a query [D] and keys [count,D]. */
-static void attention_weights(real *p, const real *query, const real *keys, int64_t count, int64_t D) {
-    for (int64_t s = 0; s < count; s++) p[s] = dot(query, &keys[s * D], D) / sqrt((real)D);
-    softmax(p, p, count);
 }
 
 static int forward(const secant_call *call) {
@@ -39,16 +33,13 @@ static int forward(const secant_call *call) {
     for (int64_t b = 0; b < B; b++) {
         for (int64_t t = 0; t < T; t++) {
             const int64_t query = (b * T + t) * D;
-            const int64_t visible = visible_keys(call, t);
-            attention_weights(p, &q[query], &k[b * S * D], visible, D);
-
-            for (int64_t s = 0; s < visible; s++) add_scaled(&y[query], p[s], &v[(b * S + s) * D], D);
+            const seen_keys keys = {.k = &k[b * S * D], .v = &v[b * S * D], .count = visible_keys(call, t), .D = D};
+            attend(&y[query], &q[query], keys, p);
         }
     }
     return 0;
 }
 
-/* For each query, with dp = v dy, the gradient of the scores is p (dp - dy . y). */
 static int backward(const secant_call *call) {
     const int64_t B = call->in[0].shape[0];
     const int64_t T = call->in[0].shape[1];
@@ -69,20 +60,9 @@ static int backward(const secant_call *call) {
     for (int64_t b = 0; b < B; b++) {
         for (int64_t t = 0; t < T; t++) {
             const int64_t query = (b * T + t) * D;
-            const int64_t visible = visible_keys(call, t);
-            const real dy_dot_y = may_round(dot(&dy[query], &y[query], D));
-            attention_weights(p, &q[query], &k[b * S * D], visible, D);
-
-            for (int64_t s = 0; s < visible; s++) {
-                const int64_t key = (b * S + s) * D;
-                const real dp = dot(&dy[query], &v[key], D);
-                const real dscore = may_round(p[s] * (dp - dy_dot_y));
-                const real dproduct = dscore / sqrt((real)D);
-
-                add_scaled(&dq[query], dproduct, &k[key], D);
-                add_scaled(&dk[key], dproduct, &q[query], D);
-                add_scaled(&dv[key], p[s], &dy[query], D);
-            }
+            const int64_t key = b * S * D;
+            const seen_keys keys = {.k = &k[key], .v = &v[key], .count = visible_keys(call, t), .D = D};
+            attend_backward(&dq[query], &dk[key], &dv[key], &dy[query], &y[query], &q[query], keys, p);
         }
     }
     return 0;

@@ -37,4 +37,4 @@ static int backward(const secant_call *call) {
 
 /* secant new: end copy */
 
-OP(log_softmax, "x[n,d] -> y[n,d]", .forward = forward, .backward = backward);
+OP(log_softmax, "x[n,d] -> y[n,d]", .forward = forward, .backward = backward, TRAITS(.takes_logits = true));

@@ -29,4 +29,4 @@ static int backward(const secant_call *call) {
 
 /* secant new: end copy */
 
-OP(softmax, "x[n,d] -> y[n,d]", .forward = forward, .backward = backward);
+OP(softmax, "x[n,d] -> y[n,d]", .forward = forward, .backward = backward, TRAITS(.takes_logits = true));

@@ -26,6 +26,9 @@ static sec_target make_target(const sec_check_settings *settings, sec_target_kin
     SEC_PRINT(target.inputs, "%s", or_empty(settings->inputs));
     SEC_PRINT(target.group, "%s", or_empty(settings->group));
     SEC_PRINT(target.save, "%s", settings->write_inputs ? settings->write_inputs : or_empty(settings->save));
+
+    for (int k = 0; k < settings->attributes.count; k++)
+        SEC_APPEND(target.attributes, "%s%s", k ? "," : "", settings->attributes.item[k]);
     return target;
 }
 
@@ -53,6 +56,7 @@ static int check_kernels(sec_check_job *job, sec_target target, const char *only
         }
 
         if (!info->exists) {
+            if (status && target.kind == SEC_TARGET_OWN_OP) return SEC_FAIL("%s: %s", job->settings->op, sec_message());
             if (status && target.kind == SEC_TARGET_PLUGIN) return SEC_FAIL("%s: %s", job->target_name, sec_message());
             return status;
         }
@@ -91,20 +95,42 @@ static int check_built_in(sec_check_job *job, const char *op_name) {
     return check_kernels(job, make_target(settings, SEC_TARGET_BUILT_IN, ""), op);
 }
 
+/* Checks the kernels of a target whose path is that of a plug-in, which may have to be compiled first. */
+static int check_plugin(sec_check_job *job, sec_target target) {
+    if (!sec_is_source(target.path)) return check_kernels(job, target, NULL);
+
+    sec_build build;
+    int status = sec_compile(&build, target.path, &job->settings->compiler_flags);
+    if (status == 0) {
+        SEC_PRINT(target.path, "%s", build.library);
+        status = check_kernels(job, target, NULL);
+    }
+
+    sec_build_remove(&build);
+    return status;
+}
+
+/* No op has a dot or a slash in its name. */
+static bool names_a_file(const char *word) {
+    return strpbrk(word, "./") != NULL;
+}
+
+/* `path` is that of a file of results, or NULL for --write-inputs. */
+static int check_own_op(sec_check_job *job, const char *path) {
+    sec_target target = make_target(job->settings, SEC_TARGET_OWN_OP, job->settings->op);
+    SEC_PRINT(target.kernel_name, "%s", or_empty(job->settings->kernel));
+    SEC_PRINT(target.inputs, "%s", or_empty(path));
+    target.has_results = path != NULL;
+    return check_plugin(job, target);
+}
+
 static int check_results_file(sec_check_job *job, const char *path) {
+    if (names_a_file(job->settings->op)) return check_own_op(job, path);
+
     sec_target target = make_target(job->settings, SEC_TARGET_OP, job->settings->op);
     SEC_PRINT(target.inputs, "%s", path);
     target.has_results = true;
     return check_kernels(job, target, NULL);
-}
-
-static int check_source(sec_check_job *job, const char *path) {
-    sec_build build;
-    int status = sec_compile(&build, path, &job->settings->compiler_flags);
-    if (status == 0) status = check_kernels(job, make_target(job->settings, SEC_TARGET_PLUGIN, build.library), NULL);
-
-    sec_build_remove(&build);
-    return status;
 }
 
 /* Whether a file is named like a shared library, or starts like one. */
@@ -128,15 +154,14 @@ static int check_file(sec_check_job *job, const char *path) {
 
     struct stat file_status;
     if (stat(path, &file_status) != 0) {
-        const bool is_meant_as_op = errno == ENOENT && !strpbrk(path, "./") && !settings->op;
+        const bool is_meant_as_op = errno == ENOENT && !names_a_file(path) && !settings->op;
         return is_meant_as_op ? sec_no_such_op(path) : SEC_FAIL("cannot read %s: %s", path, strerror(errno));
     }
 
     if (settings->op) return check_results_file(job, path);
-    if (sec_is_source(path)) return check_source(job, path);
-
-    const sec_target_kind kind = is_library(path) ? SEC_TARGET_PLUGIN : SEC_TARGET_CHECKPOINT;
-    return check_kernels(job, make_target(settings, kind, path), NULL);
+    if (sec_is_source(path) || is_library(path))
+        return check_plugin(job, make_target(settings, SEC_TARGET_PLUGIN, path));
+    return check_kernels(job, make_target(settings, SEC_TARGET_CHECKPOINT, path), NULL);
 }
 
 /* Says why the flags selected no kernel of a target. A name that fits no kernel is a mistake, while a dtype or a device
@@ -163,7 +188,9 @@ static int check_operand(sec_check_job *job, const char *operand) {
     job->matched_kernels = 0;
     job->flag_mismatch[0] = 0;
 
-    if (!operand) {
+    if (!operand && op_flag && names_a_file(op_flag)) {
+        SEC_TRY(check_own_op(job, NULL));
+    } else if (!operand) {
         SEC_TRY(check_built_in(job, op_flag));
     } else if (!op_flag && sec_op_named(operand, SECANT_F64)) {
         SEC_TRY(check_built_in(job, operand));
@@ -189,13 +216,19 @@ static int try_device(const char *name) {
 /* Finds the mistakes in the flags that show before any target is loaded. */
 static int validate_settings(const sec_check_settings *settings, int target_count) {
     if (settings->op) {
-        if (!sec_op_named(settings->op, SECANT_F64)) return sec_no_such_op(settings->op);
+        const bool is_plugin = names_a_file(settings->op);
+        if (is_plugin && access(settings->op, R_OK) != 0)
+            return SEC_FAIL("cannot read %s: %s", settings->op, strerror(errno));
+        if (!is_plugin && !sec_op_named(settings->op, SECANT_F64)) return sec_no_such_op(settings->op);
         if (target_count == 0 && !settings->write_inputs)
             return SEC_FAIL("--op needs the FILE of tensors to judge, or --write-inputs");
         if (target_count > 0 && (settings->inputs || settings->write_inputs))
             return SEC_FAIL("--op FILE takes its inputs from FILE");
     }
     if (settings->write_inputs && target_count > 1) return SEC_FAIL("--write-inputs takes one target");
+
+    sec_constraints constraints = {0};
+    SEC_TRY(sec_constrain_values(&constraints, settings->values));
 
     sec_declared_precision declared;
     SEC_TRY(sec_parse_declared_precision(settings->precision, &declared));

@@ -18,8 +18,10 @@ static int make_constraints(const sec_check_job *job, sec_constraints *constrain
     *constraints = job->isolate.constraints;
     constraints->seed = (uint64_t)settings->seed;
     constraints->thorough = settings->thorough;
-    constraints->has_values = settings->values != SEC_NOT_CHOSEN;
-    if (constraints->has_values) constraints->values = (sec_value_kind)settings->values;
+    constraints->is_quick = settings->quick || job->isolate.info.is_device_simulated;
+    constraints->stops_at_first = settings->quick;
+    constraints->budget = settings->budget;
+    SEC_TRY(sec_constrain_values(constraints, settings->values));
     constraints->has_layout = settings->layout != SEC_NOT_CHOSEN;
     if (constraints->has_layout) constraints->layout = (sec_layout)settings->layout;
     SEC_TRY(sec_parse_declared_precision(settings->precision, &constraints->declared));
@@ -34,8 +36,23 @@ static int make_constraints(const sec_check_job *job, sec_constraints *constrain
     return 0;
 }
 
+static void run_isolated(void *job, const sec_case *test_case, sec_case_result *result) {
+    sec_isolate_run(&((sec_check_job *)job)->isolate, test_case, result);
+}
+
+static void show_progress(void *context, const sec_case *test_case, double fraction_done) {
+    const sec_check_job *job = context;
+    const sec_kernel_info *info = &job->isolate.info;
+
+    char line[512];
+    SEC_PRINT(line, "%3.0f%%  %s  %s  ", 100 * fraction_done, info->name, sec_dtype(info->dtype)->name);
+    sec_case_shape(&job->isolate.subject.signature, test_case, " ", line, sizeof line);
+    job->settings->progress(line);
+}
+
 static sec_runner isolated_runner(sec_check_job *job) {
-    return (sec_runner){.run = sec_isolate_run, .context = &job->isolate};
+    return (sec_runner){
+        .run = run_isolated, .context = job, .announce = job->settings->progress ? show_progress : NULL};
 }
 
 static int first_case_of_sweep(const sec_subject *subject, const sec_constraints *constraints, sec_case *first) {
@@ -132,6 +149,7 @@ static int finish_result(sec_check_job *job, const sec_kernel_result *kernel_res
     const sec_verdict verdict = kernel_result->verdict;
     const bool saves = verdict == SEC_FINDING && job->settings->save;
     const int status = saves ? save_failure(job, &kernel_result->smallest, result) : 0;
+    if (job->settings->progress) job->settings->progress("");
     sec_result_add(job->report, result, verdict);
 
     if (verdict == SEC_FINDING || verdict == SEC_ERROR) sec_isolate_restart(&job->isolate);

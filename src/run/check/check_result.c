@@ -3,9 +3,11 @@
 
 #include "core/text.h"
 #include "run/check/replay.h"
+#include "run/common/json.h"
 #include "run/common/saved_tensors.h"
 #include "verify/headline.h"
 
+#include <jansson.h>
 #include <math.h>
 
 /* How the time of one pass is reported. */
@@ -59,6 +61,69 @@ static void put_finding(sec_result *result, const sec_signature *signature, cons
     }
 }
 
+static json_t *index_as_json(const sec_finding *finding) {
+    json_t *index = json_array();
+    for (int axis = 0; axis < finding->rank; axis++) json_array_append_new(index, json_integer(finding->index[axis]));
+    return index;
+}
+
+static json_t *further_fault_as_json(const sec_check_job *job, const sec_further_fault *fault) {
+    const sec_signature *signature = &job->isolate.subject.signature;
+    const sec_finding *finding = &fault->finding;
+    const char *tensor = finding->tensor == SEC_NO_TENSOR ? NULL : signature->tensor[finding->tensor].name;
+
+    char message[1024] = "";
+    char shape[1024] = "";
+    sec_finding_describe(finding, message, sizeof message);
+    sec_case_shape(signature, &fault->smallest, " ", shape, sizeof shape);
+
+    json_t *object = json_pack("{s:s?, s:o, s:s, s:s, s:s, s:s}", "tensor", tensor, "index", index_as_json(finding),
+                               "diagnosis", sec_diagnosis_name(finding->diagnosis), "message", message, "case", shape,
+                               "values", sec_value_names[fault->smallest.values]);
+
+    /* The replay has the user's paths, which jansson leaves out if they are not UTF-8. */
+    char replay[SEC_REPLAY_SIZE] = "";
+    sec_append_case_replay(replay, sizeof replay, job, &fault->smallest);
+    json_object_set_new(object, "replay", json_string(replay));
+    return object;
+}
+
+static void put_further_faults(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
+    json_t *faults = json_array();
+    for (int f = 0; f < kernel_result->further_count; f++)
+        json_array_append_new(faults, further_fault_as_json(job, &kernel_result->further[f]));
+    sec_put_json_value(result, "further", faults);
+    json_decref(faults);
+
+    char lines[SEC_MOST_FURTHER_FAULTS * 1024] = "";
+    sec_describe_further_faults(&job->isolate.subject, kernel_result, lines, sizeof lines);
+    if (*lines) sec_put_text(result, "_further", "%s", lines);
+}
+
+/* People are told only of a plug-in that has passed. */
+static void put_coverage(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
+    const sec_signature *signature = &job->isolate.subject.signature;
+    const sec_coverage *covered = &kernel_result->covered;
+    if (covered->elements == 0) return;
+
+    json_t *sizes = json_object();
+    for (int d = 0; d < signature->dims; d++)
+        json_object_set_new(sizes, signature->dim[d].name, json_integer(covered->dim[d]));
+    sec_put_json_value(result, "covered", sizes);
+    sec_put_integer(result, "largest_tensor", covered->elements);
+    json_decref(sizes);
+    if (kernel_result->verdict != SEC_PASS || job->isolate.target.kind != SEC_TARGET_PLUGIN) return;
+
+    char line[1024] = "";
+    sec_describe_coverage(signature, covered, line, sizeof line);
+    sec_put_text(result, "_covered", "%s", line);
+}
+
+static void add_warning(sec_result *result, const char *warning) {
+    const char *earlier = sec_result_text(result, "warning");
+    sec_put_text(result, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", warning);
+}
+
 static void put_failure(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
     const sec_signature *signature = &job->isolate.subject.signature;
     put_finding(result, signature, &kernel_result->finding);
@@ -66,7 +131,11 @@ static void put_failure(sec_result *result, const sec_check_job *job, const sec_
     char shape[1024] = "";
     sec_case_shape(signature, &kernel_result->smallest, " ", shape, sizeof shape);
     sec_put_text(result, "case", "%s", shape);
-    sec_put_case_replay(result, job, &kernel_result->smallest);
+
+    char replay[SEC_REPLAY_SIZE] = "";
+    sec_append_case_replay(replay, sizeof replay, job, &kernel_result->smallest);
+    sec_put_text(result, "replay", "%s", replay);
+    put_further_faults(result, job, kernel_result);
 }
 
 static const char *reference_name(const sec_subject *subject) {
@@ -100,6 +169,8 @@ void sec_put_kernel_result(sec_result *result, const sec_check_job *job, const s
     sec_put_text(result, "reference", "%s", reference_name(&job->isolate.subject));
 
     put_headline(result, job, kernel_result);
+    put_coverage(result, job, kernel_result);
+    if (*kernel_result->warnings) add_warning(result, kernel_result->warnings);
     if (kernel_result->verdict == SEC_FINDING) put_failure(result, job, kernel_result);
 }
 
@@ -123,7 +194,9 @@ void sec_put_timing(sec_result *result, const sec_check_job *job, const sec_case
     char shape[256] = "";
     sec_case_shape(&subject->signature, test_case, " ", shape, sizeof shape);
     if (timing->verdict != SEC_PASS) {
-        sec_put_text(result, "warning", "it could not be timed at %s: %s", shape, timing->finding.what);
+        char warning[1024];
+        SEC_PRINT(warning, "it could not be timed at %s: %s", shape, timing->finding.what);
+        add_warning(result, warning);
         return;
     }
     sec_put_text(result, "timed_at", "%s", shape);

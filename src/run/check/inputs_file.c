@@ -76,10 +76,10 @@ static sec_user_shape shape_of(const sec_entry *entry) {
     return (sec_user_shape){.is_present = true, .rank = entry->rank, .shape = entry->shape};
 }
 
-static void infer_dims(const tensor_source *source, int64_t *dims) {
+static void infer_dims(const tensor_source *source, sec_constraints *constraints) {
     sec_user_shape shapes[SEC_MAX_TENSORS];
     for (int k = 0; k < tensor_count(source->signature); k++) shapes[k] = shape_of(find_value(source, k));
-    sec_infer_dims(source->signature, shapes, dims);
+    sec_infer_dims(source->signature, shapes, constraints);
 }
 
 /* Fails with the current message, after the name of the stored tensor that it is about. */
@@ -90,7 +90,8 @@ static int fail_about(const inputs_reader *reader, const sec_entry *entry) {
 /* Reads a stored tensor, which must have the shape of the signature's `tensor`. */
 static int read_tensor(inputs_reader *reader, const sec_entry *entry, int tensor, double **values) {
     const sec_spec *spec = &reader->source.signature->tensor[tensor];
-    if (sec_check_user_shape(spec, reader->constraints->dim, shape_of(entry))) return fail_about(reader, entry);
+    if (sec_check_user_shape(spec, sec_fixed_sizes(reader->constraints), shape_of(entry)))
+        return fail_about(reader, entry);
 
     return sec_file_read_doubles(&reader->source.file, entry, reader->pool, values);
 }
@@ -105,7 +106,7 @@ static int read_inputs(inputs_reader *reader, int *count) {
 
         double **values = &reader->subject->given.in[input];
         SEC_TRY(read_tensor(reader, entry, input, values));
-        if (sec_check_user_values(signature, input, reader->constraints->dim, *values, entry->count))
+        if (sec_check_user_values(signature, input, reader->constraints, *values, entry->count))
             return fail_about(reader, entry);
         *count += 1;
     }
@@ -149,12 +150,31 @@ static int read_attribute(inputs_reader *reader, int attribute) {
     return 0;
 }
 
+/* The user's attributes take the place of the file's. One that this kernel lacks is the command's to report. */
+static int fix_attributes(inputs_reader *reader) {
+    const sec_signature *signature = reader->source.signature;
+    for (int attribute = 0; attribute < signature->attributes; attribute++) SEC_TRY(read_attribute(reader, attribute));
+
+    const char *chosen = reader->target->attributes;
+    const int status = *chosen ? sec_constrain_attributes(signature, reader->constraints, chosen) : 0;
+    return status == SEC_UNSUPPORTED ? 0 : status;
+}
+
 /* Gives a tensor of the signature the dtype in which its `value` is stored, since the tensors of one call may each have
  * their own. If its `gradient`, which may be NULL, is stored in another dtype, it gets the kernel's. With --dtype,
  * nothing changes. */
 static void adopt_stored_dtype(inputs_reader *reader, int tensor, const sec_entry *value, const sec_entry *gradient) {
     sec_spec *spec = &reader->subject->signature.tensor[tensor];
-    if (reader->target->dtype || !sec_spec_is_real(spec) || !sec_is_kernel_dtype(value->dtype)) return;
+    if (!sec_spec_is_real(spec) || !sec_is_tensor_dtype(value->dtype)) return;
+
+    /* Quantised data is what it is, whatever the dtype of the kernel that reads it. */
+    if (!sec_is_kernel_dtype(value->dtype)) {
+        const bool is_quantised = sec_dtype(value->dtype)->size == 1 && value->dtype != SECANT_BOOL;
+        if (is_quantised && !gradient) spec->dtype = value->dtype;
+        return;
+    }
+    if (reader->target->dtype && !sec_is_fp8(spec->dtype)) return;
+    if (sec_is_fp8(spec->dtype)) spec->constant = true;
 
     const bool dtypes_differ = gradient && gradient->dtype != value->dtype;
     spec->dtype = dtypes_differ ? 0 : value->dtype;
@@ -167,7 +187,8 @@ static int read_input_gradients(inputs_reader *reader, sec_arrays *results) {
         const sec_entry *value = find_value(source, input);
         if (!value)
             return SEC_FAIL("%s lacks %s, an input of \"%s\"", source->file.path, source->signature->tensor[input].name,
-                            reader->subject->kernel.signature);
+                            reader->subject->kernel.signature ? reader->subject->kernel.signature
+                                                              : reader->subject->kernel.op);
 
         const bool has_gradient = sec_subject_differentiates(reader->subject, input);
         const sec_entry *gradient = has_gradient ? find_gradient(source, input) : NULL;
@@ -203,7 +224,7 @@ static int fill_upstream_gradients(inputs_reader *reader) {
     for (int output = 0; output < signature->outputs; output++) {
         const sec_spec *spec = &signature->tensor[signature->inputs + output];
         secant_tensor tensor;
-        SEC_TRY(sec_spec_tensor(spec, reader->constraints->dim, SECANT_F64, &tensor));
+        SEC_TRY(sec_spec_tensor(spec, sec_fixed_sizes(reader->constraints), SECANT_F64, &tensor));
         if (upstream[output]) continue;
 
         upstream[output] = SEC_NEW(reader->pool, double, secant_count(&tensor));
@@ -232,16 +253,15 @@ static int read_file(inputs_reader *reader, sec_arrays *results) {
     const bool may_choose_group = !*target->group && target->kind != SEC_TARGET_CHECKPOINT;
     if (may_choose_group && sec_file_find(&source->file, FIRST_LAYER_GROUP)) source->group = FIRST_LAYER_GROUP;
 
+    SEC_TRY(fix_attributes(reader));
+
     int inputs_found;
-    infer_dims(source, reader->constraints->dim);
+    infer_dims(source, reader->constraints);
     SEC_TRY(read_inputs(reader, &inputs_found));
     SEC_TRY(read_upstream_gradients(reader));
     if (inputs_found == 0)
         return SEC_FAIL("%s has no tensor named like an input, such as %s", source->file.path,
                         source->signature->tensor[0].name);
-
-    for (int attribute = 0; attribute < source->signature->attributes; attribute++)
-        SEC_TRY(read_attribute(reader, attribute));
 
     return target->has_results ? read_results(reader, results) : 0;
 }

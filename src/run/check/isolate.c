@@ -9,9 +9,9 @@
 #include <signal.h>
 
 /* The time that one call may take without --timeout. A plug-in gets more for a large case: SECONDS_PER_UNIT_OF_WORK
- * times the product of the dimensions, up to a limit. Secant's own kernels are trusted to end. */
+ * times sec_case_work, up to a limit. Secant's own kernels are trusted to end. */
 static const double PLUGIN_TIMEOUT_SECONDS = 10;
-static const double SECONDS_PER_UNIT_OF_WORK = 1e-8;
+static const double SECONDS_PER_UNIT_OF_WORK = 1e-7;
 static const double MAX_EXTRA_SECONDS = 600;
 static const double BUILT_IN_TIMEOUT_SECONDS = 600;
 
@@ -25,13 +25,11 @@ static const char *const phase_subjects[] = {
 };
 
 static double default_timeout(const sec_isolate *isolate) {
-    if (isolate->target.kind != SEC_TARGET_PLUGIN) return BUILT_IN_TIMEOUT_SECONDS;
+    if (!sec_target_is_library(&isolate->target)) return BUILT_IN_TIMEOUT_SECONDS;
 
     const sec_mailbox *mailbox = isolate->mailbox;
-    double work = 1;
-    if (mailbox->request == SEC_REQUEST_CASE)
-        for (int d = 0; d < isolate->subject.signature.dims; d++) work *= (double)mailbox->test_case.dim[d];
-
+    const bool is_case = mailbox->request == SEC_REQUEST_CASE;
+    const double work = is_case ? sec_case_work(&isolate->subject.signature, &mailbox->test_case) : 0;
     return PLUGIN_TIMEOUT_SECONDS + fmin(work * SECONDS_PER_UNIT_OF_WORK, MAX_EXTRA_SECONDS);
 }
 
@@ -100,7 +98,7 @@ static int explain_failure_to_load(const sec_isolate *isolate, const char *silen
 
 static int explain_crash_in_checker(sec_isolate *isolate, const char *silence) {
     sec_mailbox *mailbox = isolate->mailbox;
-    const bool calls_no_kernel = mailbox->request == SEC_REQUEST_LOAD || isolate->target.kind == SEC_TARGET_OP;
+    const bool calls_no_kernel = mailbox->request == SEC_REQUEST_LOAD || sec_target_is_op(&isolate->target);
     if (calls_no_kernel) return SEC_FAIL("the worker crashed while it read the file, which is likely damaged");
 
     if (!has_kernel_damaged_memory(isolate))
@@ -132,7 +130,7 @@ static int explain_silence(sec_isolate *isolate, sec_turn turn) {
     sec_found(finding, has_hung ? SEC_TIMEOUT : SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", phase_subjects[phase],
               silence);
     if (has_hung) {
-        isolate->has_hung = true;
+        isolate->has_hung = !mailbox->test_case.is_advisory;
         SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
     } else {
         SEC_PRINT(finding->why, "add --no-isolate to the replay to run it under a debugger");
@@ -181,8 +179,7 @@ int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
     return status;
 }
 
-void sec_isolate_run(void *context, const sec_case *test_case, sec_case_result *result) {
-    sec_isolate *isolate = context;
+void sec_isolate_run(sec_isolate *isolate, const sec_case *test_case, sec_case_result *result) {
     isolate->mailbox->test_case = *test_case;
     const int status = send_request(isolate, SEC_REQUEST_CASE);
     *result = isolate->mailbox->case_result;

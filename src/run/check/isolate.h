@@ -27,9 +27,8 @@ typedef struct {
  * crashed or hung. */
 int sec_isolate_load(sec_isolate *isolate, const sec_target *target);
 
-/* Runs a test case on the loaded kernel, or judges the target's results if it has such. This is the function of a
- * sec_runner whose context is a sec_isolate. */
-void sec_isolate_run(void *context, const sec_case *test_case, sec_case_result *result);
+/* Runs a test case on the loaded kernel, or judges the target's results if it has such. */
+void sec_isolate_run(sec_isolate *isolate, const sec_case *test_case, sec_case_result *result);
 
 /* Ends the worker, and with it whatever a faulty kernel has corrupted. The next request gets a fresh one. */
 void sec_isolate_restart(sec_isolate *isolate);

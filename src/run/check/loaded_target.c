@@ -70,6 +70,10 @@ static const secant_kernel *find_baseline(const sec_device *device, const secant
     return op ? sec_backend_kernel(device->backend, device, op->op, kernel->dtype) : NULL;
 }
 
+static int copy_descriptor(const secant_plugin_info *plugin, uint64_t index, secant_kernel *kernel) {
+    return sec_kernel_copy(kernel, (const char *)plugin->kernels + index * plugin->kernel_size, plugin->kernel_size);
+}
+
 static int load_plugin(sec_loaded_target *loaded) {
     const uint64_t index = (uint64_t)loaded->target.kernel_index;
     const secant_plugin_info *plugin;
@@ -77,8 +81,7 @@ static int load_plugin(sec_loaded_target *loaded) {
     if (index >= plugin->count) return 0;
 
     secant_kernel kernel;
-    const void *descriptor = (const char *)plugin->kernels + index * plugin->kernel_size;
-    SEC_TRY(sec_kernel_copy(&kernel, descriptor, plugin->kernel_size));
+    SEC_TRY(copy_descriptor(plugin, index, &kernel));
     record_kernel(loaded, &kernel);
 
     const char *kind = kernel.device ? kernel.device : "cpu";
@@ -195,17 +198,12 @@ static int load_checkpoint(sec_loaded_target *loaded) {
     return status ? status : load_model(loaded);
 }
 
-static int load_op(sec_loaded_target *loaded) {
+/* Makes a subject of a descriptor whose kernel is not to be run. */
+static int open_op(sec_loaded_target *loaded, secant_kernel kernel) {
     const sec_target *target = &loaded->target;
-    if (target->kernel_index > 0) return 0;
-
-    const secant_kernel *op = sec_op_named(target->path, SECANT_F64);
-    if (!op) return sec_no_such_op(target->path);
-
-    secant_kernel kernel = *op;
-    kernel.dtype = target->dtype ? target->dtype : SECANT_F32;
+    if (target->dtype) kernel.dtype = target->dtype;
     if (target->has_results && !target->dtype) {
-        SEC_TRY(sec_kernel_signature(op, &loaded->subject.signature));
+        SEC_TRY(sec_kernel_signature(&kernel, &loaded->subject.signature));
         SEC_TRY(sec_inputs_file_dtype(target, &loaded->subject.signature, &kernel.dtype));
     }
 
@@ -213,11 +211,60 @@ static int load_op(sec_loaded_target *loaded) {
     return sec_subject_open(&loaded->subject, &kernel, NULL);
 }
 
+static int load_op(sec_loaded_target *loaded) {
+    if (loaded->target.kernel_index > 0) return 0;
+
+    const secant_kernel *op = sec_op_named(loaded->target.path, SECANT_F64);
+    if (!op) return sec_no_such_op(loaded->target.path);
+
+    secant_kernel kernel = *op;
+    kernel.dtype = SECANT_F32;
+    return open_op(loaded, kernel);
+}
+
+/* Finds the descriptor with a reference that the user named, or else the only one. Several of one name, as for several
+ * dtypes, count as one. */
+static int find_own_op(const secant_plugin_info *plugin, const char *wanted, secant_kernel *found) {
+    *found = (secant_kernel){0};
+    for (uint64_t index = 0; index < plugin->count; index++) {
+        secant_kernel kernel;
+        SEC_TRY(copy_descriptor(plugin, index, &kernel));
+        if (!kernel.name) kernel.name = kernel.op ? kernel.op : "kernel";
+        if ((!kernel.reference && !kernel.op) || (*wanted && strcmp(kernel.name, wanted) != 0)) continue;
+
+        if (!found->name) *found = kernel;
+        if (strcmp(found->name, kernel.name) != 0)
+            return SEC_FAIL("it has several kernels, such as %s and %s; choose one with --kernel", found->name,
+                            kernel.name);
+    }
+
+    if (found->name) return 0;
+    return SEC_FAIL("it has no kernel %s%s%swith a .reference or an .op", *wanted ? "named " : "", wanted,
+                    *wanted ? " " : "");
+}
+
+/* The descriptor needs no functions but its reference, and the file may have gradients all the same. */
+static int load_own_op(sec_loaded_target *loaded) {
+    if (loaded->target.kernel_index > 0) return 0;
+
+    const secant_plugin_info *plugin;
+    secant_kernel kernel;
+    SEC_TRY(sec_plugin_load(loaded->target.path, &plugin));
+    SEC_TRY(find_own_op(plugin, loaded->target.kernel_name, &kernel));
+
+    const secant_kernel *op = kernel.op && !kernel.reference ? sec_op_named(kernel.op, SECANT_F64) : NULL;
+    kernel.forward = sec_absent_pass;
+    kernel.backward = op && !op->backward ? NULL : sec_absent_pass;
+    if (!kernel.dtype) kernel.dtype = SECANT_F32;
+    return open_op(loaded, kernel);
+}
+
 static int load_kernel(sec_loaded_target *loaded) {
     switch (loaded->target.kind) {
     case SEC_TARGET_BUILT_IN: return load_built_in(loaded);
     case SEC_TARGET_PLUGIN: return load_plugin(loaded);
     case SEC_TARGET_CHECKPOINT: return load_checkpoint(loaded);
+    case SEC_TARGET_OWN_OP: return load_own_op(loaded);
     default: return load_op(loaded);
     }
 }

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 typedef struct {
-    char text[4 * PATH_MAX];
+    char text[SEC_REPLAY_SIZE];
 } command_line;
 
 static void add_word(command_line *line, const char *word) {
@@ -35,8 +35,10 @@ static void add_kernel(command_line *line, const sec_check_job *job) {
     SEC_PRINT(operand, "%s%s", name[0] == '-' ? "./" : "", name);
     add_word(line, operand);
 
-    if (kind == SEC_TARGET_PLUGIN || kind == SEC_TARGET_CHECKPOINT) add_flag(line, "--kernel", info->name);
-    if (kind != SEC_TARGET_OP || settings->dtype) add_flag(line, "--dtype", sec_dtype(info->dtype)->name);
+    if (sec_target_is_library(&job->isolate.target) || kind == SEC_TARGET_CHECKPOINT)
+        add_flag(line, "--kernel", info->name);
+    if (!sec_target_is_op(&job->isolate.target) || settings->dtype)
+        add_flag(line, "--dtype", sec_dtype(info->dtype)->name);
     if (kind == SEC_TARGET_BUILT_IN || settings->device) add_flag(line, "--device", info->device);
 }
 
@@ -81,7 +83,7 @@ static void add_user_flags(command_line *line, const sec_check_settings *setting
     for (int k = 0; k < settings->compiler_flags.count; k++) add_word(line, settings->compiler_flags.item[k]);
 }
 
-void sec_put_case_replay(sec_result *result, const sec_check_job *job, const sec_case *test_case) {
+void sec_append_case_replay(char *text, size_t size, const sec_check_job *job, const sec_case *test_case) {
     const sec_signature *signature = &job->isolate.subject.signature;
     command_line line = {.text = ""};
     sec_append_environment(line.text, sizeof line.text);
@@ -89,11 +91,11 @@ void sec_put_case_replay(sec_result *result, const sec_check_job *job, const sec
     add_word(&line, "check");
 
     add_kernel(&line, job);
-    if (job->isolate.target.kind != SEC_TARGET_OP) add_generated_case(&line, signature, test_case);
+    if (!sec_target_is_op(&job->isolate.target)) add_generated_case(&line, signature, test_case);
     add_attributes(&line, signature, test_case);
     add_user_flags(&line, job->settings);
 
-    sec_put_text(result, "replay", "%s", line.text);
+    sec_append(text, size, "%s", line.text);
 }
 
 void sec_put_target_replay(sec_result *result, const sec_check_job *job) {

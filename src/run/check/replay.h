@@ -4,8 +4,10 @@
 
 #include "run/check/job.h"
 
-/* Sets the field `replay` to a command that runs just this case on the current kernel. */
-void sec_put_case_replay(sec_result *result, const sec_check_job *job, const sec_case *test_case);
+enum { SEC_REPLAY_SIZE = 4 * PATH_MAX };
+
+/* Appends a command that runs just this case on the current kernel. */
+void sec_append_case_replay(char *text, size_t size, const sec_check_job *job, const sec_case *test_case);
 
 /* Sets the field `replay` to a command that checks the whole of the current target. */
 void sec_put_target_replay(sec_result *result, const sec_check_job *job);

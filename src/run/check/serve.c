@@ -37,7 +37,7 @@ static int load_plugin(sec_mailbox *mailbox) {
 static void load(sec_mailbox *mailbox) {
     sec_serve_unload();
 
-    const bool is_plugin = mailbox->target.kind == SEC_TARGET_PLUGIN;
+    const bool is_plugin = sec_target_is_library(&mailbox->target);
     mailbox->status = is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target);
     if (mailbox->status == 0 && mailbox->quarantines_kernel) sec_quarantine(&loaded.subject.kernel);
 

@@ -5,7 +5,7 @@
 #include "core/dtype.h"
 #include "core/option.h"
 
-/* The value of `values` or `layout` with which every kind is tried. */
+/* The value of `layout` with which every kind is tried. */
 enum { SEC_NOT_CHOSEN = -1 };
 
 /* Any other flag that is not given is NULL, 0 or empty. */
@@ -19,10 +19,12 @@ typedef struct {
     /* Which cases to try. */
     sec_words shape;
     sec_words attributes;
-    int values; /* a sec_value_kind */
+    const char *values;
     int layout; /* a sec_layout */
     int64_t seed;
     bool thorough;
+    bool quick;
+    double budget;      /* in seconds, for each kernel */
     const char *inputs; /* a file of input values */
     const char *group;  /* where they are in that file */
 
@@ -40,6 +42,9 @@ typedef struct {
     bool bench;
 
     const char *program; /* how Secant was called, for replays */
+
+    /* If set, this is called with a line on how far a kernel's check has come, and with "" once it is over. */
+    void (*progress)(const char *line);
 } sec_check_settings;
 
 #endif

@@ -11,7 +11,8 @@ typedef enum {
     SEC_TARGET_BUILT_IN,   /* the kernels of a device */
     SEC_TARGET_PLUGIN,     /* the kernels of the shared library at `path` */
     SEC_TARGET_CHECKPOINT, /* the model in the file at `path` and its DNI modules, or else its imported layers */
-    SEC_TARGET_OP          /* the op that `path` names, with no kernel to run: for --op and --write-inputs */
+    SEC_TARGET_OP,         /* the op that `path` names, with no kernel to run: for --op and --write-inputs */
+    SEC_TARGET_OWN_OP      /* the same for the op of a kernel in the shared library at `path` */
 } sec_target_kind;
 
 /* One kernel of a target, and how to load it. What is not set is empty or 0. */
@@ -19,6 +20,7 @@ typedef struct {
     sec_target_kind kind;
     char path[PATH_MAX];
     int64_t kernel_index;
+    char kernel_name[256]; /* for SEC_TARGET_OWN_OP, if the library has several */
 
     char device[32];
     int threads;
@@ -26,10 +28,21 @@ typedef struct {
 
     char inputs[PATH_MAX]; /* a file of tensors to use in place of generated values */
     char group[256];       /* where they are in that file */
+    char attributes[1024]; /* from --attr, since the shapes in that file may depend on them */
     bool has_results;      /* the file also holds results, which are judged in place of a kernel's */
 
     char save[PATH_MAX]; /* the file for the tensors of a case that is to be saved */
 } sec_target;
+
+/* Returns whether loading a target runs the user's code. */
+static inline bool sec_target_is_library(const sec_target *target) {
+    return target->kind == SEC_TARGET_PLUGIN || target->kind == SEC_TARGET_OWN_OP;
+}
+
+/* Returns whether a target has just an op, and no kernel to run. */
+static inline bool sec_target_is_op(const sec_target *target) {
+    return target->kind == SEC_TARGET_OP || target->kind == SEC_TARGET_OWN_OP;
+}
 
 /* What loading has found out about a kernel. Much of it is known even if the kernel cannot be checked. */
 typedef struct {

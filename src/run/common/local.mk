@@ -6,6 +6,8 @@ app_sources += \
 	src/run/common/embedded.h \
 	src/run/common/entry_result.c \
 	src/run/common/entry_result.h \
+	src/run/common/json.c \
+	src/run/common/json.h \
 	src/run/common/name_glob.c \
 	src/run/common/name_glob.h \
 	src/run/common/saved_tensors.c \

@@ -1,6 +1,10 @@
 app_sources += \
+	src/run/new/adapter.c \
+	src/run/new/adapter.h \
 	src/run/new/excerpt.c \
 	src/run/new/excerpt.h \
+	src/run/new/identifiers.c \
+	src/run/new/identifiers.h \
 	src/run/new/scaffold.c \
 	src/run/new/scaffold.h \
 	src/run/new/tokens.c \

@@ -2,8 +2,8 @@
 #include "run/nightly/entry_report.h"
 
 #include "core/text.h"
+#include "run/common/json.h"
 #include "run/nightly/heat_map.h"
-#include "run/nightly/json.h"
 
 /* The most results of its own command that an entry's result repeats. */
 enum { MAX_CHECKS_KEPT = 500 };

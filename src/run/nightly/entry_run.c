@@ -3,8 +3,8 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "run/common/json.h"
 #include "run/nightly/child.h"
-#include "run/nightly/json.h"
 
 #include <stdarg.h>
 #include <sys/wait.h>

@@ -3,7 +3,7 @@
 
 #include "core/compare.h"
 #include "core/text.h"
-#include "run/nightly/json.h"
+#include "run/common/json.h"
 #include "store/file.h"
 
 enum {

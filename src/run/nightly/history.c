@@ -1,7 +1,7 @@
 /* Reads the history file, and appends to it. */
 #include "run/nightly/history.h"
 
-#include "run/nightly/json.h"
+#include "run/common/json.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -11,8 +11,6 @@ app_sources += \
 	src/run/nightly/history.h \
 	src/run/nightly/ini.c \
 	src/run/nightly/ini.h \
-	src/run/nightly/json.c \
-	src/run/nightly/json.h \
 	src/run/nightly/machine.c \
 	src/run/nightly/machine.h \
 	src/run/nightly/nightly.c \

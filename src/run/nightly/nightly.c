@@ -4,8 +4,8 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "device/module.h"
+#include "run/common/json.h"
 #include "run/nightly/entry_report.h"
-#include "run/nightly/json.h"
 #include "run/nightly/machine.h"
 #include "run/nightly/output.h"
 

@@ -2,7 +2,7 @@
 #include "run/nightly/trend.h"
 
 #include "core/text.h"
-#include "run/nightly/json.h"
+#include "run/common/json.h"
 
 #include <math.h>
 

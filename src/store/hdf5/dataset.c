@@ -92,7 +92,7 @@ static void describe_elements(sec_file *file, hid_t dataset, hid_t type, int64_t
     const H5T_class_t type_class = H5Tget_class(type);
     if (type_class == H5T_ARRAY && entry->dtype) append_array_axes(type, shape, entry);
     if (type_class == H5T_OPAQUE) describe_opaque(file, dataset, type, entry);
-    if (type_class == H5T_ENUM && entry->dtype != SEC_BOOL && entry->stored_size <= (int64_t)sizeof(int64_t))
+    if (type_class == H5T_ENUM && entry->dtype != SECANT_BOOL && entry->stored_size <= (int64_t)sizeof(int64_t))
         entry->layout = list_enum_names(type, &file->pool);
 }
 

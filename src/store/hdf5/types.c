@@ -18,8 +18,8 @@ static const float_layout float_layouts[] = {
     {.dtype = SECANT_F32, .exponent_bits = 8, .fraction_bits = 23, .exponent_bias = 127},
     {.dtype = SECANT_F16, .exponent_bits = 5, .fraction_bits = 10, .exponent_bias = 15},
     {.dtype = SECANT_BF16, .exponent_bits = 8, .fraction_bits = 7, .exponent_bias = 127},
-    {.dtype = SEC_F8_E4M3, .exponent_bits = 4, .fraction_bits = 3, .exponent_bias = 7},
-    {.dtype = SEC_F8_E5M2, .exponent_bits = 5, .fraction_bits = 2, .exponent_bias = 15},
+    {.dtype = SECANT_F8E4M3, .exponent_bits = 4, .fraction_bits = 3, .exponent_bias = 7},
+    {.dtype = SECANT_F8E5M2, .exponent_bits = 5, .fraction_bits = 2, .exponent_bias = 15},
 };
 
 static hid_t create_float_type(const float_layout *layout) {
@@ -31,11 +31,21 @@ static hid_t create_float_type(const float_layout *layout) {
     return type;
 }
 
+/* Returns the enum in which h5py stores booleans. */
+static hid_t create_boolean_type(void) {
+    const hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
+    H5Tenum_insert(type, "FALSE", &(int8_t){0});
+    H5Tenum_insert(type, "TRUE", &(int8_t){1});
+    return type;
+}
+
 hid_t sec_h5_type_of(secant_dtype dtype) {
+    if (dtype == SECANT_BOOL) return create_boolean_type();
+
     const hid_t native[SEC_DTYPE_END] = {
         [SECANT_F64] = H5T_NATIVE_DOUBLE, [SECANT_F32] = H5T_NATIVE_FLOAT, [SEC_WIDE] = H5T_NATIVE_LDOUBLE,
-        [SEC_I8] = H5T_NATIVE_INT8,       [SEC_I16] = H5T_NATIVE_INT16,    [SECANT_I32] = H5T_NATIVE_INT32,
-        [SEC_I64] = H5T_NATIVE_INT64,     [SEC_U8] = H5T_NATIVE_UINT8,     [SEC_U16] = H5T_NATIVE_UINT16,
+        [SECANT_I8] = H5T_NATIVE_INT8,    [SEC_I16] = H5T_NATIVE_INT16,    [SECANT_I32] = H5T_NATIVE_INT32,
+        [SECANT_I64] = H5T_NATIVE_INT64,  [SECANT_U8] = H5T_NATIVE_UINT8,  [SEC_U16] = H5T_NATIVE_UINT16,
         [SEC_U32] = H5T_NATIVE_UINT32,    [SEC_U64] = H5T_NATIVE_UINT64,
     };
     if (native[dtype]) return H5Tcopy(native[dtype]);
@@ -87,10 +97,10 @@ static secant_dtype integer_dtype(hid_t type) {
 
     const size_t size = H5Tget_size(type);
     const bool is_signed = H5Tget_class(type) != H5T_BITFIELD && H5Tget_sign(type) == H5T_SGN_2;
-    if (size <= 1) return is_signed ? SEC_I8 : SEC_U8;
+    if (size <= 1) return is_signed ? SECANT_I8 : SECANT_U8;
     if (size <= 2) return is_signed ? SEC_I16 : SEC_U16;
     if (size <= 4) return is_signed ? SECANT_I32 : SEC_U32;
-    return is_signed ? SEC_I64 : SEC_U64;
+    return is_signed ? SECANT_I64 : SEC_U64;
 }
 
 static bool is_power_of_two(size_t size) {
@@ -153,7 +163,7 @@ static bool is_boolean_enum(hid_t type) {
 }
 
 static sec_h5_element classify_enum(hid_t type) {
-    if (is_boolean_enum(type)) return (sec_h5_element){.dtype = SEC_BOOL, .memory_type = H5Tcopy(type)};
+    if (is_boolean_enum(type)) return (sec_h5_element){.dtype = SECANT_BOOL, .memory_type = H5Tcopy(type)};
     return classify_enum_or_bits(type);
 }
 

@@ -79,8 +79,8 @@ int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool 
 
 /* Returns 0 for a name that is not known. */
 static secant_dtype dtype_named(const char *name) {
-    if (strcmp(name, "F8_E4M3") == 0) return SEC_F8_E4M3;
-    if (strcmp(name, "F8_E5M2") == 0) return SEC_F8_E5M2;
+    if (strcmp(name, "F8_E4M3") == 0) return SECANT_F8E4M3;
+    if (strcmp(name, "F8_E5M2") == 0) return SECANT_F8E5M2;
     return sec_dtype_named(name);
 }
 

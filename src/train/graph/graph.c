@@ -61,7 +61,9 @@ static int open_launch(sec_graph *graph, sec_node *node, const int64_t *dims) {
     if (!signature) return SEC_FAIL("out of memory");
 
     int status = sec_kernel_signature(node->kernel, signature);
-    if (!status) status = sec_launch_open(&node->launch, sec_graph_device(graph), node->kernel, signature, dims, false);
+    if (!status)
+        status = sec_launch_open(&node->launch, sec_graph_device(graph), node->kernel, signature,
+                                 (sec_sizes){.dim = dims}, false);
     free(signature);
     return status;
 }
@@ -110,7 +112,7 @@ static int connect_ports(sec_graph *graph, sec_launch *launch, const sec_port *i
     }
 
     if (!launch->call.workspace_size) return 0;
-    return sec_graph_alloc_as(graph, (int64_t)launch->call.workspace_size, SEC_U8, &launch->call.workspace);
+    return sec_graph_alloc_as(graph, (int64_t)launch->call.workspace_size, SECANT_U8, &launch->call.workspace);
 }
 
 static void append_node(sec_graph *graph, sec_node *node) {

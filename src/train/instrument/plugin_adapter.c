@@ -150,15 +150,9 @@ static int check_has_backward(const secant_kernel *kernel) {
     return 0;
 }
 
-static int check_limits(const secant_kernel *kernel, const sec_signature *signature, const int64_t *dims) {
-    for (int d = 0; d < signature->dims; d++) {
-        const sec_dim *limits = &signature->dim[d];
-        const bool is_allowed = dims[d] % limits->multiple == 0 && dims[d] >= limits->min && dims[d] <= limits->max;
-        if (!is_allowed)
-            return SEC_STATUS(SEC_UNSUPPORTED, "%s=%lld is outside its limits, %s", limits->name, (long long)dims[d],
-                              kernel->limits);
-    }
-    return 0;
+static int check_limits(const secant_kernel *kernel, const sec_signature *signature, const sec_case *node_case) {
+    if (sec_check_limits(signature, sec_case_sizes(node_case)) == 0) return 0;
+    return SEC_STATUS(SEC_UNSUPPORTED, "%s, %s", sec_message(), kernel->limits);
 }
 
 static int check_attributes(const sec_signature *signature, const double *values) {
@@ -180,7 +174,8 @@ static bool tensors_differ(const sec_signature *signature, const sec_signature *
     for (int k = 0; k < signature->inputs + signature->outputs; k++) {
         const sec_spec *spec = &signature->tensor[k];
         const bool has_other_dtype = spec->dtype != op_signature->tensor[k].dtype && spec->dtype != graph_dtype;
-        if (spec->sparse || has_other_dtype) return true;
+        const bool has_other_contract = spec->accumulates || spec->is_mutated || spec->is_upstream_mutated;
+        if (spec->sparse || has_other_dtype || has_other_contract) return true;
     }
     return false;
 }
@@ -190,7 +185,6 @@ static bool needs_harness(const plugin_adapter *adapter, const sec_signature *op
     const sec_subject *subject = &adapter->subject;
     if (adapter->watch->always_uses_harness) return true;
     if (subject->device != sec_graph_device(graph) || subject->kernel.dtype != graph->dtype) return true;
-    if (subject->kernel.flags & SECANT_ACCUMULATES) return true;
     return tensors_differ(&subject->signature, op_signature, graph->dtype);
 }
 
@@ -211,8 +205,8 @@ static int open_in_harness(plugin_adapter *adapter, const sec_signature *op_sign
     sec_launch *launch = &adapter->node->launch;
     adapter->placeholder =
         (secant_kernel){.op = adapter->kernel->op, .dtype = graph->dtype, .backward = adapter->kernel->backward};
-    SEC_TRY(
-        sec_launch_open(launch, sec_graph_device(graph), &adapter->placeholder, op_signature, node_case->dim, false));
+    SEC_TRY(sec_launch_open(launch, sec_graph_device(graph), &adapter->placeholder, op_signature,
+                            sec_case_sizes(node_case), false));
     SEC_TRY(allocate_arrays(&adapter->arrays, launch, &graph->pool));
 
     sec_subject *subject = &adapter->subject;
@@ -226,7 +220,8 @@ static int open_in_harness(plugin_adapter *adapter, const sec_signature *op_sign
 
 static int open_directly(plugin_adapter *adapter, const sec_signature *op_signature, const int64_t *dims) {
     sec_launch *launch = &adapter->node->launch;
-    SEC_TRY(sec_launch_open(launch, sec_graph_device(adapter->graph), adapter->kernel, op_signature, dims, false));
+    SEC_TRY(sec_launch_open(launch, sec_graph_device(adapter->graph), adapter->kernel, op_signature,
+                            (sec_sizes){.dim = dims}, false));
     SEC_TRY(sec_launch_prepare(launch));
     wrap_launch(adapter, launch);
     return 0;
@@ -248,7 +243,7 @@ static int open_adapter(plugin_adapter *adapter, const sec_signature *op_signatu
     sec_case node_case = sec_case_default(op_signature, 0);
     memcpy(node_case.dim, dims, (size_t)op_signature->dims * sizeof *dims);
     SEC_TRY(check_has_backward(kernel));
-    SEC_TRY(check_limits(kernel, &adapter->subject.signature, node_case.dim));
+    SEC_TRY(check_limits(kernel, &adapter->subject.signature, &node_case));
     SEC_TRY(check_attributes(&adapter->subject.signature, node_case.attribute));
 
     adapter->uses_harness = needs_harness(adapter, op_signature);

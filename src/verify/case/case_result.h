@@ -17,6 +17,7 @@ typedef enum {
     SEC_LIMITED_BY_NONFINITE,       /* the kernel gives NaN or Inf, perhaps rightly */
     SEC_LIMITED_BY_TIES,            /* elements of the input are equal, or nearly */
     SEC_LIMITED_BY_STRANGE_INTEGER, /* an integer at a tie has a value that no perturbed run gave it */
+    SEC_LIMITED_BY_LONG_INTEGER,    /* an integer has more bits than a double */
     SEC_LIMITED_BY_KINKS,           /* the function has a kink or a jump at the inputs */
     SEC_LIMITED_BY_NOISY_OUTPUT,    /* the kernel's outputs are far noisier than their dtype */
     SEC_LIMITED_BY_HIDDEN_SLOPE,    /* the outputs move by little more than their own rounding */

@@ -1,5 +1,6 @@
 #include "verify/case/constraints.h"
 
+#include "core/option.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -88,6 +89,52 @@ int sec_constrain_attributes(const sec_signature *signature, sec_constraints *co
     const int status = assign_each(signature, constraints, text, assign_attribute);
     if (status) sec_set_message("bad attributes: %s", sec_message());
     return status;
+}
+
+/* Reads one kind from a list. It is an exclusion if it starts with "-", "!" or "no-". */
+static int parse_listed_kind(const char *word, int *kind, bool *is_exclusion) {
+    static const sec_option option = {.name = "values", .kind = SEC_CHOICE, .choices = sec_value_names};
+    const size_t prefix =
+        strncmp(word, "no-", strlen("no-")) == 0 ? strlen("no-") : (size_t)(*word == '-' || *word == '!');
+
+    *is_exclusion = prefix > 0;
+    return sec_option_set(&option, kind, word + prefix, NULL);
+}
+
+static int count_kinds(sec_constraints *constraints) {
+    int kinds = 0;
+    for (int kind = SEC_VALUE_KINDS - 1; kind >= 0; kind--) {
+        if (constraints->is_excluded[kind]) continue;
+        constraints->values = (sec_value_kind)kind;
+        kinds++;
+    }
+
+    constraints->has_values = kinds == 1;
+    return kinds > 0 ? 0 : SEC_FAIL("the list of values leaves no kind to try");
+}
+
+int sec_constrain_values(sec_constraints *constraints, const char *text) {
+    if (!text) return 0;
+
+    bool is_included[SEC_VALUE_KINDS] = {false};
+    bool has_inclusion = false;
+    const char *rest = skip(text, SEPARATORS);
+    do {
+        const size_t length = strcspn(rest, SEPARATORS);
+        char word[SEC_NAME_SIZE];
+        SEC_PRINT(word, "%.*s", (int)length, rest);
+        rest = skip(rest + length, SEPARATORS);
+
+        int kind;
+        bool is_exclusion;
+        SEC_TRY(parse_listed_kind(word, &kind, &is_exclusion));
+        (is_exclusion ? constraints->is_excluded : is_included)[kind] = true;
+        if (!is_exclusion) has_inclusion = true;
+    } while (*rest);
+
+    for (int kind = 0; kind < SEC_VALUE_KINDS; kind++)
+        if (has_inclusion && !is_included[kind]) constraints->is_excluded[kind] = true;
+    return count_kinds(constraints);
 }
 
 void sec_apply_fixed_attributes(const sec_signature *signature, const sec_constraints *constraints,

@@ -2,9 +2,14 @@
 
 #include "core/status.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 enum {
     MOST_WORK = 1 << 22, /* the product of all dimensions, which bounds the arithmetic of most kernels */
-    MOST_GROWTH = 512
+    MOST_GROWTH = 512,
+    NEARBY_SIZES = 64,    /* on each side of a dimension's size, that are tried in order to meet a relation */
+    WORK_PER_ELEMENT = 24 /* multiplications that take as long to check as one element does */
 };
 
 const int64_t sec_sweep_sizes[] = {1,    2,    3,    4,    5,    7,    8,     9,     13,   15,   16,
@@ -13,29 +18,123 @@ const int64_t sec_sweep_sizes[] = {1,    2,    3,    4,    5,    7,    8,     9,
                                    2048, 2049, 4095, 4096, 4097, 8193, 16385, 32769, 65537};
 const int sec_sweep_size_count = SEC_COUNT(sec_sweep_sizes);
 
-int64_t sec_nearest_allowed_size(const sec_dim *dim, int64_t size) {
-    const int64_t at_least = SEC_MAX(size, dim->min);
-    const int64_t rounded_up = (at_least + dim->multiple - 1) / dim->multiple * dim->multiple;
-    const int64_t largest = dim->max / dim->multiple * dim->multiple;
-    return SEC_MIN(rounded_up, largest);
-}
-
 void sec_resize_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, int64_t size) {
     const int64_t fixed = rules->constraints->dim[dim];
     test_case->dim[dim] = fixed ? fixed : sec_nearest_allowed_size(&rules->signature->dim[dim], size);
 }
 
-/* Tries each dimension alone at a size past the largest one, and then all of them grown together. */
-static bool grow_by(const sec_shape_rules *rules, sec_case *test_case, int kept_dim, int64_t growth) {
+/* The least change to one dimension that has been found to meet a relation. */
+typedef struct {
+    const sec_shape_rules *rules;
+    const sec_relation *relation;
+    const sec_case *start;
+    sec_case best;
+    double distance; /* the logarithm of the factor between the two sizes; infinite while none has been found */
+} relation_search;
+
+/* Returns whether the relation holds at that size. */
+static bool try_size(relation_search *search, int dim, int64_t size) {
+    if (size < 1) return false;
+
+    sec_case moved = *search->start;
+    sec_resize_dim(search->rules, &moved, dim, size);
+    if (!sec_relation_holds(search->relation, sec_case_sizes(&moved))) return false;
+
+    const double distance = fabs(log((double)moved.dim[dim] / (double)search->start->dim[dim]));
+    if (distance < search->distance) {
+        search->best = moved;
+        search->distance = distance;
+    }
+    return true;
+}
+
+/* Doubles or halves a size until the relation holds, and then bisects back to where it starts to. */
+static void try_far_sizes(relation_search *search, int dim, double factor) {
+    int64_t failing = search->start->dim[dim];
+    int64_t holding = (int64_t)((double)failing * factor);
+    while (!try_size(search, dim, holding)) {
+        if (holding < 1 || holding > INT32_MAX) return;
+        failing = holding;
+        holding = (int64_t)((double)holding * factor);
+    }
+
+    while (llabs(holding - failing) > 1) {
+        const int64_t middle = (holding + failing) / 2;
+        if (try_size(search, dim, middle))
+            holding = middle;
+        else
+            failing = middle;
+    }
+}
+
+static void try_sizes_of(relation_search *search, int dim) {
+    const int64_t size = search->start->dim[dim];
+    for (int64_t step = 1; step <= NEARBY_SIZES; step++) {
+        try_size(search, dim, size + step);
+        try_size(search, dim, size - step);
+        try_size(search, dim, step);
+    }
+
+    /* These serve "h%g" and "k=2*d". */
+    for (int other = 0; other < search->rules->signature->dims; other++) {
+        const int64_t unit = search->start->dim[other];
+        try_size(search, dim, (size + unit - 1) / unit * unit);
+    }
+    try_size(search, dim, sec_extent_value(&search->relation->left, sec_case_sizes(search->start)));
+    try_size(search, dim, sec_extent_value(&search->relation->right, sec_case_sizes(search->start)));
+
+    try_far_sizes(search, dim, 2);
+    try_far_sizes(search, dim, 0.5);
+}
+
+/* Moves one dimension of a relation, if that can meet it, and returns that dimension as a set. */
+static sec_dim_set meet_relation(const sec_shape_rules *rules, const sec_relation *relation, sec_case *test_case,
+                                 sec_dim_set kept) {
+    relation_search search = {.rules = rules, .relation = relation, .start = test_case, .distance = INFINITY};
+    for (int d = 0; d < rules->signature->dims; d++) {
+        const bool takes_part = sec_extent_uses(&relation->left, d) || sec_extent_uses(&relation->right, d);
+        if (takes_part && !(kept & sec_dim_bit(d))) try_sizes_of(&search, d);
+    }
+    if (isinf(search.distance)) return 0;
+
+    sec_dim_set moved = 0;
+    for (int d = 0; d < rules->signature->dims; d++)
+        if (search.best.dim[d] != test_case->dim[d]) moved |= sec_dim_bit(d);
+    *test_case = search.best;
+    return moved;
+}
+
+/* Meeting one relation may break another. That one is then met by another dimension if it can be, so that the two do
+ * not undo each other. Returns whether the case is valid. */
+static bool meet_relations(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept) {
     const sec_signature *signature = rules->signature;
+    sec_dim_set moved = 0;
+    for (int round = 0; round <= signature->relations; round++) {
+        for (int r = 0; r < signature->relations; r++) {
+            const sec_relation *relation = &signature->relation[r];
+            if (sec_relation_holds(relation, sec_case_sizes(test_case))) continue;
+
+            const sec_dim_set another = meet_relation(rules, relation, test_case, kept | moved);
+            moved |= another ? another : meet_relation(rules, relation, test_case, kept);
+        }
+    }
+    return sec_case_is_valid(signature, test_case);
+}
+
+static int64_t largest_size(const sec_signature *signature, const sec_case *test_case) {
     int64_t largest = 1;
     for (int d = 0; d < signature->dims; d++) largest = SEC_MAX(largest, test_case->dim[d]);
+    return largest;
+}
 
+/* Tries each dimension alone at a size past the largest one, and then all of them grown together. */
+static bool grow_by(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept, int64_t growth) {
+    const sec_signature *signature = rules->signature;
     for (int d = 0; d < signature->dims; d++) {
-        if (d == kept_dim) continue;
+        if (kept & sec_dim_bit(d)) continue;
         sec_case one_grown = *test_case;
-        sec_resize_dim(rules, &one_grown, d, largest + growth);
-        if (sec_case_is_valid(signature, &one_grown)) {
+        sec_resize_dim(rules, &one_grown, d, largest_size(signature, test_case) + growth);
+        if (meet_relations(rules, &one_grown, kept)) {
             *test_case = one_grown;
             return true;
         }
@@ -43,25 +142,33 @@ static bool grow_by(const sec_shape_rules *rules, sec_case *test_case, int kept_
 
     sec_case all_grown = *test_case;
     for (int d = 0; d < signature->dims; d++)
-        if (d != kept_dim) sec_resize_dim(rules, &all_grown, d, test_case->dim[d] + growth);
-    if (!sec_case_is_valid(signature, &all_grown)) return false;
+        if (!(kept & sec_dim_bit(d))) sec_resize_dim(rules, &all_grown, d, test_case->dim[d] + growth);
+    if (!meet_relations(rules, &all_grown, kept)) return false;
 
     *test_case = all_grown;
     return true;
 }
 
-bool sec_grow_until_valid(const sec_shape_rules *rules, sec_case *test_case, int kept_dim) {
-    if (sec_case_is_valid(rules->signature, test_case)) return true;
+bool sec_make_valid(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept) {
+    if (meet_relations(rules, test_case, kept)) return true;
 
     for (int64_t growth = 2; growth <= MOST_GROWTH; growth *= 4)
-        if (grow_by(rules, test_case, kept_dim, growth)) return true;
+        if (grow_by(rules, test_case, kept, growth)) return true;
     return false;
 }
 
+double sec_case_cost(const sec_signature *signature, const sec_case *test_case) {
+    return (double)sec_case_elements(signature, test_case) + sec_case_work(signature, test_case) / WORK_PER_ELEMENT;
+}
+
+static double product_of_dims(const sec_signature *signature, const sec_case *test_case) {
+    double product = 1;
+    for (int d = 0; d < signature->dims; d++) product *= (double)test_case->dim[d];
+    return product;
+}
+
 static bool is_within_budget(const sec_signature *signature, const sec_case *test_case, int64_t budget) {
-    double work = 1;
-    for (int d = 0; d < signature->dims; d++) work *= (double)test_case->dim[d];
-    return sec_case_elements(signature, test_case) <= budget && work <= MOST_WORK;
+    return sec_case_elements(signature, test_case) <= budget && product_of_dims(signature, test_case) <= MOST_WORK;
 }
 
 /* Halves the largest dimension that can get smaller. Returns whether there was one. */
@@ -73,7 +180,10 @@ static bool halve_largest(const sec_shape_rules *rules, sec_case *test_case) {
         sec_case halved = *test_case;
         sec_resize_dim(rules, &halved, d, (size + 1) / 2);
 
-        if (size > largest && halved.dim[d] < size && sec_case_is_valid(rules->signature, &halved)) {
+        if (size <= largest || halved.dim[d] >= size) continue;
+
+        const bool is_valid = meet_relations(rules, &halved, sec_dim_bit(d));
+        if (is_valid && product_of_dims(rules->signature, &halved) < product_of_dims(rules->signature, test_case)) {
             best = halved;
             largest = size;
         }
@@ -85,5 +195,10 @@ static bool halve_largest(const sec_shape_rules *rules, sec_case *test_case) {
 
 void sec_shrink_to_budget(const sec_shape_rules *rules, sec_case *test_case, int64_t budget) {
     while (!is_within_budget(rules->signature, test_case, budget))
+        if (!halve_largest(rules, test_case)) return;
+}
+
+void sec_shrink_to_cost(const sec_shape_rules *rules, sec_case *test_case, double cost) {
+    while (sec_case_cost(rules->signature, test_case) > cost)
         if (!halve_largest(rules, test_case)) return;
 }

@@ -8,9 +8,6 @@
 extern const int64_t sec_sweep_sizes[];
 extern const int sec_sweep_size_count;
 
-/* Returns the nearest size that a dimension's limits allow, rounding up where it can. */
-int64_t sec_nearest_allowed_size(const sec_dim *dim, int64_t size);
-
 typedef struct {
     const sec_signature *signature;
     const sec_constraints *constraints;
@@ -18,12 +15,25 @@ typedef struct {
 
 enum { SEC_NO_DIM = -1 };
 
+/* A set of dimensions, with one bit for each. */
+typedef uint32_t sec_dim_set;
+
+static inline sec_dim_set sec_dim_bit(int dim) {
+    return (sec_dim_set)1 << dim;
+}
+
 /* Sets a dimension of a case to the allowed size that is nearest to `size`, or to the size that the user fixed. */
 void sec_resize_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, int64_t size);
 
-/* Grows dimensions until the case is valid, since an extent such as n-k+1 or d/4 may be empty at small sizes. It leaves
- * `kept_dim` alone, which may be SEC_NO_DIM. Returns whether the case is now valid. */
-bool sec_grow_until_valid(const sec_shape_rules *rules, sec_case *test_case, int kept_dim);
+/* Moves dimensions until the case is valid, since a limit may relate them, and an extent such as n-k+1 or d/4 may be
+ * empty at small sizes. It leaves those in `kept` alone. Returns whether the case is now valid. */
+bool sec_make_valid(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept);
+
+/* Returns about how long a case takes to check, in units of the time for one element. */
+double sec_case_cost(const sec_signature *signature, const sec_case *test_case);
+
+/* Halves the largest dimension until the case has at most that cost, or can get no smaller. */
+void sec_shrink_to_cost(const sec_shape_rules *rules, sec_case *test_case, double cost);
 
 /* Halves the largest dimension until the case has at most `budget` elements, or can get no smaller. */
 void sec_shrink_to_budget(const sec_shape_rules *rules, sec_case *test_case, int64_t budget);

@@ -19,6 +19,8 @@ static void find_user_references(sec_subject *subject) {
 
 static void find_references(sec_subject *subject) {
     const secant_kernel *kernel = &subject->kernel;
+    subject->is_softmax = sec_op_traits_of(kernel->op).takes_logits;
+
     if (kernel->reference) {
         find_user_references(subject);
     } else if (kernel->op) {
@@ -26,7 +28,25 @@ static void find_references(sec_subject *subject) {
         subject->wide_reference = sec_op_named(kernel->op, wide);
         subject->native_reference = sec_op_named(kernel->op, sec_compute_dtype(kernel->dtype));
         subject->is_fused = sec_op_traits_of(kernel->op).fuses != NULL;
+        subject->is_built_in_reference = kernel->forward == sec_op_named(kernel->op, SECANT_F64)->forward;
     }
+}
+
+/* Gives each tensor the dtype in which a reference gets it, and the contract that a reference keeps. */
+static void suit_reference(sec_signature *signature) {
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        sec_spec *spec = &signature->tensor[k];
+        if (sec_is_fp8(spec->dtype)) spec->constant = true;
+        spec->dtype = spec->reference_dtype;
+        spec->sparse = false;
+        spec->accumulates = false;
+    }
+    signature->aliases = 0;
+}
+
+int sec_absent_pass(const secant_call *call) {
+    (void)call;
+    return SECANT_UNSUPPORTED;
 }
 
 int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device) {
@@ -35,7 +55,8 @@ int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_devi
     memset(subject, 0, sizeof *subject);
     subject->kernel = *kernel;
     if (!sec_is_kernel_dtype(kernel->dtype))
-        return SEC_FAIL("the descriptor's .dtype must be SECANT_F64, SECANT_F32, SECANT_F16 or SECANT_BF16");
+        return SEC_FAIL("the descriptor's .dtype must be SECANT_F64, SECANT_F32, SECANT_F16 or SECANT_BF16; a tensor "
+                        "gets any other dtype in the signature, as in x[n]:i8");
     SEC_TRY(sec_kernel_signature(kernel, &subject->signature));
     if (!kernel->reference && (kernel->reference_f32 || kernel->reference_backward))
         return SEC_FAIL("the descriptor has a .reference_f32 or a .reference_backward, and no .reference");
@@ -44,8 +65,20 @@ int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_devi
     SEC_TRY(sec_parse_declared_precision(has_only_flag ? "tf32" : kernel->precision, &subject->declared));
 
     find_references(subject);
+    if (subject->is_built_in_reference && device) suit_reference(&subject->signature);
     subject->device = device ? device : &subject->host;
     return sec_device_open(&subject->host, reference_backends, "ref", 1);
+}
+
+/* It need only be as exact as the kernel's arithmetic. Many references have parts that compute in f32. */
+int sec_subject_of_reference(sec_subject *subject, const sec_subject *original) {
+    memset(subject, 0, sizeof *subject);
+    subject->kernel = original->user_reference;
+    subject->signature = original->signature;
+    subject->device = (sec_device *)&original->host;
+
+    suit_reference(&subject->signature);
+    return sec_parse_declared_precision(original->kernel.dtype == SECANT_F64 ? "" : "f32", &subject->declared);
 }
 
 void sec_subject_close(sec_subject *subject) {
@@ -56,6 +89,12 @@ bool sec_subject_has_all_inputs(const sec_subject *subject) {
     for (int input = 0; input < subject->signature.inputs; input++)
         if (!subject->given.in[input]) return false;
     return true;
+}
+
+bool sec_subject_has_any_input(const sec_subject *subject) {
+    for (int input = 0; input < subject->signature.inputs; input++)
+        if (subject->given.in[input]) return true;
+    return false;
 }
 
 const char *sec_subject_tensor_name(const sec_subject *subject, int tensor) {

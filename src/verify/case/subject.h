@@ -6,6 +6,7 @@
 #include "verify/case/arrays.h"
 #include "verify/case/test_case.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
 struct sec_case_run;
@@ -43,7 +44,9 @@ typedef struct {
      * expected values. The native one computes in the kernel's arithmetic, and shows how much rounding to expect. */
     const secant_kernel *wide_reference;
     const secant_kernel *native_reference;
-    bool is_fused; /* the op is several layers of another op, which is also checked alone */
+    bool is_fused;              /* the op is several layers of another op, which is also checked alone */
+    bool is_softmax;            /* the op is of the softmax family, whose first input is often masked with -Inf */
+    bool is_built_in_reference; /* the kernel is the op's own code */
 
     /* The descriptor's `reference` in f64, if it has one, which takes the place of the built-in one. The native one is
      * its `reference_f32`, if it has that and computes in f32. */
@@ -58,14 +61,30 @@ typedef struct {
     void *save_context;
 } sec_subject;
 
+/* Stands in a descriptor for a pass whose results were computed elsewhere. */
+int sec_absent_pass(const secant_call *call);
+
 /* Reads a kernel's signature, and finds its references. With no `device`, the kernel runs on the host.
  * A subject must stay at its address until it is closed. */
 int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_device *device);
+
+/* Makes a subject of another one's `user_reference`, in f64. It shares that one's host device, and is not closed. */
+int sec_subject_of_reference(sec_subject *subject, const sec_subject *original);
 
 void sec_subject_close(sec_subject *subject);
 
 /* Returns whether the user gave every input. Such inputs may hold anything, even values outside the domain. */
 bool sec_subject_has_all_inputs(const sec_subject *subject);
+
+/* Returns whether the user gave any input. */
+bool sec_subject_has_any_input(const sec_subject *subject);
+
+/* Returns whether an input gets -Inf among the values `masked`. */
+static inline bool sec_subject_masks(const sec_subject *subject, int input) {
+    const sec_spec *spec = &subject->signature.tensor[input];
+    const bool could_take_neginf = sec_spec_is_real(spec) && !sec_is_fp8(spec->dtype) && spec->low == -INFINITY;
+    return spec->takes_neginf || (subject->is_softmax && input == 0 && could_take_neginf);
+}
 
 static inline bool sec_subject_has_built_in_reference(const sec_subject *subject) {
     return subject->wide_reference != NULL;

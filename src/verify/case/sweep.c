@@ -1,19 +1,13 @@
 #include "verify/case/sweep.h"
 
 #include "core/random.h"
-#include "verify/case/shapes.h"
+#include "verify/case/model_sizes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Budgets of a case, in elements of all tensors together. */
-enum {
-    SMALL_CASE = 6000,
-    MEDIUM_CASE = 40000,
-    LARGE_CASE = 300000,
-    THOROUGH_CASE = 2 * LARGE_CASE,
-    TIMED_CASE = 8 * LARGE_CASE
-};
+enum { MEDIUM_CASE = 40000, LARGE_CASE = 300000, THOROUGH_CASE = 2 * LARGE_CASE, TIMED_CASE = 8 * LARGE_CASE };
 
 /* Sizes of a dimension. */
 enum {
@@ -40,70 +34,12 @@ enum {
     THOROUGH_FIXED_SHAPE_ROUNDS = 8
 };
 
-typedef struct {
-    const sec_subject *subject;
-    const sec_signature *signature;
-    const sec_constraints *constraints;
-    sec_shape_rules rules;
-    bool is_shape_fixed; /* the user fixed every dimension */
-
-    sec_case *cases;
-    int64_t count;
-    int status; /* of the first allocation that failed */
-} case_list;
-
-static int64_t elements_of(const case_list *list, const sec_case *test_case) {
+static int64_t elements_of(const sec_case_list *list, const sec_case *test_case) {
     return sec_case_elements(list->signature, test_case);
 }
 
-static bool is_same_case(const sec_signature *signature, const sec_case *a, const sec_case *b) {
-    for (int k = 0; k < signature->attributes; k++)
-        if (a->attribute[k] != b->attribute[k]) return false;
-    return a->values == b->values && a->layout == b->layout && sec_case_same_shape(a, b);
-}
-
-static bool is_listed(const case_list *list, const sec_case *test_case) {
-    for (int64_t c = 0; c < list->count; c++)
-        if (is_same_case(list->signature, test_case, &list->cases[c])) return true;
-    return false;
-}
-
-/* Adds a case, with whatever the user fixed. In round 0 a case that is already listed is left out. */
-static void add_in_round(case_list *list, sec_case test_case, int round) {
-    const sec_constraints *constraints = list->constraints;
-    if (constraints->has_values) test_case.values = constraints->values;
-    if (constraints->has_layout) test_case.layout = constraints->layout;
-    sec_apply_fixed_attributes(list->signature, constraints, &test_case);
-    if (round == 0 && is_listed(list, &test_case)) return;
-
-    /* With a fixed shape, round 0 takes the user's seed as it is. That is how a failure is replayed. */
-    test_case.seed = constraints->seed + (uint64_t)(list->is_shape_fixed ? round : list->count);
-
-    const bool is_ordinary = test_case.values == SEC_ORDINARY;
-    const bool is_asked_for = list->is_shape_fixed && (is_ordinary || constraints->has_values);
-    const bool is_small = elements_of(list, &test_case) <= SMALL_CASE;
-    test_case.forces_gradcheck = is_asked_for || (constraints->thorough && is_small);
-    test_case.checks_jacobian = constraints->thorough && is_ordinary && round == 0;
-
-    if (!list->status) list->status = sec_grow(&list->cases, list->count, sizeof test_case);
-    if (!list->status) list->cases[list->count++] = test_case;
-}
-
-static void add_case(case_list *list, sec_case test_case) {
-    add_in_round(list, test_case, 0);
-}
-
-static sec_case with_random_attributes(const case_list *list, sec_case test_case) {
-    for (int a = 0; a < list->signature->attributes; a++) {
-        const sec_attribute *attribute = &list->signature->attribute[a];
-        const uint64_t draw = sec_hash(list->constraints->seed + (uint64_t)a, (uint64_t)list->count);
-        test_case.attribute[a] = attribute->choice[draw % (uint64_t)attribute->choices];
-    }
-    return test_case;
-}
-
-static sec_case new_case(const case_list *list) {
-    return with_random_attributes(list, sec_case_default(list->signature, 0));
+static sec_case new_case(const sec_case_list *list) {
+    return sec_draw_case(list, list->count);
 }
 
 /* Returns whether a dimension is the last axis of some tensor. With several dimensions, vectors do not count. */
@@ -118,11 +54,13 @@ static bool is_innermost(const sec_signature *signature, int dim) {
 
 /* Returns the first case. Its dimensions differ, so that a kernel cannot confuse two of them unnoticed, and the
  * innermost ones take a vector loop through both its body and its remainder. */
-static sec_case base_case(const case_list *list) {
+static sec_case base_case(const sec_case_list *list) {
     static const int64_t inner_sizes[] = {19, 13, 11, 10, 14, 9, 12, 15};
     static const int64_t outer_sizes[] = {5, 3, 7, 6, 4, 3, 2, 2};
 
     sec_case base = sec_case_default(list->signature, 0);
+    sec_apply_fixed_attributes(list->signature, list->constraints, &base);
+
     int inner = 0;
     int outer = 0;
     for (int d = 0; d < list->signature->dims; d++) {
@@ -135,68 +73,53 @@ static sec_case base_case(const case_list *list) {
         }
     }
 
-    if (sec_grow_until_valid(&list->rules, &base, SEC_NO_DIM)) sec_shrink_to_budget(&list->rules, &base, SMALL_CASE);
+    if (sec_make_valid(&list->rules, &base, 0)) sec_shrink_to_budget(&list->rules, &base, SEC_SMALL_CASE);
     return base;
 }
 
-/* Returns whether repeated values mean anything: there are indices, or the op is a built-in one on sequences. */
-static bool can_repeat(const sec_subject *subject) {
-    const sec_signature *signature = &subject->signature;
-    for (int input = 0; input < signature->inputs; input++)
-        if (signature->tensor[input].content == SEC_INDEX) return true;
-    return sec_subject_has_built_in_reference(subject) && signature->tensor[0].rank > 2;
-}
-
-static bool has_given_input(const sec_subject *subject) {
-    for (int input = 0; input < subject->signature.inputs; input++)
-        if (subject->given.in[input]) return true;
-    return false;
-}
-
-/* Adds a shape with each kind of values. Beside inputs that the user gave, only ordinary values make sense. */
-static void add_each_value_kind(case_list *list, sec_case test_case, int round) {
-    test_case.values = SEC_ORDINARY;
-    add_in_round(list, test_case, round);
-    if (has_given_input(list->subject)) return;
-
-    for (sec_value_kind kind = SEC_ORDINARY + 1; kind < SEC_VALUE_KINDS; kind++) {
-        if (kind == SEC_REPEATED && !can_repeat(list->subject)) continue;
+static void add_value_kinds(sec_case_list *list, sec_case test_case, int round, sec_value_kind first,
+                            sec_value_kind end) {
+    for (sec_value_kind kind = first; kind < end; kind++) {
+        if (!sec_values_apply(list->subject, kind)) continue;
         test_case.values = kind;
-        add_in_round(list, list->is_shape_fixed ? test_case : with_random_attributes(list, test_case), round);
+
+        const bool keeps_attributes = list->is_shape_fixed || kind == SEC_ORDINARY;
+        sec_add_case_in_round(list, keeps_attributes ? test_case : sec_with_random_attributes(list, test_case), round);
     }
 }
 
-static bool promises_layout(const secant_kernel *kernel, sec_layout layout) {
-    if (layout == SEC_PACKED) return true;
-    return kernel->flags & (layout == SEC_UNALIGNED ? SECANT_UNALIGNED : SECANT_STRIDED);
+/* Adds a shape with ordinary values, and with each stress of all the inputs. */
+static void add_each_value_kind(sec_case_list *list, sec_case test_case, int round) {
+    add_value_kinds(list, test_case, round, SEC_ORDINARY, SEC_TINY_GRAD);
 }
 
-static void add_each_other_layout(case_list *list, sec_case test_case) {
+static void add_each_other_layout(sec_case_list *list, sec_case test_case) {
     for (sec_layout layout = SEC_PACKED + 1; layout < SEC_LAYOUTS; layout++) {
         test_case.layout = layout;
-        if (promises_layout(&list->subject->kernel, layout)) add_case(list, test_case);
+        if (sec_promises_layout(list->subject, layout)) sec_add_case(list, test_case);
     }
 }
 
-static void add_each_other_attribute(case_list *list, sec_case base) {
+static void add_each_other_attribute(sec_case_list *list, sec_case base) {
     for (int a = 0; a < list->signature->attributes; a++) {
         const sec_attribute *attribute = &list->signature->attribute[a];
         for (int choice = 1; choice < attribute->choices; choice++) {
             sec_case test_case = base;
             test_case.attribute[a] = attribute->choice[choice];
-            add_case(list, test_case);
+            sec_apply_fixed_attributes(list->signature, list->constraints, &test_case);
+            if (sec_make_valid(&list->rules, &test_case, 0)) sec_add_case(list, test_case);
         }
     }
 }
 
 /* Makes a case with one dimension at a size, and the others at 2 or 3. Returns whether it is valid and affordable. */
-static bool make_long_case(const case_list *list, int long_dim, int64_t size, sec_case *test_case) {
+static bool make_long_case(const sec_case_list *list, int long_dim, int64_t size, sec_case *test_case) {
     *test_case = new_case(list);
     for (int d = 0; d < list->signature->dims; d++) {
         const int64_t two_or_three = 2 + (size + d) % 2;
         sec_resize_dim(&list->rules, test_case, d, d == long_dim ? size : two_or_three);
     }
-    if (!sec_grow_until_valid(&list->rules, test_case, long_dim)) return false;
+    if (!sec_make_valid(&list->rules, test_case, sec_dim_bit(long_dim))) return false;
     if (elements_of(list, test_case) <= MEDIUM_CASE) return true;
 
     for (int d = 0; d < list->signature->dims; d++) {
@@ -210,26 +133,26 @@ static bool make_long_case(const case_list *list, int long_dim, int64_t size, se
     return size <= always_reached || elements_of(list, test_case) <= budget;
 }
 
-static void add_dim_at_size(case_list *list, int dim, int64_t size) {
+static void add_dim_at_size(sec_case_list *list, int dim, int64_t size) {
     sec_case test_case;
 
     /* A dimension that must be a multiple is tried on both sides of a size that is none. */
     const int64_t multiple = list->signature->dim[dim].multiple;
     const int64_t rounded_down = size / multiple * multiple;
     if (rounded_down > 0 && rounded_down != size && make_long_case(list, dim, rounded_down, &test_case))
-        add_case(list, test_case);
+        sec_add_case(list, test_case);
 
     if (!make_long_case(list, dim, size, &test_case)) return;
-    add_case(list, test_case);
+    sec_add_case(list, test_case);
 
     const int64_t elements = elements_of(list, &test_case);
     const bool gets_layouts = size == 1 || size == 64 || size == STRESSED_LONG_SIZE;
     if (gets_layouts && elements <= LARGE_CASE) add_each_other_layout(list, test_case);
-    if (size == STRESSED_LONG_SIZE && elements <= SMALL_CASE) add_each_value_kind(list, test_case, 0);
+    if (size == STRESSED_LONG_SIZE && elements <= SEC_SMALL_CASE) add_each_value_kind(list, test_case, 0);
 }
 
 /* Takes each dimension in turn through the sweep sizes, up to its limit. */
-static void add_one_dim_at_a_time(case_list *list) {
+static void add_one_dim_at_a_time(sec_case_list *list) {
     for (int s = 0; s < sec_sweep_size_count; s++) {
         for (int d = 0; d < list->signature->dims; d++) {
             const bool is_past_limit = s > 0 && sec_sweep_sizes[s - 1] >= list->signature->dim[d].max;
@@ -240,17 +163,17 @@ static void add_one_dim_at_a_time(case_list *list) {
 
 /* Makes a case valid, and cuts it to a budget. Returns whether that worked. */
 static bool fit_case(const sec_shape_rules *rules, sec_case *test_case, int64_t budget) {
-    if (!sec_grow_until_valid(rules, test_case, SEC_NO_DIM)) return false;
+    if (!sec_make_valid(rules, test_case, 0)) return false;
     sec_shrink_to_budget(rules, test_case, budget);
     return true;
 }
 
-static void add_all_dims_at_size(case_list *list, int64_t size, int64_t budget) {
+static void add_all_dims_at_size(sec_case_list *list, int64_t size, int64_t budget) {
     sec_case test_case = new_case(list);
     for (int d = 0; d < list->signature->dims; d++) sec_resize_dim(&list->rules, &test_case, d, size);
     if (!fit_case(&list->rules, &test_case, budget)) return;
 
-    add_case(list, test_case);
+    sec_add_case(list, test_case);
     if (size == STRESSED_SHORT_SIZE) add_each_value_kind(list, test_case, 0);
     if (size == JOINT_LAYOUT_SIZE) add_each_other_layout(list, test_case);
 }
@@ -262,7 +185,7 @@ static int64_t random_size(uint64_t draw) {
     return 1 + (int64_t)(rest % LARGEST_RANDOM_SIZE);
 }
 
-static void add_random_shapes(case_list *list) {
+static void add_random_shapes(sec_case_list *list) {
     const bool thorough = list->constraints->thorough;
     const int shapes = thorough ? THOROUGH_RANDOM_SHAPES : RANDOM_SHAPES;
     for (int shape = 0; shape < shapes; shape++) {
@@ -270,14 +193,31 @@ static void add_random_shapes(case_list *list) {
         sec_case test_case = new_case(list);
         for (int d = 0; d < list->signature->dims; d++)
             sec_resize_dim(&list->rules, &test_case, d, random_size(sec_hash(key, (uint64_t)d)));
-        if (!fit_case(&list->rules, &test_case, shape % 2 ? SMALL_CASE : MEDIUM_CASE)) continue;
+        if (!fit_case(&list->rules, &test_case, shape % 2 ? SEC_SMALL_CASE : MEDIUM_CASE)) continue;
 
-        add_case(list, test_case);
+        sec_add_case(list, test_case);
         if (thorough && shape % THOROUGH_STRESS_EVERY == 1) add_each_value_kind(list, test_case, 0);
     }
 }
 
-static void add_swept_shapes(case_list *list, sec_case base) {
+/* A kernel that works in tiles meets a tile that is masked or empty only along a long dimension. */
+static void add_stresses_of_one_part(sec_case_list *list, sec_case base) {
+    static const int64_t long_sizes[] = {1, STRESSED_LONG_SIZE, ALWAYS_REACHED};
+    add_value_kinds(list, base, 0, SEC_TINY_GRAD, SEC_VALUE_KINDS);
+    if (list->is_shape_fixed) return;
+
+    for (int s = 0; s < SEC_COUNT(long_sizes); s++) {
+        for (int d = 0; d < list->signature->dims; d++) {
+            sec_case test_case;
+            if (!make_long_case(list, d, long_sizes[s], &test_case) || elements_of(list, &test_case) > MEDIUM_CASE)
+                continue;
+            add_value_kinds(list, test_case, 0, long_sizes[s] == STRESSED_LONG_SIZE ? SEC_TINY_GRAD : SEC_MASKED,
+                            SEC_VALUE_KINDS);
+        }
+    }
+}
+
+static void add_swept_shapes(sec_case_list *list, sec_case base) {
     static const int64_t joint_sizes[] = {1, 2, 4, 8, 16, 17, 32, 33, 64};
     for (int s = 0; s < SEC_COUNT(joint_sizes); s++) add_all_dims_at_size(list, joint_sizes[s], MEDIUM_CASE);
     add_one_dim_at_a_time(list);
@@ -291,11 +231,11 @@ static void add_swept_shapes(case_list *list, sec_case base) {
 }
 
 /* Repeats a fixed shape with fresh values, since one small case may be unlucky and more are cheap. */
-static void add_further_rounds(case_list *list, sec_case base) {
+static void add_further_rounds(sec_case_list *list, sec_case base) {
     if (list->constraints->thorough) {
         for (int round = 1; round < THOROUGH_FIXED_SHAPE_ROUNDS; round++) add_each_value_kind(list, base, round);
-    } else if (elements_of(list, &base) <= SMALL_CASE && !sec_subject_has_all_inputs(list->subject)) {
-        for (int round = 1; round < FIXED_SHAPE_ROUNDS; round++) add_in_round(list, base, round);
+    } else if (elements_of(list, &base) <= SEC_SMALL_CASE && !sec_subject_has_all_inputs(list->subject)) {
+        for (int round = 1; round < FIXED_SHAPE_ROUNDS; round++) sec_add_case_in_round(list, base, round);
     }
 }
 
@@ -308,47 +248,62 @@ static int check_constraints(const sec_subject *subject, const sec_constraints *
                               subject->kernel.limits);
     }
 
-    if (constraints->has_layout && !promises_layout(&subject->kernel, constraints->layout))
+    const bool needs_signature = constraints->values == SEC_MASKED || constraints->values == SEC_EMPTY;
+    if (needs_signature && !sec_values_apply(subject, constraints->values))
+        return SEC_STATUS(SEC_UNSUPPORTED, "no input that is generated can take the values %s",
+                          sec_value_names[constraints->values]);
+
+    if (constraints->has_layout && !sec_promises_layout(subject, constraints->layout))
         return SEC_STATUS(SEC_UNSUPPORTED, "the kernel's flags do not promise the layout %s",
                           sec_layout_names[constraints->layout]);
     return 0;
 }
 
-static bool fixes_every_dim(const sec_signature *signature, const sec_constraints *constraints) {
+/* The search has found no sizes that meet a relation. That is a mistake in the limits, unless the user fixed some. */
+static int explain_unmet_limit(const sec_signature *signature, const sec_constraints *constraints) {
     for (int d = 0; d < signature->dims; d++)
-        if (constraints->dim[d] <= 0) return false;
-    return true;
+        if (constraints->dim[d]) return SEC_UNSUPPORTED;
+    for (int a = 0; a < signature->attributes; a++)
+        if (constraints->has_attribute[a]) return SEC_UNSUPPORTED;
+    return SEC_FAIL("no sizes were found that meet the kernel's limits; give some with --shape: %s", sec_message());
+}
+
+static bool wants_model_sizes(const sec_case_list *list) {
+    const sec_subject *subject = list->subject;
+    return !list->is_shape_fixed && !list->constraints->is_quick && !subject->is_fused &&
+           !subject->is_built_in_reference;
+}
+
+static void add_variations(sec_case_list *list, sec_case base) {
+    add_each_value_kind(list, base, 0);
+    add_each_other_layout(list, base);
+    if (list->is_shape_fixed)
+        add_further_rounds(list, base);
+    else
+        add_swept_shapes(list, base);
+
+    add_stresses_of_one_part(list, base);
+    if (wants_model_sizes(list)) sec_add_model_sizes(list);
 }
 
 int sec_sweep(const sec_subject *subject, const sec_constraints *constraints, sec_case **cases, int64_t *count) {
-    const sec_signature *signature = &subject->signature;
     SEC_TRY(check_constraints(subject, constraints));
 
-    case_list list = {
-        .subject = subject,
-        .signature = signature,
-        .constraints = constraints,
-        .rules = {.signature = signature, .constraints = constraints},
-        .is_shape_fixed = fixes_every_dim(signature, constraints),
-    };
+    sec_case_list list = sec_case_list_start(subject, constraints);
     const sec_case base = base_case(&list);
-    if (!sec_case_is_valid(signature, &base)) return SEC_FAILED;
+    if (sec_check_limits(list.signature, sec_case_sizes(&base)))
+        return explain_unmet_limit(list.signature, constraints);
+    if (!sec_case_is_valid(list.signature, &base)) return SEC_FAILED;
 
-    add_case(&list, base);
+    sec_add_case(&list, base);
     add_each_other_attribute(&list, base);
-    add_each_value_kind(&list, base, 0);
-    add_each_other_layout(&list, base);
-    if (list.is_shape_fixed)
-        add_further_rounds(&list, base);
-    else
-        add_swept_shapes(&list, base);
+    if (elements_of(&list, &base) <= SEC_HUGE_CASE || constraints->thorough) add_variations(&list, base);
 
     if (list.status) {
         free(list.cases);
         return list.status;
     }
 
-    for (int64_t c = 0; c < list.count; c++) list.cases[c].declared = constraints->declared;
     *cases = list.cases;
     *count = list.count;
     return 0;

@@ -18,6 +18,12 @@ typedef enum {
     SEC_REPEATED,   /* indices, or rows of a sequence, that repeat */
     SEC_OFFSET,     /* a mean far above zero, so that a one-pass variance cancels */
     SEC_NEGATIVE,   /* a mean far below zero, so that exp underflows */
+
+    /* These stress one part of a call, and leave the other values ordinary. */
+    SEC_TINY_GRAD,   /* upstream gradients close to zero */
+    SEC_SCALED_GRAD, /* upstream gradients as large as under loss scaling */
+    SEC_MASKED,      /* logits of -Inf */
+    SEC_EMPTY,       /* sequences of length zero */
     SEC_VALUE_KINDS
 } sec_value_kind;
 
@@ -36,11 +42,23 @@ typedef enum {
 extern const char *const sec_value_names[];
 extern const char *const sec_layout_names[];
 
+/* A case of more elements than this, in all tensors together, takes gigabytes and minutes. So it is run only as the
+ * user asked for it, with no stresses and no variations of it. */
+enum { SEC_HUGE_CASE = 1 << 26 };
+
 typedef enum {
-    SEC_CHECK_CASE,  /* run every check that applies */
-    SEC_SAVE_INPUTS, /* save the arguments, and call no kernel */
-    SEC_TIME_CASE    /* check nothing, and time the kernel beside its baseline */
+    SEC_CHECK_CASE,   /* run every check that applies */
+    SEC_SAVE_INPUTS,  /* save the arguments, and call no kernel */
+    SEC_TIME_CASE,    /* check nothing, and time the kernel beside its baseline */
+    SEC_TRY_REFERENCE /* pass if the user's reference keeps to its memory, and gives finite outputs */
 } sec_case_purpose;
+
+/* Faults that have been found already. A case looks past them, for others. All zero excuses nothing. */
+typedef struct {
+    bool result[SEC_MAX_TENSORS]; /* by position in the signature: an output, or the gradient of an input */
+    bool stray_writes;
+    bool aliasing;
+} sec_excuses;
 
 typedef struct {
     int64_t dim[SEC_MAX_DIMS];
@@ -51,6 +69,9 @@ typedef struct {
     sec_declared_precision declared; /* if it is set, it takes the place of the descriptor's */
 
     sec_case_purpose purpose;
+    sec_excuses excused;
+    bool is_at_model_size; /* smaller cases judge the gradient's formula, so finite differences may do less here */
+    bool is_advisory;      /* the signature does not clearly promise such values, so a failure may be a mere warning */
     bool forces_gradcheck; /* take finite differences even if the case is large and there is a reference */
     bool checks_jacobian;  /* also take them element by element, if the case is small */
     bool explains;         /* spend further calls on locating and naming a fault */
@@ -60,11 +81,19 @@ typedef struct {
 /* Returns a case with the default attributes, ordinary values, and no dimensions yet. */
 sec_case sec_case_default(const sec_signature *signature, uint64_t seed);
 
-/* Returns whether the signature gives every tensor a valid shape at these dimensions. If not, it leaves a message. */
+static inline sec_sizes sec_case_sizes(const sec_case *test_case) {
+    return (sec_sizes){.dim = test_case->dim, .attribute = test_case->attribute};
+}
+
+/* Returns whether the kernel's limits allow these sizes, and the signature gives every tensor a valid shape at them. If
+ * not, it leaves a message. */
 bool sec_case_is_valid(const sec_signature *signature, const sec_case *test_case);
 
-/* Returns the elements of all tensors together, or -1 with a message for a case that is not valid. */
+/* Returns the elements of all tensors together, or -1 with a message if one has no valid shape. */
 int64_t sec_case_elements(const sec_signature *signature, const sec_case *test_case);
+
+/* Returns about how many multiplications a kernel takes, as far as its signature tells. */
+double sec_case_work(const sec_signature *signature, const sec_case *test_case);
 
 /* Returns whether two cases have the same dimensions. */
 bool sec_case_same_shape(const sec_case *a, const sec_case *b);

@@ -8,7 +8,7 @@
 bool sec_accept_user_tensor(const secant_tensor *given, secant_tensor *tensor) {
     static const int64_t unset_strides[SECANT_MAX_RANK];
     int64_t count;
-    if (given->dtype < SECANT_F64 || given->dtype > SECANT_I32) return false;
+    if (!sec_is_tensor_dtype(given->dtype)) return false;
     if (given->rank < 0 || given->rank > SECANT_MAX_RANK) return false;
     if (!sec_shape_count(given->shape, given->rank, &count)) return false;
 
@@ -19,7 +19,9 @@ bool sec_accept_user_tensor(const secant_tensor *given, secant_tensor *tensor) {
 
 /* If an extent has exactly one dimension that is still 0, sets that to the least size at which the extent reaches
  * `size`. It is found by bisection. */
-static void solve_extent(const sec_signature *signature, int64_t *dims, const sec_extent *extent, int64_t size) {
+static void solve_extent(const sec_signature *signature, sec_constraints *constraints, const sec_extent *extent,
+                         int64_t size) {
+    int64_t *dims = constraints->dim;
     int unknown = 0;
     int unknowns = 0;
     for (int d = 0; d < signature->dims; d++) {
@@ -34,7 +36,7 @@ static void solve_extent(const sec_signature *signature, int64_t *dims, const se
     while (low < high) {
         const int64_t middle = (low + high) / 2;
         dims[unknown] = middle;
-        const int64_t value = sec_extent_value(extent, dims);
+        const int64_t value = sec_extent_value(extent, sec_fixed_sizes(constraints));
         const bool has_overflowed = value < 0;
         if (has_overflowed || value >= size)
             high = middle;
@@ -47,7 +49,7 @@ static void solve_extent(const sec_signature *signature, int64_t *dims, const se
 typedef enum { SIMPLE_EXTENTS, ALL_EXTENTS } extent_choice;
 
 static void solve_extents(const sec_signature *signature, const sec_user_shape *shapes, extent_choice choice,
-                          int64_t *dims) {
+                          sec_constraints *constraints) {
     for (int k = 0; k < signature->inputs + signature->outputs; k++) {
         const sec_spec *spec = &signature->tensor[k];
         if (!shapes[k].is_present || shapes[k].rank != spec->rank) continue;
@@ -56,25 +58,44 @@ static void solve_extents(const sec_signature *signature, const sec_user_shape *
             int64_t blocks;
             const bool is_simple = sec_extent_dim(&spec->extent[axis], &blocks) >= 0;
             if (is_simple || choice == ALL_EXTENTS)
-                solve_extent(signature, dims, &spec->extent[axis], shapes[k].shape[axis]);
+                solve_extent(signature, constraints, &spec->extent[axis], shapes[k].shape[axis]);
         }
+    }
+}
+
+static bool depends_on_attribute(const sec_spec *spec, int attribute) {
+    for (int axis = 0; axis < spec->rank; axis++)
+        if (sec_extent_uses_attribute(&spec->extent[axis], attribute)) return true;
+
+    const bool is_ignored_value = spec->has_ignored_value && spec->ignored_attribute == attribute;
+    return is_ignored_value || sec_extent_uses_attribute(&spec->bound, attribute);
+}
+
+static void fix_attributes_of(const sec_signature *signature, const sec_spec *spec, sec_constraints *constraints) {
+    for (int a = 0; a < signature->attributes; a++) {
+        if (constraints->has_attribute[a] || !depends_on_attribute(spec, a)) continue;
+        constraints->has_attribute[a] = true;
+        constraints->attribute[a] = signature->attribute[a].choice[0];
     }
 }
 
 /* A simple extent, such as 4*h, has one solution, so those go first. The others get two rounds, since solving one of
  * them can leave an earlier one with a single unknown. */
-void sec_infer_dims(const sec_signature *signature, const sec_user_shape *shapes, int64_t *dims) {
-    solve_extents(signature, shapes, SIMPLE_EXTENTS, dims);
-    solve_extents(signature, shapes, ALL_EXTENTS, dims);
-    solve_extents(signature, shapes, ALL_EXTENTS, dims);
+void sec_infer_dims(const sec_signature *signature, const sec_user_shape *shapes, sec_constraints *constraints) {
+    for (int k = 0; k < signature->inputs + signature->outputs; k++)
+        if (shapes[k].is_present) fix_attributes_of(signature, &signature->tensor[k], constraints);
+
+    solve_extents(signature, shapes, SIMPLE_EXTENTS, constraints);
+    solve_extents(signature, shapes, ALL_EXTENTS, constraints);
+    solve_extents(signature, shapes, ALL_EXTENTS, constraints);
 }
 
-int sec_check_user_shape(const sec_spec *spec, const int64_t *dims, sec_user_shape given) {
+int sec_check_user_shape(const sec_spec *spec, sec_sizes sizes, sec_user_shape given) {
     int64_t count = 0;
     sec_shape_count(given.shape, given.rank, &count);
 
     int64_t needed[SECANT_MAX_RANK];
-    for (int axis = 0; axis < spec->rank; axis++) needed[axis] = sec_extent_value(&spec->extent[axis], dims);
+    for (int axis = 0; axis < spec->rank; axis++) needed[axis] = sec_extent_value(&spec->extent[axis], sizes);
 
     const bool has_rank = given.rank == spec->rank;
     bool matches = has_rank && count > 0;
@@ -96,29 +117,32 @@ int sec_check_user_shape(const sec_spec *spec, const int64_t *dims, sec_user_sha
     return SEC_FAIL("has the shape %s, where the signature needs %s", has, needs);
 }
 
-/* The references index memory with integers, so those must be in range. NaN and Inf pass as floats. */
-static bool is_allowed(const sec_spec *spec, double value, double largest_integer) {
-    if (spec->dtype != SECANT_I32) return !isfinite(value) || sec_spec_allows(spec, value);
-
-    const bool has_bound = spec->bound.terms > 0;
-    if (has_bound && value < 0) return false;
-    return value == floor(value) && value <= largest_integer;
+static bool is_ignored(const sec_spec *spec, sec_sizes sizes, double value) {
+    return spec->has_ignored_value && value == sec_spec_ignored_value(spec, sizes);
 }
 
-int sec_check_user_values(const sec_signature *signature, int input, int64_t *dims, const double *values,
+/* The references index memory with integers, so those must be in range. NaN and Inf pass as floats. */
+static bool is_allowed(const sec_spec *spec, sec_integer_range range, double value) {
+    if (!sec_spec_has_integer_dtype(spec)) return !isfinite(value) || sec_spec_allows(spec, value);
+    return value == floor(value) && value >= range.least && value <= range.most;
+}
+
+int sec_check_user_values(const sec_signature *signature, int input, sec_constraints *constraints, const double *values,
                           int64_t count) {
     const sec_spec *spec = &signature->tensor[input];
+    const sec_sizes sizes = sec_fixed_sizes(constraints);
     const int64_t gap_to_bound = spec->content == SEC_INDEX ? 1 : 0; /* a length may equal its bound */
 
     double largest = 0;
-    for (int64_t i = 0; i < count; i++) largest = fmax(largest, fmin(values[i], INT32_MAX));
-    solve_extent(signature, dims, &spec->bound, (int64_t)largest + gap_to_bound);
-
-    double largest_integer = INT32_MAX;
-    if (spec->bound.terms) largest_integer = (double)(sec_extent_value(&spec->bound, dims) - gap_to_bound);
-
     for (int64_t i = 0; i < count; i++)
-        if (!is_allowed(spec, values[i], largest_integer))
+        if (!is_ignored(spec, sizes, values[i])) largest = fmax(largest, fmin(values[i], INT32_MAX));
+    solve_extent(signature, constraints, &spec->bound, (int64_t)largest + gap_to_bound);
+
+    /* A mask that the user gives may hold weights. */
+    const sec_integer_range range =
+        spec->content == SEC_MASK ? sec_range_of_integers(spec->dtype) : sec_spec_integers(spec, sizes);
+    for (int64_t i = 0; i < count; i++)
+        if (!is_allowed(spec, range, values[i]) && !is_ignored(spec, sizes, values[i]))
             return SEC_FAIL("has %g at element %" PRId64 ", which the signature does not allow", values[i], i);
     return 0;
 }

@@ -74,8 +74,9 @@ static int report_prefill_dependence(sec_case_run *run, const sec_mismatch *mism
         return sec_report_mismatch(finding, mismatch, SEC_UNWRITTEN, "is never written",
                                    "the buffer still holds what it held before the call");
     if (2 * added_to > mismatch->count) {
-        const char *remedy =
-            result->role == SEC_DIN ? "clear it first, or declare SECANT_ACCUMULATES" : "clear it first";
+        const char *remedy = result->role == SEC_DIN
+                                 ? "clear it first, or declare SECANT_ACCUMULATES, or :accumulates for this one"
+                                 : "clear it first";
         return sec_report_mismatch(finding, mismatch, SEC_ACCUMULATION, "is added to what the buffer held", remedy);
     }
     if (2 * from_canaries > mismatch->count)

@@ -16,6 +16,12 @@ sec_mismatch sec_find_mismatch(const sec_operand *operand, const sec_arrays *a, 
     return mismatch;
 }
 
+bool sec_have_same_results(const sec_case_run *run, const sec_arrays *a, const sec_arrays *b) {
+    SEC_EACH (result, run->results)
+        if (sec_find_mismatch(result, a, b, 0).count) return false;
+    return true;
+}
+
 bool sec_may_vary(const sec_case_run *run, const sec_operand *operand) {
     return (run->subject->kernel.flags & SECANT_NONDETERMINISTIC) && sec_operand_is_float(operand);
 }

@@ -26,6 +26,9 @@ static inline void sec_mismatch_add(sec_mismatch *mismatch, int64_t position) {
 /* Finds the elements of an operand that differ between two runs by more than a bound. */
 sec_mismatch sec_find_mismatch(const sec_operand *operand, const sec_arrays *a, const sec_arrays *b, double bound);
 
+/* Returns whether two runs have just the same values in every result. */
+bool sec_have_same_results(const sec_case_run *run, const sec_arrays *a, const sec_arrays *b);
+
 /* Returns whether the kernel has declared that an operand may be rounded differently from one run to the next. */
 bool sec_may_vary(const sec_case_run *run, const sec_operand *operand);
 

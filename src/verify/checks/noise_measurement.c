@@ -137,7 +137,7 @@ static sec_noise_score score_with_present_runs(sec_noise_measurement *measuremen
     measurement->expected = (sec_expected){
         .values = sec_array(perturber->expected, result),
         .count = result->count,
-        .dtype = result->shape.dtype,
+        .dtype = sec_is_fp8(result->shape.dtype) ? SECANT_F32 : result->shape.dtype,
         .precision = sec_rounding_of(perturber->run, result),
         .accuracy = sec_precision_declared_for(perturber->run)->accuracy,
         .is_only_case = sec_subject_has_all_inputs(perturber->run->subject),

@@ -14,7 +14,8 @@ static void estimate_integer_noise(const sec_expected *expected, const sec_noise
     for (int64_t i = 0; i < expected->count; i++) {
         const bool has_floor = samples->least_noise && samples->least_noise[i] > 0;
         const bool is_stable = samples->squared_errors[i] == 0 && !has_floor;
-        noise[i] = is_stable ? SEC_INTEGER_NOISE : INFINITY;
+        const bool is_known = fabs(expected->values[i]) <= SEC_LARGEST_EXACT_INTEGER;
+        noise[i] = is_stable && is_known ? SEC_INTEGER_NOISE : INFINITY;
     }
 }
 

@@ -59,6 +59,12 @@ static unjudged_counts count_unjudged(const sec_expected *expected, const double
         if (!isinf(noise[i])) continue;
         const double value = expected->values[i];
 
+        if (!is_float && fabs(value) > SEC_LARGEST_EXACT_INTEGER) {
+            counts.unexplained++;
+            counts.near_overflow++;
+            continue;
+        }
+
         /* A kernel may stand a huge number in for an infinity, as masks do. */
         const bool is_same_infinity = isinf(value) && got[i] * copysign(1, value) > huge;
         if (is_float ? is_same_infinity : got[i] == value) {
@@ -74,7 +80,8 @@ static unjudged_counts count_unjudged(const sec_expected *expected, const double
 }
 
 static sec_limit cause_of_unjudged(const sec_expected *expected, const unjudged_counts *counts) {
-    if (!sec_is_float(expected->dtype)) return SEC_LIMITED_BY_TIES;
+    if (!sec_is_float(expected->dtype))
+        return counts->near_overflow ? SEC_LIMITED_BY_LONG_INTEGER : SEC_LIMITED_BY_TIES;
     return counts->near_overflow > counts->not_a_number ? SEC_LIMITED_BY_OVERFLOW : SEC_LIMITED_BY_REFERENCE;
 }
 

@@ -1,7 +1,9 @@
 #include "verify/checks/nonfinite.h"
 
+#include "core/text.h"
 #include "verify/checks/mismatch.h"
 #include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
 #include "verify/exec/generate.h"
 
 /* Enough to find the edge of an overflow to about 12 digits. */
@@ -9,6 +11,9 @@ enum { BISECTION_STEPS = 40 };
 
 /* The ratio of the two distances at which a limit or a slope is compared with itself. */
 static const double NEARER = 0.125;
+
+/* It fits f16, and its exponential is zero in any type. */
+static const double VERY_LOW_LOGIT = -3e4;
 
 /* One element that is not finite, and what it takes to look at the function around it. */
 typedef struct {
@@ -178,6 +183,20 @@ static int is_spurious_on_user_inputs(suspect_element *suspect, bool *is_spuriou
     return 0;
 }
 
+/* A logit of -Inf stands for one that is very low. If a result is finite with such logits, it should be with -Inf. */
+static int is_spurious_on_masked_values(suspect_element *suspect, bool *is_spurious) {
+    sec_case_run *run = suspect->run;
+    SEC_EACH (input, run->in) {
+        double *moved = sec_array(&suspect->moved, input);
+        for (int64_t i = 0; i < input->count; i++) moved[i] = fmax(moved[i], VERY_LOW_LOGIT);
+    }
+    SEC_TRY(sec_harness_run(&run->harness, &suspect->moved, &suspect->moved));
+
+    const double value = sec_array(&suspect->moved, suspect->result)[suspect->position];
+    *is_spurious = fabs(value) < -VERY_LOW_LOGIT / 100;
+    return 0;
+}
+
 typedef struct {
     int (*is_spurious)(suspect_element *suspect, bool *is_spurious);
     const char *why;
@@ -195,6 +214,10 @@ static examination examination_for(const sec_case_run *run) {
     case SEC_REPEATED:
         return (examination){is_spurious_on_ordinary_values,
                              "if the function has a domain, state it in the signature, as in x[n]>0"};
+    case SEC_MASKED:
+        return (examination){
+            is_spurious_on_masked_values,
+            "it is moderate if very low logits stand in for -Inf, so this is Inf - Inf, 0 times Inf or the like"};
     case SEC_ZEROS:
     case SEC_BLANK:
     case SEC_TIES:
@@ -219,7 +242,9 @@ static int examine(suspect_element *suspect, const sec_mismatch *nonfinite) {
     if (!is_spurious) return 0;
 
     const bool is_nan = isnan(sec_array(&run->values, suspect->result)[suspect->position]);
-    const char *predicate = is_nan ? "is NaN on finite inputs" : "is infinite on finite inputs";
+    char predicate[SEC_FINDING_TEXT_SIZE];
+    SEC_PRINT(predicate, "is %s on %s inputs", is_nan ? "NaN" : "infinite",
+              run->test_case->values == SEC_MASKED ? "masked" : "finite");
     return sec_report_mismatch(run->finding, nonfinite, SEC_NONFINITE, predicate, method.why);
 }
 
@@ -240,15 +265,9 @@ static int judge_result(sec_case_run *run, const sec_mismatch *nonfinite) {
     return status;
 }
 
-static bool has_nan(const sec_arrays *arrays, const sec_operand *operand) {
-    const double *values = sec_array(arrays, operand);
-    for (int64_t i = 0; i < operand->count; i++)
-        if (isnan(values[i])) return true;
-    return false;
-}
-
 int sec_check_nonfinite(sec_case_run *run) {
-    if (!sec_subject_has_all_inputs(run->subject) && has_nonfinite_input(run)) return 0;
+    const bool is_masked = run->test_case->values == SEC_MASKED;
+    if (!sec_subject_has_all_inputs(run->subject) && !is_masked && has_nonfinite_input(run)) return 0;
 
     SEC_EACH (result, run->results) {
         const sec_mismatch nonfinite = find_nonfinite(&run->values, result);
@@ -257,8 +276,8 @@ int sec_check_nonfinite(sec_case_run *run) {
 
         /* A true overflow excuses no other result. At a pole, or where the function is undefined, its gradient may
          * rightly be 0 times infinity. */
-        const bool is_overflow =
-            examination_for(run).is_spurious == is_inner_overflow && !has_nan(&run->values, result);
+        const bool is_overflow = examination_for(run).is_spurious == is_inner_overflow &&
+                                 !sec_has_nan(sec_array(&run->values, result), result->count);
         if (!is_overflow) return 0;
     }
     return 0;

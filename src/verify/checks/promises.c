@@ -37,12 +37,13 @@ static int check_sum(sec_case_run *run, const sec_operand *din, const double *in
     if (!mismatch.count) return 0;
 
     sec_report_mismatch(run->finding, &mismatch, SEC_ACCUMULATION, "is not added to what the buffer held",
-                        "the kernel declares SECANT_ACCUMULATES");
+                        run->subject->kernel.flags & SECANT_ACCUMULATES ? "the kernel declares SECANT_ACCUMULATES"
+                                                                        : "the signature says :accumulates");
     sec_finding_values(run->finding, sum[mismatch.first], initial[mismatch.first] + gradient[mismatch.first], bound);
     return SEC_FOUND;
 }
 
-/* Tests that  backward(initial) = initial + backward(0).  A sparse gradient is always overwritten. */
+/* Tests that  backward(initial) = initial + backward(0). */
 static int check_accumulation(sec_case_run *run, sec_pool *pool) {
     sec_arrays initial = {0};
     sec_arrays sums = {0};
@@ -56,7 +57,7 @@ static int check_accumulation(sec_case_run *run, sec_pool *pool) {
     if (status) return status;
 
     SEC_EACH (din, run->din)
-        if (!din->spec->sparse) SEC_TRY(check_sum(run, din, sec_array(&initial, din), sec_array(&sums, din)));
+        if (din->spec->accumulates) SEC_TRY(check_sum(run, din, sec_array(&initial, din), sec_array(&sums, din)));
     return 0;
 }
 
@@ -202,9 +203,15 @@ static int check_nan_propagation(sec_case_run *run, sec_pool *pool, const sec_op
     return check_nan_from_element(run, pool, input, input->count - 1);
 }
 
+static bool has_accumulator(const sec_case_run *run) {
+    SEC_EACH (din, run->din)
+        if (din->spec->accumulates) return true;
+    return false;
+}
+
 static int check_each_promise(sec_case_run *run, sec_pool *pool) {
     const secant_kernel *kernel = &run->subject->kernel;
-    if ((kernel->flags & SECANT_ACCUMULATES) && kernel->backward) SEC_TRY(check_accumulation(run, pool));
+    if (has_accumulator(run)) SEC_TRY(check_accumulation(run, pool));
     if (run->test_case->values != SEC_ORDINARY || run->elements > SEC_MOST_ELEMENTS_TO_REPEAT) return 0;
 
     /* A broadcast upstream gradient cannot be zero in the padding alone. */

@@ -5,7 +5,10 @@
 #include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
 #include "verify/checks/ties.h"
+#include "verify/compare/fp8_result.h"
 #include "verify/diagnose/explain.h"
+
+#include <stdlib.h>
 
 /* The functions that a kernel is judged by. */
 typedef struct {
@@ -135,13 +138,47 @@ static int judge_among_ties(reference_check *check, sec_tie_study *ties) {
     return 0;
 }
 
+/* Gives a result's values as they are to be judged. */
+static int values_to_judge(reference_check *check, const sec_operand *result, const double **values) {
+    const double *got = sec_array(&check->kernel, result);
+    *values = got;
+    if (!sec_is_fp8(result->shape.dtype)) return 0;
+
+    const double *expected = sec_array(&check->expected, result);
+    double *unrounded = SEC_NEW(&check->pool, double, result->count);
+    if (!unrounded) return SEC_FAILED;
+
+    for (int64_t i = 0; i < result->count; i++)
+        unrounded[i] = sec_before_rounding(got[i], expected[i], result->shape.dtype);
+    *values = unrounded;
+    return 0;
+}
+
+/* The diagnosis sees the kernel's own values, and must pass over those that only their rounding has moved. */
+static void allow_for_rounding_to_fp8(reference_check *check, const judged_result *judged) {
+    const double *got = sec_array(&check->kernel, judged->result);
+    const double *expected = sec_array(&check->expected, judged->result);
+    double *noise = judged->measurement->noise.of_element;
+
+    for (int64_t i = 0; i < judged->result->count; i++)
+        if (sec_agree(judged->got[i], expected[i], noise[i])) noise[i] = fmax(noise[i], sec_error(got[i], expected[i]));
+}
+
 static int judge_by_element(reference_check *check, const sec_operand *result) {
-    judged_result judged = {
-        .result = result, .got = sec_array(&check->kernel, result), .measurement = &check->measurement};
+    const bool is_fp8 = sec_is_fp8(result->shape.dtype);
+    judged_result judged = {.result = result, .measurement = &check->measurement};
+    SEC_TRY(values_to_judge(check, result, &judged.got));
     SEC_TRY(score_result(check, &judged));
 
-    if (!record_score(check, &judged)) return report_wrong_result(check, &check->measurement, result);
-    return record_sharpness(check, &judged);
+    if (!record_score(check, &judged)) {
+        if (is_fp8) allow_for_rounding_to_fp8(check, &judged);
+        return report_wrong_result(check, &check->measurement, result);
+    }
+    SEC_TRY(record_sharpness(check, &judged));
+
+    sec_sharpness *sharpness = sec_sharpness_of(check->run, result);
+    if (is_fp8) sharpness->resolution = fmax(sharpness->resolution, sec_fp8_resolution(result->shape.dtype));
+    return 0;
 }
 
 static int judge_result(reference_check *check, const sec_operand *result) {
@@ -297,5 +334,33 @@ int sec_check_against_packed(sec_case_run *run) {
     const int status = check_against(run, &itself, SEC_OUTPUTS_AND_GRADIENTS);
 
     SEC_EACH (result, run->results) *sec_sharpness_of(run, result) = (sec_sharpness){.resolution = INFINITY};
+    return status;
+}
+
+/* Only a built-in reference is known to have a true backward pass, without the test in autograd.h. */
+int sec_check_other_results(const sec_case_run *run, const sec_arrays *results, sec_finding *finding) {
+    sec_case_result *case_result = malloc(sizeof *case_result);
+    if (!case_result) return SEC_FAIL("out of memory");
+    sec_reset_case_result(case_result);
+
+    /* With no harness, the diagnosis makes no calls, which would not show how these results came about. */
+    sec_case_run other = *run;
+    sec_case test_case = *run->test_case;
+    test_case.explains = false;
+    test_case.saves = false;
+    other.test_case = &test_case;
+    other.result = case_result;
+    other.finding = &case_result->finding;
+    other.harness = (sec_harness){0};
+    other.pool = (sec_pool){0};
+    SEC_EACH (result, run->results) sec_set_array(&other.values, result, sec_array(results, result));
+
+    const int status = sec_subject_has_built_in_reference(run->subject)
+                           ? sec_check_against_reference(&other, SEC_OUTPUTS_AND_GRADIENTS)
+                           : sec_check_against_packed(&other);
+    *finding = case_result->finding;
+
+    sec_pool_free(&other.pool);
+    free(case_result);
     return status;
 }

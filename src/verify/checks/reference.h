@@ -20,4 +20,8 @@ int sec_check_against_reference(sec_case_run *run, sec_judged_results judged);
  * packed tensors. Agreeing with itself does not show that a kernel is right, so this records no resolution. */
 int sec_check_against_packed(sec_case_run *run);
 
+/* Judges results that the kernel gave for the case's arguments in other circumstances, against the built-in reference
+ * or else against the kernel's usual ones. If they are wrong, it fills in `finding`. The case run stays as it is. */
+int sec_check_other_results(const sec_case_run *run, const sec_arrays *results, sec_finding *finding);
+
 #endif

@@ -1,4 +1,4 @@
-/* Every tuned number that decides a verdict. Numbers that only choose cases are in case/sweep.c and exec/generate.c.
+/* Every tuned number that decides a verdict. Numbers that only choose cases are in case/ and exec/.
  * Those that only choose a diagnosis, and constants whose exact value does not matter, are beside the code that uses
  * them.
  *
@@ -34,7 +34,7 @@ SEC_THRESHOLD double SEC_MOST_UNJUDGED_CASES = 0.25; /* without it, `repeated_su
 /* Fraction of a tensor's elements that a test must judge, for its resolution to speak for the tensor. */
 SEC_THRESHOLD double SEC_LEAST_COVERAGE = 0.5; /* without it, a faulty `tanh_by_sigmoid` in f64 passes */
 
-/* ---- The contract: checks/contract.c, promises.c and mismatch.c */
+/* ---- The contract: checks/contract.c, promises.c, mismatch.c, output_range.c and upstream_scaling.c */
 
 /* Calls after the first two, to find a race or a state that shows only now and then. */
 SEC_THRESHOLD int SEC_REPEAT_RUNS = 2; /* without it, a faulty `fraction` in f32 passes */
@@ -55,6 +55,13 @@ SEC_THRESHOLD double SEC_ACCUMULATION_ROUNDINGS = 8; /* without it, `accumulatin
 
 /* Fraction of an accumulator's old value. If less remains, it was overwritten, however wide the bound is in 16 bits. */
 SEC_THRESHOLD double SEC_OVERWRITTEN_FRACTION = 0.25; /* without it, a faulty `accumulating_sum` in bf16 passes */
+
+/* Roundings of 1, or of the end of its declared range if that is more, by which a float may lie outside that range. */
+SEC_THRESHOLD double SEC_RANGE_ROUNDINGS = 16; /* without it, a cosine similarity fails, in tests/signatures.t */
+
+/* Roundings of a gradient's largest element by which it may change when the upstream gradient is scaled by a power of
+ * two, since values inside the kernel may then be subnormal. */
+SEC_THRESHOLD double SEC_SCALING_ROUNDINGS = 4; /* without it, the correct kernels in f16 fail, in tests/zoo.t */
 
 /* ---- NaN and Inf with no reference: checks/nonfinite.c */
 
@@ -180,6 +187,11 @@ SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, 
  * In f32 and f64 those leave room for approximations, as the limit on one element does. */
 SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;                             /* without it, `stored_exponent` in f16 fails */
 SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS[] = BY_PRECISION(20, 4); /* without it, `stored_exponent` in f16 fails */
+
+/* ---- Gradients that were computed elsewhere: gradient/given_gradients.c */
+
+/* Roundings of a gradient's norm, and of f32 for each step of a random walk as long as the case, that it may be off. */
+SEC_THRESHOLD double SEC_GIVEN_GRADIENT_ROUNDINGS = 1; /* without it, PyTorch's gradients fail, in tests/own_ops.t */
 
 /* ---- The reference's own backward pass: autograd.c */
 

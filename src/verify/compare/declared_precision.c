@@ -49,7 +49,8 @@ int sec_parse_declared_precision(const char *text, sec_declared_precision *decla
 sec_precision sec_rounding_precision(secant_dtype kernel_dtype, secant_dtype dtype,
                                      const sec_declared_precision *declared) {
     const sec_precision arithmetic = sec_storage_precision(sec_compute_dtype(kernel_dtype));
-    const sec_precision undeclared = sec_coarser_precision(sec_storage_precision(dtype), arithmetic);
+    const sec_precision stored = sec_storage_precision(sec_is_fp8(dtype) ? kernel_dtype : dtype);
+    const sec_precision undeclared = sec_coarser_precision(stored, arithmetic);
     return sec_coarser_precision(undeclared, declared->arithmetic);
 }
 

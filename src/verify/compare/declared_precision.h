@@ -24,7 +24,8 @@ int sec_parse_declared_precision(const char *text, sec_declared_precision *decla
 sec_declared_precision sec_declared_accuracy(double accuracy);
 
 /* Returns the precision to which a kernel rounds one of its tensors: the coarsest of the tensor's dtype, the kernel's
- * arithmetic, and the type that is declared. */
+ * arithmetic, and the type that is declared. A tensor in fp8 has the kernel's precision, since its own rounding is
+ * known exactly (fp8_result.h). */
 sec_precision sec_rounding_precision(secant_dtype kernel_dtype, secant_dtype dtype,
                                      const sec_declared_precision *declared);
 

@@ -30,6 +30,8 @@ typedef enum {
     SEC_STRIDE,
     SEC_ALIGNMENT,
     SEC_PADDING,
+    SEC_ALIASING,
+    SEC_RANGE,
     SEC_ERROR_CODE,
     SEC_CRASH,
     SEC_TIMEOUT,

@@ -38,3 +38,9 @@ double sec_largest_magnitude(const double *values, int64_t count) {
         if (isfinite(values[i]) && fabs(values[i]) > largest) largest = fabs(values[i]);
     return largest;
 }
+
+bool sec_has_nan(const double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(values[i])) return true;
+    return false;
+}

@@ -9,8 +9,8 @@ static const sec_precision storage[SEC_DTYPE_END] = {
     [SECANT_F32] = {.eps = FLT_EPSILON, .underflow = FLT_MIN, .kind = SEC_FULL_PRECISION},
     [SECANT_F16] = {.eps = 0x1p-10, .underflow = 0x1p-24, .kind = SEC_LOW_PRECISION},
     [SECANT_BF16] = {.eps = 0x1p-7, .underflow = FLT_MIN, .kind = SEC_LOW_PRECISION},
-    [SEC_F8_E4M3] = {.eps = 0x1p-3, .underflow = 0x1p-9, .kind = SEC_LOW_PRECISION},
-    [SEC_F8_E5M2] = {.eps = 0x1p-2, .underflow = 0x1p-16, .kind = SEC_LOW_PRECISION},
+    [SECANT_F8E4M3] = {.eps = 0x1p-3, .underflow = 0x1p-9, .kind = SEC_LOW_PRECISION},
+    [SECANT_F8E5M2] = {.eps = 0x1p-2, .underflow = 0x1p-16, .kind = SEC_LOW_PRECISION},
     [SEC_WIDE] = {.eps = (double)LDBL_EPSILON, .underflow = DBL_MIN, .kind = SEC_FULL_PRECISION},
 };
 

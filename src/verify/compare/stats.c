@@ -20,7 +20,7 @@ static const void *element_at(const void *values, secant_dtype dtype, int64_t in
 }
 
 long double sec_exact_value(const void *values, secant_dtype dtype, int64_t index) {
-    if (dtype == SEC_I64) return (long double)((const int64_t *)values)[index];
+    if (dtype == SECANT_I64) return (long double)((const int64_t *)values)[index];
     if (dtype == SEC_U64) return (long double)((const uint64_t *)values)[index];
     if (dtype == SEC_WIDE) return ((const long double *)values)[index];
 
@@ -207,7 +207,7 @@ static bool try_add_floats(sec_stats *stats, const void *block, secant_dtype dty
 }
 
 static bool is_64_bit_integer(secant_dtype dtype) {
-    return dtype == SEC_I64 || dtype == SEC_U64;
+    return dtype == SECANT_I64 || dtype == SEC_U64;
 }
 
 /* Adds a block that was converted from `dtype`, if the vectorised loop can take all of it. Returns whether it did. */

@@ -24,7 +24,7 @@ static int indexed_axis(const sec_operand *din, const sec_operand *indices) {
 /* Counts nothing if there is no memory to do it with. */
 static row_counts count_rows(const sec_case_run *run, const sec_operand *din, const sec_comparison *comparison,
                              const sec_operand *indices, int axis) {
-    const int64_t bound = sec_extent_value(&indices->spec->bound, run->test_case->dim);
+    const int64_t bound = sec_extent_value(&indices->spec->bound, sec_case_sizes(run->test_case));
     const int64_t rows = SEC_MAX(din->shape.shape[axis], bound);
     row_counts counts = {0};
     int *times_named = calloc((size_t)rows, sizeof *times_named);

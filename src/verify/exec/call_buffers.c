@@ -68,7 +68,8 @@ static bool has_gradient(const sec_call_buffers *buffers, const sec_call_buffer 
     const sec_spec *spec = spec_of(buffers, buffer);
 
     const bool is_built_in_op = kernel != &subject->kernel && kernel->op;
-    return is_built_in_op ? sec_spec_is_real(spec) && !spec->saved : sec_spec_has_gradient(spec);
+    if (!is_built_in_op) return sec_spec_has_gradient(spec);
+    return !spec->reference_dtype && spec->content == SEC_NUMBERS && !spec->saved;
 }
 
 static int open_gradients(sec_call_buffers *buffers, const sec_case *test_case) {
@@ -88,10 +89,34 @@ static int open_gradients(sec_call_buffers *buffers, const sec_case *test_case) 
     return 0;
 }
 
+static bool is_mutated(const sec_call_buffers *buffers, const sec_call_buffer *buffer) {
+    const sec_spec *spec = spec_of(buffers, buffer);
+    return buffers->forgives_writes || (buffer->role == SEC_DOUT_BUFFER ? spec->is_upstream_mutated : spec->is_mutated);
+}
+
+static int allocate_originals(sec_call_buffers *buffers) {
+    for (int b = 0; b < buffers->count; b++) {
+        sec_call_buffer *buffer = &buffers->all[b];
+        const bool is_argument = buffer->role == SEC_IN_BUFFER || buffer->role == SEC_DOUT_BUFFER;
+        if (!is_argument || !sec_call_buffer_is_used(buffer) || !is_mutated(buffers, buffer)) continue;
+
+        buffer->memory.original = calloc(sec_buffer_size(&buffer->memory), 1);
+        if (!buffer->memory.original) return SEC_FAIL("the shape is too large for memory");
+    }
+    return 0;
+}
+
 int sec_call_buffers_open(sec_call_buffers *buffers, const sec_case *test_case, bool has_backward) {
     SEC_TRY(assign_roles(buffers));
     SEC_TRY(open_values(buffers, test_case));
-    return has_backward ? open_gradients(buffers, test_case) : 0;
+    if (has_backward) SEC_TRY(open_gradients(buffers, test_case));
+    return allocate_originals(buffers);
+}
+
+sec_call_buffer *sec_call_buffer_named(const sec_call_buffers *buffers, sec_buffer_name name) {
+    const int inputs = buffers->subject->signature.inputs;
+    if (name.tensor < inputs) return name.is_gradient ? &buffers->din[name.tensor] : &buffers->in[name.tensor];
+    return name.is_gradient ? &buffers->dout[name.tensor - inputs] : &buffers->out[name.tensor - inputs];
 }
 
 int sec_call_buffers_add_workspace(sec_call_buffers *buffers) {
@@ -101,7 +126,7 @@ int sec_call_buffers_add_workspace(sec_call_buffers *buffers) {
         return SEC_FAIL("the workspace is too large for memory: %.3g GiB", (double)size / (1 << 30));
 
     const int64_t shape[] = {(int64_t)size};
-    buffers->workspace_tensor = sec_tensor(NULL, SEC_U8, 1, shape);
+    buffers->workspace_tensor = sec_tensor(NULL, SECANT_U8, 1, shape);
     return sec_buffer_open(&buffers->workspace->memory, &buffers->workspace_tensor, 0, buffers->guard);
 }
 
@@ -129,11 +154,14 @@ void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side) {
 
 bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass) {
     switch (buffer->role) {
-    case SEC_IN_BUFFER: return pass == SEC_FORWARD_PASS && spec_of(buffers, buffer)->in_place_with >= 0;
-    case SEC_OUT_BUFFER: return pass == SEC_FORWARD_PASS || spec_of(buffers, buffer)->saved;
+    case SEC_IN_BUFFER:
+        return is_mutated(buffers, buffer) ||
+               (pass == SEC_FORWARD_PASS && spec_of(buffers, buffer)->in_place_with >= 0);
+    case SEC_OUT_BUFFER:
+        return pass == SEC_FORWARD_PASS || spec_of(buffers, buffer)->saved || is_mutated(buffers, buffer);
     case SEC_DIN_BUFFER:
     case SEC_ROWS_BUFFER: return pass == SEC_BACKWARD_PASS;
-    case SEC_DOUT_BUFFER: return false;
+    case SEC_DOUT_BUFFER: return pass == SEC_BACKWARD_PASS && is_mutated(buffers, buffer);
     case SEC_WORKSPACE_BUFFER: return true;
     }
     return false;
@@ -163,11 +191,13 @@ static int report_overrun(const sec_call_buffers *buffers, const sec_call_buffer
     return SEC_FOUND;
 }
 
-static int report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
-                           int64_t position, sec_finding *finding) {
+int sec_call_buffers_report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
+                                     int64_t position, sec_finding *finding) {
     sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !holds_values(buffer), "%s changed ", sec_pass_name(pass));
     append_name(buffers, buffer, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, ", which it may only read");
+    if (!sec_subject_has_all_inputs(buffers->subject))
+        SEC_PRINT(finding->why, "if that is by design, name it in the descriptor's .mutates");
     sec_finding_at(finding, buffer->memory.tensor, position);
     return SEC_FOUND;
 }
@@ -179,15 +209,33 @@ int sec_call_buffers_take_snapshots(sec_call_buffers *buffers) {
 }
 
 int sec_call_buffers_find_stray_write(const sec_call_buffers *buffers, sec_pass pass, sec_finding *finding) {
+    if (buffers->forgives_writes) return 0;
+
     for (int b = 0; b < buffers->count; b++) {
         const sec_call_buffer *buffer = &buffers->all[b];
         if (!sec_call_buffer_is_used(buffer)) continue;
 
         int64_t position;
         if (!sec_pass_may_write(buffers, buffer, pass) && sec_buffer_find_changed_element(&buffer->memory, &position))
-            return report_modified(buffers, buffer, pass, position, finding);
+            return sec_call_buffers_report_modified(buffers, buffer, pass, position, finding);
 
         const char *canary = sec_buffer_find_changed_canary(&buffer->memory);
+        if (canary) return report_overrun(buffers, buffer, pass, "wrote", canary, finding);
+    }
+    return 0;
+}
+
+void sec_call_buffers_fill_canaries(const sec_call_buffers *buffers, int byte) {
+    for (int b = 0; b < buffers->count; b++)
+        if (sec_call_buffer_is_used(&buffers->all[b])) sec_buffer_fill_canaries(&buffers->all[b].memory, byte);
+}
+
+int sec_call_buffers_find_overrun(const sec_call_buffers *buffers, int byte, sec_pass pass, sec_finding *finding) {
+    for (int b = 0; b < buffers->count; b++) {
+        const sec_call_buffer *buffer = &buffers->all[b];
+        if (!sec_call_buffer_is_used(buffer)) continue;
+
+        const char *canary = sec_buffer_find_other_canary(&buffer->memory, byte);
         if (canary) return report_overrun(buffers, buffer, pass, "wrote", canary, finding);
     }
     return 0;

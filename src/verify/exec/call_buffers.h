@@ -30,6 +30,7 @@ typedef struct {
     const sec_subject *subject;
     sec_launch *launch;
     sec_guard guard;
+    bool forgives_writes; /* the kernel is treated as if it had declared that it overwrites every argument */
 
     sec_call_buffer *all;
     int count;
@@ -66,11 +67,24 @@ void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side);
 /* Returns whether the contract lets a pass write to a buffer's elements. */
 bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass);
 
+/* Returns the buffer of a tensor or of its gradient. */
+sec_call_buffer *sec_call_buffer_named(const sec_call_buffers *buffers, sec_buffer_name name);
+
 /* Copies every buffer before a call. */
 int sec_call_buffers_take_snapshots(sec_call_buffers *buffers);
 
 /* Compares every buffer with its snapshot, and returns SEC_FOUND if the pass wrote where it may not. */
 int sec_call_buffers_find_stray_write(const sec_call_buffers *buffers, sec_pass pass, sec_finding *finding);
+
+/* Sets the canaries of every buffer to a byte. */
+void sec_call_buffers_fill_canaries(const sec_call_buffers *buffers, int byte);
+
+/* Returns SEC_FOUND if a canary is no longer that byte. It needs packed tensors, and no snapshots. */
+int sec_call_buffers_find_overrun(const sec_call_buffers *buffers, int byte, sec_pass pass, sec_finding *finding);
+
+/* Reports that a pass has changed the element at a position of an argument. Returns SEC_FOUND. */
+int sec_call_buffers_report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
+                                     int64_t position, sec_finding *finding);
 
 /* Returns whether the address of a segmentation fault lies in a guard page, and if so fills in the finding. */
 bool sec_call_buffers_explain_fault(const sec_call_buffers *buffers, sec_pass pass, const void *address,

@@ -12,15 +12,22 @@ enum { BYTES_PER_ELEMENT = 128 };
 /* A case that needs fewer bytes than this goes ahead unasked, since finding the limit means reading files. */
 enum { SURELY_AVAILABLE = 1 << 26 };
 
-static int check_memory_limit(int64_t elements) {
-    const double needed = (double)elements * BYTES_PER_ELEMENT;
-    if (needed <= SURELY_AVAILABLE || needed <= sec_memory_limit()) return 0;
-
-    return SEC_FAIL("the shape is too large for memory: checking it takes about %.3g GiB, and %.3g GiB is there",
-                    needed / (1 << 30), sec_memory_limit() / (1 << 30));
+static double bytes_for(int64_t elements) {
+    return (double)elements * BYTES_PER_ELEMENT;
 }
 
-static void reset_result(sec_case_result *result) {
+int sec_check_memory_limit(double bytes) {
+    if (bytes <= SURELY_AVAILABLE || bytes <= sec_memory_limit()) return 0;
+
+    return SEC_FAIL("the shape is too large for memory: checking it takes about %.3g GiB, and %.3g GiB is there",
+                    bytes / (1 << 30), sec_memory_limit() / (1 << 30));
+}
+
+bool sec_case_fits_in_memory(int64_t elements) {
+    return sec_check_memory_limit(bytes_for(elements)) == 0;
+}
+
+void sec_reset_case_result(sec_case_result *result) {
     *result = (sec_case_result){.finding.tensor = SEC_NO_TENSOR};
     for (int k = 0; k < SEC_MAX_TENSORS; k++) {
         result->out[k].resolution = INFINITY;
@@ -42,7 +49,7 @@ static int describe_operand(sec_case_run *run, sec_operand_role role, int index,
     *operand =
         (sec_operand){.role = role, .index = index, .tensor = tensor, .spec = &subject->signature.tensor[tensor]};
 
-    SEC_TRY(sec_spec_tensor(operand->spec, run->test_case->dim, subject->kernel.dtype, &operand->shape));
+    SEC_TRY(sec_spec_tensor(operand->spec, sec_case_sizes(run->test_case), subject->kernel.dtype, &operand->shape));
     operand->count = secant_count(&operand->shape);
     operand->precision =
         sec_tensor_precision(subject->kernel.dtype, operand->shape.dtype, sec_precision_declared_for(run));
@@ -53,7 +60,9 @@ static int describe_operand(sec_case_run *run, sec_operand_role role, int index,
 }
 
 /* Returns whether a call has an operand, and checks are to use it. */
-static bool takes_part(const sec_subject *subject, const sec_operand *operand) {
+static bool takes_part(const sec_case_run *run, const sec_operand *operand) {
+    const sec_subject *subject = run->subject;
+    if (operand->role == SEC_DIN && run->test_case->excused.result[operand->tensor]) return false;
     if (is_gradient(operand->role)) return sec_subject_differentiates(subject, operand->tensor);
     return operand->role == SEC_IN || !operand->spec->saved;
 }
@@ -70,7 +79,7 @@ static bool is_available(const sec_case_run *run, const sec_arrays *computed, co
     const bool is_argument = operand->role == SEC_IN || operand->role == SEC_DOUT;
     if (is_argument) return sec_array(&run->subject->given, operand) != NULL;
 
-    const bool is_absent = sec_array(computed, operand) == NULL;
+    const bool is_absent = !sec_array(computed, operand) || run->test_case->excused.result[operand->tensor];
     sec_sharpness_of(run, operand)->is_absent = is_absent;
     return !is_absent;
 }
@@ -83,7 +92,7 @@ static int list_role(sec_case_run *run, operand_lister *lister, sec_operand_role
     for (int index = 0; index < count; index++) {
         sec_operand *operand = lister->next;
         SEC_TRY(describe_operand(run, role, index, operand));
-        if (!takes_part(run->subject, operand)) continue;
+        if (!takes_part(run, operand)) continue;
         if (lister->computed && !is_available(run, lister->computed, operand)) continue;
         lister->next++;
     }
@@ -109,11 +118,11 @@ static int list_operands(sec_case_run *run, const sec_arrays *computed) {
 static int open_with_operands(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,
                               const sec_arrays *computed, sec_case_result *result) {
     *run = (sec_case_run){.subject = subject, .test_case = test_case, .result = result, .finding = &result->finding};
-    reset_result(result);
+    sec_reset_case_result(result);
 
     run->elements = sec_case_elements(&subject->signature, test_case);
     if (run->elements < 0) return SEC_FAILED;
-    SEC_TRY(check_memory_limit(run->elements));
+    SEC_TRY(sec_check_memory_limit(bytes_for(run->elements)));
 
     run->random = sec_random_new(&run->pool);
     if (!run->random) return SEC_FAILED;

@@ -31,6 +31,15 @@ typedef struct sec_case_run {
     sec_pool pool;
 } sec_case_run;
 
+/* Fails if the machine has not so many bytes of memory. */
+int sec_check_memory_limit(double bytes);
+
+/* Returns whether a case run of so many elements would pass that test. */
+bool sec_case_fits_in_memory(int64_t elements);
+
+/* Makes a result say that nothing was found, and nothing resolved. */
+void sec_reset_case_result(sec_case_result *result);
+
 /* Resets the case's result, and allocates the arguments and results, all zero. It does not open the harness.
  * A case run must stay at its address, and is closed even if opening it failed. */
 int sec_case_run_open(sec_case_run *run, const sec_subject *subject, const sec_case *test_case,

@@ -1,5 +1,8 @@
 #include "verify/exec/generate.h"
 
+#include "verify/exec/integers.h"
+
+#include <float.h>
 #include <math.h>
 
 /* How far each stress goes in a dtype. */
@@ -16,15 +19,17 @@ static const stress_sizes stress_by_dtype[] = {
     [SECANT_F32] = {.tiny = 1e-7, .large = 3e5, .large_upstream = 100, .offset = 100, .negative = -150},
     [SECANT_F16] = {.tiny = 0x1p-8, .large = 100, .large_upstream = 1, .offset = 8, .negative = -150},
     [SECANT_BF16] = {.tiny = 1e-7, .large = 3e5, .large_upstream = 100, .offset = 8, .negative = -150},
+    [SECANT_F8E4M3] = {.tiny = 0x1p-7, .large = 200},
+    [SECANT_F8E5M2] = {.tiny = 0x1p-14, .large = 25000},
 };
 
 static const double SATURATING_FACTOR = 30;
 
 enum {
-    ZERO_EVERY = 3,    /* under SEC_ZEROS, one element in so many is zero */
-    UNTIED_EVERY = 8,  /* under SEC_TIES, one element in so many keeps a value of its own */
-    DISTINCT_ROWS = 5, /* under SEC_REPEATED, of a sequence */
-    INTEGER_RANGE = 8  /* of integers that have no bound */
+    ZERO_EVERY = 3,   /* under SEC_ZEROS, one element in so many is zero */
+    UNTIED_EVERY = 8, /* under SEC_TIES, one element in so many keeps a value of its own */
+    MASKED_EVERY = 3, /* under SEC_MASKED, one element in so many of a row with scattered masks is -Inf */
+    DISTINCT_ROWS = 5 /* under SEC_REPEATED, of a sequence */
 };
 
 /* Returns whether an operand is a weight: an input matrix that shares no dimension with the leading axes of the first
@@ -52,11 +57,31 @@ static double weight_scale(const sec_operand *weight) {
     return 1 / sqrt((double)longest);
 }
 
-static double scale_of(const sec_subject *subject, const sec_operand *operand, sec_value_kind kind) {
-    const secant_dtype dtype = operand->shape.dtype == SECANT_F16 ? SECANT_F16 : subject->kernel.dtype;
-    const stress_sizes *stress = &stress_by_dtype[dtype];
-    if (operand->role == SEC_DOUT) return kind == SEC_LARGE ? stress->large_upstream : 1;
-    if (is_weight(&subject->signature, operand)) return weight_scale(operand);
+/* A kernel that keeps anything in f16 has only that range to spare. */
+static bool has_range_of_f16(const sec_case_run *run) {
+    SEC_EACH (operand, ((sec_operands){.first = run->arguments.first, .end = run->results.end}))
+        if (operand->precision.underflow > FLT_MIN) return true;
+    return run->subject->kernel.dtype == SECANT_F16;
+}
+
+double sec_upstream_factor(const sec_case_run *run) {
+    switch (run->test_case->values) {
+    case SEC_TINY_GRAD: return has_range_of_f16(run) ? 0x1p-8 : 0x1p-50;
+    case SEC_SCALED_GRAD: return has_range_of_f16(run) ? 0x1p10 : 0x1p24;
+    default: return 1;
+    }
+}
+
+/* Weights in fp8 come with a scale of their own, and use their whole range. */
+static double scale_of(const sec_case_run *run, const sec_operand *operand, sec_value_kind kind) {
+    const sec_subject *subject = run->subject;
+    const bool is_fp8 = sec_is_fp8(operand->shape.dtype);
+    const bool has_own_range = is_fp8 || operand->shape.dtype == SECANT_F16;
+    const stress_sizes *stress = &stress_by_dtype[has_own_range ? operand->shape.dtype : subject->kernel.dtype];
+
+    if (operand->role == SEC_DOUT && kind == SEC_LARGE) return stress->large_upstream;
+    if (operand->role == SEC_DOUT) return kind == run->test_case->values ? sec_upstream_factor(run) : 1;
+    if (is_weight(&subject->signature, operand) && !is_fp8) return weight_scale(operand);
 
     switch (kind) {
     case SEC_TINY: return stress->tiny;
@@ -143,6 +168,24 @@ static void repeat_rows(const float_tensor *tensor, double *values) {
     }
 }
 
+/* The rows take turns: their first part is masked, their last part, scattered elements, or all but one. Each keeps an
+ * element, since a softmax of nothing is undefined. */
+static void mask_rows(const float_tensor *tensor, double *values) {
+    const secant_tensor *shape = &tensor->operand->shape;
+    const int64_t width = shape->rank > 0 ? shape->shape[shape->rank - 1] : 1;
+
+    for (int64_t row = 0; row < tensor->operand->count / width; row++) {
+        const int64_t anywhere = (int64_t)(sec_hash(~tensor->key, (uint64_t)row) % (uint64_t)width);
+        const int64_t kept = row == 0 ? width - 1 - anywhere / 4 : anywhere;
+
+        for (int64_t k = 0; k < width; k++) {
+            const bool is_drawn = sec_hash(tensor->key, (uint64_t)(row * width + k)) % MASKED_EVERY == 0;
+            const bool is_masked[] = {(k < kept), (k > kept), is_drawn, true};
+            if (k != kept && is_masked[row % SEC_COUNT(is_masked)]) values[row * width + k] = -INFINITY;
+        }
+    }
+}
+
 static void generate_floats(const sec_case_run *run, const sec_operand *operand, sec_value_kind kind, bool is_main,
                             double *values) {
     const secant_tensor *shape = &operand->shape;
@@ -154,7 +197,7 @@ static void generate_floats(const sec_case_run *run, const sec_operand *operand,
         .key = sec_hash(run->test_case->seed, (uint64_t)operand->tensor),
         .first_row = shape->rank > 1 && shape->shape[0] > 1 ? shape->stride[0] : 0,
     };
-    const double scale = scale_of(run->subject, operand, kind);
+    const double scale = scale_of(run, operand, kind);
     const double mean = is_main ? mean_of(run->subject, kind) : 0;
     const bool has_domain = operand->role == SEC_IN && (isfinite(operand->spec->low) || isfinite(operand->spec->high));
 
@@ -171,43 +214,8 @@ static void generate_floats(const sec_case_run *run, const sec_operand *operand,
 
     const bool is_sequence = operand->tensor == 0 && shape->rank > 2;
     if (kind == SEC_REPEATED && is_sequence) repeat_rows(&tensor, values);
-}
-
-/* In the next three functions `draw` is a random integer below the bound. The ends of each range come at fixed
- * positions, since that is where bounds are off by one. */
-static int64_t mask_at(int64_t i, int64_t draw) {
-    if (i == 0) return 1;
-    if (i == 1) return 0;
-    return draw % 4 != 0;
-}
-
-static int64_t length_at(int64_t i, int64_t draw, int64_t bound) {
-    if (i == 1) return bound;
-    if (i == 2) return 1;
-    return draw + 1;
-}
-
-static int64_t index_at(int64_t i, int64_t draw, int64_t bound, int64_t count, sec_value_kind kind) {
-    if (kind == SEC_REPEATED) return draw % 5 == 1 ? 0 : bound - 1;
-    if (i == 0) return bound - 1;
-    if (i == count - 1) return 0;
-    return draw;
-}
-
-static void generate_integers(const sec_case_run *run, const sec_operand *operand, sec_value_kind kind,
-                              double *values) {
-    const sec_spec *spec = operand->spec;
-    const int64_t bound = spec->bound.terms ? sec_extent_value(&spec->bound, run->test_case->dim) : INTEGER_RANGE;
-
-    for (int64_t i = 0; i < operand->count; i++) {
-        const int64_t draw = sec_random_below(run->random, bound);
-        switch (spec->content) {
-        case SEC_MASK: values[i] = (double)mask_at(i, draw); break;
-        case SEC_LENGTH: values[i] = (double)length_at(i, draw, bound); break;
-        case SEC_INDEX: values[i] = (double)index_at(i, draw, bound, operand->count, kind); break;
-        case SEC_NUMBERS: values[i] = fmin(fmax((double)draw, floor(spec->low) + 1), ceil(spec->high) - 1); break;
-        }
-    }
+    if (kind == SEC_MASKED && operand->role == SEC_IN && sec_subject_masks(run->subject, operand->index))
+        mask_rows(&tensor, values);
 }
 
 void sec_generate_arguments(const sec_case_run *run, sec_value_kind kind, const sec_arrays *arguments) {
@@ -223,7 +231,7 @@ void sec_generate_arguments(const sec_case_run *run, sec_value_kind kind, const 
         else if (is_real)
             generate_floats(run, operand, kind, !has_seen_floats, values);
         else
-            generate_integers(run, operand, kind, values);
+            sec_generate_integers(run, operand, kind, values);
 
         sec_round(values, operand->shape.dtype, operand->count);
         if (is_real) has_seen_floats = true;

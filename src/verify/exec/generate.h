@@ -8,4 +8,8 @@
  * Every kind is made from the same normal numbers for the case's seed, so a check can move smoothly between kinds. */
 void sec_generate_arguments(const sec_case_run *run, sec_value_kind kind, const sec_arrays *arguments);
 
+/* Returns the factor, a power of two, by which the case's kind of values makes upstream gradients tiny or scales them
+ * up. It is 1 for the other kinds. */
+double sec_upstream_factor(const sec_case_run *run);
+
 #endif

@@ -73,6 +73,7 @@ void sec_buffer_close(sec_guarded_buffer *buffer) {
         free(buffer->begin);
 
     free(buffer->snapshot);
+    free(buffer->original);
     *buffer = (sec_guarded_buffer){0};
 }
 
@@ -149,6 +150,14 @@ const char *sec_buffer_find_changed_canary(const sec_guarded_buffer *buffer) {
     size_t offset = 0;
     while (buffer->begin[offset] == buffer->snapshot[offset]) offset++;
     return buffer->begin + offset;
+}
+
+const char *sec_buffer_find_other_canary(const sec_guarded_buffer *buffer, int byte) {
+    for (const char *canary = buffer->begin; canary < buffer->elements; canary++)
+        if (*canary != (char)byte) return canary;
+    for (const char *canary = buffer->elements + span_of(buffer); canary < buffer->end; canary++)
+        if (*canary != (char)byte) return canary;
+    return NULL;
 }
 
 bool sec_buffer_guards(const sec_guarded_buffer *buffer, const void *address) {

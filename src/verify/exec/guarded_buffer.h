@@ -18,6 +18,7 @@ typedef struct {
     char *end;
     char *elements; /* the tensor's data on the host */
     char *snapshot; /* a copy of all the bytes, from before a call */
+    char *original; /* for an argument that the kernel may overwrite: a copy of all the bytes, as they were set */
 } sec_guarded_buffer;
 
 /* Allocates a tensor's memory and sets its data pointer, `misalignment` elements past the start of a cache line.
@@ -45,6 +46,9 @@ bool sec_buffer_find_changed_element(const sec_guarded_buffer *buffer, int64_t *
 
 /* Returns the first canary that differs from the snapshot, or NULL. It updates the elements in the snapshot. */
 const char *sec_buffer_find_changed_canary(const sec_guarded_buffer *buffer);
+
+/* Returns the first canary of a contiguous tensor that is not that byte, or NULL. It needs no snapshot. */
+const char *sec_buffer_find_other_canary(const sec_guarded_buffer *buffer, int byte);
 
 /* Returns whether an address lies in the buffer's guard pages. */
 bool sec_buffer_guards(const sec_guarded_buffer *buffer, const void *address);

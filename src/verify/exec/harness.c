@@ -40,6 +40,8 @@ static int blame_kernel(const sec_harness *harness, const char *function, int st
         return SEC_FOUND;
     }
 
+    if (status == SEC_UNSUPPORTED && harness->is_reference)
+        return SEC_STATUS(SEC_UNSUPPORTED, "the reference does not support this case");
     if (status != SEC_KERNEL_ERROR) return status;
     if (harness->is_reference) return SEC_FAIL("the reference %s", sec_message());
     return sec_found(finding, SEC_ERROR_CODE, SEC_NO_TENSOR, false, "%s %s", function, sec_message());
@@ -82,13 +84,16 @@ int sec_harness_open(sec_harness *harness, const sec_subject *subject, const sec
         .device_memory.device = device,
     };
 
-    SEC_TRY(sec_launch_open(&harness->launch, device, kernel, signature, test_case->dim, is_reference));
-    for (int a = 0; a < signature->attributes; a++) harness->launch.attribute[a].value = test_case->attribute[a];
+    SEC_TRY(sec_launch_open(&harness->launch, device, kernel, signature, sec_case_sizes(test_case), is_reference));
 
     sec_case laid_out = *test_case;
     if (is_reference) laid_out.layout = SEC_PACKED;
-    harness->buffers =
-        (sec_call_buffers){.subject = subject, .launch = &harness->launch, .guard = guard_for(harness, device)};
+    harness->buffers = (sec_call_buffers){
+        .subject = subject,
+        .launch = &harness->launch,
+        .guard = guard_for(harness, device),
+        .forgives_writes = test_case->excused.stray_writes && !is_reference,
+    };
     SEC_TRY(sec_call_buffers_open(&harness->buffers, &laid_out, harness->has_backward));
 
     SEC_TRY(prepare(harness));
@@ -115,13 +120,21 @@ static void set_canaries(const sec_harness *harness, const sec_call_buffer *buff
 }
 
 static void store(const sec_harness *harness, const sec_call_buffer *buffer, const double *values, int finite_canary) {
+    const sec_guarded_buffer *memory = &buffer->memory;
     set_canaries(harness, buffer, finite_canary);
-    if (values && values == buffer->memory.tensor->data) return;
 
-    if (values)
-        sec_tensor_set(buffer->memory.tensor, values);
-    else
-        sec_buffer_fill_elements(&buffer->memory, 0);
+    if (!values)
+        sec_buffer_fill_elements(memory, 0);
+    else if (values != memory->tensor->data)
+        sec_tensor_set(memory->tensor, values);
+    if (memory->original) memcpy(memory->original, memory->begin, sec_buffer_size(memory));
+}
+
+/* Puts back an argument that an earlier call may have overwritten by design. */
+static void restore(const sec_harness *harness, const sec_call_buffer *buffer) {
+    const sec_guarded_buffer *memory = &buffer->memory;
+    if (memory->original && !harness->is_filled_by_caller)
+        memcpy(memory->begin, memory->original, sec_buffer_size(memory));
 }
 
 static bool is_updated_in_place(const sec_harness *harness, int input) {
@@ -168,16 +181,45 @@ static void prefill(const sec_harness *harness, const sec_call_buffer *buffer) {
     const secant_tensor *tensor = buffer->memory.tensor;
     set_canaries(harness, buffer, WRITE_CANARY);
 
+    const bool holds_integers = !sec_is_float(tensor->dtype) && buffer->role != SEC_WORKSPACE_BUFFER;
     if (harness->prefill == SEC_PREFILL_NAN)
-        sec_buffer_fill_elements(&buffer->memory, tensor->dtype == SECANT_I32 ? INTEGER_FILL_BYTE : NAN_BYTE);
+        sec_buffer_fill_elements(&buffer->memory, holds_integers ? INTEGER_FILL_BYTE : NAN_BYTE);
     else if (harness->prefill == SEC_PREFILL_ONES && buffer->role != SEC_WORKSPACE_BUFFER)
         fill_with_ones(tensor);
     else
         sec_buffer_fill_elements(&buffer->memory, 0);
 }
 
+/* Gives the two buffers of an alias, and returns whether they are to be the same in a pass. */
+static bool is_shared(const sec_harness *harness, int alias, sec_pass pass, const sec_guarded_buffer **result,
+                      const sec_guarded_buffer **argument) {
+    const sec_alias *pair = &harness->subject->signature.alias[alias];
+    *result = &sec_call_buffer_named(&harness->buffers, pair->result)->memory;
+    *argument = &sec_call_buffer_named(&harness->buffers, pair->argument)->memory;
+    return (harness->shared_aliases >> alias & 1U) && pair->result.is_gradient == (pass == SEC_BACKWARD_PASS);
+}
+
+/* An argument that is aliased is copied into its result's buffer, and is read there for one call. So its own buffer
+ * keeps its values for the next pass. */
+static void copy_aliased_arguments(const sec_harness *harness, sec_pass pass) {
+    const sec_guarded_buffer *result;
+    const sec_guarded_buffer *argument;
+    for (int a = 0; a < harness->subject->signature.aliases; a++)
+        if (is_shared(harness, a, pass, &result, &argument))
+            memcpy(result->elements, argument->elements, sec_tensor_bytes(argument->tensor));
+}
+
+static void point_at_aliased_results(const sec_harness *harness, sec_pass pass) {
+    const sec_guarded_buffer *result;
+    const sec_guarded_buffer *argument;
+    for (int a = 0; a < harness->subject->signature.aliases; a++)
+        if (is_shared(harness, a, pass, &result, &argument)) argument->tensor->data = result->tensor->data;
+}
+
 static int launch_and_wait(sec_harness *harness, sec_pass pass) {
     const bool is_backward = pass == SEC_BACKWARD_PASS;
+    point_at_aliased_results(harness, pass);
+
     const double start = sec_now();
     SEC_TRY(is_backward ? sec_launch_backward(&harness->launch) : sec_launch_forward(&harness->launch));
     SEC_TRY(sec_device_finish(harness->launch.device));
@@ -209,6 +251,7 @@ static void count_call(const sec_harness *harness, sec_pass pass) {
 }
 
 static int call_kernel(sec_harness *harness, sec_pass pass) {
+    copy_aliased_arguments(harness, pass);
     if (harness->checks_writes) SEC_TRY(sec_call_buffers_take_snapshots(&harness->buffers));
     harness->launch.call.checks_writes = harness->checks_writes;
     count_call(harness, pass);
@@ -217,6 +260,7 @@ static int call_kernel(sec_harness *harness, sec_pass pass) {
     enter_phase(harness, pass == SEC_BACKWARD_PASS ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
     const int status = has_own_memory ? launch_on_device_copies(harness, pass) : launch_and_wait(harness, pass);
     enter_phase(harness, SEC_IN_CHECKER);
+    if (harness->shared_aliases) sec_call_buffers_bind(&harness->buffers, SEC_HOST_MEMORY);
     SEC_TRY(blame_kernel(harness, sec_pass_name(pass), status));
 
     if (!harness->checks_writes) return 0;
@@ -226,22 +270,31 @@ static int call_kernel(sec_harness *harness, sec_pass pass) {
 int sec_harness_forward(sec_harness *harness) {
     const sec_signature *signature = &harness->subject->signature;
     const sec_call_buffers *buffers = &harness->buffers;
-    for (int i = 0; i < signature->inputs; i++)
-        if (is_updated_in_place(harness, i)) store(harness, &buffers->in[i], harness->inputs[i], WRITE_CANARY);
+    for (int i = 0; i < signature->inputs && !harness->is_filled_by_caller; i++) {
+        if (is_updated_in_place(harness, i))
+            store(harness, &buffers->in[i], harness->inputs[i], WRITE_CANARY);
+        else
+            restore(harness, &buffers->in[i]);
+    }
     for (int o = 0; o < signature->outputs; o++) prefill(harness, &buffers->out[o]);
     if (harness->checks_writes) prefill(harness, buffers->workspace);
 
-    return call_kernel(harness, SEC_FORWARD_PASS);
+    const sec_forward_hooks *hooks = &harness->hooks;
+    if (hooks->before) SEC_TRY(hooks->before(hooks->context));
+    SEC_TRY(call_kernel(harness, SEC_FORWARD_PASS));
+    if (hooks->after) hooks->after(hooks->context);
+    return 0;
 }
 
 int sec_harness_backward(sec_harness *harness) {
     const sec_call_buffers *buffers = &harness->buffers;
-    const bool accumulates = harness->launch.kernel->flags & SECANT_ACCUMULATES;
-    for (int i = 0; i < harness->subject->signature.inputs; i++) {
+    const sec_signature *signature = &harness->subject->signature;
+    for (int o = 0; o < signature->outputs; o++) restore(harness, &buffers->dout[o]);
+
+    for (int i = 0; i < signature->inputs; i++) {
         if (!sec_call_buffer_is_used(&buffers->din[i])) continue;
 
-        const bool is_sparse = sec_call_buffer_is_used(&buffers->rows[i]);
-        if (accumulates && !is_sparse) {
+        if (signature->tensor[i].accumulates && !harness->is_reference) {
             const double *initial = harness->initial_din ? harness->initial_din->din[i] : NULL;
             store(harness, &buffers->din[i], initial, WRITE_CANARY);
         } else {

@@ -16,11 +16,21 @@ typedef enum {
     SEC_PREFILL_ONES   /* with NaN as canaries, and zeros in the workspace */
 } sec_prefill;
 
+/* Functions that run around each forward pass, with `context`. */
+typedef struct {
+    int (*before)(void *context); /* the inputs are in place */
+    void (*after)(void *context);
+    void *context;
+} sec_forward_hooks;
+
 typedef struct sec_harness {
     /* Settings, which may be changed between calls. */
     sec_prefill prefill;
     bool checks_writes;            /* set the canaries before each call, and look for stray writes after it */
     const sec_arrays *initial_din; /* what a backward pass that accumulates is to add to; NULL for zeros */
+    uint32_t shared_aliases;       /* a bit for each of the signature's aliases whose two buffers are to be the same */
+    bool is_filled_by_caller;      /* the caller writes the arguments into the buffers itself, before each call */
+    sec_forward_hooks hooks;       /* or all NULL */
 
     const sec_subject *subject; /* NULL while the harness is not open */
     sec_case_result *result;

@@ -1,6 +1,7 @@
 #include "verify/gradient/gradcheck.h"
 
 #include "verify/checks/thresholds.h"
+#include "verify/compare/magnitude.h"
 #include "verify/gradient/confirm.h"
 #include "verify/gradient/limit.h"
 #include "verify/gradient/step_search.h"
@@ -25,12 +26,6 @@ typedef struct {
     bool seems_zero;        /* some pass saw no slope */
     sec_limit_evidence evidence;
 } input_check;
-
-static bool has_nan(const double *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        if (isnan(values[i])) return true;
-    return false;
-}
 
 /* A faint signal suggests a gradient of zero only if the step was not shortened, since a short step hides real slopes
  * too. */
@@ -69,7 +64,7 @@ static void record_resolution(input_check *check, const sec_test_plan *plan, con
     if (score->has_lost_direction || score->coverage < SEC_LEAST_COVERAGE || !moves_most_inputs(check->test)) return;
 
     /* Elements with a NaN gradient do not move, and on the user's inputs no other case will judge them. */
-    if (function->has_user_inputs && has_nan(function->case_gradient, function->count)) return;
+    if (function->has_user_inputs && sec_has_nan(function->case_gradient, function->count)) return;
 
     const double resolution = resolution_of(function, plan, judgement);
     if (resolution < check->evidence.resolution) {
@@ -89,7 +84,7 @@ static int test_and_record(input_check *check, const sec_test_plan *plan, double
 }
 
 static bool is_huge(const input_check *check) {
-    return check->run->elements > SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS;
+    return check->run->test_case->is_at_model_size || check->run->elements > SEC_MOST_ELEMENTS_FOR_ALL_DIRECTIONS;
 }
 
 /* The main pass: all elements of the input against all outputs, at the best step. */

@@ -87,3 +87,15 @@ static __host__ __device__ int64_t gpu_count(const gpu_tensor *tensor) {
 }
 
 /* secant new: end copy */
+
+/* secant new: begin copy if quantised is used */
+#include <secant/half.h>
+
+/* The type of a and b. For int8, restate the signature in the descriptor, with :i8 in place of :f8e4m3. */
+typedef uint8_t quantised;
+
+static __host__ __device__ real dequantise(quantised x) {
+    return secant_from_f8e4m3(x);
+}
+
+/* secant new: end copy */

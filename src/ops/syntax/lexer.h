@@ -1,11 +1,12 @@
-/* Reads the tokens of a signature, a list of attributes or a list of limits. White space between tokens is skipped. */
-#ifndef SEC_OPS_LEXER_H
-#define SEC_OPS_LEXER_H
+/* Reads the tokens of a signature, or of another of a descriptor's texts. White space between tokens is skipped. */
+#ifndef SEC_OPS_SYNTAX_LEXER_H
+#define SEC_OPS_SYNTAX_LEXER_H
 
+#include "core/status.h"
 #include "ops/spec.h"
 
 typedef struct {
-    const char *kind; /* of the text, for messages: "signature", "attributes" or "limits" */
+    const char *kind; /* of the text, for messages: "signature", "limits" and so on */
     const char *text;
     const char *cursor; /* the first character that has not been read */
 } sec_lexer;
@@ -24,6 +25,19 @@ bool sec_lexer_accept(sec_lexer *lexer, const char *token);
 
 /* Fails, with a message that quotes the text and gives the cause and the cursor's column. */
 int sec_lexer_fail(const sec_lexer *lexer, const char *cause);
+
+/* Does the same for a cause that lies at an earlier place of the text. */
+int sec_lexer_fail_at(const sec_lexer *lexer, const char *where, const char *cause);
+
+/* Skips white space, and returns where the next token starts. */
+const char *sec_lexer_place(sec_lexer *lexer);
+
+/* Adds a line to some warnings, of SEC_WARNINGS_SIZE bytes, about the text at `where`. It is for what an earlier
+ * release accepted, and so cannot be refused. */
+void sec_lexer_warn(const sec_lexer *lexer, const char *where, char *warnings, const char *format, ...) SEC_PRINTF(4);
+
+/* Reads the comma after an item of a list that runs to the end of the text. The last item needs none. */
+int sec_lexer_separator(sec_lexer *lexer);
 
 /* Reads a name: a letter or an underscore, followed by any of those, of the digits and of `also_allowed`. If no name
  * comes next, fails with `cause`. */

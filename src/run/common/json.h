@@ -1,6 +1,6 @@
-/* Conveniences for the JSON that a nightly run reads: the reports of its commands, and its history. */
-#ifndef SEC_RUN_NIGHTLY_JSON_H
-#define SEC_RUN_NIGHTLY_JSON_H
+/* Conveniences for JSON values: those inside a result, and the reports and the history that a nightly run reads. */
+#ifndef SEC_RUN_COMMON_JSON_H
+#define SEC_RUN_COMMON_JSON_H
 
 #include "core/result.h"
 

@@ -1,5 +1,5 @@
 /* Looks up texts in JSON objects, and copies JSON values into results. */
-#include "run/nightly/json.h"
+#include "run/common/json.h"
 
 #include <stdlib.h>
 #include <string.h>

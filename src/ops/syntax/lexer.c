@@ -1,9 +1,11 @@
 /* The tokens of the signature language. */
-#include "ops/lexer.h"
+#include "ops/syntax/lexer.h"
 
 #include "core/text.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 /* Above any size that memory could hold, and far enough below INT64_MAX that one more digit cannot overflow. */
 static const int64_t LARGEST_WHOLE_NUMBER = (int64_t)1 << 40;
@@ -47,9 +49,37 @@ bool sec_lexer_accept(sec_lexer *lexer, const char *token) {
     return true;
 }
 
+const char *sec_lexer_place(sec_lexer *lexer) {
+    skip_white_space(lexer);
+    return lexer->cursor;
+}
+
+static int column_of(const sec_lexer *lexer, const char *where) {
+    return (int)(where - lexer->text) + 1;
+}
+
+int sec_lexer_fail_at(const sec_lexer *lexer, const char *where, const char *cause) {
+    return SEC_FAIL("bad %s \"%.300s\": %s at column %d", lexer->kind, lexer->text, cause, column_of(lexer, where));
+}
+
 int sec_lexer_fail(const sec_lexer *lexer, const char *cause) {
-    const int column = (int)(lexer->cursor - lexer->text) + 1;
-    return SEC_FAIL("bad %s \"%.300s\": %s at column %d", lexer->kind, lexer->text, cause, column);
+    return sec_lexer_fail_at(lexer, lexer->cursor, cause);
+}
+
+void sec_lexer_warn(const sec_lexer *lexer, const char *where, char *warnings, const char *format, ...) {
+    char text[SEC_WARNINGS_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+
+    sec_append(warnings, SEC_WARNINGS_SIZE, "%sat column %d of the %s, %s", *warnings ? "\n" : "",
+               column_of(lexer, where), lexer->kind, text);
+}
+
+int sec_lexer_separator(sec_lexer *lexer) {
+    if (sec_lexer_accept(lexer, ",") || sec_lexer_peek(lexer) == 0) return 0;
+    return sec_lexer_fail(lexer, "expected ','");
 }
 
 int sec_lexer_name(sec_lexer *lexer, char name[SEC_NAME_SIZE], const char *also_allowed, const char *cause) {

@@ -1,0 +1,19 @@
+/* y is the mean of each window of `size` by `size` elements. Padding counts as 0 if `count_include_pad` is set, and
+ * otherwise not at all. */
+#include "ops/reference/pooling.h"
+
+/* secant new: begin copy */
+static int forward(const secant_call *call) {
+    return average_pool(call, window_in_2d(call), secant_attr(call, "count_include_pad") != 0);
+}
+
+static int backward(const secant_call *call) {
+    return average_pool_backward(call, window_in_2d(call), secant_attr(call, "count_include_pad") != 0);
+}
+
+/* secant new: end copy */
+
+OP(avg_pool2d,
+   "x[n,c,h,w] -> y[n,c,(h+2*pad-size)/stride+1,(w+2*pad-size)/stride+1]; "
+   "size=2|3|5, stride=2|1|3, pad=0|1, count_include_pad=1|0",
+   .forward = forward, .backward = backward, .limits = "2*pad<=size");

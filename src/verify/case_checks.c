@@ -1,0 +1,79 @@
+#include "verify/case_checks.h"
+
+#include "verify/autograd.h"
+#include "verify/checks/aliasing.h"
+#include "verify/checks/contract.h"
+#include "verify/checks/nonfinite.h"
+#include "verify/checks/output_range.h"
+#include "verify/checks/promises.h"
+#include "verify/checks/reference.h"
+#include "verify/checks/thresholds.h"
+#include "verify/checks/upstream_scaling.h"
+#include "verify/exec/mended_outputs.h"
+#include "verify/gradient/gradcheck.h"
+
+/* A built-in reference judges gradients too, so beside one, finite differences only check that reference on small
+ * cases. */
+static bool wants_gradcheck(const sec_case_run *run) {
+    const sec_subject *subject = run->subject;
+    const sec_case *test_case = run->test_case;
+    if (sec_operand_count(run->din) == 0 || test_case->layout != SEC_PACKED) return false;
+    if (test_case->forces_gradcheck) return true;
+
+    const bool is_ordinary = test_case->values == SEC_ORDINARY;
+    if (!sec_subject_has_built_in_reference(subject))
+        return is_ordinary || run->elements <= SEC_MOST_ELEMENTS_FOR_STRESSED_GRADCHECK;
+
+    const int64_t most =
+        subject->is_fused ? SEC_MOST_FUSED_ELEMENTS_FOR_BOTH_CHECKS : SEC_MOST_ELEMENTS_FOR_BOTH_CHECKS;
+    return is_ordinary && run->elements <= most;
+}
+
+/* A confirmed autograd has judged every element more sharply than finite differences could, except in f64, and where
+ * it could not resolve a gradient, as among many ties. */
+static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust trust) {
+    if (trust != SEC_AUTOGRAD_CONFIRMED || run->subject->kernel.dtype == SECANT_F64) return false;
+
+    SEC_EACH (din, run->din) {
+        const sec_sharpness *sharpness = &run->result->din[din->index];
+        if (sharpness->resolution >= SEC_LOW_RESOLUTION && !sharpness->is_rightly_zero) return false;
+    }
+    return !run->test_case->checks_jacobian;
+}
+
+static int check_values(sec_case_run *run) {
+    sec_autograd_trust trust;
+    SEC_TRY(sec_examine_autograd(run, &trust));
+
+    const bool has_built_in_reference = sec_subject_has_built_in_reference(run->subject);
+    const bool has_true_gradients = has_built_in_reference || trust != SEC_AUTOGRAD_UNUSABLE;
+    if (sec_subject_has_reference(run->subject))
+        SEC_TRY(sec_check_against_reference(run, has_true_gradients ? SEC_OUTPUTS_AND_GRADIENTS : SEC_OUTPUTS_ONLY));
+    if (!has_built_in_reference) SEC_TRY(sec_check_nonfinite(run));
+    if (!has_true_gradients) SEC_TRY(sec_check_upstream_scaling(run));
+
+    return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? sec_check_gradients(run) : 0;
+}
+
+static int check_in_order(sec_case_run *run) {
+    const bool is_held_to_itself =
+        !sec_subject_has_built_in_reference(run->subject) && run->test_case->layout != SEC_PACKED;
+
+    SEC_TRY(sec_check_contract(run));
+    if (is_held_to_itself) SEC_TRY(sec_check_against_packed(run));
+    SEC_TRY(sec_check_promises(run));
+    if (is_held_to_itself) return 0;
+
+    SEC_TRY(check_values(run));
+    SEC_TRY(sec_check_output_ranges(run));
+    return sec_check_aliasing(run);
+}
+
+int sec_run_checks(sec_case_run *run) {
+    sec_output_mender mender = {0};
+    int status = sec_output_mender_open(&mender, run);
+    if (!status) status = check_in_order(run);
+
+    sec_output_mender_close(&mender);
+    return status;
+}
