@@ -17,7 +17,7 @@ step() {
 # Every Debian system has the licences, which are about 200 kB of English.
 find /usr/share/common-licenses /usr/share/licenses -type f 2>/dev/null | sort | head -n 100 | xargs cat >text.txt
 
-step "Verify the tuned kernels that training will use" secant check --device cpu --dtype f32
+step "Verify the tuned kernels that training will use" secant check --device cpu --dtype f32 --quick
 step "Train an LSTM on the licence texts of this machine" \
     secant train --task text --data text.txt --steps 1000 --lr 0.005 --out 'step%d.h5' --save-every 500
 step "Let it write" secant sample step1000.h5 --prime "This License " --length 300 --temperature 0.6

@@ -3,6 +3,7 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "ops/op.h"
+#include "ops/syntax/tensors.h"
 #include "store/file.h"
 #include "tests/tap.h"
 
@@ -100,7 +101,7 @@ static void test_order_of_names(void) {
 static void test_a_valid_signature(void) {
     static sec_signature signature;
     const int status =
-        sec_signature_parse(&signature, " x[n,d]>0, w[4*h,d]:bf16 ,ids[n]<v,s[] ->y[n,4*h+1]; eps=1e-5|1");
+        sec_signature_parse(&signature, " x[n,d]>0, w[4*h,d]:bf16 ,ids[n]<v,s[] ->y[n,4*h+1]; eps=1e-5|1", NULL);
     OK(status == 0 && signature.inputs == 4 && signature.outputs == 1 && signature.dims == 4, "a signature parses");
 
     const sec_spec *x = &signature.tensor[0];
@@ -108,7 +109,7 @@ static void test_a_valid_signature(void) {
     const sec_spec *ids = &signature.tensor[2];
     const sec_spec *y = &signature.tensor[4];
     const int64_t dims[] = {2, 3, 5, 7}; /* n, d, h and v */
-    OK(sec_extent_value(&y->extent[1], dims) == 21, "an extent is evaluated");
+    OK(sec_extent_value(&y->extent[1], (sec_sizes){.dim = dims}) == 21, "an extent is evaluated");
     OK(!sec_spec_allows(x, 0) && w->dtype == SECANT_BF16 && !sec_spec_has_gradient(ids),
        "domains, dtypes and indices are kept");
 }
@@ -129,7 +130,7 @@ static void test_invalid_signatures(void) {
 
     static sec_signature signature;
     for (int k = 0; k < SEC_COUNT(invalid); k++) {
-        const int status = sec_signature_parse(&signature, invalid[k].text);
+        const int status = sec_signature_parse(&signature, invalid[k].text, NULL);
         OK(status != 0 && strstr(sec_message(), invalid[k].cause), "\"%s\" is refused by its cause", invalid[k].text);
     }
 }

@@ -77,9 +77,15 @@ def slow():
         raise Skip("it takes too long under the sanitizers")
 
 
-def run(*arguments, env=None, **options):
-    """Runs secant and captures its output. `env` adds to the environment, and `options` go to subprocess.run."""
+def run(*arguments, env=None, whole_sweep=False, **options):
+    """Runs secant and captures its output. `env` adds to the environment, and `options` go to subprocess.run.
+
+    The sizes of real models take seconds for each kernel, so `check` gets --quick unless `whole_sweep` is set.
+    """
     arguments = [argument if isinstance(argument, bytes) else str(argument) for argument in arguments]
+    if arguments[:1] == ["check"] and not whole_sweep:
+        arguments.insert(1, "--quick")
+
     return subprocess.run(
         [SECANT, *arguments],
         capture_output=True,

@@ -2,7 +2,7 @@
 #include "core/compare.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "ops/signature.h"
+#include "ops/syntax/tensors.h"
 #include "tests/tap.h"
 #include "verify/compare/distance.h"
 
@@ -177,6 +177,8 @@ static void append_number(random_signature *signature, int64_t number) {
     append_token(signature, token);
 }
 
+enum { MOST_TERMS = 4, MOST_FACTORS = 4 };
+
 /* Appends a term such as 3*a*c/2, and returns its value. */
 static int64_t append_term(random_signature *signature) {
     static const char *const dimension_names[] = {"a", "b", "c", "d"};
@@ -184,7 +186,7 @@ static int64_t append_term(random_signature *signature) {
     int64_t product = 1 + random_below(9);
     append_number(signature, product);
 
-    const int64_t factor_count = random_below(SEC_MAX_FACTORS + 1);
+    const int64_t factor_count = random_below(MOST_FACTORS + 1);
     for (int64_t i = 0; i < factor_count; i++) {
         const int64_t dimension = random_below(SEC_COUNT(DIMENSION_SIZES));
         append_token(signature, "*");
@@ -202,7 +204,7 @@ static int64_t append_term(random_signature *signature) {
 
 /* Appends a sum of terms, and returns its value. */
 static int64_t append_extent(random_signature *signature) {
-    const int64_t term_count = 1 + random_below(SEC_MAX_TERMS);
+    const int64_t term_count = 1 + random_below(MOST_TERMS);
     int64_t sum = 0;
     for (int64_t i = 0; i < term_count; i++) {
         append_token(signature, i > 0 ? "+" : "");
@@ -241,7 +243,8 @@ static bool has_meaning_of(const sec_signature *parsed, const random_signature *
         if (parsed->tensor[tensor].rank != written->rank[tensor]) return false;
 
         for (int axis = 0; axis < written->rank[tensor]; axis++) {
-            const int64_t extent = sec_extent_value(&parsed->tensor[tensor].extent[axis], DIMENSION_SIZES);
+            const int64_t extent =
+                sec_extent_value(&parsed->tensor[tensor].extent[axis], (sec_sizes){.dim = DIMENSION_SIZES});
             if (extent != written->extent[tensor][axis]) return false;
         }
     }
@@ -252,11 +255,11 @@ static bool random_signature_parses_only_whole(void) {
     static random_signature written;
     static sec_signature parsed;
     draw_signature(&written);
-    if (sec_signature_parse(&parsed, written.text) != 0 || !has_meaning_of(&parsed, &written)) return false;
+    if (sec_signature_parse(&parsed, written.text, NULL) != 0 || !has_meaning_of(&parsed, &written)) return false;
 
     char *last_bracket = strrchr(written.text, ']');
     *last_bracket = '\0';
-    return sec_signature_parse(&parsed, written.text) != 0;
+    return sec_signature_parse(&parsed, written.text, NULL) != 0;
 }
 
 static void test_signatures(void) {

@@ -2,7 +2,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "datasets/dataset.h"
-#include "ops/signature.h"
+#include "ops/op.h"
 #include "report/report.h"
 #include "run/inspect/ls.h"
 #include "run/nightly/suite.h"
@@ -11,6 +11,7 @@
 #include "store/npy.h"
 #include "store/safetensors/single.h"
 #include "store/slice.h"
+#include "verify/case/subject.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,26 +140,32 @@ static void require_usable_tensors(const sec_signature *signature) {
     int64_t dims[SEC_MAX_DIMS];
     for (int dim = 0; dim < signature->dims; dim++) dims[dim] = signature->dim[dim].min + dim;
 
+    double attributes[SEC_MAX_ATTRIBUTES];
+    for (int a = 0; a < signature->attributes; a++) attributes[a] = signature->attribute[a].choice[0];
+
+    const sec_sizes sizes = {.dim = dims, .attribute = attributes};
+    (void)sec_check_limits(signature, sizes);
     for (int k = 0; k < signature->inputs + signature->outputs; k++) {
         secant_tensor tensor;
-        const bool has_shape = sec_spec_tensor(&signature->tensor[k], dims, SECANT_F32, &tensor) == 0;
+        const bool has_shape = sec_spec_tensor(&signature->tensor[k], sizes, SECANT_F32, &tensor) == 0;
         if (has_shape) require(secant_count(&tensor) >= 0);
-        sec_extent_value(&signature->tensor[k].bound, dims);
+        sec_extent_value(&signature->tensor[k].bound, sizes);
     }
 }
 
-/* The input is a signature, its limits and its attributes, on a line each. */
+/* The input is a descriptor's signature, limits, attributes, mutates and aliases, on a line each. */
 static bool accepts_signature(const uint8_t *bytes, size_t size) {
     char *text = copy_as_text(bytes, size);
-    char *attributes = text;
-    const char *declaration = strsep(&attributes, "\n");
-    const char *limits = strsep(&attributes, "\n");
+    char *rest = text;
+    secant_kernel kernel = {.dtype = SECANT_F32, .forward = sec_absent_pass};
+    kernel.signature = strsep(&rest, "\n");
+    kernel.limits = strsep(&rest, "\n");
+    kernel.attributes = strsep(&rest, "\n");
+    kernel.mutates = strsep(&rest, "\n");
+    kernel.aliases = rest;
 
     static sec_signature signature;
-    const bool may_add_attributes = size % 2 == 1; /* so that the fuzzer tries both */
-    const bool parses = sec_signature_parse(&signature, declaration) == 0 &&
-                        sec_signature_limit(&signature, limits) == 0 &&
-                        sec_signature_set_attributes(&signature, attributes, may_add_attributes) == 0;
+    const bool parses = sec_kernel_signature(&kernel, &signature) == 0;
     if (parses) require_usable_tensors(&signature);
 
     free(text);

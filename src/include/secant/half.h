@@ -4,10 +4,8 @@
  *     bf16     the upper half of an f32
  *     f16      1 sign bit, 5 exponent bits with a bias of 15, 10 fraction bits
  *     f8e5m2   the upper half of an f16
- *     f8e4m3   1 sign bit, 4 exponent bits with a bias of 7, 3 fraction bits; no infinity, and NaN only as 0x7f and
- * 0xff
- *
- * So between f16 and f32 the fraction moves by 13 bits, and the exponent changes by 112. */
+ *     f8e4m3   1 sign bit, 4 exponent bits with a bias of 7, 3 fraction bits; no infinity, and one NaN of each sign
+ */
 #ifndef SECANT_HALF_H
 #define SECANT_HALF_H
 

@@ -19,4 +19,4 @@ static int backward(const secant_call *call) {
 OP(conv1d,
    "x[n,c,w], weight[o,c/groups,r], bias[o] -> y[n,o,(w+2*pad-dilation*(r-1)-1)/stride+1]; "
    "stride=1|2|3, pad=0|1|3, dilation=1|2, groups=1|2|3",
-   .forward = forward, .backward = backward, .limits = "c%groups, o%groups");
+   .forward = forward, .backward = backward, .limits = "groups>=1, c%groups, o%groups, stride>=1, pad>=0, dilation>=1");

@@ -29,4 +29,4 @@ OP(conv2d,
    "x[n,c,h,w], weight[o,c/groups,r,s], bias[o] "
    "-> y[n,o,(h+2*pad-dilation*(r-1)-1)/stride+1,(w+2*pad-dilation*(s-1)-1)/stride+1]; "
    "stride=1|2|3, pad=0|1|3, dilation=1|2, groups=1|2|3",
-   .forward = forward, .backward = backward, .limits = "c%groups, o%groups");
+   .forward = forward, .backward = backward, .limits = "groups>=1, c%groups, o%groups, stride>=1, pad>=0, dilation>=1");

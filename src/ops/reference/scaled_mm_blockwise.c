@@ -15,4 +15,4 @@ static int forward(const secant_call *call) {
 OP(scaled_mm_blockwise,
    "a[m,k]:f8e4m3, b[n,k]:f8e4m3, "
    "scale_a[m,(k+block-1)/block]:f32>0, scale_b[(n+block-1)/block,(k+block-1)/block]:f32>0 -> c[m,n]; block=128|32",
-   .forward = forward);
+   .forward = forward, .limits = "block>=1");

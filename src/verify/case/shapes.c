@@ -8,6 +8,7 @@
 enum {
     MOST_WORK = 1 << 22, /* the product of all dimensions, which bounds the arithmetic of most kernels */
     MOST_GROWTH = 512,
+    FILLED_LENGTH = 3,    /* that an empty axis is given, so that it has a middle as well as ends */
     NEARBY_SIZES = 64,    /* on each side of a dimension's size, that are tried in order to meet a relation */
     WORK_PER_ELEMENT = 24 /* multiplications that take as long to check as one element does */
 };
@@ -104,6 +105,29 @@ static sec_dim_set meet_relation(const sec_shape_rules *rules, const sec_relatio
     return moved;
 }
 
+/* Moves one dimension so that an axis has at least a length. Returns whether that could be done. */
+static bool lengthen_axis(const sec_shape_rules *rules, const sec_extent *axis, int64_t length, sec_case *test_case,
+                          sec_dim_set kept) {
+    const sec_relation is_long_enough = {
+        .left = *axis,
+        .comparator = SEC_AT_LEAST,
+        .right = {.steps = 1, .numbers = 1, .step = {{.operation = SEC_PUSH_NUMBER}}, .number = {length}},
+    };
+    return meet_relation(rules, &is_long_enough, test_case, kept) != 0;
+}
+
+static void fill_empty_axes(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept) {
+    const sec_signature *signature = rules->signature;
+    for (int k = 0; k < signature->inputs + signature->outputs; k++) {
+        for (int axis = 0; axis < signature->tensor[k].rank; axis++) {
+            const sec_extent *extent = &signature->tensor[k].extent[axis];
+            if (sec_extent_value(extent, sec_case_sizes(test_case)) != 0) continue;
+            if (!lengthen_axis(rules, extent, FILLED_LENGTH, test_case, kept))
+                lengthen_axis(rules, extent, 1, test_case, kept);
+        }
+    }
+}
+
 /* Meeting one relation may break another. That one is then met by another dimension if it can be, so that the two do
  * not undo each other. Returns whether the case is valid. */
 static bool meet_relations(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept) {
@@ -151,6 +175,13 @@ static bool grow_by(const sec_shape_rules *rules, sec_case *test_case, sec_dim_s
 
 bool sec_make_valid(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept) {
     if (meet_relations(rules, test_case, kept)) return true;
+
+    sec_case filled = *test_case;
+    fill_empty_axes(rules, &filled, kept);
+    if (meet_relations(rules, &filled, kept)) {
+        *test_case = filled;
+        return true;
+    }
 
     for (int64_t growth = 2; growth <= MOST_GROWTH; growth *= 4)
         if (grow_by(rules, test_case, kept, growth)) return true;

@@ -158,7 +158,7 @@ static int64_t first_gross_element(const large_call *call, const sec_operand *re
     return first;
 }
 
-static int report_wrong_copy(const large_call *call, const sec_operand *result, double bound) {
+static int report_wrong_copy(const large_call *call, const sec_operand *result) {
     const sec_case_run *small = call->small;
     const repeated_operand *wrong = repeated(call, result);
     const int64_t i = first_gross_element(call, result);
@@ -170,7 +170,7 @@ static int report_wrong_copy(const large_call *call, const sec_operand *result, 
                  "is %s, though the same rows are right at %s=%" PRId64, isnan(got) ? "not written, or NaN" : "wrong",
                  small->subject->signature.dim[call->dim].name, small->test_case->dim[call->dim]);
     sec_finding_at(finding, &wrong->copies.large, position);
-    sec_finding_values(finding, got, sec_array(&small->values, result)[i], bound);
+    sec_finding_values(finding, got, sec_array(&small->values, result)[i], 0);
 
     const int64_t bytes = position * sec_dtype(result->shape.dtype)->size;
     SEC_PRINT(finding->why, "that is element %" PRId64 " and byte %" PRId64 " of the tensor", position, bytes);
@@ -188,7 +188,7 @@ static int judge_farthest_copies(large_call *call) {
     if (status != SEC_FOUND) return status;
 
     SEC_EACH (result, small->results)
-        if (result->tensor == in_small.tensor) return report_wrong_copy(call, result, in_small.bound);
+        if (result->tensor == in_small.tensor) return report_wrong_copy(call, result);
 
     *small->finding = in_small;
     return SEC_FOUND;
