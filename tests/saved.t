@@ -1,108 +1,15 @@
 #!/usr/bin/env python3
 """Kernels that are checked through files. PyTorch computes each op, so it also vouches for the references."""
 
+import re
+
 from harness import ROOT, main, need, refuses, report, results, run, slow
+from torch_ops import CONSTANT_INPUTS, torch_outputs
 
 ZOO = ROOT / "checks" / "zoo"
 
 # train.t compares the updates among these with torch.optim, and tasks.t covers put_rows.
 OPS_WITHOUT_GRADIENT = ("clip", "sgd", "momentum", "adam", "put_rows", "scan")
-
-# These inputs are floats, but have no gradient.
-CONSTANT_INPUTS = ("mask", "targets", "gain")
-
-# The last arguments of torch.lstm and torch.gru: has_biases, num_layers, dropout, train, bidirectional, batch_first.
-ONE_PLAIN_LAYER = (True, 1, 0.0, False, False, False)
-
-
-def in_time_order(sequence, reverse):
-    return sequence.flip(0) if reverse else sequence
-
-
-def torch_gru(torch, inputs, reverse):
-    weights = [inputs[name] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
-    y, h = torch.gru(in_time_order(inputs["x"], reverse), inputs["h0"][None], weights, *ONE_PLAIN_LAYER)
-    return {"y": in_time_order(y, reverse), "hn": h[0]}
-
-
-def torch_lstm(torch, inputs, reverse):
-    """Runs each batch row alone, since each may have a length of its own. Past that length, y is zero."""
-    x = inputs["x"]  # [time, batch, features]
-    steps, batch_rows, _ = x.shape
-    unused_second_bias = 0 * inputs["bias"].detach()
-    weights = [inputs["weight_ih"], inputs["weight_hh"], inputs["bias"], unused_second_bias]
-
-    rows = []
-    for row in range(batch_rows):
-        length = int(inputs["lengths"][row]) if "lengths" in inputs else steps
-        sequence = in_time_order(x[:length, row : row + 1], reverse)
-        state = [inputs[name][None, row : row + 1] for name in ("h0", "c0")]
-        y, h, c = torch.lstm(sequence, state, weights, *ONE_PLAIN_LAYER)
-        padded_y = torch.nn.functional.pad(in_time_order(y, reverse), (0, 0, 0, 0, 0, steps - length))
-        rows.append((padded_y, h, c))
-
-    y, h, c = (torch.cat(parts, 1) for parts in zip(*rows, strict=True))
-    return {"y": y, "hn": h[0], "cn": c[0]}
-
-
-def torch_lstm_stack(torch, inputs, layers):
-    """The tensors of layer k have the suffix _k."""
-    outputs = {"y": inputs["x"]}
-    for k in range(layers):
-        suffix = f"_{k}"
-        layer_inputs = {name.removesuffix(suffix): value for name, value in inputs.items() if name.endswith(suffix)}
-        layer = torch_lstm(torch, layer_inputs | {"x": outputs["y"]}, reverse=False)
-        outputs |= {"y": layer["y"], f"hn{suffix}": layer["hn"], f"cn{suffix}": layer["cn"]}
-    return outputs
-
-
-def torch_outputs(torch, op, inputs, attributes):
-    """Returns the outputs of an op by name, as PyTorch computes them."""
-    functional = torch.nn.functional
-    x = inputs.get("x")
-    weight = inputs.get("weight")
-    bias = inputs.get("bias")
-
-    match op:
-        case "gru":
-            return torch_gru(torch, inputs, attributes["reverse"])
-        case "lstm" | "lstm_lengths":
-            return torch_lstm(torch, inputs, attributes["reverse"])
-        case _ if op.startswith("lstm_stack"):
-            return torch_lstm_stack(torch, inputs, layers=int(op[-1]))
-        case "embedding":
-            return {"y": functional.embedding(inputs["ids"], weight)}
-        case "linear":
-            return {"y": functional.linear(x, weight, bias)}
-        case "add_rows":
-            return {"y": x + inputs["gain"][:, None] * inputs["z"]}
-        case "matmul":
-            return {"c": inputs["a"] @ inputs["b"]}
-        case "softmax":
-            return {"y": x.softmax(1)}
-        case "log_softmax":
-            return {"y": x.log_softmax(1)}
-        case "layer_norm":
-            return {"y": functional.layer_norm(x, x.shape[1:], weight, bias, attributes["eps"])}
-        case "rms_norm":
-            return {"y": functional.rms_norm(x, x.shape[1:], weight, attributes["eps"])}
-        case "batch_norm":
-            return {"y": functional.batch_norm(x, None, None, weight, bias, training=True, eps=attributes["eps"])}
-        case "gelu":
-            return {"y": functional.gelu(x, approximate="tanh" if attributes["approximate"] else "none")}
-        case "attention":
-            q, k, v = inputs["q"], inputs["k"], inputs["v"]
-            return {"y": functional.scaled_dot_product_attention(q, k, v, is_causal=bool(attributes["causal"]))}
-        case "cross_entropy":
-            losses = functional.cross_entropy(inputs["logits"], inputs["targets"].long(), reduction="none")
-            return {"loss": losses * inputs["mask"]}
-        case "sigmoid_cross_entropy":
-            losses = functional.binary_cross_entropy_with_logits(inputs["logits"], inputs["targets"], reduction="none")
-            return {"loss": losses.sum(1) * inputs["mask"]}
-        case "squared_error":
-            return {"loss": functional.mse_loss(x, inputs["target"], reduction="none").sum(1)}
-        case _:
-            return {"y": getattr(functional, op)(x)}
 
 
 def add_torch_results(op, path, spoil=lambda name, value: value):
@@ -119,7 +26,7 @@ def add_torch_results(op, path, spoil=lambda name, value: value):
         }
 
         outputs = torch_outputs(torch, op, inputs, file.attrs)
-        upstream_gradients = [torch.from_numpy(file["grad"][name][()]) for name in outputs]
+        upstream_gradients = [torch.as_tensor(file["grad"][name][()]) for name in outputs]
         torch.autograd.backward(list(outputs.values()), upstream_gradients)
 
         gradients = {f"grad/{name}": value.grad for name, value in differentiable.items()}
@@ -128,27 +35,60 @@ def add_torch_results(op, path, spoil=lambda name, value: value):
 
 
 def attribute_flags(signature):
-    """Returns the flags for each value of the attribute in a signature such as "x[n] -> y[n]; eps=1e-5|0.01"."""
-    attribute = signature.partition("; ")[2]
-    if not attribute:
-        return [[]]
+    """Returns flags for the attributes of a signature such as "x[n] -> y[n]; eps=1e-5|0.01, causal=0|1".
 
-    name, _, values = attribute.partition("=")
-    return [["--attr", f"{name}={value}"] for value in values.split("|")]
+    Each value comes once beside the others' defaults, and then all attributes take their second value, and their last.
+    """
+    choices = {name: values.split("|") for name, values in re.findall(r"(\w+)=([^,]+)", signature.partition("; ")[2])}
+    settings = [{}, *({name: value} for name, values in choices.items() for value in values[1:])]
+    if len(choices) > 1:
+        settings += [{name: values[place] for name, values in choices.items()} for place in (1, -1)]
+    return [[word for name, value in chosen.items() for word in ("--attr", f"{name}={value}")] for chosen in settings]
 
 
 def test_pytorch_agrees_with_every_reference_that_has_a_gradient():
     slow()
     for op, listing in results("check", "--list").items():
-        if op in OPS_WITHOUT_GRADIENT:
+        if op in OPS_WITHOUT_GRADIENT or op.startswith("scaled_mm"):
             continue
 
+        shape = ["--shape", "h=6,g=2,t=7,s=9"] if op.startswith("grouped") else []
         for dtype in ("f64", "f32"):
             for flags in attribute_flags(listing["signature"]):
-                report("check", op, "--dtype", dtype, *flags, "--write-inputs", "case.h5")
+                report("check", op, "--dtype", dtype, *shape, *flags, "--write-inputs", "case.h5")
                 add_torch_results(op, "case.h5")
                 judged = report("check", "--op", op, "case.h5")["results"]
                 assert [(result["dtype"], result["verdict"]) for result in judged] == [(dtype, "pass")], (op, judged)
+
+
+def test_pytorch_agrees_with_the_scaled_products():
+    torch = need("torch")
+    save_file = need("safetensors.torch").save_file
+    torch.manual_seed(1)
+
+    def by_element(scales, rows, columns):
+        return scales.repeat_interleave(rows, 0).repeat_interleave(columns, 1)[:, :300]
+
+    for dtype in (torch.float8_e4m3fn, torch.float8_e5m2, torch.int8):
+        a, b = ((30 * torch.randn(rows, 300)).clamp(-127, 127).to(dtype) for rows in (5, 140))
+        for op, shapes, expand_a, expand_b in (
+            ("scaled_mm", [(), ()], lambda s: s, lambda s: s),
+            ("scaled_mm_rowwise", [(5,), (140,)], lambda s: s[:, None], lambda s: s[:, None]),
+            (
+                "scaled_mm_blockwise",
+                [(5, 3), (2, 3)],
+                lambda s: by_element(s, 1, 128),
+                lambda s: by_element(s, 128, 128)[:140],
+            ),
+        ):
+            scale_a, scale_b = (0.5 + torch.rand(shape) for shape in shapes)
+            c = (a.float() * expand_a(scale_a)) @ (b.float() * expand_b(scale_b)).T
+            inputs = {"a": a, "b": b, "scale_a": scale_a, "scale_b": scale_b}
+
+            save_file(inputs | {"c": c}, "right.safetensors")
+            save_file(inputs | {"c": c * 1.001}, "wrong.safetensors")
+            report("check", "--op", op, "right.safetensors")
+            assert results("check", "--op", op, "wrong.safetensors", verdict="fail")[op]["diagnosis"] == "scale"
 
 
 def test_a_wrong_saved_gradient_is_located_and_named():

@@ -52,12 +52,16 @@ def repeated_while_misnamed(check, result):
 def more_flags(kernel):
     """Returns the flags that narrow a kernel's sweep, of which there are none if SECANT_TEST_ALL is set.
 
-    Finite differences take over a minute to sweep the shapes of the correct LSTMs, so the suite does that in f32 alone.
+    Only the kernels that are about the sizes of real models get those. Finite differences take over a minute to sweep the
+    shapes of the correct LSTMs, so the suite does that in f32 alone.
     """
+    if EVERYTHING or kernel.library.stem == "model_sizes":
+        return []
+
     is_correct_lstm = kernel.is_correct and kernel.name.startswith("lstm_")
-    if is_correct_lstm and kernel.build == "f64, no reference" and not EVERYTHING:
-        return ["--shape", "t=5,b=3,i=5,h=9"]
-    return []
+    if is_correct_lstm and kernel.build == "f64, no reference":
+        return ["--quick", "--shape", "t=5,b=3,i=5,h=9"]
+    return ["--quick"]
 
 
 def check_builds(*builds):

@@ -34,7 +34,7 @@ BUILDS = {
     "f64": ["-DREAL=double"],
     "f32, no reference": ["-DNO_REFERENCE"],
     "f64, no reference": ["-DNO_REFERENCE", "-DREAL=double"],
-    "bf16": [],
+    "bf16": ["-DBF16"],
     "f16": ["-DF16"],
 }
 
@@ -90,6 +90,10 @@ def builds_of(source: Path) -> list[str]:
     """Returns the builds that apply to a file of the zoo."""
     if source.stem == "half":
         return ["bf16", "f16"]
+    if source.stem == "model_sizes":
+        return ["f32"]
+    if '#include "any_dtype.h"' in source.read_text():
+        return ["f32", "bf16", "f16"]
 
     # A file that names no built-in op is the same with and without references, and is counted once.
     with_references = ["f32", "f64"] if "OP(" in source.read_text() else []
@@ -193,6 +197,14 @@ def print_cost_of_small_plugin(folder: Path) -> None:
     print(f"A small plug-in is compiled and judged in {statistics.median(seconds):.2f} s.")
 
 
+def print_cost_of_default_checks(folder: Path) -> None:
+    for op in ("attention", "grouped_attention_lengths", "conv2d"):
+        run_secant("new", folder / op, "--op", op)
+        start = time.perf_counter()
+        verdict = run_secant("check", folder / f"{op}.c")["verdict"]
+        print(f"So is a plain {op} with its backward pass, in {time.perf_counter() - start:.1f} s: {verdict}.")
+
+
 def print_cost_of_large_lstm() -> None:
     shape = "t=16,b=4,i=354,h=354"
     flags = ["--kernel=lstm_plain", f"--shape={shape}", "--values=ordinary", "--", "-DNO_REFERENCE"]
@@ -214,6 +226,7 @@ def main() -> None:
         print_detection_table(kernels, options.first_seed, options.seeds)
         if options.families == "*":
             print_cost_of_small_plugin(Path(folder))
+            print_cost_of_default_checks(Path(folder))
             print_cost_of_large_lstm()
 
 

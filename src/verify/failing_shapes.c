@@ -9,6 +9,7 @@
 enum {
     LARGEST_BLOCK = 256,
     MOST_ELEMENTS = 200000,     /* of a case that is run to find a block size */
+    MOST_WORK = 5000000,        /* likewise */
     LEAST_CONVINCING_SIZES = 5, /* that must fit a block size, if the rest are too large to run */
     LEAST_SIZE_LIMIT = 8,       /* a fault that starts above a smaller size is just hidden in tiny cases */
     LEAST_PRECISION_LIMIT = 32, /* the same for a loss of precision, which grows with the length of a sum */
@@ -35,8 +36,9 @@ static block_evidence test_block_size(sec_rerunner *rerunner, const sec_case *fa
     const int64_t sizes[] = {2 * block, block, 3 * block, 2 * block + 1, 3 * block - 1, 4 * block, 6 * block};
     for (int s = 0; s < SEC_COUNT(sizes); s++) {
         const sec_case test_case = sec_case_with_dim(*failing, dim, sizes[s]);
-        if (sec_case_elements(rerunner->signature, &test_case) > MOST_ELEMENTS)
-            return s >= LEAST_CONVINCING_SIZES ? BLOCK_FITS : BLOCK_TOO_LARGE;
+        const bool is_too_large = sec_case_elements(rerunner->signature, &test_case) > MOST_ELEMENTS ||
+                                  sec_case_work(rerunner->signature, &test_case) > MOST_WORK;
+        if (is_too_large) return s >= LEAST_CONVINCING_SIZES ? BLOCK_FITS : BLOCK_TOO_LARGE;
 
         const bool is_multiple = sizes[s] % block == 0;
         const bool fits =

@@ -14,4 +14,4 @@ static int backward(const secant_call *call) {
 /* secant new: end copy */
 
 OP(max_pool1d, "x[n,c,w] -> y[n,c,(w+2*pad-size)/stride+1]; size=2|3|5, stride=2|1|3, pad=0|1", .forward = forward,
-   .backward = backward, .limits = "size>=1, stride>=1, pad>=0, 2*pad<=size");
+   .backward = backward, .limits = "size>=1, stride>=1, pad>=0, 2*pad<=size", TRAITS(.selects = true));

@@ -15,4 +15,5 @@ static int backward(const secant_call *call) {
 
 OP(max_pool2d,
    "x[n,c,h,w] -> y[n,c,(h+2*pad-size)/stride+1,(w+2*pad-size)/stride+1]; size=2|3|5, stride=2|1|3, pad=0|1",
-   .forward = forward, .backward = backward, .limits = "size>=1, stride>=1, pad>=0, 2*pad<=size");
+   .forward = forward, .backward = backward, .limits = "size>=1, stride>=1, pad>=0, 2*pad<=size",
+   TRAITS(.selects = true));

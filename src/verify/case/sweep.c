@@ -100,14 +100,25 @@ static void add_each_other_layout(sec_case_list *list, sec_case test_case) {
     }
 }
 
+static void add_with_attributes(sec_case_list *list, sec_case test_case) {
+    sec_apply_fixed_attributes(list->signature, list->constraints, &test_case);
+    if (sec_make_valid(&list->rules, &test_case, 0)) sec_add_case(list, test_case);
+}
+
+/* One attribute may matter only once another has left its default, as the way to count padding does. */
 static void add_each_other_attribute(sec_case_list *list, sec_case base) {
+    const sec_attribute *attribute = list->signature->attribute;
     for (int a = 0; a < list->signature->attributes; a++) {
-        const sec_attribute *attribute = &list->signature->attribute[a];
-        for (int choice = 1; choice < attribute->choices; choice++) {
-            sec_case test_case = base;
-            test_case.attribute[a] = attribute->choice[choice];
-            sec_apply_fixed_attributes(list->signature, list->constraints, &test_case);
-            if (sec_make_valid(&list->rules, &test_case, 0)) sec_add_case(list, test_case);
+        sec_case test_case = base;
+        for (int choice = 1; choice < attribute[a].choices; choice++) {
+            test_case.attribute[a] = attribute[a].choice[choice];
+            add_with_attributes(list, test_case);
+        }
+
+        for (int earlier = 0; earlier < a && attribute[a].choices > 1; earlier++) {
+            sec_case both = test_case;
+            both.attribute[earlier] = attribute[earlier].choice[attribute[earlier].choices - 1];
+            add_with_attributes(list, both);
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "verify/checks/reference.h"
 
 #include "core/compare.h"
+#include "ops/op.h"
 #include "verify/checks/noise_measurement.h"
 #include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
@@ -183,7 +184,8 @@ static int judge_by_element(reference_check *check, const sec_operand *result) {
 
 static int judge_result(reference_check *check, const sec_operand *result) {
     const bool is_users = check->source == SEC_ROUNDS_ON_REQUEST || check->source == SEC_ROUNDS_UNSEEN;
-    if (result->role != SEC_DIN || !is_users) return judge_by_element(check, result);
+    const bool may_have_ties = is_users || sec_op_traits_of(check->run->subject->kernel.op).selects;
+    if (result->role != SEC_DIN || !may_have_ties) return judge_by_element(check, result);
 
     sec_tie_study ties = {
         .usual = &check->measurement,

@@ -26,14 +26,20 @@ sec_tie sec_tie_at(sec_tie all, sec_tied_element *first) {
     return tie;
 }
 
-bool sec_tie_keeps_gradient(sec_tie tie, const sec_tie_flow *flow) {
+static bool adds_up_to_nothing(sec_tie tie, const double *gain, double least) {
     double sum = 0;
     double largest = 0;
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
-        sum += member->sign * flow->gain[member->position];
-        largest = fmax(largest, fabs(flow->gain[member->position]));
+        sum += member->sign * gain[member->position];
+        largest = fmax(largest, fabs(gain[member->position]));
     }
-    return fabs(sum) <= fmax(MOST_LEFT_OVER * largest, flow->least);
+    return fabs(sum) <= fmax(MOST_LEFT_OVER * largest, least);
+}
+
+bool sec_tie_keeps_gradient(sec_tie tie, const sec_tie_flow *flow) {
+    for (int k = 0; k < SEC_GAIN_SUMS; k++)
+        if (!adds_up_to_nothing(tie, flow->gain[k], flow->least)) return false;
+    return true;
 }
 
 /* `widths` has the length of a cell along each axis. */

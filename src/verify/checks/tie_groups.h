@@ -28,9 +28,12 @@ sec_tie sec_tie_at(sec_tie all, sec_tied_element *first);
 #define SEC_EACH_TIE(tie, all)                                                                                         \
     for (sec_tie tie = sec_tie_at(all, (all).first); (tie).first < (all).end; (tie) = sec_tie_at(all, (tie).end))
 
+/* A sum of gains with random weights is near zero by chance once in a hundred times, so there are several. */
+enum { SEC_GAIN_SUMS = 3 };
+
 /* The gradient that each element gains when ties are broken. Smaller gains than `least` are rounding. */
 typedef struct {
-    const double *gain;
+    double *gain[SEC_GAIN_SUMS];
     double least;
 } sec_tie_flow;
 

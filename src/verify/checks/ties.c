@@ -93,7 +93,7 @@ static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
 }
 
 /* Adds up each element's gains over some runs. Each run has another weight, so that gains do not cancel by chance. */
-static int measure_gains(sec_tie_study *study, double *gains) {
+static int measure_gains(sec_tie_study *study, const sec_tie_flow *flow) {
     sec_perturber *perturber = &study->measurements->breaking.perturber;
     const double *expected = expected_of(study);
 
@@ -101,8 +101,11 @@ static int measure_gains(sec_tie_study *study, double *gains) {
         SEC_TRY(sec_perturbed_run(perturber, (sec_perturbation){.number = FIRST_FLOW_RUN + r, .roundings = 1}));
 
         const double *perturbed = sec_array(&perturber->values, study->gradient);
-        const double weight = sec_jitter(FIRST_FLOW_RUN, (uint64_t)r);
-        for (int64_t i = 0; i < study->gradient->count; i++) gains[i] += weight * (perturbed[i] - expected[i]);
+        for (int k = 0; k < SEC_GAIN_SUMS; k++) {
+            const double weight = sec_jitter(FIRST_FLOW_RUN + (uint64_t)k, (uint64_t)r);
+            for (int64_t i = 0; i < study->gradient->count; i++)
+                flow->gain[k][i] += weight * (perturbed[i] - expected[i]);
+        }
     }
     return 0;
 }
@@ -115,11 +118,11 @@ static void append(sec_tie *list, sec_tie tie) {
 
 /* Equal elements whose gradient does not add up even in the reference lie on a kink too, and cannot be divided. */
 static int merge_ties(sec_tie_study *study, sec_tie all) {
-    double *gains = SEC_NEW(&study->pool, double, study->gradient->count);
-    if (!gains) return SEC_FAILED;
-    SEC_TRY(measure_gains(study, gains));
+    sec_tie_flow flow = {.least = LEAST_FLOW * study->typical};
+    for (int k = 0; k < SEC_GAIN_SUMS; k++) flow.gain[k] = SEC_NEW(&study->pool, double, study->gradient->count);
+    if (study->pool.failed) return SEC_FAILED;
+    SEC_TRY(measure_gains(study, &flow));
 
-    const sec_tie_flow flow = {.gain = gains, .least = LEAST_FLOW * study->typical};
     sec_tie divisible = {.first = all.first, .end = all.first};
     SEC_EACH_TIE (tie, all) {
         if (sec_tie_keeps_gradient(tie, &flow))
