@@ -23,7 +23,8 @@ static void check(const sec_mistaken_op *op, sec_mistake_choice choice, int64_t 
     result = (sec_kernel_result){.verdict = SEC_ERROR};
     if (sec_subject_open(&subject, &kernel, NULL)) return;
 
-    sec_constraints constraints = {.seed = 1, .has_values = size > 0, .values = SEC_ORDINARY};
+    sec_constraints constraints = {
+        .seed = 1, .is_quick = true, .stops_at_first = true, .has_values = size > 0, .values = SEC_ORDINARY};
     for (int d = 0; size > 0 && d < subject.signature.dims; d++) constraints.dim[d] = size + d;
     sec_check(&subject, &constraints, NULL, &result);
     sec_subject_close(&subject);

@@ -44,7 +44,8 @@ static sec_kernel_result check(const secant_kernel *kernel, sec_device *device, 
                                const char *shape) {
     static sec_subject subject;
     sec_kernel_result result = {.verdict = SEC_ERROR};
-    sec_constraints constraints = {.seed = 1, .has_values = true, .values = SEC_ORDINARY};
+    sec_constraints constraints = {
+        .seed = 1, .is_quick = true, .stops_at_first = true, .has_values = true, .values = SEC_ORDINARY};
 
     int status = sec_subject_open(&subject, kernel, device);
     if (!status) status = sec_constrain_shape(&subject.signature, &constraints, shape);

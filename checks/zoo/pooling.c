@@ -133,6 +133,6 @@ SECANT_KERNELS(
     FAULTY(max_pool1d_pads_with_zero, "y", "zero|unknown", MAX("max_pool1d")),
     FAULTY(max_pool1d_each_tie_gets_all, "x", "accumulation", MAX("max_pool1d")),
     FAULTY(max_pool2d_overwrites, "x", "unknown|accumulation", MAX("max_pool2d")),
-    FAULTY(avg_pool1d_counts_padding, "y", "scale|unknown", AVERAGE("avg_pool1d")),
+    FAULTY(avg_pool1d_counts_padding, "y", "formula", AVERAGE("avg_pool1d")),
     FAULTY(avg_pool2d_divides_by_side, "x", "scale", AVERAGE("avg_pool2d")))
 /* clang-format on */

@@ -68,8 +68,8 @@ SECANT_KERNELS(
     CORRECT(rope_powers, ROPE),
     CORRECT(rope_running_product, ROPE, .limits = "e<=128"),
     CORRECT(rope_short_table, ROPE, SHORT),
-    FAULTY(rope_always_interleaved, "y", "unknown|tail", ROPE),
+    FAULTY(rope_always_interleaved, "y", "formula", ROPE),
     FAULTY(rope_position_in_16_bits, "y", "unknown|tail", ROPE),
-    FAULTY(rope_fixed_theta, "y", "unknown|tail", ROPE),
+    FAULTY(rope_fixed_theta, "y", "formula", ROPE),
     FAULTY(rope_backward_same_way, "x", "unknown", ROPE))
 /* clang-format on */

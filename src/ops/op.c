@@ -67,17 +67,35 @@ static bool fits_spec(const sec_spec *restated, const sec_spec *of_op) {
     return sec_specs_have_same_shape(restated, of_op);
 }
 
-/* Whether `restated` has the tensors of the op's signature, and then at most some saved outputs. */
-static bool fits_op(const sec_signature *restated, const sec_signature *of_op) {
-    if (restated->inputs != of_op->inputs || restated->outputs < of_op->outputs) return false;
-
+/* Returns the position of the first tensor in which `restated` departs from the op's signature, or -1. It may append
+ * saved outputs. */
+static int first_misfit(const sec_signature *restated, const sec_signature *of_op) {
     const int op_tensors = of_op->inputs + of_op->outputs;
-    for (int k = 0; k < op_tensors; k++)
-        if (!fits_spec(&restated->tensor[k], &of_op->tensor[k])) return false;
+    for (int k = 0; k < restated->inputs + restated->outputs; k++) {
+        const bool fits =
+            k < op_tensors ? fits_spec(&restated->tensor[k], &of_op->tensor[k]) : restated->tensor[k].saved;
+        if (!fits) return k;
+    }
+    return -1;
+}
 
-    for (int k = op_tensors; k < restated->inputs + restated->outputs; k++)
-        if (!restated->tensor[k].saved) return false;
-    return true;
+static int check_fit(const sec_signature *restated, const sec_signature *of_op, const secant_kernel *op) {
+    if (restated->inputs != of_op->inputs || restated->outputs < of_op->outputs)
+        return SEC_FAIL("the signature does not fit the op %s, which is \"%s\"", op->name, op->signature);
+
+    const int misfit = first_misfit(restated, of_op);
+    if (misfit < 0) return 0;
+    return SEC_FAIL("the signature does not fit the op %s in its tensor %s; the op is \"%s\"", op->name,
+                    restated->tensor[misfit].name, op->signature);
+}
+
+static void warn_of_moved_name(sec_signature *signature, const sec_signature *of_op, int tensor) {
+    const char *name = signature->tensor[tensor].name;
+    const char *op_name = of_op->tensor[tensor].name;
+    if (strcmp(name, op_name) == 0 || sec_find_tensor(of_op, name) < 0) return;
+
+    SEC_APPEND(signature->warnings, "%s%s stands for the op's %s, since tensors are matched by their places",
+               *signature->warnings ? "\n" : "", name, op_name);
 }
 
 /* The op's own code reads each tensor in the dtype that its signature has, and takes no index that this rules out. */
@@ -102,9 +120,9 @@ static int parse_restated(const secant_kernel *kernel, const secant_kernel *op, 
                           sec_signature *of_op) {
     SEC_TRY(sec_signature_parse(of_op, op->signature, NULL));
     SEC_TRY(sec_signature_parse_for_op(signature, kernel->signature, kernel->attributes, op->signature));
-    if (!fits_op(signature, of_op))
-        return SEC_FAIL("the signature does not fit the op %s, which is \"%s\"", op->name, op->signature);
+    SEC_TRY(check_fit(signature, of_op, op));
 
+    for (int k = 0; k < of_op->inputs + of_op->outputs; k++) warn_of_moved_name(signature, of_op, k);
     for (int k = 0; k < of_op->inputs + of_op->outputs && !kernel->reference; k++)
         suit_reference(signature, &signature->tensor[k], &of_op->tensor[k]);
     return 0;
@@ -126,6 +144,17 @@ static int signature_from_op(const secant_kernel *kernel, sec_signature *signatu
     return status;
 }
 
+/* The parser has made a dimension of an attribute that is no whole number. */
+static int check_sizing_attributes(const secant_kernel *kernel, const sec_signature *signature) {
+    const bool has_own_names =
+        kernel->signature && strcmp(kernel->signature, sec_op_named(kernel->op, SECANT_F64)->signature) != 0;
+    for (int d = 0; d < signature->dims && !has_own_names; d++)
+        if (sec_find_attribute(signature, signature->dim[d].name) >= 0)
+            return SEC_FAIL("the attribute %s sizes a tensor of the op, so it must be a whole number",
+                            signature->dim[d].name);
+    return 0;
+}
+
 static void mark_accumulators(const secant_kernel *kernel, sec_signature *signature) {
     for (int i = 0; i < signature->inputs && (kernel->flags & SECANT_ACCUMULATES); i++) {
         sec_spec *spec = &signature->tensor[i];
@@ -139,6 +168,7 @@ int sec_kernel_signature(const secant_kernel *kernel, sec_signature *signature) 
 
     if (kernel->op) {
         SEC_TRY(signature_from_op(kernel, signature));
+        SEC_TRY(check_sizing_attributes(kernel, signature));
         SEC_TRY(sec_signature_limit(signature, sec_op_named(kernel->op, SECANT_F64)->limits));
     } else {
         SEC_TRY(sec_signature_parse(signature, kernel->signature, kernel->attributes));

@@ -72,3 +72,11 @@ int sec_spec_tensor(const sec_spec *spec, sec_sizes sizes, secant_dtype dtype, s
     *tensor = sec_tensor(NULL, spec->dtype ? spec->dtype : dtype, spec->rank, shape);
     return 0;
 }
+
+bool sec_spec_uses_attribute(const sec_spec *spec, int attribute) {
+    for (int axis = 0; axis < spec->rank; axis++)
+        if (sec_extent_uses_attribute(&spec->extent[axis], attribute)) return true;
+
+    const bool is_ignored_value = spec->has_ignored_value && spec->ignored_attribute == attribute;
+    return is_ignored_value || sec_extent_uses_attribute(&spec->bound, attribute);
+}

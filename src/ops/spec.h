@@ -57,6 +57,9 @@ typedef struct {
 /* Returns the first axis whose extent uses a dimension, or -1. */
 int sec_spec_axis(const sec_spec *spec, int dim);
 
+/* Whether a tensor's shape, or the values that it may have, depend on an attribute. */
+bool sec_spec_uses_attribute(const sec_spec *spec, int attribute);
+
 /* Describes the contiguous tensor, with no data, that a spec gives at these dimensions. `dtype` is the kernel's. Fails
  * for a tensor that would be empty or too large. */
 int sec_spec_tensor(const sec_spec *spec, sec_sizes sizes, secant_dtype dtype, secant_tensor *tensor);

@@ -10,6 +10,7 @@
 #include "verify/checks/thresholds.h"
 #include "verify/checks/upstream_scaling.h"
 #include "verify/exec/mended_outputs.h"
+#include "verify/gradient/given_gradients.h"
 #include "verify/gradient/gradcheck.h"
 
 /* A built-in reference judges gradients too, so beside one, finite differences only check that reference on small
@@ -52,6 +53,9 @@ static int check_values(sec_case_run *run) {
     if (!has_built_in_reference) SEC_TRY(sec_check_nonfinite(run));
     if (!has_true_gradients) SEC_TRY(sec_check_upstream_scaling(run));
 
+    /* Outputs from the reference have none of the kernel's own noise, by which finite differences judge its gradients.
+     */
+    if (sec_mends_outputs(run)) return has_true_gradients ? 0 : sec_check_given_gradients(run);
     return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? sec_check_gradients(run) : 0;
 }
 

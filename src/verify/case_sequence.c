@@ -38,6 +38,7 @@ bool sec_run_in_sequence(sec_case_sequence *sequence, const sec_case *test_case,
 
     if (runner->announce) runner->announce(runner->context, test_case, fraction_done);
     runner->run(runner->context, test_case, result);
+    if (test_case->needs_independent_rows && result->verdict == SEC_SKIP) return false;
     if (!test_case->is_advisory || result->verdict < SEC_FINDING) return true;
     if (is_defined_anyway(sequence, *test_case)) return true;
 

@@ -72,6 +72,15 @@ static bool passes_every_draw(sec_rerunner *rerunner, sec_case test_case) {
     return true;
 }
 
+/* A fault may need a number of elements, or a rare value, which any dimension can supply. */
+static bool fails_with_another_dim_doubled(sec_rerunner *rerunner, sec_case passing, int dim) {
+    for (int d = 0; d < rerunner->signature->dims; d++) {
+        const sec_case larger = sec_case_with_dim(passing, d, 2 * passing.dim[d]);
+        if (d != dim && !rerunner->constraints->dim[d] && sec_rerun_fails_alike(rerunner, &larger)) return true;
+    }
+    return false;
+}
+
 static int64_t power_of_two_below(int64_t size) {
     int64_t power = 1;
     while (2 * power < size) power *= 2;
@@ -93,7 +102,10 @@ static bool find_size_limit(sec_rerunner *rerunner, const sec_case *failing, int
     if (!passes_every_draw(rerunner, sec_case_with_dim(*failing, d, limit))) return false;
 
     char reason[SEC_FINDING_TEXT_SIZE];
-    SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
+    if (fails_with_another_dim_doubled(rerunner, sec_case_with_dim(*failing, d, limit), d))
+        SEC_PRINT(reason, "fails when %s is above %" PRId64 ", or another dimension grows", dim->name, limit);
+    else
+        SEC_PRINT(reason, "fails only when %s is above %" PRId64, dim->name, limit);
 
     /* Unless the fault starts just there, the limit need be no tile's, and a clear pattern in the values stands. */
     const bool keeps_pattern = !is_just_above && finding->confidence == SEC_CERTAIN;

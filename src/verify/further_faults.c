@@ -9,6 +9,9 @@
 /* A fault that cannot be excused, such as a crash, ends the search once it has come back so often. */
 enum { MOST_REPEATS = 8 };
 
+/* A relative error. */
+static const double SLIGHT_ERROR = 0.01;
+
 /* A stress may hide a fault on ordinary values in the same place, so the two are kept apart. */
 typedef enum { ON_ORDINARY_VALUES, UNDER_STRESS, CIRCUMSTANCES } circumstance;
 
@@ -49,9 +52,33 @@ static bool *flag_for(known_faults *known, const sec_signature *signature, const
     return &known->excused.result[is_input_gradient ? finding->tensor : signature->inputs];
 }
 
-static bool is_known(fault_search *search, const sec_case *test_case, const sec_finding *finding) {
-    known_faults *known = &search->known[circumstance_of(search, test_case)];
-    return *flag_for(known, &search->sequence->subject->signature, finding);
+static bool is_known(fault_search *search, const sec_kernel_result *fault) {
+    known_faults *known = &search->known[circumstance_of(search, &fault->failed)];
+    return *flag_for(known, &search->sequence->subject->signature, &fault->finding);
+}
+
+/* A case under stress may fail for its shape or its attributes. If it fails in the same place on ordinary values too,
+ * that failure takes its place, so that one fault is not listed twice. Returns whether it did. */
+static bool try_without_stress(fault_search *search, sec_kernel_result *fault) {
+    const sec_case_sequence *sequence = search->sequence;
+    const sec_signature *signature = &sequence->subject->signature;
+    if (circumstance_of(search, &fault->failed) == ON_ORDINARY_VALUES) return false;
+
+    known_faults *known = &search->known[ON_ORDINARY_VALUES];
+    sec_case ordinary = fault->failed;
+    ordinary.values = sequence->constraints->values;
+    ordinary.excused = known->excused;
+    ordinary.is_advisory = false;
+
+    sec_case_result *case_result = &search->case_result;
+    sequence->runner->run(sequence->runner->context, &ordinary, case_result);
+    if (case_result->verdict != SEC_FINDING) return false;
+    if (flag_for(known, signature, &case_result->finding) != flag_for(known, signature, &fault->finding)) return false;
+
+    fault->finding = case_result->finding;
+    fault->failed = ordinary;
+    fault->smallest = ordinary;
+    return true;
 }
 
 static void excuse(fault_search *search, const sec_kernel_result *fault) {
@@ -89,6 +116,18 @@ static void list_fault(fault_search *search, const sec_kernel_result *fault) {
     memmove(&result->further[place + 1], &result->further[place], later_bytes);
     result->further[place] = listed;
     result->further_count++;
+}
+
+/* A mistake that a stress has shown clearly, such as a misplaced eps, leaves a slight error on ordinary values too. */
+static bool is_trace_of_first(fault_search *search, const sec_kernel_result *fault) {
+    const sec_signature *signature = &search->sequence->subject->signature;
+    const sec_finding *first = &search->result->finding;
+    const sec_finding *later = &fault->finding;
+    const bool is_in_same_place =
+        flag_for(search->known, signature, first) == flag_for(search->known, signature, later);
+    if (!is_in_same_place || first->diagnosis != SEC_FORMULA || !later->is_wrong_value) return false;
+
+    return later->diagnosis == SEC_FORMULA ? later->mistake == first->mistake : later->relative_error < SLIGHT_ERROR;
 }
 
 /* The kernel has failed, so its author should not have to wait long. Only a fault on ordinary values is still worth the
@@ -129,13 +168,16 @@ static search_step try_case(fault_search *search, int64_t c) {
     /* The study may well give the fault another name, or find it in another gradient. */
     sec_kernel_result *fault = &search->latest;
     sec_reach_verdict(sequence->subject, &test_case, case_result, 1, fault);
-    if (!is_known(search, &test_case, &fault->finding)) sec_study_failure(sequence, fault);
-    if (is_known(search, &test_case, &fault->finding)) {
+    if (!is_known(search, fault)) {
+        try_without_stress(search, fault);
+        sec_study_failure(sequence, fault);
+    }
+    if (is_known(search, fault)) {
         known->repeats++;
         return NOTHING_NEW;
     }
 
-    list_fault(search, fault);
+    if (!is_trace_of_first(search, fault)) list_fault(search, fault);
     excuse(search, fault);
 
     const bool is_full = search->result->further_count == SEC_MOST_FURTHER_FAULTS;
@@ -143,6 +185,9 @@ static search_step try_case(fault_search *search, int64_t c) {
 }
 
 void sec_study_failure(const sec_case_sequence *sequence, sec_kernel_result *result) {
+    result->failed.needs_independent_rows = false;
+    result->smallest.needs_independent_rows = false;
+
     if (!sequence->are_results_given) sec_shrink(sequence->subject, sequence->constraints, sequence->runner, result);
     sec_fit_precision(sequence->subject, sequence->cases, sequence->count, sequence->runner, result);
 }
@@ -153,6 +198,7 @@ void sec_find_further_faults(sec_case_sequence *sequence, int64_t first, sec_ker
     if (!search) return;
     search->sequence = sequence;
     search->result = result;
+    if (!ends_search(&result->finding) && try_without_stress(search, result)) sec_study_failure(sequence, result);
     excuse(search, result);
 
     search_step step = ends_search(&result->finding) ? SEARCH_IS_OVER : NEW_FAULT;

@@ -25,6 +25,11 @@ static void append_pass_headline(const sec_subject *subject, const sec_kernel_re
 
 static void append_case(const sec_subject *subject, const sec_case *test_case, char *text, size_t size) {
     sec_case_shape(&subject->signature, test_case, " ", text, size);
+    for (int a = 0; a < subject->signature.attributes; a++) {
+        const sec_attribute *attribute = &subject->signature.attribute[a];
+        if (test_case->attribute[a] != attribute->choice[0])
+            sec_append(text, size, ", %s=%g", attribute->name, test_case->attribute[a]);
+    }
     if (test_case->values != SEC_ORDINARY) sec_append(text, size, ", %s values", sec_value_names[test_case->values]);
 }
 

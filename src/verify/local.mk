@@ -109,6 +109,8 @@ checker_sources += \
 	src/verify/diagnose/formula_fit.h \
 	src/verify/diagnose/ignored_upstream.c \
 	src/verify/diagnose/ignored_upstream.h \
+	src/verify/diagnose/other_attribute.c \
+	src/verify/diagnose/other_attribute.h \
 	src/verify/diagnose/probe.c \
 	src/verify/diagnose/probe.h \
 	src/verify/diagnose/recurrence.c \

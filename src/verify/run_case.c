@@ -92,6 +92,11 @@ static void run_on_reference(const sec_subject *subject, const sec_case *test_ca
 static bool run_by_rows(const sec_subject *subject, const sec_case *test_case, sec_case_result *result) {
     bool has_rows;
     const int status = sec_check_large_case(subject, test_case, result, &has_rows);
+    if (!has_rows && test_case->needs_independent_rows) {
+        sec_reset_case_result(result);
+        record_verdict(result, SEC_STATUS(SEC_UNSUPPORTED, "no dimension has independent rows"));
+        return true;
+    }
     if (!has_rows) return false;
     record_verdict(result, status);
 

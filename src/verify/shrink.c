@@ -125,6 +125,7 @@ static void adopt(const sec_signature *signature, const second_opinion *opinion,
     if (is_other_tensor) return;
 
     finding->relative_error = other->relative_error;
+    finding->mistake = other->mistake;
     finding->factor = other->factor;
     SEC_PRINT(finding->relation, "%s", other->relation);
 }

@@ -1,5 +1,7 @@
 #include "ops/syntax/arithmetic.h"
 
+#include "core/text.h"
+
 #include <math.h>
 
 enum { MOST_NESTING = 8 };
@@ -53,8 +55,11 @@ static int parse_name(extent_parser *parser) {
     if (attribute >= 0 && has_only_whole_values(&signature->attribute[attribute]))
         return add_step(parser, SEC_PUSH_ATTRIBUTE, attribute);
 
-    if (parser->new_names == SEC_KNOWN_NAMES_ONLY)
-        return SEC_FAIL("bad %s \"%.300s\": the signature has no dimension %s", lexer->kind, lexer->text, dim.name);
+    if (parser->new_names == SEC_KNOWN_NAMES_ONLY) {
+        char cause[2 * SEC_NAME_SIZE];
+        SEC_PRINT(cause, "the signature has no dimension %s", dim.name);
+        return sec_lexer_fail_at(lexer, start, cause);
+    }
     if (signature->dims == SEC_MAX_DIMS) return sec_lexer_fail(lexer, "more than 16 dimensions");
     if (attribute >= 0)
         sec_lexer_warn(lexer, start, signature->warnings,

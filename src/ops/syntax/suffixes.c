@@ -201,6 +201,10 @@ static int check_domain(const suffix_parser *parser) {
     if (spec->content != SEC_MASK && sec_spec_has_integer_dtype(spec)) return check_integer_domain(parser);
     if (spec->low >= spec->high) return sec_lexer_fail(parser->lexer, "the domain is empty");
 
+    const double largest = sec_is_fp8(spec->dtype) ? sec_dtype(spec->dtype)->max : INFINITY;
+    if (spec->low >= largest || spec->high <= -largest)
+        return sec_lexer_fail_at(parser->lexer, range_place, "the dtype holds no such values");
+
     if (spec->content == SEC_MASK)
         warn(parser, range_place, "is a mask of 0 and 1, so this range is ignored");
     else if (looks_like_a_count(parser))
@@ -209,6 +213,20 @@ static int check_domain(const suffix_parser *parser) {
                        "for floats write %.1f",
                        spec->name, spec->high);
     return 0;
+}
+
+static bool holds_ignored_values(const suffix_parser *parser) {
+    const sec_spec *spec = parser->spec;
+    const sec_attribute fixed = {.choices = 1, .choice = {spec->ignored_value}};
+    const sec_attribute *values =
+        spec->ignored_attribute < 0 ? &fixed : &parser->signature->attribute[spec->ignored_attribute];
+
+    const sec_integer_range range = sec_range_of_integers(spec->dtype);
+    for (int c = 0; c < values->choices; c++) {
+        const double value = values->choice[c];
+        if (value != floor(value) || value < range.least || value > range.most) return false;
+    }
+    return true;
 }
 
 static int check_marks(const suffix_parser *parser) {
@@ -221,6 +239,8 @@ static int check_marks(const suffix_parser *parser) {
     if (parser->ignores_place && spec->content != SEC_INDEX)
         return sec_lexer_fail_at(lexer, parser->ignores_place,
                                  "only an index, such as t[n]<v, can have an ignored value");
+    if (parser->ignores_place && !holds_ignored_values(parser))
+        return sec_lexer_fail_at(lexer, parser->ignores_place, "the dtype does not hold the ignored value");
     if (parser->accumulates_place && (!sec_spec_has_gradient(spec) || spec->sparse))
         return sec_lexer_fail_at(lexer, parser->accumulates_place, "only a dense gradient can accumulate");
 

@@ -239,8 +239,9 @@ void sec_add_missing_results(const sec_check_job *job) {
     for (int tensor = 0; tensor < signature->inputs + signature->outputs; tensor++) {
         /* The result that belongs to an input is its gradient. */
         const bool is_gradient = tensor < signature->inputs;
-        const bool is_expected =
-            is_gradient ? sec_subject_differentiates(subject, tensor) : !signature->tensor[tensor].saved;
+        const bool is_expected = is_gradient
+                                     ? sec_subject_differentiates(subject, tensor) && !job->isolate.info.is_forward_only
+                                     : !signature->tensor[tensor].saved;
         if (!is_expected || job->isolate.info.has_result[tensor]) continue;
 
         char name[2 * SEC_NAME_SIZE] = "";

@@ -87,13 +87,36 @@ static int fail_about(const inputs_reader *reader, const sec_entry *entry) {
     return SEC_FAIL("%s in %s %s", entry->name, reader->source.file.path, sec_message());
 }
 
-/* Reads a stored tensor, which must have the shape of the signature's `tensor`. */
+static bool holds_bits_of_fp8(const sec_spec *spec, const sec_entry *entry) {
+    return sec_is_fp8(spec->dtype) && entry->dtype == SECANT_U8;
+}
+
+/* Fails with the current message about a shape, and names the attributes that the right one follows from. */
+static int fail_about_shape(const inputs_reader *reader, const sec_entry *entry, const sec_spec *spec) {
+    const sec_signature *signature = reader->source.signature;
+    char attributes[256] = "";
+    for (int a = 0; a < signature->attributes; a++)
+        if (sec_spec_uses_attribute(spec, a))
+            SEC_APPEND(attributes, "%s%s=%g", *attributes ? "," : "", signature->attribute[a].name,
+                       reader->constraints->attribute[a]);
+
+    if (*attributes) sec_set_message("%s at %s; --attr sets others", sec_message(), attributes);
+    return fail_about(reader, entry);
+}
+
+/* Reads a stored tensor, which must have the shape of the signature's `tensor`. NumPy has no fp8, so bytes
+ * may stand for that. */
 static int read_tensor(inputs_reader *reader, const sec_entry *entry, int tensor, double **values) {
     const sec_spec *spec = &reader->source.signature->tensor[tensor];
     if (sec_check_user_shape(spec, sec_fixed_sizes(reader->constraints), shape_of(entry)))
-        return fail_about(reader, entry);
+        return fail_about_shape(reader, entry, spec);
+    SEC_TRY(sec_file_read_doubles(&reader->source.file, entry, reader->pool, values));
 
-    return sec_file_read_doubles(&reader->source.file, entry, reader->pool, values);
+    for (int64_t i = 0; i < entry->count && holds_bits_of_fp8(spec, entry); i++) {
+        const uint8_t bits = (uint8_t)(*values)[i];
+        sec_to_double(&(*values)[i], &bits, spec->dtype, 1);
+    }
+    return 0;
 }
 
 /* Reads the inputs that the file has, and counts them. */
@@ -170,7 +193,7 @@ static void adopt_stored_dtype(inputs_reader *reader, int tensor, const sec_entr
     /* Quantised data is what it is, whatever the dtype of the kernel that reads it. */
     if (!sec_is_kernel_dtype(value->dtype)) {
         const bool is_quantised = sec_dtype(value->dtype)->size == 1 && value->dtype != SECANT_BOOL;
-        if (is_quantised && !gradient) spec->dtype = value->dtype;
+        if (is_quantised && !gradient && !holds_bits_of_fp8(spec, value)) spec->dtype = value->dtype;
         return;
     }
     if (reader->target->dtype && !sec_is_fp8(spec->dtype)) return;

@@ -253,6 +253,7 @@ static int load_own_op(sec_loaded_target *loaded) {
     SEC_TRY(find_own_op(plugin, loaded->target.kernel_name, &kernel));
 
     const secant_kernel *op = kernel.op && !kernel.reference ? sec_op_named(kernel.op, SECANT_F64) : NULL;
+    loaded->info.is_forward_only = kernel.forward && !kernel.backward;
     kernel.forward = sec_absent_pass;
     kernel.backward = op && !op->backward ? NULL : sec_absent_pass;
     if (!kernel.dtype) kernel.dtype = SECANT_F32;

@@ -61,6 +61,7 @@ typedef struct {
     /* For a target with results: whether the file has each output, or each input's gradient, in the signature's
      * order. */
     bool has_result[SEC_MAX_TENSORS];
+    bool is_forward_only; /* its kernel has no backward pass, so no gradient is missed */
 } sec_kernel_info;
 
 #endif

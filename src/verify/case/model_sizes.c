@@ -10,7 +10,9 @@ enum {
 /* Kernels often have one path for sizes that fill their tiles, and another for the rest. */
 typedef enum { RAGGED, ALIGNED, ALIGNMENTS } alignment;
 
-enum { TWO_TILES = 256, MILLION = 1 << 20, MOST_MILLION_CASES = 3 };
+enum { TWO_TILES = 256, PAST_TWO_WIDE_TILES = 640, MILLION = 1 << 20, MOST_MILLION_CASES = 3 };
+
+enum { MODEL_WIDTH = 1024, BATCH_ELEMENTS = 4400000, BATCH_COST = 3 * BATCH_ELEMENTS + MODEST_COST };
 
 /* A case in the making, with the dimensions that it is about. */
 typedef struct {
@@ -64,6 +66,17 @@ static void add_with_aligned_others(sec_case_list *list, draft made) {
         sec_add_case(list, made.test_case);
 }
 
+/* A maximum that is taken over a part of a row, and a narrow accumulator, are harmless on ordinary values. */
+static void add_with_stresses(sec_case_list *list, draft made) {
+    static const sec_value_kind kinds[] = {SEC_LARGE, SEC_OFFSET, SEC_MASKED};
+    if (!complete(list, &made, 3, MODEST_COST / 2) && !complete(list, &made, 1, MODEST_COST / 2)) return;
+
+    for (int k = 0; k < SEC_COUNT(kinds); k++) {
+        made.test_case.values = kinds[k];
+        if (sec_values_apply(list->subject, kinds[k])) sec_add_case(list, made.test_case);
+    }
+}
+
 /* Each size lies well past its power of two, so that in 16 bits a lost end of a sum is more than rounding. */
 static void add_long_dim(sec_case_list *list, int dim) {
     static const struct {
@@ -77,6 +90,7 @@ static void add_long_dim(sec_case_list *list, int dim) {
         add_if_affordable(list, made);
         if (k > 0) continue;
 
+        add_with_stresses(list, made);
         choose(list, &made, dim, 5120);
         add_with_aligned_others(list, made);
     }
@@ -88,6 +102,14 @@ static void add_long_dim(sec_case_list *list, int dim) {
 static int64_t size_past_two_tiles(alignment kind, int dim) {
     static const int64_t ragged[] = {263, 259, 269, 261};
     return kind == ALIGNED ? 384 : ragged[dim % SEC_COUNT(ragged)];
+}
+
+/* Aligned tiles may be 256 wide, so a pair goes past two of those if that is affordable. */
+static draft with_wide_tiles(const sec_case_list *list, draft made) {
+    draft wider = made;
+    for (int d = 0; d < list->signature->dims; d++)
+        if (made.chosen & sec_dim_bit(d)) choose(list, &wider, d, PAST_TWO_WIDE_TILES);
+    return complete(list, &wider, 2, USUAL_COST / 2) ? wider : made;
 }
 
 /* Takes further dimensions into a case while that is cheap, and covers a pair that is still wanted. */
@@ -119,6 +141,7 @@ static void add_pairs(sec_case_list *list, alignment kind) {
                 !complete(list, &made, 1, kind == RAGGED ? MOST_COST : USUAL_COST))
                 continue;
 
+            if (kind == ALIGNED) made = with_wide_tiles(list, made);
             made = with_further_dims(list, made, kind, partners);
             sec_add_case(list, made.test_case);
             for (int d = 0; d < dims; d++)
@@ -244,6 +267,26 @@ static void add_large_tensors(sec_case_list *list) {
     }
 }
 
+/* Rows as long as a model's, and as many as in its batch, for a kernel that does little with each element. */
+static void add_batch_of_rows(sec_case_list *list) {
+    const sec_spec *first_input = &list->signature->tensor[0];
+    int64_t blocks;
+    const int rows = first_input->rank > 0 ? sec_extent_dim(&first_input->extent[0], &blocks) : SEC_NO_DIM;
+    if (rows < 0 || list->constraints->dim[rows]) return;
+
+    draft made = new_draft(list);
+    const int columns = sec_extent_dim(&first_input->extent[first_input->rank - 1], &blocks);
+    if (columns >= 0 && columns != rows) choose(list, &made, columns, MODEL_WIDTH);
+    choose(list, &made, rows, 1);
+    if (!complete(list, &made, 2, MOST_COST)) return;
+
+    const int64_t row_length = count_in(first_input, &made.test_case) / made.test_case.dim[rows];
+    choose(list, &made, rows, BATCH_ELEMENTS / row_length + 1);
+    made.test_case.needs_independent_rows = true;
+    if (complete(list, &made, 2, BATCH_COST) && count_in(first_input, &made.test_case) > BATCH_ELEMENTS)
+        sec_add_case(list, made.test_case);
+}
+
 void sec_add_model_sizes(sec_case_list *list) {
     if (list->status) return;
 
@@ -251,4 +294,5 @@ void sec_add_model_sizes(sec_case_list *list) {
     for (alignment kind = 0; kind < ALIGNMENTS; kind++) add_pairs(list, kind);
     for (int d = 0; d < list->signature->dims; d++) add_long_dim(list, d);
     add_large_tensors(list);
+    add_batch_of_rows(list);
 }

@@ -9,9 +9,12 @@
 /* Budgets of a case, in elements of all tensors together. */
 enum { MEDIUM_CASE = 40000, LARGE_CASE = 300000, THOROUGH_CASE = 2 * LARGE_CASE, TIMED_CASE = 8 * LARGE_CASE };
 
+/* Limits can tie a dimension to others, so that even one which is always reached is too costly. */
+enum { MOST_SWEPT_ELEMENTS = 1 << 23, MOST_SWEPT_WORK = 1 << 26 };
+
 /* Sizes of a dimension. */
 enum {
-    ALWAYS_REACHED = 1025,     /* every dimension is swept this far, whatever the budget */
+    ALWAYS_REACHED = 1025,     /* every dimension is swept this far, on a much larger budget */
     ALWAYS_REACHED_FUSED = 65, /* the same in a fused op, whose layers are also swept alone */
     STRESSED_LONG_SIZE = 129,  /* one dimension at this size gets every kind of values */
     STRESSED_SHORT_SIZE = 4,   /* so do all dimensions together at this size */
@@ -131,6 +134,7 @@ static bool make_long_case(const sec_case_list *list, int long_dim, int64_t size
         sec_resize_dim(&list->rules, test_case, d, d == long_dim ? size : two_or_three);
     }
     if (!sec_make_valid(&list->rules, test_case, sec_dim_bit(long_dim))) return false;
+    if (sec_case_work(list->signature, test_case) > MOST_SWEPT_WORK) return false;
     if (elements_of(list, test_case) <= MEDIUM_CASE) return true;
 
     for (int d = 0; d < list->signature->dims; d++) {
@@ -141,7 +145,7 @@ static bool make_long_case(const sec_case_list *list, int long_dim, int64_t size
 
     const int64_t always_reached = list->subject->is_fused ? ALWAYS_REACHED_FUSED : ALWAYS_REACHED;
     const int64_t budget = list->constraints->thorough ? THOROUGH_CASE : MEDIUM_CASE;
-    return size <= always_reached || elements_of(list, test_case) <= budget;
+    return elements_of(list, test_case) <= (size <= always_reached ? MOST_SWEPT_ELEMENTS : budget);
 }
 
 static void add_dim_at_size(sec_case_list *list, int dim, int64_t size) {
@@ -259,9 +263,9 @@ static int check_constraints(const sec_subject *subject, const sec_constraints *
                               subject->kernel.limits);
     }
 
-    const bool needs_signature = constraints->values == SEC_MASKED || constraints->values == SEC_EMPTY;
+    const bool needs_signature = constraints->values >= SEC_TINY_GRAD;
     if (needs_signature && !sec_values_apply(subject, constraints->values))
-        return SEC_STATUS(SEC_UNSUPPORTED, "no input that is generated can take the values %s",
+        return SEC_STATUS(SEC_UNSUPPORTED, "no tensor that is generated can take the values %s",
                           sec_value_names[constraints->values]);
 
     if (constraints->has_layout && !sec_promises_layout(subject, constraints->layout))
@@ -276,7 +280,7 @@ static int explain_unmet_limit(const sec_signature *signature, const sec_constra
         if (constraints->dim[d]) return SEC_UNSUPPORTED;
     for (int a = 0; a < signature->attributes; a++)
         if (constraints->has_attribute[a]) return SEC_UNSUPPORTED;
-    return SEC_FAIL("no sizes were found that meet the kernel's limits; give some with --shape: %s", sec_message());
+    return SEC_FAIL("no case was found that meets the kernel's limits: %s", sec_message());
 }
 
 static bool wants_model_sizes(const sec_case_list *list) {

@@ -72,10 +72,11 @@ typedef struct {
     sec_excuses excused;
     bool is_at_model_size; /* smaller cases judge the gradient's formula, so finite differences may do less here */
     bool is_advisory;      /* the signature does not clearly promise such values, so a failure may be a mere warning */
-    bool forces_gradcheck; /* take finite differences even if the case is large and there is a reference */
-    bool checks_jacobian;  /* also take them element by element, if the case is small */
-    bool explains;         /* spend further calls on locating and naming a fault */
-    bool saves;            /* hand the tensors to the subject's `save` */
+    bool needs_independent_rows; /* it is too large to be worth checking in any other way, and is otherwise left out */
+    bool forces_gradcheck;       /* take finite differences even if the case is large and there is a reference */
+    bool checks_jacobian;        /* also take them element by element, if the case is small */
+    bool explains;               /* spend further calls on locating and naming a fault */
+    bool saves;                  /* hand the tensors to the subject's `save` */
 } sec_case;
 
 /* Returns a case with the default attributes, ordinary values, and no dimensions yet. */

@@ -63,17 +63,9 @@ static void solve_extents(const sec_signature *signature, const sec_user_shape *
     }
 }
 
-static bool depends_on_attribute(const sec_spec *spec, int attribute) {
-    for (int axis = 0; axis < spec->rank; axis++)
-        if (sec_extent_uses_attribute(&spec->extent[axis], attribute)) return true;
-
-    const bool is_ignored_value = spec->has_ignored_value && spec->ignored_attribute == attribute;
-    return is_ignored_value || sec_extent_uses_attribute(&spec->bound, attribute);
-}
-
 static void fix_attributes_of(const sec_signature *signature, const sec_spec *spec, sec_constraints *constraints) {
     for (int a = 0; a < signature->attributes; a++) {
-        if (constraints->has_attribute[a] || !depends_on_attribute(spec, a)) continue;
+        if (constraints->has_attribute[a] || !sec_spec_uses_attribute(spec, a)) continue;
         constraints->has_attribute[a] = true;
         constraints->attribute[a] = signature->attribute[a].choice[0];
     }

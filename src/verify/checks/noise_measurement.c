@@ -150,6 +150,7 @@ static sec_noise_score score_with_present_runs(sec_noise_measurement *measuremen
         .runs = measurement->runs,
         .row_length = shape->rank < 2 ? result->count : shape->shape[shape->rank - 1],
         .pools_columns = perturber->source != SEC_ROUNDS_BUILT_IN,
+        .is_probed = perturber->source == SEC_ROUNDS_UNSEEN,
         .least_noise = sec_array(&measurement->least_noise, result),
         .rounding_scale = sec_array(&measurement->rounding_scales, result),
         .noise_at_scale = perturber->noise_at_scale,

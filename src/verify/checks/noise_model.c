@@ -4,6 +4,7 @@
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
 
+#include <gsl/gsl_sort_double.h>
 #include <math.h>
 
 /* The level of a column is found from at most so many of its elements, for so many columns at a time. */
@@ -119,15 +120,24 @@ static double level_of_row(const double *noise, int64_t count, double most_above
     return rms <= limit ? rms : rms_without_outliers(noise, count, limit);
 }
 
+/* The roundings of constants, such as an angle, cancel in the probe in the same rows every time, and those may be most. */
+static double level_of_probed_column(double *sample, int64_t count) {
+    gsl_sort(sample, 1, (size_t)count);
+    const double upper = sample[(int64_t)(SEC_SEEING_ROWS_QUANTILE * (double)count)];
+    return fmax(sec_typical_magnitude(sample, count), isfinite(upper) ? upper / 2 : 0);
+}
+
 /* Raises the elements of some neighbouring columns to the median of each. */
-static void raise_to_columns(double *noise, int64_t rows, int64_t row_length, int64_t columns) {
+static void raise_to_columns(double *noise, int64_t rows, int64_t row_length, int64_t columns, bool is_probed) {
     const int64_t samples = SEC_MIN(rows, MOST_COLUMN_SAMPLES);
     double sample[COLUMNS_AT_ONCE][MOST_COLUMN_SAMPLES];
     for (int64_t s = 0; s < samples; s++)
         for (int64_t c = 0; c < columns; c++) sample[c][s] = noise[s * rows / samples * row_length + c];
 
     double level[COLUMNS_AT_ONCE];
-    for (int64_t c = 0; c < columns; c++) level[c] = sec_typical_magnitude(sample[c], samples);
+    const bool may_have_blind_rows = is_probed && rows > MOST_COLUMN_SAMPLES;
+    for (int64_t c = 0; c < columns; c++)
+        level[c] = may_have_blind_rows ? level_of_probed_column(sample[c], samples) : sec_typical_magnitude(sample[c], samples);
 
     for (int64_t row = 0; row < rows; row++)
         for (int64_t c = 0; c < columns; c++) raise_to(&noise[row * row_length + c], level[c]);
@@ -140,7 +150,7 @@ static void raise_to_neighbours(const sec_expected *expected, const sec_noise_sa
     const int64_t rows = expected->count / length;
     if (samples->pools_columns && rows > 1)
         for (int64_t first = 0; first < length; first += COLUMNS_AT_ONCE)
-            raise_to_columns(&noise[first], rows, length, SEC_MIN(COLUMNS_AT_ONCE, length - first));
+            raise_to_columns(&noise[first], rows, length, SEC_MIN(COLUMNS_AT_ONCE, length - first), samples->is_probed);
 
     for (int64_t first = 0; first < expected->count; first += length) {
         const double level = level_of_row(&noise[first], length, SEC_OUTLYING_NOISE[expected->precision.kind]);

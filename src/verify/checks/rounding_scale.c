@@ -28,7 +28,7 @@ static void move_inputs(const sec_case_run *run, input_move move, const sec_arra
         double *moved = sec_array(probe, input);
         for (int64_t i = 0; i < input->count; i++) {
             const double x = original[i] * factor_of(move, input, i);
-            moved[i] = sec_spec_allows(input->spec, x) ? x : original[i];
+            moved[i] = isfinite(x) && sec_spec_allows(input->spec, x) ? x : original[i];
         }
     }
 }

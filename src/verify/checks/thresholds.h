@@ -141,6 +141,9 @@ SEC_THRESHOLD double SEC_STORAGE_ROUNDINGS[] = BY_PRECISION(0.5, 0.25); /* witho
 SEC_THRESHOLD double SEC_OUTLYING_NOISE[] =
     BY_PRECISION(100, 10); /* without it, a faulty `one_huge_output` in f32 passes */
 
+/* A quantile of a long column's noise. The rounding probe is taken to have seen the rows above it, if no others. */
+SEC_THRESHOLD double SEC_SEEING_ROWS_QUANTILE = 0.85; /* without it, RoPE fails, in tests/verdicts.t */
+
 /* Fraction of a row. If no more elements lie above that, they raise no other. In a short row, one may be half of all.
  */
 SEC_THRESHOLD double SEC_FEW_OUTLIERS = 0.2; /* without it, norm_welford fails, in tests/plugins.t */
@@ -188,7 +191,7 @@ SEC_THRESHOLD double SEC_BIAS_OF_NOISE[] = BY_PRECISION(6, 0.5); /* without it, 
 SEC_THRESHOLD int SEC_FACTOR_RUNS = 12;                             /* without it, `stored_exponent` in f16 fails */
 SEC_THRESHOLD double SEC_FACTOR_DEVIATIONS[] = BY_PRECISION(20, 4); /* without it, `stored_exponent` in f16 fails */
 
-/* ---- Gradients that were computed elsewhere: gradient/given_gradients.c */
+/* ---- Gradients with no kernel to call: gradient/given_gradients.c */
 
 /* Roundings of a gradient's norm, and of f32 for each step of a random walk as long as the case, that it may be off. */
 SEC_THRESHOLD double SEC_GIVEN_GRADIENT_ROUNDINGS = 1; /* without it, PyTorch's gradients fail, in tests/own_ops.t */

@@ -6,6 +6,7 @@
 #include "verify/diagnose/dimension_factor.h"
 #include "verify/diagnose/formula.h"
 #include "verify/diagnose/ignored_upstream.h"
+#include "verify/diagnose/other_attribute.h"
 #include "verify/diagnose/recurrence.h"
 #include "verify/diagnose/repeated_indices.h"
 #include "verify/diagnose/small_error.h"
@@ -63,6 +64,7 @@ static void study_causes(sec_probe *probe, const sec_comparison *comparison, con
     const bool is_zero = pattern->factor.fits && pattern->factor.value == 0;
     const bool is_all_zero = is_zero && finding->diagnosis == SEC_ZERO && pattern->counts.right == 0;
     if (!is_all_zero && sec_find_formula(probe, finding)) return;
+    if (!is_all_zero && sec_find_other_attribute(probe->run, probe->wrong, finding)) return;
 
     if (probe->wrong->operand->role == SEC_DIN && !is_zero) study_gradient(probe, comparison, finding);
 

@@ -188,6 +188,7 @@ static void report_formula(sec_formula_fitter *fitter, const sec_formula_fit *fo
     const bool is_sharp = describe(fitter, formula, description, sizeof description);
     sec_finding_why(finding, SEC_FORMULA, is_sharp ? SEC_CERTAIN : SEC_LIKELY, "%s is what %s gives if %s",
                     fitter->wrong->operand->name, fitter->kernel.op, description);
+    finding->mistake = formula->choice.mistake->id;
 }
 
 static void report_rivals(sec_formula_fitter *fitter, const candidates *list, sec_finding *finding) {

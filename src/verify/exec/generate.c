@@ -72,12 +72,19 @@ double sec_upstream_factor(const sec_case_run *run) {
     }
 }
 
+/* A kernel that declares f16 arithmetic has only the range of that. One in fp8 scales its values. */
+static const stress_sizes *stresses_of(const sec_case_run *run) {
+    const double declared_underflow = sec_precision_declared_for(run)->arithmetic.underflow;
+    const bool computes_in_f16 = declared_underflow == sec_storage_precision(SECANT_F16).underflow;
+    return &stress_by_dtype[computes_in_f16 ? SECANT_F16 : run->subject->kernel.dtype];
+}
+
 /* Weights in fp8 come with a scale of their own, and use their whole range. */
 static double scale_of(const sec_case_run *run, const sec_operand *operand, sec_value_kind kind) {
     const sec_subject *subject = run->subject;
     const bool is_fp8 = sec_is_fp8(operand->shape.dtype);
     const bool has_own_range = is_fp8 || operand->shape.dtype == SECANT_F16;
-    const stress_sizes *stress = &stress_by_dtype[has_own_range ? operand->shape.dtype : subject->kernel.dtype];
+    const stress_sizes *stress = has_own_range ? &stress_by_dtype[operand->shape.dtype] : stresses_of(run);
 
     if (operand->role == SEC_DOUT && kind == SEC_LARGE) return stress->large_upstream;
     if (operand->role == SEC_DOUT) return kind == run->test_case->values ? sec_upstream_factor(run) : 1;
@@ -91,8 +98,8 @@ static double scale_of(const sec_case_run *run, const sec_operand *operand, sec_
     }
 }
 
-static double mean_of(const sec_subject *subject, sec_value_kind kind) {
-    const stress_sizes *stress = &stress_by_dtype[subject->kernel.dtype];
+static double mean_of(const sec_case_run *run, sec_value_kind kind) {
+    const stress_sizes *stress = stresses_of(run);
     switch (kind) {
     case SEC_OFFSET: return stress->offset;
     case SEC_NEGATIVE: return stress->negative;
@@ -198,7 +205,7 @@ static void generate_floats(const sec_case_run *run, const sec_operand *operand,
         .first_row = shape->rank > 1 && shape->shape[0] > 1 ? shape->stride[0] : 0,
     };
     const double scale = scale_of(run, operand, kind);
-    const double mean = is_main ? mean_of(run->subject, kind) : 0;
+    const double mean = is_main ? mean_of(run, kind) : 0;
     const bool has_domain = operand->role == SEC_IN && (isfinite(operand->spec->low) || isfinite(operand->spec->high));
 
     for (int64_t i = 0; i < operand->count; i++) {

@@ -13,7 +13,9 @@ static void overwrite_outputs(void *context) {
         sec_harness_overwrite_out(&mender->run->harness, output->index, mender->values.out[output->index]);
 }
 
-static bool excuses_an_output(const sec_case_run *run) {
+bool sec_mends_outputs(const sec_case_run *run) {
+    if (!sec_subject_has_reference(run->subject)) return false;
+
     SEC_EACH (output, run->out)
         if (run->test_case->excused.result[output->tensor]) return true;
     return false;
@@ -21,7 +23,7 @@ static bool excuses_an_output(const sec_case_run *run) {
 
 int sec_output_mender_open(sec_output_mender *mender, sec_case_run *run) {
     const sec_subject *subject = run->subject;
-    if (!excuses_an_output(run) || !sec_subject_has_reference(subject)) return 0;
+    if (!sec_mends_outputs(run)) return 0;
 
     mender->run = run;
     SEC_TRY(sec_allocate_arrays(&mender->values, run->in, &run->pool));

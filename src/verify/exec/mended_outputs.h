@@ -12,7 +12,10 @@ typedef struct {
     sec_arrays values; /* the inputs of the latest call, and the reference's outputs */
 } sec_output_mender;
 
-/* Hooks into the case run's harness, if the case excuses an output and there is a reference. */
+/* Returns whether the case excuses an output, and there is a reference. */
+bool sec_mends_outputs(const sec_case_run *run);
+
+/* Hooks into the case run's harness, if so. */
 int sec_output_mender_open(sec_output_mender *mender, sec_case_run *run);
 
 void sec_output_mender_close(sec_output_mender *mender);

@@ -1,4 +1,5 @@
-/* Judges gradients that were computed elsewhere, where the reference has no backward pass. Along random directions d,
+/* Judges the gradients in a case's values without calling the kernel, where the reference has no backward pass. Along
+ * random directions d,
  *
  *     gradient . d = dy . (y(x + d) - y(x - d)) / 2
  *
