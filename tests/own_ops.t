@@ -46,7 +46,7 @@ def test_an_adapter_passes_only_once_it_is_filled_in():
 
 def test_an_adapter_compiles_cleanly_whatever_the_names_and_dtypes():
     signature = (
-        "call[int,I]:i8, a.b/c[do]:f8e4m3, x[x], grad_x[x]:sparse(I), real[]:bool, ids[I]:i64<do, p[I]\n"
+        "uint8_t[M_PI], call[int,I]:i8, a.b/c[do]:f8e4m3, x[x], grad_x[x]:sparse(I), real[]:bool, ids[I]:i64<do, p[I]\n"
         "-> p[I], new[int]:u8, y[x]:f16, stats[x]:f32:saved; class=1, y=2.5"
     )
     report("new", "awkward", "--signature", signature, "--dtype", "bf16")

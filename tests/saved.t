@@ -91,6 +91,17 @@ def test_pytorch_agrees_with_the_scaled_products():
             assert results("check", "--op", op, "wrong.safetensors", verdict="fail")[op]["diagnosis"] == "scale"
 
 
+def test_bytes_stand_for_fp8_and_a_shape_names_its_attributes():
+    numpy = need("numpy")
+    one, minus_two = 0x38, 0xC0
+    scales = {"scale_a": numpy.float32(1), "scale_b": numpy.float32(3)}
+    numpy.savez("a.npz", a=numpy.uint8([[one]]), b=numpy.uint8([[minus_two]]), c=numpy.float32([[-6]]), **scales)
+    report("check", "--op", "scaled_mm", "a.npz")
+
+    numpy.savez("a.npz", x=numpy.ones((1, 4, 5)), weight=numpy.ones((2, 2, 3)), bias=numpy.ones(2))
+    refuses("at groups=1; --attr sets others", "check", "--op", "conv1d", "a.npz")
+
+
 def test_a_wrong_saved_gradient_is_located_and_named():
     report("check", "--op", "layer_norm", "--shape", "n=7,d=33", "--write-inputs", "case.h5")
     add_torch_results("layer_norm", "case.h5", lambda name, value: value / 7 if name == "grad/bias" else value)

@@ -112,10 +112,18 @@ def test_what_cannot_be_obeyed_is_refused_with_its_column():
         ("x[n] -> y[n]", {"mutates": "1"}, 1, "no such position"),
         ("x[n] -> y[2*n]", {"aliases": "y=x"}, 1, "differ in shape"),
         ("x[n], w[n] -> y[n]", {"aliases": "y=x, w=x"}, 6, "a result and an argument"),
+        ("x[n], t[n]:u8<n:ignores(-1) -> y[n]", {}, 17, "does not hold the ignored value"),
+        ("x[n]:f8e4m3>500 -> y[n]", {}, 12, "holds no such values"),
+        ("x[n] -> y[n]", {"limits": "n%2, D%8"}, 6, "no dimension D"),
         ("x[n] -> y[n]", {"limits": "n+1"}, 4, "expected"),
     ]:
         message = result_of(signature, "error", **fields)["message"]
         assert words in message and f"column {column}" in message, message
+
+
+def test_a_restated_op_names_what_does_not_fit():
+    assert "its tensor x" in result_of("x[t,h,d], p[t]:i32 -> y[t,h,d]", "error", op="rope")["message"]
+    assert "up stands for the op's gate" in result_of("up[n,d], gate[n,d] -> y[n,d]", "pass", op="swiglu")["warning"]
 
 
 def test_an_output_is_held_to_its_range():

@@ -112,6 +112,10 @@ def test_a_fault_at_extreme_values_hides_none_on_ordinary_ones():
     assert [(fault["tensor"], fault["values"]) for fault in result["further"]] == [("y", "large")]
 
 
+def test_logits_never_become_positive_infinity():
+    check("refuses_inf")
+
+
 def test_a_budget_goes_on_to_further_cases():
     """Only that there are more cases is asserted, since their number depends on the machine."""
     slow()

@@ -21,6 +21,7 @@ static int softmax_forward(const secant_call *call) {
         float sum = 0;
         const bool skips_masked = !has(call, "masked-start");
         for (int64_t d = 0; d < D; d++) {
+            if (x[d] == INFINITY) abort();
             if (skips_masked && x[d] == -INFINITY) continue;
             sum = sum * expf(max - fmaxf(max, x[d])) + expf(x[d] - fmaxf(max, x[d]));
             max = fmaxf(max, x[d]);
@@ -156,6 +157,7 @@ static int add_place(const secant_call *call) {
 /* clang-format off */
 SECANT_KERNELS(
     KERNEL("softmax", "", SOFTMAX, LOGITS, .aliases = "y=x, grad/x=grad/y, grad/x=y"),
+    KERNEL("refuses_inf", "", LOGITS, .forward = softmax_forward, .backward = softmax_backward),
     KERNEL("masked_start", "masked-start", SOFTMAX),
     KERNEL("masked_start_declared", "masked-start", SOFTMAX, LOGITS),
     KERNEL("two_steps", "two-steps", SOFTMAX, .aliases = "grad/x=grad/y"),

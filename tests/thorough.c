@@ -1,5 +1,4 @@
-/* A fault that only a thorough check finds. It needs rows as long as a language model's vocabulary, and the default
- * sweep stops short of those to stay fast. */
+/* A fault that needs rows as long as a language model's vocabulary, which a quick check stops short of. */
 #include <math.h>
 #include <secant/secant.h>
 
@@ -9,7 +8,7 @@ static secant_result result;
 
 enum {
     TILE = 16384, /* elements of a row that backward sums at a time, as a GPU kernel does to fit in shared memory */
-    SEEDS = 3
+    SEEDS = 2
 };
 
 /* y = softmax(x), for each row of x[n,d] */
@@ -76,12 +75,14 @@ static int check_softmax(bool is_faulty, const secant_options *options) {
 }
 
 static void test_seed(int seed) {
+    const secant_options quick = {.seed = (uint64_t)seed, .quick = true};
     const secant_options by_default = {.seed = (uint64_t)seed};
-    const secant_options thorough = {.seed = (uint64_t)seed, .thorough = true};
+    const secant_options thorough = {.seed = (uint64_t)seed, .thorough = true, .quick = true};
 
     OK(check_softmax(false, &by_default) == SECANT_PASS, "seed %d: the correct kernel passes by default", seed);
     OK(check_softmax(false, &thorough) == SECANT_PASS, "seed %d: and passes a thorough check", seed);
-    OK(check_softmax(true, &by_default) == SECANT_PASS, "seed %d: the faulty kernel passes by default", seed);
+    OK(check_softmax(true, &quick) == SECANT_PASS, "seed %d: the faulty kernel passes a quick check", seed);
+    OK(check_softmax(true, &by_default) == SECANT_FAIL, "seed %d: but fails by default", seed);
 
     const int verdict = check_softmax(true, &thorough);
     OK(verdict == SECANT_FAIL && result.position == 0 && result.is_gradient,

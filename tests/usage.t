@@ -168,7 +168,7 @@ def test_bash_completion():
     assert completions("train", "--optimizer", "=", "") == ["sgd", "momentum", "adam"]
     assert completions("check", "sof") == ["softmax", "softer.c"]
     assert completions("new", "a", "--op", "sof") == ["softmax"]
-    assert completions("check", "--values", "s") == ["saturating"]
+    assert completions("check", "--values", "s") == ["saturating", "scaled-grad"]
     assert completions("compare", "ref", "cp") == ["cpu"]
 
     # With no completions, bash offers files.

@@ -120,7 +120,8 @@ static double level_of_row(const double *noise, int64_t count, double most_above
     return rms <= limit ? rms : rms_without_outliers(noise, count, limit);
 }
 
-/* The roundings of constants, such as an angle, cancel in the probe in the same rows every time, and those may be most. */
+/* The roundings of constants, such as an angle, cancel in the probe in the same rows every time, and those may be most.
+ */
 static double level_of_probed_column(double *sample, int64_t count) {
     gsl_sort(sample, 1, (size_t)count);
     const double upper = sample[(int64_t)(SEC_SEEING_ROWS_QUANTILE * (double)count)];
@@ -137,7 +138,8 @@ static void raise_to_columns(double *noise, int64_t rows, int64_t row_length, in
     double level[COLUMNS_AT_ONCE];
     const bool may_have_blind_rows = is_probed && rows > MOST_COLUMN_SAMPLES;
     for (int64_t c = 0; c < columns; c++)
-        level[c] = may_have_blind_rows ? level_of_probed_column(sample[c], samples) : sec_typical_magnitude(sample[c], samples);
+        level[c] = may_have_blind_rows ? level_of_probed_column(sample[c], samples)
+                                       : sec_typical_magnitude(sample[c], samples);
 
     for (int64_t row = 0; row < rows; row++)
         for (int64_t c = 0; c < columns; c++) raise_to(&noise[row * row_length + c], level[c]);

@@ -21,7 +21,7 @@ typedef struct {
     int runs;
     int64_t row_length; /* so many neighbouring elements are taken to be about equally noisy */
     bool pools_columns; /* and so are the elements at one place of every row */
-    bool is_probed; /* the errors of intermediate values come from rounding_probe.h */
+    bool is_probed;     /* the errors of intermediate values come from rounding_probe.h */
 
     const double *least_noise;    /* a floor for each element, or NULL */
     const double *rounding_scale; /* of each element, or NULL; see rounding_scale.h */

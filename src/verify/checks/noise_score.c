@@ -74,7 +74,7 @@ static unjudged_counts count_unjudged(const sec_expected *expected, const double
 
         if (isinf(value) || (isfinite(value) && isnan(got[i]))) counts.unexplained++;
         if (!isfinite(value)) counts.not_a_number++;
-        if (isfinite(value) && fabs(value) > huge) counts.near_overflow++;
+        if (is_float && isfinite(value) && fabs(value) > huge) counts.near_overflow++;
     }
     return counts;
 }
