@@ -24,7 +24,8 @@ static int forward(const secant_call *call) {
 
     printf("{\\"least\\": %.17g, \\"most\\": %.17g, \\"count\\": %ld", least, most, (long)secant_count(call->out));
     for (int d = 0; d < call->dims; d++) printf(", \\"%s\\": %g", call->dim[d].name, call->dim[d].value);
-    for (int a = 0; a < call->attributes; a++) printf(", \\"%s\\": %g", call->attribute[a].name, call->attribute[a].value);
+    for (int a = 0; a < call->attributes; a++)
+        printf(", \\"%s\\": %g", call->attribute[a].name, call->attribute[a].value);
     puts("}");
     return fflush(stdout);
 }
@@ -151,7 +152,7 @@ def test_a_mistake_with_an_accessor_is_named():
 
 
 def test_the_conversions_of_fp8_are_those_of_pytorch():
-    """They are tried on every f16, and on the floats next to each. PyTorch does not saturate, so it gets clamped values."""
+    """They are tried on every f16, and on the floats next to each. PyTorch does not saturate, so it gets a clamp."""
     torch = need("torch")
     every_half = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.float16).float()
     x = torch.cat([every_half, every_half * (1 + 2**-23), every_half * (1 - 2**-23)])

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
-"""Where the sweep goes: its values, its large cases, and how it goes on after a failure. tests/zoo.t has the faults that
-need the sizes of real models."""
+"""Where the sweep goes: its values, its large cases, and how it goes on after a failure.
+
+tests/zoo.t has the faults that need the sizes of real models.
+"""
 
 import os
 import pty
@@ -139,6 +141,14 @@ def test_a_large_case_takes_little_more_memory_than_its_tensors():
 
 def test_a_weights_gradient_has_the_last_rows_of_a_large_case():
     assert failure("short_sum", "--shape", "n=1025,d=1024", "--values", "ordinary")["tensor"] == "weight"
+
+
+def test_and_every_row_between():
+    assert failure("loses_row", "--shape", "n=1025,d=512", "--values", "ordinary")["tensor"] == "weight"
+
+
+def test_a_reference_that_treats_late_rows_otherwise_is_not_taken_for_independent():
+    assert failure("forgets_late_rows", "--shape", "n=4000,d=64", "--values", "ordinary")["index"][0] >= 2048
 
 
 def test_rows_that_depend_on_their_place_are_not_taken_for_independent():

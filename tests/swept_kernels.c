@@ -85,11 +85,12 @@ static int affine_backward(const secant_call *call) {
     const float most = has(call, "clamps") ? 65504 : INFINITY;
     const float dx_factor = has(call, "negated-dx") ? -1 : 1;
     const float dbias_factor = has(call, "doubled-dbias") ? 2 : 1;
+    const int64_t lost_row = has(call, "loses-row") ? 512 : -1;
     const int64_t summed = has(call, "short-sum") ? 1 << 20 : count;
     for (int64_t i = 0; i < count; i++) {
         const float upstream = fabsf(dy[i]) < least ? 0 : fmaxf(-most, fminf(dy[i], most));
         secant_din_f32(call, 0)[i] = dx_factor * upstream * secant_in_f32(call, 1)[i % D];
-        if (i < summed) dweight[i % D] += upstream * x[i];
+        if (i < summed && i / D != lost_row) dweight[i % D] += upstream * x[i];
         dbias[i % D] += dbias_factor * upstream;
     }
 
@@ -143,6 +144,20 @@ static int add_place(const secant_call *call) {
     return 0;
 }
 
+/* ---- y = x, but 2 x from row 2048 on */
+
+static int copy(const secant_call *call) {
+    memcpy(call->out[0].data, call->in[0].data, (size_t)secant_count(&call->in[0]) * sizeof(float));
+    return 0;
+}
+
+static int double_late_rows(const secant_call *call) {
+    const int64_t first_late = 2048 * secant_dim(call, "d");
+    for (int64_t i = 0; i < secant_count(&call->in[0]); i++)
+        secant_out_f64(call, 0)[i] = secant_in_f64(call, 0)[i] * (i < first_late ? 1 : 2);
+    return 0;
+}
+
 #define KERNEL(kernel_name, faults, ...)                                                                               \
     { .name = (kernel_name), .dtype = SECANT_F32, .user = (faults), __VA_ARGS__ }
 #define SOFTMAX .op = "softmax", .forward = softmax_forward, .backward = softmax_backward
@@ -175,6 +190,8 @@ SECANT_KERNELS(
     KERNEL("wraps", "wraps", AFFINE),
     KERNEL("overruns", "overruns", AFFINE),
     KERNEL("short_sum", "short-sum", AFFINE),
+    KERNEL("loses_row", "loses-row", AFFINE),
+    KERNEL("forgets_late_rows", "", .signature = "x[n,d] -> y[n,d]", .forward = copy, .reference = double_late_rows),
     KERNEL("mean", "", MEAN(">=0", guarded_mean)),
     KERNEL("empty_declared", "unguarded", MEAN(">=0", guarded_mean)),
     KERNEL("empty_in_reference", "unguarded", MEAN("", guarded_mean)),

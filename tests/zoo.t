@@ -52,8 +52,8 @@ def repeated_while_misnamed(check, result):
 def more_flags(kernel):
     """Returns the flags that narrow a kernel's sweep, of which there are none if SECANT_TEST_ALL is set.
 
-    Only the kernels that are about the sizes of real models get those. Finite differences take over a minute to sweep the
-    shapes of the correct LSTMs, so the suite does that in f32 alone.
+    Only the kernels that are about the sizes of real models get those. Finite differences take over a minute to sweep
+    the shapes of the correct LSTMs, so the suite does that in f32 alone.
     """
     if EVERYTHING or kernel.library.stem == "model_sizes":
         return []

@@ -246,3 +246,8 @@ double sec_ulp(double value, secant_dtype dtype) {
     const double magnitude = SEC_MAX(fabs(value), info->tiny);
     return power_of_two_below(magnitude) * info->eps;
 }
+
+bool sec_holds_integer(secant_dtype dtype, double value) {
+    const sec_integer_range range = sec_range_of_integers(dtype);
+    return value == floor(value) && value >= range.least && value <= range.most;
+}

@@ -71,6 +71,9 @@ typedef struct {
 /* Returns the integers that both a double and a tensor's dtype can hold. The dtype must not be a float. */
 sec_integer_range sec_range_of_integers(secant_dtype dtype);
 
+/* Whether a value is one of those. */
+bool sec_holds_integer(secant_dtype dtype, double value);
+
 /* Returns the dtype that a correct kernel computes in when it stores `dtype`. */
 static inline secant_dtype sec_compute_dtype(secant_dtype dtype) {
     return dtype == SECANT_F64 ? SECANT_F64 : SECANT_F32;

@@ -61,7 +61,7 @@ static int describe_sizes(sec_launch *launch, const sec_signature *signature, se
 
 int sec_launch_open(sec_launch *launch, sec_device *device, const secant_kernel *kernel, const sec_signature *signature,
                     sec_sizes sizes, bool as_reference) {
-    double defaults[SEC_MAX_ATTRIBUTES];
+    double defaults[SEC_MAX_ATTRIBUTES] = {0};
     for (int a = 0; a < signature->attributes; a++) defaults[a] = signature->attribute[a].choice[0];
     if (!sizes.attribute) sizes.attribute = defaults;
 

@@ -15,4 +15,9 @@ typedef enum {
 /* It does not call the kernel. */
 int sec_examine_autograd(sec_case_run *run, sec_autograd_trust *trust);
 
+/* Returns whether a reference can judge the gradients, element by element. */
+static inline bool sec_has_true_gradients(const sec_subject *subject, sec_autograd_trust trust) {
+    return sec_subject_has_built_in_reference(subject) || trust != SEC_AUTOGRAD_UNUSABLE;
+}
+
 #endif

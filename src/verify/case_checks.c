@@ -14,11 +14,12 @@
 #include "verify/gradient/gradcheck.h"
 
 /* A built-in reference judges gradients too, so beside one, finite differences only check that reference on small
- * cases. */
+ * cases. In 16 bits they are too coarse for that. */
 static bool wants_gradcheck(const sec_case_run *run) {
     const sec_subject *subject = run->subject;
     const sec_case *test_case = run->test_case;
     if (sec_operand_count(run->din) == 0 || test_case->layout != SEC_PACKED) return false;
+    if (sec_subject_has_built_in_reference(subject) && sec_dtype(subject->kernel.dtype)->size == 2) return false;
     if (test_case->forces_gradcheck) return true;
 
     const bool is_ordinary = test_case->values == SEC_ORDINARY;
@@ -47,7 +48,7 @@ static int check_values(sec_case_run *run) {
     SEC_TRY(sec_examine_autograd(run, &trust));
 
     const bool has_built_in_reference = sec_subject_has_built_in_reference(run->subject);
-    const bool has_true_gradients = has_built_in_reference || trust != SEC_AUTOGRAD_UNUSABLE;
+    const bool has_true_gradients = sec_has_true_gradients(run->subject, trust);
     if (sec_subject_has_reference(run->subject))
         SEC_TRY(sec_check_against_reference(run, has_true_gradients ? SEC_OUTPUTS_AND_GRADIENTS : SEC_OUTPUTS_ONLY));
     if (!has_built_in_reference) SEC_TRY(sec_check_nonfinite(run));
@@ -55,7 +56,10 @@ static int check_values(sec_case_run *run) {
 
     /* Outputs from the reference have none of the kernel's own noise, by which finite differences judge its gradients.
      */
-    if (sec_mends_outputs(run)) return has_true_gradients ? 0 : sec_check_given_gradients(run);
+    if (sec_mends_outputs(run)) {
+        const bool is_ordinary = run->test_case->values == SEC_ORDINARY;
+        return is_ordinary && !has_true_gradients ? sec_check_given_gradients(run) : 0;
+    }
     return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? sec_check_gradients(run) : 0;
 }
 

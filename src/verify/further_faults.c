@@ -52,6 +52,12 @@ static bool *flag_for(known_faults *known, const sec_signature *signature, const
     return &known->excused.result[is_input_gradient ? finding->tensor : signature->inputs];
 }
 
+static bool are_in_same_place(const sec_signature *signature, const sec_finding *a, const sec_finding *b) {
+    known_faults none = {0};
+    *flag_for(&none, signature, a) = true;
+    return *flag_for(&none, signature, b);
+}
+
 static bool is_known(fault_search *search, const sec_kernel_result *fault) {
     known_faults *known = &search->known[circumstance_of(search, &fault->failed)];
     return *flag_for(known, &search->sequence->subject->signature, &fault->finding);
@@ -73,7 +79,7 @@ static bool try_without_stress(fault_search *search, sec_kernel_result *fault) {
     sec_case_result *case_result = &search->case_result;
     sequence->runner->run(sequence->runner->context, &ordinary, case_result);
     if (case_result->verdict != SEC_FINDING) return false;
-    if (flag_for(known, signature, &case_result->finding) != flag_for(known, signature, &fault->finding)) return false;
+    if (!are_in_same_place(signature, &case_result->finding, &fault->finding)) return false;
 
     fault->finding = case_result->finding;
     fault->failed = ordinary;
@@ -123,9 +129,8 @@ static bool is_trace_of_first(fault_search *search, const sec_kernel_result *fau
     const sec_signature *signature = &search->sequence->subject->signature;
     const sec_finding *first = &search->result->finding;
     const sec_finding *later = &fault->finding;
-    const bool is_in_same_place =
-        flag_for(search->known, signature, first) == flag_for(search->known, signature, later);
-    if (!is_in_same_place || first->diagnosis != SEC_FORMULA || !later->is_wrong_value) return false;
+    if (!are_in_same_place(signature, first, later) || first->diagnosis != SEC_FORMULA || !later->is_wrong_value)
+        return false;
 
     return later->diagnosis == SEC_FORMULA ? later->mistake == first->mistake : later->relative_error < SLIGHT_ERROR;
 }

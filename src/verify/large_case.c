@@ -2,10 +2,12 @@
 
 #include "core/text.h"
 #include "verify/case_checks.h"
+#include "verify/checks/mismatch.h"
 #include "verify/checks/repeated_rows.h"
 #include "verify/exec/generate.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
     LEAST_COST = 320000,      /* in elements, of a case that is worth the trouble */
@@ -131,22 +133,88 @@ static void clear_later_rows(const sec_case_run *small, const row_plan *plan) {
     }
 }
 
-/* Half of the rows come twice. That changes the others if rows are mixed, as by a softmax along them, or if a result
- * depends on a row's place or on their number. */
-static bool are_rows_independent(sec_case_run *small, const row_plan *plan) {
-    const sec_subject *subject = small->subject;
-    const int64_t small_rows = plan->small.dim[plan->dim];
-    const sec_case probe =
-        with_rows(&subject->signature, plan->small, plan->dim, small_rows + plan->pattern.period / 2 + 1);
-    if (!sec_case_is_valid(&subject->signature, &probe)) return false;
+static bool is_in_row(const sec_operand *operand, int dim, int64_t row, int64_t position) {
+    const int axis = sec_spec_axis(operand->spec, dim);
+    return axis >= 0 && sec_operand_coordinate(operand, axis, position) == row;
+}
+
+/* Returns whether a row's results stay the same when all other rows get the values in `others`. */
+static bool ignores_other_rows(sec_case_run *small, int dim, int64_t row, const sec_arrays *others) {
+    sec_arrays changed = {0};
+    if (sec_copy_arrays(&changed, &small->values, small->arguments, &small->pool)) return false;
+    if (sec_allocate_arrays(&changed, small->results, &small->pool)) return false;
+
+    SEC_EACH (argument, small->arguments)
+        for (int64_t i = 0; i < argument->count && sec_spec_axis(argument->spec, dim) >= 0; i++)
+            if (!is_in_row(argument, dim, row, i)) sec_array(&changed, argument)[i] = sec_array(others, argument)[i];
+    if (sec_harness_run(&small->harness, &changed, &changed)) return false;
+
+    SEC_EACH (result, small->results) {
+        const double *before = sec_array(&small->values, result);
+        const double bound = sec_variation_bound(small, result, before);
+        for (int64_t i = 0; i < result->count; i++)
+            if (is_in_row(result, dim, row, i) && !sec_same_value(sec_array(&changed, result)[i], before[i], bound))
+                return false;
+    }
+    return true;
+}
+
+/* Draws the small case's arguments, and another set of them in `others`, and calls the kernel. */
+static int run_small_case(sec_case_run *small, row_plan *plan, sec_arrays *others) {
+    SEC_TRY(sec_allocate_arrays(others, small->arguments, &small->pool));
+    plan->small.seed++;
+    sec_generate_arguments(small, plan->small.values, others);
+    plan->small.seed--;
 
     sec_generate_arguments(small, plan->small.values, &small->values);
     clear_later_rows(small, plan);
-    if (sec_harness_open(&small->harness, subject, &subject->kernel, &plan->small, small->result)) return false;
-    if (sec_harness_run(&small->harness, &small->values, &small->values)) return false;
+    SEC_TRY(sec_harness_open(&small->harness, small->subject, &small->subject->kernel, &plan->small, small->result));
+    return sec_harness_run(&small->harness, &small->values, &small->values);
+}
+
+/* Two rows are held against changes in the others, since one may have the maximum of all. Then half of the rows come
+ * twice, which shows a result that depends on a row's place or on their number. */
+static bool are_rows_independent(sec_case_run *small, row_plan *plan) {
+    const sec_signature *signature = &small->subject->signature;
+    const int64_t probed_rows = plan->small.dim[plan->dim] + plan->pattern.period / 2 + 1;
+    const sec_case probe = with_rows(signature, plan->small, plan->dim, probed_rows);
+    if (!sec_case_is_valid(signature, &probe)) return false;
+
+    sec_arrays others = {0};
+    if (run_small_case(small, plan, &others)) return false;
+    if (!ignores_other_rows(small, plan->dim, 0, &others) || !ignores_other_rows(small, plan->dim, 1, &others))
+        return false;
 
     const sec_row_pattern pattern = {.rows = probe.dim[plan->dim], .period = plan->pattern.period};
     return sec_check_repeated_rows(small, plan->dim, &pattern) == 0;
+}
+
+/* The user's reference, as a kernel of its own with no backward pass. */
+typedef struct {
+    sec_subject subject;
+    sec_case_result result;
+    sec_case_run small;
+    sec_arrays others;
+} reference_rows;
+
+/* A reference may treat rows otherwise from some place on, where the kernel wrongly does not. In a huge case its
+ * tensors in f64 are not affordable. */
+static bool does_reference_repeat(const sec_subject *subject, const sec_case *large, row_plan plan) {
+    if (!sec_subject_has_user_reference(subject) || sec_case_elements(&subject->signature, large) > SEC_HUGE_CASE)
+        return true;
+
+    reference_rows *reference = calloc(1, sizeof *reference);
+    if (!reference) return false;
+
+    int status = sec_subject_of_reference(&reference->subject, subject);
+    reference->subject.kernel.backward = NULL;
+    if (!status) status = sec_case_run_open(&reference->small, &reference->subject, &plan.small, &reference->result);
+    if (!status) status = run_small_case(&reference->small, &plan, &reference->others);
+    if (!status) status = sec_check_repeated_rows(&reference->small, plan.dim, &plan.pattern);
+
+    sec_case_run_close(&reference->small);
+    free(reference);
+    return status == 0;
 }
 
 static int check_by_plan(sec_case_run *small, const sec_case *large, const row_plan *plan) {
@@ -172,7 +240,8 @@ int sec_check_large_case(const sec_subject *subject, const sec_case *test_case, 
         if (!make_plan(subject, test_case, d, &plan)) continue;
 
         sec_case_run small;
-        *has_rows = sec_case_run_open(&small, subject, &plan.small, result) == 0 && are_rows_independent(&small, &plan);
+        *has_rows = sec_case_run_open(&small, subject, &plan.small, result) == 0 &&
+                    are_rows_independent(&small, &plan) && does_reference_repeat(subject, test_case, plan);
         if (*has_rows) status = check_by_plan(&small, test_case, &plan);
         sec_case_run_close(&small);
     }

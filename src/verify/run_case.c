@@ -100,8 +100,7 @@ static bool run_by_rows(const sec_subject *subject, const sec_case *test_case, s
     if (!has_rows) return false;
     record_verdict(result, status);
 
-    const int64_t elements = sec_case_elements(&subject->signature, test_case);
-    return status == 0 || elements > SEC_HUGE_CASE || !sec_case_fits_in_memory(elements);
+    return status == 0 || !sec_can_check_whole_case(sec_case_elements(&subject->signature, test_case));
 }
 
 void sec_run_case(const sec_subject *subject, const sec_case *test_case, sec_case_result *result) {
@@ -115,7 +114,7 @@ static int judge_computed_results(sec_case_run *run) {
     sec_autograd_trust trust;
     SEC_TRY(sec_examine_autograd(run, &trust));
 
-    const bool has_true_gradients = sec_subject_has_built_in_reference(run->subject) || trust != SEC_AUTOGRAD_UNUSABLE;
+    const bool has_true_gradients = sec_has_true_gradients(run->subject, trust);
     SEC_TRY(sec_check_against_reference(run, has_true_gradients ? SEC_OUTPUTS_AND_GRADIENTS : SEC_OUTPUTS_ONLY));
     if (!has_true_gradients && sec_operand_count(run->din) > 0) SEC_TRY(sec_check_given_gradients(run));
     return save_if_asked(run);

@@ -74,7 +74,8 @@ SEEDS = {
         b"so dull\n" * 12 + b"\f" + "très bien\n".encode() * 12,
     ],
     "signature": [
-        b"x[n,c,w], k[c/g,r]:i8>=-3, t[n]<c:ignores(-100) -> y[n,c,(w+2*p-r)/2+1]; p=0|1\nc%g, r<=w, n=1|8\ng=1|2\nx, grad",
+        b"x[n,c,w], k[c/g,r]:i8>=-3, t[n]<c:ignores(-100) -> y[n,c,(w+2*p-r)/2+1]; p=0|1\n"
+        b"c%g, r<=w, n=1|8\ng=1|2\nx, grad",
         b"x[n]:logits, w[n]:accumulates -> y[n]\n\n\n1\ny=x, grad/x=grad/y",
         b"x[n,d]>0<=1, w[4*h+1,d/2]:bf16:sparse(n), i[n]<v, l[]<=n -> y[n-h], s[]:saved; e=1e-5|true\n"
         b"d%8, n<=9, h>2\ne=*",

@@ -221,11 +221,8 @@ static bool holds_ignored_values(const suffix_parser *parser) {
     const sec_attribute *values =
         spec->ignored_attribute < 0 ? &fixed : &parser->signature->attribute[spec->ignored_attribute];
 
-    const sec_integer_range range = sec_range_of_integers(spec->dtype);
-    for (int c = 0; c < values->choices; c++) {
-        const double value = values->choice[c];
-        if (value != floor(value) || value < range.least || value > range.most) return false;
-    }
+    for (int c = 0; c < values->choices; c++)
+        if (!sec_holds_integer(spec->dtype, values->choice[c])) return false;
     return true;
 }
 

@@ -50,15 +50,23 @@ static const sec_entry *find_gradient(const tensor_source *source, int tensor) {
     return find_stored(source, tensor, true);
 }
 
-static secant_dtype least_precise_result_dtype(const tensor_source *source) {
-    secant_dtype dtype = SECANT_F64;
-    for (int k = 0; k < tensor_count(source->signature); k++) {
-        const sec_entry *result = k < source->signature->inputs ? find_gradient(source, k) : find_value(source, k);
-        if (!result || !sec_is_kernel_dtype(result->dtype)) continue;
+/* `entry` may be NULL, and `dtype` 0 for none yet. */
+static secant_dtype less_precise(secant_dtype dtype, const sec_entry *entry) {
+    if (!entry || !sec_is_kernel_dtype(entry->dtype)) return dtype;
+    return sec_dtype(entry->dtype)->eps > sec_dtype(dtype)->eps ? entry->dtype : dtype;
+}
 
-        if (sec_dtype(result->dtype)->eps > sec_dtype(dtype)->eps) dtype = result->dtype;
-    }
-    return dtype;
+/* Results in fp8 or in integers do not tell what they were computed in, so then the inputs must. */
+static secant_dtype least_precise_result_dtype(const tensor_source *source) {
+    const int inputs = source->signature->inputs;
+    secant_dtype of_results = 0;
+    for (int k = 0; k < tensor_count(source->signature); k++)
+        of_results = less_precise(of_results, k < inputs ? find_gradient(source, k) : find_value(source, k));
+    if (of_results) return of_results;
+
+    secant_dtype of_inputs = SECANT_F64;
+    for (int k = 0; k < inputs; k++) of_inputs = less_precise(of_inputs, find_value(source, k));
+    return of_inputs;
 }
 
 int sec_inputs_file_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype) {

@@ -7,7 +7,7 @@
 #include "verify/case/constraints.h"
 #include "verify/case/subject.h"
 
-/* Gives the least precise float dtype among the results in the target's file; f64 if it has none. */
+/* Gives the least precise float dtype among the results in the target's file; or else among its inputs; or else f64. */
 int sec_inputs_file_dtype(const sec_target *target, const sec_signature *signature, secant_dtype *dtype);
 
 /* Reads the target's file. The arguments go to the subject's `given`, and the dimensions and attributes that they fix

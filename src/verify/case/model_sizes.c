@@ -2,6 +2,8 @@
 
 /* Costs of a case, in the units of sec_case_cost. */
 enum {
+    STRESSED_COST = 200000, /* of a long dimension under stress */
+    WIDE_TILES_COST = 750000,
     MODEST_COST = 400000, /* up to this, a case takes on more than it must */
     USUAL_COST = 1500000, /* above this, its other dimensions fall to 1 */
     MOST_COST = 5500000   /* above this, it is left out */
@@ -35,7 +37,8 @@ static bool can_exceed(const sec_case_list *list, int dim, int64_t size) {
     return !list->constraints->dim[dim] && sec_nearest_allowed_size(&list->signature->dim[dim], size + 1) > size;
 }
 
-/* Gives the other dimensions a size, and returns whether the case is then valid and within a cost. */
+/* Gives the other dimensions a size, in place of any from an earlier try, and returns whether the case is then valid
+ * and within a cost. */
 static bool complete(const sec_case_list *list, draft *made, int64_t other_size, double cost) {
     for (int d = 0; d < list->signature->dims; d++)
         if (!(made->chosen & sec_dim_bit(d))) sec_resize_dim(&list->rules, &made->test_case, d, other_size);
@@ -69,7 +72,7 @@ static void add_with_aligned_others(sec_case_list *list, draft made) {
 /* A maximum that is taken over a part of a row, and a narrow accumulator, are harmless on ordinary values. */
 static void add_with_stresses(sec_case_list *list, draft made) {
     static const sec_value_kind kinds[] = {SEC_LARGE, SEC_OFFSET, SEC_MASKED};
-    if (!complete(list, &made, 3, MODEST_COST / 2) && !complete(list, &made, 1, MODEST_COST / 2)) return;
+    if (!complete(list, &made, 3, STRESSED_COST) && !complete(list, &made, 1, STRESSED_COST)) return;
 
     for (int k = 0; k < SEC_COUNT(kinds); k++) {
         made.test_case.values = kinds[k];
@@ -109,7 +112,7 @@ static draft with_wide_tiles(const sec_case_list *list, draft made) {
     draft wider = made;
     for (int d = 0; d < list->signature->dims; d++)
         if (made.chosen & sec_dim_bit(d)) choose(list, &wider, d, PAST_TWO_WIDE_TILES);
-    return complete(list, &wider, 2, USUAL_COST / 2) ? wider : made;
+    return complete(list, &wider, 2, WIDE_TILES_COST) ? wider : made;
 }
 
 /* Takes further dimensions into a case while that is cheap, and covers a pair that is still wanted. */
@@ -231,7 +234,7 @@ static bool grow_smallest(const sec_case_list *list, const sec_spec *spec, draft
         const bool can_grow = sec_spec_axis(spec, d) >= 0 && can_exceed(list, d, size[d]);
         if (can_grow && (smallest == SEC_NO_DIM || size[d] < size[smallest])) smallest = d;
     }
-    if (smallest == SEC_NO_DIM || size[smallest] > 2 * MILLION) return false;
+    if (smallest == SEC_NO_DIM || size[smallest] / 2 > MILLION) return false;
 
     choose(list, made, smallest, size[smallest] + size[smallest] / 5 + 1 + smallest);
     return true;
@@ -249,21 +252,26 @@ static void add_large_tensor(sec_case_list *list, const sec_spec *spec) {
 
     while (count_in(spec, &made.test_case) <= MILLION)
         if (!grow_smallest(list, spec, &made)) return;
-    if (complete(list, &made, 2, MOST_COST))
+    if (complete(list, &made, 2, MOST_COST) || complete_affordably(list, &made)) {
         sec_add_case(list, made.test_case);
-    else
-        add_if_affordable(list, made);
+        return;
+    }
+
+    /* An optimiser has many tensors of one size. */
+    made.test_case.needs_independent_rows = true;
+    if (complete(list, &made, 1, BATCH_COST)) sec_add_case(list, made.test_case);
 }
 
-/* The first input and the first output get a turn, and then the other inputs. A vector among matrices gets none. */
+/* The first input and the first output come first. Among the other inputs, a vector beside matrices gets no case. */
 static void add_large_tensors(sec_case_list *list) {
     const sec_signature *signature = list->signature;
     const int64_t first_case = list->count;
 
-    for (int turn = 0; turn <= signature->inputs && list->count < first_case + MOST_MILLION_CASES; turn++) {
-        const int tensor = turn == 1 ? signature->inputs : SEC_MAX(turn - 1, 0);
-        const sec_spec *spec = &signature->tensor[tensor];
-        if ((turn == 0 || spec->rank > 1) && !has_been_large(list, spec)) add_large_tensor(list, spec);
+    if (!has_been_large(list, &signature->tensor[0])) add_large_tensor(list, &signature->tensor[0]);
+
+    for (int k = 0; k < signature->inputs && list->count < first_case + MOST_MILLION_CASES; k++) {
+        const sec_spec *spec = &signature->tensor[k == 0 ? signature->inputs : k];
+        if (spec->rank > 1 && !has_been_large(list, spec)) add_large_tensor(list, spec);
     }
 }
 

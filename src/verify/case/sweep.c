@@ -263,6 +263,14 @@ static int check_constraints(const sec_subject *subject, const sec_constraints *
                               subject->kernel.limits);
     }
 
+    for (int input = 0; input < subject->signature.inputs; input++) {
+        const sec_spec *spec = &subject->signature.tensor[input];
+        const bool is_chosen = spec->has_ignored_value && spec->ignored_attribute >= 0 &&
+                               constraints->has_attribute[spec->ignored_attribute];
+        if (is_chosen && !sec_holds_integer(spec->dtype, constraints->attribute[spec->ignored_attribute]))
+            return SEC_FAIL("the dtype of %s does not hold that ignored value", spec->name);
+    }
+
     const bool needs_signature = constraints->values >= SEC_TINY_GRAD;
     if (needs_signature && !sec_values_apply(subject, constraints->values))
         return SEC_STATUS(SEC_UNSUPPORTED, "no tensor that is generated can take the values %s",

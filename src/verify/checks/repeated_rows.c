@@ -3,11 +3,16 @@
 #include "core/text.h"
 #include "verify/checks/mismatch.h"
 #include "verify/checks/reference.h"
+#include "verify/compare/magnitude.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 /* All ones is a NaN in every float type, so a stray read shows too. */
 enum { CANARY = 0xff };
+
+/* Of a large term of a sum: what may be left when all terms should cancel. */
+static const double LOST_TERM_FRACTION = 0.05;
 
 /* One operand in both calls. */
 typedef struct {
@@ -141,6 +146,59 @@ static int run_on_scattered_upstream(large_call *call) {
     return 0;
 }
 
+static int fill_with_cancelling_upstream(large_call *call, const sec_operand *dout) {
+    const sec_row_copies *copies = &repeated(call, dout)->copies;
+    secant_tensor negated = copies->small;
+    negated.data = SEC_NEW(&call->pool, char, (int64_t)sec_tensor_bytes(&negated));
+    double *values = SEC_NEW(&call->pool, double, dout->count);
+    if (call->pool.failed) return SEC_FAILED;
+
+    for (int64_t i = 0; i < dout->count; i++) values[i] = -sec_array(&call->small->values, dout)[i];
+    sec_tensor_set(&negated, values);
+    sec_cancel_rows(copies, negated.data);
+    return 0;
+}
+
+/* A sum of N terms in f32 whose signs are random errs by about N roundings of one term. */
+static int check_cancelled(large_call *call, const sec_operand *din) {
+    const sec_case_run *small = call->small;
+    double *got = SEC_NEW(&call->pool, double, din->count);
+    if (!got) return SEC_FAILED;
+    SEC_TRY(sec_harness_get_din(&call->harness, din->index, got));
+
+    const double term =
+        sec_largest_magnitude(sec_array(&small->values, din), din->count) / sqrt((double)call->pattern->period);
+    const double bound =
+        term * (LOST_TERM_FRACTION + (double)call->pattern->rows * FLT_EPSILON) + din->precision.underflow;
+    for (int64_t i = 0; i < din->count; i++)
+        if (!sec_agree(got[i], 0, bound))
+            return sec_found_in(small->finding, din, SEC_UNKNOWN,
+                                "does not cancel when the upstream gradients of its rows do");
+    return 0;
+}
+
+/* Here every row has a term in the gradient of a weight, so a lost row or a narrow accumulator shows. */
+static int run_on_cancelling_upstream(large_call *call) {
+    const sec_case_run *small = call->small;
+    SEC_EACH (input, small->in) sec_repeat_rows(&repeated(call, input)->copies);
+    SEC_EACH (dout, small->dout) SEC_TRY(fill_with_cancelling_upstream(call, dout));
+
+    SEC_TRY(sec_harness_forward(&call->harness));
+    SEC_TRY(sec_harness_backward(&call->harness));
+    SEC_EACH (din, small->din)
+        if (!has_rows(call, din)) SEC_TRY(check_cancelled(call, din));
+    return 0;
+}
+
+/* The bound on cancelling terms is not measured, so that test only calls for a check of the whole case. */
+static int run_for_shared_gradients(large_call *call) {
+    SEC_TRY(run_on_scattered_upstream(call));
+
+    const int64_t elements = sec_case_elements(&call->small->subject->signature, &call->test_case);
+    const bool has_pair = call->pattern->rows >= 2 * call->pattern->period;
+    return has_pair && sec_can_check_whole_case(elements) ? run_on_cancelling_upstream(call) : 0;
+}
+
 /* Returns the first position in the large call at which a result is about as far off as at the worst. */
 static int64_t first_gross_element(const large_call *call, const sec_operand *result) {
     const double *original = sec_array(&call->small->values, result);
@@ -203,7 +261,7 @@ int sec_check_repeated_rows(sec_case_run *small, int dim, const sec_row_pattern 
 
     int status = open_call(call);
     if (!status) status = run_on_all_rows(call);
-    if (!status && has_shared_gradient(call)) status = run_on_scattered_upstream(call);
+    if (!status && has_shared_gradient(call)) status = run_for_shared_gradients(call);
     sec_harness_close(&call->harness);
 
     if (!status) status = judge_farthest_copies(call);

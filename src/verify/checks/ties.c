@@ -75,17 +75,22 @@ static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
     double error = 0;
     double sum = 0;
     double magnitude = 0;
+    double of_kernel = 0;
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
         error += member->sign * (study->got[i] - expected[i]);
         sum += member->sign * expected[i];
         magnitude += fabs(expected[i]);
+        of_kernel += fabs(study->got[i]);
     }
-    if (!(magnitude > 0) || !isfinite(error)) return;
+
+    /* The reference has no gradient in a tie on a kink, or where those of two windows cancel in one element. */
+    const bool cancels_alike = fabs(error) <= study->gradient->precision.eps * of_kernel;
+    if (!(magnitude > 0 || cancels_alike) || !isfinite(error)) return;
 
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
-        study->merged[i] = expected[i] + member->sign * error * fabs(expected[i]) / magnitude;
+        study->merged[i] = magnitude > 0 ? expected[i] + member->sign * error * fabs(expected[i]) / magnitude : 0;
         study->is_merged[i] = true;
         study->merged_elements++;
         if (expected[i] != 0) study->lost_elements += 1 - pow(sum / magnitude, 2);
@@ -116,6 +121,20 @@ static void append(sec_tie *list, sec_tie tie) {
     list->end += tie.end - tie.first;
 }
 
+/* A flow that is too small to keep two elements in one tie moves their gradients all the same. */
+static void forgive_least_flows(sec_tie_study *study, sec_tie all, double least) {
+    const sec_noise_measurement *breaking = &study->measurements->breaking;
+    const double *squared_errors = sec_array(&breaking->squared_errors, study->gradient);
+    const double *expected = expected_of(study);
+
+    for (const sec_tied_element *member = all.first; member < all.end; member++) {
+        const int64_t i = member->position;
+        const double error = fabs(study->got[i] - expected[i]);
+        const bool moves_so_far = sqrt(squared_errors[i] / breaking->runs) > SEC_LEAST_JUMP * error;
+        if (!study->is_merged[i] && error < least && moves_so_far) study->merged[i] = expected[i];
+    }
+}
+
 /* Equal elements whose gradient does not add up even in the reference lie on a kink too, and cannot be divided. */
 static int merge_ties(sec_tie_study *study, sec_tie all) {
     sec_tie_flow flow = {.least = LEAST_FLOW * study->typical};
@@ -133,6 +152,7 @@ static int merge_ties(sec_tie_study *study, sec_tie all) {
 
     sec_divide_ties(divisible, &study->gradient->shape, &flow);
     SEC_EACH_TIE (tie, divisible) merge_if_needed(study, tie);
+    forgive_least_flows(study, divisible, flow.least);
     return 0;
 }
 

@@ -70,8 +70,8 @@ typedef struct {
     /* What the diagnosis of a wrong value has learned, for that of the case's next one and for the search of shapes. */
     int probe_calls; /* of the kernel */
     sec_recurrence recurrence;
-    int mistake;                      /* for the diagnosis `formula`: which one, among those of the op */
-    double factor;                    /* by which the values are wrong, if one fits; or 0 */
+    int mistake;   /* for the diagnosis `formula`: the id of the op's mistake, or -1 - a for attribute a */
+    double factor; /* by which the values are wrong, if one fits; or 0 */
     char relation[SEC_RELATION_SIZE]; /* between that factor and the dimensions, such as "1/n"; or empty */
 
     char what[SEC_FINDING_TEXT_SIZE]; /* what is wrong */

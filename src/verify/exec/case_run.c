@@ -23,8 +23,8 @@ int sec_check_memory_limit(double bytes) {
                     bytes / (1 << 30), sec_memory_limit() / (1 << 30));
 }
 
-bool sec_case_fits_in_memory(int64_t elements) {
-    return sec_check_memory_limit(bytes_for(elements)) == 0;
+bool sec_can_check_whole_case(int64_t elements) {
+    return elements <= SEC_HUGE_CASE && sec_check_memory_limit(bytes_for(elements)) == 0;
 }
 
 void sec_reset_case_result(sec_case_result *result) {

@@ -34,8 +34,8 @@ typedef struct sec_case_run {
 /* Fails if the machine has not so many bytes of memory. */
 int sec_check_memory_limit(double bytes);
 
-/* Returns whether a case run of so many elements would pass that test. */
-bool sec_case_fits_in_memory(int64_t elements);
+/* Returns whether a case run of so many elements would pass that test, and is not huge. */
+bool sec_can_check_whole_case(int64_t elements);
 
 /* Makes a result say that nothing was found, and nothing resolved. */
 void sec_reset_case_result(sec_case_result *result);

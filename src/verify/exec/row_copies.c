@@ -1,5 +1,6 @@
 #include "verify/exec/row_copies.h"
 
+#include "core/random.h"
 #include "core/status.h"
 #include "core/threads.h"
 
@@ -27,6 +28,8 @@ typedef struct walk {
     int64_t width;
     size_t element_size;
     int threads;
+
+    const char *negated; /* for sec_cancel_rows */
 
     /* For sec_find_farthest_copies. */
     const double *original;
@@ -133,6 +136,26 @@ void sec_scatter_rows(const sec_row_copies *copies) {
     for (int64_t slab = 0; slab < pass.slabs; slab++)
         for (int64_t source = 0; source < pass.pattern.period; source++)
             copy_stretch(&pass, stretch_of(&pass, slab, scattered_row(&pass.pattern, source), 1));
+}
+
+static void cancel_stretch(const walk *pass, stretch elements) {
+    const int64_t period = pass->pattern.period;
+    const int64_t number = elements.in_large / pass->width % pass->pattern.rows / period;
+    if (number >= pass->pattern.rows / (2 * period) * 2) {
+        clear_stretch(pass, elements);
+        return;
+    }
+
+    const bool is_negated = (sec_hash(0, (uint64_t)number / 2) + (uint64_t)number) % 2;
+    const char *negated = pass->negated + (size_t)elements.in_small * pass->element_size;
+    memcpy(large_bytes(pass, elements), is_negated ? negated : small_bytes(pass, elements), size_of(pass, elements));
+}
+
+void sec_cancel_rows(const sec_row_copies *copies, const void *negated) {
+    walk pass = start_walk(copies);
+    pass.visit = cancel_stretch;
+    pass.negated = negated;
+    sec_run_in_parallel(pass.threads, walk_part, &pass);
 }
 
 static double distance(double value, double original) {

@@ -32,6 +32,11 @@ void sec_repeat_rows(const sec_row_copies *copies);
 /* Fills the large tensor with zeros and one copy of each row. Those are spread over the tensor, up to its last row. */
 void sec_scatter_rows(const sec_row_copies *copies);
 
+/* Fills the large tensor with pairs of periods that cancel, and zeros after the last whole pair. In each pair one
+ * period, at random, comes from `negated`, which has the small tensor's elements with the other sign. No row may be
+ * blank. */
+void sec_cancel_rows(const sec_row_copies *copies, const void *negated);
+
 /* Compares each element of the large tensor with its original. If it is farther from that than `farthest` is, it takes
  * that one's place, and its position goes to `origin`. Both arrays go with the small tensor's elements, as `original`
  * does, which has their values. */

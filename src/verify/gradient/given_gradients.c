@@ -100,16 +100,19 @@ static int measure_directions(gradient_study *study, int64_t first, int64_t end,
     return 0;
 }
 
-/* A gradient may be a difference of terms that are as large as those of dy . y. */
+/* A gradient may be a difference of terms that are as large as those of dy . y. In 16 bits it may also come from a
+ * stored y, as that of a softmax does, and then errs by so much however large the inputs are. */
 static double size_of_output_terms(const gradient_study *study) {
     double squares = 0;
     SEC_EACH (dout, study->run->dout) {
         for (int64_t j = 0; j < dout->count; j++) {
-            const double term = study->run->values.dout[dout->index][j] * study->centre.out[dout->index][j];
-            if (isfinite(term)) squares += term * term;
+            const double upstream = study->run->values.dout[dout->index][j];
+            if (upstream != 0) squares += pow(upstream * study->centre.out[dout->index][j], 2);
         }
     }
-    return sqrt(squares);
+
+    const bool has_few_bits = study->din->precision.kind == SEC_LOW_PRECISION;
+    return sqrt(squares) * (has_few_bits ? fmax(1, study->least_magnitude) : 1);
 }
 
 /* A gradient is at least as sensitive as the outputs are, and may have longer sums. */
@@ -180,12 +183,12 @@ static int check_gradient(gradient_study *study, const sec_operand *din) {
     SEC_TRY(measure_directions(study, 0, din->count, DIRECTIONS, &means));
 
     const double size = sqrt(means.outputs);
+    const double of_terms = size_of_output_terms(study);
     const double from_underflow = din->precision.underflow * study->least_magnitude * sqrt((double)din->count);
-    const double bound =
-        relative_noise(study) * fmax(size, size_of_output_terms(study)) + sqrt(means.at_kinks) + from_underflow;
+    const double bound = relative_noise(study) * fmax(size, of_terms) + sqrt(means.at_kinks) + from_underflow;
 
     sec_sharpness *sharpness = sec_sharpness_of(run, din);
-    if (!isfinite(bound)) {
+    if (!isfinite(bound + size + of_terms)) {
         sharpness->limit = SEC_LIMITED_BY_REFERENCE;
         return 0;
     }
