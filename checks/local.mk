@@ -1,4 +1,4 @@
-benchmarks = training cores guard zoo verdicts resolution operators models gradients files dni
+benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \

@@ -64,12 +64,14 @@ def test_an_empty_sequence_fails_if_the_signature_or_the_reference_takes_one():
 
 
 def test_upstream_gradients_are_tiny_and_scaled():
+    slow()
     check("affine")
     assert "--values tiny-grad" in failure("drops")["replay"]
     assert "--values scaled-grad" in failure("clamps")["replay"]
 
 
 def test_values_take_a_list_and_exclusions():
+    slow()
     check("drops", "--values", "-tiny-grad,-large")
     check("drops", "--values", "ordinary,scaled-grad")
     failure("drops", "--values", "ordinary,tiny-grad")
@@ -107,6 +109,7 @@ def test_each_distinct_fault_is_reported():
 
 
 def test_a_fault_at_extreme_values_hides_none_on_ordinary_ones():
+    slow()
     assert "--values" in failure("low_start")["replay"]
 
     result = failure("low_start", whole_sweep=True)
@@ -143,7 +146,8 @@ def test_a_weights_gradient_has_the_last_rows_of_a_large_case():
     assert failure("short_sum", "--shape", "n=1025,d=1024", "--values", "ordinary")["tensor"] == "weight"
 
 
-def test_and_every_row_between():
+def test_a_weights_gradient_has_each_row_of_a_large_case():
+    slow()
     assert failure("loses_row", "--shape", "n=1025,d=512", "--values", "ordinary")["tensor"] == "weight"
 
 

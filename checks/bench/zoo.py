@@ -7,10 +7,8 @@ from __future__ import annotations
 
 import argparse
 import re
-import statistics
 import subprocess
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -187,24 +185,6 @@ def print_detection_table(kernels: Sequence[Kernel], first_seed: int, seeds_if_c
     print_table(["Build", *COLUMNS.values()], rows)
 
 
-def print_cost_of_small_plugin(folder: Path) -> None:
-    run_secant("new", folder / "small")
-    seconds = []
-    for _ in range(5):
-        start = time.perf_counter()
-        run_secant("check", folder / "small.c")
-        seconds.append(time.perf_counter() - start)
-    print(f"A small plug-in is compiled and judged in {statistics.median(seconds):.2f} s.")
-
-
-def print_cost_of_default_checks(folder: Path) -> None:
-    for op in ("attention", "grouped_attention_lengths", "conv2d"):
-        run_secant("new", folder / op, "--op", op)
-        start = time.perf_counter()
-        verdict = run_secant("check", folder / f"{op}.c")["verdict"]
-        print(f"So is a plain {op} with its backward pass, in {time.perf_counter() - start:.1f} s: {verdict}.")
-
-
 def print_cost_of_large_lstm() -> None:
     shape = "t=16,b=4,i=354,h=354"
     flags = ["--kernel=lstm_plain", f"--shape={shape}", "--values=ordinary", "--", "-DNO_REFERENCE"]
@@ -225,8 +205,6 @@ def main() -> None:
         kernels = compile_zoo(Path(folder), options.families)
         print_detection_table(kernels, options.first_seed, options.seeds)
         if options.families == "*":
-            print_cost_of_small_plugin(Path(folder))
-            print_cost_of_default_checks(Path(folder))
             print_cost_of_large_lstm()
 
 

@@ -164,7 +164,7 @@ SEC_THRESHOLD double SEC_LEAST_JUMP = 0.1; /* without it, wrong shares of a tie 
 SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f64 fails */
 
 /* Perturbed runs: for the first measurement, then more for the confirming one, then wider ones to look for kinks. */
-SEC_THRESHOLD int SEC_FIRST_RUNS = 4;       /* without it, `tanh` in f16 takes more calls */
+SEC_THRESHOLD int SEC_FIRST_RUNS = 4;       /* without it, `unordered_residual` in f32 takes more calls */
 SEC_THRESHOLD int SEC_CONFIRMING_RUNS = 12; /* no test needs it, as the runs for kinks cover much the same */
 SEC_THRESHOLD int SEC_KINK_RUNS = 12;       /* without it, `step_after_approximation` in f32 fails */
 
