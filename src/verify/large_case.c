@@ -10,8 +10,10 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_COST = 320000,      /* in elements, of a case that is worth the trouble */
-    SAMPLED_ELEMENTS = 30000, /* the small case is at most this large, unless it has the shortest period */
+    LEAST_ELEMENTS = 320000, /* of a case that is worth the trouble */
+    LEAST_ELEMENTS_FOR_DIFFERENCES =
+        100000,               /* the same for one of the sweep's model sizes, if it would take finite differences */
+    SAMPLED_ELEMENTS = 15000, /* the small case is at most this large, unless it has the shortest period */
     LEAST_SAVING = 4,         /* a factor between the rows of the two cases */
     FILLED_FRACTION = 16      /* with blank rows, the first and the last of so many parts are not blank */
 };
@@ -37,7 +39,11 @@ static bool is_worth_it(const sec_subject *subject, const sec_case *test_case) {
     const bool is_plain = test_case->purpose == SEC_CHECK_CASE && test_case->layout == SEC_PACKED && !test_case->saves;
     if (!is_plain || sec_subject_has_any_input(subject)) return false;
     if (memcmp(&test_case->excused, &no_excuses, sizeof no_excuses) != 0) return false;
-    return sec_case_elements(&subject->signature, test_case) > LEAST_COST;
+
+    const bool has_true_gradients = sec_subject_has_built_in_reference(subject) || subject->user_reference.backward;
+    const bool is_slow = test_case->is_at_model_size && subject->kernel.backward && !has_true_gradients;
+    return sec_case_elements(&subject->signature, test_case) >
+           (is_slow ? LEAST_ELEMENTS_FOR_DIFFERENCES : LEAST_ELEMENTS);
 }
 
 /* Returns whether a tensor has a dimension as one whole axis, or else is an input that has nothing to do with it. */
