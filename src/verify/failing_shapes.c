@@ -72,6 +72,15 @@ static bool passes_every_draw(sec_rerunner *rerunner, sec_case test_case) {
     return true;
 }
 
+/* An error near its bound comes and goes with the values. */
+static bool fails_every_draw(sec_rerunner *rerunner, sec_case test_case) {
+    for (int draw = 0; draw < PASSING_DRAWS; draw++) {
+        test_case.seed++;
+        if (!sec_rerun_fails_alike(rerunner, &test_case)) return false;
+    }
+    return true;
+}
+
 /* A fault may need a number of elements, or a rare value, which any dimension can supply. */
 static bool fails_with_another_dim_doubled(sec_rerunner *rerunner, sec_case passing, int dim) {
     for (int d = 0; d < rerunner->signature->dims; d++) {
@@ -100,6 +109,7 @@ static bool find_size_limit(sec_rerunner *rerunner, const sec_case *failing, int
     if (!is_just_above && !is_gross) return false;
     if (finding->diagnosis == SEC_PRECISION && (!is_just_above || limit < LEAST_PRECISION_LIMIT)) return false;
     if (!passes_every_draw(rerunner, sec_case_with_dim(*failing, d, limit))) return false;
+    if (!is_gross && !fails_every_draw(rerunner, sec_case_with_dim(*failing, d, least_failing_size))) return false;
 
     char reason[SEC_FINDING_TEXT_SIZE];
     if (fails_with_another_dim_doubled(rerunner, sec_case_with_dim(*failing, d, limit), d))

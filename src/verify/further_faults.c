@@ -9,8 +9,9 @@
 /* A fault that cannot be excused, such as a crash, ends the search once it has come back so often. */
 enum { MOST_REPEATS = 8 };
 
-/* A relative error. */
+/* An error is slight if it is below this relative size, or within so many bounds. */
 static const double SLIGHT_ERROR = 0.01;
+static const double SLIGHT_BOUNDS = 8;
 
 /* A stress may hide a fault on ordinary values in the same place, so the two are kept apart. */
 typedef enum { ON_ORDINARY_VALUES, UNDER_STRESS, CIRCUMSTANCES } circumstance;
@@ -90,7 +91,6 @@ static bool try_without_stress(fault_search *search, sec_kernel_result *fault) {
 static void excuse(fault_search *search, const sec_kernel_result *fault) {
     const sec_signature *signature = &search->sequence->subject->signature;
     const circumstance first = circumstance_of(search, &fault->failed);
-    if (first == ON_ORDINARY_VALUES) search->has_ordinary_fault = true;
 
     for (circumstance c = first; c < CIRCUMSTANCES; c++) {
         bool *excused = search->known[c].excused.result;
@@ -115,6 +115,7 @@ static void list_fault(fault_search *search, const sec_kernel_result *fault) {
             result->smallest = fault->smallest;
             result->resolution = fault->resolution;
             result->worst_resolution = fault->worst_resolution;
+            search->has_ordinary_fault = true;
         }
     }
 
@@ -124,15 +125,34 @@ static void list_fault(fault_search *search, const sec_kernel_result *fault) {
     result->further_count++;
 }
 
-/* A mistake that a stress has shown clearly, such as a misplaced eps, leaves a slight error on ordinary values too. */
-static bool is_trace_of_first(fault_search *search, const sec_kernel_result *fault) {
-    const sec_signature *signature = &search->sequence->subject->signature;
+/* A misplaced eps or a formula that cancels, which a stress has shown clearly, leaves slight errors on ordinary values
+ * too. */
+static bool is_trace_of_first(const fault_search *search, const sec_kernel_result *fault) {
     const sec_finding *first = &search->result->finding;
     const sec_finding *later = &fault->finding;
-    if (!are_in_same_place(signature, first, later) || first->diagnosis != SEC_FORMULA || !later->is_wrong_value)
-        return false;
+    if (search->has_ordinary_fault || circumstance_of(search, &fault->failed) == UNDER_STRESS) return false;
+    if (!later->is_wrong_value || (first->diagnosis != SEC_FORMULA && first->diagnosis != SEC_PRECISION)) return false;
 
-    return later->diagnosis == SEC_FORMULA ? later->mistake == first->mistake : later->relative_error < SLIGHT_ERROR;
+    if (later->diagnosis == SEC_FORMULA) return first->diagnosis == SEC_FORMULA && later->mistake == first->mistake;
+    const bool is_near_bound = fabs(later->got - later->expected) < SLIGHT_BOUNDS * later->bound;
+    const bool has_no_pattern = later->diagnosis <= SEC_PRECISION || later->confidence < SEC_CERTAIN;
+    return has_no_pattern && (is_near_bound || later->relative_error < SLIGHT_ERROR);
+}
+
+/* Takes a fault under stress off the list, if it has the place and the diagnosis of a new one. */
+static void drop_twin_of(fault_search *search, const sec_finding *finding) {
+    sec_kernel_result *result = search->result;
+    int kept = 0;
+    for (int f = 0; f < result->further_count; f++) {
+        const sec_finding *listed = &result->further[f].finding;
+        if (listed->diagnosis == finding->diagnosis &&
+            are_in_same_place(&search->sequence->subject->signature, listed, finding))
+            continue;
+
+        result->further[kept] = result->further[f];
+        kept++;
+    }
+    result->further_count = kept;
 }
 
 /* The kernel has failed, so its author should not have to wait long. Only a fault on ordinary values is still worth the
@@ -182,7 +202,10 @@ static search_step try_case(fault_search *search, int64_t c) {
         return NOTHING_NEW;
     }
 
-    if (!is_trace_of_first(search, fault)) list_fault(search, fault);
+    if (!is_trace_of_first(search, fault)) {
+        drop_twin_of(search, &fault->finding);
+        list_fault(search, fault);
+    }
     excuse(search, fault);
 
     const bool is_full = search->result->further_count == SEC_MOST_FURTHER_FAULTS;
@@ -205,6 +228,7 @@ void sec_find_further_faults(sec_case_sequence *sequence, int64_t first, sec_ker
     search->result = result;
     if (!ends_search(&result->finding) && try_without_stress(search, result)) sec_study_failure(sequence, result);
     excuse(search, result);
+    search->has_ordinary_fault = circumstance_of(search, &result->failed) == ON_ORDINARY_VALUES;
 
     search_step step = ends_search(&result->finding) ? SEARCH_IS_OVER : NEW_FAULT;
     for (int64_t c = first; c < sequence->count && step != SEARCH_IS_OVER;) {
