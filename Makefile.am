@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I .aux/m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -DSEC_MODULE_FOLDER='"$(pkglibdir)"' -DSEC_DATA_FOLDER='"$(pkgdatadir)"' \
+	-DSEC_PYTHON_FOLDER='"$(pythondir)"' \
 	-I$(srcdir) -I$(srcdir)/src -I$(srcdir)/src/include \
 	$(GSL_CFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS) $(BLAS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fopenmp-simd -fno-trapping-math -ftree-vectorize \

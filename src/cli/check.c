@@ -211,7 +211,7 @@ static int run(sec_invocation *invocation) {
 
 const sec_command sec_check_command = {
     .name = "check",
-    .operands = "[OP | PLUG-IN | CHECKPOINT]... [-- COMPILER-FLAGS]",
+    .operands = "[OP | PLUG-IN | CHECKPOINT | TASK.py ANSWER.py]... [-- COMPILER-FLAGS]",
     .summary = "check kernels, or the model of a checkpoint",
     .max_operands = INT_MAX,
     .takes_compiler_flags = true,

@@ -39,6 +39,8 @@ typedef struct {
     int ignored_attribute; /* that holds the value; or -1 */
     double ignored_value;  /* if there is no such attribute */
 
+    double scale; /* the standard deviation of a parameter, under every stress; or 0 */
+
     bool takes_neginf; /* its elements may be -Inf, as masked logits are */
 
     bool constant; /* it has no gradient */

@@ -1,13 +1,13 @@
-/* secant_check and secant_version, which <secant/secant.h> declares. */
+/* secant_check, secant_op_signature and secant_version, which <secant/secant.h> declares. */
 #include "config.h"
 #include "core/option.h"
 #include "core/text.h"
 #include "device/plugin.h"
+#include "ops/op.h"
+#include "verify/api_result.h"
 #include "verify/case/user_inputs.h"
 #include "verify/check.h"
-#include "verify/headline.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <secant/secant.h>
 
@@ -17,11 +17,17 @@ typedef struct {
     sec_subject subject;
     sec_constraints constraints;
     sec_arrays computed; /* the caller's own outputs, if it gave any */
+    double fraction_done;
     sec_kernel_result result;
 } check_request;
 
 const char *secant_version(void) {
     return PACKAGE_VERSION;
+}
+
+const char *secant_op_signature(const char *op) {
+    const secant_kernel *kernel = op ? sec_op_named(op, SECANT_F64) : NULL;
+    return kernel ? kernel->signature : NULL;
 }
 
 /* A caller that was compiled against another release has a shorter or a longer struct. */
@@ -61,12 +67,14 @@ static int start_constraints(const secant_options *options, sec_constraints *con
     int layout = SEC_PACKED;
     SEC_TRY(parse_choice("layout", sec_layout_names, options->layout, &layout));
     if (!(options->budget >= 0)) return SEC_FAIL("the budget must be 0 or more seconds");
+    if (!(options->time_limit >= 0)) return SEC_FAIL("the time limit must be 0 or more seconds");
 
     *constraints = (sec_constraints){
         .seed = options->seed ? options->seed : 1,
         .thorough = options->thorough,
         .is_quick = options->quick,
         .budget = options->budget,
+        .time_limit = options->time_limit,
         .has_layout = options->layout != NULL,
         .layout = (sec_layout)layout,
     };
@@ -155,18 +163,50 @@ static void judge_computed_outputs(void *context, const sec_case *test_case, sec
     sec_judge_case(&request->subject, test_case, &request->computed, result);
 }
 
+static void note_progress(void *context, const sec_case *test_case, double fraction_done) {
+    check_request *request = context;
+    (void)test_case;
+    request->fraction_done = fraction_done;
+}
+
+static void announce_case(const check_request *request, const sec_case *test_case) {
+    char shape[1024] = "";
+    char attributes[1024] = "";
+    sec_case_shape(&request->subject.signature, test_case, ",", shape, sizeof shape);
+    sec_case_attributes(&request->subject.signature, test_case, attributes, sizeof attributes);
+
+    const secant_case next = {
+        .shape = shape,
+        .attributes = attributes,
+        .values = sec_value_names[test_case->values],
+        .layout = sec_layout_names[test_case->layout],
+        .seed = test_case->seed,
+        .fraction_done = request->fraction_done,
+    };
+    request->options.on_case(request->options.user, &next);
+}
+
+/* The caller hears of the variations of a failure too, since one of those may crash. */
+static void run_announced_case(void *context, const sec_case *test_case, sec_case_result *result) {
+    const check_request *request = context;
+    if (request->options.on_case) announce_case(request, test_case);
+    sec_run_case(&request->subject, test_case, result);
+}
+
 static int run_request(check_request *request, sec_pool *pool) {
     const sec_signature *signature = &request->subject.signature;
     SEC_TRY(start_constraints(&request->options, &request->constraints));
     SEC_TRY(sec_constrain_attributes(signature, &request->constraints, request->options.attributes));
     SEC_TRY(take_inputs(request, pool));
     SEC_TRY(sec_constrain_shape(signature, &request->constraints, request->options.shape));
+    SEC_TRY(sec_constrain_example(signature, &request->constraints, request->options.example));
 
     /* A caller with inputs of its own may be in a loop over many, and wants a failure to be cheap. */
     request->constraints.stops_at_first = request->options.quick || sec_subject_has_all_inputs(&request->subject);
 
     if (!request->options.outputs) {
-        sec_check(&request->subject, &request->constraints, NULL, &request->result);
+        const sec_runner runner = {.run = run_announced_case, .context = request, .announce = note_progress};
+        sec_check(&request->subject, &request->constraints, &runner, &request->result);
         return 0;
     }
 
@@ -176,60 +216,13 @@ static int run_request(check_request *request, sec_pool *pool) {
     return 0;
 }
 
-static void append_replay(const sec_signature *signature, const sec_case *test_case, char *text, size_t size) {
-    sec_append(text, size, "replay with .shape = \"");
-    sec_case_shape(signature, test_case, ",", text, size);
-    sec_append(text, size, "\", .attributes = \"");
-    sec_case_attributes(signature, test_case, text, size);
-    sec_append(text, size, "\", .values = \"%s\", .layout = \"%s\", .seed = %" PRIu64,
-               sec_value_names[test_case->values], sec_layout_names[test_case->layout], test_case->seed);
-    if (test_case->checks_jacobian) sec_append(text, size, ", .thorough = 1");
-}
-
-static void describe_failure(const check_request *request, secant_result *result) {
-    const sec_finding *finding = &request->result.finding;
-    result->rank = finding->rank;
-    memcpy(result->index, finding->index, sizeof result->index);
-    result->position = finding->tensor;
-    result->is_gradient = finding->is_gradient;
-    if (finding->tensor != SEC_NO_TENSOR)
-        SEC_PRINT(result->tensor, "%s", sec_subject_tensor_name(&request->subject, finding->tensor));
-    SEC_PRINT(result->diagnosis, "%s", sec_diagnosis_name(finding->diagnosis));
-    sec_finding_details(finding, result->details, sizeof result->details);
-
-    sec_describe_further_faults(&request->subject, &request->result, result->further, sizeof result->further);
-
-    SEC_APPEND(result->message, "\n%s\n%s\n", result->summary, result->details);
-    append_replay(&request->subject.signature, &request->result.smallest, result->message, sizeof result->message);
-    if (*result->further) SEC_APPEND(result->message, "\n%s", result->further);
-}
-
-static int32_t reason_for(const sec_kernel_result *result) {
-    if (result->verdict == SEC_SKIP) return SECANT_REASON_UNSUPPORTED;
-    if (result->verdict != SEC_INCONCLUSIVE) return SECANT_REASON_NONE;
-    return result->needs_reference ? SECANT_REASON_NEEDS_REFERENCE : SECANT_REASON_UNRESOLVED;
-}
-
-static void describe_result(const check_request *request, secant_result *result) {
-    static const int32_t public_verdicts[] = {
-        [SEC_SKIP] = SECANT_INCONCLUSIVE, [SEC_PASS] = SECANT_PASS,   [SEC_INCONCLUSIVE] = SECANT_INCONCLUSIVE,
-        [SEC_FINDING] = SECANT_FAIL,      [SEC_ERROR] = SECANT_ERROR,
-    };
-    const sec_kernel_result *kernel_result = &request->result;
-    result->verdict = public_verdicts[kernel_result->verdict];
-    result->reason = reason_for(kernel_result);
-    result->resolution = kernel_result->resolution;
-    result->worst_resolution = kernel_result->worst_resolution;
-    result->cases = kernel_result->cases;
-    SEC_PRINT(result->warnings, "%s", kernel_result->warnings);
-    if (kernel_result->covered.elements > 0)
-        sec_describe_coverage(&request->subject.signature, &kernel_result->covered, result->covered,
-                              sizeof result->covered);
-
-    sec_kernel_result_headline(&request->subject, kernel_result, result->message, sizeof result->message);
-    const char *summary = kernel_result->verdict == SEC_PASS ? result->message : kernel_result->finding.what;
-    SEC_PRINT(result->summary, "%s", summary);
-    if (kernel_result->verdict == SEC_FINDING) describe_failure(request, result);
+static void hand_over_further_faults(const check_request *request) {
+    const secant_options *options = &request->options;
+    for (int f = 0; f < request->result.further_count && options->on_further_fault; f++) {
+        secant_result fault;
+        sec_fill_public_fault(&request->subject, &request->result.further[f], &fault);
+        options->on_further_fault(options->user, &fault);
+    }
 }
 
 int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const secant_options *options,
@@ -246,7 +239,8 @@ int secant_check_sized(const secant_kernel *kernel, size_t kernel_size, const se
         SEC_PRINT(whole.message, "%s", sec_message());
         SEC_PRINT(whole.summary, "%s", sec_message());
     } else {
-        describe_result(request, &whole);
+        sec_fill_public_result(&request->subject, &request->result, &whole);
+        hand_over_further_faults(request);
     }
 
     if (result) {

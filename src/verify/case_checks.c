@@ -9,6 +9,7 @@
 #include "verify/checks/reference.h"
 #include "verify/checks/thresholds.h"
 #include "verify/checks/upstream_scaling.h"
+#include "verify/diagnose/stale_result.h"
 #include "verify/exec/mended_outputs.h"
 #include "verify/gradient/given_gradients.h"
 #include "verify/gradient/gradcheck.h"
@@ -64,8 +65,7 @@ static int check_values(sec_case_run *run) {
 }
 
 static int check_in_order(sec_case_run *run) {
-    const bool is_held_to_itself =
-        !sec_subject_has_built_in_reference(run->subject) && run->test_case->layout != SEC_PACKED;
+    const bool is_held_to_itself = !sec_is_judged_on_its_own(run->subject, run->test_case);
 
     SEC_TRY(sec_check_contract(run));
     if (is_held_to_itself) SEC_TRY(sec_check_against_packed(run));
@@ -83,5 +83,6 @@ int sec_run_checks(sec_case_run *run) {
     if (!status) status = check_in_order(run);
 
     sec_output_mender_close(&mender);
+    if (status == SEC_FOUND) sec_diagnose_stale_result(run);
     return status;
 }

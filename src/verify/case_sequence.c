@@ -36,6 +36,12 @@ bool sec_run_in_sequence(sec_case_sequence *sequence, const sec_case *test_case,
     const sec_runner *runner = sequence->runner;
     if (test_case->is_advisory && sequence->has_warned[test_case->values]) return false;
 
+    if (sequence->pace && !sec_pace_allows(sequence->pace, test_case)) {
+        sequence->left_out++;
+        if (test_case->worth == SEC_ESSENTIAL_CASE) sequence->lacks_essential_case = true;
+        return false;
+    }
+
     if (runner->announce) runner->announce(runner->context, test_case, fraction_done);
     runner->run(runner->context, test_case, result);
     if (test_case->needs_independent_rows && result->verdict == SEC_SKIP) return false;

@@ -4,7 +4,7 @@
 #define SEC_VERIFY_CASE_SEQUENCE_H
 
 #include "verify/case/constraints.h"
-#include "verify/run_case.h"
+#include "verify/pace.h"
 
 typedef struct {
     const sec_subject *subject;
@@ -13,6 +13,10 @@ typedef struct {
     sec_case *cases; /* the sweep */
     int64_t count;
     bool are_results_given; /* they were computed elsewhere, so no variation of the one case can be run */
+
+    const sec_pace *pace; /* NULL if there is no time limit */
+    int64_t left_out;     /* for want of time */
+    bool lacks_essential_case;
 
     bool has_warned[SEC_VALUE_KINDS];
     char warnings[SEC_WARNINGS_SIZE];

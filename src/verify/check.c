@@ -4,7 +4,9 @@
 #include "core/text.h"
 #include "verify/budget.h"
 #include "verify/case/sweep.h"
+#include "verify/enough_cases.h"
 #include "verify/further_faults.h"
+#include "verify/served_sizes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,7 +32,12 @@ static int run_sweep(sec_case_sequence *sequence, int64_t *last, sec_kernel_resu
         *last = c;
         done++;
     }
-    if (done > 0) sec_reach_verdict(sequence->subject, counted, results, done, result);
+    if (done > 0) {
+        sec_reach_verdict(sequence->subject, counted, results, done, result);
+        result->left_out = sequence->left_out;
+        if (sequence->subject->kernel.flags & SECANT_DECLINES) sec_demand_served_cases(counted, results, done, result);
+        if (sequence->lacks_essential_case) sec_report_too_slow(result);
+    }
 
     sec_pool_free(&pool);
     return done > 0 ? 0 : SEC_FAILED;
@@ -52,6 +59,7 @@ static int check_sequence(sec_case_sequence *sequence, sec_kernel_result *result
     const double start = sec_now();
     SEC_TRY(sec_sweep(subject, constraints, &sequence->cases, &sequence->count));
     if (sequence->are_results_given) sequence->count = 1;
+    if (sequence->pace) SEC_TRY(sec_order_by_worth(sequence->cases, sequence->count));
 
     /* The user's inputs cannot be shrunk, so a failure on them is explained at once. */
     for (int64_t c = 0; c < sequence->count; c++) sequence->cases[c].explains = sec_subject_has_all_inputs(subject);
@@ -75,12 +83,35 @@ static void check_and_release(sec_case_sequence *sequence, sec_kernel_result *re
     free(sequence->cases);
 }
 
+static void check_at_pace(sec_case_sequence *sequence, sec_kernel_result *result) {
+    sec_pace *pace = malloc(sizeof *pace);
+    if (!pace) {
+        report_no_cases(SEC_FAIL("out of memory"), result);
+        return;
+    }
+
+    const int dims = sequence->subject->signature.dims;
+    const sec_runner timed = sec_pace_start(pace, sequence->runner, dims, sequence->constraints->time_limit);
+    sec_case_sequence paced = *sequence;
+    paced.runner = &timed;
+    paced.pace = pace;
+
+    check_and_release(&paced, result);
+    free(pace);
+}
+
 void sec_check(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                sec_kernel_result *result) {
     const sec_runner in_this_process = {.run = run_in_this_process, .context = (void *)subject};
+    sec_constraints adapted = *constraints;
     sec_case_sequence sequence = {
-        .subject = subject, .constraints = constraints, .runner = runner ? runner : &in_this_process};
-    check_and_release(&sequence, result);
+        .subject = subject, .constraints = &adapted, .runner = runner ? runner : &in_this_process};
+    if (subject->kernel.flags & SECANT_DECLINES) sec_find_served_sizes(subject, sequence.runner, &adapted);
+
+    if (constraints->time_limit > 0)
+        check_at_pace(&sequence, result);
+    else
+        check_and_release(&sequence, result);
 }
 
 void sec_check_computed(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,

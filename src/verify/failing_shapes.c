@@ -140,11 +140,13 @@ static void find_second_step(sec_rerunner *rerunner, const sec_case *failing, co
 
 static void blame_layout(sec_rerunner *rerunner, const sec_case *failing, sec_finding *finding) {
     static const char *const conditions[SEC_LAYOUTS] = {
-        [SEC_GAPS] = "elements have gaps between them",
-        [SEC_PITCHED] = "rows have gaps between them",
-        [SEC_PERMUTED] = "axes are permuted in memory",
-        [SEC_BROADCAST] = "the upstream gradient has a stride of 0",
+        [SEC_GAPS] = "tensors have gaps between their elements",
+        [SEC_PITCHED] = "tensors have gaps between their rows",
+        [SEC_PERMUTED] = "tensors have their axes permuted in memory",
+        [SEC_BROADCAST] = "upstream gradients have a stride of 0",
         [SEC_UNALIGNED] = "tensors do not start on a 64-byte boundary",
+        [SEC_TRANSPOSED_VIEWS] = "tensors are transposed in memory",
+        [SEC_EXPANDED] = "inputs have a stride of 0",
     };
     sec_case packed = *failing;
     packed.layout = SEC_PACKED;
@@ -152,7 +154,7 @@ static void blame_layout(sec_rerunner *rerunner, const sec_case *failing, sec_fi
 
     sec_diagnosis diagnosis = failing->layout == SEC_UNALIGNED ? SEC_ALIGNMENT : SEC_STRIDE;
     if (finding->diagnosis == SEC_CRASH || finding->diagnosis == SEC_TIMEOUT) diagnosis = finding->diagnosis;
-    sec_finding_why(finding, diagnosis, SEC_CERTAIN, "fails only when %s, which the kernel's flags allow",
+    sec_finding_why(finding, diagnosis, SEC_CERTAIN, "fails only when %s, as a caller may pass them",
                     conditions[failing->layout]);
 }
 

@@ -19,6 +19,7 @@ static void append_pass_headline(const sec_subject *subject, const sec_kernel_re
 
     if (result->unjudged) sec_append(text, size, ", %" PRId64 " not judged", result->unjudged);
     if (result->unsupported) sec_append(text, size, ", %" PRId64 " more unsupported", result->unsupported);
+    if (result->left_out) sec_append(text, size, ", %" PRId64 " more left out for time", result->left_out);
     if (!sec_subject_has_reference(subject)) sec_append(text, size, "; gradient only, as there is no reference");
     if (*result->finding.what) sec_append(text, size, "; %s", result->finding.what);
 }
@@ -66,6 +67,23 @@ void sec_describe_further_faults(const sec_subject *subject, const sec_kernel_re
         sec_append(text, size, ": %s [%s%s%s]", finding->what, sec_diagnosis_name(finding->diagnosis),
                    *finding->why ? ": " : "", finding->why);
     }
+}
+
+static void append_declined(const sec_subject *subject, const sec_declined_cases *declined, char *text, size_t size) {
+    if (declined->count == 0) return;
+
+    sec_append(text, size, "%sunsupported in %" PRId64 " case%s, first at ", *text ? "\n" : "", declined->count,
+               declined->count == 1 ? "" : "s");
+    if (subject->signature.dims == 0) sec_append(text, size, "the given shape");
+    append_case(subject, &declined->first, text, size);
+    if (declined->first.layout != SEC_PACKED)
+        sec_append(text, size, ", layout %s", sec_layout_names[declined->first.layout]);
+    sec_append(text, size, ": %s", declined->reason);
+}
+
+void sec_describe_declined_cases(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size) {
+    append_declined(subject, &result->declined_packed, text, size);
+    if (result->cases > 0 || !*text) append_declined(subject, &result->declined_layouts, text, size);
 }
 
 void sec_describe_coverage(const sec_signature *signature, const sec_coverage *covered, char *text, size_t size) {

@@ -13,4 +13,7 @@ void sec_describe_further_faults(const sec_subject *subject, const sec_kernel_re
 /* Appends the largest sizes that a check has covered. */
 void sec_describe_coverage(const sec_signature *signature, const sec_coverage *covered, char *text, size_t size);
 
+/* Appends a line on the first shape that the kernel declined, and one on the first layout. */
+void sec_describe_declined_cases(const sec_subject *subject, const sec_kernel_result *result, char *text, size_t size);
+
 #endif

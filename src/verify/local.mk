@@ -1,5 +1,7 @@
 checker_sources += \
 	src/verify/api.c \
+	src/verify/api_result.c \
+	src/verify/api_result.h \
 	src/verify/api_scan.c \
 	src/verify/autograd.c \
 	src/verify/autograd.h \
@@ -119,7 +121,11 @@ checker_sources += \
 	src/verify/diagnose/repeated_indices.h \
 	src/verify/diagnose/small_error.c \
 	src/verify/diagnose/small_error.h \
+	src/verify/diagnose/stale_result.c \
+	src/verify/diagnose/stale_result.h \
 	src/verify/diagnose/wrong_result.h \
+	src/verify/enough_cases.c \
+	src/verify/enough_cases.h \
 	src/verify/exec/call_buffers.c \
 	src/verify/exec/call_buffers.h \
 	src/verify/exec/case_run.c \
@@ -186,12 +192,16 @@ checker_sources += \
 	src/verify/headline.h \
 	src/verify/large_case.c \
 	src/verify/large_case.h \
+	src/verify/pace.c \
+	src/verify/pace.h \
 	src/verify/rerun.c \
 	src/verify/rerun.h \
 	src/verify/resolution_summary.c \
 	src/verify/resolution_summary.h \
 	src/verify/run_case.c \
 	src/verify/run_case.h \
+	src/verify/served_sizes.c \
+	src/verify/served_sizes.h \
 	src/verify/shrink.c \
 	src/verify/shrink.h \
 	src/verify/verdict.c \

@@ -17,10 +17,6 @@ bool sec_is_unjudged(const sec_sharpness *sharpness) {
     return !is_resolved(sharpness) && !sharpness->is_rightly_zero && !sharpness->is_absent;
 }
 
-bool sec_is_judged_on_its_own(const sec_subject *subject, const sec_case *test_case) {
-    return test_case->layout == SEC_PACKED || sec_subject_has_built_in_reference(subject);
-}
-
 /* Returns whether a case passed, and could have resolved its results. */
 static bool could_resolve(const sec_sweep_record *record, int64_t c) {
     return record->results[c].verdict == SEC_PASS && sec_is_judged_on_its_own(record->subject, &record->cases[c]);

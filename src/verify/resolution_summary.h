@@ -35,9 +35,6 @@ const sec_sharpness *sec_sharpness_in(const sec_subject *subject, const sec_case
 /* Returns whether a case neither resolved a result nor showed it to be rightly zero. */
 bool sec_is_unjudged(const sec_sharpness *sharpness);
 
-/* Without a built-in reference, a case in another layout is only compared with the same case when packed. */
-bool sec_is_judged_on_its_own(const sec_subject *subject, const sec_case *test_case);
-
 sec_resolution_summary sec_summarise_resolutions(const sec_sweep_record *record, int tensor);
 
 /* Returns whether so many cases left a result unjudged that the kernel cannot pass. */

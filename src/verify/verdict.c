@@ -210,10 +210,21 @@ static void add_to_coverage(const sec_signature *signature, const sec_case *test
     }
 }
 
+static void count_declined_case(const sec_case *test_case, const sec_case_result *result, sec_kernel_result *total) {
+    sec_declined_cases *declined = test_case->layout == SEC_PACKED ? &total->declined_packed : &total->declined_layouts;
+    if (declined->count == 0) {
+        declined->first = *test_case;
+        SEC_PRINT(declined->reason, "%s", result->finding.what);
+    }
+
+    declined->count++;
+    total->unsupported++;
+}
+
 void sec_count_case(const sec_subject *subject, const sec_case *test_case, const sec_case_result *result,
                     sec_kernel_result *total) {
     if (result->verdict == SEC_SKIP)
-        total->unsupported++;
+        count_declined_case(test_case, result, total);
     else
         total->cases++;
 

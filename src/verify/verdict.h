@@ -19,6 +19,16 @@ typedef struct {
     sec_case smallest;
 } sec_further_fault;
 
+/* The cases of one kind that a kernel declined. */
+typedef struct {
+    int64_t count;
+    sec_case first;
+    char reason[SEC_FINDING_TEXT_SIZE]; /* for that one */
+} sec_declined_cases;
+
+/* Why too little ran for a pass. */
+typedef enum { SEC_NO_SHORTFALL, SEC_TOO_OFTEN_DECLINED, SEC_TOO_SLOW } sec_shortfall;
+
 enum { SEC_MOST_FURTHER_FAULTS = 7 };
 
 typedef struct {
@@ -35,8 +45,13 @@ typedef struct {
     int64_t cases;       /* that ran */
     int64_t unjudged;    /* of those, the ones that left some output or gradient at a low resolution */
     int64_t unsupported; /* further ones, which the kernel declined */
+    int64_t left_out;    /* further ones, for which there was no time */
     int64_t forwards;    /* calls of the kernel */
     int64_t backwards;
+
+    sec_declined_cases declined_packed;
+    sec_declined_cases declined_layouts;
+    sec_shortfall shortfall;
 
     sec_case failed;   /* for a finding: the case that failed first */
     sec_case smallest; /* and what it has been shrunk to */

@@ -55,6 +55,20 @@ typedef struct secant_rounding {
     double widening;   /* a factor on `arithmetic` and `storage`, which is above 1 in the search for kinks */
 } secant_rounding;
 
+/* What a function may say of a call that it fails or declines. It is empty before each call. Later releases append
+ * fields. */
+typedef struct secant_note {
+    char text[400];     /* follows the name of the pass in the report, as in "forward raised ValueError" */
+    char diagnosis[32]; /* of a failure, such as "overrun"; it is "error" if this is empty or not known */
+} secant_note;
+
+/* What the results hold before a call. An adapter fills the memory that its kernel allocates in the same way. */
+enum {
+    SECANT_FILL_NAN = 0,   /* with NaN around each tensor */
+    SECANT_FILL_ZEROS = 1, /* with finite numbers around each tensor */
+    SECANT_FILL_ONES = 2   /* with NaN around each tensor */
+};
+
 /* One call of a kernel. Later releases append fields; `size` tells which are there. */
 typedef struct secant_call {
     uint64_t size;
@@ -78,6 +92,8 @@ typedef struct secant_call {
     const secant_rounding *rounding; /* for a reference that imitates rounding; NULL when it is to be exact */
     const secant_attribute *dim;     /* the name and the size of each dimension of the signature */
     int32_t dims;                    /* the length of dim */
+    secant_note *note;               /* NULL outside a check */
+    uint32_t fill;                   /* one of SECANT_FILL_* */
 } secant_call;
 
 /* A kernel returns 0, or one of these. Anything else is a failure. */
@@ -88,13 +104,15 @@ enum {
 
 /* Each flag changes the contract, and is then tested. */
 enum {
-    SECANT_ACCUMULATES = 1 << 0,      /* backward adds to din */
-    SECANT_STRIDED = 1 << 1,          /* any strides, 0 on dout too */
-    SECANT_UNALIGNED = 1 << 2,        /* data is aligned to its element only */
-    SECANT_PROPAGATES_NAN = 1 << 3,   /* a NaN input reaches the outputs that depend on it */
-    SECANT_NONDETERMINISTIC = 1 << 4, /* rounding may differ from run to run */
-    SECANT_TF32 = 1 << 5,             /* products may keep only 11 bits of each factor: .precision = "tf32" */
-    SECANT_IMITATES_ROUNDING = 1 << 6 /* the reference obeys call->rounding, or declines it as unsupported */
+    SECANT_ACCUMULATES = 1 << 0,       /* backward adds to din */
+    SECANT_STRIDED = 1 << 1,           /* any strides, 0 on dout too */
+    SECANT_UNALIGNED = 1 << 2,         /* data is aligned to its element only */
+    SECANT_PROPAGATES_NAN = 1 << 3,    /* a NaN input reaches the outputs that depend on it */
+    SECANT_NONDETERMINISTIC = 1 << 4,  /* rounding may differ from run to run */
+    SECANT_TF32 = 1 << 5,              /* products may keep only 11 bits of each factor: .precision = "tf32" */
+    SECANT_IMITATES_ROUNDING = 1 << 6, /* the reference obeys call->rounding, or declines it as unsupported */
+    SECANT_VIEWS = 1 << 7,             /* arguments may be transposed all at once, and inputs may have strides of 0 */
+    SECANT_DECLINES = 1 << 8 /* its limits are not all stated: the sweep looks for sizes that it does not decline */
 };
 
 typedef int (*secant_function)(const secant_call *call);

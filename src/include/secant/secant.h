@@ -18,8 +18,21 @@ enum {
     SECANT_REASON_NONE = 0,
     SECANT_REASON_UNRESOLVED = 1,      /* noise, kinks or NaN would have hidden a fault */
     SECANT_REASON_NEEDS_REFERENCE = 2, /* finite differences alone cannot judge this kernel */
-    SECANT_REASON_UNSUPPORTED = 3      /* the kernel declined every case, or its limits rule out what was asked */
+    SECANT_REASON_UNSUPPORTED = 3,     /* the kernel declined too many cases, or its limits rule out what was asked */
+    SECANT_REASON_TOO_SLOW = 4         /* even the cases that every check needs did not fit the time limit */
 };
+
+/* A case, by the options that would run it alone. Later releases append fields. */
+typedef struct secant_case {
+    const char *shape;
+    const char *attributes;
+    const char *values;
+    const char *layout;
+    uint64_t seed;
+    double fraction_done; /* of the check, before this case */
+} secant_case;
+
+struct secant_result;
 
 /* What to check. Zero is the default of every field. Later releases append fields. */
 typedef struct secant_options {
@@ -40,6 +53,14 @@ typedef struct secant_options {
     const secant_tensor *outputs;
     double budget; /* as --budget: further cases follow the sweep until so many seconds have passed */
     int64_t quick; /* as --quick: no case has the sizes of a model, and the first fault ends the check */
+    /* The sweep is to take about so many seconds. Its cases then run in the order of their worth, and those that would
+     * not fit are left out. */
+    double time_limit;
+    const char *example; /* a shape that the kernel is known to serve, as "n=8,d=64"; it gets a case of its own */
+    /* If set, these are called with `user`: before each case, and after a failed check for each further fault. */
+    void (*on_case)(void *user, const secant_case *next);
+    void (*on_further_fault)(void *user, const struct secant_result *fault);
+    void *user;
 } secant_options;
 
 /* What a check found. Later releases append fields. */
@@ -63,6 +84,18 @@ typedef struct secant_result {
     char further[2048];  /* for a failure, a line on each other fault that was found */
     char warnings[2048]; /* a line for each */
     char covered[512];   /* the largest sizes that passed */
+    int64_t unsupported; /* cases that were declined, beside `cases` */
+    int64_t left_out;    /* cases that did not fit the time limit */
+    char
+        declined[2048]; /* a line on the first shape that was declined, and one on the first layout, with the reasons */
+    char headline[1024]; /* for a failure: its case, and what that was shrunk from */
+    /* For a failure: the options that replay it. */
+    char shape[1024];
+    char attributes[1024];
+    char values[32];
+    char layout[32];
+    uint64_t seed;
+    int64_t thorough;
 } secant_result;
 
 /* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */
@@ -73,6 +106,9 @@ SECANT_API int secant_check_sized(const secant_kernel *kernel, size_t kernel_siz
 static inline int secant_check(const secant_kernel *kernel, const secant_options *options, secant_result *result) {
     return secant_check_sized(kernel, sizeof *kernel, options, sizeof *options, result, sizeof *result);
 }
+
+/* Returns the signature of a built-in op, or NULL if there is none of that name. */
+SECANT_API const char *secant_op_signature(const char *op);
 
 /* What a scan found. Later releases append fields. */
 typedef struct secant_scan_result {

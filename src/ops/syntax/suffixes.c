@@ -21,6 +21,7 @@ typedef struct {
     const char *bound_place;
     const char *mask_place;
     const char *logits_place;
+    const char *scale_place;
     const char *ignores_place;
     const char *sparse_place;
     const char *accumulates_place;
@@ -103,8 +104,20 @@ static int parse_ignored_value(suffix_parser *parser) {
     return parse_closing(lexer);
 }
 
+/* scale := "(" REAL ")", after "scale" */
+static int parse_scale(suffix_parser *parser) {
+    sec_lexer *lexer = parser->lexer;
+    if (!sec_lexer_accept(lexer, "(")) return sec_lexer_fail(lexer, "expected '(' and a standard deviation");
+
+    const char *start = sec_lexer_place(lexer);
+    SEC_TRY(sec_lexer_real_number(lexer, &parser->spec->scale));
+    if (parser->spec->scale <= 0) return sec_lexer_fail_at(lexer, start, "a scale must be above 0");
+    return parse_closing(lexer);
+}
+
 static int refuse_qualifier(const suffix_parser *parser, const char *start) {
-    const char *of_input = "expected one dtype, const, mask, logits, accumulates, ignores(INDEX) or sparse(ROWS)";
+    const char *of_input =
+        "expected one dtype, const, mask, logits, accumulates, scale(SIZE), ignores(INDEX) or sparse(ROWS)";
     const char *of_output = "expected one dtype, const or saved";
     return sec_lexer_fail_at(parser->lexer, start, parser->side == SEC_INPUT_SIDE ? of_input : of_output);
 }
@@ -120,6 +133,9 @@ static int parse_input_qualifier(suffix_parser *parser, const char *word, const 
     } else if (strcmp(word, "accumulates") == 0) {
         spec->accumulates = true;
         parser->accumulates_place = start;
+    } else if (strcmp(word, "scale") == 0 && !parser->scale_place) {
+        parser->scale_place = start;
+        return parse_scale(parser);
     } else if (strcmp(word, "ignores") == 0 && !spec->has_ignored_value) {
         spec->has_ignored_value = true;
         parser->ignores_place = start;
@@ -135,7 +151,7 @@ static int parse_input_qualifier(suffix_parser *parser, const char *word, const 
 }
 
 /* qualifier := DTYPE | "const" | "saved" | "mask" | "logits" | "accumulates" | "ignores" ignored_value
- *            | "sparse" sparse_rows, after ":" */
+ *            | "scale" scale | "sparse" sparse_rows, after ":" */
 static int parse_qualifier(suffix_parser *parser) {
     sec_spec *spec = parser->spec;
     const char *start = sec_lexer_place(parser->lexer);
@@ -233,6 +249,8 @@ static int check_marks(const suffix_parser *parser) {
     if (parser->logits_place && !can_be_neginf)
         return sec_lexer_fail_at(lexer, parser->logits_place,
                                  "logits must be floats of 16 bits or more, with no lower bound");
+    if (parser->scale_place && !sec_spec_is_real(spec))
+        return sec_lexer_fail_at(lexer, parser->scale_place, "only floats can have a scale");
     if (parser->ignores_place && spec->content != SEC_INDEX)
         return sec_lexer_fail_at(lexer, parser->ignores_place,
                                  "only an index, such as t[n]<v, can have an ignored value");

@@ -1,19 +1,23 @@
 """Conversions between any framework's tensors and NumPy arrays.
 
 In this package a "tensor" belongs to PyTorch, JAX or NumPy, and an "array" holds a tensor's values as libsecant sees
-them. NumPy has no bfloat16, so an array holds that as its bits, in uint16. It holds a complex number as a last axis of
-two, since libsecant has only real numbers.
+them. NumPy has no bfloat16, so an array holds that as its bits, in uint16. It holds fp8 as a record of one byte,
+which is named after the type, and a complex number as a last axis of two, since libsecant has only real numbers.
 
 PyTorch and JAX are looked up in sys.modules and never imported: a user who has such tensors has already imported them.
 """
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _library as libsecant
 
 Array = NDArray[Any]
 
@@ -23,12 +27,39 @@ SECANT_DTYPES = {
     "float32": "f32",
     "float16": "f16",
     "bfloat16": "bf16",
+    "float8_e4m3fn": "f8e4m3",
+    "float8_e5m2": "f8e5m2",
     "complex128": "f64",
     "complex64": "f32",
 }
 
 # From Secant's names of dtypes to the dtypes of the arrays that hold them.
-ARRAY_DTYPES = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "uint16", "i32": "int32"}
+ARRAY_DTYPES: dict[str, np.dtype[Any]] = {
+    "f64": np.dtype("float64"),
+    "f32": np.dtype("float32"),
+    "f16": np.dtype("float16"),
+    "bf16": np.dtype("uint16"),
+    "f8e4m3": np.dtype([("f8e4m3", "uint8")]),
+    "f8e5m2": np.dtype([("f8e5m2", "uint8")]),
+    "i8": np.dtype("int8"),
+    "u8": np.dtype("uint8"),
+    "i32": np.dtype("int32"),
+    "i64": np.dtype("int64"),
+    "bool": np.dtype("bool"),
+}
+
+# For the floats that NumPy lacks: from the dtypes of the arrays that hold them to the frameworks' names.
+HELD_AS_BITS = {
+    ARRAY_DTYPES["bf16"]: "bfloat16",
+    ARRAY_DTYPES["f8e4m3"]: "float8_e4m3fn",
+    ARRAY_DTYPES["f8e5m2"]: "float8_e5m2",
+}
+
+# From the library's numbers of dtypes to their names.
+DTYPE_NAMES = {number: name for name, number in libsecant.TENSOR_DTYPES.items()}
+
+SIXTEEN_BITS = ("f16", "bf16")
+EIGHT_BITS = ("f8e4m3", "f8e5m2")
 
 
 def is_torch(value: object) -> bool:
@@ -67,7 +98,7 @@ def is_float_tensor(value: object) -> bool:
 
     name = dtype_name(value)
     if name not in SECANT_DTYPES and name.startswith(("float", "complex")):
-        raise TypeError(f"Secant checks float64, float32, float16 and bfloat16, not {name}")
+        raise TypeError(f"Secant checks float64, float32, float16, bfloat16, float8_e4m3fn and float8_e5m2, not {name}")
     return name in SECANT_DTYPES
 
 
@@ -78,18 +109,27 @@ def secant_dtype(value: object) -> str | None:
     return SECANT_DTYPES[dtype_name(value)]
 
 
-def holds_bf16(array: Array) -> bool:
-    """Returns whether an array of floats holds the bits of bfloat16 values."""
-    return bool(array.dtype == np.uint16)
+def can_have_gradient(value: object) -> bool:
+    """Returns whether a value is a tensor of floats other than fp8, which is quantised data."""
+    return secant_dtype(value) not in (None, *EIGHT_BITS)
+
+
+def is_complex(tensor: Any) -> bool:
+    """Returns whether a tensor holds complex numbers."""
+    return dtype_name(tensor).startswith("complex")
+
+
+def holds_floats(array: Array) -> bool:
+    """Returns whether an array holds floats, and not integers or truth values."""
+    return array.dtype.kind == "f" or array.dtype in HELD_AS_BITS
 
 
 def _torch_to_numpy(tensor: Any) -> Array:
-    """Returns a PyTorch tensor's values on the host, with bfloat16 as its bits."""
+    """Returns a PyTorch tensor's values on the host, and the bits of those that NumPy has no dtype for."""
     torch = sys.modules["torch"]
     dense = tensor.detach().to_dense().resolve_neg()
-    if dense.dtype == torch.bfloat16:
-        bits: Array = dense.view(torch.int16).numpy(force=True)
-        return bits.view(np.uint16)
+    if dtype_name(dense) in HELD_AS_BITS.values():
+        dense = dense.view(torch.int16 if dense.dtype.itemsize == 2 else torch.uint8)
 
     array: Array = dense.numpy(force=True)
     return array
@@ -100,15 +140,27 @@ def to_array(tensor: Any) -> Array:
     array = _torch_to_numpy(tensor) if is_torch(tensor) else np.asarray(tensor)
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1)
-    if array.dtype.name == "bfloat16":
-        return array.view(np.uint16)
-    return array
+
+    name = dtype_name(tensor if is_torch(tensor) else array)
+    return array.view(ARRAY_DTYPES[SECANT_DTYPES[name]]) if name in HELD_AS_BITS.values() else array
+
+
+def _from_f8e4m3(array: Array) -> Array:
+    """Read as a float16, whose exponent has a bias of 15 instead of 7, such a value comes out 2^8 times too small."""
+    bits = array.view(np.uint8).astype(np.uint16)
+    magnitude = bits & 0x7F
+    halves = np.asarray((bits & 0x80) << 8 | magnitude << 7, np.uint16).view(np.float16)
+    return np.where(magnitude == 0x7F, np.nan, halves.astype(np.float64) * 2**8)
 
 
 def to_float64(array: Array) -> Array:
     """Returns the values of an array of floats in float64, which holds them all exactly."""
-    if holds_bf16(array):
-        array = (array.astype(np.uint32) << 16).view(np.float32)
+    if array.dtype == ARRAY_DTYPES["bf16"]:
+        array = np.asarray(array.astype(np.uint32) << 16, np.uint32).view(np.float32)
+    elif array.dtype == ARRAY_DTYPES["f8e5m2"]:
+        array = np.asarray(array.view(np.uint8).astype(np.uint16) << 8, np.uint16).view(np.float16)
+    elif array.dtype == ARRAY_DTYPES["f8e4m3"]:
+        array = _from_f8e4m3(array)
     return array.astype(np.float64, copy=False)
 
 
@@ -128,27 +180,56 @@ def to_int32(tensor: Any, *, in_halves: bool) -> Array:
     return np.asarray(np.clip(integers, limits.min, limits.max), dtype=np.int32)
 
 
+def torch_dtype(array: Array) -> Any:
+    """Returns PyTorch's dtype for what an array holds."""
+    return getattr(sys.modules["torch"], HELD_AS_BITS.get(array.dtype, array.dtype.name))
+
+
+def numpy_dtype(array: Array) -> np.dtype[Any]:
+    """Returns the same for NumPy and JAX. NumPy knows the narrow floats by name once ml_dtypes has been imported."""
+    return np.dtype(HELD_AS_BITS.get(array.dtype, array.dtype))
+
+
 def _numpy_to_torch(array: Array) -> Any:
     """Returns a PyTorch tensor on an array's memory."""
     torch = sys.modules["torch"]
-    if holds_bf16(array):
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+    if array.dtype not in HELD_AS_BITS:
+        return torch.from_numpy(array)
+    return torch.from_numpy(array.view(f"int{8 * array.itemsize}")).view(torch_dtype(array))
 
 
 def to_tensor(array: Array, template: Any) -> Any:
-    """Returns a copy of an array as a contiguous tensor with the template's framework, shape and device.
+    """Returns a copy of an array as a contiguous tensor with the template's framework and device.
 
     The precision stays that of the array, so that a reference can be given float64.
     """
-    elements = np.array(array).reshape(-1)
-    if dtype_name(template).startswith("complex"):
-        elements = elements.view(np.result_type(elements, np.complex64))
+    elements = np.array(array, order="C")
+    if is_complex(template):
+        elements = elements.view(np.result_type(elements, np.complex64)).reshape(elements.shape[:-1])
 
     if is_torch(template):
-        return _numpy_to_torch(elements).reshape(template.shape).to(template.device)
+        return _numpy_to_torch(elements).to(template.device)
 
-    if holds_bf16(elements):
-        elements = elements.view(template.dtype)
-    shaped = elements.reshape(template.shape)
-    return sys.modules["jax"].numpy.asarray(shaped) if is_jax(template) else shaped
+    elements = elements.view(numpy_dtype(elements))
+    return sys.modules["jax"].numpy.asarray(elements) if is_jax(template) else elements
+
+
+def converted(tensor: Any, dtype: str) -> Any:
+    """Returns a tensor with the dtype of a name such as "float32", in its own framework."""
+    return tensor.to(getattr(sys.modules["torch"], dtype)) if is_torch(tensor) else tensor.astype(dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def _array_described_by(description: bytes) -> Array:
+    tensor = libsecant.Tensor.from_buffer_copy(description)
+    dtype = ARRAY_DTYPES[DTYPE_NAMES[tensor.dtype]]
+    shape = tensor.shape[: tensor.rank]
+    strides = [stride * dtype.itemsize for stride in tensor.stride[: tensor.rank]]
+
+    span = dtype.itemsize + sum(stride * (size - 1) for stride, size in zip(strides, shape))
+    return np.ndarray(shape, dtype, memoryview((ctypes.c_char * span).from_address(tensor.data)), 0, strides)
+
+
+def array_on(tensor: libsecant.Tensor) -> Array:
+    """Returns an array on the memory of a tensor of a call. A check makes hundreds of calls on the same few."""
+    return _array_described_by(bytes(tensor))

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array
-from ._check import as_arguments, check_subject, name_of, precision_text
-from ._kernel import Settings
-from ._result import CheckError, Result
-from ._subject import Function, Operand, Subject
+from ._functions import Arguments, Function, as_arguments, name_of
+from ._given_inputs import check_subject
+from ._references import ReferenceChoice
+from ._result import Result
+from ._settings import conclude, settings_from
+from ._subject import Operand, Subject
+
+__tracebackhide__ = True
 
 
 class _ComputedSubject(Subject):
@@ -19,15 +23,16 @@ class _ComputedSubject(Subject):
 
     is_computed = True
 
-    def __init__(self, actual: Any, reference: Function, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, actual: Any, reference: Function, arguments: Arguments) -> None:
         super().__init__(reference, arguments)
         self.actual = actual
+        self.module = None  # the reference keeps its own parameters
 
         # A signature needs an input, and a model may take nothing but token ids.
         if not self.inputs:
             self.inputs.append(Operand("unused", np.ones(1), has_gradient=False))
 
-    def input_has_gradient(self, tensor: Any) -> bool:
+    def input_has_gradient(self, name: str, tensor: Any) -> bool:
         return False
 
     def output_has_gradient(self, index: int) -> bool:
@@ -37,7 +42,14 @@ class _ComputedSubject(Subject):
         return self.take_outputs(self.actual)
 
 
-def assert_close(actual: Any, reference_fn: Callable[..., Any], inputs: Any, *, precision: Any = None) -> Result:
+def assert_close(
+    actual: Any,
+    reference_fn: Callable[..., Any],
+    inputs: Any,
+    *,
+    precision: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+) -> Result:
     """Raises CheckError unless `actual` equals `reference_fn(*inputs)` within the error that rounding could cause.
 
     Args:
@@ -47,11 +59,10 @@ def assert_close(actual: Any, reference_fn: Callable[..., Any], inputs: Any, *, 
         inputs: A tuple or a list of its arguments, or a single argument.
         precision: The narrowest arithmetic that went into `actual`, as "bf16" for autocast, or its relative accuracy,
             as "1e-6".
+        kwargs: The keyword arguments of `reference_fn`.
     """
-    subject = _ComputedSubject(actual, reference_fn, as_arguments(inputs))
-    settings = Settings(precision=precision_text(precision))
+    subject = _ComputedSubject(actual, reference_fn, as_arguments(inputs, kwargs))
+    settings = settings_from(seed=None, thorough=False, precision=precision)
 
-    result = check_subject(subject, name_of(reference_fn), reference_fn, settings)
-    if not result:
-        raise CheckError(result)
-    return result
+    result = check_subject(subject, name_of(reference_fn), ReferenceChoice(reference_fn), settings)
+    return conclude(result, raise_exception=True)

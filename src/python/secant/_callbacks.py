@@ -38,6 +38,17 @@ class CallbackGuard:
 
         return libsecant.Function(callback)
 
+    def wrap_listener(self, listener: Callable[[libsecant.Case], None]) -> Any:
+        """Returns an `on_case` that calls a Python function. An exception there stops the next call of the kernel."""
+
+        def callback(_: Any, case_pointer: Any) -> None:
+            try:
+                listener(case_pointer.contents)
+            except BaseException as error:
+                self.error = self.error or error
+
+        return libsecant.CaseListener(callback)
+
     @contextlib.contextmanager
     def raising_afterwards(self) -> Iterator[None]:
         """Surrounds a call of the library, and raises the exception that stopped it, if one did."""

@@ -1,20 +1,17 @@
-"""secant.gradcheck."""
+"""secant.gradcheck and secant.gradgradcheck."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._arrays import is_jax, is_torch, is_torch_module, to_array
-from ._check import as_arguments, check_subject, name_of, precision_text
-from ._jax_subject import JaxSubject
-from ._kernel import Settings
-from ._result import CheckError, Result
-from ._subject import Function, Subject
-from ._torch_subject import TorchSubject
-from ._trees import leaves
-from ._vjp_subject import VjpSubject
+from ._derived import Derivation
+from ._functions import as_arguments, name_of
+from ._result import Result, together
+from ._settings import conclude, settings_from
+from ._subjects import check_at_inputs, subject_for
+
+__tracebackhide__ = True
 
 # Options of torch.autograd.gradcheck that are accepted in silence, since there is no step or tolerance to set here.
 IGNORED_OPTIONS = {
@@ -26,43 +23,22 @@ IGNORED_OPTIONS = {
     "check_undefined_grad",
     "check_grad_dtypes",
     "masked",
+    "gen_non_contig_grad_outputs",
 }
 
-# Its options that ask for a check which Secant does not make.
-UNSUPPORTED_OPTIONS = {"check_forward_ad", "check_batched_grad", "check_batched_forward_grad"}
+# Its options, and those of torch.autograd.gradgradcheck, that ask for what Secant always checks.
+REQUIRED_OPTIONS = {"check_backward_ad", "check_rev_over_rev"}
 
 
-def _accept_torch_options(options: dict[str, Any]) -> None:
-    """Warns gradcheck's caller of an option that has no effect, and raises TypeError for one that makes no sense."""
+def _accept_torch_options(function_name: str, options: dict[str, Any]) -> None:
+    """Raises TypeError for an option that makes no sense here."""
     for name, value in options.items():
-        asks_for_reverse_mode = name == "check_backward_ad" and value
-        if name in IGNORED_OPTIONS or asks_for_reverse_mode:
-            continue
-
-        if name not in UNSUPPORTED_OPTIONS:
-            raise TypeError(f"gradcheck() does not take {name}={value!r}")
-        if value:
-            warnings.warn(f"Secant checks reverse mode only, so {name} is not checked", stacklevel=3)
-
-
-def _returns_jax_arrays(function: Function, arguments: tuple[Any, ...]) -> bool:
-    """Calls a function to find out whether it is written in JAX, which also accepts NumPy's arrays."""
-    subject = Subject(function, arguments)
-    outputs = subject.forward([to_array(operand.tensor) for operand in subject.inputs])
-    return any(is_jax(output) for _, output in outputs)
-
-
-def _subject_for(function: Function, arguments: tuple[Any, ...], vjp: Function | None) -> Subject:
-    """Returns the subject of the function's framework."""
-    if vjp is not None:
-        return VjpSubject(function, arguments, vjp)
-
-    argument_leaves = leaves(arguments)
-    if any(is_torch(leaf) for leaf in argument_leaves) or is_torch_module(function):
-        return TorchSubject(function, arguments)
-    if any(is_jax(leaf) for leaf in argument_leaves) or _returns_jax_arrays(function, arguments):
-        return JaxSubject(function, arguments)
-    raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
+        if name in REQUIRED_OPTIONS and not value:
+            raise TypeError(
+                f"{function_name}() does not take {name}={value!r}: the other modes are held to reverse mode"
+            )
+        if name not in IGNORED_OPTIONS | REQUIRED_OPTIONS:
+            raise TypeError(f"{function_name}() does not take {name}={value!r}")
 
 
 def gradcheck(
@@ -72,9 +48,14 @@ def gradcheck(
     *,
     reference: Callable[..., Any] | None = None,
     vjp: Callable[..., Any] | None = None,
-    seed: int = 1,
+    seed: int | None = None,
     thorough: bool = False,
     precision: Any = None,
+    mutates: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    check_forward_ad: bool = False,
+    check_batched_grad: bool = False,
+    check_batched_forward_grad: bool = False,
     **torch_options: Any,
 ) -> Result:
     """Checks the gradient of `fn(*inputs)` at those inputs, against a reference or by finite differences.
@@ -86,17 +67,58 @@ def gradcheck(
         reference: The same function for float64 inputs. With it, the values of the outputs are checked too, and
             each element of a gradient is compared with the reference's autograd.
         vjp: The backward pass of a NumPy function: `vjp(*inputs, *output_gradients)` returns the inputs' gradients.
-        seed: The seed of the random directions and upstream gradients.
+        seed: The seed of the random directions and upstream gradients. It is 1, unless pytest was given another.
         thorough: Whether to try more of those, and to check a small Jacobian element by element.
         precision: The narrowest arithmetic inside `fn`, as "bf16" for autocast, or its relative accuracy, as "1e-6".
+        mutates: The arguments that `fn` overwrites by design, by name or position, and "grad" for upstream gradients.
+        kwargs: The keyword arguments of `fn` and of `reference`.
+        check_forward_ad: Whether to check forward mode too.
+        check_batched_grad: Whether to check the backward pass under vmap too.
+        check_batched_forward_grad: Whether to check forward mode under vmap too.
         torch_options: The options of torch.autograd.gradcheck, which are accepted so that existing calls keep working.
     """
-    _accept_torch_options(torch_options)
-    subject = _subject_for(fn, as_arguments(inputs), vjp)
-    if not any(operand.has_gradient for operand in subject.inputs):
-        raise ValueError("gradcheck needs a tensor of floats among the inputs; in PyTorch, one with requires_grad=True")
+    _accept_torch_options("gradcheck", torch_options)
+    arguments = as_arguments(inputs, kwargs)
+    settings = settings_from(seed, thorough, precision, mutates)
+    result = check_at_inputs(lambda given: subject_for(fn, given, vjp), arguments, name_of(fn), reference, settings)
 
-    result = check_subject(subject, name_of(fn), reference, Settings(seed, thorough, precision_text(precision)))
-    if raise_exception and not result:
-        raise CheckError(result)
-    return result
+    if result and (check_forward_ad or check_batched_grad or check_batched_forward_grad):
+        derivation = Derivation(subject_for(fn, arguments, vjp), name_of(fn), reference, settings)
+        modes = derivation.check_modes(check_forward_ad, check_batched_grad, check_batched_forward_grad)
+        result = together([result, *modes])
+    return conclude(result, raise_exception)
+
+
+def gradgradcheck(
+    fn: Callable[..., Any],
+    inputs: Any,
+    grad_outputs: Any = None,
+    *,
+    raise_exception: bool = True,
+    reference: Callable[..., Any] | None = None,
+    seed: int | None = None,
+    thorough: bool = False,
+    precision: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    check_fwd_over_rev: bool = False,
+    check_batched_grad: bool = False,
+    **torch_options: Any,
+) -> Result:
+    """Checks the gradient of the backward pass of `fn`, with respect to the inputs and the upstream gradients.
+
+    Args:
+        grad_outputs: The upstream gradient of each output of floats. They are drawn at random if there are none.
+        check_fwd_over_rev: Whether to check forward mode through the backward pass too.
+
+    The other arguments are those of `gradcheck`.
+    """
+    _accept_torch_options("gradgradcheck", torch_options)
+    settings = settings_from(seed, thorough, precision)
+    derivation = Derivation(subject_for(fn, as_arguments(inputs, kwargs)), name_of(fn), reference, settings)
+
+    upstream = None if grad_outputs is None else as_arguments(grad_outputs).positional
+    of_backward = derivation.of_backward_pass(upstream)
+    results = [of_backward.check_reverse_mode()]
+    if results[0]:
+        results += of_backward.check_modes(check_fwd_over_rev, check_batched_grad, batched_forward=False)
+    return conclude(together(results), raise_exception)

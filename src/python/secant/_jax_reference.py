@@ -9,10 +9,20 @@ from typing import Any
 
 from . import _library as libsecant
 from ._arrays import Array, to_tensor
+from ._functions import Function
 from ._jax_rounding import evaluate_with_rounding
+from ._jax_subject import jax_gradients
 from ._reference import CannotImitateError, Reference
 from ._rounding import Rounder
-from ._subject import Function, Subject, float_outputs, integer_outputs
+from ._subject import Subject, float_outputs, integer_outputs
+
+
+def float64_enabled() -> contextlib.AbstractContextManager[Any]:
+    """Returns a context in which float64 can be used. Outside one, JAX silently narrows it to float32."""
+    jax = sys.modules["jax"]
+    enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
+    context: contextlib.AbstractContextManager[Any] = enable_x64(True)
+    return context
 
 
 class JaxReference(Reference):
@@ -30,20 +40,18 @@ class JaxReference(Reference):
 
     def forward(self, values: Sequence[Array], rounding: libsecant.Rounding | None = None) -> None:
         self.rounding = rounding
-        with self._float64_enabled():
-            self.inputs = self._float64_inputs(values)
+        with float64_enabled():
+            self.inputs = self._wide_inputs(values)
             self.latest_outputs, integers = self._run(self._outputs, self.inputs, self._is_narrow())
         self.latest_integers = [("output", tensor) for tensor in integers]
 
     def backward(self, upstream: Sequence[Array | None]) -> Sequence[Any]:
         count = len(self.inputs)
 
-        # JAX's gradient of a complex number is the conjugate of the gradients of its real and imaginary parts.
         def gradients(*arguments: Any) -> list[Any]:
-            _, pullback = self.jax.vjp(lambda *inputs: self._outputs(*inputs)[0], *arguments[:count])
-            return [gradient.conj() for gradient in pullback([dout.conj() for dout in arguments[count:]])]
+            return jax_gradients(self.subject, self.function, arguments[:count], arguments[count:])
 
-        with self._float64_enabled():
+        with float64_enabled():
             douts = [
                 self.jax.numpy.zeros_like(out) if dout is None else to_tensor(dout, out).astype(out.dtype)
                 for out, dout in zip(self.latest_outputs, upstream)
@@ -69,9 +77,3 @@ class JaxReference(Reference):
             return evaluate_with_rounding(function, arguments, is_data, Rounder(self.rounding))
         except Exception as error:
             raise CannotImitateError from error
-
-    def _float64_enabled(self) -> contextlib.AbstractContextManager[Any]:
-        """Returns a context in which float64 can be used. Outside one, JAX silently narrows it to float32."""
-        enable_x64 = self.jax.enable_x64 if hasattr(self.jax, "enable_x64") else self.jax.experimental.enable_x64
-        context: contextlib.AbstractContextManager[Any] = enable_x64(True)
-        return context

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from . import _library as libsecant
-from ._arrays import Array, holds_bf16, secant_dtype, to_array, to_float64, to_tensor
+from ._arrays import Array, holds_floats, is_jax, secant_dtype, to_array, to_float64
 from ._callbacks import CallbackGuard
-from ._reference import CannotImitateError, Reference
+from ._faults import CallError, DeclinedError, described
+from ._memory import Arena
+from ._reference import CannotImitateError, Reference, require_wider
+from ._settings import UPSTREAM_GRADIENTS, Settings
 from ._signature import Signature, SignatureTensor
 from ._subject import Subject
 
@@ -20,42 +24,23 @@ from ._subject import Subject
 Pass = Callable[[libsecant.Call, list[Array]], None]
 
 
-class Settings(NamedTuple):
-    """What the user chose about a check."""
-
-    seed: int = 1
-    thorough: bool = False
-    precision: str | None = None
-
-
-def _store(value: Any, tensor: SignatureTensor, buffer: libsecant.Tensor, dtype: str | None = None) -> None:
+def _store(value: Any, tensor: SignatureTensor, buffer: libsecant.Tensor) -> None:
     """Writes an output or a gradient into the library's buffer, if it has one. None stands for zeros."""
     if not buffer.data:
         return
 
-    view = tensor.view(buffer, dtype)
+    view = tensor.view(buffer)
     if value is None:
-        view[...] = 0
+        view[...] = np.zeros((), view.dtype)
         return
 
     array = tensor.array_of(value)
-    if array.shape != view.shape or holds_bf16(array) != holds_bf16(view):
+    if array.shape != view.shape or not (array.dtype == view.dtype or view.dtype.kind == "f"):
         raise ValueError(
             f"{tensor.operand.name} has the shape {view.shape} in {tensor.dtype}, "
             f"and its counterpart {array.shape} in {secant_dtype(value) or 'integers'}"
         )
-    view[...] = array
-
-
-def _require_wider(expected: Any, tensor: SignatureTensor) -> None:
-    """Raises TypeError unless a reference's output is in float64, or at least wider than the kernel's."""
-    dtype = secant_dtype(expected)
-    is_wider = dtype == "f32" and tensor.dtype in ("f16", "bf16")
-    if dtype not in (None, "f64") and not is_wider:
-        raise TypeError(
-            "the reference must compute in float64: it is given float64, and returned a narrower type."
-            " If its own code casts to float32, cast its result back to accept that rounding"
-        )
+    view[...] = to_float64(array) if holds_floats(array) and array.dtype != view.dtype else array
 
 
 class Kernel:
@@ -72,11 +57,12 @@ class Kernel:
         self.original_values = original_values
         self.reference = reference
         self.float_count = len(subject.latest_outputs)
+        self.arena = Arena()
 
     def check(self, settings: Settings) -> libsecant.Result:
         """Has the library check the kernel at the original values. An exception in the subject is raised from here."""
         guard = CallbackGuard()
-        descriptor = self._descriptor(guard, settings.precision)
+        descriptor = self._descriptor(guard, settings)
         options = self._options(settings)
 
         # The arrays must last as long as the options that point to them.
@@ -90,30 +76,45 @@ class Kernel:
         with guard.raising_afterwards(), np.errstate(all="ignore"):
             return libsecant.check(descriptor, options)
 
-    def _descriptor(self, guard: CallbackGuard, precision: str | None) -> libsecant.Kernel:
+    def _descriptor(self, guard: CallbackGuard, settings: Settings) -> libsecant.Kernel:
         """Returns the secant_kernel. No framework promises the order of its sums, so it is nondeterministic."""
         descriptor = libsecant.Kernel(
             signature=self.signature.text().encode(),
             dtype=libsecant.DTYPES[self.signature.dtype],
             flags=libsecant.NONDETERMINISTIC,
             forward=guard.wrap(lambda call: self._serve(self._forward, call)),
-            precision=precision.encode() if precision else None,
+            precision=libsecant.encoded(settings.precision),
+            mutates=libsecant.encoded(self._mutated(settings)),
         )
 
         has_gradient = any(tensor.operand.has_gradient for tensor in self.signature.inputs)
         if has_gradient:
             descriptor.backward = guard.wrap(lambda call: self._serve(self._backward, call))
+        if has_gradient and self._can_stride_upstream():
+            descriptor.flags |= libsecant.STRIDED | libsecant.VIEWS
         if self.subject.may_use_tf32 and self.signature.dtype == "f32":
             descriptor.flags |= libsecant.TF32
         if self.reference is None:
             return descriptor
 
-        descriptor.reference = guard.wrap(lambda call: self._serve(self._reference_forward, call, "f64"))
+        descriptor.reference = guard.wrap(lambda call: self._serve(self._reference_forward, call))
         if has_gradient and self.reference.has_backward:
-            descriptor.reference_backward = guard.wrap(lambda call: self._serve(self._reference_backward, call, "f64"))
+            descriptor.reference_backward = guard.wrap(lambda call: self._serve(self._reference_backward, call))
         if self.reference.imitates_rounding:
             descriptor.flags |= libsecant.IMITATES_ROUNDING
         return descriptor
+
+    def _mutated(self, settings: Settings) -> str:
+        """Returns the descriptor's `mutates`, which has positions in the signature."""
+        words = [str(k) for k, tensor in enumerate(self.signature.inputs) if tensor.index in self.subject.mutated]
+        return ", ".join(words + [word for word in settings.mutates if word == UPSTREAM_GRADIENTS])
+
+    def _can_stride_upstream(self) -> bool:
+        """Returns whether upstream gradients have strides to get wrong. The inputs always keep the user's."""
+        outputs = [tensor for tensor in self.signature.outputs if tensor.operand.has_gradient]
+        has_strides = any(math.prod(tensor.shape) > 1 and not is_jax(tensor.operand.tensor) for tensor in outputs)
+        is_laid_out = all(tensor.takes_any_strides() for tensor in self.signature.tensors)
+        return has_strides and is_laid_out and self.subject.takes_strided_upstream
 
     def _options(self, settings: Settings) -> libsecant.Options:
         """Returns the secant_options, with the user's inputs and the names of all tensors."""
@@ -127,16 +128,18 @@ class Kernel:
             names=(ctypes.c_char_p * len(names))(*names),
         )
 
-    def _serve(self, run_pass: Pass, call: libsecant.Call, dtype: str | None = None) -> int:
-        """Runs a pass for a call whose inputs are in `dtype` or else their own, and returns the kernel's status."""
+    def _serve(self, run_pass: Pass, call: libsecant.Call) -> int:
+        """Runs a pass for a call, and returns the kernel's status."""
         values = list(self.original_values)
         for k, tensor in enumerate(self.signature.inputs):
-            values[tensor.index] = tensor.view(call.in_[k], dtype)
+            values[tensor.index] = tensor.view(call.in_[k])
 
         try:
             run_pass(call, values)
         except CannotImitateError:
             return libsecant.UNSUPPORTED
+        except CallError as error:
+            return error.tell(call)
         except Exception:
             if self._is_outside_domain(run_pass, call, values):
                 return libsecant.UNSUPPORTED
@@ -179,15 +182,33 @@ class Kernel:
 
     def _backward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's gradients. The subject already has `values`, from the forward pass just before."""
+        arrays = self._upstream(call)
+        self.arena.start(call.fill)
         upstream = [
-            None if array is None else to_tensor(array, output)
-            for array, output in zip(self._upstream(call), self.subject.latest_outputs)
+            None if array is None else self.arena.lend(f"the gradient of output {index}", array, output)
+            for index, (array, output) in enumerate(zip(arrays, self.subject.latest_outputs))
         ]
-        gradients = self.subject.backward(upstream)
+
+        gradients = self._gradients(upstream, arrays)
         for k, tensor in enumerate(self.signature.inputs):
             _store(gradients[tensor.index], tensor, call.din[k])
+        if not call.checks_writes:
+            return
 
+        self.arena.check_canaries()
         self._copy_inputs_back(call)
+        for array, tensor in zip(arrays, upstream):
+            if array is not None:
+                array[...] = to_array(tensor)
+
+    def _gradients(self, upstream: list[Any], arrays: list[Array | None]) -> Sequence[Any]:
+        """Runs the subject's backward pass. It may refuse strided gradients, since an exception hides nothing."""
+        try:
+            return self.subject.backward(upstream)
+        except Exception as error:
+            if all(array is None or array.flags.c_contiguous for array in arrays):
+                raise
+            raise DeclinedError(f"raised {described(error)}") from error
 
     def _reference_forward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's float64 outputs from the user's reference."""
@@ -196,22 +217,22 @@ class Kernel:
 
         outputs = self._latest_outputs(self.reference)
         for k, tensor in enumerate(self.signature.outputs):
-            _require_wider(outputs[k], tensor)
-            _store(outputs[k], tensor, call.out[k], "f64")
+            require_wider(outputs[k], tensor.dtype)
+            _store(outputs[k], tensor, call.out[k])
 
     def _reference_backward(self, call: libsecant.Call, values: list[Array]) -> None:
         """Fills the call's float64 gradients from the reference's autograd."""
         assert self.reference is not None
-        gradients = self.reference.backward(self._upstream(call, "f64"))
+        gradients = self.reference.backward(self._upstream(call))
         for k, tensor in enumerate(self.signature.inputs):
-            _store(gradients[tensor.index], tensor, call.din[k], "f64")
+            _store(gradients[tensor.index], tensor, call.din[k])
 
-    def _upstream(self, call: libsecant.Call, dtype: str | None = None) -> list[Array | None]:
+    def _upstream(self, call: libsecant.Call) -> list[Array | None]:
         """Returns the call's upstream gradient for each output of floats, or None where it has none."""
         upstream: list[Array | None] = [None] * self.float_count
         for k, tensor in enumerate(self.signature.outputs):
             if tensor.operand.has_gradient:
-                upstream[tensor.index] = tensor.view(call.dout[k], dtype)
+                upstream[tensor.index] = tensor.view(call.dout[k])
         return upstream
 
     def _latest_outputs(self, source: Subject | Reference) -> Sequence[Any]:

@@ -21,20 +21,29 @@ MAX_TENSORS = 128  # in one signature
 
 # From the most precise to the least.
 DTYPES = {"f64": 1, "f32": 2, "f16": 3, "bf16": 4}
-INTEGER_DTYPE = 5  # i32
+
+# Those, and the dtypes that only a tensor can have.
+TENSOR_DTYPES = {**DTYPES, "i32": 5, "i8": 6, "u8": 7, "i64": 8, "bool": 9, "f8e4m3": 10, "f8e5m2": 11}
 
 # What a kernel's functions return.
 SUCCESS = 0
+FAILURE = 1
 UNSUPPORTED = -4242
 STOP = -4243
 
 # A kernel's flags.
+STRIDED = 1 << 1
+UNALIGNED = 1 << 2
 NONDETERMINISTIC = 1 << 4
 TF32 = 1 << 5
 IMITATES_ROUNDING = 1 << 6
+VIEWS = 1 << 7
+DECLINES = 1 << 8
 
 # A result's reason for being inconclusive, and its position if it names no tensor.
 REASON_NEEDS_REFERENCE = 2
+REASON_UNSUPPORTED = 3
+REASON_TOO_SLOW = 4
 NO_POSITION = -1
 
 
@@ -45,6 +54,26 @@ class Verdict(enum.IntEnum):
     FAIL = 1
     ERROR = 2
     INCONCLUSIVE = 3
+
+
+class Fill(enum.IntEnum):
+    """What memory holds before a call."""
+
+    NAN = 0
+    ZEROS = 1
+    ONES = 2
+
+
+class Attribute(ctypes.Structure):
+    """secant_attribute."""
+
+    _fields_ = (("name", c_char_p), ("value", c_double))
+
+
+class Note(ctypes.Structure):
+    """secant_note."""
+
+    _fields_ = (("text", c_char * 400), ("diagnosis", c_char * 32))
 
 
 class Tensor(ctypes.Structure):
@@ -82,7 +111,7 @@ class Call(ctypes.Structure):
         ("dout", POINTER(Tensor)),
         ("din", POINTER(Tensor)),
         ("rows", POINTER(Tensor)),
-        ("attribute", c_void_p),
+        ("attribute", POINTER(Attribute)),
         ("inputs", c_int32),
         ("outputs", c_int32),
         ("attributes", c_int32),
@@ -93,6 +122,10 @@ class Call(ctypes.Structure):
         ("user", c_void_p),
         ("checks_writes", c_uint32),
         ("rounding", POINTER(Rounding)),
+        ("dim", POINTER(Attribute)),
+        ("dims", c_int32),
+        ("note", POINTER(Note)),
+        ("fill", c_uint32),
     )
 
 
@@ -122,23 +155,21 @@ class Kernel(ctypes.Structure):
         ("precision", c_char_p),
         ("reference_f32", Function),
         ("reference_backward", Function),
+        ("mutates", c_char_p),
+        ("aliases", c_char_p),
     )
 
 
-class Options(ctypes.Structure):
-    """secant_options."""
+class Case(ctypes.Structure):
+    """secant_case."""
 
     _fields_ = (
         ("shape", c_char_p),
         ("attributes", c_char_p),
         ("values", c_char_p),
         ("layout", c_char_p),
-        ("inputs", POINTER(Tensor)),
-        ("input_count", c_int32),
-        ("thorough", c_int32),
         ("seed", c_uint64),
-        ("names", POINTER(c_char_p)),
-        ("outputs", POINTER(Tensor)),
+        ("fraction_done", c_double),
     )
 
 
@@ -160,13 +191,66 @@ class Result(ctypes.Structure):
         ("summary", c_char * 512),
         ("details", c_char * 1024),
         ("worst_resolution", c_double),
+        ("further", c_char * 2048),
+        ("warnings", c_char * 2048),
+        ("covered", c_char * 512),
+        ("unsupported", c_int64),
+        ("left_out", c_int64),
+        ("declined", c_char * 2048),
+        ("headline", c_char * 1024),
+        ("shape", c_char * 1024),
+        ("attributes", c_char * 1024),
+        ("values", c_char * 32),
+        ("layout", c_char * 32),
+        ("seed", c_uint64),
+        ("thorough", c_int64),
     )
 
 
+CaseListener = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Case))
+FaultListener = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Result))
+
+
+class Options(ctypes.Structure):
+    """secant_options."""
+
+    _fields_ = (
+        ("shape", c_char_p),
+        ("attributes", c_char_p),
+        ("values", c_char_p),
+        ("layout", c_char_p),
+        ("inputs", POINTER(Tensor)),
+        ("input_count", c_int32),
+        ("thorough", c_int32),
+        ("seed", c_uint64),
+        ("names", POINTER(c_char_p)),
+        ("outputs", POINTER(Tensor)),
+        ("budget", c_double),
+        ("quick", c_int64),
+        ("time_limit", c_double),
+        ("example", c_char_p),
+        ("on_case", CaseListener),
+        ("on_further_fault", FaultListener),
+        ("user", c_void_p),
+    )
+
+
+def decoded(field: bytes) -> str:
+    """Returns a string of the library's, which may have been cut off inside a character."""
+    return field.decode(errors="replace")
+
+
+def encoded(text: str | None) -> bytes | None:
+    """Returns a string for the library, which takes NULL for an empty one."""
+    return text.encode(errors="backslashreplace") if text else None
+
+
 def _find_library() -> str:
-    """Returns the library's path under this package's prefix or the command's, or else its bare name for the loader."""
+    """Returns the library's path: from a wheel, under this package's prefix or the command's, or for the loader."""
+    package = Path(__file__).resolve().parent
+
     # The prefix is up to three folders above the one that holds the package, as from PREFIX/lib/python3/site-packages.
-    prefixes = list(Path(__file__).resolve().parents)[2:6]
+    prefixes = [package / "_native", *list(package.parents)[1:5]]
     command = shutil.which("secant")
     if command:
         prefixes += list(Path(command).resolve().parents)[:2]
@@ -179,24 +263,6 @@ def _find_library() -> str:
     return SONAME
 
 
-def _call_check(library: ctypes.CDLL, kernel: Kernel | None, options: Options) -> Result:
-    """Does what the header's inline secant_check does, which is to add the sizes of the structs."""
-    result = Result()
-    library.secant_check_sized(
-        kernel, ctypes.sizeof(Kernel), options, ctypes.sizeof(Options), result, ctypes.sizeof(Result)
-    )
-    return result
-
-
-def _is_recent_enough(library: ctypes.CDLL) -> bool:
-    """Returns whether a library has the newest fields of the structs above.
-
-    A check of no kernel is an error, with infinite resolutions. A library from before `worst_resolution` leaves that
-    field zero.
-    """
-    return bool(_call_check(library, None, Options()).worst_resolution > 0)
-
-
 @functools.cache
 def load() -> ctypes.CDLL:
     """Returns the library, or raises ImportError with advice if there is none that this package can use."""
@@ -207,12 +273,25 @@ def load() -> ctypes.CDLL:
     except (OSError, AttributeError) as error:
         raise ImportError(f"Secant's C library cannot be loaded ({error}). {HOW_TO_BUILD}") from None
 
-    check_sized.argtypes = [POINTER(Kernel), c_size_t, POINTER(Options), c_size_t, POINTER(Result), c_size_t]
-    if not _is_recent_enough(library):
+    # This function is as new as the newest fields of the structs above.
+    if not hasattr(library, "secant_op_signature"):
         raise ImportError(f"Secant's C library ({path}) is older than this Python package. {HOW_TO_BUILD}")
+
+    check_sized.argtypes = [POINTER(Kernel), c_size_t, POINTER(Options), c_size_t, POINTER(Result), c_size_t]
+    library.secant_op_signature.restype = c_char_p
     return library
 
 
 def check(kernel: Kernel, options: Options) -> Result:
-    """Runs secant_check."""
-    return _call_check(load(), kernel, options)
+    """Does what the header's inline secant_check does, which is to add the sizes of the structs."""
+    result = Result()
+    load().secant_check_sized(
+        kernel, ctypes.sizeof(Kernel), options, ctypes.sizeof(Options), result, ctypes.sizeof(Result)
+    )
+    return result
+
+
+def op_signature(op: str) -> str | None:
+    """Returns the signature of a built-in op, or None if there is no such op."""
+    signature = load().secant_op_signature(encoded(op))
+    return decoded(signature) if signature else None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from . import _library as libsecant
-from ._signature import Signature
+from ._library import decoded
 
 # The lines under a failure's heading start where its title does, after "FAIL  ".
 INDENT = " " * 6
@@ -20,6 +22,7 @@ class Result:
     `verdict` is "pass", "fail" or "inconclusive", and `resolution` is the relative error that would just have failed.
     `worst_resolution` is that of the output or gradient and the case in which it was coarsest.
     A failure also has the name of the wrong `tensor`, the `index` of its worst element, and a `diagnosis`.
+    From `check` it has the smallest `shape` that fails, a line of Python to `replay` that, and the `further` faults.
     """
 
     verdict: str
@@ -29,6 +32,11 @@ class Result:
     index: tuple[int, ...] | None = None
     diagnosis: str | None = None
     worst_resolution: float = math.inf
+    shape: dict[str, int] | None = field(default=None, hash=False)
+    replay: str | None = None
+    further: list[Result] = field(default_factory=list, hash=False)
+    cases: int = 0
+    unsupported: int = 0
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -50,51 +58,79 @@ def inconclusive(title: str, reason: str, resolution: float = math.inf) -> Resul
     return Result("inconclusive", resolution, f"INCONCLUSIVE  {title}   {reason}")
 
 
-def _text(field: bytes) -> str:
-    """Returns a string of the library's, which may have been cut off inside a character."""
-    return field.decode(errors="replace")
+def with_lines(result: Result, lines: Iterable[str | None]) -> Result:
+    """Returns a result with further lines under its message. Those that are empty are left out."""
+    added = "".join(f"\n{textwrap.indent(line, INDENT)}" for line in lines if line)
+    return dataclasses.replace(result, message=result.message + added)
 
 
-def _failure(found: libsecant.Result, signature: Signature, title: str) -> Result:
-    """Returns the result for what the library calls a failure."""
-    summary = _text(found.summary)
-    diagnosis = _text(found.diagnosis)
+def with_remark(result: Result, remark: str) -> Result:
+    """Returns a result with a remark at the end of its first line."""
+    heading, newline, rest = result.message.partition("\n")
+    separator = "   " if result.verdict == "fail" and "   " not in heading else "; "
+    return dataclasses.replace(result, message=f"{heading}{separator}{remark}{newline}{rest}")
 
-    # An output that changes from call to call more likely comes from dropout than from a fault.
+
+def weakest(results: Sequence[Result]) -> Result:
+    """Returns the first failure, or else the result with the worst resolution, an inconclusive one if there is any."""
+    failures = [result for result in results if result.verdict == "fail"]
+    not_passed = [result for result in results if not result]
+    return failures[0] if failures else max(not_passed or results, key=lambda result: result.resolution)
+
+
+def together(results: Sequence[Result]) -> Result:
+    """Returns the weakest of several results, with the messages of all, and its own first."""
+    first = weakest(results)
+    messages = [first.message, *(result.message for result in results if result is not first)]
+    return dataclasses.replace(first, message="\n".join(messages))
+
+
+def title_of(function_name: str, dtype: str, precision: str | None, found: libsecant.Result) -> str:
+    """Returns what a result's first line calls the check. The library repeats a declared precision for a pass."""
+    repeats_precision = precision and found.verdict != libsecant.Verdict.PASS
+    return f"{function_name}  {dtype}" + (f" at the declared precision {precision}" if repeats_precision else "")
+
+
+def is_unrepeatable_output(found: libsecant.Result) -> bool:
+    """Returns whether the library found that an output changes from call to call."""
     is_output = found.position != libsecant.NO_POSITION and not found.is_gradient
-    if diagnosis == "nondeterministic" and is_output:
-        advice = "seed the function inside, or put the module in eval(); else it is a race"
-        return inconclusive(title, f"{summary}: {advice}")
+    return is_output and found.diagnosis == b"nondeterministic"
 
-    report = textwrap.indent(f"{summary}\n{_text(found.details)}", INDENT)
+
+def _failure(found: libsecant.Result, title: str, names: Sequence[str]) -> Result:
+    report = textwrap.indent(f"{decoded(found.summary)}\n{decoded(found.details)}", INDENT)
     return Result(
         verdict="fail",
         resolution=found.resolution,
         message=f"FAIL  {title}\n{report}",
-        tensor=None if found.position == libsecant.NO_POSITION else signature.names()[found.position],
+        tensor=None if found.position == libsecant.NO_POSITION else names[found.position],
         index=tuple(found.index[: found.rank]),
-        diagnosis=diagnosis,
+        diagnosis=decoded(found.diagnosis),
         worst_resolution=found.worst_resolution,
     )
 
 
-def result_from_library(
-    found: libsecant.Result, signature: Signature, function_name: str, precision: str | None
-) -> Result:
-    """Returns the result for what the library found, or raises RuntimeError if it could not make the check."""
-    if found.verdict == libsecant.Verdict.ERROR:
-        raise RuntimeError(f"Secant could not check {function_name}: {_text(found.message)}")
-
-    title = f"{function_name}  {signature.dtype}"
-    if precision and found.verdict != libsecant.Verdict.PASS:
-        title += f" at the declared precision {precision}"
-    if found.verdict == libsecant.Verdict.FAIL:
-        return _failure(found, signature, title)
-
-    summary = _text(found.summary)
-    if found.verdict == libsecant.Verdict.PASS:
-        return Result("pass", found.resolution, f"PASS  {title}   {summary}", worst_resolution=found.worst_resolution)
-
+def _not_judged(found: libsecant.Result, title: str) -> Result:
+    reason = decoded(found.summary)
+    is_narrow = title.endswith("16")
     if found.reason == libsecant.REASON_NEEDS_REFERENCE:
-        summary += ", so pass reference=, or use a wider dtype"
-    return inconclusive(title, summary, found.resolution)
+        reason += ", so pass reference=, or use a wider dtype" if is_narrow else ", so pass reference="
+    if found.reason == libsecant.REASON_TOO_SLOW:
+        reason += ", so pass a larger budget="
+    if found.cases == 0 and found.declined:
+        reason = "no case ran"
+    return inconclusive(title, reason, found.resolution)
+
+
+def result_from_library(found: libsecant.Result, title: str, names: Sequence[str]) -> Result:
+    """Returns the result for what the library found, given the name of each tensor of the signature."""
+    if found.verdict == libsecant.Verdict.FAIL:
+        result = _failure(found, title, names)
+    elif found.verdict == libsecant.Verdict.PASS:
+        message = f"PASS  {title}   {decoded(found.summary)}"
+        result = Result("pass", found.resolution, message, worst_resolution=found.worst_resolution)
+    else:
+        result = _not_judged(found, title)
+
+    result = dataclasses.replace(result, cases=found.cases, unsupported=found.unsupported)
+    return result if result.verdict == "fail" else with_lines(result, [decoded(found.declined)])

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from typing import Any
 
-import numpy as np
-
 from . import _library as libsecant
-from ._arrays import ARRAY_DTYPES, Array, fits_int32, secant_dtype, to_array, to_int32
+from ._arrays import Array, array_on, fits_int32, secant_dtype, to_array, to_int32
 from ._subject import Operand
 
 
@@ -22,9 +19,6 @@ class SignatureTensor:
         self.dtype = secant_dtype(operand.tensor) or "i32"
         self.has_long_integers = self.dtype == "i32" and not fits_int32(operand.tensor)
         self.shape: tuple[int, ...] = self.array_of(operand.tensor).shape
-
-        # A check makes hundreds of calls on the same few buffers, so each view of one is made only once.
-        self._views: dict[tuple[int, str], Array] = {}
 
     def array_of(self, tensor: Any) -> Array:
         """Returns the values of this tensor or of a counterpart, as the library takes them."""
@@ -50,22 +44,19 @@ class SignatureTensor:
     def describe(self, values: Array) -> libsecant.Tensor:
         """Returns a secant_tensor on a contiguous array of this tensor's values."""
         shape = self.declared_shape()
-        dtype = libsecant.DTYPES.get(self.dtype, libsecant.INTEGER_DTYPE)
+        dtype = libsecant.TENSOR_DTYPES[self.dtype]
         tensor = libsecant.Tensor(data=values.ctypes.data, dtype=dtype, rank=len(shape))
         tensor.shape[: len(shape)] = shape
         return tensor
 
-    def view(self, buffer: libsecant.Tensor, dtype: str | None = None) -> Array:
-        """Returns an array on the library's buffer for this tensor or its gradient, with floats in `dtype` if given."""
-        if dtype is None or self.dtype == "i32":
-            dtype = self.dtype
-        key = (buffer.data, dtype)
-        if key not in self._views:
-            array_dtype = np.dtype(ARRAY_DTYPES[dtype])
-            size = array_dtype.itemsize * math.prod(self.shape)
-            memory = (ctypes.c_char * size).from_address(buffer.data)
-            self._views[key] = np.frombuffer(memory, array_dtype).reshape(self.shape)
-        return self._views[key]
+    def view(self, buffer: libsecant.Tensor) -> Array:
+        """Returns an array on the library's buffer for this tensor or its gradient."""
+        array = array_on(buffer)
+        return array if array.shape == self.shape else array.reshape(self.shape)
+
+    def takes_any_strides(self) -> bool:
+        """Returns whether the library's strides are those of the user's tensor, which has the same axes."""
+        return self.declared_shape() == tuple(self.operand.tensor.shape)
 
 
 class Signature:
@@ -77,7 +68,8 @@ class Signature:
         self.tensors = inputs + outputs
 
         # The kernel's dtype is the least precise among its tensors.
-        self.dtype = max((tensor.dtype for tensor in self.tensors), key=lambda dtype: libsecant.DTYPES.get(dtype, 0))
+        dtypes = [tensor.dtype for tensor in self.tensors if tensor.dtype in libsecant.DTYPES]
+        self.dtype = max(dtypes, key=libsecant.DTYPES.__getitem__, default="f32")
 
     def text(self) -> str:
         """Returns the signature in the grammar of secant-kernel(3)."""

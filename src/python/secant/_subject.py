@@ -5,17 +5,16 @@ This is the part that all frameworks share. Each framework has a subclass, which
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, is_float_tensor, is_tensor, is_torch, to_tensor
+from ._arrays import Array, can_have_gradient, is_float_tensor, is_tensor, is_torch, to_tensor
+from ._functions import Arguments, Function
 from ._strides import with_strides_of
-from ._trees import map_leaves, named_leaves
-
-Function = Callable[..., Any]
+from ._torch_modules import module_of
+from ._trees import named_leaves
 
 
 class Operand(NamedTuple):
@@ -42,19 +41,7 @@ def integer_outputs(returned: Any) -> list[tuple[str, Any]]:
     return [(name, leaf) for name, leaf in leaves if is_tensor(leaf) and not is_float_tensor(leaf)]
 
 
-def _argument_names(function: Function, count: int) -> list[str]:
-    """Returns the names of a function's first positional parameters, with "input0" and so on where it has none."""
-    try:
-        parameters = list(inspect.signature(getattr(function, "forward", function)).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
-
-    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    names = [parameter.name for parameter in parameters if parameter.kind in positional]
-    return [names[k] if k < len(names) else f"input{k}" for k in range(count)]
-
-
-def _copy_of(leaf: Any) -> Any:
+def copy_of(leaf: Any) -> Any:
     """Returns a copy of a tensor that can be written to, with its strides, and any other leaf as it is."""
     if is_torch(leaf):
         return with_strides_of(leaf.clone(), leaf)
@@ -72,13 +59,26 @@ class Subject:
     # Whether the outputs were computed before the check, so that there is no function to call.
     is_computed = False
 
-    def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
+    # Whether the backward pass hands the upstream gradients to the user's code as they are.
+    takes_strided_upstream = True
+
+    def __init__(self, function: Function, arguments: Arguments) -> None:
         self.function = function
         self.arguments = arguments
+        self.module = module_of(function)
         self.may_use_tf32 = False
 
         # The tensors of floats among the arguments. A subclass may append a module's parameters.
         self.inputs: list[Operand] = []
+
+        # For each tensor of the module that is among them: its name there, and its index in `inputs`.
+        self.parameters: dict[str, int] = {}
+
+        # The same for a tensor that only the reference has.
+        self.reference_parameters: dict[str, int] = {}
+
+        # The indices of the inputs that the function overwrites by design.
+        self.mutated: set[int] = set()
 
         # For each leaf of the arguments that is a tensor of floats, its index in `inputs`.
         self.input_of_leaf: list[int] = []
@@ -90,10 +90,9 @@ class Subject:
         # The other tensors that it returned, with their names.
         self.latest_integers: list[tuple[str, Any]] = []
 
-        for argument, argument_name in zip(arguments, _argument_names(function, len(arguments))):
-            for name, leaf in named_leaves(argument, argument_name):
-                if is_float_tensor(leaf):
-                    self.input_of_leaf.append(self._add_input(name, leaf))
+        for name, leaf in arguments.named_leaves(function):
+            if is_float_tensor(leaf):
+                self.input_of_leaf.append(self._add_input(name, leaf))
 
     def _add_input(self, name: str, tensor: Any) -> int:
         """Makes a tensor an input unless it already is one, and returns its index."""
@@ -102,10 +101,10 @@ class Subject:
                 if operand.tensor is tensor:
                     return index
 
-        self.inputs.append(Operand(name, tensor, self.input_has_gradient(tensor)))
+        self.inputs.append(Operand(name, tensor, can_have_gradient(tensor) and self.input_has_gradient(name, tensor)))
         return len(self.inputs) - 1
 
-    def input_has_gradient(self, tensor: Any) -> bool:
+    def input_has_gradient(self, name: str, tensor: Any) -> bool:
         """Returns whether the gradient of a tensor of floats among the arguments is to be checked."""
         return True
 
@@ -113,17 +112,21 @@ class Subject:
         """Returns whether one of `latest_outputs` takes an upstream gradient."""
         return True
 
-    def call(self, function: Function, inputs: Sequence[Any]) -> Any:
-        """Calls a function on the user's arguments, with a tensor from `inputs` in place of each tensor of floats.
+    def arguments_for(self, inputs: Sequence[Any]) -> Arguments:
+        """Returns the user's arguments, with a tensor from `inputs` in place of each tensor of floats.
 
         The other tensors are copied, since the function may write to them.
         """
         replacements = (inputs[index] for index in self.input_of_leaf)
 
         def replace(leaf: Any) -> Any:
-            return next(replacements) if is_float_tensor(leaf) else _copy_of(leaf)
+            return next(replacements) if is_float_tensor(leaf) else copy_of(leaf)
 
-        return function(*map_leaves(replace, self.arguments))
+        return self.arguments.mapped(replace)
+
+    def call(self, function: Function, inputs: Sequence[Any], state: dict[str, Any] | None = None) -> Any:
+        """Calls a function on those arguments. For a module, `state` takes the place of its own tensors."""
+        return self.arguments_for(inputs).given_to(function, state)
 
     def make_inputs(self, values: Sequence[Array]) -> list[Any]:
         """Returns the tensors for a forward pass: the values of each input, with the strides of the user's tensor."""

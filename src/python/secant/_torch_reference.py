@@ -8,19 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import _library as libsecant
-from ._arrays import Array, is_torch, is_torch_module, to_array, to_tensor
+from ._arrays import Array, is_torch, to_array, to_tensor
+from ._functions import Function
 from ._reference import CannotImitateError, Reference
 from ._rounding import Rounder
-from ._subject import Function, Subject
-
-
-def _float64_state(module: Any) -> dict[str, Any]:
-    """Returns copies of a module's parameters and buffers, with the floats in float64."""
-    state = {}
-    for name, tensor in [*module.named_parameters(), *module.named_buffers()]:
-        dtype = sys.modules["torch"].float64 if tensor.is_floating_point() else tensor.dtype
-        state[name] = tensor.detach().to(dtype, copy=True)
-    return state
+from ._subject import Subject
+from ._torch_modules import module_of, named_tensors, paired_names, pairing_note
+from ._torch_subject import backward_through
 
 
 def _requires_grad(tensor: Any) -> bool:
@@ -49,10 +43,19 @@ class TorchReference(Reference):
     def __init__(self, subject: Subject, function: Function) -> None:
         super().__init__(subject, function)
         self.torch = sys.modules["torch"]
+        self.module = module_of(function)
+
+        # From the names of the subject's tensors to those of the reference's.
+        self.pairs = paired_names(subject.module, self.module)
+        if subject.parameters and self.module is None:
+            raise TypeError("the reference of a module must be a module too, so that it can be given the parameters")
 
         # Of the latest forward pass: the leaf of each input that has a gradient, by its index, and the rounding mode.
         self.variables: dict[int, Any] = {}
         self.mode: Any = None
+
+    def note(self) -> str | None:
+        return pairing_note(self.pairs)
 
     def output_has_gradient(self, index: int) -> bool:
         return self.has_backward and index < len(self.latest_outputs) and _requires_grad(self.latest_outputs[index])
@@ -60,7 +63,7 @@ class TorchReference(Reference):
     def forward(self, values: Sequence[Array], rounding: libsecant.Rounding | None = None) -> None:
         self.latest_outputs = []
         with self.torch.enable_grad() if self.has_backward else contextlib.nullcontext():
-            inputs = self._tracked(self._float64_inputs(values))
+            inputs = self._tracked(self._wide_inputs(values))
             state = self._state_of_module(inputs)
 
             self.mode = None
@@ -72,25 +75,23 @@ class TorchReference(Reference):
                 self.mode.mark_as_data(state[name] for name in self._names_of_parameters())
 
             with self._rounding():
-                self._take_outputs(self._call(inputs, state))
+                self._take_outputs(self.subject.call(self.function, inputs, state))
 
         # The reference may have left PyTorch for NumPy. One that only moves values about still has sums in backward.
         if self.mode is not None and self.mode.operations == 0 and not any(map(_requires_grad, self.latest_outputs)):
             raise CannotImitateError
 
     def backward(self, upstream: Sequence[Array | None]) -> Sequence[Any]:
-        pairs = [(out, dout) for out, dout in zip(self.latest_outputs, upstream) if dout is not None]
-        outputs = [out for out, _ in pairs if _requires_grad(out)]
-        douts = [to_tensor(dout, out).to(out.dtype) for out, dout in pairs if _requires_grad(out)]
-        if not outputs:
-            return [None] * len(self.subject.inputs)
-
+        douts = [
+            None if dout is None else to_tensor(dout, out).to(out.dtype)
+            for out, dout in zip(self.latest_outputs, upstream)
+            if is_torch(out)
+        ]
         if self.mode is not None:
             self.mode.mark_as_data(douts)
-        with self._rounding():
-            gradients = self.torch.autograd.grad(outputs, list(self.variables.values()), douts, allow_unused=True)
 
-        gradient_of_input = dict(zip(self.variables, gradients))
+        with self._rounding():
+            gradient_of_input = backward_through(list(filter(is_torch, self.latest_outputs)), douts, self.variables)
         return [gradient_of_input.get(index) for index in range(len(self.subject.inputs))]
 
     def _can_differentiate(self) -> bool:
@@ -120,24 +121,23 @@ class TorchReference(Reference):
         return inputs
 
     def _names_of_parameters(self) -> list[str]:
-        if not is_torch_module(self.function):
-            return []
-        module: Any = self.function
-        return [name for name, _ in module.named_parameters()]
+        return [] if self.module is None else [name for name, _ in self.module.named_parameters()]
+
+    def _widened(self, tensor: Any) -> Any:
+        dtype = getattr(self.torch, self.dtype) if tensor.is_floating_point() else tensor.dtype
+        return tensor.detach().to(dtype, copy=True)
 
     def _state_of_module(self, inputs: Sequence[Any]) -> dict[str, Any]:
-        """Returns a module's tensors in float64, with its parameters from the end of `inputs`."""
-        first_parameter = len(set(self.subject.input_of_leaf))
-        operands = list(zip(self.subject.inputs, inputs))[first_parameter:]
-        parameters = {operand.name: tensor for operand, tensor in operands if operand.has_gradient}
+        """Returns a module's tensors, widened. Each has the values of the subject's input or parameter, if it has one."""
+        subject = self.subject
+        state = {name: inputs[index] for name, index in subject.reference_parameters.items()}
+        for name, tensor in named_tensors(subject.module).items():
+            if name in subject.parameters and name in self.pairs:
+                state[self.pairs[name]] = inputs[subject.parameters[name]]
+            elif name in self.pairs and isinstance(tensor, self.torch.nn.Parameter):
+                state[self.pairs[name]] = self._widened(tensor)
 
-        if is_torch_module(self.function):
-            return _float64_state(self.function) | parameters
-        if parameters:
-            raise TypeError("the reference of a module must be a module with the same parameters")
-        return {}
-
-    def _call(self, inputs: Sequence[Any], state: dict[str, Any]) -> Any:
-        if not is_torch_module(self.function):
-            return self.subject.call(self.function, inputs)
-        return self.subject.call(lambda *args: self.torch.func.functional_call(self.function, state, args), inputs)
+        return {
+            name: state[name].view(own.shape) if name in state else self._widened(own)
+            for name, own in named_tensors(self.module).items()
+        }

@@ -4,25 +4,35 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from ._arrays import Array, is_torch, is_torch_module, to_tensor
+from ._arrays import Array, is_torch, to_tensor
+from ._functions import Arguments, Function
 from ._strides import may_overlap, with_strides_of
-from ._subject import Function, Operand, Subject
-
-
-class _SavedBuffer(NamedTuple):
-    """A module's buffer, such as a running mean, which a forward pass may change or replace."""
-
-    module: Any
-    name: str
-    buffer: Any
-    values: Any
+from ._subject import Operand, Subject
+from ._torch_modules import SavedBuffers, plain_name
 
 
 def _requires_grad(tensor: Any) -> bool:
     """Returns whether autograd tracks a tensor, which may be of any framework."""
     return bool(is_torch(tensor) and tensor.requires_grad)
+
+
+def may_use_tf32(tensors: Sequence[Any]) -> bool:
+    """Returns whether PyTorch is allowed to take products of these tensors in TF32."""
+    backends = sys.modules["torch"].backends
+    is_on_gpu = any(is_torch(tensor) and tensor.is_cuda for tensor in tensors)
+    return is_on_gpu and bool(backends.cuda.matmul.allow_tf32 or backends.cudnn.allow_tf32)
+
+
+def backward_through(outputs: Sequence[Any], upstream: Sequence[Any], variables: dict[int, Any]) -> dict[int, Any]:
+    """Returns the gradient of each variable, from those outputs that autograd tracks and that have an upstream one."""
+    from ._torch_autograd import gradients_of
+
+    pairs = [(out, dout) for out, dout in zip(outputs, upstream) if dout is not None and _requires_grad(out)]
+    with sys.modules["torch"].enable_grad():
+        dense_outputs = [out.to_dense() for out, _ in pairs]
+    return gradients_of(variables, dense_outputs, [dout for _, dout in pairs])
 
 
 def _variable_for(operand: Operand, storages_in_use: set[int]) -> Any:
@@ -55,43 +65,28 @@ class TorchSubject(Subject):
     tensor through a closure or a module sees the change, and strides and devices stay the user's.
     """
 
-    def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, function: Function, arguments: Arguments) -> None:
         super().__init__(function, arguments)
         self.torch = sys.modules["torch"]
 
-        self.saved_buffers: list[_SavedBuffer] = []
-        owner = getattr(function, "__self__", function)
-        if is_torch_module(owner):
-            self._add_parameters(owner)
-            self._save_buffers(owner)
+        self.buffers = SavedBuffers(self.module)
+        if self.module is not None:
+            self._add_parameters(self.module)
 
         # By index in `inputs`: the variable of each input that has a gradient, and what the user's own ones held.
         self.variables: dict[int, Any] = {}
         self.saved_values: dict[int, Any] = {}
         self._choose_variables()
 
-        is_on_gpu = any(is_torch(operand.tensor) and operand.tensor.is_cuda for operand in self.inputs)
-        backends = self.torch.backends
-        self.may_use_tf32 = is_on_gpu and bool(backends.cuda.matmul.allow_tf32 or backends.cudnn.allow_tf32)
+        self.may_use_tf32 = may_use_tf32([operand.tensor for operand in self.inputs])
 
     def _add_parameters(self, module: Any) -> None:
         """Appends to the inputs each trainable parameter that is not among the arguments."""
         for name, parameter in module.named_parameters():
             is_argument = any(parameter is operand.tensor for operand in self.inputs)
             if parameter.requires_grad and not is_argument:
-                self.inputs.append(Operand(name, parameter, has_gradient=True))
-
-    def _save_buffers(self, module: Any) -> None:
-        """Remembers the buffers of a module and of all modules inside it."""
-        for submodule in module.modules():
-            for name, buffer in submodule.named_buffers(recurse=False):
-                self.saved_buffers.append(_SavedBuffer(submodule, name, buffer, buffer.clone()))
-
-    def _restore_buffers(self) -> None:
-        """Puts each buffer back in its module, with the values that it had before the check."""
-        for saved in self.saved_buffers:
-            saved.buffer.data.copy_(saved.values)
-            setattr(saved.module, saved.name, saved.buffer)
+                self.parameters[name] = len(self.inputs)
+                self.inputs.append(Operand(plain_name(name), parameter, has_gradient=True))
 
     def _choose_variables(self) -> None:
         """Fills `variables` and `saved_values`."""
@@ -104,7 +99,7 @@ class TorchSubject(Subject):
             if self.variables[index] is operand.tensor:
                 self.saved_values[index] = operand.tensor.detach().clone()
 
-    def input_has_gradient(self, tensor: Any) -> bool:
+    def input_has_gradient(self, name: str, tensor: Any) -> bool:
         return _requires_grad(tensor)
 
     def output_has_gradient(self, index: int) -> bool:
@@ -118,32 +113,23 @@ class TorchSubject(Subject):
             tensor = to_tensor(values[index], operand.tensor)
             if index in self.variables:
                 self.variables[index].data.copy_(tensor)
-                inputs.append(self.variables[index])
+
+                # Autograd lets nothing write to a leaf.
+                inputs.append(self.variables[index].clone() if index in self.mutated else self.variables[index])
             else:
                 inputs.append(with_strides_of(tensor, operand.tensor))
         return inputs
 
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
-        self._restore_buffers()
+        self.buffers.restore()
         with self.torch.enable_grad():
             return super().forward(values)
 
     def backward(self, upstream: Sequence[Any]) -> Sequence[Any]:
-        outputs = []
-        douts = []
-        with self.torch.enable_grad():
-            for output, dout in zip(self.latest_outputs, upstream):
-                if dout is not None and _requires_grad(output):
-                    outputs.append(output.to_dense())
-                    douts.append(dout)
-        if not outputs:
-            return [None] * len(self.inputs)
-
-        gradients = self.torch.autograd.grad(outputs, list(self.variables.values()), douts, allow_unused=True)
-        gradient_of_input = dict(zip(self.variables, gradients))
+        gradient_of_input = backward_through(self.latest_outputs, upstream, self.variables)
         return [gradient_of_input.get(index) for index in range(len(self.inputs))]
 
     def restore(self) -> None:
-        self._restore_buffers()
+        self.buffers.restore()
         for index, values in self.saved_values.items():
             self.variables[index].data.copy_(values)

@@ -5,6 +5,7 @@
 #include "ops/op.h"
 #include "run/check/check_kernel.h"
 #include "run/check/check_result.h"
+#include "run/check/python_task.h"
 #include "run/common/backends.h"
 #include "run/common/compile.h"
 #include "store/replace.h"
@@ -239,6 +240,8 @@ static int validate_settings(const sec_check_settings *settings, int target_coun
 
 int sec_run_check(const sec_check_settings *settings, const sec_words *targets, sec_report *report) {
     static const char *const qualifiers[] = {"dtype", "device", NULL};
+    report->qualifiers = qualifiers;
+    if (sec_has_python_target(targets)) return sec_check_python_task(settings, targets, report);
     SEC_TRY(validate_settings(settings, targets->count));
 
     sec_check_job *job = SEC_NEW(&report->pool, sec_check_job, 1);
@@ -248,7 +251,6 @@ int sec_run_check(const sec_check_settings *settings, const sec_words *targets, 
     job->report = report;
     job->isolate.in_process = settings->no_isolate;
     job->isolate.timeout = settings->timeout;
-    report->qualifiers = qualifiers;
 
     if (targets->count == 0) check_target(job, NULL);
     for (int k = 0; k < targets->count; k++) check_target(job, targets->item[k]);

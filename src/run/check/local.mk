@@ -15,6 +15,10 @@ app_sources += \
 	src/run/check/loaded_target.c \
 	src/run/check/loaded_target.h \
 	src/run/check/mailbox.h \
+	src/run/check/python_task.c \
+	src/run/check/python_task.h \
+	src/run/check/python_worker.c \
+	src/run/check/python_worker.h \
 	src/run/check/quarantine.c \
 	src/run/check/quarantine.h \
 	src/run/check/replay.c \

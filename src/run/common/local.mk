@@ -1,6 +1,8 @@
 app_sources += \
 	src/run/common/backends.c \
 	src/run/common/backends.h \
+	src/run/common/child.c \
+	src/run/common/child.h \
 	src/run/common/compile.c \
 	src/run/common/compile.h \
 	src/run/common/embedded.h \

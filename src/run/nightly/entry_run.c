@@ -3,8 +3,8 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "run/common/child.h"
 #include "run/common/json.h"
-#include "run/nightly/child.h"
 
 #include <stdarg.h>
 #include <sys/wait.h>

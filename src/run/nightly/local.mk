@@ -1,6 +1,4 @@
 app_sources += \
-	src/run/nightly/child.c \
-	src/run/nightly/child.h \
 	src/run/nightly/entry_report.c \
 	src/run/nightly/entry_report.h \
 	src/run/nightly/entry_run.c \

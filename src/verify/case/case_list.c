@@ -120,9 +120,20 @@ static bool mutates_upstream(const sec_signature *signature) {
     return false;
 }
 
-/* Elements that share one place cannot each be overwritten. */
+/* Elements that share one place cannot each be overwritten. Inputs that the user gave cannot share one at all, and
+ * leave so few cases that each should count: a transposed one covers what a permuted one might. */
 bool sec_promises_layout(const sec_subject *subject, sec_layout layout) {
-    if (layout == SEC_PACKED) return true;
-    if (layout == SEC_BROADCAST && mutates_upstream(&subject->signature)) return false;
-    return subject->kernel.flags & (layout == SEC_UNALIGNED ? SECANT_UNALIGNED : SECANT_STRIDED);
+    const uint32_t flags = subject->kernel.flags;
+    const bool takes_views = flags & SECANT_VIEWS;
+    const bool has_given_input = sec_subject_has_any_input(subject);
+
+    switch (layout) {
+    case SEC_PACKED: return true;
+    case SEC_UNALIGNED: return flags & SECANT_UNALIGNED;
+    case SEC_TRANSPOSED_VIEWS: return takes_views;
+    case SEC_EXPANDED: return takes_views && !has_given_input;
+    case SEC_PERMUTED: return (flags & SECANT_STRIDED) && !(takes_views && has_given_input);
+    case SEC_BROADCAST: return (flags & SECANT_STRIDED) && !mutates_upstream(&subject->signature);
+    default: return flags & SECANT_STRIDED;
+    }
 }

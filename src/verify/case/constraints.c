@@ -85,6 +85,16 @@ int sec_constrain_shape(const sec_signature *signature, sec_constraints *constra
     return status;
 }
 
+int sec_constrain_example(const sec_signature *signature, sec_constraints *constraints, const char *text) {
+    sec_constraints of_example = {0};
+    SEC_TRY(sec_constrain_shape(signature, &of_example, text));
+
+    for (int d = 0; d < signature->dims && text; d++)
+        if (!of_example.dim[d]) return SEC_FAIL("the example gives no size for %s", signature->dim[d].name);
+    memcpy(constraints->example_dim, of_example.dim, sizeof constraints->example_dim);
+    return 0;
+}
+
 int sec_constrain_attributes(const sec_signature *signature, sec_constraints *constraints, const char *text) {
     const int status = assign_each(signature, constraints, text, assign_attribute);
     if (status) sec_set_message("bad attributes: %s", sec_message());

@@ -10,10 +10,16 @@ typedef struct {
     bool thorough;
     bool is_quick;                   /* the cases at the sizes of models are left out */
     double budget;                   /* the seconds for which further cases follow the sweep, counted from its start */
+    double time_limit;               /* the seconds that the sweep is to take; or 0 */
     bool stops_at_first;             /* no further faults are looked for after a failure */
     sec_declared_precision declared; /* if it is set, it takes the place of the descriptor's */
 
-    int64_t dim[SEC_MAX_DIMS]; /* 0 for a dimension that is swept */
+    int64_t dim[SEC_MAX_DIMS];         /* 0 for a dimension that is swept */
+    int64_t example_dim[SEC_MAX_DIMS]; /* a shape that the kernel is known to serve; or all 0 */
+
+    /* Sizes that a kernel with unstated limits has been found to serve, where it declines the usual ones; or 0. */
+    int64_t first_dim[SEC_MAX_DIMS]; /* of the first case */
+    int64_t short_dim[SEC_MAX_DIMS]; /* beside a long dimension */
 
     bool has_attribute[SEC_MAX_ATTRIBUTES];
     double attribute[SEC_MAX_ATTRIBUTES];
@@ -29,6 +35,9 @@ typedef struct {
 /* Fixes the dimensions in a text such as "n=3,d=513", which may be NULL.
  * Returns SEC_UNSUPPORTED for a name that the signature lacks, since another kernel of the same file may have it. */
 int sec_constrain_shape(const sec_signature *signature, sec_constraints *constraints, const char *text);
+
+/* Takes the example's shape from such a text. */
+int sec_constrain_example(const sec_signature *signature, sec_constraints *constraints, const char *text);
 
 /* Fixes the attributes in a text such as "eps=1e-6", in the same way. */
 int sec_constrain_attributes(const sec_signature *signature, sec_constraints *constraints, const char *text);

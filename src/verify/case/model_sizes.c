@@ -25,6 +25,7 @@ typedef struct {
 static draft new_draft(const sec_case_list *list) {
     draft made = {.test_case = sec_draw_case(list, list->count)};
     made.test_case.is_at_model_size = true;
+    made.test_case.worth = SEC_TELLING_CASE;
     return made;
 }
 
@@ -41,7 +42,7 @@ static bool can_exceed(const sec_case_list *list, int dim, int64_t size) {
  * and within a cost. */
 static bool complete(const sec_case_list *list, draft *made, int64_t other_size, double cost) {
     for (int d = 0; d < list->signature->dims; d++)
-        if (!(made->chosen & sec_dim_bit(d))) sec_resize_dim(&list->rules, &made->test_case, d, other_size);
+        if (!(made->chosen & sec_dim_bit(d))) sec_shorten_dim(&list->rules, &made->test_case, d, other_size);
 
     if (!sec_make_valid(&list->rules, &made->test_case, made->chosen)) return false;
     return sec_case_cost(list->signature, &made->test_case) <= cost;

@@ -24,6 +24,10 @@ void sec_resize_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, 
     test_case->dim[dim] = fixed ? fixed : sec_nearest_allowed_size(&rules->signature->dim[dim], size);
 }
 
+void sec_shorten_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, int64_t size) {
+    sec_resize_dim(rules, test_case, dim, SEC_MAX(size, rules->constraints->short_dim[dim]));
+}
+
 /* The least change to one dimension that has been found to meet a relation. */
 typedef struct {
     const sec_shape_rules *rules;

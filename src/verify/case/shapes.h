@@ -25,6 +25,9 @@ static inline sec_dim_set sec_dim_bit(int dim) {
 /* Sets a dimension of a case to the allowed size that is nearest to `size`, or to the size that the user fixed. */
 void sec_resize_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, int64_t size);
 
+/* Does the same for a dimension that is only to be short, and lengthens it as far as the kernel needs. */
+void sec_shorten_dim(const sec_shape_rules *rules, sec_case *test_case, int dim, int64_t size);
+
 /* Moves dimensions until the case is valid, since a limit may relate them, and an extent such as n-k+1 or d/4 may be
  * empty at small sizes. It leaves those in `kept` alone. Returns whether the case is now valid. */
 bool sec_make_valid(const sec_shape_rules *rules, sec_case *test_case, sec_dim_set kept);

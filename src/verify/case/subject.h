@@ -98,6 +98,13 @@ static inline bool sec_subject_has_reference(const sec_subject *subject) {
     return sec_subject_has_built_in_reference(subject) || sec_subject_has_user_reference(subject);
 }
 
+/* Returns whether a case is judged against a reference or by finite differences. Any other is held to the kernel's own
+ * results on packed tensors. Expanded inputs are, since their equal rows round alike. */
+static inline bool sec_is_judged_on_its_own(const sec_subject *subject, const sec_case *test_case) {
+    if (test_case->layout == SEC_PACKED) return true;
+    return sec_subject_has_built_in_reference(subject) && test_case->layout != SEC_EXPANDED;
+}
+
 /* Returns whether the kernel's backward pass takes or gives a gradient for a tensor of its signature. */
 static inline bool sec_subject_differentiates(const sec_subject *subject, int tensor) {
     return subject->kernel.backward && sec_spec_has_gradient(&subject->signature.tensor[tensor]);

@@ -77,7 +77,20 @@ static sec_case base_case(const sec_case_list *list) {
     }
 
     if (sec_make_valid(&list->rules, &base, 0)) sec_shrink_to_budget(&list->rules, &base, SEC_SMALL_CASE);
+
+    const int64_t *served = list->constraints->first_dim;
+    if (served[0]) memcpy(base.dim, served, sizeof base.dim);
+    base.worth = SEC_ESSENTIAL_CASE;
     return base;
+}
+
+static void add_example(sec_case_list *list, sec_case base) {
+    const int64_t *example = list->constraints->example_dim;
+    if (!example[0]) return;
+
+    for (int d = 0; d < list->signature->dims; d++) sec_resize_dim(&list->rules, &base, d, example[d]);
+    base.is_at_model_size = elements_of(list, &base) > MEDIUM_CASE;
+    if (sec_case_is_valid(list->signature, &base)) sec_add_case(list, base);
 }
 
 static void add_value_kinds(sec_case_list *list, sec_case test_case, int round, sec_value_kind first,
@@ -126,20 +139,33 @@ static void add_each_other_attribute(sec_case_list *list, sec_case base) {
     }
 }
 
+/* A few sizes stand for their neighbours: one below and one above each usual tile, and one that fills them. */
+static sec_case_worth worth_of_size(int64_t size) {
+    static const int64_t telling_sizes[] = {2, 17, 64, 128, 257, ALWAYS_REACHED, 2048};
+    if (size == 1 || size == STRESSED_LONG_SIZE) return SEC_WANTED_CASE;
+
+    for (int s = 0; s < SEC_COUNT(telling_sizes); s++)
+        if (size == telling_sizes[s]) return SEC_TELLING_CASE;
+    return SEC_USUAL_CASE;
+}
+
 /* Makes a case with one dimension at a size, and the others at 2 or 3. Returns whether it is valid and affordable. */
 static bool make_long_case(const sec_case_list *list, int long_dim, int64_t size, sec_case *test_case) {
     *test_case = new_case(list);
     for (int d = 0; d < list->signature->dims; d++) {
         const int64_t two_or_three = 2 + (size + d) % 2;
-        sec_resize_dim(&list->rules, test_case, d, d == long_dim ? size : two_or_three);
+        sec_shorten_dim(&list->rules, test_case, d, two_or_three);
     }
+    sec_resize_dim(&list->rules, test_case, long_dim, size);
+    test_case->worth = worth_of_size(size);
+
     if (!sec_make_valid(&list->rules, test_case, sec_dim_bit(long_dim))) return false;
     if (sec_case_work(list->signature, test_case) > MOST_SWEPT_WORK) return false;
     if (elements_of(list, test_case) <= MEDIUM_CASE) return true;
 
     for (int d = 0; d < list->signature->dims; d++) {
         sec_case smaller = *test_case;
-        if (d != long_dim) sec_resize_dim(&list->rules, &smaller, d, 2);
+        if (d != long_dim) sec_shorten_dim(&list->rules, &smaller, d, 2);
         if (sec_case_is_valid(list->signature, &smaller)) *test_case = smaller;
     }
 
@@ -160,6 +186,7 @@ static void add_dim_at_size(sec_case_list *list, int dim, int64_t size) {
     if (!make_long_case(list, dim, size, &test_case)) return;
     sec_add_case(list, test_case);
 
+    test_case.worth = size == STRESSED_LONG_SIZE ? SEC_TELLING_CASE : SEC_USUAL_CASE;
     const int64_t elements = elements_of(list, &test_case);
     const bool gets_layouts = size == 1 || size == 64 || size == STRESSED_LONG_SIZE;
     if (gets_layouts && elements <= LARGE_CASE) add_each_other_layout(list, test_case);
@@ -188,7 +215,10 @@ static void add_all_dims_at_size(sec_case_list *list, int64_t size, int64_t budg
     for (int d = 0; d < list->signature->dims; d++) sec_resize_dim(&list->rules, &test_case, d, size);
     if (!fit_case(&list->rules, &test_case, budget)) return;
 
+    test_case.worth = size == JOINT_LAYOUT_SIZE ? SEC_WANTED_CASE : worth_of_size(size);
     sec_add_case(list, test_case);
+
+    test_case.worth = size == JOINT_LAYOUT_SIZE ? SEC_TELLING_CASE : SEC_USUAL_CASE;
     if (size == STRESSED_SHORT_SIZE) add_each_value_kind(list, test_case, 0);
     if (size == JOINT_LAYOUT_SIZE) add_each_other_layout(list, test_case);
 }
@@ -226,6 +256,8 @@ static void add_stresses_of_one_part(sec_case_list *list, sec_case base) {
             sec_case test_case;
             if (!make_long_case(list, d, long_sizes[s], &test_case) || elements_of(list, &test_case) > MEDIUM_CASE)
                 continue;
+
+            test_case.worth = long_sizes[s] == STRESSED_LONG_SIZE ? SEC_TELLING_CASE : SEC_USUAL_CASE;
             add_value_kinds(list, test_case, 0, long_sizes[s] == STRESSED_LONG_SIZE ? SEC_TINY_GRAD : SEC_MASKED,
                             SEC_VALUE_KINDS);
         }
@@ -300,6 +332,7 @@ static bool wants_model_sizes(const sec_case_list *list) {
 static void add_variations(sec_case_list *list, sec_case base) {
     add_each_value_kind(list, base, 0);
     add_each_other_layout(list, base);
+    add_example(list, base);
     if (list->is_shape_fixed)
         add_further_rounds(list, base);
     else
@@ -330,6 +363,11 @@ int sec_sweep(const sec_subject *subject, const sec_constraints *constraints, se
     *cases = list.cases;
     *count = list.count;
     return 0;
+}
+
+sec_case sec_first_case(const sec_subject *subject, const sec_constraints *constraints) {
+    const sec_case_list list = sec_case_list_start(subject, constraints);
+    return base_case(&list);
 }
 
 sec_case sec_timing_case(const sec_subject *subject, const sec_constraints *constraints) {

@@ -9,6 +9,9 @@
  * Returns SEC_UNSUPPORTED if the constraints ask for what the kernel does not promise. */
 int sec_sweep(const sec_subject *subject, const sec_constraints *constraints, sec_case **cases, int64_t *count);
 
+/* Returns the shape and the attributes of the first case, which need not be valid. */
+sec_case sec_first_case(const sec_subject *subject, const sec_constraints *constraints);
+
 /* Returns a case that is large enough to time, with any dimensions and attributes that the user fixed. */
 sec_case sec_timing_case(const sec_subject *subject, const sec_constraints *constraints);
 

@@ -17,8 +17,14 @@ const char *const sec_value_names[] = {
 };
 
 const char *const sec_layout_names[] = {
-    [SEC_PACKED] = "packed",     [SEC_GAPS] = "gaps",           [SEC_PITCHED] = "pitched",
-    [SEC_PERMUTED] = "permuted", [SEC_BROADCAST] = "broadcast", [SEC_UNALIGNED] = "unaligned",
+    [SEC_PACKED] = "packed",
+    [SEC_GAPS] = "gaps",
+    [SEC_PITCHED] = "pitched",
+    [SEC_PERMUTED] = "permuted",
+    [SEC_BROADCAST] = "broadcast",
+    [SEC_UNALIGNED] = "unaligned",
+    [SEC_TRANSPOSED_VIEWS] = "transposed",
+    [SEC_EXPANDED] = "expanded",
     [SEC_LAYOUTS] = NULL,
 };
 

@@ -29,12 +29,14 @@ typedef enum {
 
 /* The ways in which tensors lie in memory. */
 typedef enum {
-    SEC_PACKED,    /* contiguous, in row-major order */
-    SEC_GAPS,      /* with gaps between the elements */
-    SEC_PITCHED,   /* with gaps between the rows */
-    SEC_PERMUTED,  /* in column-major order */
-    SEC_BROADCAST, /* upstream gradients have strides of zero */
-    SEC_UNALIGNED, /* packed, but not starting on a cache line */
+    SEC_PACKED,           /* contiguous, in row-major order */
+    SEC_GAPS,             /* with gaps between the elements */
+    SEC_PITCHED,          /* with gaps between the rows */
+    SEC_PERMUTED,         /* in column-major order */
+    SEC_BROADCAST,        /* upstream gradients have strides of zero */
+    SEC_UNALIGNED,        /* packed, but not starting on a cache line */
+    SEC_TRANSPOSED_VIEWS, /* every tensor has two axes swapped, or its second axis innermost */
+    SEC_EXPANDED,         /* inputs have a stride of zero along one axis */
     SEC_LAYOUTS
 } sec_layout;
 
@@ -50,8 +52,17 @@ typedef enum {
     SEC_CHECK_CASE,   /* run every check that applies */
     SEC_SAVE_INPUTS,  /* save the arguments, and call no kernel */
     SEC_TIME_CASE,    /* check nothing, and time the kernel beside its baseline */
+    SEC_TRY_KERNEL,   /* call each pass once, to see whether the kernel declines */
     SEC_TRY_REFERENCE /* pass if the user's reference keeps to its memory, and gives finite outputs */
 } sec_case_purpose;
+
+/* What a case is worth to a sweep that has a time limit. */
+typedef enum {
+    SEC_USUAL_CASE,    /* a neighbouring size covers much the same */
+    SEC_TELLING_CASE,  /* no other case is much like it */
+    SEC_WANTED_CASE,   /* it is worth going past the limit for, unless it alone would take that long */
+    SEC_ESSENTIAL_CASE /* without it there is no pass */
+} sec_case_worth;
 
 /* Faults that have been found already. A case looks past them, for others. All zero excuses nothing. */
 typedef struct {
@@ -69,6 +80,7 @@ typedef struct {
     sec_declared_precision declared; /* if it is set, it takes the place of the descriptor's */
 
     sec_case_purpose purpose;
+    sec_case_worth worth;
     sec_excuses excused;
     bool is_at_model_size; /* smaller cases judge the gradient's formula, so finite differences may do less here */
     bool is_advisory;      /* the signature does not clearly promise such values, so a failure may be a mere warning */

@@ -168,10 +168,25 @@ static void adopt_broadcast_upstream(sec_case_run *run) {
     }
 }
 
+static void adopt_expanded_inputs(sec_case_run *run) {
+    SEC_EACH (input, run->in) {
+        if (input->spec->in_place_with >= 0) continue;
+        double *values = sec_array(&run->values, input);
+        sec_harness_set_in(&run->harness, input->index, values);
+        sec_harness_get_in(&run->harness, input->index, values);
+    }
+}
+
+/* The packed cases have looked for races. In another layout, two runs with the same bits are enough. */
+static bool needs_scatter_test(const sec_case_run *run, const sec_arrays *second_run) {
+    return run->test_case->layout == SEC_PACKED || !sec_have_same_results(run, &run->values, second_run);
+}
+
 static int compare_runs(sec_case_run *run, sec_pool *pool) {
     sec_arrays second_run = {0};
     SEC_TRY(sec_allocate_arrays(&second_run, run->results, pool));
     if (run->test_case->layout == SEC_BROADCAST) adopt_broadcast_upstream(run);
+    if (run->test_case->layout == SEC_EXPANDED) adopt_expanded_inputs(run);
 
     SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
     SEC_TRY(run_on(run, SEC_PREFILL_ZEROS, &second_run));
@@ -179,7 +194,8 @@ static int compare_runs(sec_case_run *run, sec_pool *pool) {
     if (mismatch.count) return explain_mismatch(run, pool, &mismatch, &second_run);
 
     const bool is_nondeterministic = run->subject->kernel.flags & SECANT_NONDETERMINISTIC;
-    if (is_nondeterministic && run->test_case->values == SEC_ORDINARY) return check_scatter(run, pool);
+    if (is_nondeterministic && run->test_case->values == SEC_ORDINARY)
+        return needs_scatter_test(run, &second_run) ? check_scatter(run, pool) : 0;
     if (run->elements > SEC_MOST_ELEMENTS_TO_REPEAT) return 0;
 
     SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, SEC_REPEAT_RUNS, &run->values, &second_run, &mismatch));

@@ -214,7 +214,9 @@ static int check_each_promise(sec_case_run *run, sec_pool *pool) {
     if (has_accumulator(run)) SEC_TRY(check_accumulation(run, pool));
     if (run->test_case->values != SEC_ORDINARY || run->elements > SEC_MOST_ELEMENTS_TO_REPEAT) return 0;
 
-    /* A broadcast upstream gradient cannot be zero in the padding alone. */
+    /* Elements that share one place cannot be changed singly, or be zero in the padding alone. */
+    if (run->test_case->layout == SEC_EXPANDED) return 0;
+
     const bool can_mask_upstream = run->test_case->layout != SEC_BROADCAST;
     const bool propagates_nan = kernel->flags & SECANT_PROPAGATES_NAN;
     SEC_EACH (input, run->in) {

@@ -2,6 +2,7 @@
 
 #include "core/compare.h"
 #include "ops/op.h"
+#include "verify/checks/mismatch.h"
 #include "verify/checks/noise_measurement.h"
 #include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
@@ -267,6 +268,7 @@ static int judge_each_upstream_alone(reference_check *check) {
 static int judge_results(reference_check *check) {
     sec_case_run *run = check->run;
     SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
+    if (check->source == SEC_ROUNDS_AS_KERNEL && sec_have_same_results(run, &check->kernel, &check->expected)) return 0;
 
     /* The same runs serve outputs and gradients, unless a gradient is narrower than every output. */
     const bool shares_runs = check->judges_gradients &&

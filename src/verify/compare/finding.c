@@ -31,6 +31,7 @@ static const char *const diagnosis_names[SEC_DIAGNOSES] = {
     [SEC_PADDING] = "padding",
     [SEC_ALIASING] = "aliasing",
     [SEC_RANGE] = "range",
+    [SEC_STALE] = "stale",
     [SEC_ERROR_CODE] = "error",
     [SEC_CRASH] = "crash",
     [SEC_TIMEOUT] = "timeout",
@@ -38,6 +39,12 @@ static const char *const diagnosis_names[SEC_DIAGNOSES] = {
 
 const char *sec_diagnosis_name(sec_diagnosis diagnosis) {
     return diagnosis_names[diagnosis];
+}
+
+sec_diagnosis sec_diagnosis_named(const char *name) {
+    for (sec_diagnosis diagnosis = 0; diagnosis < SEC_DIAGNOSES; diagnosis++)
+        if (strcmp(name, diagnosis_names[diagnosis]) == 0) return diagnosis;
+    return SEC_ERROR_CODE;
 }
 
 int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool is_gradient, const char *what, ...) {

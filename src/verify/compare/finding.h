@@ -32,6 +32,7 @@ typedef enum {
     SEC_PADDING,
     SEC_ALIASING,
     SEC_RANGE,
+    SEC_STALE,
     SEC_ERROR_CODE,
     SEC_CRASH,
     SEC_TIMEOUT,
@@ -80,6 +81,9 @@ typedef struct {
 
 /* Returns the name under which reports give a diagnosis. */
 const char *sec_diagnosis_name(sec_diagnosis diagnosis);
+
+/* Returns the diagnosis of that name, or else that of a failed call. */
+sec_diagnosis sec_diagnosis_named(const char *name);
 
 /* Starts a finding afresh. Returns SEC_FOUND, the status with which a check stops. */
 int sec_found(sec_finding *finding, sec_diagnosis diagnosis, int tensor, bool is_gradient, const char *what, ...)

@@ -34,13 +34,22 @@ static int assign_roles(sec_call_buffers *buffers) {
     return 0;
 }
 
+/* Returns whether a layout gives a buffer a stride of zero. */
+static bool may_overlap(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_layout layout) {
+    if (layout == SEC_BROADCAST) return buffer->role == SEC_DOUT_BUFFER;
+    if (layout != SEC_EXPANDED || buffer->role != SEC_IN_BUFFER) return false;
+
+    const sec_spec *spec = spec_of(buffers, buffer);
+    return !spec->is_mutated && spec->in_place_with < 0 && spec->scale == 0;
+}
+
 static int open_in_layout(const sec_call_buffers *buffers, sec_call_buffer *buffer, secant_tensor *tensor,
                           const sec_case *test_case) {
     uint64_t key = test_case->seed;
     for (int d = 0; d < buffers->subject->signature.dims; d++) key = sec_hash(key, (uint64_t)test_case->dim[d]);
     const uint64_t draw = sec_hash(key, (uint64_t)(buffer - buffers->all));
 
-    sec_layout_set_strides(tensor, test_case->layout, draw, buffer->role == SEC_DOUT_BUFFER);
+    sec_layout_set_strides(tensor, test_case->layout, draw, may_overlap(buffers, buffer, test_case->layout));
     return sec_buffer_open(&buffer->memory, tensor, sec_layout_misalignment(test_case->layout, draw), buffers->guard);
 }
 
@@ -196,8 +205,11 @@ int sec_call_buffers_report_modified(const sec_call_buffers *buffers, const sec_
     sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !holds_values(buffer), "%s changed ", sec_pass_name(pass));
     append_name(buffers, buffer, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, ", which it may only read");
-    if (!sec_subject_has_all_inputs(buffers->subject))
-        SEC_PRINT(finding->why, "if that is by design, name it in the descriptor's .mutates");
+    if (buffer->role == SEC_IN_BUFFER || buffer->role == SEC_DOUT_BUFFER)
+        SEC_PRINT(finding->why, "if that is by design, declare mutates = \"%s\"",
+                  holds_values(buffer) ? sec_subject_tensor_name(buffers->subject, buffer->tensor) : "grad");
+    else if (buffer->role == SEC_OUT_BUFFER)
+        SEC_PRINT(finding->why, "if that is by design, name that output in mutates");
     sec_finding_at(finding, buffer->memory.tensor, position);
     return SEC_FOUND;
 }

@@ -88,6 +88,7 @@ static double scale_of(const sec_case_run *run, const sec_operand *operand, sec_
 
     if (operand->role == SEC_DOUT && kind == SEC_LARGE) return stress->large_upstream;
     if (operand->role == SEC_DOUT) return kind == run->test_case->values ? sec_upstream_factor(run) : 1;
+    if (operand->spec->scale > 0) return operand->spec->scale;
     if (is_weight(&subject->signature, operand) && !is_fp8) return weight_scale(operand);
 
     switch (kind) {
@@ -205,7 +206,7 @@ static void generate_floats(const sec_case_run *run, const sec_operand *operand,
         .first_row = shape->rank > 1 && shape->shape[0] > 1 ? shape->stride[0] : 0,
     };
     const double scale = scale_of(run, operand, kind);
-    const double mean = is_main ? mean_of(run, kind) : 0;
+    const double mean = is_main && operand->spec->scale == 0 ? mean_of(run, kind) : 0;
     const bool has_domain = operand->role == SEC_IN && (isfinite(operand->spec->low) || isfinite(operand->spec->high));
 
     for (int64_t i = 0; i < operand->count; i++) {

@@ -31,8 +31,24 @@ static void enter_phase(sec_harness *harness, sec_phase phase) {
     monitor->phase = (int)phase;
 }
 
+/* The same for a call that has failed or declined, and has said why. */
+static int blame_as_noted(const sec_harness *harness, const char *function, int status) {
+    secant_note note = harness->note;
+    note.text[sizeof note.text - 1] = '\0';
+    note.diagnosis[sizeof note.diagnosis - 1] = '\0';
+
+    const char *subject = harness->is_reference ? "the reference" : function;
+    if (status == SEC_UNSUPPORTED) return SEC_STATUS(SEC_UNSUPPORTED, "%s %s", subject, note.text);
+    if (harness->is_reference) return SEC_FAIL("%s %s", subject, note.text);
+    return sec_found(&harness->result->finding, sec_diagnosis_named(note.diagnosis), SEC_NO_TENSOR, false, "%s %s",
+                     subject, note.text);
+}
+
 /* Turns the status of a call into a finding, if the kernel is to blame for it. */
 static int blame_kernel(const sec_harness *harness, const char *function, int status) {
+    const bool has_note = *harness->note.text && (status == SEC_UNSUPPORTED || status == SEC_KERNEL_ERROR);
+    if (has_note) return blame_as_noted(harness, function, status);
+
     sec_finding *finding = &harness->result->finding;
     if (status == SEC_FAULTED) {
         sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", function, sec_message());
@@ -85,6 +101,7 @@ int sec_harness_open(sec_harness *harness, const sec_subject *subject, const sec
     };
 
     SEC_TRY(sec_launch_open(&harness->launch, device, kernel, signature, sec_case_sizes(test_case), is_reference));
+    harness->launch.call.note = &harness->note;
 
     sec_case laid_out = *test_case;
     if (is_reference) laid_out.layout = SEC_PACKED;
@@ -254,6 +271,8 @@ static int call_kernel(sec_harness *harness, sec_pass pass) {
     copy_aliased_arguments(harness, pass);
     if (harness->checks_writes) SEC_TRY(sec_call_buffers_take_snapshots(&harness->buffers));
     harness->launch.call.checks_writes = harness->checks_writes;
+    harness->launch.call.fill = harness->prefill;
+    harness->note = (secant_note){0};
     count_call(harness, pass);
 
     const bool has_own_memory = harness->buffers.guard == SEC_RED_ZONES;
@@ -308,6 +327,10 @@ int sec_harness_backward(sec_harness *harness) {
 
 void sec_harness_get_out(const sec_harness *harness, int output, double *values) {
     sec_tensor_get(&harness->launch.out[output], values);
+}
+
+void sec_harness_get_in(const sec_harness *harness, int input, double *values) {
+    sec_tensor_get(&harness->launch.in[input], values);
 }
 
 void sec_harness_get_dout(const sec_harness *harness, int output, double *values) {

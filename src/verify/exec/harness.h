@@ -11,9 +11,9 @@
 
 /* What the results and the workspace hold before a call. */
 typedef enum {
-    SEC_PREFILL_NAN,   /* with NaN as canaries */
-    SEC_PREFILL_ZEROS, /* with finite canaries */
-    SEC_PREFILL_ONES   /* with NaN as canaries, and zeros in the workspace */
+    SEC_PREFILL_NAN = SECANT_FILL_NAN,     /* with NaN as canaries */
+    SEC_PREFILL_ZEROS = SECANT_FILL_ZEROS, /* with finite canaries */
+    SEC_PREFILL_ONES = SECANT_FILL_ONES    /* with NaN as canaries, and zeros in the workspace */
 } sec_prefill;
 
 /* Functions that run around each forward pass, with `context`. */
@@ -39,6 +39,7 @@ typedef struct sec_harness {
     sec_pass_seconds seconds; /* of the latest calls, without any copies */
 
     sec_launch launch;
+    secant_note note; /* from the latest call */
     sec_call_buffers buffers;
     sec_memory device_memory;
     const double *inputs[SEC_MAX_TENSORS]; /* as they were last set, since a call in place overwrites its input */
@@ -78,6 +79,9 @@ void sec_harness_get_out(const sec_harness *harness, int output, double *values)
 
 /* Gives an input's gradient, dense even if the kernel's is sparse. A sparse row that is out of range is a finding. */
 int sec_harness_get_din(const sec_harness *harness, int input, double *values);
+
+/* Gives an input as the kernel sees it. In the expanded layout that differs from what was set. */
+void sec_harness_get_in(const sec_harness *harness, int input, double *values);
 
 /* Gives an upstream gradient as the kernel sees it. In a broadcast layout that differs from what was set. */
 void sec_harness_get_dout(const sec_harness *harness, int output, double *values);

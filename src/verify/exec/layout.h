@@ -5,8 +5,8 @@
 
 #include "verify/case/test_case.h"
 
-/* Sets a tensor's strides. Only an upstream gradient is ever broadcast. */
-void sec_layout_set_strides(secant_tensor *tensor, sec_layout layout, uint64_t draw, bool is_upstream_gradient);
+/* Sets a tensor's strides. With `may_overlap`, some are 0, as the layouts `broadcast` and `expanded` have them. */
+void sec_layout_set_strides(secant_tensor *tensor, sec_layout layout, uint64_t draw, bool may_overlap);
 
 /* Returns how many elements past the start of a cache line a tensor begins. */
 int sec_layout_misalignment(sec_layout layout, uint64_t draw);

@@ -1,8 +1,7 @@
-"""Checking a subject: what gradcheck and assert_close have in common."""
+"""Checking a subject at the user's own inputs: what gradcheck and assert_close have in common."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,40 +9,25 @@ from typing import Any
 import numpy as np
 
 from . import _library as libsecant
-from ._arrays import Array, is_jax, is_torch, to_array
-from ._jax_reference import JaxReference
-from ._kernel import Kernel, Settings
+from ._arrays import Array, can_have_gradient, to_array
+from ._faults import CannotCheckError
+from ._kernel import Kernel
 from ._reference import Reference
-from ._result import Result, inconclusive, result_from_library
+from ._references import ReferenceChoice, reference_for
+from ._result import (
+    Result,
+    inconclusive,
+    is_unrepeatable_output,
+    result_from_library,
+    title_of,
+    weakest,
+    with_lines,
+    with_remark,
+)
+from ._settings import Settings
 from ._signature import Signature, SignatureTensor
-from ._subject import Function, Operand, Subject
-from ._torch_reference import TorchReference
-from ._trees import leaves
-
-DECLARABLE_DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "float8_e4m3fn": "f8e4m3"}
-
-
-def as_arguments(inputs: Any) -> tuple[Any, ...]:
-    """Returns a function's arguments, from a tuple or a list of them or from a single one."""
-    if isinstance(inputs, (tuple, list)):
-        return tuple(inputs)
-    return (inputs,)
-
-
-def name_of(function: object) -> str:
-    """Returns what a report calls a function. A class method, such as an autograd.Function's apply, is its class."""
-    owner = getattr(function, "__self__", None)
-    named = owner if isinstance(owner, type) else function
-    return str(getattr(named, "__name__", type(function).__name__))
-
-
-def precision_text(precision: object) -> str | None:
-    """Returns a declared precision as the library reads it. It may also be a number, or a dtype of any framework."""
-    if precision is None:
-        return None
-
-    name = str(getattr(precision, "__name__", precision)).removeprefix("torch.")
-    return DECLARABLE_DTYPES.get(name, name)
+from ._subject import Operand, Subject
+from ._triton import watching_interpreter
 
 
 def _tensors_to_check(operands: Sequence[Operand], has_reference: bool) -> list[SignatureTensor]:
@@ -64,20 +48,17 @@ def _signatures(inputs: list[SignatureTensor], outputs: list[SignatureTensor], f
     return [Signature(inputs[first : first + most_inputs], outputs) for first in range(0, len(inputs), most_inputs)]
 
 
-def _weakest(results: list[Result]) -> Result:
-    """Returns the result with the worst resolution, among the inconclusive ones if there are any."""
-    not_passed = [result for result in results if not result]
-    return max(not_passed or results, key=lambda result: result.resolution)
+def _result(found: libsecant.Result, signature: Signature, function_name: str, settings: Settings) -> Result:
+    """Returns the result for what the library found, or raises RuntimeError if it could not make the check."""
+    if found.verdict == libsecant.Verdict.ERROR:
+        raise RuntimeError(f"Secant could not check {function_name}: {libsecant.decoded(found.message)}")
+    title = title_of(function_name, signature.dtype, settings.precision, found)
 
-
-def _reference_for(subject: Subject, function: Function) -> Reference:
-    """Returns the reference in the framework of the user's tensors."""
-    tensors = leaves(subject.arguments) + [operand.tensor for operand in subject.inputs] + subject.latest_outputs
-    if any(is_torch(tensor) for tensor in tensors):
-        return TorchReference(subject, function)
-    if any(is_jax(tensor) for tensor in tensors):
-        return JaxReference(subject, function)
-    return Reference(subject, function)
+    # An output that changes from call to call more likely comes from dropout than from a fault.
+    if is_unrepeatable_output(found):
+        advice = "seed the function inside, or put the module in eval(); else it is a race"
+        return inconclusive(title, f"{libsecant.decoded(found.summary)}: {advice}")
+    return result_from_library(found, title, signature.names())
 
 
 def _output_operands(subject: Subject, floats: list[tuple[str, Any]], reference: Reference | None) -> list[Operand]:
@@ -88,7 +69,8 @@ def _output_operands(subject: Subject, floats: list[tuple[str, Any]], reference:
     operands = []
     for index, (name, tensor) in enumerate(floats):
         has_true_gradient = reference is not None and reference.output_has_gradient(index)
-        operands.append(Operand(name, tensor, subject.output_has_gradient(index) or has_true_gradient))
+        has_gradient = subject.output_has_gradient(index) or has_true_gradient
+        operands.append(Operand(name, tensor, has_gradient and can_have_gradient(tensor)))
 
     if reference is not None and len(reference.latest_integers) == len(subject.latest_integers):
         operands += [Operand(name, tensor, has_gradient=False) for name, tensor in subject.latest_integers]
@@ -105,7 +87,7 @@ def _with_unchecked_named(result: Result, subject: Subject, outputs: list[Operan
 
     if not result or not notes:
         return result
-    return dataclasses.replace(result, message=f"{result.message}; not checked: {', '.join(notes)}")
+    return with_remark(result, f"not checked: {', '.join(notes)}")
 
 
 def _check_signatures(
@@ -127,14 +109,14 @@ def _check_signatures(
     results = []
     for signature in _signatures(inputs, outputs, function_name):
         found = Kernel(subject, signature, original_values, reference).check(settings)
-        result = result_from_library(found, signature, function_name, settings.precision)
+        result = _result(found, signature, function_name, settings)
         if result.verdict == "fail":
             return result
         results.append(result)
-    return _weakest(results)
+    return weakest(results)
 
 
-def _check(subject: Subject, function_name: str, reference_function: Function | None, settings: Settings) -> Result:
+def _check(subject: Subject, function_name: str, choice: ReferenceChoice | None, settings: Settings) -> Result:
     """Does the work of `check_subject`, and may leave the user's tensors changed."""
     # A subject that is called has its tensors written to, so their values need a copy.
     keep = np.asarray if subject.is_computed else np.array
@@ -142,8 +124,8 @@ def _check(subject: Subject, function_name: str, reference_function: Function | 
     floats = subject.forward(original_values)
 
     reference = None
-    if reference_function is not None:
-        reference = _reference_for(subject, reference_function)
+    if choice is not None:
+        reference = reference_for(subject, choice)
         reference.try_out(original_values)
 
     outputs = _output_operands(subject, floats, reference)
@@ -151,15 +133,22 @@ def _check(subject: Subject, function_name: str, reference_function: Function | 
         return inconclusive(function_name, "the reference does not have the same outputs of integers")
 
     result = _check_signatures(subject, function_name, original_values, outputs, reference, settings)
+    if result.verdict == "fail" and reference is not None:
+        return with_lines(result, [reference.note()])
     return _with_unchecked_named(result, subject, outputs, has_reference=reference is not None)
 
 
-def check_subject(subject: Subject, function_name: str, reference: Function | None, settings: Settings) -> Result:
+def check_subject(
+    subject: Subject, function_name: str, reference: ReferenceChoice | None, settings: Settings
+) -> Result:
     """Checks a subject at the user's inputs, and leaves the user's tensors as they were."""
     # A missing library is reported before the user's function runs.
     libsecant.load()
 
     try:
-        return _check(subject, function_name, reference, settings)
+        with watching_interpreter():
+            return _check(subject, function_name, reference, settings)
+    except CannotCheckError as error:
+        return inconclusive(function_name, str(error))
     finally:
         subject.restore()

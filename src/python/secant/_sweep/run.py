@@ -1,0 +1,301 @@
+"""Has the library sweep one function in one dtype."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _library as libsecant
+from .._arrays import ARRAY_DTYPES, HELD_AS_BITS, SIXTEEN_BITS, secant_dtype
+from .._callbacks import CallbackGuard
+from .._functions import name_of
+from .._jax_reference import float64_enabled
+from .._reference import Reference
+from .._references import ReferenceChoice, reference_for
+from .._settings import Settings
+from .._torch_modules import borrowed, module_of, named_tensors
+from .._triton import advice_on, watching_interpreter
+from .kernel import SweptKernel, served
+from .parameters import parameters_to_draw
+from .problem import Problem
+from .subjects import Target, swept_subject
+from .trial import Trial, TrialEnded, try_out
+
+# The seconds that a sweep takes with no budget. Triton's interpreter needs milliseconds for each row.
+USUAL_SECONDS = 7
+INTERPRETED_SECONDS = 35
+THOROUGH_FACTOR = 10
+
+# After 8 recompilations PyTorch would go on uncompiled, and the sweep would not be checking the compiled code.
+RECOMPILE_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit")
+MOST_RECOMPILATIONS = 10000
+
+
+class Choices(NamedTuple):
+    """What the user chose about the cases, in the library's texts."""
+
+    settings: Settings = Settings()
+    shape: str | None = None
+    attributes: str | None = None
+    limits: str | None = None
+    values: str | None = None
+    layout: str | None = None
+    budget: float | None = None
+    quick: bool = False
+
+    # True demands a backward pass and False leaves it out. None checks it if the function has one.
+    backward: bool | None = None
+
+    # Whether a backward pass that raises, or that misses some of the reference's gradients, counts as none.
+    may_lack_backward: bool = False
+
+
+@dataclass
+class Outcome:
+    """What the library found, and what the adapter has to add."""
+
+    found: libsecant.Result
+    names: list[str]  # of the tensors of the signature
+    further: list[libsecant.Result] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what was not checked
+    notes: list[str] = field(default_factory=list)
+    is_random: bool = False
+    has_backward: bool = False
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    """Returns a text such as "n=3,causal=0|1". A list stands for several values."""
+
+    def text(value: Any) -> str:
+        choices = value if isinstance(value, (list, tuple)) else [value]
+        return "|".join(str(int(choice) if isinstance(choice, bool) else choice) for choice in choices)
+
+    return ",".join(f"{name}={text(value)}" for name, value in values.items())
+
+
+def framework_dtype_name(dtype: str) -> str:
+    """Returns what the frameworks call one of Secant's dtypes."""
+    return HELD_AS_BITS.get(ARRAY_DTYPES[dtype], ARRAY_DTYPES[dtype].name)
+
+
+@contextlib.contextmanager
+def _framework_set_for(target: Target, dtype: str) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if target.framework == "jax" and dtype == "f64":
+            stack.enter_context(float64_enabled())
+
+        if target.framework == "torch" and "torch._dynamo" in sys.modules:
+            config = sys.modules["torch._dynamo"].config
+            limits = {name: MOST_RECOMPILATIONS for name in RECOMPILE_LIMITS if hasattr(config, name)}
+            stack.enter_context(config.patch(limits))
+
+        # The checker moves inputs to where they may overflow or give NaN, and judges that for itself.
+        stack.enter_context(np.errstate(all="ignore"))
+        yield
+
+
+def module_in_dtype(module: Any, dtype: str) -> contextlib.AbstractContextManager[None]:
+    """Lends a module to a check. If it has no tensor in the check's dtype, its narrowest ones are converted to that."""
+    own_dtypes = {secant_dtype(tensor) for tensor in named_tensors(module).values()} & set(libsecant.DTYPES)
+    converted = None if dtype in own_dtypes else max(own_dtypes, key=list(libsecant.DTYPES).index, default=None)
+
+    def dtype_for(tensor: Any) -> Any:
+        is_converted = converted and tensor.is_floating_point() and secant_dtype(tensor) == converted
+        return getattr(sys.modules["torch"], framework_dtype_name(dtype)) if is_converted else tensor.dtype
+
+    return borrowed(module, dtype_for)
+
+
+class _Sweep:
+    """The descriptor and the options of one check, as they follow from the trial."""
+
+    def __init__(
+        self, target: Target, problem: Problem, dtype: str, reference: ReferenceChoice | None, choices: Choices
+    ) -> None:
+        self.target = target
+        self.problem = problem
+        self.dtype = dtype
+        self.choice = reference
+        self.choices = choices
+        self.remarks: list[str] = []
+
+        module = None if problem.op else module_of(target.function)
+        room = libsecant.MAX_TENSORS - len(problem.input_names) - len(problem.output_names)
+        self.parameters, self.notes = parameters_to_draw(module, reference and module_of(reference.function), room)
+        self.subject = swept_subject(target, problem, self.parameters)
+        self.names = self.subject.input_names + problem.output_names
+
+        self.constants: set[int] = set()
+        self.has_backward = choices.backward is not False
+
+    def run(self) -> Outcome:
+        with watching_interpreter() as launches:
+            trial = self.trial()
+            if isinstance(trial, libsecant.Result):
+                advice = advice_on(libsecant.decoded(trial.declined))
+                return Outcome(trial, self.names, notes=[advice] if advice else [])
+
+            reference = self._reference(trial)
+            self._settle_gradients(trial, reference)
+            outcome = self._sweep(reference, is_interpreted=launches.count > 0)
+
+        if trial.unchecked_outputs:
+            self.remarks.append(f"not checked: {trial.unchecked_outputs} more of its outputs")
+        note = reference and reference.note()
+        outcome.remarks = self.remarks
+        outcome.notes = self.notes + ([note] if note else [])
+        outcome.is_random = trial.is_random
+        outcome.has_backward = self.has_backward
+        return outcome
+
+    def trial(self) -> Trial | libsecant.Result:
+        """Returns the trial, or the library's result if the function serves no case."""
+        guard = CallbackGuard()
+        forward = served(functools.partial(try_out, self.subject, self.choices.may_lack_backward))
+        descriptor = self._descriptor(guard.wrap(forward), guard.wrap(lambda call: libsecant.UNSUPPORTED))
+
+        options = self._options(guard)
+        options.quick = True
+        try:
+            return self._call_library(guard, descriptor, options)
+        except TrialEnded as ended:
+            return ended.trial
+
+    def _reference(self, trial: Trial) -> Reference | None:
+        if self.choice is None:
+            return None
+
+        reference = reference_for(self.subject, self.choice)
+        with contextlib.suppress(Exception):
+            reference.try_out(trial.values)
+        return reference
+
+    def _misses_gradients(self, trial: Trial, reference: Reference | None) -> bool:
+        """Returns whether the backward pass gave no gradient to an input that the reference's does."""
+        if reference is None or not reference.has_backward:
+            return False
+        gradients = reference.backward([np.ones(tuple(output.shape)) for output in reference.latest_outputs])
+        return any(gradients[index] is not None for index in trial.unreached)
+
+    def _settle_gradients(self, trial: Trial, reference: Reference | None) -> None:
+        """Decides which gradients are checked. One that is demanded and missing is zero, which the library reports."""
+        problem = self.problem
+        why_none = trial.why_no_backward
+        if why_none is None and self.choices.may_lack_backward and self._misses_gradients(trial, reference):
+            why_none = "autograd does not reach all its inputs and parameters"
+
+        is_demanded = self.choices.backward or problem.demands_gradient
+        if why_none and is_demanded and self.target.framework == "numpy":
+            raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
+        if not self.has_backward or (why_none and not is_demanded):
+            self.has_backward = False
+            self.remarks.append(f"forward only, since {why_none}" if why_none else "forward only")
+        elif not problem.declares_gradients and not self.choices.backward:
+            self.constants = {index for index in trial.unreached if index < len(problem.input_names)}
+            self.remarks += [f"not checked: {self.names[index]} has no gradient" for index in sorted(self.constants)]
+
+        has_gradient = [
+            self.has_backward and operand.has_gradient and index not in self.constants
+            for index, operand in enumerate(self.subject.inputs)
+        ]
+        self.subject.describe_inputs(trial.values, has_gradient)
+        self.has_backward = any(has_gradient)
+
+    def _sweep(self, reference: Reference | None, is_interpreted: bool) -> Outcome:
+        guard = CallbackGuard()
+        kernel = SweptKernel(self.subject, reference, self.dtype)
+        descriptor = self._descriptor(guard.wrap(served(kernel.forward)), guard.wrap(served(kernel.backward)))
+
+        if reference is not None:
+            reference.has_backward = reference.has_backward and self.has_backward
+            descriptor.reference = guard.wrap(served(kernel.reference_forward))
+            if reference.has_backward:
+                descriptor.reference_backward = guard.wrap(served(kernel.reference_backward))
+            if reference.imitates_rounding:
+                descriptor.flags |= libsecant.IMITATES_ROUNDING
+
+        further = []
+        options = self._options(guard)
+        options.on_further_fault = libsecant.FaultListener(
+            lambda _, fault: further.append(libsecant.Result.from_buffer_copy(fault.contents))
+        )
+        options.values = libsecant.encoded(self.choices.values)
+        options.layout = libsecant.encoded(self.choices.layout)
+        options.budget = self.choices.budget or 0
+        options.time_limit = self._time_limit(is_interpreted)
+        return Outcome(self._call_library(guard, descriptor, options), self.names, further)
+
+    def _time_limit(self, is_interpreted: bool) -> float:
+        seconds = INTERPRETED_SECONDS if is_interpreted else USUAL_SECONDS
+        return self.choices.budget or seconds * (THOROUGH_FACTOR if self.choices.settings.thorough else 1)
+
+    def _descriptor(self, forward: Any, backward: Any) -> libsecant.Kernel:
+        """Returns the secant_kernel. No framework promises the order of its sums, so it is nondeterministic."""
+        problem = self.problem
+        parameters = [parameter.declaration(position) for position, parameter in enumerate(self.parameters)]
+        descriptor = libsecant.Kernel(
+            signature=libsecant.encoded(problem.signature(parameters, self.constants)),
+            op=libsecant.encoded(problem.op),
+            dtype=libsecant.DTYPES[self.dtype],
+            forward=forward,
+            flags=libsecant.NONDETERMINISTIC | libsecant.DECLINES,
+            attributes=libsecant.encoded(self.choices.attributes),
+            limits=libsecant.encoded(", ".join(filter(None, [*problem.limits, self.choices.limits]))),
+            precision=libsecant.encoded(self.choices.settings.precision),
+            mutates=libsecant.encoded(", ".join(problem.mutates)),
+        )
+
+        if self.has_backward:
+            descriptor.backward = backward
+        if self.subject.has_layouts:
+            descriptor.flags |= libsecant.STRIDED | libsecant.UNALIGNED | libsecant.VIEWS
+        if self.subject.may_use_tf32 and self.dtype == "f32":
+            descriptor.flags |= libsecant.TF32
+        return descriptor
+
+    def _options(self, guard: CallbackGuard) -> libsecant.Options:
+        title = f"{name_of(self.target.function)}  {self.dtype}"
+        names = [libsecant.encoded(name) for name in self.names] + [None] * libsecant.MAX_TENSORS
+        return libsecant.Options(
+            shape=libsecant.encoded(self.choices.shape),
+            example=libsecant.encoded(assignments(self.problem.example)),
+            thorough=self.choices.settings.thorough,
+            seed=self.choices.settings.seed,
+            quick=self.choices.quick,
+            names=(ctypes.c_char_p * len(names))(*names),
+            on_case=guard.wrap_listener(functools.partial(self.target.observer.start_case, title)),
+        )
+
+    def _call_library(
+        self, guard: CallbackGuard, descriptor: libsecant.Kernel, options: libsecant.Options
+    ) -> libsecant.Result:
+        with guard.raising_afterwards():
+            found = libsecant.check(descriptor, options)
+
+        if found.verdict == libsecant.Verdict.ERROR:
+            raise ValueError(f"Secant cannot check {name_of(self.target.function)}: {libsecant.decoded(found.message)}")
+        return found
+
+
+def sweep(target: Target, problem: Problem, dtype: str, reference: ReferenceChoice | None, choices: Choices) -> Outcome:
+    """Checks a function, and leaves its module as it was. It may raise CannotCheckError."""
+    try:
+        with _framework_set_for(target, dtype), module_in_dtype(module_of(target.function), dtype):
+            return _Sweep(target, problem, dtype, reference, choices).run()
+    finally:
+        target.observer.finish()
+
+
+def runs_in(target: Target, problem: Problem, dtype: str, choices: Choices) -> bool:
+    """Returns whether a function serves some case in a wide dtype, and gives no 16-bit output there."""
+    with _framework_set_for(target, dtype), module_in_dtype(module_of(target.function), dtype), watching_interpreter():
+        attempt = _Sweep(target, problem, dtype, None, choices)
+        has_run = isinstance(attempt.trial(), Trial)
+        return has_run and not any(secant_dtype(output) in SIXTEEN_BITS for output in attempt.subject.latest_outputs)

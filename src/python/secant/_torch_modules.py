@@ -1,0 +1,137 @@
+"""The parameters and buffers of PyTorch's modules: keeping them safe, and pairing them with a reference's."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ._arrays import is_torch_module
+
+# What torch.compile puts into the names of the module that it wraps.
+COMPILED_PREFIX = "_orig_mod."
+
+
+def module_of(function: Any) -> Any:
+    """Returns the module that a function is, or is a method of, or None."""
+    owner = getattr(function, "__self__", function)
+    return owner if is_torch_module(owner) else None
+
+
+def named_tensors(module: Any) -> dict[str, Any]:
+    """Returns a module's parameters and then its buffers. None has none."""
+    if module is None:
+        return {}
+    return dict([*module.named_parameters(), *module.named_buffers()])
+
+
+def plain_name(name: str) -> str:
+    """Returns the name that a tensor has in the module as it was written."""
+    return name.replace(COMPILED_PREFIX, "")
+
+
+def call_with_state(function: Any, state: dict[str, Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Calls a module, or a method of one, with other tensors in place of its own."""
+    torch = sys.modules["torch"]
+    if is_torch_module(function):
+        return torch.func.functional_call(function, state, tuple(args), kwargs)
+
+    holder = torch.nn.ModuleDict({"owner": function.__self__})
+    holder.forward = function
+    owned_state = {f"owner.{name}": tensor for name, tensor in state.items()}
+    return torch.func.functional_call(holder, owned_state, tuple(args), kwargs)
+
+
+class SavedBuffers:
+    """A module's buffers, such as running means, which a forward pass may change or replace."""
+
+    def __init__(self, module: Any) -> None:
+        submodules = [] if module is None else module.modules()
+        self._saved = [
+            (submodule, name, buffer, buffer.clone())
+            for submodule in submodules
+            for name, buffer in submodule.named_buffers(recurse=False)
+        ]
+
+    def restore(self) -> None:
+        """Puts each buffer back in its module, with the values that it had."""
+        for submodule, name, buffer, values in self._saved:
+            buffer.data.copy_(values)
+            setattr(submodule, name, buffer)
+
+
+@contextlib.contextmanager
+def borrowed(module: Any, dtype_for: Callable[[Any], Any]) -> Iterator[None]:
+    """Lends a module's tensors to a check, each in the dtype that a function gives, and then restores them.
+
+    A tensor that keeps its dtype also keeps its memory, so that views of it follow the values that it is given.
+    """
+    buffers = SavedBuffers(module)
+    saved = [(tensor, tensor.data, tensor.data.clone()) for tensor in named_tensors(module).values()]
+    try:
+        for tensor, data, _ in saved:
+            tensor.data = data.to(dtype_for(tensor))
+        yield
+    finally:
+        for tensor, data, values in saved:
+            tensor.data = data.copy_(values)
+        buffers.restore()
+
+
+def _squeezed(tensor: Any) -> list[int]:
+    return [size for size in tensor.shape if size != 1]
+
+
+def _have_same_values(own: Any, other: Any) -> bool:
+    return bool(own.detach().flatten().equal(other.detach().to(own.device, own.dtype).flatten()))
+
+
+def _last_word(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def paired_names(module: Any, reference: Any) -> dict[str, str]:
+    """Returns, for the name of each of a module's tensors that has one, the name of its counterpart in a reference.
+
+    Tensors of one shape are paired by name. The rest are paired in their order: first those with the same values, then
+    those whose names end alike, and then any two parameters.
+    """
+    own = named_tensors(module)
+    other = named_tensors(reference)
+    parameter = sys.modules["torch"].nn.Parameter
+
+    def end_alike(name: str, other_name: str) -> bool:
+        return _last_word(name) == _last_word(other_name)
+
+    def are_parameters(name: str, other_name: str) -> bool:
+        return isinstance(own[name], parameter) and isinstance(other[other_name], parameter)
+
+    rules: list[Callable[[str, str], bool]] = [
+        lambda name, other_name: plain_name(name) == plain_name(other_name),
+        lambda name, other_name: end_alike(name, other_name) and _have_same_values(own[name], other[other_name]),
+        lambda name, other_name: are_parameters(name, other_name) and _have_same_values(own[name], other[other_name]),
+        end_alike,
+        are_parameters,
+    ]
+
+    pairs: dict[str, str] = {}
+    unpaired = list(other)
+    for rule in rules:
+        for name in (name for name in own if name not in pairs):
+            fitting = (key for key in unpaired if _squeezed(own[name]) == _squeezed(other[key]) and rule(name, key))
+            counterpart = next(fitting, None)
+            if counterpart is not None:
+                pairs[name] = counterpart
+                unpaired.remove(counterpart)
+    return pairs
+
+
+def pairing_note(pairs: dict[str, str]) -> str | None:
+    """Returns a line on the tensors that were paired though their names differ, since that may have gone wrong."""
+    renamed = [
+        f"{plain_name(own)} for {plain_name(other)}"
+        for own, other in pairs.items()
+        if plain_name(own) != plain_name(other)
+    ]
+    return f"paired with the reference's tensors by shape and order: {', '.join(renamed)}" if renamed else None

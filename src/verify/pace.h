@@ -1,0 +1,38 @@
+/* Keeps a check to a time limit, for a kernel whose speed is not known beforehand. An interpreted one may take a
+ * millisecond for each row and nothing for each column, so a case's time is predicted from that of the most similar
+ * case that has run. */
+#ifndef SEC_VERIFY_PACE_H
+#define SEC_VERIFY_PACE_H
+
+#include "verify/run_case.h"
+
+enum { SEC_MOST_TIMED_SHAPES = 256 };
+
+typedef struct {
+    int64_t dim[SEC_MAX_DIMS];
+    double seconds; /* the least that a case of this shape has taken */
+} sec_timed_shape;
+
+typedef struct {
+    const sec_runner *runner; /* that does the work */
+    int dims;
+    double time_limit;
+    double start;
+
+    sec_timed_shape timed[SEC_MOST_TIMED_SHAPES];
+    int timed_count;
+    double least_seconds;         /* of them all */
+    double most_seconds_to_rerun; /* once a case has failed, for each variation of it; otherwise 0 */
+} sec_pace;
+
+/* Starts the clock. Returns a runner that times each case, and that skips a slow variation of a failure. The pace must
+ * stay at its address while that is used. */
+sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, int dims, double time_limit);
+
+/* Returns whether there is time for a case. */
+bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case);
+
+/* Puts the cases of more worth first, and otherwise keeps their order. */
+int sec_order_by_worth(sec_case *cases, int64_t count);
+
+#endif
