@@ -9,7 +9,7 @@
 enum {
     MOST_KERNELS = 1 << 16, /* a larger count is taken for garbage */
     MOST_CUDA_PLUGINS = 64, /* in one process; the launch errors of any more are not seen */
-    NEWEST_FLAG = SECANT_DECLINES,
+    NEWEST_FLAG = SECANT_SURROGATE_GRADIENT,
     KNOWN_FLAGS = 2 * NEWEST_FLAG - 1
 };
 

@@ -147,6 +147,10 @@ static int examine(reference_run *reference, sec_autograd_trust *trust) {
 int sec_examine_autograd(sec_case_run *run, sec_autograd_trust *trust) {
     *trust = SEC_AUTOGRAD_UNUSABLE;
     if (!run->subject->user_reference.backward || !run->subject->kernel.backward) return 0;
+    if (run->subject->kernel.flags & SECANT_SURROGATE_GRADIENT) {
+        *trust = SEC_AUTOGRAD_DEFINITIVE;
+        return 0;
+    }
 
     reference_run *reference = SEC_NEW(&run->pool, reference_run, 1);
     if (!reference) return SEC_FAILED;

@@ -9,7 +9,8 @@
 typedef enum {
     SEC_AUTOGRAD_UNUSABLE,  /* there is none, or it is wrong */
     SEC_AUTOGRAD_PLAUSIBLE, /* no fault showed, but kinks, ties or noise hide a part of it */
-    SEC_AUTOGRAD_CONFIRMED  /* it is right to about the precision of f32 */
+    SEC_AUTOGRAD_CONFIRMED, /* it is right to about the precision of f32 */
+    SEC_AUTOGRAD_DEFINITIVE /* the kernel declares that it defines the gradient, so it was not examined */
 } sec_autograd_trust;
 
 /* It does not call the kernel. */

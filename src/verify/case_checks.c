@@ -13,6 +13,7 @@
 #include "verify/exec/mended_outputs.h"
 #include "verify/gradient/given_gradients.h"
 #include "verify/gradient/gradcheck.h"
+#include "verify/other_layout.h"
 
 /* A built-in reference judges gradients too, so beside one, finite differences only check that reference on small
  * cases. In 16 bits they are too coarse for that. */
@@ -35,6 +36,7 @@ static bool wants_gradcheck(const sec_case_run *run) {
 /* A confirmed autograd has judged every element more sharply than finite differences could, except in f64, and where
  * it could not resolve a gradient, as among many ties. */
 static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust trust) {
+    if (trust == SEC_AUTOGRAD_DEFINITIVE) return true;
     if (trust != SEC_AUTOGRAD_CONFIRMED || run->subject->kernel.dtype == SECANT_F64) return false;
 
     SEC_EACH (din, run->din) {
@@ -42,6 +44,19 @@ static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust tr
         if (sharpness->resolution >= SEC_LOW_RESOLUTION && !sharpness->is_rightly_zero) return false;
     }
     return !run->test_case->checks_jacobian;
+}
+
+/* Under a stress, most of a function may lie on kinks, where finite differences contradict every correct backward pass.
+ * If they contradict the reference's too, a kernel that agrees with that stands. The ordinary cases have examined it.
+ */
+static int check_by_differences(sec_case_run *run, sec_autograd_trust trust) {
+    const int status = sec_check_gradients(run);
+    const bool is_autograd_contradicted = run->subject->user_reference.backward && trust == SEC_AUTOGRAD_UNUSABLE;
+    const bool is_stress_of_sweep = run->test_case->values != SEC_ORDINARY;
+    if (status != SEC_FOUND || !is_autograd_contradicted || !is_stress_of_sweep) return status;
+
+    *run->finding = (sec_finding){.tensor = SEC_NO_TENSOR};
+    return sec_check_against_reference(run, SEC_OUTPUTS_AND_GRADIENTS);
 }
 
 static int check_values(sec_case_run *run) {
@@ -61,14 +76,14 @@ static int check_values(sec_case_run *run) {
         const bool is_ordinary = run->test_case->values == SEC_ORDINARY;
         return is_ordinary && !has_true_gradients ? sec_check_given_gradients(run) : 0;
     }
-    return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? sec_check_gradients(run) : 0;
+    return wants_gradcheck(run) && !has_settled_gradients(run, trust) ? check_by_differences(run, trust) : 0;
 }
 
 static int check_in_order(sec_case_run *run) {
     const bool is_held_to_itself = !sec_is_judged_on_its_own(run->subject, run->test_case);
 
     SEC_TRY(sec_check_contract(run));
-    if (is_held_to_itself) SEC_TRY(sec_check_against_packed(run));
+    if (is_held_to_itself) SEC_TRY(sec_check_other_layout(run));
     SEC_TRY(sec_check_promises(run));
     if (is_held_to_itself) return 0;
 

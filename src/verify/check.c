@@ -90,8 +90,8 @@ static void check_at_pace(sec_case_sequence *sequence, sec_kernel_result *result
         return;
     }
 
-    const int dims = sequence->subject->signature.dims;
-    const sec_runner timed = sec_pace_start(pace, sequence->runner, dims, sequence->constraints->time_limit);
+    const sec_signature *signature = &sequence->subject->signature;
+    const sec_runner timed = sec_pace_start(pace, sequence->runner, signature, sequence->constraints->time_limit);
     sec_case_sequence paced = *sequence;
     paced.runner = &timed;
     paced.pace = pace;

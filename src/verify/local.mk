@@ -192,6 +192,8 @@ checker_sources += \
 	src/verify/headline.h \
 	src/verify/large_case.c \
 	src/verify/large_case.h \
+	src/verify/other_layout.c \
+	src/verify/other_layout.h \
 	src/verify/pace.c \
 	src/verify/pace.h \
 	src/verify/rerun.c \

@@ -20,7 +20,7 @@ static const double LEAST_GROWING_PART = 0.05;
 
 static double distance(const sec_pace *pace, const int64_t *dim, const int64_t *other) {
     double sum = 0;
-    for (int d = 0; d < pace->dims; d++) sum += fabs(log((double)dim[d] / (double)other[d]));
+    for (int d = 0; d < pace->signature->dims; d++) sum += fabs(log((double)dim[d] / (double)other[d]));
     return sum;
 }
 
@@ -38,10 +38,13 @@ static int nearest_shape(const sec_pace *pace, const sec_case *test_case) {
     return nearest;
 }
 
-/* The time of the quickest case is overhead. The rest is taken to grow in proportion to each dimension. */
+/* The time of the quickest case is overhead. The rest is taken to grow in proportion to each dimension, or to the
+ * elements if a dimension sizes several axes. */
 static double seconds_going_by(const sec_pace *pace, const sec_timed_shape *timed, const sec_case *test_case) {
     double growth = 1;
-    for (int d = 0; d < pace->dims; d++) growth *= fmax(1, (double)test_case->dim[d] / (double)timed->dim[d]);
+    for (int d = 0; d < pace->signature->dims; d++)
+        growth *= fmax(1, (double)test_case->dim[d] / (double)timed->dim[d]);
+    growth = fmax(growth, (double)sec_case_elements(pace->signature, test_case) / (double)timed->elements);
 
     const double overhead = pace->least_seconds;
     return overhead + growth * fmax(timed->seconds - overhead, LEAST_GROWING_PART * timed->seconds);
@@ -72,6 +75,7 @@ static void record_time(sec_pace *pace, const sec_case *test_case, double second
 
     sec_timed_shape *timed = &pace->timed[pace->timed_count];
     memcpy(timed->dim, test_case->dim, sizeof timed->dim);
+    timed->elements = sec_case_elements(pace->signature, test_case);
     timed->seconds = seconds;
     pace->timed_count++;
 }
@@ -105,8 +109,8 @@ static void pass_on_announcement(void *context, const sec_case *test_case, doubl
         pace->runner->announce(pace->runner->context, test_case, fmax(fraction_done, fraction_of_time));
 }
 
-sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, int dims, double time_limit) {
-    *pace = (sec_pace){.runner = runner, .dims = dims, .time_limit = time_limit, .start = sec_now()};
+sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, const sec_signature *signature, double time_limit) {
+    *pace = (sec_pace){.runner = runner, .signature = signature, .time_limit = time_limit, .start = sec_now()};
     return (sec_runner){.run = run_timed, .context = pace, .announce = pass_on_announcement};
 }
 

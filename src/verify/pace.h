@@ -10,12 +10,13 @@ enum { SEC_MOST_TIMED_SHAPES = 256 };
 
 typedef struct {
     int64_t dim[SEC_MAX_DIMS];
+    int64_t elements;
     double seconds; /* the least that a case of this shape has taken */
 } sec_timed_shape;
 
 typedef struct {
     const sec_runner *runner; /* that does the work */
-    int dims;
+    const sec_signature *signature;
     double time_limit;
     double start;
 
@@ -27,7 +28,7 @@ typedef struct {
 
 /* Starts the clock. Returns a runner that times each case, and that skips a slow variation of a failure. The pace must
  * stay at its address while that is used. */
-sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, int dims, double time_limit);
+sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, const sec_signature *signature, double time_limit);
 
 /* Returns whether there is time for a case. */
 bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case);

@@ -112,7 +112,8 @@ enum {
     SECANT_TF32 = 1 << 5,              /* products may keep only 11 bits of each factor: .precision = "tf32" */
     SECANT_IMITATES_ROUNDING = 1 << 6, /* the reference obeys call->rounding, or declines it as unsupported */
     SECANT_VIEWS = 1 << 7,             /* arguments may be transposed all at once, and inputs may have strides of 0 */
-    SECANT_DECLINES = 1 << 8 /* its limits are not all stated: the sweep looks for sizes that it does not decline */
+    SECANT_DECLINES = 1 << 8,          /* it has unstated limits, so the sweep looks for sizes that it serves */
+    SECANT_SURROGATE_GRADIENT = 1 << 9 /* reference_backward defines the gradient, true derivative or not */
 };
 
 typedef int (*secant_function)(const secant_call *call);

@@ -39,6 +39,7 @@ TF32 = 1 << 5
 IMITATES_ROUNDING = 1 << 6
 VIEWS = 1 << 7
 DECLINES = 1 << 8
+SURROGATE_GRADIENT = 1 << 9
 
 # A result's reason for being inconclusive, and its position if it names no tensor.
 REASON_NEEDS_REFERENCE = 2

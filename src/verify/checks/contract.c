@@ -118,6 +118,13 @@ static double scale_of_case(const sec_case_run *run) {
     return scale;
 }
 
+double sec_scatter_bound(const sec_case_run *run, const sec_operand *result) {
+    const double arithmetic_eps = sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps;
+    const double cancellation = SEC_SCATTER_ROUNDINGS * arithmetic_eps * scale_of_case(run);
+    const double largest = sec_largest_magnitude(sec_array(&run->values, result), result->count);
+    return pow(result->precision.eps, SEC_SCATTER_EXPONENT) * largest + cancellation;
+}
+
 /* An output fails if any two runs are far apart. One rounding can carry a value over a kink, which gives a gradient two
  * states, so a gradient fails only if every run is far from every other. */
 static int check_scatter_of(sec_case_run *run, const sec_operand *result, const sec_arrays *runs, double bound) {
@@ -139,6 +146,12 @@ static int check_scatter_of(sec_case_run *run, const sec_operand *result, const 
     return 0;
 }
 
+static bool are_all_alike(const sec_operand *result, const sec_arrays *runs) {
+    for (int r = 1; r < SCATTER_RUNS; r++)
+        if (sec_find_mismatch(result, &runs[r], &runs[0], 0).count) return false;
+    return true;
+}
+
 /* The runs of a kernel that declares SECANT_NONDETERMINISTIC may round differently, but must still be close. */
 static int check_scatter(sec_case_run *run, sec_pool *pool) {
     sec_arrays *runs = SEC_NEW(pool, sec_arrays, SCATTER_RUNS);
@@ -148,13 +161,9 @@ static int check_scatter(sec_case_run *run, sec_pool *pool) {
         SEC_TRY(run_on(run, SEC_PREFILL_NAN, &runs[r]));
     }
 
-    const double arithmetic_eps = sec_storage_precision(sec_compute_dtype(run->subject->kernel.dtype)).eps;
-    const double cancellation = SEC_SCATTER_ROUNDINGS * arithmetic_eps * scale_of_case(run);
     SEC_EACH (result, run->results) {
-        if (!sec_operand_is_float(result)) continue;
-        const double largest = sec_largest_magnitude(sec_array(&run->values, result), result->count);
-        const double bound = pow(result->precision.eps, SEC_SCATTER_EXPONENT) * largest + cancellation;
-        SEC_TRY(check_scatter_of(run, result, runs, bound));
+        if (!sec_operand_is_float(result) || are_all_alike(result, runs)) continue;
+        SEC_TRY(check_scatter_of(run, result, runs, sec_scatter_bound(run, result)));
     }
     return 0;
 }

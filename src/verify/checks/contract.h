@@ -9,4 +9,7 @@
  * of the first call in the case's values, where all later checks find them. */
 int sec_check_contract(sec_case_run *run);
 
+/* Returns how far a result of floats may differ between two runs of a kernel whose sums have no fixed order. */
+double sec_scatter_bound(const sec_case_run *run, const sec_operand *result);
+
 #endif

@@ -2,7 +2,6 @@
 
 #include "core/compare.h"
 #include "ops/op.h"
-#include "verify/checks/mismatch.h"
 #include "verify/checks/noise_measurement.h"
 #include "verify/checks/sharpness.h"
 #include "verify/checks/thresholds.h"
@@ -62,7 +61,7 @@ static int report_wrong_result(reference_check *check, const sec_noise_measureme
 /* Among the few distinct values of a stress case, rounding does not average out. Nor does the error of a table or an
  * iteration, which a declared accuracy allows. */
 static bool can_show_factor(const sec_case_run *run, const sec_operand *result) {
-    const bool is_ordinary = run->test_case->values == SEC_ORDINARY;
+    const bool is_ordinary = run->test_case->values == SEC_ORDINARY && run->test_case->layout != SEC_EXPANDED;
     return is_ordinary && sec_operand_is_float(result) && sec_precision_declared_for(run)->accuracy == 0;
 }
 
@@ -126,9 +125,25 @@ static int report_among_ties(reference_check *check, sec_tie_study *ties, judged
     return report_wrong_result(check, judged->measurement, gradient);
 }
 
+/* Elements may be equal by chance, and have gradients so steep that breaking the tie moves them. A merge then puts the
+ * rounding error of a large gradient on a small one. Shares that are the reference's own need no merge. */
+static int prefer_unmerged(reference_check *check, sec_tie_study *ties, judged_result *judged) {
+    if (sec_within(judged->score.bound_fraction, 1) || ties->merged_elements == 0) return 0;
+
+    judged_result unmerged = {.result = judged->result, .got = ties->got, .measurement = judged->measurement};
+    SEC_TRY(score_result(check, &unmerged));
+    if (!sec_within(unmerged.score.bound_fraction, 1)) return 0;
+
+    *judged = unmerged;
+    ties->merged_elements = 0;
+    ties->lost_elements = 0;
+    return 0;
+}
+
 static int judge_among_ties(reference_check *check, sec_tie_study *ties) {
     judged_result judged = {.result = ties->gradient, .got = ties->merged, .measurement = &check->of_ties.keeping};
     SEC_TRY(score_result(check, &judged));
+    SEC_TRY(prefer_unmerged(check, ties, &judged));
     if (!record_score(check, &judged)) return report_among_ties(check, ties, &judged);
     SEC_TRY(record_sharpness(check, &judged));
     if (!check->has_all_upstream) return 0;
@@ -268,7 +283,6 @@ static int judge_each_upstream_alone(reference_check *check) {
 static int judge_results(reference_check *check) {
     sec_case_run *run = check->run;
     SEC_TRY(sec_harness_run(&check->wide, &check->kernel, &check->expected));
-    if (check->source == SEC_ROUNDS_AS_KERNEL && sec_have_same_results(run, &check->kernel, &check->expected)) return 0;
 
     /* The same runs serve outputs and gradients, unless a gradient is narrower than every output. */
     const bool shares_runs = check->judges_gradients &&

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -57,41 +58,64 @@ def _sizes_in(value: Any) -> list[int]:
     return list(items) if all(type(item) is int for item in items) else []
 
 
-def _halved(value: Any, size: int) -> Any:
+def _resized(value: Any, new_size: Mapping[int, int]) -> Any:
     if type(value) in (tuple, list):
-        return type(value)(_halved(item, size) for item in value)
-    return value // 2 if value == size else value
+        return type(value)(new_size[size] for size in value)
+    return new_size[value]
+
+
+class _Cut:
+    """A new size for each of a task's own. Variables that have one size keep one."""
+
+    def __init__(self, task: Source, chosen: Mapping[str, Any]) -> None:
+        self.task = task
+        self.chosen = chosen
+        with torch.device("meta"):
+            values = vars(task.run("task", chosen))
+
+        self.own = {name: values[name] for name in task.free_variables() if name not in chosen and _sizes_in(values[name])}
+        self.new_size = {size: size for value in self.own.values() for size in _sizes_in(value)}
+        self.with_forward = _elements_of(task, chosen, with_forward=True) is not None
+        self.elements = math.inf
+
+    def variables(self, new_size: Mapping[int, int]) -> dict[str, Any]:
+        """Returns those variables that some new sizes change."""
+        resized = {name: _resized(value, new_size) for name, value in self.own.items()}
+        return {name: value for name, value in resized.items() if value != self.own[name]}
+
+    def _try(self, own_size: int, size: int) -> bool:
+        """Takes a new size if the task runs with it."""
+        new_size = self.new_size | {own_size: size}
+        elements = _elements_of(self.task, {**self.chosen, **self.variables(new_size)}, with_forward=self.with_forward)
+        if elements is not None:
+            self.new_size, self.elements = new_size, elements
+        return elements is not None
+
+    def halve(self) -> None:
+        """Halves the largest size that can be, again and again."""
+        while self.elements > CUT_ELEMENTS:
+            from_largest = sorted(self.new_size.items(), key=lambda sizes: -sizes[1])
+            if not any(self._try(own, size // 2) for own, size in from_largest if size >= 2 * LEAST_SIZE):
+                return
+
+    def keep_apart(self) -> None:
+        """Moves sizes apart that have become equal, since equal sizes would be swept as one dimension."""
+        for own, size in sorted(self.new_size.items()):
+            taken = {other for other_own, other in self.new_size.items() if other_own < own}
+            if size == own or size not in taken:
+                continue
+
+            for larger in range(size, 3 * size, size // 4):
+                if larger not in self.new_size.values() and self._try(own, larger):
+                    break
 
 
 def cut_to_fit(task: Source, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns smaller values for some of a task's variables, other than those that the user chose.
-
-    The largest size is halved wherever it occurs, again and again, as long as the task still runs.
-    """
+    """Returns smaller values for some of a task's variables, other than those that the user chose."""
     if (_elements_of(task, chosen, with_forward=False) or 0) <= MOST_OWN_ELEMENTS:
         return {}
 
-    with torch.device("meta"):
-        module = task.run("task", chosen)
-    names = [name for name in task.free_variables() if name not in chosen and _sizes_in(getattr(module, name))]
-    own = {name: getattr(module, name) for name in names}
-
-    with_forward = _elements_of(task, chosen, with_forward=True) is not None
-    variables = own
-    needed_sizes: set[int] = set()
-    while True:
-        sizes = {size for value in variables.values() for size in _sizes_in(value) if size >= 2 * LEAST_SIZE}
-        if not sizes - needed_sizes:
-            break
-
-        largest = max(sizes - needed_sizes)
-        smaller = {name: _halved(value, largest) for name, value in variables.items()}
-        elements = _elements_of(task, {**chosen, **smaller}, with_forward=with_forward)
-        if elements is None:
-            needed_sizes.add(largest)
-            continue
-
-        variables = smaller
-        if elements <= CUT_ELEMENTS:
-            break
-    return {name: value for name, value in variables.items() if value != own[name]}
+    cut = _Cut(task, chosen)
+    cut.halve()
+    cut.keep_apart()
+    return cut.variables(cut.new_size)

@@ -33,6 +33,7 @@ def _choices(request: dict[str, str]) -> Choices:
         layout=request["layout"],
         budget=float(request["budget"]),
         quick=request["quick"] == "1",
+        surrogate_gradient=True,
         may_lack_backward=True,
     )
 

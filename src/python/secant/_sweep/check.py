@@ -76,6 +76,7 @@ class _Check:
             "layout": libsecant.decoded(found.layout).replace("packed", ""),
             "seed": found.seed,
             "thorough": bool(found.thorough),
+            "surrogate_gradient": self.choices.surrogate_gradient,
         }
         words += [f"{key}={value!r}" for key, value in case.items() if value]
         return f"secant.check({', '.join(words)})"
@@ -140,6 +141,7 @@ def check(
     precision: Any = None,
     limits: Any = None,
     backward: bool | None = None,
+    surrogate_gradient: bool = False,
     device: Any = None,
     shape: Any = None,
     attributes: Any = None,
@@ -165,6 +167,7 @@ def check(
         precision: The narrowest arithmetic inside `fn`, as "bf16" for autocast, or its relative accuracy, as "1e-6".
         limits: The sizes that `fn` serves, as "n%16, k<=n".
         backward: True demands a backward pass, and False leaves it out. Otherwise it is checked if there is one.
+        surrogate_gradient: Whether the reference's autograd defines the gradient, as for a straight-through estimator.
         device: PyTorch's device. It is that of the examples or of the module, or else the CPU.
         shape: The dimensions to fix, as {"n": 513}.
         attributes: The values of attributes to try, as {"eps": 1e-6, "causal": [0, 1]}.
@@ -180,6 +183,8 @@ def check(
     libsecant.load()
     if not callable(fn):
         raise TypeError(f"check() takes a function or a module first, not {type(fn).__name__}")
+    if surrogate_gradient and reference is None:
+        raise TypeError("surrogate_gradient= needs the reference= whose autograd defines the gradient")
     if budget is not None and not 0 < budget < math.inf:
         raise ValueError(f"budget= takes a number of seconds above 0, not {budget!r}")
 
@@ -214,6 +219,7 @@ def check(
         budget=budget,
         quick=quick,
         backward=backward,
+        surrogate_gradient=surrogate_gradient,
     )
     result = _Check(target, problem, choices, given, Caller(sys._getframe(1))).in_each_dtype(wanted, reference)
     return conclude(result, raise_exception)

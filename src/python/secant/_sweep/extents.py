@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from .free_dims import STEPS_TO_BE_UNLIMITED, Dim, Measure, sizes_of_axes
+from .free_dims import Dim, Measure, reach_of, sizes_of_axes
 
 # A size for each dimension.
 Point = tuple[int, ...]
-
-# The search for two jumps of an output, as under a stride, goes so many steps.
-MOST_STEPS_TO_JUMPS = 66
 
 # Below so many steps, an output may lose an axis to `squeeze`.
 MOST_IRREGULAR_STEPS = 3
@@ -56,7 +53,7 @@ class _Fit:
 
     def far_size(self, d: int) -> int:
         dim = self.dims[d]
-        far = dim.size + (STEPS_TO_BE_UNLIMITED - 3) * dim.step
+        far = dim.size + reach_of(dim.axes) * dim.step
         return far if dim.allows(far) else max(dim.least, dim.most or 0, key=lambda size: abs(size - dim.size))
 
     def size_of(self, axis: int, point: Point) -> int:
@@ -99,7 +96,7 @@ class _Fit:
     def _staircase(self, axis: int, d: int) -> Iterator[Extent]:
         """Fits  a * ((n + b) / c) + e,  as from a stride."""
         dim = self.dims[d]
-        sizes = [dim.size + steps * dim.step for steps in range(MOST_STEPS_TO_JUMPS)]
+        sizes = [dim.size + steps * dim.step for steps in range(2 * reach_of(dim.axes))]
         jumps = (
             after
             for before, after in zip(sizes, filter(dim.allows, sizes[1:]))

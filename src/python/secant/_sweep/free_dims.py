@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ SMALL_SIZES = (13, 14)
 # Otherwise these are the numbers that it may need to be a multiple of.
 STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
 
-# A dimension that takes its example's size and so many steps more is taken to have no upper limit.
-STEPS_TO_BE_UNLIMITED = 40
+# How many steps a dimension is grown to see what it does, if it sizes one axis of a tensor, two, or more. One that
+# takes so many more than its example has is taken to have no upper limit.
+REACH_BY_AXES = (37, 23, 9)
 
 
 class Axis(NamedTuple):
@@ -26,6 +28,12 @@ class Axis(NamedTuple):
 
     input: int
     number: int
+
+
+def reach_of(axes: Sequence[Axis]) -> int:
+    """Returns the steps by which some axes can be grown without making a tensor huge."""
+    most_in_one_input = max(collections.Counter(axis.input for axis in axes).values())
+    return REACH_BY_AXES[min(most_in_one_input, len(REACH_BY_AXES)) - 1]
 
 
 @dataclass
@@ -95,7 +103,7 @@ def _as_dim(axes: tuple[Axis, ...], example: int, found: Sequence[Dim], measure:
 
     step, taken = step_and_size
     least = step if takes(step) else _last_taken(takes, taken, step, step)
-    beyond = max(example, taken) + STEPS_TO_BE_UNLIMITED * step
+    beyond = max(example, taken) + reach_of(axes) * step
     most = None if takes(beyond) else _last_taken(takes, max(example, taken), beyond, step)
 
     # At the least size, a batch norm may have too few values for the other dimensions to shrink too.

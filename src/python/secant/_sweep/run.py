@@ -53,6 +53,9 @@ class Choices(NamedTuple):
     # True demands a backward pass and False leaves it out. None checks it if the function has one.
     backward: bool | None = None
 
+    # Whether the reference's autograd defines the gradient even where that is no derivative, as after `detach`.
+    surrogate_gradient: bool = False
+
     # Whether a backward pass that raises, or that misses some of the reference's gradients, counts as none.
     may_lack_backward: bool = False
 
@@ -179,8 +182,10 @@ class _Sweep:
 
     def _misses_gradients(self, trial: Trial, reference: Reference | None) -> bool:
         """Returns whether the backward pass gave no gradient to an input that the reference's does."""
-        if reference is None or not reference.has_backward:
+        if reference is None or not reference.has_backward or not trial.unreached:
             return False
+
+        reference.forward(trial.values)
         gradients = reference.backward([np.ones(tuple(output.shape)) for output in reference.latest_outputs])
         return any(gradients[index] is not None for index in trial.unreached)
 
@@ -202,7 +207,7 @@ class _Sweep:
             self.remarks += [f"not checked: {self.names[index]} has no gradient" for index in sorted(self.constants)]
 
         has_gradient = [
-            self.has_backward and operand.has_gradient and index not in self.constants
+            self.has_backward and trial.has_upstream and operand.has_gradient and index not in self.constants
             for index, operand in enumerate(self.subject.inputs)
         ]
         self.subject.describe_inputs(trial.values, has_gradient)
@@ -218,6 +223,8 @@ class _Sweep:
             descriptor.reference = guard.wrap(served(kernel.reference_forward))
             if reference.has_backward:
                 descriptor.reference_backward = guard.wrap(served(kernel.reference_backward))
+            if self.choices.surrogate_gradient:
+                descriptor.flags |= libsecant.SURROGATE_GRADIENT
             if reference.imitates_rounding:
                 descriptor.flags |= libsecant.IMITATES_ROUNDING
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _library as libsecant
-from .._arrays import Array, can_have_gradient, holds_floats, to_array
+from .._arrays import Array, can_have_gradient, to_array
 from .._faults import DeclinedError, described
 from . import calls
 from .kernel import declining
@@ -20,6 +20,7 @@ class Trial:
     values: list[Array]
     why_no_backward: str | None = None
     unreached: set[int] = field(default_factory=set)  # the inputs to which the backward pass gave no gradient
+    has_upstream: bool = False  # some output of the signature takes a gradient
     is_random: bool = False
     unchecked_outputs: int = 0  # that it returned beside those of the signature
 
@@ -73,11 +74,11 @@ def try_out(subject: SweptSubject, may_lack_backward: bool, call: libsecant.Call
         trial.why_no_backward = _forward_alone(subject, values, error)
 
     trial.is_random = subject.random_state() != random_state
-    float_count = sum(map(holds_floats, calls.output_arrays(call)))
     returned_count = len(subject.latest_outputs) + len(subject.latest_integers)
     trial.unchecked_outputs = max(0, returned_count - call.outputs)
 
-    if any(has_gradient) and float_count > 0 and trial.why_no_backward is None:
+    trial.has_upstream = any(call.dout[k].data for k in range(call.outputs))
+    if any(has_gradient) and trial.has_upstream and trial.why_no_backward is None:
         trial.why_no_backward = subject.why_no_backward()
         if trial.why_no_backward is None:
             _try_backward(subject, trial, may_lack_backward)
