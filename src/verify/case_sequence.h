@@ -14,8 +14,8 @@ typedef struct {
     int64_t count;
     bool are_results_given; /* they were computed elsewhere, so no variation of the one case can be run */
 
-    const sec_pace *pace; /* NULL if there is no time limit */
-    int64_t left_out;     /* for want of time */
+    sec_pace *pace;   /* NULL if there is no time limit */
+    int64_t left_out; /* for want of time */
     bool lacks_essential_case;
 
     bool has_warned[SEC_VALUE_KINDS];

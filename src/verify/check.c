@@ -15,32 +15,74 @@ static void run_in_this_process(void *subject, const sec_case *test_case, sec_ca
     sec_run_case(subject, test_case, result);
 }
 
+/* The cases of a sweep whose results count, in the order in which they ran. */
+typedef struct {
+    sec_case *cases;
+    sec_case_result *results;
+    int64_t count;
+    int64_t last;      /* the place in the sweep of the latest */
+    bool *is_left_out; /* for each case of the sweep: there was no time for it */
+} sweep_run;
+
+static bool has_failed(const sweep_run *run) {
+    return run->count > 0 && run->results[run->count - 1].verdict >= SEC_FINDING;
+}
+
+static void run_case_at(sec_case_sequence *sequence, int64_t place, sweep_run *run) {
+    const int64_t left_out_before = sequence->left_out;
+    const double fraction_done = (double)place / (double)sequence->count;
+
+    run->cases[run->count] = sequence->cases[place];
+    const bool counts =
+        sec_run_in_sequence(sequence, &run->cases[run->count], fraction_done, &run->results[run->count]);
+    run->is_left_out[place] = sequence->left_out > left_out_before;
+    if (!counts) return;
+
+    run->last = place;
+    run->count++;
+}
+
+static void reach_verdict(const sec_case_sequence *sequence, const sweep_run *run, sec_kernel_result *result) {
+    sec_reach_verdict(sequence->subject, run->cases, run->results, run->count, result);
+    for (int64_t c = 0; c < sequence->count; c++) result->left_out += run->is_left_out[c];
+
+    if (sequence->subject->kernel.flags & SECANT_DECLINES)
+        sec_demand_served_cases(run->cases, run->results, run->count, result);
+    if (sequence->lacks_essential_case) sec_report_too_slow(result);
+}
+
+/* Among the few cases of a slow kernel, those of size 1 or 2 weigh far more than in a whole sweep, and they often show
+ * nothing. So the ordinary cases that were left out get more time, until the verdict is clear. */
+static void run_overtime(sec_case_sequence *sequence, sweep_run *run, sec_kernel_result *result) {
+    sec_pace_grant_overtime(sequence->pace);
+
+    for (int64_t c = 0; c < sequence->count && result->verdict == SEC_INCONCLUSIVE; c++) {
+        const sec_case *test_case = &sequence->cases[c];
+        const bool is_like_first =
+            test_case->values == sequence->cases[0].values && test_case->layout == sequence->cases[0].layout;
+        if (!run->is_left_out[c] || !is_like_first) continue;
+
+        run_case_at(sequence, c, run);
+        reach_verdict(sequence, run, result);
+    }
+}
+
 /* Runs the cases up to the first failure or error, and reaches the verdict. Gives the place of the last that ran. */
 static int run_sweep(sec_case_sequence *sequence, int64_t *last, sec_kernel_result *result) {
     sec_pool pool = {0};
-    sec_case *counted = SEC_NEW(&pool, sec_case, sequence->count);
-    sec_case_result *results = SEC_NEW(&pool, sec_case_result, sequence->count);
+    sweep_run run = {
+        .cases = SEC_NEW(&pool, sec_case, sequence->count),
+        .results = SEC_NEW(&pool, sec_case_result, sequence->count),
+        .is_left_out = SEC_NEW(&pool, bool, sequence->count),
+    };
+    for (int64_t c = 0; c < sequence->count && !pool.failed && !has_failed(&run); c++) run_case_at(sequence, c, &run);
 
-    int64_t done = 0;
-    bool must_stop = pool.failed;
-    for (int64_t c = 0; c < sequence->count && !must_stop; c++) {
-        counted[done] = sequence->cases[c];
-        if (!sec_run_in_sequence(sequence, &counted[done], (double)c / (double)sequence->count, &results[done]))
-            continue;
+    if (run.count > 0) reach_verdict(sequence, &run, result);
+    if (run.count > 0 && result->left_out > 0 && !result->needs_reference) run_overtime(sequence, &run, result);
 
-        must_stop = results[done].verdict >= SEC_FINDING;
-        *last = c;
-        done++;
-    }
-    if (done > 0) {
-        sec_reach_verdict(sequence->subject, counted, results, done, result);
-        result->left_out = sequence->left_out;
-        if (sequence->subject->kernel.flags & SECANT_DECLINES) sec_demand_served_cases(counted, results, done, result);
-        if (sequence->lacks_essential_case) sec_report_too_slow(result);
-    }
-
+    *last = run.last;
     sec_pool_free(&pool);
-    return done > 0 ? 0 : SEC_FAILED;
+    return run.count > 0 ? 0 : SEC_FAILED;
 }
 
 static void report_no_cases(int status, sec_kernel_result *result) {

@@ -111,6 +111,7 @@ static void pass_on_announcement(void *context, const sec_case *test_case, doubl
 
 sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, const sec_signature *signature, double time_limit) {
     *pace = (sec_pace){.runner = runner, .signature = signature, .time_limit = time_limit, .start = sec_now()};
+    pace->deadline = pace->start + time_limit;
     return (sec_runner){.run = run_timed, .context = pace, .announce = pass_on_announcement};
 }
 
@@ -121,8 +122,12 @@ bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case) {
     switch (test_case->worth) {
     case SEC_ESSENTIAL_CASE: return has_overtime_left;
     case SEC_WANTED_CASE: return has_overtime_left && seconds_at_best(pace, test_case) <= pace->time_limit;
-    default: return predicted_seconds(pace, test_case) <= PART_OF_TIME_LEFT * (pace->time_limit - elapsed);
+    default: return predicted_seconds(pace, test_case) <= PART_OF_TIME_LEFT * (pace->deadline - sec_now());
     }
+}
+
+void sec_pace_grant_overtime(sec_pace *pace) {
+    pace->deadline = sec_now() + fmax(pace->time_limit, sec_now() - pace->start);
 }
 
 int sec_order_by_worth(sec_case *cases, int64_t count) {

@@ -19,6 +19,7 @@ typedef struct {
     const sec_signature *signature;
     double time_limit;
     double start;
+    double deadline; /* of the cases that are neither essential nor wanted */
 
     sec_timed_shape timed[SEC_MOST_TIMED_SHAPES];
     int timed_count;
@@ -32,6 +33,9 @@ sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, const sec_si
 
 /* Returns whether there is time for a case. */
 bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case);
+
+/* Gives the cases as much time again as they have had. */
+void sec_pace_grant_overtime(sec_pace *pace);
 
 /* Puts the cases of more worth first, and otherwise keeps their order. */
 int sec_order_by_worth(sec_case *cases, int64_t count);

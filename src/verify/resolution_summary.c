@@ -24,8 +24,10 @@ static bool could_resolve(const sec_sweep_record *record, int64_t c) {
 
 bool sec_is_too_often_unjudged(const sec_resolution_summary *summary) {
     if (summary->cases == 0 || summary->has_strange_integer) return true;
-    if (summary->unjudged > 0 && summary->resolved == 0) return true;
-    return (double)summary->unjudged > SEC_MOST_UNJUDGED_CASES * (double)summary->cases;
+
+    /* With no resolved case, a result passes only as rightly zero, as the gradient of a bias before a norm is. */
+    const double most_unjudged = summary->resolved ? SEC_MOST_UNJUDGED_CASES : SEC_MOST_UNJUDGED_CASES / 2;
+    return (double)summary->unjudged > most_unjudged * (double)summary->cases;
 }
 
 static sec_limit most_named(const int64_t *votes) {

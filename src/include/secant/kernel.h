@@ -53,6 +53,9 @@ typedef struct secant_rounding {
     double storage;    /* values that pass between operations are rounded to this; 0 if they are not */
     double underflow;  /* the absolute spacing of those values near zero */
     double widening;   /* a factor on `arithmetic` and `storage`, which is above 1 in the search for kinks */
+    /* Not zero for the one kernel that rounds each value to the nearest number of its type, and flushes what comes near
+     * underflow. Its arguments are exact. */
+    uint64_t to_nearest;
 } secant_rounding;
 
 /* What a function may say of a call that it fails or declines. It is empty before each call. Later releases append

@@ -99,6 +99,7 @@ class Rounding(ctypes.Structure):
         ("storage", c_double),
         ("underflow", c_double),
         ("widening", c_double),
+        ("to_nearest", c_uint64),
     )
 
 

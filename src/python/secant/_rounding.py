@@ -28,6 +28,9 @@ SHORT_SPACING = 2.0**-15
 # The library moves each input by a few roundings of float32. One that was exact in a narrow type still counts as that.
 EXACT_WITHIN = 2.0**-18
 
+# A result in float32 below this may have passed through a factor that underflowed, as the slope of a far sigmoid does.
+NEAR_UNDERFLOW = 1e-30
+
 # An odd number whose bits have no pattern, so that a product with it overflows into what looks like a random number.
 HASH_FACTOR = 0x5851F42D4C957F2D
 
@@ -76,7 +79,8 @@ class Rounder:
         pair, is_mirrored = divmod(rounding.seed, 2)
         self.random = np.random.default_rng(pair)
         self.direction = -1 if is_mirrored else 1
-        self.stretch = self.random.uniform(0.75, 1.5)
+        self.to_nearest = bool(rounding.to_nearest)
+        self.stretch = 1.0 if self.to_nearest else self.random.uniform(0.75, 1.5)
 
         self.arithmetic = rounding.arithmetic
         self.sums = rounding.sums
@@ -93,7 +97,7 @@ class Rounder:
         stretched = values * self.stretch
 
         pattern = stretched.view(np.int64)
-        pattern += 1 << (bits - 1)
+        pattern += (1 << (bits - 1)) - 1 + (pattern >> bits & 1) if self.to_nearest else 1 << (bits - 1)
         pattern &= -1 << bits
 
         stretched /= self.stretch
@@ -112,13 +116,16 @@ class Rounder:
 
     def computed(self, values: Array) -> Array:
         """Returns float64 values, in at least one axis, as an operation in the kernel's arithmetic might give them."""
+        if self.to_nearest:
+            return np.where(np.abs(values) < NEAR_UNDERFLOW * self.computes_in_float32, 0.0, values)
+
         rounded = self._to_grid(values, 2 * self.arithmetic)
         np.copyto(rounded, values, where=_is_exact(values, SHORT_SPACING))
         return rounded
 
     def stored(self, values: Array) -> Array:
         """Returns float64 values, in at least one axis, as they might be after passing through the narrow type."""
-        is_exact = _is_exact(values, self.storage, EXACT_WITHIN)
+        is_exact = _is_exact(values, self.storage, 0.0 if self.to_nearest else EXACT_WITHIN)
         if is_exact.all():
             return values
 
@@ -130,6 +137,11 @@ class Rounder:
 
         np.copyto(rounded, values, where=is_exact)
         return rounded
+
+    def errors_like(self, sizes: Array) -> Array:
+        """Returns an error for each of some values that a kernel computes in a way of its own, at these sizes."""
+        spacing = 0.0 if self.to_nearest else self.arithmetic + RMS_ROUNDING * self.storage
+        return sizes * spacing * self.random.standard_normal(sizes.shape)
 
     def _choose(self, choices: int, terms: int) -> Array:
         """Returns random positions among `choices`, one for each sum of so many terms that is to be sampled."""

@@ -53,8 +53,15 @@ MOVES = LOOKUPS | {
 # Operations that round only once, so that running them in float32 would show nothing more.
 SINGLE_ROUNDINGS = {"add", "sub", "rsub", "mul", "div", "neg", "abs", "sqrt", "reciprocal", "where", "relu", "amax"}
 
-# The parts of fused operations whose results a kernel may keep in its narrow type, as PyTorch's own does a log-sum.
-STORED_INSIDE_FUSED = {("_log_softmax", "sum"), ("_log_softmax", "log"), ("logsumexp", "log")}
+# The parts of fused operations whose results a kernel may keep in its narrow type, as PyTorch's own does a log-sum
+# and the statistics of a batch.
+STORED_INSIDE_FUSED = {
+    ("_log_softmax", "sum"),
+    ("_log_softmax", "log"),
+    ("logsumexp", "log"),
+    ("native_batch_norm", "var_mean"),
+    ("native_batch_norm", "rsqrt"),
+}
 
 # Comparisons with a constant, by which a function reads labels that it was given as floats.
 LABEL_TESTS = {torch.ops.aten.eq.Scalar, torch.ops.aten.ne.Scalar}
@@ -163,6 +170,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         self.rounder = rounder
         self.operations = 0  # on floats, so far
         self._data: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages
+        self._products: weakref.WeakSet[Any] = weakref.WeakSet()  # those that hold batched matrix products
         self._fused = ""  # the name of the fused operation whose parts are running
 
     @classmethod
@@ -201,11 +209,26 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
             result = self._compute(operation, args, kwargs, has_data)
 
         if (self._fused, operation.overloadpacket.__name__) in STORED_INSIDE_FUSED:
-            result = self._rounded(result, is_stored=self.rounder.storage > 0, is_computed=False)
+            is_stored = self.rounder.storage > 0
+            result = _map_floats(lambda part: self._rounded(part, is_stored=is_stored, is_computed=False), result)
+
+        if operation.overloadpacket.__name__ == "bmm":
+            self._products.add(result.untyped_storage())
+        if operation is torch.ops.aten._softmax_backward_data.default and args[0].untyped_storage() in self._products:
+            self._add_errors_of_row_dots(result, *args[:3])
 
         if has_data:
             self.mark_as_data([result])
         return result
+
+    def _add_errors_of_row_dots(self, gradient: Any, upstream: Any, probabilities: Any, axis: int) -> None:
+        """Fused attention takes the dot of each row's probabilities and upstream gradients from its stored output.
+
+        So that dot does not cancel with the upstream gradient even where one probability is 1.
+        """
+        sizes = upstream.square().mean(axis, keepdim=True).sqrt()
+        errors = self.rounder.errors_like(float64_array(sizes)).reshape(sizes.shape)
+        gradient += probabilities * torch.from_numpy(errors).to(gradient)
 
     def _rounded(self, tensor: Any, *, is_stored: bool, is_computed: bool) -> Any:
         """Returns an operand as the kernel might have it. That is the tensor itself if nothing changes."""

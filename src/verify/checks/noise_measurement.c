@@ -5,7 +5,7 @@
 #include "verify/checks/thresholds.h"
 
 /* The runs for kinks, for factors and for integers are numbered from these, after any others. */
-enum { FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200, FIRST_INTEGER_RUN = 400 };
+enum { NEAREST_RUN = 98, FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200, FIRST_INTEGER_RUN = 400 };
 
 /* The search for an integer stops as soon as all are found, and is long only for a wrong one or a wide tie. */
 enum { MOST_INTEGER_RUNS = 128 };
@@ -99,26 +99,42 @@ void sec_noise_measurement_close(sec_noise_measurement *measurement) {
     measurement->runs = 0;
 }
 
-/* Raises the least noise where runs with wider perturbations jump, as they do if a kink or a tie is close by. A run
- * that leaves the function's domain, or the range of a narrow type, shows nothing. */
-static int allow_for_nearby_kinks(sec_noise_measurement *measurement) {
+/* Makes a run, and raises each element's least noise to a fraction of its error there. A run that leaves the
+ * function's domain, or the range of a narrow type, shows nothing. */
+static int raise_least_noise(sec_noise_measurement *measurement, sec_perturbation perturbation, double fraction) {
     sec_perturber *perturber = &measurement->perturber;
+    const int status = sec_perturbed_run(perturber, perturbation);
+    if (status) return status == SEC_UNSUPPORTED ? 0 : status;
+
+    SEC_EACH (result, perturber->results) {
+        const double *perturbed = sec_array(&perturber->values, result);
+        const double *expected = sec_array(perturber->expected, result);
+        double *least_noise = sec_array(&measurement->least_noise, result);
+        for (int64_t i = 0; i < result->count; i++)
+            least_noise[i] = fmax(least_noise[i], fraction * sec_error(perturbed[i], expected[i]));
+    }
+    return 0;
+}
+
+/* Runs with wider perturbations jump if a kink or a tie is close by. */
+static int allow_for_nearby_kinks(sec_noise_measurement *measurement) {
     const int runs = is_large(measurement) ? SEC_KINK_RUNS_IF_LARGE : SEC_KINK_RUNS;
     for (int r = 0; r < runs; r++) {
         const sec_perturbation wider = {.number = FIRST_KINK_RUN + r, .roundings = SEC_KINK_SEARCH_ROUNDINGS};
-        const int status = sec_perturbed_run(perturber, wider);
-        if (status == SEC_UNSUPPORTED) continue;
-        if (status) return status;
-
-        SEC_EACH (result, perturber->results) {
-            const double *perturbed = sec_array(&perturber->values, result);
-            const double *expected = sec_array(perturber->expected, result);
-            double *least_noise = sec_array(&measurement->least_noise, result);
-            for (int64_t i = 0; i < result->count; i++)
-                least_noise[i] = fmax(least_noise[i], SEC_KINK_NOISE_FRACTION * sec_error(perturbed[i], expected[i]));
-        }
+        SEC_TRY(raise_least_noise(measurement, wider, SEC_KINK_NOISE_FRACTION));
     }
     return 0;
+}
+
+/* A large case has hundreds of values next to a kink, and a few random runs cross only some. A kernel that computes the
+ * reference's operations one by one crosses just those that rounding to nearest does. That run is a correct kernel, so
+ * its own errors are within the limit. */
+static int allow_for_rounding_to_nearest(sec_noise_measurement *measurement) {
+    const sec_perturber *perturber = &measurement->perturber;
+    if (perturber->source != SEC_ROUNDS_ON_REQUEST) return 0;
+
+    const sec_perturbation nearest = {.number = NEAREST_RUN, .roundings = 1, .to_nearest = true};
+    return raise_least_noise(measurement, nearest, 1 / SEC_RMS_LIMIT[SEC_LOW_PRECISION]);
 }
 
 /* Measures the noise well enough for a failure to stand on it. */
@@ -128,6 +144,7 @@ static int confirm(sec_noise_measurement *measurement) {
 
     const int runs = is_large(measurement) ? SEC_CONFIRMING_RUNS_IF_LARGE : SEC_CONFIRMING_RUNS;
     SEC_TRY(add_perturbed_runs(measurement, runs));
+    SEC_TRY(allow_for_rounding_to_nearest(measurement));
     return allow_for_nearby_kinks(measurement);
 }
 

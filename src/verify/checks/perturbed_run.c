@@ -111,6 +111,8 @@ static uint64_t key_of(const sec_perturber *perturber, sec_perturbation perturba
 
 static sec_arrays perturbed_arguments(const sec_perturber *perturber, sec_perturbation perturbation) {
     sec_arrays chosen = *perturber->arguments;
+    if (perturbation.to_nearest) return chosen;
+
     SEC_EACH (operand, perturber->run->arguments) {
         const double *values = sec_array(perturber->arguments, operand);
         if (!values || !sec_spec_is_real(operand->spec)) continue;
@@ -287,6 +289,7 @@ static int run_on_request(sec_perturber *perturber, sec_perturbation perturbatio
         .storage = is_narrow ? intermediate.eps : 0,
         .underflow = is_narrow ? intermediate.underflow : 0,
         .widening = perturbation.roundings,
+        .to_nearest = perturbation.to_nearest,
     };
 
     secant_call *call = &perturber->wide->launch.call;

@@ -92,10 +92,14 @@ class _Cut:
         return elements is not None
 
     def halve(self) -> None:
-        """Halves the largest size that can be, again and again."""
+        """Halves the largest size that can be, again and again.
+
+        One that would then equal another waits, since as many groups as channels would leave a norm nothing to do.
+        """
         while self.elements > CUT_ELEMENTS:
-            from_largest = sorted(self.new_size.items(), key=lambda sizes: -sizes[1])
-            if not any(self._try(own, size // 2) for own, size in from_largest if size >= 2 * LEAST_SIZE):
+            taken = set(self.new_size.values())
+            in_order = sorted(self.new_size.items(), key=lambda sizes: (sizes[1] // 2 in taken, -sizes[1]))
+            if not any(self._try(own, size // 2) for own, size in in_order if size >= 2 * LEAST_SIZE):
                 return
 
     def keep_apart(self) -> None:

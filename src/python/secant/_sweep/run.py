@@ -33,6 +33,9 @@ USUAL_SECONDS = 7
 INTERPRETED_SECONDS = 35
 THOROUGH_FACTOR = 10
 
+# The search for a case that the function serves ends after about so many seconds.
+TRIAL_SECONDS = 2
+
 # After 8 recompilations PyTorch would go on uncompiled, and the sweep would not be checking the compiled code.
 RECOMPILE_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit")
 MOST_RECOMPILATIONS = 10000
@@ -166,6 +169,7 @@ class _Sweep:
 
         options = self._options(guard)
         options.quick = True
+        options.time_limit = TRIAL_SECONDS
         try:
             return self._call_library(guard, descriptor, options)
         except TrialEnded as ended:
