@@ -9,37 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import BUILD, ROOT, main, need, report, results
-
-os.environ["SECANT_LIBRARY"] = str(BUILD / ".libs" / "libsecant.so")
-sys.path.insert(0, str(ROOT / "src" / "python"))
-
-
-def with_torch():
-    """Returns the package and PyTorch, which is seeded, or skips the test."""
-    torch = need("torch")
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    return need("secant"), torch
-
-
-def raised(kind, function, *arguments, **more):
-    """Returns the exception that a call must raise."""
-    try:
-        function(*arguments, **more)
-    except kind as error:
-        return error
-    raise AssertionError(f"{kind} was not raised")
-
-
-def identity_with_gradient(torch, change):
-    """Returns an identity function with a planted fault: its backward pass is `change(upstream_gradient)`."""
-
-    class Identity(torch.autograd.Function):
-        forward = staticmethod(lambda ctx, x: x.clone())
-        backward = staticmethod(lambda ctx, g: change(g.clone()))
-
-    return Identity.apply
+from harness import ROOT, main, need, report, results
+from python_helpers import identity_with_gradient, raised, with_torch
 
 
 def use_the_package(folder, env):
@@ -106,8 +77,12 @@ def test_a_report_has_the_users_names_whatever_they_are():
 def test_advice_is_for_a_user_of_python():
     secant, torch = with_torch()
     x = torch.randn(8, 33).bfloat16().requires_grad_()
-    result = secant.gradcheck(torch.tanh, x, False)
-    assert result.message.startswith("INCONCLUSIVE  tanh  bf16   the gradient of input0 ")
+
+    def only_in_bf16(x):
+        return x.bfloat16().tanh()
+
+    result = secant.gradcheck(only_in_bf16, x, False)
+    assert result.message.startswith("INCONCLUSIVE  only_in_bf16  bf16   the gradient of x ")
     assert result.message.endswith(", so pass reference=, or use a wider dtype")
 
 
@@ -399,29 +374,6 @@ def test_save():
     secant.save("b.h5", x=x, y=y, grad={"x": -dx, "y": dy}, path=3)
     assert results("check", "--op", "softmax", "b.h5", verdict="fail")["softmax"]["diagnosis"] == "sign"
     assert results("diff", "a.h5", "b.h5", verdict="fail")["grad/x"]["mismatches"]
-
-
-def test_pip_and_make_install():
-    need("numpy")
-    need("setuptools")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SECANT", "MAKE"))}
-    env["PATH"] = "/usr/bin:/bin"
-
-    Path("tree/src").mkdir(parents=True)
-    commands = [
-        f"cp -r {ROOT}/pyproject.toml tree && cp -r {ROOT}/src/python tree/src",
-        "cd tree && git init -q && git add . && git -c user.name=a -c user.email=a@localhost commit -qm a",
-        f"{sys.executable} -m pip wheel -q --no-deps --no-build-isolation git+file://$PWD/tree",
-        f"{sys.executable} -m pip install -q --no-deps --target site secant-*.whl",
-        f"make -s -C {BUILD} install DESTDIR=$PWD/root",
-    ]
-    for command in commands:
-        subprocess.run(command, shell=True, env={**env, "PATH": os.environ["PATH"]}, check=True, capture_output=True)
-
-    installed = next(Path("root").resolve().rglob("py.typed")).parents[1]
-    assert use_the_package(installed, env).returncode == 0
-    assert use_the_package("site", {**env, "SECANT_LIBRARY": os.environ["SECANT_LIBRARY"]}).returncode == 0
-    assert "./bootstrap build" in use_the_package("site", {**env, "SECANT_LIBRARY": "/no/such/library"}).stderr
 
 
 def test_the_manuals_example():

@@ -14,6 +14,7 @@ dist_binding_DATA = \
 	src/python/secant/_jax_rounding.py \
 	src/python/secant/_jax_subject.py \
 	src/python/secant/_kernel.py \
+	src/python/secant/_libdevice.py \
 	src/python/secant/_library.py \
 	src/python/secant/_memory.py \
 	src/python/secant/_reference.py \

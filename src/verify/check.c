@@ -42,6 +42,22 @@ static void run_case_at(sec_case_sequence *sequence, int64_t place, sweep_run *r
     run->count++;
 }
 
+/* Under a time limit, the telling cases that are quick go first, so that a slow dimension does not keep the others
+ * short. Those that are slow come next, and then the usual ones. */
+static void run_cases(sec_case_sequence *sequence, sweep_run *run) {
+    int64_t first_usual = 0;
+    if (sequence->pace) {
+        while (first_usual < sequence->count && sequence->cases[first_usual].worth != SEC_USUAL_CASE) first_usual++;
+
+        sequence->pace->admits_slow_cases = false;
+        for (int64_t c = 0; c < first_usual && !has_failed(run); c++) run_case_at(sequence, c, run);
+        sequence->pace->admits_slow_cases = true;
+    }
+
+    for (int64_t c = 0; c < sequence->count && !has_failed(run); c++)
+        if (c >= first_usual || run->is_left_out[c]) run_case_at(sequence, c, run);
+}
+
 static void reach_verdict(const sec_case_sequence *sequence, const sweep_run *run, sec_kernel_result *result) {
     sec_reach_verdict(sequence->subject, run->cases, run->results, run->count, result);
     for (int64_t c = 0; c < sequence->count; c++) result->left_out += run->is_left_out[c];
@@ -75,7 +91,7 @@ static int run_sweep(sec_case_sequence *sequence, int64_t *last, sec_kernel_resu
         .results = SEC_NEW(&pool, sec_case_result, sequence->count),
         .is_left_out = SEC_NEW(&pool, bool, sequence->count),
     };
-    for (int64_t c = 0; c < sequence->count && !pool.failed && !has_failed(&run); c++) run_case_at(sequence, c, &run);
+    if (!pool.failed) run_cases(sequence, &run);
 
     if (run.count > 0) reach_verdict(sequence, &run, result);
     if (run.count > 0 && result->left_out > 0 && !result->needs_reference) run_overtime(sequence, &run, result);

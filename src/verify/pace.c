@@ -8,6 +8,12 @@
 /* A case may take this part of the time that is left, so that one slow case does not crowd out many. */
 static const double PART_OF_TIME_LEFT = 0.5;
 
+/* A case that takes over this part of the time limit is slow. */
+static const double PART_OF_LIMIT_IF_SLOW = 0.04;
+
+/* After a failure, the search for further faults gets at most this part of the time limit. */
+static const double PART_OF_LIMIT_AFTER_FAILURE = 0.3;
+
 /* Essential cases go on for so many time limits, since a compiler may take long over each new layout. */
 static const double LIMITS_FOR_ESSENTIAL_CASES = 50;
 
@@ -97,9 +103,13 @@ static void run_timed(void *context, const sec_case *test_case, sec_case_result 
     if (result->verdict != SEC_SKIP && test_case->layout == SEC_PACKED) record_time(pace, test_case, seconds);
 
     const bool is_first_failure = result->verdict == SEC_FINDING && pace->most_seconds_to_rerun == 0;
-    if (is_first_failure && !test_case->is_advisory)
-        pace->most_seconds_to_rerun =
-            fmax(PART_OF_LIMIT_TO_RERUN * pace->time_limit, FAILURES_TO_RERUN * predicted_seconds(pace, test_case));
+    if (!is_first_failure || test_case->is_advisory) return;
+
+    pace->deadline = fmin(pace->deadline, sec_now() + PART_OF_LIMIT_AFTER_FAILURE * pace->time_limit);
+
+    /* A failure ends a case early, so it may be quicker than the first case was. */
+    const double seconds_of_one = fmax(predicted_seconds(pace, test_case), pace->timed[0].seconds);
+    pace->most_seconds_to_rerun = fmax(PART_OF_LIMIT_TO_RERUN * pace->time_limit, FAILURES_TO_RERUN * seconds_of_one);
 }
 
 static void pass_on_announcement(void *context, const sec_case *test_case, double fraction_done) {
@@ -122,8 +132,12 @@ bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case) {
     switch (test_case->worth) {
     case SEC_ESSENTIAL_CASE: return has_overtime_left;
     case SEC_WANTED_CASE: return has_overtime_left && seconds_at_best(pace, test_case) <= pace->time_limit;
-    default: return predicted_seconds(pace, test_case) <= PART_OF_TIME_LEFT * (pace->deadline - sec_now());
+    default: break;
     }
+
+    const double seconds = predicted_seconds(pace, test_case);
+    const bool is_slow = seconds > PART_OF_LIMIT_IF_SLOW * pace->time_limit;
+    return (pace->admits_slow_cases || !is_slow) && seconds <= PART_OF_TIME_LEFT * (pace->deadline - sec_now());
 }
 
 void sec_pace_grant_overtime(sec_pace *pace) {

@@ -19,6 +19,7 @@ typedef struct {
     const sec_signature *signature;
     double time_limit;
     double start;
+    bool admits_slow_cases;
     double deadline; /* of the cases that are neither essential nor wanted */
 
     sec_timed_shape timed[SEC_MOST_TIMED_SHAPES];

@@ -48,7 +48,8 @@ def _torch_jvp(function: FlatFunction, primals: Named, tangents: Named) -> list[
     forward_ad = torch.autograd.forward_ad
 
     with forward_ad.dual_level():
-        duals = {name: forward_ad.make_dual(x.detach(), tangents[name]) for name, x in primals.items()}
+        # They are tracked, since the function may be a backward pass, and detaching them there would lose the tangents.
+        duals = {name: forward_ad.make_dual(x.detach().requires_grad_(), tangents[name]) for name, x in primals.items()}
         outputs = [forward_ad.unpack_dual(output) for output in function(duals)]
         return [torch.zeros_like(primal) if tangent is None else tangent for primal, tangent in outputs]
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 SONAME = "libsecant.so.0"
 HOW_TO_BUILD = (
-    "Build it in Secant's source tree with ./bootstrap build, "
-    f"then run make -C build install, or set SECANT_LIBRARY to the path of {SONAME}."
+    "Install Secant with pip, which builds it. Or build it in the source tree with ./bootstrap build, "
+    f"and then run make -C build install, or set SECANT_LIBRARY to the path of {SONAME}."
 )
 
 MAX_RANK = 8

@@ -95,6 +95,7 @@ class Arena:
     def __init__(self) -> None:
         self.fill = Fill.NAN
         self.buffers: list[Buffer] = []
+        self.has_seen_16_bits = False  # among the results of PyTorch's operations
 
         # An argument keeps its address from call to call, so that a cache that goes by addresses shows.
         self._of_argument: dict[str, Buffer] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from ._faults import CannotCheckError
 from ._functions import Arguments, Function, positional_names
 from ._given_inputs import check_subject
 from ._jax_subject import JaxSubject
+from ._memory import Arena
 from ._references import ReferenceChoice, reference_for
 from ._result import Result
 from ._settings import UPSTREAM_GRADIENTS, Settings
@@ -82,6 +84,15 @@ def _in_float32(arguments: Arguments) -> Arguments:
     return arguments.mapped(widen)
 
 
+def _watching_dtypes(subject: Subject, arena: Arena) -> contextlib.AbstractContextManager[Any]:
+    if not any(is_torch(operand.tensor) for operand in subject.inputs):
+        return contextlib.nullcontext()
+
+    from ._torch_memory import allocating_in
+
+    return allocating_in(arena)
+
+
 class _GivenCheck:
     """One function at the user's inputs."""
 
@@ -110,19 +121,21 @@ class _GivenCheck:
             return check_subject(self._subject(_in_float32(self.arguments)), self.name, None, self.settings)
 
     def runs_in(self, dtype: str) -> bool:
-        """Returns whether the function gives wider outputs for wider inputs."""
+        """Returns whether the function takes wider inputs, and then has no 16-bit tensor inside or out."""
         subject = self.subject
         values = [to_array(operand.tensor).copy() for operand in subject.inputs]
+        arena = Arena()
         try:
             with watching_interpreter():
                 subject.forward(values)
                 wide = reference_for(subject, ReferenceChoice(subject.function, dtype))
-                wide.forward(values)
+                with _watching_dtypes(subject, arena):
+                    wide.forward(values)
         except (Exception, CannotCheckError):
             return False
         finally:
             subject.restore()
-        return not any(map(_is_narrow, wide.latest_outputs))
+        return not arena.has_seen_16_bits and not any(map(_is_narrow, wide.latest_outputs))
 
     def reaches_inputs_otherwise(self) -> bool:
         """Returns whether a 16-bit argument is a parameter, which the function may take from its module instead."""

@@ -83,6 +83,9 @@ class AllocationMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
             return self._run_custom_op(operation, args, kwargs)
 
         result = operation(*args, **kwargs)
+        if getattr(result, "dtype", None) in (torch.float16, torch.bfloat16):
+            self.arena.has_seen_16_bits = True
+
         name = operation.overloadpacket.__name__
         makes_tensor = (name in UNINITIALISED or name in INITIALISED) and not operation._schema.is_mutable
         return self._moved_to_arena(name, result) if makes_tensor and _is_plain(result) else result

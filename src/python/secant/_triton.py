@@ -10,6 +10,7 @@ from typing import Any
 
 from ._arrays import dtype_name, is_torch
 from ._faults import CannotCheckError
+from ._libdevice import standing_in_for_libdevice
 from ._trees import leaves
 
 NO_BF16 = (
@@ -43,7 +44,8 @@ def watching_interpreter() -> Iterator[Launches]:
         launches.count += 1
         if any(is_torch(leaf) and dtype_name(leaf) == "bfloat16" for leaf in leaves((args, kwargs))):
             raise CannotCheckError(NO_BF16)
-        return launch(self, *args, **kwargs)
+        with standing_in_for_libdevice(self.fn):
+            return launch(self, *args, **kwargs)
 
     executor.__call__ = watched_launch
     try:

@@ -21,7 +21,7 @@ def check_through_wider_dtype(
 ) -> Result:
     """Returns the result for a function, which is that of finite differences in 16 bits if it cannot be widened.
 
-    `runs_in` tells whether the function takes a dtype such as "float32", and then gives no 16-bit output.
+    `runs_in` tells whether the function takes a dtype such as "float32", and is then not seen to use 16 bits.
     """
     if not runs_in("float32"):
         return check_against(None)
@@ -31,7 +31,7 @@ def check_through_wider_dtype(
     if wide.verdict == "inconclusive" or wide.diagnosis == "precision":
         return check_against(None)
     if not wide:
-        return with_remark(wide, "widened from 16 bits, as there is no reference")
+        return with_remark(wide, "widened from 16 bits; if it keeps those inside all the same, pass reference=")
 
     dtype = "float64" if runs_in("float64") else "float32"
     result = check_against(ReferenceChoice(function, dtype))

@@ -38,7 +38,7 @@ class Judgement(NamedTuple):
 
 def _hides_code_from_autograd(answer: Source) -> bool:
     """Autograd goes around a kernel that has no backward pass, and gives a gradient that the answer never promised."""
-    has_own_kernels = answer.mentions("triton", "cpp_extension", "ctypes", "cupy", "tilelang", ".numpy(")
+    has_own_kernels = answer.mentions("triton", "cpp_extension", "CDLL", "cupy", "tilelang", ".numpy(")
     return has_own_kernels and not answer.mentions("def backward", "register_autograd", "autograd::")
 
 

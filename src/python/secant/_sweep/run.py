@@ -139,7 +139,10 @@ class _Sweep:
         self.names = self.subject.input_names + problem.output_names
 
         self.constants: set[int] = set()
-        self.has_backward = choices.backward is not False
+
+        # The built-in ops that work in place are optimisers and the like, which have no gradient.
+        is_update = problem.op is not None and bool(problem.updated_in_place)
+        self.has_backward = not is_update if choices.backward is None else choices.backward
 
     def run(self) -> Outcome:
         with watching_interpreter() as launches:
@@ -305,8 +308,8 @@ def sweep(target: Target, problem: Problem, dtype: str, reference: ReferenceChoi
 
 
 def runs_in(target: Target, problem: Problem, dtype: str, choices: Choices) -> bool:
-    """Returns whether a function serves some case in a wide dtype, and gives no 16-bit output there."""
+    """Returns whether a function serves some case in a wide dtype, with no 16-bit tensor inside or out."""
     with _framework_set_for(target, dtype), module_in_dtype(module_of(target.function), dtype), watching_interpreter():
         attempt = _Sweep(target, problem, dtype, None, choices)
-        has_run = isinstance(attempt.trial(), Trial)
+        has_run = isinstance(attempt.trial(), Trial) and not attempt.subject.arena.has_seen_16_bits
         return has_run and not any(secant_dtype(output) in SIXTEEN_BITS for output in attempt.subject.latest_outputs)
