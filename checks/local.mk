@@ -1,7 +1,8 @@
-benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients files dni
+benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients liger files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
+	checks/bench/liger_kernels.py \
 	checks/bench/model_case.py \
 	checks/bench/model_checkers.py \
 	checks/bench/model_faults.py \

@@ -61,7 +61,7 @@ def test_an_op_brings_its_reference_and_passes_attributes():
 
 
 def test_indices_are_long_and_an_op_may_work_in_place():
-    secant, torch = with_torch()
+    secant, _ = with_torch()
     assert secant.check(
         lambda ids, weight: weight.gather(0, ids[:, None].expand(-1, weight.shape[1])), "embedding", **BRIEFLY
     )
@@ -152,7 +152,7 @@ def test_overwriting_is_a_finding_unless_it_is_declared():
 
 
 def test_a_cached_answer_fails():
-    secant, torch = with_torch()
+    secant, _ = with_torch()
     keys = {(lambda x: x.shape): ["stale"], (lambda x: (x.shape, x.data_ptr())): ["stale", "unknown"]}
     for key_of, diagnoses in keys.items():
         answers = {}
@@ -165,7 +165,7 @@ def test_a_cached_answer_fails():
 
 
 def test_an_exception_is_counted_and_shown_and_the_sweep_finds_sizes_that_are_served():
-    secant, torch = with_torch()
+    secant, _ = with_torch()
 
     def picky(x, fault=0):
         assert x.is_contiguous(), "only contiguous tensors"

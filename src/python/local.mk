@@ -17,6 +17,7 @@ dist_binding_DATA = \
 	src/python/secant/_libdevice.py \
 	src/python/secant/_library.py \
 	src/python/secant/_memory.py \
+	src/python/secant/_mutates.py \
 	src/python/secant/_reference.py \
 	src/python/secant/_references.py \
 	src/python/secant/_result.py \

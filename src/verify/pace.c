@@ -61,12 +61,10 @@ static double predicted_seconds(const sec_pace *pace, const sec_case *test_case)
     return place < 0 ? 0 : seconds_going_by(pace, &pace->timed[place], test_case);
 }
 
-/* The nearest shape may have been slow only because it was compiled for. */
+/* The nearest shape may have been slow only because it was compiled for. The first has been timed many times. */
 static double seconds_at_best(const sec_pace *pace, const sec_case *test_case) {
-    double seconds = predicted_seconds(pace, test_case);
-    for (int t = 0; t < pace->timed_count; t++)
-        seconds = fmin(seconds, seconds_going_by(pace, &pace->timed[t], test_case));
-    return seconds;
+    if (pace->timed_count == 0) return 0;
+    return fmin(predicted_seconds(pace, test_case), seconds_going_by(pace, &pace->timed[0], test_case));
 }
 
 static void record_time(sec_pace *pace, const sec_case *test_case, double seconds) {
@@ -128,10 +126,11 @@ sec_runner sec_pace_start(sec_pace *pace, const sec_runner *runner, const sec_si
 bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case) {
     const double elapsed = sec_now() - pace->start;
     const bool has_overtime_left = elapsed < LIMITS_FOR_ESSENTIAL_CASES * pace->time_limit;
+    const double most_if_wanted = fmax(PART_OF_TIME_LEFT * pace->time_limit, elapsed);
 
     switch (test_case->worth) {
     case SEC_ESSENTIAL_CASE: return has_overtime_left;
-    case SEC_WANTED_CASE: return has_overtime_left && seconds_at_best(pace, test_case) <= pace->time_limit;
+    case SEC_WANTED_CASE: return has_overtime_left && seconds_at_best(pace, test_case) <= most_if_wanted;
     default: break;
     }
 
@@ -154,6 +153,7 @@ int sec_order_by_worth(sec_case *cases, int64_t count) {
         for (int64_t c = 0; c < count; c++) {
             if ((int)listed[c].worth != worth) continue;
             *next = listed[c];
+            next->spares_repeats = worth != SEC_ESSENTIAL_CASE;
             next++;
         }
     }

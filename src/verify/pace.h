@@ -38,7 +38,7 @@ bool sec_pace_allows(const sec_pace *pace, const sec_case *test_case);
 /* Gives the cases as much time again as they have had. */
 void sec_pace_grant_overtime(sec_pace *pace);
 
-/* Puts the cases of more worth first, and otherwise keeps their order. */
+/* Puts the cases of more worth first, and otherwise keeps their order. All but the essential ones spare repeats. */
 int sec_order_by_worth(sec_case *cases, int64_t count);
 
 #endif

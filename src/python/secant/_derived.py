@@ -100,7 +100,7 @@ class Derivation:
         """Returns a function of the variables alone, with the other inputs from `named`."""
 
         def of_variables(variables: Named) -> list[Any]:
-            inputs = [variables.get(key, named[key]) for key in self.inputs]
+            inputs = [(named | variables)[key] for key in self.inputs]
             inputs = [x.clone() if index in self.subject.mutated else x for index, x in enumerate(inputs)]
             returned = self.subject.call(function, inputs, self._state(function, inputs))
             return [output for _, output in float_outputs(returned) if can_have_gradient(output)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._arrays import is_torch_module
@@ -51,6 +51,12 @@ def positional_names(function: Function, count: int) -> list[str]:
     return [names[k] if k < len(names) else f"input{k}" for k in range(count)]
 
 
+def released_names(function: Function, count: int) -> list[str]:
+    """Returns the same as `gradcheck` has always given them, with "input0" for a function that wraps another."""
+    is_wrapper = _autograd_class(function) is not None or _uncompiled(function) is not function
+    return [f"input{k}" for k in range(count)] if is_wrapper else positional_names(function, count)
+
+
 class Arguments(NamedTuple):
     """The arguments of a call. Each may be nested."""
 
@@ -60,9 +66,9 @@ class Arguments(NamedTuple):
     def leaves(self) -> list[Any]:
         return leaves((self.positional, self.keywords))
 
-    def named_leaves(self, function: Function) -> Iterator[tuple[str, Any]]:
-        """Yields the leaves in that order, each with its path from the name of a parameter."""
-        for name, argument in zip(positional_names(function, len(self.positional)), self.positional):
+    def named_leaves(self, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        """Yields the leaves in that order, each with its path from a keyword or from one of `names`."""
+        for name, argument in zip(names, self.positional):
             yield from named_leaves(argument, name)
         for path, leaf in named_leaves(self.keywords, ""):
             yield path.removeprefix("."), leaf

@@ -197,9 +197,9 @@ class Kernel:
 
         self.arena.check_canaries()
         self._copy_inputs_back(call)
-        for array, tensor in zip(arrays, upstream):
+        for array, lent in zip(arrays, upstream):
             if array is not None:
-                array[...] = to_array(tensor)
+                array[...] = to_array(lent)
 
     def _gradients(self, upstream: list[Any], arrays: list[Array | None]) -> Sequence[Any]:
         """Runs the subject's backward pass. It may refuse strided gradients, since an exception hides nothing."""

@@ -173,7 +173,7 @@ def poisoning_numpy(arena: Arena) -> Iterator[None]:
             array.ravel("K").view(np.uint8).fill(poison if arena.fill == Fill.NAN else 0)
         return array
 
-    makers = {"empty": np.empty, "empty_like": np.empty_like}
+    makers: dict[str, Callable[..., Array]] = {"empty": np.empty, "empty_like": np.empty_like}
     vars(np).update({name: functools.partial(poisoned, make) for name, make in makers.items()})
     try:
         yield

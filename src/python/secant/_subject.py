@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import Array, can_have_gradient, is_float_tensor, is_tensor, is_torch, to_tensor
-from ._functions import Arguments, Function
+from ._functions import Arguments, Function, released_names
 from ._strides import with_strides_of
 from ._torch_modules import module_of
 from ._trees import named_leaves
@@ -90,7 +90,7 @@ class Subject:
         # The other tensors that it returned, with their names.
         self.latest_integers: list[tuple[str, Any]] = []
 
-        for name, leaf in arguments.named_leaves(function):
+        for name, leaf in arguments.named_leaves(released_names(function, len(arguments.positional))):
             if is_float_tensor(leaf):
                 self.input_of_leaf.append(self._add_input(name, leaf))
 

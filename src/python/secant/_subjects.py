@@ -9,13 +9,14 @@ from typing import Any
 
 from ._arrays import SIXTEEN_BITS, converted, is_jax, is_torch, secant_dtype, to_array
 from ._faults import CannotCheckError
-from ._functions import Arguments, Function, positional_names
+from ._functions import Arguments, Function, released_names
 from ._given_inputs import check_subject
 from ._jax_subject import JaxSubject
 from ._memory import Arena
+from ._mutates import mutated_names
 from ._references import ReferenceChoice, reference_for
 from ._result import Result
-from ._settings import UPSTREAM_GRADIENTS, Settings
+from ._settings import Settings
 from ._subject import Subject
 from ._torch_modules import borrowed, module_of
 from ._torch_subject import TorchSubject
@@ -46,22 +47,6 @@ def subject_for(function: Function, arguments: Arguments, vjp: Function | None =
     if any(is_jax(leaf) for leaf in arguments.leaves()) or _returns_jax_arrays(function, arguments):
         return JaxSubject(function, arguments)
     raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
-
-
-def mutated_names(function: Function, arguments: Arguments, names: list[str], mutates: tuple[str, ...]) -> list[str]:
-    """Returns those names of tensors that `mutates` declares. An argument stands for all the tensors inside it."""
-    of_position = dict(enumerate(positional_names(function, len(arguments.positional))))
-    known = [*names, *(name for name, _ in arguments.named_leaves(function))]
-
-    mutated = []
-    for word in mutates:
-        prefix = of_position.get(int(word), word) if word.isdecimal() else word
-        matches = [name for name in known if name == prefix or name.startswith(f"{prefix}.")]
-        if not matches and word != UPSTREAM_GRADIENTS:
-            choices = ", ".join([*names, UPSTREAM_GRADIENTS])
-            raise ValueError(f"mutates names {word!r}, which is no argument's name or position; there are {choices}")
-        mutated += matches
-    return mutated
 
 
 def _is_narrow(value: object) -> bool:
@@ -106,7 +91,8 @@ class _GivenCheck:
     def _subject(self, arguments: Arguments) -> Subject:
         subject = self.make(arguments)
         names = [operand.name for operand in subject.inputs]
-        mutated = mutated_names(subject.function, arguments, names, self.settings.mutates)
+        given_names = released_names(subject.function, len(arguments.positional))
+        mutated = mutated_names(self.settings.mutates, subject.function, arguments, given_names, names)
         subject.mutated = {index for index, name in enumerate(names) if name in mutated}
         return subject
 

@@ -128,7 +128,7 @@ class TorchReference(Reference):
         return tensor.detach().to(dtype, copy=True)
 
     def _state_of_module(self, inputs: Sequence[Any]) -> dict[str, Any]:
-        """Returns a module's tensors, widened. Each has the values of the subject's input or parameter, if it has one."""
+        """Returns a module's tensors, widened. Each has the values of its counterpart in the subject, if any."""
         subject = self.subject
         state = {name: inputs[index] for name, index in subject.reference_parameters.items()}
         for name, tensor in named_tensors(subject.module).items():

@@ -55,7 +55,9 @@ def watching_interpreter() -> Iterator[Launches]:
 
 
 def advice_on(reason: str) -> str | None:
-    """Returns what to do about an exception from Triton that only says that there is no GPU."""
+    """Returns what to make of an exception from Triton that may only mean that there is no GPU."""
+    if "InterpreterError" in reason:
+        return "that may be a limit of Triton's interpreter, in which a float argument stays a float of Python's"
     if "triton" not in sys.modules or "active driver" not in reason:
         return None
     return (

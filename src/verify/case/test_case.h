@@ -60,7 +60,7 @@ typedef enum {
 typedef enum {
     SEC_USUAL_CASE,    /* a neighbouring size covers much the same */
     SEC_TELLING_CASE,  /* no other case is much like it */
-    SEC_WANTED_CASE,   /* it is worth going past the limit for, unless it alone would take that long */
+    SEC_WANTED_CASE,   /* it is worth going past the limit for, unless it alone would take long */
     SEC_ESSENTIAL_CASE /* without it there is no pass */
 } sec_case_worth;
 
@@ -85,6 +85,7 @@ typedef struct {
     bool is_at_model_size; /* smaller cases judge the gradient's formula, so finite differences may do less here */
     bool is_advisory;      /* the signature does not clearly promise such values, so a failure may be a mere warning */
     bool needs_independent_rows; /* it is too large to be worth checking in any other way, and is otherwise left out */
+    bool spares_repeats;         /* two runs with the same bits are enough to pass for repeatable */
     bool forces_gradcheck;       /* take finite differences even if the case is large and there is a reference */
     bool checks_jacobian;        /* also take them element by element, if the case is small */
     bool explains;               /* spend further calls on locating and naming a fault */

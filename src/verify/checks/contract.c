@@ -188,7 +188,8 @@ static void adopt_expanded_inputs(sec_case_run *run) {
 
 /* The packed cases have looked for races. In another layout, two runs with the same bits are enough. */
 static bool needs_scatter_test(const sec_case_run *run, const sec_arrays *second_run) {
-    return run->test_case->layout == SEC_PACKED || !sec_have_same_results(run, &run->values, second_run);
+    const bool looks_for_races = run->test_case->layout == SEC_PACKED && !run->test_case->spares_repeats;
+    return looks_for_races || !sec_have_same_results(run, &run->values, second_run);
 }
 
 static int compare_runs(sec_case_run *run, sec_pool *pool) {
@@ -205,7 +206,7 @@ static int compare_runs(sec_case_run *run, sec_pool *pool) {
     const bool is_nondeterministic = run->subject->kernel.flags & SECANT_NONDETERMINISTIC;
     if (is_nondeterministic && run->test_case->values == SEC_ORDINARY)
         return needs_scatter_test(run, &second_run) ? check_scatter(run, pool) : 0;
-    if (run->elements > SEC_MOST_ELEMENTS_TO_REPEAT) return 0;
+    if (run->elements > SEC_MOST_ELEMENTS_TO_REPEAT || run->test_case->spares_repeats) return 0;
 
     SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, SEC_REPEAT_RUNS, &run->values, &second_run, &mismatch));
     return mismatch.count ? report_not_repeatable(run, &mismatch, &second_run) : 0;

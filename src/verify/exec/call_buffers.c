@@ -34,8 +34,9 @@ static int assign_roles(sec_call_buffers *buffers) {
     return 0;
 }
 
-/* Returns whether a layout gives a buffer a stride of zero. */
+/* Returns whether a layout gives a buffer a stride of zero. Elements that share one place cannot each be written. */
 static bool may_overlap(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_layout layout) {
+    if (buffers->forgives_writes) return false;
     if (layout == SEC_BROADCAST) return buffer->role == SEC_DOUT_BUFFER;
     if (layout != SEC_EXPANDED || buffer->role != SEC_IN_BUFFER) return false;
 

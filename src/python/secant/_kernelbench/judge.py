@@ -63,9 +63,14 @@ def _failure_on_own_inputs(target: Target, problem: ExampleProblem, channel: Cha
         if advice:
             raise CannotCheckError(f"forward raised {described(error)}\n{advice}") from None
 
-        message = f"forward raised {described(error)}\nlooks like: error"
-        fault = {"tensor": None, "index": [], "diagnosis": "error", "message": message, "replay": channel.own_flags}
-        return fault | {"_detail": "the task's own inputs"}
+        return {
+            "_detail": "the task's own inputs",
+            "tensor": None,
+            "index": [],
+            "diagnosis": "error",
+            "message": f"forward raised {described(error)}\nlooks like: error",
+            "replay": channel.own_flags,
+        }
     return None
 
 

@@ -26,11 +26,11 @@ from .._arrays import (
     to_tensor,
 )
 from .._faults import CannotCheckError
-from .._functions import Arguments, Function
+from .._functions import Arguments, Function, positional_names
+from .._mutates import mutated_names
 from .._references import ReferenceChoice, reference_for
 from .._settings import UPSTREAM_GRADIENTS
 from .._subject import copy_of
-from .._subjects import mutated_names
 from .._torch_modules import module_of, named_tensors
 from .domains import Integers, float_domain, has_structure, integer_domain
 from .extents import fit_extents
@@ -69,7 +69,8 @@ class ExampleProblem(Problem):
     def __init__(self, function: Function, examples: Arguments, mutates: tuple[str, ...]) -> None:
         super().__init__()
         self.examples = examples
-        named = list(examples.named_leaves(function))
+        argument_names = positional_names(function, len(examples.positional))
+        named = list(examples.named_leaves(argument_names))
 
         # For each leaf, its index among the inputs or None. A tensor that is passed twice is one input.
         self.tensors: list[Any] = []
@@ -77,7 +78,7 @@ class ExampleProblem(Problem):
         self.values = [np.array(to_array(tensor), order="C") for tensor in self.tensors]
         self.dtype = main_dtype([*self.tensors, *named_tensors(module_of(function)).values()])
 
-        mutated = mutated_names(function, examples, self.input_names, mutates)
+        mutated = mutated_names(mutates, function, examples, argument_names, self.input_names)
         self.mutates = [str(index) for index, name in enumerate(self.input_names) if name in mutated]
         self.mutates += [word for word in mutates if word == UPSTREAM_GRADIENTS]
 
@@ -139,7 +140,7 @@ class _Inference:
         return sizes
 
     def _resized(self, sizes: Mapping[Axis, int]) -> list[Array]:
-        """Returns the examples' values, repeated or cut to other sizes, with each index below the size that it indexes."""
+        """Returns the examples' values, repeated or cut to other sizes. Each index stays below its bound."""
         resized = []
         for index, values in enumerate(self.values):
             shape = [sizes.get(Axis(index, number), size) for number, size in enumerate(values.shape)]
@@ -213,7 +214,7 @@ class _Inference:
         spare_names = (name for name in DIM_NAMES + DIM_NAMES.upper() if name not in names_of_sizes.values())
         for dim in dims:
             is_alone = sum(other.example == dim.example for other in dims) == 1
-            dim.name = (is_alone and names_of_sizes.get(dim.example)) or next(spare_names)
+            dim.name = names_of_sizes[dim.example] if is_alone and dim.example in names_of_sizes else next(spare_names)
 
         extents = fit_extents(dims, self._measure)
         if extents is None:
@@ -238,7 +239,7 @@ def _run_example(subject: SweptSubject, values: list[Array]) -> list[tuple[str, 
 def infer(
     problem: ExampleProblem, target: Target, reference: Function | None, names_of_sizes: Mapping[int, str]
 ) -> None:
-    """Gives a problem its signature. The target's outputs give the dtypes, and an exception on the example is raised."""
+    """Gives a problem its signature. The target's outputs give the dtypes. An exception on the example is raised."""
     if not problem.tensors:
         raise ValueError("check() needs a tensor among the example inputs, other than sorted integers")
 

@@ -1,4 +1,4 @@
-"""Finds the dimensions of example inputs: the sets of axes that can change their size together, and within what limits."""
+"""Finds the dimensions of example inputs: which axes can change their size together, and within what limits."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ def _as_dim(axes: tuple[Axis, ...], example: int, found: Sequence[Dim], measure:
 
 
 def _parts(axes: tuple[Axis, ...]) -> Iterator[tuple[Axis, ...]]:
-    """Yields the sets of axes that may be one dimension, where their sizes are equal by chance. The largest come first."""
+    """Yields the sets of axes that may be one dimension, from the largest. Sizes may be equal by chance."""
     numbers = sorted({axis.number for axis in axes})
     parts = [
         tuple(axis for axis in axes if axis.number in chosen)

@@ -46,7 +46,7 @@ def _have_same_bits(first: Array, second: Array) -> bool:
 
 
 class SweptKernel:
-    """The four passes. The function works on copies, so what it writes to those is copied back for the library to see."""
+    """The four passes. The function works on copies, and what it writes to those is copied back for the library."""
 
     def __init__(self, subject: SweptSubject, reference: Reference | None, dtype: str) -> None:
         self.subject = subject
@@ -134,7 +134,7 @@ class SweptKernel:
                 array[...] = to_array(tensor)
 
     def _copy_outputs_back(self, call: libsecant.Call) -> None:
-        """An output that backward has left alone stays as the library has it, which may have put right a known fault."""
+        """An output that backward has left alone stays as the library has it, which may have mended it."""
         for (output, held), array, name in zip(self.outputs, calls.output_arrays(call), self.problem.output_names):
             if not _have_same_bits(to_array(output), held):
                 calls.store(output, array, name)

@@ -85,7 +85,7 @@ def _candidates(module: Any, reference: Any) -> tuple[list[Parameter], list[str]
 
 
 def parameters_to_draw(module: Any, reference: Any, room: int) -> tuple[list[Parameter], list[str]]:
-    """Returns as many of the tensors as a signature has room for, and notes on the others. Either module may be None."""
+    """Returns as many of the tensors as there is room for, and notes on the others. Either module may be None."""
     if module is None:
         return [], []
     candidates, notes = _candidates(module, reference)

@@ -109,8 +109,9 @@ def _framework_set_for(target: Target, dtype: str) -> Iterator[None]:
 
 def module_in_dtype(module: Any, dtype: str) -> contextlib.AbstractContextManager[None]:
     """Lends a module to a check. If it has no tensor in the check's dtype, its narrowest ones are converted to that."""
-    own_dtypes = {secant_dtype(tensor) for tensor in named_tensors(module).values()} & set(libsecant.DTYPES)
-    converted = None if dtype in own_dtypes else max(own_dtypes, key=list(libsecant.DTYPES).index, default=None)
+    own_dtypes = {secant_dtype(tensor) for tensor in named_tensors(module).values()}
+    narrowest = next((name for name in reversed(libsecant.DTYPES) if name in own_dtypes), None)
+    converted = None if dtype in own_dtypes else narrowest
 
     def dtype_for(tensor: Any) -> Any:
         is_converted = converted and tensor.is_floating_point() and secant_dtype(tensor) == converted
