@@ -46,14 +46,13 @@ static bool has_settled_gradients(const sec_case_run *run, sec_autograd_trust tr
     return !run->test_case->checks_jacobian;
 }
 
-/* Under a stress, most of a function may lie on kinks, where finite differences contradict every correct backward pass.
- * If they contradict the reference's too, a kernel that agrees with that stands. The ordinary cases have examined it.
- */
+/* Where whole parameters are zero, the values inside a function tie and lie on kinks, and finite differences contradict
+ * every backward pass. If they contradict the reference's too, a kernel that agrees with that stands. */
 static int check_by_differences(sec_case_run *run, sec_autograd_trust trust) {
     const int status = sec_check_gradients(run);
     const bool is_autograd_contradicted = run->subject->user_reference.backward && trust == SEC_AUTOGRAD_UNUSABLE;
-    const bool is_stress_of_sweep = run->test_case->values != SEC_ORDINARY;
-    if (status != SEC_FOUND || !is_autograd_contradicted || !is_stress_of_sweep) return status;
+    const bool has_blank_parameters = run->test_case->values == SEC_BLANK;
+    if (status != SEC_FOUND || !is_autograd_contradicted || !has_blank_parameters) return status;
 
     *run->finding = (sec_finding){.tensor = SEC_NO_TENSOR};
     return sec_check_against_reference(run, SEC_OUTPUTS_AND_GRADIENTS);

@@ -13,6 +13,12 @@ from ._references import ReferenceChoice
 from ._result import Result, with_remark
 
 
+def as_resolved_through(result: Result, dtype: str) -> Result:
+    """Returns a result which says that the function was its own reference, so that its values were not checked."""
+    remark = f"resolved through the same function in a wider dtype ({dtype})"
+    return with_remark(result, f"{remark}, so gradient only, as there is no reference" if result else remark)
+
+
 def check_through_wider_dtype(
     function: Function,
     runs_in: Callable[[str], bool],
@@ -41,5 +47,4 @@ def check_through_wider_dtype(
     if result.verdict == "fail":
         result = check_against(ReferenceChoice(function, dtype, is_followed=False))
 
-    remark = f"resolved through the same function in a wider dtype ({dtype})"
-    return with_remark(result, f"{remark}, so gradient only, as there is no reference" if result else remark)
+    return as_resolved_through(result, dtype)

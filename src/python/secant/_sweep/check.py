@@ -17,7 +17,7 @@ from .._result import Result, inconclusive, title_of, together
 from .._settings import conclude, listed, settings_from
 from .._torch_modules import module_of, named_tensors
 from .._triton import watching_interpreter
-from .._widening import check_through_wider_dtype
+from .._widening import as_resolved_through, check_through_wider_dtype
 from . import dtypes
 from .examples import ExampleProblem, infer, main_dtype
 from .observer import default_observer
@@ -87,6 +87,14 @@ class _Check:
         inferred = self.problem.description() if isinstance(self.problem, ExampleProblem) else None
         return result_of(outcome, title, inferred, lambda found: self._replay(dtype, found))
 
+    def _by_differences(self, dtype: str) -> Result:
+        """Finite differences cannot tell how much a backward pass rounds by rights. Its operations in float64 can."""
+        result = self._against(dtype, None)
+        is_noisy = result.diagnosis == "precision" and dtype == "f32" and self.problem.op is None
+        if not is_noisy or not runs_in(self.target, self.problem, "f64", self.choices):
+            return result
+        return as_resolved_through(self._against(dtype, ReferenceChoice(self.target.function)), "float64")
+
     def _through_wider_dtype(self, dtype: str) -> Result:
         # What the function cannot do in 16 bits is to be said before the time is spent on float32.
         runs_in(self.target, self.problem, dtype, self.choices)
@@ -94,7 +102,7 @@ class _Check:
         return check_through_wider_dtype(
             self.target.function,
             lambda wide: runs_in(self.target, self.problem, SECANT_DTYPES[wide], self.choices),
-            lambda: self._against("f32", None),
+            lambda: self._by_differences("f32"),
             lambda reference: self._against(dtype, reference),
         )
 
@@ -104,7 +112,7 @@ class _Check:
                 return self._against(dtype, ReferenceChoice(reference))
             if dtype in SIXTEEN_BITS and self.problem.op is None:
                 return self._through_wider_dtype(dtype)
-            return self._against(dtype, None)
+            return self._by_differences(dtype)
         except CannotCheckError as error:
             return inconclusive(f"{self.name}  {dtype}", str(error))
 
