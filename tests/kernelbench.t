@@ -107,7 +107,19 @@ def test_a_crash_and_a_hang_are_findings_with_their_case():
 def test_an_answer_with_no_backward_pass_is_judged_forward():
     write_task()
     done = run("check", "task.py", write_answer("answer.py", f"({RIGHT}).detach()"), "--format", "tap", *BRIEFLY)
-    assert done.returncode == 0 and "\nok 1 - answer.py" in done.stdout and "backward: false" in done.stdout
+    assert done.returncode == 0 and done.stdout.startswith("ok 1 - answer.py") and "forward only" in done.stdout
+
+
+def test_an_answer_that_was_not_really_checked_is_inconclusive():
+    write_task()
+    fallback = write_answer("fallback.py", before="if x.is_cuda: return x")
+    needs_gpu = write_answer("needs_gpu.py", before="assert x.is_cuda")
+    replaces = write_answer("replaces.py")
+    Path(replaces).write_text(Path(replaces).read_text() + "\ntorch.layer_norm = lambda x, *more: x\n")
+
+    results = judged(fallback, needs_gpu, replaces, "--device", "cpu", verdict="inconclusive")
+    for result, cause in zip(results, ["only its fallback", "need a GPU", "replaces torch.layer_norm"], strict=True):
+        assert cause in result["message"]
 
 
 def test_a_task_that_a_constant_would_pass_is_called_so():

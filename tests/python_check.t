@@ -287,4 +287,11 @@ def test_a_terminal_shows_progress():
     assert subprocess.run(command, capture_output=True, env=env, check=True).stderr == b""
 
 
+def test_fused_attention_passes_at_large_scores():
+    secant, torch = with_torch()
+    attention = torch.nn.functional.scaled_dot_product_attention
+    signature = "q[1,1,n,d], k[1,1,n,d], v[1,1,n,d] -> o[1,1,n,d]"
+    assert secant.check(attention, signature, reference=attention, values="ordinary,negative,saturating", **BRIEFLY)
+
+
 main()

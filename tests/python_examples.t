@@ -53,7 +53,51 @@ def test_domains():
 
 def test_no_relu_fails_though_the_example_is_positive():
     secant, torch = with_torch()
-    assert secant.check(torch.clone, (torch.rand(4, 8),), reference=torch.relu, **BRIEFLY).verdict == "fail"
+    for dtype in (torch.float32, torch.bfloat16):
+        assert (
+            secant.check(torch.clone, (torch.rand(4, 8).to(dtype),), reference=torch.relu, **BRIEFLY).verdict == "fail"
+        )
+
+
+def test_a_missing_output_fails():
+    secant, torch = with_torch()
+    result = secant.check(lambda x: x * 2, (torch.rand(3, 5),), reference=lambda x: (x * 2, x + 1), **BRIEFLY)
+    assert result.verdict == "fail" and "output1" in result.message
+
+
+def test_what_the_reference_overwrites_too_is_compared():
+    secant, torch = with_torch()
+
+    def with_decay(decay):
+        def update(x, state):
+            state.mul_(decay).add_(x)
+            return x + 1
+
+        return update
+
+    def check(function, reference):
+        examples = (torch.rand(7, requires_grad=True), torch.rand(7))
+        return secant.check(function, examples, reference=reference, mutates="state", **BRIEFLY)
+
+    assert check(with_decay(0.9), with_decay(0.9))
+    assert check(with_decay(0.5), with_decay(0.9)).tensor == "the new state"
+    assert "not checked: what it writes to state" in check(with_decay(0.5), lambda x, state: x + 1).message
+
+
+def test_a_cached_table_is_not_left_in_float64():
+    secant, torch = with_torch()
+
+    class Scaled(torch.nn.Module):
+        table = None
+
+        def forward(self, x):
+            if self.table is None or len(self.table) < len(x):
+                self.table = torch.arange(len(x), dtype=x.dtype).cos()
+            return x * self.table[: len(x)]
+
+    module = Scaled()
+    assert secant.check(module, (torch.rand(5),), reference=module, **BRIEFLY)
+    assert module.table is None
 
 
 def test_a_norm_that_ignores_its_weights_fails_and_the_module_is_restored():
@@ -109,7 +153,7 @@ def test_parameters_are_paired_though_their_names_differ():
 
 def test_a_module_of_integer_inputs():
     secant, torch = with_torch()
-    model = torch.nn.Sequential(torch.nn.Embedding(30, 6), torch.nn.Linear(6, 4))
+    model = torch.nn.Sequential(torch.nn.Embedding(30, 6, padding_idx=0), torch.nn.Linear(6, 4))
     assert secant.check(model, (torch.randint(30, (3, 7)),), reference=model, **BRIEFLY)
 
 
@@ -121,7 +165,8 @@ def test_gradients_follow_requires_grad_if_any_example_has_it():
         return x * w.detach()
 
     result = secant.check(detaches_w, (x, w), reference=torch.mul, **BRIEFLY)
-    assert result and "not checked: w has no gradient" in result.message
+    assert result.verdict == "inconclusive" and "no gradient to w" in result.message
+    assert secant.check(detaches_w, (x.clone().requires_grad_(), w), reference=torch.mul, **BRIEFLY)
 
     tracked = (x.clone().requires_grad_(), w.clone().requires_grad_())
     assert secant.check(detaches_w, tracked, reference=torch.mul, **BRIEFLY).tensor == "w"

@@ -71,7 +71,7 @@ def test_second_gradients():
     for reference in (None, lambda x: x**3):
         assert secant.gradgradcheck(cube(torch), x, reference=reference)
         wrong = secant.gradgradcheck(cube(torch, second=5.9), x, reference=reference, raise_exception=False)
-        assert (wrong.tensor, wrong.diagnosis) == ("x", "scale")
+        assert (wrong.tensor, wrong.diagnosis) == ("input0", "scale")
 
     assert secant.gradgradcheck(torch.sin, x, torch.randn(3, 7), check_fwd_over_rev=True, check_batched_grad=True)
     assert secant.gradgradcheck(torch.nn.LayerNorm(7), x, reference=torch.nn.LayerNorm(7))

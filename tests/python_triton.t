@@ -70,6 +70,30 @@ def test_bfloat16_is_refused_at_the_first_call():
     assert len(calls) <= 4
 
 
+def test_each_configuration_of_autotune_is_tried():
+    secant, torch = with_torch()
+    triton = need("triton")
+    tl = triton.language
+
+    @triton.jit
+    def double(x, y, n, stride, BLOCK: tl.constexpr):
+        offsets = tl.program_id(0) * 64 + tl.arange(0, BLOCK)
+        tl.store(y + offsets, 2 * tl.load(x + offsets * stride, offsets < n), offsets < n)
+
+    def check(*blocks):
+        tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in blocks], key=["n"])(double)
+
+        def function(x):
+            y = torch.empty(len(x))
+            tuned[(triton.cdiv(len(x), 64),)](x, y, len(x), x.stride(0))
+            return y
+
+        return secant.check(function, "x[n] -> y[n]", reference=lambda x: 2 * x, **BRIEFLY | {"budget": 1})
+
+    assert check(64, 128)
+    assert check(64, 32).verdict == "fail"
+
+
 def test_the_usual_functions_of_libdevice_work_and_another_is_named():
     secant, _ = with_torch()
     need("triton")

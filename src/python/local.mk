@@ -28,6 +28,7 @@ dist_binding_DATA = \
 	src/python/secant/_strides.py \
 	src/python/secant/_subject.py \
 	src/python/secant/_subjects.py \
+	src/python/secant/_torch_attention.py \
 	src/python/secant/_torch_autograd.py \
 	src/python/secant/_torch_chains.py \
 	src/python/secant/_torch_memory.py \
@@ -46,13 +47,17 @@ dist_binding_DATA = \
 sweepdir = $(bindingdir)/_sweep
 dist_sweep_DATA = \
 	src/python/secant/_sweep/__init__.py \
+	src/python/secant/_sweep/advice.py \
 	src/python/secant/_sweep/calls.py \
 	src/python/secant/_sweep/check.py \
+	src/python/secant/_sweep/choices.py \
 	src/python/secant/_sweep/domains.py \
 	src/python/secant/_sweep/dtypes.py \
 	src/python/secant/_sweep/examples.py \
 	src/python/secant/_sweep/extents.py \
 	src/python/secant/_sweep/free_dims.py \
+	src/python/secant/_sweep/gradients.py \
+	src/python/secant/_sweep/inference.py \
 	src/python/secant/_sweep/kernel.py \
 	src/python/secant/_sweep/observer.py \
 	src/python/secant/_sweep/parameters.py \

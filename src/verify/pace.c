@@ -84,9 +84,16 @@ static void record_time(sec_pace *pace, const sec_case *test_case, double second
     pace->timed_count++;
 }
 
+/* A variation that is no larger than the failure always runs, since a diagnosis rests on the sizes just below it. */
+static bool is_too_slow_to_rerun(const sec_pace *pace, const sec_case *test_case) {
+    if (pace->most_seconds_to_rerun == 0) return false;
+    if (sec_case_elements(pace->signature, test_case) <= pace->failed_elements) return false;
+    return predicted_seconds(pace, test_case) > pace->most_seconds_to_rerun;
+}
+
 static void run_timed(void *context, const sec_case *test_case, sec_case_result *result) {
     sec_pace *pace = context;
-    if (pace->most_seconds_to_rerun > 0 && predicted_seconds(pace, test_case) > pace->most_seconds_to_rerun) {
+    if (is_too_slow_to_rerun(pace, test_case)) {
         sec_reset_case_result(result);
         result->verdict = SEC_SKIP;
         return;
@@ -103,6 +110,7 @@ static void run_timed(void *context, const sec_case *test_case, sec_case_result 
     const bool is_first_failure = result->verdict == SEC_FINDING && pace->most_seconds_to_rerun == 0;
     if (!is_first_failure || test_case->is_advisory) return;
 
+    pace->failed_elements = sec_case_elements(pace->signature, test_case);
     pace->deadline = fmin(pace->deadline, sec_now() + PART_OF_LIMIT_AFTER_FAILURE * pace->time_limit);
 
     /* A failure ends a case early, so it may be quicker than the first case was. */

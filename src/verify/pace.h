@@ -26,6 +26,7 @@ typedef struct {
     int timed_count;
     double least_seconds;         /* of them all */
     double most_seconds_to_rerun; /* once a case has failed, for each variation of it; otherwise 0 */
+    int64_t failed_elements;      /* of the first case that failed */
 } sec_pace;
 
 /* Starts the clock. Returns a runner that times each case, and that skips a slow variation of a failure. The pace must

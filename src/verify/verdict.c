@@ -84,7 +84,7 @@ static void explain_unjudged_result(const sec_sweep_record *record, int tensor, 
         SEC_APPEND(finding->what, "is the same in the layout %s as when packed; check the packed layout to judge it",
                    sec_layout_names[first_case->layout]);
     else
-        SEC_APPEND(finding->what, "was not judged, since the kernel declined every %s case", kind);
+        SEC_APPEND(finding->what, "was not judged, since every %s case was unsupported", kind);
 }
 
 /* Makes a result's resolution the kernel's, and says why if it is blunt. */

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import traceback
+
 from . import _library as libsecant
 
 
@@ -36,6 +38,8 @@ class CannotCheckError(BaseException):
 
 
 def described(error: BaseException) -> str:
-    """Returns an exception's type and the first line of its message."""
+    """Returns an exception's type and the first line of its message, or else the assertion that failed."""
     lines = str(error).strip().splitlines()
+    if not lines and isinstance(error, AssertionError) and error.__traceback__:
+        lines = (traceback.extract_tb(error.__traceback__)[-1].line or "").splitlines()
     return type(error).__name__ + (f": {lines[0]}" if lines else "")

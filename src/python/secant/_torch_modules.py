@@ -31,16 +31,50 @@ def plain_name(name: str) -> str:
     return name.replace(COMPILED_PREFIX, "")
 
 
+@contextlib.contextmanager
+def keeping_attributes(module: Any) -> Iterator[None]:
+    """Undoes what forward passes assign to a module's plain attributes, such as a table that they cache."""
+    saved = [(part, type(part), dict(vars(part))) for part in ([] if module is None else module.modules())]
+    try:
+        yield
+    finally:
+        # A lazy module changes its class when it makes its parameters, and must stay as it is then.
+        for part, kind, attributes in saved:
+            if type(part) is kind:
+                vars(part).clear()
+                vars(part).update(attributes)
+
+
+def may_hold_copies(module: Any) -> bool:
+    """Returns whether a module has tensors beside its parameters, which may have been computed from those."""
+    tensor = sys.modules["torch"].Tensor
+    has_own_class = (part for part in module.modules() if not type(part).__module__.startswith("torch."))
+    return any(
+        isinstance(value, tensor) for part in has_own_class for value in [*vars(part).values(), *part._buffers.values()]
+    )
+
+
+def departs_from_derivative(module: Any) -> bool:
+    """Returns whether a module has an embedding whose gradient PyTorch defines as something else."""
+    if module is None:
+        return False
+
+    nn = sys.modules["torch"].nn
+    embeddings = [part for part in module.modules() if isinstance(part, (nn.Embedding, nn.EmbeddingBag))]
+    return any(embedding.padding_idx is not None or embedding.scale_grad_by_freq for embedding in embeddings)
+
+
 def call_with_state(function: Any, state: dict[str, Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Calls a module, or a method of one, with other tensors in place of its own."""
     torch = sys.modules["torch"]
-    if is_torch_module(function):
-        return torch.func.functional_call(function, state, tuple(args), kwargs)
+    with keeping_attributes(module_of(function)):
+        if is_torch_module(function):
+            return torch.func.functional_call(function, state, tuple(args), kwargs)
 
-    holder = torch.nn.ModuleDict({"owner": function.__self__})
-    holder.forward = function
-    owned_state = {f"owner.{name}": tensor for name, tensor in state.items()}
-    return torch.func.functional_call(holder, owned_state, tuple(args), kwargs)
+        holder = torch.nn.ModuleDict({"owner": function.__self__})
+        holder.forward = function
+        owned_state = {f"owner.{name}": tensor for name, tensor in state.items()}
+        return torch.func.functional_call(holder, owned_state, tuple(args), kwargs)
 
 
 class SavedBuffers:
@@ -72,7 +106,8 @@ def borrowed(module: Any, dtype_for: Callable[[Any], Any]) -> Iterator[None]:
     try:
         for tensor, data, _ in saved:
             tensor.data = data.to(dtype_for(tensor))
-        yield
+        with keeping_attributes(module):
+            yield
     finally:
         for tensor, data, values in saved:
             tensor.data = data.copy_(values)
@@ -95,7 +130,7 @@ def paired_names(module: Any, reference: Any) -> dict[str, str]:
     """Returns, for the name of each of a module's tensors that has one, the name of its counterpart in a reference.
 
     Tensors of one shape are paired by name. The rest are paired in their order: first those with the same values, then
-    those whose names end alike, and then any two parameters.
+    those whose names end alike, and then any two parameters. Parameters with the same values may differ in shape.
     """
     own = named_tensors(module)
     other = named_tensors(reference)
@@ -106,6 +141,12 @@ def paired_names(module: Any, reference: Any) -> dict[str, str]:
 
     def are_parameters(name: str, other_name: str) -> bool:
         return isinstance(own[name], parameter) and isinstance(other[other_name], parameter)
+
+    def fit(name: str, other_name: str) -> bool:
+        if _squeezed(own[name]) == _squeezed(other[other_name]):
+            return True
+        is_as_large = own[name].numel() == other[other_name].numel()
+        return is_as_large and are_parameters(name, other_name) and _have_same_values(own[name], other[other_name])
 
     rules: list[Callable[[str, str], bool]] = [
         lambda name, other_name: plain_name(name) == plain_name(other_name),
@@ -119,7 +160,7 @@ def paired_names(module: Any, reference: Any) -> dict[str, str]:
     unpaired = list(other)
     for rule in rules:
         for name in (name for name in own if name not in pairs):
-            fitting = (key for key in unpaired if _squeezed(own[name]) == _squeezed(other[key]) and rule(name, key))
+            fitting = (key for key in unpaired if fit(name, key) and rule(name, key))
             counterpart = next(fitting, None)
             if counterpart is not None:
                 pairs[name] = counterpart

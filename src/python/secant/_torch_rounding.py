@@ -23,6 +23,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ._rounding import EXACT_WITHIN, FLOAT32_EPS, Rounder
+from ._torch_attention import AttentionErrors
 from ._torch_chains import CHAINS
 from ._torch_sums import FUSED, PRODUCTS, REDUCTIONS, SCATTERS, SumCall, add_errors_of_overlaps, float64_array, scatters
 
@@ -170,7 +171,7 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         self.rounder = rounder
         self.operations = 0  # on floats, so far
         self._data: weakref.WeakSet[Any] = weakref.WeakSet()  # the storages
-        self._products: weakref.WeakSet[Any] = weakref.WeakSet()  # those that hold batched matrix products
+        self._attention = AttentionErrors(rounder)
         self._fused = ""  # the name of the fused operation whose parts are running
 
     @classmethod
@@ -212,23 +213,12 @@ class RoundingMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
             is_stored = self.rounder.storage > 0
             result = _map_floats(lambda part: self._rounded(part, is_stored=is_stored, is_computed=False), result)
 
-        if operation.overloadpacket.__name__ == "bmm":
-            self._products.add(result.untyped_storage())
-        if operation is torch.ops.aten._softmax_backward_data.default and args[0].untyped_storage() in self._products:
-            self._add_errors_of_row_dots(result, *args[:3])
+        if not self._fused:
+            self._attention.add_errors(operation, args, result)
 
         if has_data:
             self.mark_as_data([result])
         return result
-
-    def _add_errors_of_row_dots(self, gradient: Any, upstream: Any, probabilities: Any, axis: int) -> None:
-        """Fused attention takes the dot of each row's probabilities and upstream gradients from its stored output.
-
-        So that dot does not cancel with the upstream gradient even where one probability is 1.
-        """
-        sizes = upstream.square().mean(axis, keepdim=True).sqrt()
-        errors = self.rounder.errors_like(float64_array(sizes)).reshape(sizes.shape)
-        gradient += probabilities * torch.from_numpy(errors).to(gradient)
 
     def _rounded(self, tensor: Any, *, is_stored: bool, is_computed: bool) -> Any:
         """Returns an operand as the kernel might have it. That is the tensor itself if nothing changes."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,31 @@ class Launches:
     """How many kernels the interpreter has run."""
 
     count: int = 0
+
+
+@contextlib.contextmanager
+def _taking_configurations_in_turn() -> Iterator[None]:
+    """Stands in for the timing of triton.autotune. The shapes pick a configuration, so a replay gets the same one."""
+    autotuner = sys.modules["triton.runtime.autotuner"].Autotuner
+    run = autotuner.run
+
+    def run_untimed(self: Any, *args: Any, **kwargs: Any) -> Any:
+        self.nargs = dict(zip(self.arg_names, args))
+        allowed = self.prune_configs(kwargs)
+        shapes = [tuple(leaf.shape) for leaf in leaves((args, kwargs)) if is_torch(leaf)]
+
+        configurations = self.configs
+        self.configs = [allowed[zlib.crc32(repr(shapes).encode()) % len(allowed)]]
+        try:
+            return run(self, *args, **kwargs)
+        finally:
+            self.configs = configurations
+
+    autotuner.run = run_untimed
+    try:
+        yield
+    finally:
+        autotuner.run = run
 
 
 @contextlib.contextmanager
@@ -49,18 +75,7 @@ def watching_interpreter() -> Iterator[Launches]:
 
     executor.__call__ = watched_launch
     try:
-        yield launches
+        with _taking_configurations_in_turn():
+            yield launches
     finally:
         executor.__call__ = launch
-
-
-def advice_on(reason: str) -> str | None:
-    """Returns what to make of an exception from Triton that may only mean that there is no GPU."""
-    if "InterpreterError" in reason:
-        return "that may be a limit of Triton's interpreter, in which a float argument stays a float of Python's"
-    if "triton" not in sys.modules or "active driver" not in reason:
-        return None
-    return (
-        "with no GPU, set TRITON_INTERPRET=1 before Triton is imported; its interpreter cannot time the configurations"
-        " of triton.autotune, so leave that one"
-    )

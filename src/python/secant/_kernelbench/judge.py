@@ -8,17 +8,21 @@ from .. import _library as libsecant
 from .._faults import CannotCheckError, described
 from .._functions import as_arguments
 from .._references import ReferenceChoice
-from .._sweep.examples import ExampleProblem, infer
-from .._sweep.run import Choices, sweep
+from .._sweep.advice import advice_on
+from .._sweep.choices import Choices
+from .._sweep.examples import ExampleProblem
+from .._sweep.inference import infer
+from .._sweep.run import sweep
 from .._sweep.subjects import Target, swept_subject
 from .._torch_modules import borrowed
-from .._triton import advice_on
+from .._triton import watching_interpreter
 from .constant import ITS_TOLERANCE, constant_passes_own_test, is_constant
 from .reports import Channel, Fields, fields_of
 from .source import Source
 from .task import Task
 
 CONSTANT_TASK = "a constant would pass this task: its output depends on neither its inputs nor its parameters"
+FALLBACK_ONLY = "the answer asks whether it is on a GPU, and there is none, so only its fallback ran, which passed"
 WEAK_TEST = (
     f"a constant would pass this task's own test: on its own inputs, the output stays within {ITS_TOLERANCE} of one"
     " value"
@@ -38,14 +42,19 @@ class Judgement(NamedTuple):
 
 def _hides_code_from_autograd(answer: Source) -> bool:
     """Autograd goes around a kernel that has no backward pass, and gives a gradient that the answer never promised."""
-    has_own_kernels = answer.mentions("triton", "cpp_extension", "CDLL", "cupy", "tilelang", ".numpy(")
-    return has_own_kernels and not answer.mentions("def backward", "register_autograd", "autograd::")
+    has_own_kernels = answer.mentions(
+        "triton.jit", "triton.language", "cpp_extension", "CDLL", "cupy", "tilelang", ".numpy("
+    )
+    return has_own_kernels and not answer.mentions("backward", "register_autograd", "autograd::")
 
 
 def _problem_of(task: Task) -> ExampleProblem:
     """Returns the problem that the task's own model and inputs give, with no call of the answer."""
     overwritten = tuple(map(str, task.overwritten_inputs()))
     problem = ExampleProblem(task.model, as_arguments(task.inputs), overwritten)
+
+    # An answer may overwrite what the task's model does, but it need not.
+    problem.mutated_inputs = []
     infer(problem, Target(task.model, "torch", task.device), task.model, task.names_of_sizes())
     return problem
 
@@ -56,10 +65,10 @@ def _failure_on_own_inputs(target: Target, problem: ExampleProblem, channel: Cha
     subject.describe_inputs(problem.values, [False] * len(problem.values))
     channel.start_own_inputs()
     try:
-        with borrowed(subject.module, lambda tensor: tensor.dtype):
+        with borrowed(subject.module, lambda tensor: tensor.dtype), watching_interpreter():
             subject.forward(problem.values)
     except Exception as error:
-        advice = advice_on(described(error))
+        advice = advice_on(described(error), target.device)
         if advice:
             raise CannotCheckError(f"forward raised {described(error)}\n{advice}") from None
 
@@ -86,15 +95,19 @@ def _sweep_answer(
     channel.enter("checker")
 
     is_as_written = not task.variables and dtype == problem.dtype
-    lacks_gpu = task.device == "cpu" and answer.mentions("cuda")
-    failure = _failure_on_own_inputs(target, problem, channel) if is_as_written and not lacks_gpu else None
+    failure = _failure_on_own_inputs(target, problem, channel) if is_as_written else None
     if failure:
         return Judgement("fail", failure)
 
     if _hides_code_from_autograd(answer):
         choices = choices._replace(backward=False)
+        warnings.append("gradients were not checked, since the answer has kernels of its own and no backward pass")
     outcome = sweep(target, problem, dtype, ReferenceChoice(task.model), choices)
     warnings += [*outcome.notes, libsecant.decoded(outcome.found.warnings)]
+
+    has_path_for_gpu = task.device == "cpu" and answer.mentions("is_cuda", "cuda.is_available")
+    if has_path_for_gpu and outcome.found.verdict == libsecant.Verdict.PASS and not outcome.is_interpreted:
+        raise CannotCheckError(FALLBACK_ONLY)
 
     fields = fields_of(outcome, channel) | {"signature": problem.description()}
     return Judgement(VERDICTS[outcome.found.verdict], fields)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .._faults import CannotCheckError
 from .._trees import leaves, map_leaves
 from .sizes import cut_to_fit
 from .source import Source, UserError
@@ -117,9 +119,26 @@ class Task:
 
         inherited = {name: value for name, value in vars(self.module).items() if not name.startswith("__")}
         inherited.pop("ModelNew", None)
+        functions = self._shared_functions()
         with _blaming(source, "loading it"):
             module = source.run("answer", self.variables, inherited)
         _require(module, source, ["ModelNew"])
 
         with _blaming(source, "ModelNew"):
-            return self._build(module.ModelNew).train(not self.is_evaluating)
+            answer = self._build(module.ModelNew).train(not self.is_evaluating)
+
+        for (owner, name), function in functions.items():
+            if getattr(owner, name, None) is not function:
+                raise CannotCheckError(
+                    f"the answer replaces {owner.__name__}.{name}, so the task is no reference for it"
+                )
+        return answer
+
+    def _shared_functions(self) -> dict[tuple[Any, str], Any]:
+        """Returns the functions that the task's model may call and an answer could replace, by owner and name."""
+        names: list[tuple[Any, str]] = [
+            (torch, name) for name, value in vars(torch).items() if inspect.isbuiltin(value)
+        ]
+        names += [(torch.nn.functional, name) for name in vars(torch.nn.functional)]
+        names += [(type(part), "forward") for part in self.model.modules()]
+        return {(owner, name): getattr(owner, name) for owner, name in names if inspect.isroutine(getattr(owner, name))}

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._faults import described
 from .._settings import Settings
-from .._sweep.run import Choices
+from .._sweep.choices import Choices
 from .reports import Channel, Fields
 from .source import Source, UserError
 

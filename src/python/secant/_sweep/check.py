@@ -19,12 +19,14 @@ from .._torch_modules import module_of, named_tensors
 from .._triton import watching_interpreter
 from .._widening import as_resolved_through, check_through_wider_dtype
 from . import dtypes
-from .examples import ExampleProblem, infer, main_dtype
+from .choices import Choices
+from .examples import ExampleProblem, main_dtype
+from .inference import infer
 from .observer import default_observer
 from .problem import Problem
 from .replay import Caller, parse_assignments
 from .results import result_of
-from .run import Choices, assignments, runs_in, sweep
+from .run import assignments, runs_in, sweep
 from .subjects import Target
 from .written import WrittenProblem
 
@@ -207,7 +209,7 @@ def check(
     attribute_texts = [_as_text(attributes)]
     if isinstance(signature, str):
         problem = _written_problem(fn, signature, op, examples.keywords, framework)
-        problem.mutates = list(settings.mutates)
+        problem.declare_mutated(settings.mutates)
         attribute_texts.append(assignments(problem.attributes_among_keywords()))
     else:
         problem = ExampleProblem(fn, examples, settings.mutates)

@@ -40,6 +40,10 @@ class Problem:
         self.updated_in_place: list[int] = []
         self.bound_parameters: list[str] = []
 
+        # The inputs that the function may overwrite, and those of them whose new values are the last outputs.
+        self.mutated_inputs: list[int] = []
+        self.compared_inputs: list[int] = []
+
     def signature(self, parameters: Sequence[str], constants: set[int]) -> str | None:
         """Returns the signature with further inputs, and with no gradient for some. None stands for the op's own."""
         raise NotImplementedError
@@ -51,3 +55,8 @@ class Problem:
     def outputs(self, returned: Any, tensors: Sequence[Any]) -> Any:
         """Returns the outputs of a call, given what it returned and its inputs as it left them."""
         return returned
+
+    def unchecked_writes(self) -> list[str]:
+        """Returns the names of the inputs that may be overwritten with anything."""
+        compared = self.compared_inputs + self.updated_in_place
+        return [self.input_names[index] for index in self.mutated_inputs if index not in compared]

@@ -45,6 +45,10 @@ def result_of(outcome: Outcome, title: str, inferred: str | None, replay: Replay
         return with_lines(result, [decoded(found.further), *lines])
 
     result = result_from_library(found, title, outcome.names)
+    if result and outcome.doubt:
+        doubtful = inconclusive(title, outcome.doubt, result.resolution)
+        return with_lines(dataclasses.replace(doubtful, cases=result.cases), lines)
+
     for remark in outcome.remarks:
         result = with_remark(result, remark)
     return with_lines(result, [f"covered: {decoded(found.covered)}" if result else None, *lines])

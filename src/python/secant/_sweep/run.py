@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,11 @@ from .._functions import name_of
 from .._jax_reference import float64_enabled
 from .._reference import Reference
 from .._references import ReferenceChoice, reference_for
-from .._settings import Settings
-from .._torch_modules import borrowed, module_of, named_tensors
-from .._triton import advice_on, watching_interpreter
+from .._torch_modules import borrowed, departs_from_derivative, may_hold_copies, module_of, named_tensors
+from .._triton import watching_interpreter
+from .advice import advice_on
+from .choices import Choices
+from .gradients import GradientPlan
 from .kernel import SweptKernel, served
 from .parameters import parameters_to_draw
 from .problem import Problem
@@ -41,28 +44,6 @@ RECOMPILE_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_siz
 MOST_RECOMPILATIONS = 10000
 
 
-class Choices(NamedTuple):
-    """What the user chose about the cases, in the library's texts."""
-
-    settings: Settings = Settings()
-    shape: str | None = None
-    attributes: str | None = None
-    limits: str | None = None
-    values: str | None = None
-    layout: str | None = None
-    budget: float | None = None
-    quick: bool = False
-
-    # True demands a backward pass and False leaves it out. None checks it if the function has one.
-    backward: bool | None = None
-
-    # Whether the reference's autograd defines the gradient even where that is no derivative, as after `detach`.
-    surrogate_gradient: bool = False
-
-    # Whether a backward pass that raises, or that misses some of the reference's gradients, counts as none.
-    may_lack_backward: bool = False
-
-
 @dataclass
 class Outcome:
     """What the library found, and what the adapter has to add."""
@@ -72,7 +53,9 @@ class Outcome:
     further: list[libsecant.Result] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what was not checked
     notes: list[str] = field(default_factory=list)
+    doubt: str | None = None  # why a pass would be inconclusive
     is_random: bool = False
+    is_interpreted: bool = False
     has_backward: bool = False
 
 
@@ -131,39 +114,42 @@ class _Sweep:
         self.dtype = dtype
         self.choice = reference
         self.choices = choices
-        self.remarks: list[str] = []
 
         module = None if problem.op else module_of(target.function)
         room = libsecant.MAX_TENSORS - len(problem.input_names) - len(problem.output_names)
         self.parameters, self.notes = parameters_to_draw(module, reference and module_of(reference.function), room)
         self.subject = swept_subject(target, problem, self.parameters)
         self.names = self.subject.input_names + problem.output_names
-
-        self.constants: set[int] = set()
-
-        # The built-in ops that work in place are optimisers and the like, which have no gradient.
-        is_update = problem.op is not None and bool(problem.updated_in_place)
-        self.has_backward = not is_update if choices.backward is None else choices.backward
+        self.gradients = GradientPlan(self.subject, choices)
 
     def run(self) -> Outcome:
         with watching_interpreter() as launches:
             trial = self.trial()
             if isinstance(trial, libsecant.Result):
-                advice = advice_on(libsecant.decoded(trial.declined))
+                advice = advice_on(libsecant.decoded(trial.declined), self.target.device)
                 return Outcome(trial, self.names, notes=[advice] if advice else [])
 
             reference = self._reference(trial)
-            self._settle_gradients(trial, reference)
+            self.gradients.settle(trial, reference)
             outcome = self._sweep(reference, is_interpreted=launches.count > 0)
 
-        if trial.unchecked_outputs:
-            self.remarks.append(f"not checked: {trial.unchecked_outputs} more of its outputs")
-        note = reference and reference.note()
-        outcome.remarks = self.remarks
+        outcome.remarks = self.gradients.remarks + self._remarks_on_outputs(trial)
+        note = reference.note() if reference else None
         outcome.notes = self.notes + ([note] if note else [])
+        if outcome.found.verdict == libsecant.Verdict.FAIL:
+            outcome.notes += self._hints_for_failure()
+
+        outcome.doubt = self.gradients.doubt
+        outcome.has_backward = self.gradients.has_backward
+        outcome.is_interpreted = launches.count > 0
         outcome.is_random = trial.is_random
-        outcome.has_backward = self.has_backward
         return outcome
+
+    def _remarks_on_outputs(self, trial: Trial) -> list[str]:
+        unchecked = [f"what it writes to {name}" for name in self.problem.unchecked_writes()]
+        if trial.unchecked_outputs:
+            unchecked.append(f"{trial.unchecked_outputs} more of its outputs")
+        return [f"not checked: {part}" for part in unchecked]
 
     def trial(self) -> Trial | libsecant.Result:
         """Returns the trial, or the library's result if the function serves no case."""
@@ -188,38 +174,17 @@ class _Sweep:
             reference.try_out(trial.values)
         return reference
 
-    def _misses_gradients(self, trial: Trial, reference: Reference | None) -> bool:
-        """Returns whether the backward pass gave no gradient to an input that the reference's does."""
-        if reference is None or not reference.has_backward or not trial.unreached:
-            return False
-
-        reference.forward(trial.values)
-        gradients = reference.backward([np.ones(tuple(output.shape)) for output in reference.latest_outputs])
-        return any(gradients[index] is not None for index in trial.unreached)
-
-    def _settle_gradients(self, trial: Trial, reference: Reference | None) -> None:
-        """Decides which gradients are checked. One that is demanded and missing is zero, which the library reports."""
-        problem = self.problem
-        why_none = trial.why_no_backward
-        if why_none is None and self.choices.may_lack_backward and self._misses_gradients(trial, reference):
-            why_none = "autograd does not reach all its inputs and parameters"
-
-        is_demanded = self.choices.backward or problem.demands_gradient
-        if why_none and is_demanded and self.target.framework == "numpy":
-            raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
-        if not self.has_backward or (why_none and not is_demanded):
-            self.has_backward = False
-            self.remarks.append(f"forward only, since {why_none}" if why_none else "forward only")
-        elif not problem.declares_gradients and not self.choices.backward:
-            self.constants = {index for index in trial.unreached if index < len(problem.input_names)}
-            self.remarks += [f"not checked: {self.names[index]} has no gradient" for index in sorted(self.constants)]
-
-        has_gradient = [
-            self.has_backward and trial.has_upstream and operand.has_gradient and index not in self.constants
-            for index, operand in enumerate(self.subject.inputs)
-        ]
-        self.subject.describe_inputs(trial.values, has_gradient)
-        self.has_backward = any(has_gradient)
+    def _hints_for_failure(self) -> list[str]:
+        """Returns what about a module could explain a failure that is no fault of its arithmetic."""
+        module = self.subject.module
+        hints = []
+        if self.parameters and may_hold_copies(module):
+            hints.append("parameters are drawn afresh and written in place, so a copy made in __init__ is out of date")
+        if self.choice is None and departs_from_derivative(module):
+            hints.append(
+                "an embedding's padding_idx makes its gradient no derivative, so pass the module as reference="
+            )
+        return hints
 
     def _sweep(self, reference: Reference | None, is_interpreted: bool) -> Outcome:
         guard = CallbackGuard()
@@ -227,11 +192,11 @@ class _Sweep:
         descriptor = self._descriptor(guard.wrap(served(kernel.forward)), guard.wrap(served(kernel.backward)))
 
         if reference is not None:
-            reference.has_backward = reference.has_backward and self.has_backward
+            reference.has_backward = reference.has_backward and self.gradients.has_backward
             descriptor.reference = guard.wrap(served(kernel.reference_forward))
             if reference.has_backward:
                 descriptor.reference_backward = guard.wrap(served(kernel.reference_backward))
-            if self.choices.surrogate_gradient:
+            if self.choices.surrogate_gradient or departs_from_derivative(module_of(reference.function)):
                 descriptor.flags |= libsecant.SURROGATE_GRADIENT
             if reference.imitates_rounding:
                 descriptor.flags |= libsecant.IMITATES_ROUNDING
@@ -256,7 +221,7 @@ class _Sweep:
         problem = self.problem
         parameters = [parameter.declaration(position) for position, parameter in enumerate(self.parameters)]
         descriptor = libsecant.Kernel(
-            signature=libsecant.encoded(problem.signature(parameters, self.constants)),
+            signature=libsecant.encoded(problem.signature(parameters, self.gradients.constants)),
             op=libsecant.encoded(problem.op),
             dtype=libsecant.DTYPES[self.dtype],
             forward=forward,
@@ -267,7 +232,7 @@ class _Sweep:
             mutates=libsecant.encoded(", ".join(problem.mutates)),
         )
 
-        if self.has_backward:
+        if self.gradients.has_backward:
             descriptor.backward = backward
         if self.subject.has_layouts:
             descriptor.flags |= libsecant.STRIDED | libsecant.UNALIGNED | libsecant.VIEWS
@@ -295,7 +260,8 @@ class _Sweep:
             found = libsecant.check(descriptor, options)
 
         if found.verdict == libsecant.Verdict.ERROR:
-            raise ValueError(f"Secant cannot check {name_of(self.target.function)}: {libsecant.decoded(found.message)}")
+            message = re.sub(r"^--(\w+) ", r"\1= ", libsecant.decoded(found.message))
+            raise ValueError(f"Secant cannot check {name_of(self.target.function)}: {message}")
         return found
 
 

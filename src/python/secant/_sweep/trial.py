@@ -39,6 +39,11 @@ def _forward_alone(subject: SweptSubject, values: list[Array], error: Exception)
     return f"with gradients it raised {described(error)}"
 
 
+def _says_there_is_no_backward(error: Exception) -> bool:
+    """PyTorch raises a RuntimeError for a custom op that has no backward pass registered."""
+    return isinstance(error, NotImplementedError) or "no autograd formula" in str(error)
+
+
 def _try_backward(subject: SweptSubject, trial: Trial, may_lack_backward: bool) -> None:
     def upstream_for(k: int, output: Any) -> Any:
         return subject.arena.lend(f"upstream gradient {k}", to_array(output).copy(), output)
@@ -49,7 +54,7 @@ def _try_backward(subject: SweptSubject, trial: Trial, may_lack_backward: bool) 
     try:
         gradients = subject.backward(upstream)
     except Exception as error:
-        if not may_lack_backward and not isinstance(error, NotImplementedError):
+        if not may_lack_backward and not _says_there_is_no_backward(error):
             raise DeclinedError(f"ran, and backward raised {described(error)}") from error
         trial.why_no_backward = f"backward raised {described(error)}"
         return

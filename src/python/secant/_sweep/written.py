@@ -97,6 +97,11 @@ class WrittenProblem(Problem):
         for tensor, parameter in zip(last_inputs, parameters.values()):
             self.limits += [f"{extent}={size}" for extent, size in zip(tensor.extents, parameter.shape)]
 
+    def declare_mutated(self, words: Sequence[str]) -> None:
+        """Takes names and positions. The library reports one that is no input's."""
+        self.mutates = list(words)
+        self.mutated_inputs = [k for k, name in enumerate(self.input_names) if name in words or str(k) in words]
+
     def attributes_among_keywords(self) -> dict[str, Any]:
         """Returns the user's keywords that are attributes too, and so must reach a built-in reference."""
         return {name: value for name, value in self.keywords.items() if name in self.attribute_names}
