@@ -81,6 +81,7 @@ def test_what_the_reference_overwrites_too_is_compared():
 
     assert check(with_decay(0.9), with_decay(0.9))
     assert check(with_decay(0.5), with_decay(0.9)).tensor == "the new state"
+    assert check(lambda x, state: (x + 1, 0.9 * state + x), with_decay(0.9)).tensor == "the new state"
     assert "not checked: what it writes to state" in check(with_decay(0.5), lambda x, state: x + 1).message
 
 

@@ -19,7 +19,7 @@ SOFTMAXES = {"_softmax", "_safe_softmax"}
 
 
 class AttentionErrors:
-    """Recognises attention by a softmax of batched matrix products."""
+    """Recognises attention by a softmax of matrix products."""
 
     def __init__(self, rounder: Rounder) -> None:
         self.rounder = rounder
@@ -31,7 +31,7 @@ class AttentionErrors:
     def add_errors(self, operation: Any, args: Any, result: Any) -> None:
         """Follows one operation of the reference, and may change its result."""
         name = operation.overloadpacket.__name__
-        if name == "bmm":
+        if name in ("mm", "bmm"):
             self._products.add(result.untyped_storage())
             self._scores.add(result.untyped_storage())
         elif name in ADJUSTMENTS and any(map(self._is_score, args)):

@@ -12,6 +12,9 @@ from ._arrays import is_torch_module
 # What torch.compile puts into the names of the module that it wraps.
 COMPILED_PREFIX = "_orig_mod."
 
+# The attributes in which PyTorch keeps what a module has registered.
+REGISTRIES = ("_parameters", "_buffers", "_modules")
+
 
 def module_of(function: Any) -> Any:
     """Returns the module that a function is, or is a method of, or None."""
@@ -31,18 +34,39 @@ def plain_name(name: str) -> str:
     return name.replace(COMPILED_PREFIX, "")
 
 
+class _SavedAttributes:
+    """The attributes of one module without its children, and the items of those that are plain lists or dicts."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.kind = type(module)
+        self.attributes = dict(vars(module))
+
+        own = [value for name, value in self.attributes.items() if name not in REGISTRIES]
+        self.lists = [(value, value.copy()) for value in own if type(value) is list]
+        self.dicts = [(value, value.copy()) for value in own if type(value) is dict]
+
+    def restore(self) -> None:
+        # A lazy module changes its class when it makes its parameters, and must stay as it is then.
+        if type(self.module) is not self.kind:
+            return
+
+        for container, items in self.lists:
+            container[:] = items
+        for mapping, entries in [*self.dicts, (vars(self.module), self.attributes)]:
+            mapping.clear()
+            mapping.update(entries)
+
+
 @contextlib.contextmanager
 def keeping_attributes(module: Any) -> Iterator[None]:
-    """Undoes what forward passes assign to a module's plain attributes, such as a table that they cache."""
-    saved = [(part, type(part), dict(vars(part))) for part in ([] if module is None else module.modules())]
+    """Undoes what forward passes do to a module's plain attributes, such as a table that they cache."""
+    saved = [] if module is None else list(map(_SavedAttributes, module.modules()))
     try:
         yield
     finally:
-        # A lazy module changes its class when it makes its parameters, and must stay as it is then.
-        for part, kind, attributes in saved:
-            if type(part) is kind:
-                vars(part).clear()
-                vars(part).update(attributes)
+        for attributes in saved:
+            attributes.restore()
 
 
 def may_hold_copies(module: Any) -> bool:

@@ -28,6 +28,9 @@ WEAK_TEST = (
     " value"
 )
 
+# As ast.unparse writes them.
+TESTS_FOR_GPU = ("is_cuda", "cuda.is_available", "== 'cuda'", "!= 'cuda'", "== 'cpu'", "!= 'cpu'")
+
 VERDICTS = {
     libsecant.Verdict.PASS: "pass",
     libsecant.Verdict.FAIL: "fail",
@@ -42,9 +45,7 @@ class Judgement(NamedTuple):
 
 def _hides_code_from_autograd(answer: Source) -> bool:
     """Autograd goes around a kernel that has no backward pass, and gives a gradient that the answer never promised."""
-    has_own_kernels = answer.mentions(
-        "triton.jit", "triton.language", "cpp_extension", "CDLL", "cupy", "tilelang", ".numpy("
-    )
+    has_own_kernels = answer.mentions("triton.jit", "@jit", "cpp_extension", "CDLL", "cupy", "tilelang", ".numpy(")
     return has_own_kernels and not answer.mentions("backward", "register_autograd", "autograd::")
 
 
@@ -105,7 +106,7 @@ def _sweep_answer(
     outcome = sweep(target, problem, dtype, ReferenceChoice(task.model), choices)
     warnings += [*outcome.notes, libsecant.decoded(outcome.found.warnings)]
 
-    has_path_for_gpu = task.device == "cpu" and answer.mentions("is_cuda", "cuda.is_available")
+    has_path_for_gpu = task.device == "cpu" and answer.mentions(*TESTS_FOR_GPU)
     if has_path_for_gpu and outcome.found.verdict == libsecant.Verdict.PASS and not outcome.is_interpreted:
         raise CannotCheckError(FALLBACK_ONLY)
 

@@ -128,7 +128,7 @@ class Task:
             answer = self._build(module.ModelNew).train(not self.is_evaluating)
 
         for (owner, name), function in functions.items():
-            if getattr(owner, name, None) is not function:
+            if getattr(owner, name, None) != function:
                 raise CannotCheckError(
                     f"the answer replaces {owner.__name__}.{name}, so the task is no reference for it"
                 )
@@ -140,5 +140,8 @@ class Task:
             (torch, name) for name, value in vars(torch).items() if inspect.isbuiltin(value)
         ]
         names += [(torch.nn.functional, name) for name in vars(torch.nn.functional)]
+        names += [(torch.Tensor, name) for name in dir(torch.Tensor)]
         names += [(type(part), "forward") for part in self.model.modules()]
-        return {(owner, name): getattr(owner, name) for owner, name in names if inspect.isroutine(getattr(owner, name))}
+
+        found = {(owner, name): getattr(owner, name, None) for owner, name in names}
+        return {key: value for key, value in found.items() if inspect.isroutine(value)}

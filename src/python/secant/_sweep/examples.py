@@ -69,6 +69,9 @@ class ExampleProblem(Problem):
         self.declares_gradients = any(is_torch(tensor) and tensor.requires_grad for tensor in self.tensors)
         self.demands_gradient = self.declares_gradients
 
+        # How many tensors of floats the reference returns. The new values of the compared inputs come after those.
+        self.returned_floats = 0
+
         # What `infer` finds: the part of the signature after each tensor's name.
         self.input_texts: list[str] = []
         self.output_texts: list[str] = []
@@ -94,7 +97,14 @@ class ExampleProblem(Problem):
     def outputs(self, returned: Any, tensors: Sequence[Any]) -> Any:
         if not self.compared_inputs:
             return returned
-        return [*filter(is_tensor, leaves(returned)), *(tensors[index] for index in self.compared_inputs)]
+
+        floats = list(filter(is_float_tensor, leaves(returned)))
+        if len(floats) < self.returned_floats:
+            return returned
+
+        written = [tensors[index] for index in self.compared_inputs]
+        others = [leaf for leaf in leaves(returned) if not is_float_tensor(leaf)]
+        return [*floats[: self.returned_floats], *written, *floats[self.returned_floats :], *others]
 
     def signature(self, parameters: Sequence[str], constants: set[int]) -> str:
         inputs = [f"input_{k}{text}{':const' * (k in constants)}" for k, text in enumerate(self.input_texts)]

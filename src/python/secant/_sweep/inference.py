@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -36,6 +37,9 @@ from .probe import Probe, Shapes
 from .subjects import SweptSubject, Target, swept_subject
 
 DIM_NAMES = "mnkdhwpq"
+
+# The standard deviation of values that any usual clamp changes.
+WIDE_SCALE = 1000
 
 # From the dtypes of arrays to Secant's names.
 DTYPE_OF_ARRAY = {dtype: name for name, dtype in ARRAY_DTYPES.items()}
@@ -162,18 +166,29 @@ def _dtype_of_output(tensor: Any) -> str:
     return secant_dtype(tensor) or ("bool" if dtype_name(tensor) == "bool" else "i64")
 
 
-def _floats_overwritten_by(reference: Reference, problem: ExampleProblem) -> list[int]:
-    """Returns which of the inputs that `mutates` declares the reference changes, on the example."""
-    declared = [index for index in problem.mutated_inputs if holds_floats(problem.values[index])]
-    if not declared:
-        return []
+def _changed_by(reference: Reference, problem: ExampleProblem, values: list[Array]) -> set[int]:
+    """Returns which of the compared inputs the reference changes, when it is given some values."""
+    reference.forward(values)
+    left = zip(problem.compared_inputs, reference.latest_outputs[problem.returned_floats :])
+    return {k for k, tensor in left if not np.array_equal(to_array(tensor), to_float64(values[k]), equal_nan=True)}
 
-    problem.compared_inputs = declared
-    reference.forward(problem.values)
-    problem.compared_inputs = []
 
-    left = dict(zip(declared, map(to_array, reference.latest_outputs[-len(declared) :])))
-    return [k for k in declared if not np.array_equal(left[k], to_float64(problem.values[k]), equal_nan=True)]
+def _settle_compared_inputs(reference: Reference, problem: ExampleProblem) -> None:
+    """Has each input of floats compared that `mutates` declares, if the reference overwrites it too."""
+    problem.returned_floats = len(reference.latest_outputs)
+    problem.compared_inputs = [index for index in problem.mutated_inputs if holds_floats(problem.values[index])]
+    if not problem.compared_inputs:
+        return
+
+    # A clamp, or a step with a gradient of zero, leaves the example as it was. The reference may refuse other values.
+    generator = np.random.default_rng(1)
+    scattered = [
+        generator.normal(0, WIDE_SCALE, values.shape) if holds_floats(values) else values for values in problem.values
+    ]
+    changed = _changed_by(reference, problem, problem.values)
+    with contextlib.suppress(Exception):
+        changed |= _changed_by(reference, problem, scattered)
+    problem.compared_inputs = sorted(changed)
 
 
 def _as_many(outputs: list[_Output], dtypes: list[str], first_number: int) -> list[_Output]:
@@ -198,7 +213,7 @@ def _outputs_of_example(subject: SweptSubject, reference: Reference | None, prob
     integers = _as_many(integers, [_dtype_of_output(tensor) for _, tensor in reference.latest_integers], len(floats))
 
     # Autograd does not see what a kernel writes, so the new values of an input take no upstream gradient.
-    problem.compared_inputs = _floats_overwritten_by(reference, problem)
+    _settle_compared_inputs(reference, problem)
     for index in problem.compared_inputs:
         dtype = DTYPE_OF_ARRAY[problem.values[index].dtype]
         floats.append(_Output(f"the new {problem.input_names[index]}", dtype, is_constant=True))
