@@ -7,6 +7,8 @@
 /* The runs for kinks, for factors and for integers are numbered from these, after any others. */
 enum { NEAREST_RUN = 98, FIRST_KINK_RUN = 100, FIRST_FACTOR_RUN = 200, FIRST_INTEGER_RUN = 400 };
 
+static const sec_perturbation NEAREST = {.number = NEAREST_RUN, .roundings = 1, .to_nearest = true};
+
 /* The search for an integer stops as soon as all are found, and is long only for a wrong one or a wide tie. */
 enum { MOST_INTEGER_RUNS = 128 };
 
@@ -133,8 +135,7 @@ static int allow_for_rounding_to_nearest(sec_noise_measurement *measurement) {
     const sec_perturber *perturber = &measurement->perturber;
     if (perturber->source != SEC_ROUNDS_ON_REQUEST) return 0;
 
-    const sec_perturbation nearest = {.number = NEAREST_RUN, .roundings = 1, .to_nearest = true};
-    return raise_least_noise(measurement, nearest, 1 / SEC_RMS_LIMIT[SEC_LOW_PRECISION]);
+    return raise_least_noise(measurement, NEAREST, 1 / SEC_RMS_LIMIT[SEC_LOW_PRECISION]);
 }
 
 /* Measures the noise well enough for a failure to stand on it. */
@@ -226,6 +227,15 @@ int sec_noise_measurement_match_integers(sec_noise_measurement *measurement, con
     return 0;
 }
 
+/* One value that rounds over a kink changes a whole row of a weight's gradient, which looks like a factor. */
+static int add_nearest_run(sec_perturber *perturber, sec_factor_test *test, const sec_operand *result) {
+    if (perturber->source != SEC_ROUNDS_ON_REQUEST) return 0;
+
+    const int status = sec_perturbed_run(perturber, NEAREST);
+    if (!status) sec_factor_test_add_run(test, sec_array(&perturber->values, result));
+    return status == SEC_UNSUPPORTED ? 0 : status;
+}
+
 /* Runs can only widen a slice's bound, so they are made only for a factor that would fail without them. Only even ones
  * are, since an odd run has the opposite factor of the run before it. */
 static int run_factor_test(sec_noise_measurement *measurement, sec_factor_test *test, const sec_operand *result,
@@ -238,6 +248,7 @@ static int run_factor_test(sec_noise_measurement *measurement, sec_factor_test *
         SEC_TRY(sec_perturbed_run(&measurement->perturber, perturbation));
         sec_factor_test_add_run(test, sec_array(&measurement->perturber.values, result));
     }
+    SEC_TRY(add_nearest_run(&measurement->perturber, test, result));
 
     *bound_fraction = sec_factor_test_score(test, got);
     return 0;
