@@ -262,6 +262,44 @@ static void test_a_caller_of_a_later_release(void) {
     OK(verdict == SECANT_ERROR && strstr(result.message, "newer"), "and is an error once it is set");
 }
 
+static int forward_for_multiples_of_8(const secant_call *call) {
+    if (call->in[0].shape[1] % 8 == 0) return forward(call);
+
+    snprintf(call->note->text, sizeof call->note->text, "needs whole vectors");
+    return SECANT_UNSUPPORTED;
+}
+
+static int forward_that_reports_an_overrun(const secant_call *call) {
+    snprintf(call->note->text, sizeof call->note->text, "trampled on a canary");
+    snprintf(call->note->diagnosis, sizeof call->note->diagnosis, "overrun");
+    return 1;
+}
+
+static void count_case(void *user, const secant_case *next) {
+    int *count = user;
+    *count += strstr(next->shape, "d=") != NULL;
+}
+
+static void test_what_an_adapter_needs(void) {
+    int announced = 0;
+    const secant_options options = {.quick = 1, .on_case = count_case, .user = &announced};
+    secant_kernel kernel = square;
+    kernel.flags = SECANT_DECLINES;
+    kernel.forward = forward_for_multiples_of_8;
+
+    int verdict = secant_check(&kernel, &options, &result);
+    OK(verdict == SECANT_PASS && result.unsupported > 0 && strstr(result.declined, "needs whole vectors"),
+       "the sweep finds the sizes that a kernel serves, and quotes why it declined others");
+    OK(announced >= result.cases, "every case is announced");
+
+    kernel.forward = forward_that_reports_an_overrun;
+    verdict = secant_check(&kernel, &options, &result);
+    OK(verdict == SECANT_FAIL && strcmp(result.diagnosis, "overrun") == 0 && strstr(result.message, "trampled"),
+       "a kernel's note gives its failure a text and a diagnosis");
+
+    OK(strstr(secant_op_signature("softmax"), "->") && !secant_op_signature("no such op"), "an op has its signature");
+}
+
 int main(void) {
     test_scan();
     test_generated_inputs();
@@ -272,6 +310,7 @@ int main(void) {
     test_reasons();
     test_names();
     test_checks_writes();
+    test_what_an_adapter_needs();
     test_a_caller_of_the_first_release();
     test_a_caller_of_a_later_release();
     return tap_done();
