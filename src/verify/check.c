@@ -161,11 +161,12 @@ static void check_at_pace(sec_case_sequence *sequence, sec_kernel_result *result
 void sec_check(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                sec_kernel_result *result) {
     const sec_runner in_this_process = {.run = run_in_this_process, .context = (void *)subject};
-    sec_constraints adapted = *constraints;
-    sec_case_sequence sequence = {
-        .subject = subject, .constraints = &adapted, .runner = runner ? runner : &in_this_process};
-    if (subject->kernel.flags & SECANT_DECLINES) sec_find_served_sizes(subject, sequence.runner, &adapted);
+    if (!runner) runner = &in_this_process;
 
+    sec_constraints adapted = *constraints;
+    if (subject->kernel.flags & SECANT_DECLINES) sec_find_served_sizes(subject, runner, &adapted);
+
+    sec_case_sequence sequence = {.subject = subject, .constraints = &adapted, .runner = runner};
     if (constraints->time_limit > 0)
         check_at_pace(&sequence, result);
     else

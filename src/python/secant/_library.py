@@ -43,7 +43,6 @@ SURROGATE_GRADIENT = 1 << 9
 
 # A result's reason for being inconclusive, and its position if it names no tensor.
 REASON_NEEDS_REFERENCE = 2
-REASON_UNSUPPORTED = 3
 REASON_TOO_SLOW = 4
 NO_POSITION = -1
 

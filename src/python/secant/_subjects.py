@@ -21,7 +21,7 @@ from ._subject import Subject
 from ._torch_modules import borrowed, module_of
 from ._torch_subject import TorchSubject
 from ._triton import watching_interpreter
-from ._vjp_subject import VjpSubject
+from ._vjp_subject import NEEDS_VJP, VjpSubject
 from ._widening import check_through_wider_dtype
 
 NEEDS_VARIABLE = "gradcheck needs a tensor of floats among the inputs; in PyTorch, one with requires_grad=True"
@@ -46,7 +46,7 @@ def subject_for(function: Function, arguments: Arguments, vjp: Function | None =
         return TorchSubject(function, arguments)
     if any(is_jax(leaf) for leaf in arguments.leaves()) or _returns_jax_arrays(function, arguments):
         return JaxSubject(function, arguments)
-    raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
+    raise TypeError(NEEDS_VJP)
 
 
 def _is_narrow(value: object) -> bool:

@@ -12,6 +12,8 @@ from ._functions import Arguments, Function
 from ._subject import Subject
 from ._trees import leaves
 
+NEEDS_VJP = "a NumPy function needs vjp=, which takes the inputs and then the gradient of each output"
+
 
 def gradients_from_vjp(vjp: Function, arguments: Arguments, douts: Sequence[Any]) -> list[Any]:
     """Returns a gradient for each tensor of floats among the arguments."""

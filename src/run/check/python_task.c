@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "run/check/python_worker.h"
 #include "run/check/replay.h"
+#include "run/common/child.h"
 #include "run/common/json.h"
 #include "verify/case/test_case.h"
 #include "verify/compare/finding.h"
@@ -17,7 +18,7 @@
 static const double USUAL_TIMEOUT = 120;
 static const double TIMEOUTS_FOR_LOADING = 5;
 
-enum { MOST_WORDS = 24, EXIT_CANNOT_EXECUTE = 127 };
+enum { MOST_WORDS = 24 };
 
 /* The check of one answer, and what its worker has last said. */
 typedef struct {
@@ -51,13 +52,17 @@ static const char *assignment(sec_pool *pool, const char *name, const char *valu
     return sec_pool_print(pool, "%s=%s", name, value ? value : "");
 }
 
+static const char *dtype_name(const sec_check_settings *settings) {
+    return sec_dtype(settings->dtype ? settings->dtype : SECANT_F32)->name;
+}
+
 static int start_worker(const answer_check *check, sec_python_worker *worker) {
     const sec_check_settings *settings = check->settings;
     sec_pool *pool = &check->report->pool;
     const char *const words[MOST_WORDS] = {
         assignment(pool, "task", check->task),
         assignment(pool, "answer", check->answer),
-        assignment(pool, "dtype", sec_dtype(settings->dtype ? settings->dtype : SECANT_F32)->name),
+        assignment(pool, "dtype", dtype_name(settings)),
         assignment(pool, "device", settings->device),
         assignment(pool, "shape", joined(pool, &settings->shape)),
         assignment(pool, "variables", joined(pool, &settings->attributes)),
@@ -80,14 +85,8 @@ static void write_replay(const answer_check *check, const char *case_flags, char
     const sec_check_settings *settings = check->settings;
     sec_append_word(text, size, settings->program);
     sec_append_word(text, size, "check");
-
-    const char *const paths[] = {check->task, check->answer};
-    for (int k = 0; k < SEC_COUNT(paths); k++) {
-        /* A path that starts with a hyphen would be taken for a flag. */
-        char operand[PATH_MAX + 2];
-        SEC_PRINT(operand, "%s%s", paths[k][0] == '-' ? "./" : "", paths[k]);
-        sec_append_word(text, size, operand);
-    }
+    sec_append_operand(text, size, check->task);
+    sec_append_operand(text, size, check->answer);
 
     if (*case_flags) sec_append(text, size, " %s", case_flags);
     if (settings->timeout > 0) sec_append(text, size, " --timeout %g", settings->timeout);
@@ -106,7 +105,7 @@ static sec_result *begin_result(const answer_check *check) {
     sec_result *result = sec_result_begin(check->report, check->answer);
     sec_put_text(result, "target", "%s", check->answer);
     sec_put_text(result, "task", "%s", check->task);
-    sec_put_text(result, "dtype", "%s", sec_dtype(settings->dtype ? settings->dtype : SECANT_F32)->name);
+    sec_put_text(result, "dtype", "%s", dtype_name(settings));
     sec_put_real(result, "resolution", INFINITY);
     return result;
 }
@@ -173,7 +172,7 @@ static void describe_end(const answer_check *check, sec_turn end, char *text, si
 static int add_sudden_end(const answer_check *check, const sec_python_worker *worker, sec_turn end) {
     char how[128] = "";
     describe_end(check, end, how, sizeof how);
-    if (!*check->phase && end.how == SEC_EXITED && end.code == EXIT_CANNOT_EXECUTE)
+    if (!*check->phase && end.how == SEC_EXITED && end.code == SEC_EXIT_CANNOT_EXECUTE)
         return SEC_FAIL("cannot run %s; set SECANT_PYTHON to a Python that has PyTorch", worker->interpreter);
     if (!*check->phase) return SEC_FAIL("%s %s before it had loaded %s", worker->interpreter, how, check->task);
 
@@ -254,7 +253,11 @@ int sec_check_python_task(const sec_check_settings *settings, const sec_words *t
 
     for (int k = 1; k < targets->count; k++) {
         answer_check check = {
-            .settings = settings, .report = report, .task = targets->item[0], .answer = targets->item[k]};
+            .settings = settings,
+            .report = report,
+            .task = targets->item[0],
+            .answer = targets->item[k],
+        };
         if (check_answer(&check)) sec_report_error(report, sec_message());
     }
     return 0;

@@ -10,6 +10,12 @@ typedef struct {
     char text[SEC_REPLAY_SIZE];
 } command_line;
 
+void sec_append_operand(char *text, size_t size, const char *path) {
+    char operand[PATH_MAX + 2];
+    SEC_PRINT(operand, "%s%s", path[0] == '-' ? "./" : "", path);
+    sec_append_word(text, size, operand);
+}
+
 static void add_word(command_line *line, const char *word) {
     sec_append_word(line->text, sizeof line->text, word);
 }
@@ -28,12 +34,7 @@ static void add_kernel(command_line *line, const sec_check_job *job) {
     const sec_kernel_info *info = &job->isolate.info;
     const sec_target_kind kind = job->isolate.target.kind;
     add_flag(line, "--op", settings->op);
-
-    /* A path that starts with a hyphen would be taken for a flag. */
-    const char *name = job->target_name ? job->target_name : info->op;
-    char operand[PATH_MAX + 2];
-    SEC_PRINT(operand, "%s%s", name[0] == '-' ? "./" : "", name);
-    add_word(line, operand);
+    sec_append_operand(line->text, sizeof line->text, job->target_name ? job->target_name : info->op);
 
     if (sec_target_is_library(&job->isolate.target) || kind == SEC_TARGET_CHECKPOINT)
         add_flag(line, "--kernel", info->name);

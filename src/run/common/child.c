@@ -11,8 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_CANNOT_EXECUTE = 127 };
-
 /* Opens a file as the descriptor `fd`. Returns whether that worked. */
 static bool redirect(int fd, const char *path, int flags) {
     return dup2(open(path, flags | O_CLOEXEC, 0666), fd) >= 0;
@@ -50,7 +48,7 @@ int sec_child_start(const sec_child_command *command, pid_t *pid) {
 
     if (child == 0) {
         execute(command);
-        _exit(EXIT_CANNOT_EXECUTE);
+        _exit(SEC_EXIT_CANNOT_EXECUTE);
     }
 
     *pid = child;

@@ -9,6 +9,9 @@
 /* The descriptor on which a child finds the pipe `report_fd`. */
 enum { SEC_CHILD_REPORT_FD = 3 };
 
+/* The status of a child whose command cannot be executed, as in a shell. */
+enum { SEC_EXIT_CANNOT_EXECUTE = 127 };
+
 typedef struct {
     const char *const *arguments; /* the program, which is looked for on the PATH, its arguments, and NULL */
     const char *folder;           /* to run in; NULL for this one */
@@ -17,7 +20,7 @@ typedef struct {
     int report_fd; /* 0 if there is none */
 } sec_child_command;
 
-/* Starts a command. If it cannot be executed, the child exits with 127, as in a shell. */
+/* Starts a command. If it cannot be executed, the child exits with SEC_EXIT_CANNOT_EXECUTE. */
 int sec_child_start(const sec_child_command *command, pid_t *pid);
 
 /* Returns whether the child has ended, without waiting. If it has, gives its status as waitpid does, and kills what is

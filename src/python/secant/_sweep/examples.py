@@ -28,12 +28,18 @@ from .domains import has_structure
 from .problem import Problem, Sizes
 
 
+def require_sweepable(tensor: Any) -> None:
+    """Raises TypeError for a tensor that no signature can describe."""
+    if is_complex(tensor) or len(tensor.shape) > libsecant.MAX_RANK:
+        raise TypeError(f"check() takes real tensors of up to {libsecant.MAX_RANK} axes; gradcheck() takes the others")
+
+
 def _is_drawn(leaf: Any) -> bool:
     """Returns whether the sweep draws a leaf of the arguments. Any other is passed as it is."""
     if not is_tensor(leaf) or 0 in leaf.shape:
         return False
-    if is_complex(leaf) or len(leaf.shape) > libsecant.MAX_RANK:
-        raise TypeError(f"check() takes real tensors of up to {libsecant.MAX_RANK} axes; gradcheck() takes the others")
+
+    require_sweepable(leaf)
     return is_float_tensor(leaf) or (
         dtype_name(leaf) in ("bool", "int8", "uint8", "int32", "int64") and not has_structure(to_array(leaf))
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._reference import Reference
+from .._vjp_subject import NEEDS_VJP
 from .choices import Choices
 from .subjects import SweptSubject
 from .trial import Trial
@@ -58,7 +59,7 @@ class GradientPlan:
 
         is_demanded = self.choices.backward or self.problem.demands_gradient
         if why_none and is_demanded and self.subject.target.framework == "numpy":
-            raise TypeError("a NumPy function needs vjp=, which takes the inputs and then the gradient of each output")
+            raise TypeError(NEEDS_VJP)
 
         if not self.has_backward or (why_none and not is_demanded):
             self.has_backward = False

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _library as libsecant
 from .._arrays import (
     ARRAY_DTYPES,
     EIGHT_BITS,
@@ -17,7 +16,6 @@ from .._arrays import (
     converted,
     dtype_name,
     holds_floats,
-    is_complex,
     is_tensor,
     secant_dtype,
     to_array,
@@ -30,7 +28,7 @@ from .._reference import Reference
 from .._references import ReferenceChoice, reference_for
 from .._torch_modules import keeping_attributes
 from .domains import Integers, float_domain, integer_domain
-from .examples import ExampleProblem
+from .examples import ExampleProblem, require_sweepable
 from .extents import fit_extents
 from .free_dims import Axis, Dim, find_dims, sizes_of_axes
 from .probe import Probe, Shapes
@@ -161,8 +159,7 @@ class _Inference:
 
 
 def _dtype_of_output(tensor: Any) -> str:
-    if is_complex(tensor) or len(tensor.shape) > libsecant.MAX_RANK:
-        raise TypeError(f"check() takes real tensors of up to {libsecant.MAX_RANK} axes; gradcheck() takes the others")
+    require_sweepable(tensor)
     return secant_dtype(tensor) or ("bool" if dtype_name(tensor) == "bool" else "i64")
 
 
