@@ -10,6 +10,7 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fopenmp-simd -fno-trapping-ma
 checker_sources =
 app_sources =
 secant_SOURCES =
+pkglib_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = LICENSE bootstrap
 pkginclude_HEADERS = src/include/secant/access.h src/include/secant/half.h src/include/secant/kernel.h \
@@ -20,6 +21,7 @@ include src/core/local.mk
 include src/ops/local.mk
 include src/device/local.mk
 include src/cpu/local.mk
+include src/emu/local.mk
 include src/verify/local.mk
 include src/store/local.mk
 include datasets/local.mk
@@ -35,7 +37,7 @@ include tests/local.mk
 include tests/sim/local.mk
 
 # libsecant is the checker alone. The command links the same objects, since the library hides their symbols.
-noinst_LTLIBRARIES = libchecker.la $(reference_libraries)
+noinst_LTLIBRARIES = libchecker.la libemu.la $(reference_libraries)
 libchecker_la_SOURCES = $(checker_sources)
 libchecker_la_LIBADD = $(reference_libraries) $(GSL_LIBS)
 

@@ -25,6 +25,9 @@ std::string function_name(const char *call) {
     return text.substr(0, text.find('('));
 }
 
+/* cudaErrorContained and cudaErrorTensorMemoryLeak, which CUDA has had only since 12.8. */
+enum { CONTAINED_ERROR = 226, TENSOR_MEMORY_LEAK = 721 };
+
 /* Tells whether an error is one after which the process can no longer use the GPU. */
 static bool is_fault(cudaError_t status) {
     switch (status) {
@@ -36,8 +39,10 @@ static bool is_fault(cudaError_t status) {
     case cudaErrorHardwareStackError:
     case cudaErrorAssert:
     case cudaErrorLaunchFailure:
-    case cudaErrorLaunchTimeout: return true;
-    default: return false;
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorExternalDevice: return true;
+    default: return int(status) == CONTAINED_ERROR || int(status) == TENSOR_MEMORY_LEAK;
     }
 }
 
@@ -53,8 +58,9 @@ void check(cudaError_t status, const char *call) {
     fail(SEC_FAILED, "%s failed: %s", function_name(call).c_str(), cudaGetErrorString(status));
 }
 
+/* Each library has a runtime of its own, so ours learns of a fault only when it next talks to the GPU. */
 void check_for_fault() {
-    const cudaError_t status = cudaGetLastError();
+    const cudaError_t status = cudaDeviceSynchronize();
     if (is_fault(status)) check(status, "");
 }
 

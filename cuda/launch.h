@@ -26,7 +26,7 @@ inline int64_t divide_rounding_up(int64_t count, int64_t divisor) {
     return (count + divisor - 1) / divisor;
 }
 
-/* kernel<<<grid, block, 0, stream>>>(arguments...), in a form that the simulator's host compiler accepts too. */
+/* kernel<<<grid, block, 0, stream>>>(arguments...), which throws if the launch fails. */
 template <class... parameter_types, class... argument_types>
 void launch(void (*kernel)(parameter_types...), dim3 grid, dim3 block, cudaStream_t stream,
             argument_types... arguments) {

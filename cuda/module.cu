@@ -136,10 +136,7 @@ void describe_device(const context &gpu, const std::string &kernel_source) {
              "%.20s on %.100s, sm_%d%d, %.0f GiB, driver for CUDA %d.%d", kernel_source.c_str(), device->note,
              properties.major, properties.minor, double(properties.totalGlobalMem) / BYTES_PER_GIB,
              major_version(driver_version), minor_version(driver_version));
-
-#ifdef SECANT_SIMULATED_CUDA
-    device->is_simulated = true;
-#endif
+    device->architecture = 10 * properties.major + properties.minor;
 }
 
 /* A cudnn device has our own kernels too, which training falls back on. */

@@ -90,10 +90,23 @@ int enter_stream(sec_stream *stream, secant_call *call) {
     return on_gpu(*stream->gpu, [&] { call->stream = stream->stream; });
 }
 
+/* Throws if a plug-in's runtime cannot work with this driver or this GPU, which says nothing about its kernel. The
+ * plug-in may have returned that error as its code, or have left it. */
+void require_usable_toolkit(const char *launch_error, int code) {
+    for (cudaError_t error : {cudaErrorInsufficientDriver, cudaErrorCallRequiresNewerDriver,
+                              cudaErrorUnsupportedPtxVersion, cudaErrorNoKernelImageForDevice}) {
+        const char *meaning = cudaGetErrorString(error);
+        if (code == int(error) || (launch_error && strcmp(launch_error, meaning) == 0))
+            fail(SEC_FAILED, "the plug-in was built for a newer driver or another GPU: %s", meaning);
+    }
+}
+
 /* Waits for the work of a plug-in's function, which returned `code`, and throws if that work failed. The plug-in may
  * have launched on another stream, or never have asked whether its launch failed, so the whole GPU is waited for. */
 void wait_for_plugin(const sec_stream &stream, int code) {
     const char *launch_error = plugin_error();
+    require_usable_toolkit(launch_error, code);
+
     wait_for_pending_sums(stream);
     CHECK(cudaDeviceSynchronize());
     if (launch_error && code == 0) fail(SEC_KERNEL_ERROR, "left a CUDA error: %s", launch_error);

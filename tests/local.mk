@@ -84,4 +84,4 @@ AM_TESTS_ENVIRONMENT = export SECANT='$(abs_builddir)/secant' PYTHONDONTWRITEBYT
 lint-flags:
 	@echo $(AM_CPPFLAGS) $(MPI_CFLAGS) -std=c11 -fopenmp-simd
 lint-flags-cuda:
-	@echo $(if $(sim_includes),-x c++ -std=c++17 -include cuda_runtime.h $(sim_includes))
+	@echo $(if $(sim_includes),-std=c++17 $(sim_includes))

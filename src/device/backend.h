@@ -76,8 +76,10 @@ struct sec_device {
     int threads;
     char description[192];
     char note[128];    /* what every result from it must say: which GPU, and which arithmetic */
-    bool is_simulated; /* the GPU is the simulator of the tests, so its timings mean nothing */
+    int architecture;  /* of a GPU: its compute capability, as 80 for 8.0 */
     void *context;     /* the back end's own state */
+
+    const struct sec_emulator *emulator; /* of a GPU that is emulated; otherwise NULL */
 
     sec_stream *stream;   /* for computing */
     sec_stream *transfer; /* for copies and sums that go on beside the computing */

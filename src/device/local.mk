@@ -3,6 +3,7 @@ checker_sources += \
 	src/device/backend.h \
 	src/device/device.c \
 	src/device/device.h \
+	src/device/emulator.h \
 	src/device/host.c \
 	src/device/host.h \
 	src/device/launch.c \

@@ -9,7 +9,7 @@
 
 /* Where one kind of file is looked for, in order. */
 typedef struct {
-    const char *near_command[4]; /* relative to the command's folder; ends with NULL */
+    const char *near_command[5]; /* relative to the command's folder; ends with NULL */
     const char *configured;      /* absolute */
 } search_path;
 
@@ -19,7 +19,7 @@ static const search_path data_folders = {
 };
 
 static const search_path module_folders = {
-    .near_command = {"/.libs", "/cuda", "/../lib/secant"},
+    .near_command = {"/.libs", "/cuda", "/../lib/secant", ""},
     .configured = SEC_MODULE_FOLDER,
 };
 

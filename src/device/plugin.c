@@ -41,12 +41,12 @@ static void register_cuda_error_function(void *library) {
     if (cuda_plugins < MOST_CUDA_PLUGINS) cuda_error_functions[cuda_plugins++] = function;
 }
 
-static int open_library(const char *path, void **library) {
+static int open_library(const char *path, sec_binding binding, void **library) {
     /* Given a name with no slash, dlopen would search the system's folders instead of the current one. */
     char name[PATH_MAX + 2];
     SEC_PRINT(name, "%s%s", strchr(path, '/') ? "" : "./", path);
 
-    *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    *library = dlopen(name, (binding == SEC_BIND_LAZILY ? RTLD_LAZY : RTLD_NOW) | RTLD_LOCAL);
     if (*library) return 0;
 
     /* The loader's message may start with "NAME: ". */
@@ -66,9 +66,9 @@ static int check_exports(const secant_plugin_info *plugin) {
     return 0;
 }
 
-int sec_plugin_load(const char *path, const secant_plugin_info **plugin) {
+int sec_plugin_load(const char *path, sec_binding binding, const secant_plugin_info **plugin) {
     void *library;
-    SEC_TRY(open_library(path, &library));
+    SEC_TRY(open_library(path, binding, &library));
 
     *plugin = dlsym(library, "secant_plugin");
     SEC_TRY(check_exports(*plugin));

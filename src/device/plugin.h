@@ -4,9 +4,12 @@
 
 #include <secant/kernel.h>
 
+/* When a plug-in's calls of other libraries are looked up. On the emulator, those that it never makes need not exist. */
+typedef enum { SEC_BIND_NOW, SEC_BIND_LAZILY } sec_binding;
+
 /* Loads a plug-in, and gives its list of kernels. The library stays loaded, since its threads or handlers may outlive
  * any use of it. A failure's message does not name the file; the caller does that. */
-int sec_plugin_load(const char *path, const secant_plugin_info **plugin);
+int sec_plugin_load(const char *path, sec_binding binding, const secant_plugin_info **plugin);
 
 /* Copies a descriptor of the size that its author compiled, leaving newer fields zero. Fails if the descriptor uses a
  * field or a flag that this release does not know. */

@@ -84,7 +84,7 @@ app_sources += \
 	src/train/validate.h
 
 if HAVE_MPI
-pkglib_LTLIBRARIES = secant-mpi.la
+pkglib_LTLIBRARIES += secant-mpi.la
 secant_mpi_la_SOURCES = src/train/state/mpi/module.c src/train/state/mpi/module.h
 secant_mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 secant_mpi_la_LIBADD = $(MPI_LIBS)

@@ -132,6 +132,8 @@ checker_sources += \
 	src/verify/exec/case_run.h \
 	src/verify/exec/device_copies.c \
 	src/verify/exec/device_copies.h \
+	src/verify/exec/emulation.c \
+	src/verify/exec/emulation.h \
 	src/verify/exec/generate.c \
 	src/verify/exec/generate.h \
 	src/verify/exec/guarded_buffer.c \

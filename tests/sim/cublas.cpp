@@ -1,7 +1,5 @@
 /* A stand-in for cuBLAS's products, through the host's CBLAS. */
-#include "address_space.h"
-#include "device.h"
-#include "streams.h"
+#include "stand_in.h"
 
 #include <algorithm>
 #include <cublas_v2.h>
@@ -18,13 +16,15 @@ using namespace sim;
 enum { WORKSPACE_ALIGNMENT = 256 };
 
 static cublasStatus_t broken(const char *rule) {
-    return refuse_in_library(CUBLAS_STATUS_INVALID_VALUE, rule);
+    return refuse(CUBLAS_STATUS_INVALID_VALUE, rule);
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
-    if (is_capturing()) return broken("cublasCreate during a capture");
+    /* The real one allocates memory, which a capture does not allow. */
+    void *memory;
+    if (cudaMalloc(&memory, 0) != cudaSuccess) return CUBLAS_STATUS_NOT_INITIALIZED;
 
-    *handle = new cublasContext{current_gpu, nullptr, nullptr};
+    *handle = new cublasContext{current_gpu(), nullptr, nullptr};
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -49,36 +49,39 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t bytes) {
-    if (owner(workspace, bytes) != handle->gpu || uintptr_t(workspace) % WORKSPACE_ALIGNMENT != 0)
+    if (!bytes_on(handle->gpu, workspace, bytes) || uintptr_t(workspace) % WORKSPACE_ALIGNMENT != 0)
         return broken("a bad cuBLAS workspace");
 
     handle->workspace = workspace;
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* Tells whether a column-major factor, [rows,columns] after any transposition, lies in one allocation of a GPU. */
-template <class T> static bool lies_on(int gpu, const T *x, bool is_transposed, int rows, int columns, int stride) {
+/* Returns the host's pointer to a column-major factor, [rows,columns] after any transposition, if that lies in one
+ * allocation of a GPU. */
+template <class T> static T *factor_on(int gpu, const T *x, bool is_transposed, int rows, int columns, int stride) {
     if (is_transposed) std::swap(rows, columns);
-    if (stride < std::max(rows, 1)) return false;
-
-    const size_t elements = size_t(columns - 1) * stride + rows;
-    return owner(x, elements * sizeof(T)) == gpu;
+    if (stride < std::max(rows, 1)) return nullptr;
+    return elements_on(gpu, x, size_t(columns - 1) * stride + rows);
 }
 
 template <class T, class F>
 static cublasStatus_t gemm(F cblas_gemm, cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
                            int n, int k, T alpha, const T *a, int lda, const T *b, int ldb, T beta, T *c, int ldc) {
-    const int gpu = current_gpu;
+    const int gpu = current_gpu();
     if (handle->gpu != gpu || gpu_of(handle->stream) != gpu) return broken("a cuBLAS handle is used on another GPU");
-    if (is_capturing() && !handle->workspace) return broken("a captured product has no workspace of its own");
-    if (!lies_on(gpu, a, op_a, m, k, lda) || !lies_on(gpu, b, op_b, k, n, ldb) || !lies_on(gpu, c, false, m, n, ldc))
-        return broken("a product's matrix is not within an allocation of its GPU");
+    if (is_capturing(handle->stream) && !handle->workspace) return broken("a captured product has no workspace of its own");
 
-    const cudaError_t status = enqueue(handle->stream, 1U << gpu, [=] {
-        cblas_gemm(CblasColMajor, op_a ? CblasTrans : CblasNoTrans, op_b ? CblasTrans : CblasNoTrans, m, n, k, alpha, a,
-                   lda, b, ldb, beta, c, ldc);
-    });
-    return status ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
+    const auto multiply = [=]() -> const char * {
+        const T *first = factor_on(gpu, a, op_a, m, k, lda);
+        const T *second = factor_on(gpu, b, op_b, k, n, ldb);
+        T *product = factor_on(gpu, c, false, m, n, ldc);
+        if (!first || !second || !product) return "gives cuBLAS a matrix that is not within an allocation of its GPU";
+
+        cblas_gemm(CblasColMajor, op_a ? CblasTrans : CblasNoTrans, op_b ? CblasTrans : CblasNoTrans, m, n, k, alpha,
+                   first, lda, second, ldb, beta, product, ldc);
+        return nullptr;
+    };
+    return enqueue({handle->stream}, multiply) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,

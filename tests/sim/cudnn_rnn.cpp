@@ -1,16 +1,13 @@
-/* The stand-in for cuDNN's three RNN calls, through the float64 reference. As in cuDNN, each call hands on to the next
+/* The stand-in for cuDNN's three RNN calls. As in cuDNN, each call hands on to the next
  * through the reserve space, which here holds, as doubles, the stage, a copy of x, and the weights' gradients. */
 #include "config.h"
 
 #ifdef HAVE_CUDNN
 
-#include "address_space.h"
 #include "rnn.h"
-#include "streams.h"
 
-extern "C" {
-#include "ops/op.h"
-}
+#include <cstring>
+#include <stdexcept>
 
 using namespace sim;
 
@@ -20,52 +17,6 @@ enum { WORK_BYTES = 512, TENSOR_ALIGNMENT = 16 };
 
 /* How far the calls on a reserve space have got. The numbers are ones that stale memory is unlikely to hold. */
 enum stage { NO_STAGE = 0, AFTER_FORWARD = 101, AFTER_BACKWARD_DATA = 202 };
-
-/* The tensors of the op lstm_lengths: its inputs, and from Y on its outputs. */
-enum { X, H0, C0, WEIGHT_IH, WEIGHT_HH, BIAS, LENGTHS, Y, HN, CN, TENSORS };
-
-/* One layer's call of the reference. */
-struct reference_layer {
-    std::vector<double> value[TENSORS];
-    std::vector<double> gradient[TENSORS];
-    std::vector<char> workspace;
-
-    /* Runs the reference's forward or backward. */
-    void run(secant_function secant_kernel::*pass, const cudnnRNNStruct &net, const cudnnRNNDataStruct &data) {
-        const int64_t T = data.T;
-        const int64_t B = data.B;
-        const int64_t H = net.H;
-        const int64_t I = int64_t(value[X].size()) / (T * B);
-        const std::vector<int64_t> shapes[TENSORS] = {{T, B, I},   {B, H}, {B, H},    {GATES * H, I}, {GATES * H, H},
-                                                      {GATES * H}, {B},    {T, B, H}, {B, H},         {B, H}};
-
-        secant_tensor tensors[TENSORS];
-        secant_tensor gradients[TENSORS];
-        for (int k = 0; k < TENSORS; k++) {
-            tensors[k] = sec_tensor(nullptr, SECANT_F64, int(shapes[k].size()), shapes[k].data());
-            gradients[k] = tensors[k];
-            value[k].resize(size_t(secant_count(&tensors[k])));
-            gradient[k].resize(value[k].size());
-            tensors[k].data = value[k].data();
-            gradients[k].data = gradient[k].data();
-        }
-        tensors[LENGTHS].data = const_cast<int32_t *>(data.lengths.data());
-
-        secant_call call = {};
-        call.size = sizeof call;
-        call.inputs = Y;
-        call.outputs = TENSORS - Y;
-        call.in = tensors;
-        call.din = gradients;
-        call.out = tensors + Y;
-        call.dout = gradients + Y;
-
-        const secant_kernel *op = sec_op_named("lstm_lengths", SECANT_F64);
-        workspace.resize(op->workspace(&call));
-        call.workspace = workspace.data();
-        (op->*pass)(&call);
-    }
-};
 
 /* The arguments that all three calls have, as they were when the call was made. */
 struct rnn_call {
@@ -77,6 +28,15 @@ struct rnn_call {
     void *work = nullptr;
     size_t reserve_bytes = 0;
     void *reserve = nullptr;
+    int gpu = current_gpu();
+
+    /* Returns the host's pointer to some elements of a tensor. */
+    char *on_host(const void *data, size_t first, size_t count) const {
+        const size_t size = net.element_bytes();
+        char *bytes = static_cast<char *>(bytes_on(gpu, data, (first + count) * size));
+        if (!bytes) throw std::out_of_range("a tensor of cuDNN");
+        return bytes + first * size;
+    }
 
     secant_dtype dtype() const {
         switch (net.type) {
@@ -104,7 +64,7 @@ struct rnn_call {
     }
 
     double *saved_stage() const {
-        return static_cast<double *>(reserve);
+        return static_cast<double *>(bytes_on(gpu, reserve, reserve_bytes));
     }
 
     double *saved_x() const {
@@ -117,14 +77,12 @@ struct rnn_call {
 
     std::vector<double> read(const void *from, size_t count, size_t first = 0) const {
         std::vector<double> values(count);
-        sec_to_double(values.data(), static_cast<const char *>(from) + first * net.element_bytes(), dtype(),
-                      int64_t(count));
+        sec_to_double(values.data(), on_host(from, first, count), dtype(), int64_t(count));
         return values;
     }
 
     void write(void *to, const std::vector<double> &values, size_t first = 0) const {
-        sec_from_double(static_cast<char *>(to) + first * net.element_bytes(), dtype(), values.data(),
-                        int64_t(values.size()));
+        sec_from_double(on_host(to, first, values.size()), dtype(), values.data(), int64_t(values.size()));
     }
 
     std::vector<double> read_state(const void *from, int layer) const {
@@ -151,41 +109,37 @@ struct rnn_call {
     }
 
     /* Runs all the layers forward from the saved x. */
-    std::vector<reference_layer> run_forward(const void *hx, const void *cx, const void *weight_space) const {
+    std::vector<lstm_layer> run_forward(const void *hx, const void *cx, const void *weight_space) const {
         const std::vector<double> weights = read(weight_space, weight_elements());
-        const size_t gate_rows = GATES * size_t(net.H);
-        std::vector<reference_layer> stack(size_t(net.layers));
+        std::vector<lstm_layer> stack;
 
         for (int layer = 0; layer < net.layers; layer++) {
+            stack.emplace_back(net.columns(layer, 0), size_t(net.H), data.lengths, dtype());
             std::vector<double> *value = stack[layer].value;
             value[X] = layer > 0 ? stack[layer - 1].value[Y] : std::vector<double>(saved_x(), saved_x() + x_elements());
             value[H0] = read_state(hx, layer);
             value[C0] = read_state(cx, layer);
 
-            value[WEIGHT_IH].assign(gate_rows * net.columns(layer, 0), 0);
-            value[WEIGHT_HH].assign(gate_rows * size_t(net.H), 0);
-            value[BIAS].assign(gate_rows, 0);
             for_each_weight(layer,
                             [&](int tensor, size_t i, size_t in_space) { value[tensor][i] += weights[in_space]; });
 
-            stack[layer].run(&secant_kernel::forward, net, data);
+            stack[layer].forward();
         }
         return stack;
     }
 
     /* Checks the rules that can be checked when the call is made. */
     cudnnStatus_t check_arguments(cudnnHandle_t handle, std::initializer_list<const void *> tensors) const {
-        const int gpu = current_gpu;
         if (handle->gpu != gpu || gpu_of(handle->stream) != gpu) return broken("a cuDNN handle is used on another GPU");
 
         const bool spaces_suffice =
             weight_bytes >= net.weight_bytes() && work_bytes >= WORK_BYTES && reserve_bytes >= needed_reserve_bytes();
         const bool spaces_are_on_gpu =
-            owner(work, work_bytes) == gpu && owner(reserve, reserve_bytes) == gpu && owner(device_lengths) == gpu;
+            bytes_on(gpu, work, work_bytes) && saved_stage() && elements_on(gpu, device_lengths, data.lengths.size());
         if (!spaces_suffice || !spaces_are_on_gpu) return broken("a space for cuDNN is too small, or not on its GPU");
 
         for (const void *tensor : tensors)
-            if (owner(tensor) != gpu || uintptr_t(tensor) % TENSOR_ALIGNMENT != 0)
+            if (!bytes_on(gpu, tensor, 1) || uintptr_t(tensor) % TENSOR_ALIGNMENT != 0)
                 return broken("a tensor for cuDNN is not aligned on its GPU");
 
         if (data.type != net.type || std::count(data.lengths.begin(), data.lengths.end(), 0))
@@ -201,20 +155,22 @@ struct rnn_call {
         const cudnnStatus_t status = check_arguments(handle, tensors);
         if (status != CUDNN_STATUS_SUCCESS) return status;
 
-        const auto on_gpu = [=, call = *this] {
-            const bool is_in_order = needed == NO_STAGE || *call.saved_stage() == needed;
-            if (!is_in_order || !std::equal(call.data.lengths.begin(), call.data.lengths.end(), call.device_lengths)) {
-                sticky_error =
-                    refuse(cudaErrorLaunchFailure, "cuDNN's calls are out of order, or the lengths on the GPU differ");
-                return;
-            }
+        const auto on_gpu = [=, call = *this]() -> const char * {
+            const std::vector<int32_t> &lengths = call.data.lengths;
+            if (needed != NO_STAGE && *call.saved_stage() != needed) return "calls cuDNN's functions out of order";
+            if (!std::equal(lengths.begin(), lengths.end(), elements_on(call.gpu, call.device_lengths, lengths.size())))
+                return "gives cuDNN other lengths on the GPU than on the host";
 
-            compute();
+            try {
+                compute();
+            } catch (const std::out_of_range &) {
+                return "gives cuDNN a tensor that is too small";
+            }
             *call.saved_stage() = reached;
-            memset(call.work, 0xff, call.work_bytes);
+            memset(bytes_on(call.gpu, call.work, call.work_bytes), 0xff, call.work_bytes);
+            return nullptr;
         };
-        return enqueue(handle->stream, 1U << current_gpu, on_gpu) ? CUDNN_STATUS_EXECUTION_FAILED
-                                                                  : CUDNN_STATUS_SUCCESS;
+        return enqueue({handle->stream}, on_gpu) ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED;
     }
 };
 
@@ -248,8 +204,8 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc
     const rnn_call call = {*rnnDesc,      *xDesc,    devSeqLengths,    weightSpaceSize,
                            workSpaceSize, workSpace, reserveSpaceSize, reserveSpace};
     return call.submit(handle, {x, y, hx, hy, cx, cy, weightSpace}, NO_STAGE, AFTER_FORWARD, [=] {
-        sec_to_double(call.saved_x(), x, call.dtype(), int64_t(call.x_elements()));
-        const std::vector<reference_layer> stack = call.run_forward(hx, cx, weightSpace);
+        sec_to_double(call.saved_x(), call.on_host(x, 0, call.x_elements()), call.dtype(), int64_t(call.x_elements()));
+        const std::vector<lstm_layer> stack = call.run_forward(hx, cx, weightSpace);
 
         call.write(y, stack.back().value[Y]);
         for (int layer = 0; layer < call.net.layers; layer++) {
@@ -272,18 +228,18 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
     const rnn_call call = {*rnnDesc,      *xDesc,    devSeqLengths,    weightSpaceSize,
                            workSpaceSize, workSpace, reserveSpaceSize, reserveSpace};
     const auto compute = [=] {
-        std::vector<reference_layer> stack = call.run_forward(hx, cx, weightSpace);
+        std::vector<lstm_layer> stack = call.run_forward(hx, cx, weightSpace);
         double *dweights = call.saved_dweights();
         std::fill(dweights, dweights + call.weight_elements(), 0);
 
         for (int layer = call.net.layers - 1; layer >= 0; layer--) {
             std::vector<double> *gradient = stack[layer].gradient;
             const bool is_top = layer == call.net.layers - 1;
-            gradient[Y] = is_top ? call.read(dy, gradient[Y].size()) : stack[layer + 1].gradient[X];
+            gradient[Y] = is_top ? call.read(dy, stack[layer].value[Y].size()) : stack[layer + 1].gradient[X];
             gradient[HN] = call.read_state(dhy, layer);
             gradient[CN] = call.read_state(dcy, layer);
 
-            stack[layer].run(&secant_kernel::backward, call.net, call.data);
+            stack[layer].backward();
 
             call.write_state(dhx, layer, gradient[H0]);
             call.write_state(dcx, layer, gradient[C0]);

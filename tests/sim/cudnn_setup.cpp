@@ -4,7 +4,6 @@
 
 #ifdef HAVE_CUDNN
 
-#include "address_space.h"
 #include "rnn.h"
 
 #include <cstdio>
@@ -18,7 +17,7 @@ static void *real_symbol(const char *name) {
     static void *library = dlopen("libcudnn.so.9", RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     void *address = library ? dlsym(library, name) : nullptr;
     if (!address) {
-        fprintf(stderr, "simulator: the real cuDNN is needed: %s\n", dlerror());
+        fprintf(stderr, "stand-in: the real cuDNN is needed: %s\n", dlerror());
         abort();
     }
     return address;
@@ -39,7 +38,7 @@ void cudnnGetLastErrorString(char *message, size_t max_size) {
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
-    *handle = new cudnnContext{current_gpu, nullptr};
+    *handle = new cudnnContext{current_gpu(), nullptr};
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -156,7 +155,7 @@ cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t
     const cudnnRNNStruct &net = *rnnDesc;
     char *base = static_cast<char *>(const_cast<void *>(weightSpace));
     if (pseudoLayer >= net.layers || linLayerID >= MATRICES_PER_LAYER || weightSpaceSize < net.weight_bytes() ||
-        owner(base, weightSpaceSize) != handle->gpu)
+        !bytes_on(handle->gpu, base, weightSpaceSize))
         return broken("a query for weights that are not there");
 
     *mDesc = {net.type, {1, net.H, int(net.columns(pseudoLayer, linLayerID))}};

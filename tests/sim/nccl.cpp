@@ -3,12 +3,11 @@
 
 #ifdef HAVE_NCCL
 
-#include "address_space.h"
-#include "device.h"
-#include "streams.h"
+#include "stand_in.h"
 
 #include <algorithm>
 #include <nccl.h>
+#include <utility>
 
 struct ncclComm {
     int gpu;
@@ -19,7 +18,7 @@ struct ncclComm {
 
 namespace {
 
-/* One rank's call of ncclAllReduce. */
+/* One rank's call of ncclAllReduce, with the host's pointers. */
 struct rank_call {
     const void *from;
     void *to;
@@ -34,16 +33,17 @@ int group_depth;
 long sums_enqueued;
 
 ncclResult_t broken(const char *rule) {
-    return sim::refuse_in_library(ncclInvalidUsage, rule);
+    return sim::refuse(ncclInvalidUsage, rule);
 }
 
 /* Each element's sum starts from another rank, since NCCL promises no order. */
-template <class T> void add_up(const std::vector<rank_call> &calls) {
+template <class T> const char *add_up(const std::vector<rank_call> &calls) {
     for (size_t i = 0; i < calls[0].count; i++) {
         T sum = 0;
         for (size_t k = 0; k < calls.size(); k++) sum += static_cast<const T *>(calls[(i + k) % calls.size()].from)[i];
         for (const rank_call &call : calls) static_cast<T *>(call.to)[i] = sum;
     }
+    return nullptr;
 }
 
 ncclResult_t enqueue_sum(const std::vector<rank_call> &calls) {
@@ -59,8 +59,7 @@ ncclResult_t enqueue_sum(const std::vector<rank_call> &calls) {
 
     sums_enqueued++;
     const auto add = calls[0].type == ncclFloat32 ? add_up<float> : add_up<double>;
-    const cudaError_t status = sim::enqueue_joint(streams, [add, calls] { add(calls); });
-    return status ? ncclUnhandledCudaError : ncclSuccess;
+    return sim::enqueue(streams, [add, calls] { return add(calls); }) ? ncclSuccess : ncclUnhandledCudaError;
 }
 
 } // namespace
@@ -116,12 +115,12 @@ ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, n
         return broken("one thread calls a collective outside a group, which can deadlock");
 
     const size_t bytes = count * (datatype == ncclFloat32 ? sizeof(float) : sizeof(double));
-    const bool buffers_are_its_own =
-        sim::owner(sendbuff, bytes) == comm->gpu && sim::owner(recvbuff, bytes) == comm->gpu;
-    if (!buffers_are_its_own || sim::gpu_of(stream) != comm->gpu)
+    const void *from = sim::bytes_on(comm->gpu, sendbuff, bytes);
+    void *to = sim::bytes_on(comm->gpu, recvbuff, bytes);
+    if (!from || !to || sim::gpu_of(stream) != comm->gpu)
         return broken("a collective's buffer or stream is not its communicator's GPU's");
 
-    grouped_calls.push_back({sendbuff, recvbuff, count, datatype, comm, stream});
+    grouped_calls.push_back({from, to, count, datatype, comm, stream});
     return ncclSuccess;
 }
 

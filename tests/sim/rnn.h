@@ -2,18 +2,16 @@
 #ifndef SEC_SIM_RNN_H
 #define SEC_SIM_RNN_H
 
-#include "device.h"
+#include "lstm_layer.h"
+#include "stand_in.h"
 
 #include <algorithm>
 #include <cudnn.h>
 
 namespace sim {
 
-/* cuDNN numbers the matrices of a layer: the four gates of weight_ih, and then those of weight_hh. Each has a bias. */
-enum { GATES = 4, MATRICES_PER_LAYER = 2 * GATES };
-
 inline cudnnStatus_t broken(const char *rule) {
-    return refuse_in_library(CUDNN_STATUS_BAD_PARAM, rule);
+    return refuse(CUDNN_STATUS_BAD_PARAM, rule);
 }
 
 } // namespace sim

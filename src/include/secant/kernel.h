@@ -197,7 +197,7 @@ static inline double secant_attr(const secant_call *call, const char *name) {
 #endif
 
 /* A CUDA plug-in has a runtime of its own, so only it can tell whether a launch failed. */
-#if defined(__CUDACC__) || defined(SECANT_SIMULATED_CUDA)
+#ifdef __CUDACC__
 #define SECANT_CUDA_ERROR_                                                                                             \
     SECANT_EXPORT_ const char *secant_cuda_error(void) {                                                               \
         const cudaError_t error = cudaGetLastError();                                                                  \

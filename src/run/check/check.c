@@ -98,11 +98,14 @@ static int check_built_in(sec_check_job *job, const char *op_name) {
 
 /* Checks the kernels of a target whose path is that of a plug-in, which may have to be compiled first. */
 static int check_plugin(sec_check_job *job, sec_target target) {
+    const char *device = job->settings->device;
+    target.is_emulated = device && sec_gpu_kind_of(device).emulator;
     if (!sec_is_source(target.path)) return check_kernels(job, target, NULL);
 
     sec_build build;
-    int status = sec_compile(&build, target.path, &job->settings->compiler_flags);
+    int status = sec_compile(&build, target.path, &job->settings->compiler_flags, device);
     if (status == 0) {
+        target.is_emulated = build.is_emulated;
         SEC_PRINT(target.path, "%s", build.library);
         status = check_kernels(job, target, NULL);
     }

@@ -10,6 +10,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The seconds that a sweep is to take on an emulated GPU. Its cases then run in the order of their worth. */
+static const double EMULATED_SECONDS = 25;
+static const double THOROUGH_FACTOR = 10;
+
+static double time_limit_for(const sec_check_job *job) {
+    const sec_check_settings *settings = job->settings;
+    if (!job->isolate.info.is_device_emulated) return 0;
+    if (settings->budget > 0) return settings->budget;
+    return settings->thorough ? THOROUGH_FACTOR * EMULATED_SECONDS : EMULATED_SECONDS;
+}
+
 /* Combines what the target fixes with what the flags do. Returns SEC_UNSUPPORTED for a name that the kernel lacks. */
 static int make_constraints(const sec_check_job *job, sec_constraints *constraints) {
     const sec_check_settings *settings = job->settings;
@@ -18,9 +29,10 @@ static int make_constraints(const sec_check_job *job, sec_constraints *constrain
     *constraints = job->isolate.constraints;
     constraints->seed = (uint64_t)settings->seed;
     constraints->thorough = settings->thorough;
-    constraints->is_quick = settings->quick || job->isolate.info.is_device_simulated;
+    constraints->is_quick = settings->quick;
     constraints->stops_at_first = settings->quick;
     constraints->budget = settings->budget;
+    constraints->time_limit = time_limit_for(job);
     SEC_TRY(sec_constrain_values(constraints, settings->values));
     constraints->has_layout = settings->layout != SEC_NOT_CHOSEN;
     if (constraints->has_layout) constraints->layout = (sec_layout)settings->layout;
@@ -133,8 +145,8 @@ static void check_timed_shape(sec_check_job *job, const sec_constraints *constra
 }
 
 static void time_kernel(sec_check_job *job, const sec_constraints *constraints, sec_result *result) {
-    if (job->isolate.info.is_device_simulated) {
-        sec_put_text(result, "warning", "a simulated GPU is not timed");
+    if (job->isolate.info.is_device_emulated) {
+        sec_add_warning(result, "an emulated GPU is not timed");
         return;
     }
 
@@ -162,7 +174,8 @@ static int check_by_sweep(sec_check_job *job, const sec_constraints *constraints
 
     sec_kernel_result kernel_result;
     sec_check(&job->isolate.subject, constraints, &runner, &kernel_result);
-    if (is_timed && kernel_result.verdict == SEC_PASS) check_timed_shape(job, constraints, &kernel_result);
+    const bool can_be_timed = kernel_result.verdict == SEC_PASS && !job->isolate.info.is_device_emulated;
+    if (is_timed && can_be_timed) check_timed_shape(job, constraints, &kernel_result);
 
     sec_result *result = sec_check_result_begin(job);
     sec_put_kernel_result(result, job, &kernel_result);

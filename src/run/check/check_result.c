@@ -38,8 +38,17 @@ sec_result *sec_check_result_begin(const sec_check_job *job) {
     if (info->exists) sec_put_text(result, "dtype", "%s", sec_dtype(info->dtype)->name);
     if (*info->device) sec_put_text(result, "device", "%s", info->device);
     if (*info->device_note) sec_put_text(result, "ran_on", "%s", info->device_note);
+    if (info->is_device_emulated) sec_put_json_value(result, "emulated", json_true());
     sec_put_real(result, "resolution", INFINITY);
     return result;
+}
+
+/* Returns the lines of source that a finding names. Jansson leaves out a path that is not UTF-8. */
+static json_t *lines_as_json(const sec_finding *finding) {
+    json_t *lines = json_array();
+    for (int k = 0; k < SEC_COUNT(finding->source); k++)
+        if (*finding->source[k]) json_array_append_new(lines, json_string(finding->source[k]));
+    return lines;
 }
 
 static void put_finding(sec_result *result, const sec_signature *signature, const sec_finding *finding) {
@@ -54,6 +63,10 @@ static void put_finding(sec_result *result, const sec_signature *signature, cons
     char message[1024] = "";
     sec_finding_describe(finding, message, sizeof message);
     sec_put_text(result, "message", "%s", message);
+
+    json_t *lines = lines_as_json(finding);
+    if (json_array_size(lines) > 0) sec_put_json_value(result, "lines", lines);
+    json_decref(lines);
 
     if (finding->has_values) {
         sec_put_real(result, "got", finding->got);
@@ -80,6 +93,8 @@ static json_t *further_fault_as_json(const sec_check_job *job, const sec_further
     json_t *object = json_pack("{s:s?, s:o, s:s, s:s, s:s, s:s}", "tensor", tensor, "index", index_as_json(finding),
                                "diagnosis", sec_diagnosis_name(finding->diagnosis), "message", message, "case", shape,
                                "values", sec_value_names[fault->smallest.values]);
+
+    if (*finding->source[0]) json_object_set_new(object, "lines", lines_as_json(finding));
 
     /* The replay has the user's paths, which jansson leaves out if they are not UTF-8. */
     char replay[SEC_REPLAY_SIZE] = "";
@@ -119,7 +134,7 @@ static void put_coverage(sec_result *result, const sec_check_job *job, const sec
     sec_put_text(result, "_covered", "%s", line);
 }
 
-static void add_warning(sec_result *result, const char *warning) {
+void sec_add_warning(sec_result *result, const char *warning) {
     const char *earlier = sec_result_text(result, "warning");
     sec_put_text(result, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", warning);
 }
@@ -170,7 +185,10 @@ void sec_put_kernel_result(sec_result *result, const sec_check_job *job, const s
 
     put_headline(result, job, kernel_result);
     put_coverage(result, job, kernel_result);
-    if (*kernel_result->warnings) add_warning(result, kernel_result->warnings);
+    if (*kernel_result->warnings) sec_add_warning(result, kernel_result->warnings);
+
+    const char *device_warning = job->isolate.mailbox->device_warning;
+    if (job->isolate.info.is_device_emulated && *device_warning) sec_add_warning(result, device_warning);
     if (kernel_result->verdict == SEC_FINDING) put_failure(result, job, kernel_result);
 }
 
@@ -196,7 +214,7 @@ void sec_put_timing(sec_result *result, const sec_check_job *job, const sec_case
     if (timing->verdict != SEC_PASS) {
         char warning[1024];
         SEC_PRINT(warning, "it could not be timed at %s: %s", shape, timing->finding.what);
-        add_warning(result, warning);
+        sec_add_warning(result, warning);
         return;
     }
     sec_put_text(result, "timed_at", "%s", shape);

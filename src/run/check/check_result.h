@@ -24,4 +24,7 @@ void sec_add_load_failure(const sec_check_job *job, int status);
  * inconclusive, while gradients may be left out, and are skipped. */
 void sec_add_missing_results(const sec_check_job *job);
 
+/* Adds a line to the warnings of a result. */
+void sec_add_warning(sec_result *result, const char *warning);
+
 #endif

@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "run/check/load_log.h"
 #include "run/check/serve.h"
+#include "verify/exec/emulation.h"
 
 #include <math.h>
 #include <signal.h>
@@ -18,6 +19,13 @@ static const double BUILT_IN_TIMEOUT_SECONDS = 600;
 /* After a hang, the smaller cases that shrinking tries may hang too, so each gets only this long. */
 static const double TIMEOUT_AFTER_HANG_SECONDS = 1;
 
+/* The emulator takes so many times as long for a unit of work. Its limit is for one block, and not for a whole call. */
+static const double EMULATOR_SLOWDOWN = 20;
+
+/* A worker on a GPU gets so much more. Its first call starts the plug-in's own CUDA runtime, and the emulator is to find
+ * a hang first, since it knows the line. */
+static const double GPU_GRACE_SECONDS = 5;
+
 /* What a message blames for a crash or a hang in each phase of a kernel. */
 static const char *const phase_subjects[] = {
     [SEC_IN_PREPARE] = "prepare",         [SEC_IN_FORWARD] = "forward", [SEC_IN_BACKWARD] = "backward",
@@ -30,7 +38,8 @@ static double default_timeout(const sec_isolate *isolate) {
     const sec_mailbox *mailbox = isolate->mailbox;
     const bool is_case = mailbox->request == SEC_REQUEST_CASE;
     const double work = is_case ? sec_case_work(&isolate->subject.signature, &mailbox->test_case) : 0;
-    return PLUGIN_TIMEOUT_SECONDS + fmin(work * SECONDS_PER_UNIT_OF_WORK, MAX_EXTRA_SECONDS);
+    const double slowdown = isolate->info.is_device_emulated ? EMULATOR_SLOWDOWN : 1;
+    return PLUGIN_TIMEOUT_SECONDS + fmin(work * slowdown * SECONDS_PER_UNIT_OF_WORK, MAX_EXTRA_SECONDS);
 }
 
 /* Returns the seconds that one call may take in the current request. */
@@ -61,9 +70,11 @@ static int ask_worker(sec_isolate *isolate, sec_turn *turn) {
     sec_monitor *monitor = &mailbox->monitor;
     mailbox->load_log = isolate->load_log;
     monitor->phase = SEC_IN_CHECKER;
+    monitor->emulator_outcome = SEC_EMULATOR_IS_SILENT;
+    monitor->block_seconds = call_timeout(isolate);
 
     /* SEC_IN_CHECKER is 0, so the timeout only runs while the target's code does. */
-    const double timeout = call_timeout(isolate);
+    const double timeout = call_timeout(isolate) + (isolate->info.is_device_gpu ? GPU_GRACE_SECONDS : 0);
     return sec_worker_ask(&isolate->worker, SEC_WORKER_ARGUMENT, &monitor->calls, &monitor->phase, timeout, turn);
 }
 
@@ -82,8 +93,7 @@ static sec_turn repeat_case(sec_isolate *isolate, bool quarantines_kernel) {
 /* Returns whether a crash in Secant's own code is shown to be the kernel's doing: it recurs in a new worker, and the
  * case passes in one where the kernel can write to nothing but its tensors. */
 static bool has_kernel_damaged_memory(sec_isolate *isolate) {
-    const bool is_on_gpu = strncmp(isolate->info.device, "cuda", strlen("cuda")) == 0;
-    if (isolate->target.kind != SEC_TARGET_PLUGIN || is_on_gpu) return false;
+    if (isolate->target.kind != SEC_TARGET_PLUGIN || isolate->info.is_device_gpu) return false;
     if (repeat_case(isolate, false).how == SEC_ANSWERED) return false;
 
     const sec_turn quarantined = repeat_case(isolate, true);
@@ -125,13 +135,19 @@ static int explain_silence(sec_isolate *isolate, sec_turn turn) {
     if (phase == SEC_IN_CHECKER) return explain_crash_in_checker(isolate, silence);
     if (mailbox->is_crash_explained) return SEC_FOUND;
 
+    /* Much host code exits or aborts at the first CUDA error. */
     sec_finding *finding = &mailbox->case_result.finding;
+    const bool has_given_up = turn.how == SEC_EXITED || (turn.how == SEC_SIGNALLED && turn.code == SIGABRT);
+    if (isolate->info.is_device_emulated) SEC_TRY(sec_emulation_verdict(&mailbox->monitor, has_given_up, finding));
+
     const bool has_hung = turn.how == SEC_HUNG;
     sec_found(finding, has_hung ? SEC_TIMEOUT : SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", phase_subjects[phase],
               silence);
     if (has_hung) {
-        isolate->has_hung = !mailbox->test_case.is_advisory;
         SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
+    } else if (isolate->info.is_device_gpu) {
+        SEC_PRINT(finding->why, "its host code has failed, as it does if it follows a pointer to the GPU's memory; add "
+                                "--no-isolate to the replay to run it under a debugger");
     } else {
         SEC_PRINT(finding->why, "add --no-isolate to the replay to run it under a debugger");
     }
@@ -169,6 +185,7 @@ int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
     sec_mailbox *mailbox = isolate->mailbox;
     isolate->target = *target;
     isolate->has_hung = false;
+    mailbox->device_warning[0] = '\0';
     mailbox->info = isolate->info; /* so that a worker which crashes does not leave the previous kernel's */
     const int status = send_request(isolate, SEC_REQUEST_LOAD);
 
@@ -193,6 +210,9 @@ void sec_isolate_run(sec_isolate *isolate, const sec_case *test_case, sec_case_r
         /* The worker outlived the crash, so it was on a GPU, which that process cannot use again. */
         sec_isolate_restart(isolate);
     }
+
+    if (result->verdict == SEC_FINDING && result->finding.diagnosis == SEC_TIMEOUT)
+        isolate->has_hung = !test_case->is_advisory;
 }
 
 void sec_isolate_restart(sec_isolate *isolate) {

@@ -18,7 +18,8 @@ static int open_device(sec_loaded_target *loaded, const char *by_default) {
 
     SEC_PRINT(loaded->info.device, "%s", loaded->device.name);
     SEC_PRINT(loaded->info.device_note, "%s", loaded->device.note);
-    loaded->info.is_device_simulated = loaded->device.is_simulated;
+    loaded->info.is_device_emulated = loaded->device.emulator != NULL;
+    loaded->info.is_device_gpu = !sec_device_is_host(&loaded->device);
     return 0;
 }
 
@@ -54,7 +55,7 @@ static int open_plugin_device(sec_loaded_target *loaded, const char *kind) {
     const int status = open_device(loaded, kind);
     if (status == SEC_ABSENT) {
         loaded->info.is_device_absent = true;
-        return SEC_UNSUPPORTED;
+        return SEC_STATUS(SEC_UNSUPPORTED, "%s; with --device emu it is checked on an emulated GPU", sec_message());
     }
     if (status) return status;
 
@@ -74,10 +75,22 @@ static int copy_descriptor(const secant_plugin_info *plugin, uint64_t index, sec
     return sec_kernel_copy(kernel, (const char *)plugin->kernels + index * plugin->kernel_size, plugin->kernel_size);
 }
 
+/* Loading a plug-in runs its constructors and those of its libraries, which may crash, hang or end the process. Starting
+ * a GPU is slow, and is not the plug-in's doing. */
+static int load_library(sec_loaded_target *loaded, const secant_plugin_info **plugin) {
+    const sec_target *target = &loaded->target;
+    const bool is_emulated = target->is_emulated && sec_gpu_kind_of(target->device).emulator;
+
+    loaded->monitor->phase = SEC_IN_LOADING;
+    const int status = sec_plugin_load(target->path, is_emulated ? SEC_BIND_LAZILY : SEC_BIND_NOW, plugin);
+    loaded->monitor->phase = SEC_IN_CHECKER;
+    return status;
+}
+
 static int load_plugin(sec_loaded_target *loaded) {
     const uint64_t index = (uint64_t)loaded->target.kernel_index;
     const secant_plugin_info *plugin;
-    SEC_TRY(sec_plugin_load(loaded->target.path, &plugin));
+    SEC_TRY(load_library(loaded, &plugin));
     if (index >= plugin->count) return 0;
 
     secant_kernel kernel;
@@ -92,6 +105,8 @@ static int load_plugin(sec_loaded_target *loaded) {
     /* The subject comes first, so that a mistake in the descriptor is reported even where the device is absent. */
     SEC_TRY(sec_subject_open(&loaded->subject, &kernel, &loaded->device));
     SEC_TRY(open_plugin_device(loaded, kind));
+    if (loaded->device.emulator) SEC_TRY(loaded->device.emulator->adopt(plugin));
+
     loaded->subject.baseline = find_baseline(&loaded->device, &kernel);
     return 0;
 }
@@ -249,7 +264,7 @@ static int load_own_op(sec_loaded_target *loaded) {
 
     const secant_plugin_info *plugin;
     secant_kernel kernel;
-    SEC_TRY(sec_plugin_load(loaded->target.path, &plugin));
+    SEC_TRY(load_library(loaded, &plugin));
     SEC_TRY(find_own_op(plugin, loaded->target.kernel_name, &kernel));
 
     const secant_kernel *op = kernel.op && !kernel.reference ? sec_op_named(kernel.op, SECANT_F64) : NULL;
@@ -282,10 +297,12 @@ static int read_inputs_file(sec_loaded_target *loaded) {
     return 0;
 }
 
-int sec_loaded_target_open(sec_loaded_target *loaded, const sec_target *target) {
+int sec_loaded_target_open(sec_loaded_target *loaded, const sec_target *target, sec_monitor *monitor) {
     memset(loaded, 0, sizeof *loaded);
     loaded->target = *target;
+    loaded->monitor = monitor;
     SEC_TRY(load_kernel(loaded));
+    loaded->subject.monitor = monitor;
     if (!loaded->info.exists) return 0;
 
     if (*loaded->target.save) {

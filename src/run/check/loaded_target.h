@@ -10,6 +10,7 @@
 
 typedef struct {
     sec_target target;
+    sec_monitor *monitor;
     sec_kernel_info info;
     sec_device device;
     sec_subject subject;
@@ -29,7 +30,7 @@ typedef struct {
 /* Loads a kernel. Past the target's last kernel it succeeds, and `info.exists` is false. Returns SEC_UNSUPPORTED for a
  * kernel that cannot run on the devices at hand, and SEC_DAMAGED for a checkpoint that does not match its checksums.
  * A loaded target must stay at its address, and must be closed even if opening it failed. */
-int sec_loaded_target_open(sec_loaded_target *loaded, const sec_target *target);
+int sec_loaded_target_open(sec_loaded_target *loaded, const sec_target *target, sec_monitor *monitor);
 
 /* Releases a loaded target. Does nothing to one that is zeroed. */
 void sec_loaded_target_close(sec_loaded_target *loaded);

@@ -35,6 +35,7 @@ typedef struct {
 
     /* The answer to SEC_REQUEST_CASE. */
     sec_case_result case_result;
+    char device_warning[SEC_EMULATOR_TEXT_SIZE]; /* the latest for this kernel, or empty */
     bool is_crash_explained; /* the worker crashed, but had time to put a finding about it into `case_result` */
 } sec_mailbox;
 

@@ -24,12 +24,9 @@ void sec_serve_unload(void) {
     is_loaded = false;
 }
 
-/* Loading a plug-in runs its constructors and those of its libraries, which may crash, hang or end the process. */
 static int load_plugin(sec_mailbox *mailbox) {
     const int standard_error = sec_load_log_begin(mailbox->load_log);
-    mailbox->monitor.phase = SEC_IN_LOADING;
-    const int status = sec_loaded_target_open(&loaded, &mailbox->target);
-    mailbox->monitor.phase = SEC_IN_CHECKER;
+    const int status = sec_loaded_target_open(&loaded, &mailbox->target, &mailbox->monitor);
     sec_load_log_end(mailbox->load_log, standard_error);
     return status;
 }
@@ -38,12 +35,11 @@ static void load(sec_mailbox *mailbox) {
     sec_serve_unload();
 
     const bool is_plugin = sec_target_is_library(&mailbox->target);
-    mailbox->status = is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target);
+    mailbox->status = is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target, &mailbox->monitor);
     if (mailbox->status == 0 && mailbox->quarantines_kernel) sec_quarantine(&loaded.subject.kernel);
 
     SEC_PRINT(mailbox->message, "%s", sec_message());
     is_loaded = mailbox->status == 0;
-    loaded.subject.monitor = &mailbox->monitor;
 }
 
 static void run_case(sec_mailbox *mailbox) {
@@ -56,6 +52,10 @@ static void run_case(sec_mailbox *mailbox) {
     } else {
         sec_run_case(&loaded.subject, &test_case, &mailbox->case_result);
     }
+
+    const sec_emulator *emulator = loaded.device.emulator;
+    const char *warning = emulator ? emulator->take_warning() : "";
+    if (*warning) SEC_PRINT(mailbox->device_warning, "%s", warning);
 }
 
 void sec_serve_request(sec_mailbox *mailbox) {

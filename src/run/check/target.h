@@ -23,6 +23,7 @@ typedef struct {
     char kernel_name[256]; /* for SEC_TARGET_OWN_OP, if the library has several */
 
     char device[32];
+    bool is_emulated; /* the plug-in takes the CUDA runtime from the emulator under that device */
     int threads;
     secant_dtype dtype;
 
@@ -56,7 +57,8 @@ typedef struct {
     char device[32];
     char device_note[128]; /* what every result from that device must say */
     bool is_device_absent;
-    bool is_device_simulated;
+    bool is_device_emulated;
+    bool is_device_gpu;
 
     /* For a target with results: whether the file has each output, or each input's gradient, in the signature's
      * order. */

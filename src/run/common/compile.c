@@ -3,6 +3,7 @@
 #include "run/common/compile.h"
 
 #include "core/text.h"
+#include "run/common/backends.h"
 #include "run/common/embedded.h"
 
 #include <errno.h>
@@ -19,14 +20,24 @@ typedef struct {
     const char *variable; /* of the environment, which may name another compiler, with flags */
     const char *compiler;
     const char *flags;
+    bool is_cuda;
 } source_language;
+
+/* With no GPU, CUDA is compiled for this, which has bf16 and tensor cores. From Hopper on, a GPU has instructions that
+ * only code for exactly its architecture may use. */
+enum { USUAL_ARCHITECTURE = 80, FIRST_WITH_OWN_INSTRUCTIONS = 90 };
+
+/* The emulator reads the PTX, and takes the number of registers from the machine code. It names the line of each call
+ * that it lacks, for which that must be bound lazily, and be no jump. */
+static const char EMULATOR_FLAGS[] = "-gencode=arch=compute_80,code=[sm_80,compute_80] -cudart=none --no-compress "
+                                     "-Xlinker=-zlazy -Xcompiler=-fno-optimize-sibling-calls";
 
 static const source_language languages[] = {
     {.suffix = ".c", .variable = "CC", .compiler = "cc", .flags = "-fPIC -Werror=implicit-function-declaration"},
     {.suffix = ".cc", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
     {.suffix = ".cpp", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
     {.suffix = ".cxx", .variable = "CXX", .compiler = "c++", .flags = "-fPIC"},
-    {.suffix = ".cu", .variable = "NVCC", .compiler = "nvcc", .flags = "-Xcompiler -fPIC"},
+    {.suffix = ".cu", .variable = "NVCC", .compiler = "nvcc", .flags = "-Xcompiler -fPIC -lineinfo", .is_cuda = true},
 };
 
 /* Returns the language that a path's suffix stands for, or NULL. */
@@ -79,15 +90,35 @@ static int write_headers(const char *folder) {
     return 0;
 }
 
+static bool names_architecture(const char *text) {
+    return strstr(text, "-arch") || strstr(text, "-gencode") || strstr(text, "--generate-code");
+}
+
+/* Appends the flags that fit CUDA to a GPU. On hardware, the user's own choice of architecture stands. */
+static void append_gpu_flags(char *text, size_t size, sec_gpu_kind gpu, const sec_words *flags) {
+    bool is_chosen = names_architecture(text);
+    for (int k = 0; k < flags->count; k++) is_chosen |= names_architecture(flags->item[k]);
+
+    const int architecture = gpu.architecture ? gpu.architecture : USUAL_ARCHITECTURE;
+    if (gpu.emulator)
+        sec_append(text, size, " %s", EMULATOR_FLAGS);
+    else if (!is_chosen)
+        sec_append(text, size, " -arch=sm_%d%s", architecture, architecture >= FIRST_WITH_OWN_INSTRUCTIONS ? "a" : "");
+}
+
 /* Returns the compiler's command as a list that ends with NULL, or NULL if memory has run out. */
-static char **compiler_command(const sec_build *build, const char *source, const sec_words *flags, sec_pool *pool) {
+static char **compiler_command(const sec_build *build, const char *source, const sec_words *flags, sec_gpu_kind gpu,
+ sec_pool *pool) {
     enum { MAX_OTHER_WORDS = 8 };
 
     const source_language *language = language_of(source);
     const char *chosen = getenv(language->variable);
     const bool is_chosen = chosen && chosen[strspn(chosen, " ")] != 0;
-    char *start =
-        sec_pool_print(pool, "%s -shared -g -O2 %s", is_chosen ? chosen : language->compiler, language->flags);
+    char text[2 * PATH_MAX];
+    SEC_PRINT(text, "%s -shared -g -O2 %s", is_chosen ? chosen : language->compiler, language->flags);
+    if (language->is_cuda) append_gpu_flags(text, sizeof text, gpu, flags);
+
+    char *start = sec_pool_print(pool, "%s", text);
     if (!start) return NULL;
 
     char **words = SEC_NEW(pool, char *, (int64_t)strlen(start) + flags->count + MAX_OTHER_WORDS);
@@ -131,12 +162,15 @@ static int run_compiler(char **command, const char *source) {
     return 0;
 }
 
-int sec_compile(sec_build *build, const char *source, const sec_words *flags) {
+int sec_compile(sec_build *build, const char *source, const sec_words *flags, const char *device) {
+    const sec_gpu_kind gpu = language_of(source)->is_cuda ? sec_gpu_kind_of(device) : (sec_gpu_kind){0};
+    build->is_emulated = gpu.emulator != NULL;
+
     SEC_TRY(make_build_folder(build));
     SEC_TRY(write_headers(build->folder));
 
     sec_pool pool = {0};
-    char **command = compiler_command(build, source, flags, &pool);
+    char **command = compiler_command(build, source, flags, gpu, &pool);
     const int status = command ? run_compiler(command, source) : SEC_FAILED;
     sec_pool_free(&pool);
     return status;

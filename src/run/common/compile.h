@@ -9,14 +9,16 @@
 typedef struct {
     char folder[PATH_MAX - 64]; /* empty if there is none; the size leaves room for the names of the files in it */
     char library[PATH_MAX];
+    bool is_emulated; /* it takes the CUDA runtime from the emulator */
 } sec_build;
 
 /* Whether a path ends like that of a C, C++ or CUDA source. */
 bool sec_is_source(const char *path);
 
-/* Compiles a source, for which sec_is_source holds, with the user's `flags`. The compiler's messages go to standard
- * error. The build must be removed even if compiling failed. */
-int sec_compile(sec_build *build, const char *source, const sec_words *flags);
+/* Compiles a source, for which sec_is_source holds, with the user's `flags`. CUDA is compiled for the GPU that `device`
+ * names, which may be NULL. The compiler's messages go to standard error. The build must be removed even if compiling
+ * failed. */
+int sec_compile(sec_build *build, const char *source, const sec_words *flags, const char *device);
 
 /* Deletes a build's folder with all that is in it. Does nothing to a build that is zeroed. */
 void sec_build_remove(sec_build *build);

@@ -23,7 +23,7 @@ static int load_plugin(sec_plugin_set *plugins, const char *path, const sec_word
     if (!sec_is_source(path)) return sec_plugin_set_load(plugins, path, path);
 
     sec_build build = {0};
-    int status = sec_compile(&build, path, compiler_flags);
+    int status = sec_compile(&build, path, compiler_flags, NULL);
     if (!status) status = sec_plugin_set_load(plugins, build.library, path);
     sec_build_remove(&build);
     return status;

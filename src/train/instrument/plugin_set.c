@@ -26,7 +26,7 @@ static int add_kernel(sec_plugin_set *set, const void *descriptor, size_t descri
 
 static int add_library(sec_plugin_set *set, const char *library, const char *source) {
     const secant_plugin_info *plugin;
-    SEC_TRY(sec_plugin_load(library, &plugin));
+    SEC_TRY(sec_plugin_load(library, SEC_BIND_NOW, &plugin));
 
     for (uint64_t k = 0; k < plugin->count; k++) {
         const char *descriptor = (const char *)plugin->kernels + k * plugin->kernel_size;

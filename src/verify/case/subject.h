@@ -5,6 +5,7 @@
 #include "device/device.h"
 #include "verify/case/arrays.h"
 #include "verify/case/test_case.h"
+#include "verify/compare/finding.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -28,6 +29,11 @@ typedef struct {
     atomic_int phase;                  /* a sec_phase */
     atomic_uint calls;                 /* rises at the start and the end of each call */
     const struct sec_harness *harness; /* whose call it is; valid in the running process only */
+
+    /* On an emulated GPU. The report on the latest call is kept here, since the kernel may end the process over it. */
+    double block_seconds; /* that one block may take; 0 for no limit */
+    int emulator_outcome; /* a sec_emulator_outcome */
+    sec_finding emulator_finding;
 } sec_monitor;
 
 /* Writes the tensors of a case somewhere. */

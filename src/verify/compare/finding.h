@@ -5,6 +5,7 @@
 
 #include "core/status.h"
 #include "core/tensor.h"
+#include "device/emulator.h"
 
 typedef enum {
     /* Patterns in how values differ from the expected ones. Each is more specific than the one before it. */
@@ -33,6 +34,9 @@ typedef enum {
     SEC_ALIASING,
     SEC_RANGE,
     SEC_STALE,
+    SEC_RACE,
+    SEC_BARRIER,
+    SEC_LANE_MASK,
     SEC_ERROR_CODE,
     SEC_CRASH,
     SEC_TIMEOUT,
@@ -77,6 +81,8 @@ typedef struct {
 
     char what[SEC_FINDING_TEXT_SIZE]; /* what is wrong */
     char why[SEC_FINDING_TEXT_SIZE];  /* what supports the diagnosis */
+
+    char source[2][SEC_SOURCE_SIZE]; /* from an emulated GPU: "PATH:LINE" of the fault, and of a second access */
 } sec_finding;
 
 /* Returns the name under which reports give a diagnosis. */

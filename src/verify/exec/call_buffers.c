@@ -150,8 +150,7 @@ void sec_call_buffers_bind(sec_call_buffers *buffers, sec_memory_side side) {
     for (int b = 0; b < buffers->count; b++) {
         const sec_call_buffer *buffer = &buffers->all[b];
         if (!sec_call_buffer_is_used(buffer)) continue;
-        char *begin = side == SEC_DEVICE_MEMORY ? buffer->device_copy : buffer->memory.begin;
-        buffer->memory.tensor->data = begin + (buffer->memory.elements - buffer->memory.begin);
+        buffer->memory.tensor->data = side == SEC_DEVICE_MEMORY ? buffer->device_elements : buffer->memory.elements;
     }
 
     sec_launch *launch = buffers->launch;
@@ -177,38 +176,34 @@ bool sec_pass_may_write(const sec_call_buffers *buffers, const sec_call_buffer *
     return false;
 }
 
-static bool holds_values(const sec_call_buffer *buffer) {
-    return buffer->role == SEC_IN_BUFFER || buffer->role == SEC_OUT_BUFFER;
-}
-
-static void append_name(const sec_call_buffers *buffers, const sec_call_buffer *buffer, char *text, size_t size) {
+void sec_call_buffer_name(const sec_call_buffers *buffers, const sec_call_buffer *buffer, char *text, size_t size) {
     if (buffer->role == SEC_WORKSPACE_BUFFER) {
         sec_append(text, size, "the workspace");
         return;
     }
 
     if (buffer->role == SEC_ROWS_BUFFER) sec_append(text, size, "the rows of ");
-    if (!holds_values(buffer)) sec_append(text, size, "the gradient of ");
+    if (!sec_call_buffer_holds_values(buffer)) sec_append(text, size, "the gradient of ");
     sec_append(text, size, "%s", sec_subject_tensor_name(buffers->subject, buffer->tensor));
 }
 
 static int report_overrun(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
                           const char *verb, const void *address, sec_finding *finding) {
-    sec_found(finding, SEC_OVERRUN, buffer->tensor, !holds_values(buffer), "%s %s ", sec_pass_name(pass), verb);
+    sec_found(finding, SEC_OVERRUN, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s %s ", sec_pass_name(pass), verb);
     sec_buffer_describe_address(&buffer->memory, address, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, " ");
-    append_name(buffers, buffer, finding->what, sizeof finding->what);
+    sec_call_buffer_name(buffers, buffer, finding->what, sizeof finding->what);
     return SEC_FOUND;
 }
 
 int sec_call_buffers_report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
                                      int64_t position, sec_finding *finding) {
-    sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !holds_values(buffer), "%s changed ", sec_pass_name(pass));
-    append_name(buffers, buffer, finding->what, sizeof finding->what);
+    sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s changed ", sec_pass_name(pass));
+    sec_call_buffer_name(buffers, buffer, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, ", which it may only read");
     if (buffer->role == SEC_IN_BUFFER || buffer->role == SEC_DOUT_BUFFER)
         SEC_PRINT(finding->why, "if that is by design, declare mutates = \"%s\"",
-                  holds_values(buffer) ? sec_subject_tensor_name(buffers->subject, buffer->tensor) : "grad");
+                  sec_call_buffer_holds_values(buffer) ? sec_subject_tensor_name(buffers->subject, buffer->tensor) : "grad");
     else if (buffer->role == SEC_OUT_BUFFER)
         SEC_PRINT(finding->why, "if that is by design, name that output in mutates");
     sec_finding_at(finding, buffer->memory.tensor, position);

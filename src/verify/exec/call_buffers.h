@@ -22,7 +22,10 @@ typedef struct {
     sec_guarded_buffer memory;
     sec_buffer_role role;
     int tensor;        /* its position in the signature; SEC_NO_TENSOR for the workspace */
-    void *device_copy; /* the same bytes on a GPU, or NULL */
+
+    /* On a GPU: the same bytes, and the address at which a kernel finds the elements. */
+    char *device_copy;
+    void *device_elements;
 } sec_call_buffer;
 
 /* A buffer is not in use for a tensor that has no gradient, or for an output that is written in place of an input. */
@@ -49,6 +52,14 @@ typedef struct {
 static inline bool sec_call_buffer_is_used(const sec_call_buffer *buffer) {
     return buffer->memory.tensor != NULL;
 }
+
+/* Returns whether a buffer has a tensor's values, and not its gradient. */
+static inline bool sec_call_buffer_holds_values(const sec_call_buffer *buffer) {
+    return buffer->role == SEC_IN_BUFFER || buffer->role == SEC_OUT_BUFFER;
+}
+
+/* Appends what reports call a buffer, such as "the gradient of x". */
+void sec_call_buffer_name(const sec_call_buffers *buffers, const sec_call_buffer *buffer, char *text, size_t size);
 
 /* Allocates the tensors of a launch in the case's layout, and their gradients if `has_backward` is set.
  * `subject`, `launch` and `guard` must be filled in. The buffers are closed even if opening them failed. */

@@ -2,7 +2,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "verify/exec/device_copies.h"
+#include "verify/exec/emulation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,6 +31,19 @@ static void enter_phase(sec_harness *harness, sec_phase phase) {
     monitor->phase = (int)phase;
 }
 
+static void begin_call(sec_harness *harness, sec_phase phase) {
+    sec_monitor *monitor = harness->subject->monitor;
+    if (monitor) monitor->emulator_outcome = SEC_EMULATOR_IS_SILENT;
+
+    enter_phase(harness, phase);
+    sec_emulation_begin_call(&harness->buffers);
+}
+
+static void end_call(sec_harness *harness) {
+    sec_emulation_end_call(&harness->buffers);
+    enter_phase(harness, SEC_IN_CHECKER);
+}
+
 /* The same for a call that has failed or declined, and has said why. */
 static int blame_as_noted(const sec_harness *harness, const char *function, int status) {
     secant_note note = harness->note;
@@ -46,13 +59,16 @@ static int blame_as_noted(const sec_harness *harness, const char *function, int 
 
 /* Turns the status of a call into a finding, if the kernel is to blame for it. */
 static int blame_kernel(const sec_harness *harness, const char *function, int status) {
+    sec_finding *finding = &harness->result->finding;
+    SEC_TRY(sec_emulation_verdict(harness->subject->monitor, status == SEC_KERNEL_ERROR, finding));
+
     const bool has_note = *harness->note.text && (status == SEC_UNSUPPORTED || status == SEC_KERNEL_ERROR);
     if (has_note) return blame_as_noted(harness, function, status);
 
-    sec_finding *finding = &harness->result->finding;
     if (status == SEC_FAULTED) {
         sec_found(finding, SEC_CRASH, SEC_NO_TENSOR, false, "%s %s", function, sec_message());
-        SEC_PRINT(finding->why, "run the replay with --no-isolate under compute-sanitizer to see the line");
+        SEC_PRINT(finding->why, "to see the line, run the replay with --device emu, or with --no-isolate under "
+                                "compute-sanitizer");
         return SEC_FOUND;
     }
 
@@ -76,9 +92,9 @@ static int prepare(sec_harness *harness) {
         launch->dout[o].data = NULL;
     }
 
-    enter_phase(harness, SEC_IN_PREPARE);
+    begin_call(harness, SEC_IN_PREPARE);
     const int status = sec_launch_prepare(launch);
-    enter_phase(harness, SEC_IN_CHECKER);
+    end_call(harness);
     return blame_kernel(harness, "prepare", status);
 }
 
@@ -97,7 +113,8 @@ int sec_harness_open(sec_harness *harness, const sec_subject *subject, const sec
         .result = result,
         .is_reference = is_reference,
         .has_backward = kernel->backward && subject->kernel.backward,
-        .device_memory.device = device,
+        .is_timed = test_case->purpose == SEC_TIME_CASE,
+        .device_copies.memory.device = device,
     };
 
     SEC_TRY(sec_launch_open(&harness->launch, device, kernel, signature, sec_case_sizes(test_case), is_reference));
@@ -122,10 +139,11 @@ int sec_harness_open(sec_harness *harness, const sec_subject *subject, const sec
 void sec_harness_close(sec_harness *harness) {
     if (!harness->subject) return;
 
-    sec_memory_free(&harness->device_memory);
+    sec_memory_free(&harness->device_copies.memory);
     enter_phase(harness, SEC_IN_DESTROY);
     sec_launch_close(&harness->launch);
     enter_phase(harness, SEC_IN_CHECKER);
+    if (harness->buffers.launch) sec_emulation_end_call(&harness->buffers);
 
     sec_call_buffers_close(&harness->buffers);
     *harness = (sec_harness){0};
@@ -233,30 +251,38 @@ static void point_at_aliased_results(const sec_harness *harness, sec_pass pass) 
         if (is_shared(harness, a, pass, &result, &argument)) argument->tensor->data = result->tensor->data;
 }
 
-static int launch_and_wait(sec_harness *harness, sec_pass pass) {
-    const bool is_backward = pass == SEC_BACKWARD_PASS;
+static int launch_pass(sec_harness *harness, sec_pass pass) {
     point_at_aliased_results(harness, pass);
+    return pass == SEC_BACKWARD_PASS ? sec_launch_backward(&harness->launch) : sec_launch_forward(&harness->launch);
+}
 
+static int launch_and_wait(sec_harness *harness, sec_pass pass) {
     const double start = sec_now();
-    SEC_TRY(is_backward ? sec_launch_backward(&harness->launch) : sec_launch_forward(&harness->launch));
+    SEC_TRY(launch_pass(harness, pass));
     SEC_TRY(sec_device_finish(harness->launch.device));
 
-    double *seconds = is_backward ? &harness->seconds.backward : &harness->seconds.forward;
+    double *seconds = pass == SEC_BACKWARD_PASS ? &harness->seconds.backward : &harness->seconds.forward;
     *seconds = sec_now() - start;
     return 0;
 }
 
+/* A device's own kernels keep to the stream of the copies, while a plug-in may launch on any. */
 static int launch_on_device_copies(sec_harness *harness, sec_pass pass) {
     sec_call_buffers *buffers = &harness->buffers;
+    sec_device *device = harness->launch.device;
+    const bool is_devices_own = device->context && harness->launch.kernel->user == device->context;
     const sec_copy_scope scope = harness->checks_writes ? SEC_COPY_ALL : SEC_COPY_NEEDED;
-    SEC_TRY(sec_copy_to_device(buffers, &harness->device_memory, pass, scope));
+
+    SEC_TRY(sec_copy_to_device(buffers, &harness->device_copies, pass, scope));
+    SEC_TRY(sec_emulation_show_tensors(buffers, pass));
+    if (harness->is_timed || !is_devices_own) SEC_TRY(sec_device_finish(device));
 
     sec_call_buffers_bind(buffers, SEC_DEVICE_MEMORY);
-    const int status = launch_and_wait(harness, pass);
+    const int status = harness->is_timed ? launch_and_wait(harness, pass) : launch_pass(harness, pass);
     sec_call_buffers_bind(buffers, SEC_HOST_MEMORY);
     if (status) return status;
 
-    return sec_copy_from_device(buffers, pass, scope);
+    return sec_copy_from_device(buffers, &harness->device_copies, pass, scope);
 }
 
 static void count_call(const sec_harness *harness, sec_pass pass) {
@@ -276,9 +302,9 @@ static int call_kernel(sec_harness *harness, sec_pass pass) {
     count_call(harness, pass);
 
     const bool has_own_memory = harness->buffers.guard == SEC_RED_ZONES;
-    enter_phase(harness, pass == SEC_BACKWARD_PASS ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
+    begin_call(harness, pass == SEC_BACKWARD_PASS ? SEC_IN_BACKWARD : SEC_IN_FORWARD);
     const int status = has_own_memory ? launch_on_device_copies(harness, pass) : launch_and_wait(harness, pass);
-    enter_phase(harness, SEC_IN_CHECKER);
+    end_call(harness);
     if (harness->shared_aliases) sec_call_buffers_bind(&harness->buffers, SEC_HOST_MEMORY);
     SEC_TRY(blame_kernel(harness, sec_pass_name(pass), status));
 

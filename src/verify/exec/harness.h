@@ -7,7 +7,7 @@
 #define SEC_VERIFY_EXEC_HARNESS_H
 
 #include "verify/case/case_result.h"
-#include "verify/exec/call_buffers.h"
+#include "verify/exec/device_copies.h"
 
 /* What the results and the workspace hold before a call. */
 typedef enum {
@@ -36,12 +36,13 @@ typedef struct sec_harness {
     sec_case_result *result;
     bool is_reference;
     bool has_backward;
-    sec_pass_seconds seconds; /* of the latest calls, without any copies */
+    bool is_timed;
+    sec_pass_seconds seconds; /* of the latest calls if they are timed, without any copies */
 
     sec_launch launch;
     secant_note note; /* from the latest call */
     sec_call_buffers buffers;
-    sec_memory device_memory;
+    sec_device_copies device_copies;
     const double *inputs[SEC_MAX_TENSORS]; /* as they were last set, since a call in place overwrites its input */
 } sec_harness;
 
