@@ -74,7 +74,7 @@ def _build_in(tree: Path) -> Path:
 
     _run(["autoreconf", "--install"], tree)
     _run(["../configure", "--without-mpi", "--without-cuda", "--disable-dependency-tracking"], build)
-    _run(["make", f"-j{len(os.sched_getaffinity(0))}", "secant", "libsecant.la", *suites], build)
+    _run(["make", f"-j{len(os.sched_getaffinity(0))}", "secant", "libsecant.la", "secant-emu.la", *suites], build)
     return build
 
 
@@ -94,6 +94,7 @@ class BuildNative(build_ext):
             build = _build_in(Path(tree))
             shutil.copy(build / "secant", native)
             shutil.copy(build / ".libs" / "libsecant.so.0", native)
+            shutil.copy(build / ".libs" / "secant-emu.so", native)
             shutil.copytree(build / "suites", native / "suites", dirs_exist_ok=True)
 
 

@@ -1,4 +1,4 @@
-benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients liger files dni
+benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients liger emulator files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
@@ -44,17 +44,23 @@ checks_gpu_secant_LDADD = $(secant_OBJECTS) $(filter-out $(BLAS_LIBS),$(app_libr
 checks_gpu_secant_DEPENDENCIES = secant$(EXEEXT)
 CLEANFILES += $(EXTRA_PROGRAMS) checks/gpu/plugin.so secant-gpu.tar.gz
 EXTRA_DIST += \
+	checks/gpu/binding.py \
+	checks/gpu/instructions \
+	checks/gpu/libraries.sh \
 	checks/gpu/pack.sh \
+	checks/gpu/parts \
 	checks/gpu/plugin.cu \
-	checks/gpu/run.sh
+	checks/gpu/run.sh \
+	checks/gpu/steps.sh \
+	checks/gpu/torch_lstm.py
 
 .PHONY: gpu-bundle
 if HAVE_CUDA
 checks/gpu/plugin.so: checks/gpu/plugin.cu src/include/secant/kernel.h
 	$(AM_V_GEN)$(MKDIR_P) checks/gpu && $(NVCC) -std=c++17 -shared $(CUDA_GENCODE) $(NVCCFLAGS) -Xcompiler -fPIC $(cuda_includes) $< -o $@
 
-gpu-bundle: checks/gpu/secant$(EXEEXT) cuda/secant-cuda.so checks/gpu/plugin.so
-	$(SHELL) $(srcdir)/checks/gpu/pack.sh $(srcdir) $^ "$$($(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p')" $${BUNDLE:-secant-gpu}
+gpu-bundle: checks/gpu/secant$(EXEEXT) cuda/secant-cuda.so checks/gpu/plugin.so libsecant.la secant-emu.la
+	$(SHELL) $(srcdir)/checks/gpu/pack.sh $(srcdir) "$$($(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p')" $${BUNDLE:-secant-gpu}
 else
 gpu-bundle:
 	@echo 'the bundle needs the CUDA Toolkit; configure did not find it' >&2; exit 2

@@ -54,11 +54,12 @@ execmoduledir = $(pkglibdir)
 execmodule_DATA = cuda/secant-cuda.so
 CLEANFILES += cuda/secant-cuda.so $(cuda_objects)
 
+# The tests run these very objects on the emulator, which needs PTX for sm_80 as plain text. It and compute-sanitizer
+# name lines by -lineinfo.
+nvcc_language = -std=c++17 -O2 --extended-lambda -gencode=arch=compute_80,code=compute_80 --no-compress -lineinfo
+
 # Under --enable-werror, a register spill is an error too.
-# The tests run these very objects on the emulator, which needs PTX for sm_80 as plain text. It and compute-sanitizer name
-# lines by -lineinfo.
-nvcc_flags = -std=c++17 -O2 --extended-lambda $(CUDA_GENCODE) -Xptxas -warn-spills \
-	-gencode=arch=compute_80,code=compute_80 --no-compress -lineinfo \
+nvcc_flags = $(nvcc_language) $(CUDA_GENCODE) -Xptxas -warn-spills \
 	-Xcompiler -fPIC,-fvisibility=hidden,-Wall,-Wextra $(WERROR:-Werror=-Werror all-warnings -Xcompiler -Werror)
 
 $(cuda_objects): %.o: %.cu $(cuda_prerequisites)

@@ -6,10 +6,10 @@ The faults are planted in small_run(), which has 5 batch rows, windows of 6 time
 
 import shlex
 
+from emulation import emulated, planted, with_cudnn
 from faulty_plugins import after_each_call, faulty_plugin
 from harness import data, main, refuses, report, run, slow, small_run
 from samples import flags
-from simulator import planted, simulated, with_cudnn
 
 
 def only_failure(*arguments, **options):
@@ -94,8 +94,8 @@ def test_no_false_alarm_on_any_task_or_schedule():
         assert {"linear", "clip", "reduced gradients"} <= result_names(compared)
 
 
-def test_simulated_fused_kernels_are_judged():
-    for side_a, side_b, env in (("ref", "cuda:0,cuda:1", simulated()), ("cudnn:0", "cpu", with_cudnn())):
+def test_emulated_fused_kernels_are_judged():
+    for side_a, side_b, env in (("ref", "cuda:0,cuda:1", emulated()), ("cudnn:0", "cpu", with_cudnn())):
         compared = report("compare", side_a, side_b, *flags("text", "--steps", 5), env=env)
         assert "lstm_stack3" in result_names(compared)
 
@@ -158,7 +158,7 @@ def test_plug_ins_that_need_casts_or_copies():
     report("compare", "ref", "cpu:0,cpu:1", *with_plugins)
 
     report("new", "gpu", "--cuda", "--op", "linear")
-    on_gpu = report("train", *with_plugins, "--plugin", "gpu.cu", "--devices", "cuda:0", env=simulated())
+    on_gpu = report("train", *with_plugins, "--plugin", "gpu.cu", "--devices", "cuda:0", env=emulated())
     assert abs(on_gpu["train_loss"] - usual_loss) < 1e-5
     assert "linear=gpu.cu" in on_gpu["kernels"]
 

@@ -1,20 +1,23 @@
 #!/usr/bin/env python3
-"""The simulator catches what is planted in the GPU module, and the checker what is planted in a CUDA plug-in."""
+"""The emulator catches what is planted in the GPU module, and the checker what is planted in a CUDA plug-in."""
 
 from pathlib import Path
 
+from emulation import emulated, planted, with_cudnn
 from harness import main, report, results, run, small_run
-from simulator import planted, simulated, with_cudnn
 
 SMALL_LSTM = ["--device", "cuda:0", "--dtype", "f32", "--shape", "t=9,b=3,i=5,h=7"]
 
 
 def test_a_removed_barrier():
     env = planted("transpose.h", "__syncthreads();", "", unit="lstm/schedule.cu")
-    report("check", "lstm", *SMALL_LSTM, env=env, verdict="fail")
+    found = results("check", "lstm", *SMALL_LSTM, env=env, verdict="fail")["lstm"]
+    assert found["diagnosis"] == "race"
+    assert all("transpose.h:" in line for line in found["lines"])
 
     env = planted("launch.h", "__syncthreads(); /* all partial sums are written */", "", unit="dense.cu")
-    report("check", "batch_norm", "--device", "cuda:0", env=env, verdict="fail")
+    found = results("check", "batch_norm", "--device", "cuda:0", env=env, verdict="fail")["batch_norm"]
+    assert found["diagnosis"] == "race"
 
 
 def test_a_removed_event_wait():
@@ -28,7 +31,7 @@ def test_a_removed_wait_between_gpus():
     arguments = small_run("--steps", 8, "--devices", "cuda:0,cuda:0")
     without_wait = planted("sum/peer_sum.cu", "make_wait(root, shares[d].stream);", "")
 
-    report("train", *arguments, "--out", "right.h5", env=simulated())
+    report("train", *arguments, "--out", "right.h5", env=emulated())
     report("train", *arguments, "--out", "wrong.h5", env=without_wait)
     report("diff", "right.h5", "wrong.h5", "--atol", 1e-4, verdict="fail")
 
@@ -71,7 +74,7 @@ def new_plug_in(name, right="", wrong=""):
 
 def test_new_plug_ins_pass_with_the_runtime_alone():
     report("new", "cell", "--cuda", "--op", "lstm_lengths")
-    env = simulated(hide="cublas")
+    env = emulated(hide="cublas")
     assert results("check", new_plug_in("own"), env=env)["own"]["device"] == "cuda:0"
     report("check", "cell.cu", "--shape", "t=4,b=3,i=2,h=5", "--device", "cuda:2", env=env)
 
@@ -80,7 +83,7 @@ def test_faults_in_plug_ins():
     # For each plug-in: the right text, the wrong one, and the diagnosis.
     faults = {
         "past": ("if (i < count) y[i] = x[i]", "if (i <= count) y[i] = x[i % count]", "overrun"),
-        "wild": ("dx[i] = dy[i]", "dx[i + (count > 200 ? 1LL << 30 : 0)] = dy[i]", "crash"),
+        "wild": ("dx[i] = dy[i]", "dx[i + (count > 200 ? 1LL << 30 : 0)] = dy[i]", "overrun"),
         "host": ("(const float *)call->dout[0].data", "(const float *)call->dout", "crash"),
         "large": ("blocks(count), THREADS,", "blocks(count), 2048,", "error"),
         "spoils": ("if (i < count) y[i] =", "if (i < count) y[i] = ((float *)x)[i] =", "input-modified"),
@@ -89,10 +92,10 @@ def test_faults_in_plug_ins():
     files = [new_plug_in(name, right, wrong) for name, (right, wrong, _) in faults.items()]
 
     # The right one comes last, to show that the checker recovers from the faults.
-    found = results("check", *files, new_plug_in("after"), env=simulated(), verdict="fail")
+    found = results("check", *files, new_plug_in("after"), "--budget", 1, env=emulated(), verdict="fail")
     for name, (_, _, diagnosis) in faults.items():
         assert found[name].get("diagnosis") == diagnosis, found[name]
-    assert "illegal memory access" in found["wild"]["message"]
+    assert "past the end of the gradient of x at wild.cu:" in found["wild"]["message"]
     assert found["after"]["verdict"] == "pass"
 
 

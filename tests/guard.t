@@ -8,9 +8,9 @@ units.
 import shlex
 from pathlib import Path
 
+from emulation import emulated
 from faulty_plugins import after_each_call, faulty_plugin
 from harness import main, report, results, run, small_run
-from simulator import simulated
 
 OVERFLOWING_SGD = ["--optimizer", "sgd", "--lr", 1e300]
 
@@ -130,15 +130,15 @@ def test_it_can_be_turned_off():
     assert "validation loss" in finding["message"]
 
 
-def test_simulated_on_a_gpu_and_in_a_fused_kernel():
+def test_emulated_on_a_gpu_and_in_a_fused_kernel():
     on_gpu = ["--layers", 3, "--devices", "cuda:0"]
 
-    finding = traced(*on_gpu, *OVERFLOWING_SGD, env=simulated())
+    finding = traced(*on_gpu, *OVERFLOWING_SGD, env=emulated())
     assert place_of(finding)[:3] == (1, "embedding", "sgd")
 
     # The head's gradient is finite, but so large that the LSTM's overflows.
     code = "for (int k = 0; k < 600; k++) ((real *)c->din[0].data)[k] = 3e38f;"
-    finding = traced(*on_gpu, *faulty("linear", "backward", code), env=simulated())
+    finding = traced(*on_gpu, *faulty("linear", "backward", code), env=emulated())
     assert place_of(finding)[:4] == (1, "lstm2", "lstm_stack3", "backward")
 
 

@@ -1,6 +1,6 @@
 program_tests = tests/api tests/common_factor tests/core tests/device tests/mistakes tests/noise_model tests/oracle tests/pattern tests/planted \
 	tests/properties tests/stencil tests/thorough tests/thresholds/main
-check_PROGRAMS = $(program_tests) tests/fuzz/replay
+check_PROGRAMS = $(program_tests) tests/emu_coverage tests/fuzz/replay
 LDADD = $(app_libraries)
 
 # This test has its own copy of each file that reads a threshold, in which the thresholds are variables.
@@ -54,23 +54,28 @@ tests_thresholds_main_SOURCES = \
 	tests/thresholds/witnesses.h
 
 tests_api_LDADD = libsecant.la
+tests_emu_coverage_LDADD = libemu.la libchecker.la
 tests_thorough_LDADD = libsecant.la
 tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
+tests_fuzz_replay_LDADD = libemu.la $(LDADD)
 EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/fuzzer.c tests/fuzz/targets.c
+tests_fuzz_fuzzer_LDADD = $(tests_fuzz_replay_LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # The slowest come first, so that a parallel run ends evenly.
 script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests/python.t tests/verdicts.t tests/references.t \
 	tests/rounding.t tests/gradients.t tests/nightly.t tests/plugins.t \
-	tests/kernelbench.t tests/python_check.t tests/python_examples.t tests/python_triton.t tests/python_modes.t tests/pytest.t \
+	tests/emu_zoo.t tests/emu_triton.t tests/kernelbench.t tests/python_check.t tests/python_examples.t tests/python_triton.t tests/python_modes.t tests/pytest.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
+	tests/emu_instructions.t tests/emu_runtime.t \
 	tests/sweep.t tests/signatures.t tests/own_ops.t tests/guides.t tests/diagnoses.t tests/fuzz.t tests/harness.t tests/layers.t
 TESTS = $(script_tests) $(program_tests)
 EXTRA_DIST += $(script_tests) tests/files.py tests/frozen tests/fuzz/inputs.py tests/harness.py tests/samples.py \
-	tests/simulator.py tests/swept_kernels.c tests/torch_ops.py tests/python_helpers.py tests/triton_softmax.py \
+	tests/emulation.py tests/swept_kernels.c tests/torch_ops.py tests/python_helpers.py tests/triton_softmax.py \
+	tests/triton_matmul.py tests/emu_runtime.cu \
 	tests/diagnosed_kernels.c tests/faulty_plugins.py tests/tap.h tests/tap-status.sh
 
 TEST_EXTENSIONS = .t
@@ -84,4 +89,4 @@ AM_TESTS_ENVIRONMENT = export SECANT='$(abs_builddir)/secant' PYTHONDONTWRITEBYT
 lint-flags:
 	@echo $(AM_CPPFLAGS) $(MPI_CFLAGS) -std=c11 -fopenmp-simd
 lint-flags-cuda:
-	@echo $(if $(sim_includes),-std=c++17 $(sim_includes))
+	@echo $(if $(sim_includes),-x c++ -std=c++17 -include tests/sim/lint.h $(sim_includes))

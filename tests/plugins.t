@@ -10,8 +10,8 @@ import subprocess
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
+from emulation import emulated
 from harness import EVERYTHING, ROOT, Skip, main, refuses, report, results, run, slow
-from simulator import simulated
 
 ZOO = ROOT / "checks" / "zoo"
 INCLUDE = f"-I{ROOT}/src/include"
@@ -141,9 +141,9 @@ def test_new_cuda_plug_ins_compile_and_are_skipped_here():
         assert "absent" in results("check", "a.so", verdict="inconclusive")[Path(source).stem]["message"]
 
 
-def test_new_cuda_plug_ins_pass_in_the_simulator():
+def test_new_cuda_plug_ins_pass_on_the_emulator():
     slow()
-    env = simulated()
+    env = emulated()
 
     # tests/gpu_faults.t checks a recurrent op, at one shape, since its sweep takes long.
     ops = ops_with_code() if EVERYTHING else [op for op in CUDA_OPS if op != "lstm_lengths"]

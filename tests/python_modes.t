@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """gradcheck beyond first gradients of packed tensors: strides, overwriting, second gradients, forward mode and vmap."""
 
+from unittest import mock
+
 from harness import main, need
-from python_helpers import identity_with_gradient, raised, with_backward, with_torch
+from python_helpers import BRIEFLY, identity_with_gradient, raised, with_backward, with_torch
 
 
 def cube(torch, second=6.0, tangent=3.0):
@@ -199,6 +201,25 @@ def test_a_reentrant_checkpoint_is_checked_and_no_grad_is_written():
 
     doubled = identity_with_gradient(torch, lambda g: 2 * g)
     assert secant.gradcheck(lambda x: checkpoint(doubled, x, use_reentrant=True), x, False).diagnosis == "scale"
+
+
+def test_tf32_is_off_during_a_check_on_a_machine_with_a_gpu():
+    secant, torch = with_torch()
+    convolutions = torch.backends.cudnn.conv
+    seen = set()
+
+    def tanh(x, factor):
+        seen.add(convolutions.fp32_precision)
+        return factor * x.tanh()
+
+    # With this switch set apart, PyTorch refuses to read the older allow_tf32.
+    with mock.patch("torch.cuda.is_available", return_value=True), mock.patch.object(torch.cuda, "synchronize"):
+        torch.backends.cudnn.rnn.fp32_precision = "ieee"
+        assert secant.check(lambda x: tanh(x, 1), "tanh", **BRIEFLY)
+        assert not secant.check(lambda x: tanh(x, 1.001), "tanh", **BRIEFLY)
+
+    assert "ieee" in seen
+    assert convolutions.fp32_precision == "tf32"
 
 
 main()

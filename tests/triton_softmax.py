@@ -1,8 +1,4 @@
-"""A softmax in Triton, with faults that an everyday input does not show. It runs in the interpreter."""
-
-import os
-
-os.environ["TRITON_INTERPRET"] = "1"
+"""A softmax in Triton, with faults that an everyday input does not show."""
 
 import torch
 import triton

@@ -7,6 +7,7 @@
 #include "cuda/sum/peer_sum.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <set>
 
 namespace gpu {
@@ -15,11 +16,16 @@ namespace gpu {
 struct sum_group {
     std::vector<context *> members;
     nccl_communicators nccl; /* not connected, where sums go by peer copies */
+
+    /* Under SECANT_NCCL_ON_ONE_GPU, a sum by peer copies then passes through NCCL on the first GPU alone. That changes
+     * nothing, but tries NCCL on a machine with one GPU. */
+    bool is_nccl_on_trial = false;
 };
 
 /* Adds to the first device's note how the sums are made, so that every result says it. */
 static void note_method(const sum_group &group) {
-    std::string method = group.nccl.is_connected() ? "NCCL" : "peer copies";
+    std::string method = "peer copies";
+    if (group.nccl.is_connected()) method = group.is_nccl_on_trial ? "peer copies and NCCL on one rank" : "NCCL";
     if (group.nccl.startup_error()) method += std::string(" (NCCL: ") + group.nccl.startup_error() + ")";
 
     sec_device *device = group.members[0]->device;
@@ -35,7 +41,9 @@ static void form_group(const std::vector<context *> &members) {
 
     const auto group = std::make_shared<sum_group>();
     group->members = members;
+    group->is_nccl_on_trial = !are_distinct && getenv("SECANT_NCCL_ON_ONE_GPU");
     if (are_distinct) group->nccl.connect(gpu_indices);
+    if (group->is_nccl_on_trial) group->nccl.connect({gpu_indices[0]});
 
     for (context *gpu : members) gpu->group = group;
     note_method(*group);
@@ -59,10 +67,8 @@ void all_reduce(const sec_reduce_operand *shares, int devices, secant_dtype dtyp
     sum_group &group = group_of(shares, devices);
     if (group.nccl.has_failed()) fail(SEC_FAILED, "an earlier sum through NCCL failed");
 
-    if (group.nccl.is_connected())
-        group.nccl.sum(shares, dtype, count);
-    else
-        sum_by_peer_copies(shares, devices, dtype, count);
+    if (!group.nccl.is_connected() || group.is_nccl_on_trial) sum_by_peer_copies(shares, devices, dtype, count);
+    if (group.nccl.is_connected()) group.nccl.sum(shares, dtype, count);
 }
 
 void wait_for_pending_sums(const sec_stream &stream) {

@@ -75,9 +75,9 @@ struct sec_device {
     int index; /* the number after the colon; -1 when the name has none */
     int threads;
     char description[192];
-    char note[128];    /* what every result from it must say: which GPU, and which arithmetic */
-    int architecture;  /* of a GPU: its compute capability, as 80 for 8.0 */
-    void *context;     /* the back end's own state */
+    char note[128];   /* what every result from it must say: which GPU, and which arithmetic */
+    int architecture; /* of a GPU: its compute capability, as 80 for 8.0 */
+    void *context;    /* the back end's own state */
 
     const struct sec_emulator *emulator; /* of a GPU that is emulated; otherwise NULL */
 

@@ -24,6 +24,12 @@ typedef struct {
     char source[2][SEC_SOURCE_SIZE]; /* as "PATH:LINE", or empty. A race has two */
 } sec_emulator_report;
 
+/* What the emulator has noticed that is no fault. Each is a line, or empty. */
+typedef struct {
+    char warning[SEC_EMULATOR_TEXT_SIZE];
+    char coarse_instruction[SEC_EMULATOR_TEXT_SIZE]; /* one that ran, and may explain a wrong value */
+} sec_emulator_remarks;
+
 /* A tensor whose bounds the emulator is to know. */
 typedef struct {
     void *data;
@@ -57,8 +63,8 @@ typedef struct sec_emulator {
     /* Starts to report to a watcher. NULL stops that, and makes the device usable again after a fault. */
     void (*watch)(const sec_emulator_watcher *watcher);
 
-    /* Returns and forgets a line on something doubtful that ran without a fault. It is empty if nothing did. */
-    const char *(*take_warning)(void);
+    /* Gives the remarks on all launches since the last call of this. */
+    void (*take_remarks)(sec_emulator_remarks *remarks);
 } sec_emulator;
 
 /* The program's functions, which the module cannot link against. */

@@ -4,7 +4,8 @@
 
 #include <secant/kernel.h>
 
-/* When a plug-in's calls of other libraries are looked up. On the emulator, those that it never makes need not exist. */
+/* When a plug-in's calls of other libraries are looked up. On the emulator, those that it never makes need not exist.
+ */
 typedef enum { SEC_BIND_NOW, SEC_BIND_LAZILY } sec_binding;
 
 /* Loads a plug-in, and gives its list of kernels. The library stays loaded, since its threads or handlers may outlive

@@ -120,7 +120,8 @@ static const sec_runtime runtime = {
 
 static int open_device(sec_device *device) {
     if (gpu_of(device) >= emu_gpu_count()) {
-        host.set_message("device %s is absent: SECANT_EMU_GPUS, which is 1 by default, gives %d", device->name, emu_gpu_count());
+        host.set_message("device %s is absent: SECANT_EMU_GPUS, which is 1 by default, gives %d", device->name,
+                         emu_gpu_count());
         return SEC_ABSENT;
     }
 
@@ -179,7 +180,7 @@ static const sec_emulator emulator = {
     .adopt = adopt,
     .view = view,
     .watch = watch,
-    .take_warning = emu_take_warning,
+    .take_remarks = emu_take_remarks,
 };
 
 EMU_EXPORT const sec_emulator *secant_emu_link(const char *version, const sec_emulator_host *program) {

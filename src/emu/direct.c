@@ -45,7 +45,7 @@ static int open_regions(const secant_emu_launch *launch, emu_region **region) {
 
 static int pack_arguments(const secant_emu_launch *launch, emu_region *const *region, emu_launch_request *request) {
     const emu_function *kernel = request->kernel;
-    if (launch->arguments != kernel->parameters)
+    if (launch->arguments > kernel->parameters)
         return SEC_FAIL("it has %" PRId64 " parameters, not %" PRId64, kernel->parameters, launch->arguments);
 
     for (int64_t k = 0; k < launch->arguments; k++) {
@@ -60,7 +60,8 @@ static int pack_arguments(const secant_emu_launch *launch, emu_region *const *re
     return 0;
 }
 
-static void run_if_within_limits(const emu_launch_request *request, secant_emu_launch *launch, sec_emulator_report *report) {
+static void run_if_within_limits(const emu_launch_request *request, secant_emu_launch *launch,
+                                 sec_emulator_report *report) {
     char excess[SEC_EMULATOR_TEXT_SIZE / 2] = "";
     if (emu_broken_limit(request, EMU_MOST_SHARED_BYTES - request->kernel->shared_bytes, excess, sizeof excess)) {
         emu_start_report(report, SEC_EMULATOR_REFUSED, "error");
@@ -73,6 +74,7 @@ static void run_if_within_limits(const emu_launch_request *request, secant_emu_l
     emu_run_launch(request, &watcher, emu_random(), &outcome);
     *report = outcome.report;
     launch->thread_instructions = outcome.thread_instructions;
+    launch->remarks = outcome.remarks;
 }
 
 static int run_on_regions(emu_module *module, secant_emu_launch *launch, emu_region **region, sec_pool *pool,
@@ -82,7 +84,7 @@ static int run_on_regions(emu_module *module, secant_emu_launch *launch, emu_reg
         .kernel = emu_find_kernel(module, launch->kernel),
         .dynamic_shared_bytes = launch->shared_bytes,
         .is_cooperative = launch->is_cooperative,
-        .has_redundant_loads = launch->has_redundant_loads,
+        .has_redundant_threads = launch->has_redundant_threads,
     };
     if (!request.kernel) return SEC_FAIL("the PTX has no kernel %s", launch->kernel);
     memcpy(request.grid, launch->grid, sizeof request.grid);

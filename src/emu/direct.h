@@ -12,11 +12,11 @@ typedef struct {
     uint32_t block[3];
     int64_t shared_bytes;
     int32_t is_cooperative;
-    int32_t has_redundant_loads; /* as in emu_launch_request */
-    double block_seconds;        /* as in sec_emulator_watcher */
+    int32_t has_redundant_threads; /* as in emu_launch_request */
+    double block_seconds;          /* as in sec_emulator_watcher */
 
-    /* One for each parameter of the kernel, none of which is over 8 bytes. A pointer is the host's, and has the position
-     * of its tensor. Any other argument has -1. */
+    /* For the kernel's first parameters, none of which is over 8 bytes; any others are zeros. A pointer is the host's,
+     * and has the position of its tensor. Any other argument has -1. */
     const uint64_t *argument;
     const int32_t *tensor_of_argument;
     int64_t arguments;
@@ -25,8 +25,9 @@ typedef struct {
     const sec_emulated_tensor *tensor;
     int64_t tensors;
 
-    /* The launch sets this. */
+    /* The launch sets these. */
     int64_t thread_instructions;
+    sec_emulator_remarks remarks;
 } secant_emu_launch;
 
 /* Returns a module, or NULL with a report. */

@@ -32,8 +32,8 @@ static void release_library_work(emu_work *work) {
     own->release(own->context);
 }
 
-EMU_EXPORT int secant_emu_enqueue(void *const *streams, int count, const char *(*run)(void *context), void (*release)(void *context),
-                       void *context) {
+EMU_EXPORT int secant_emu_enqueue(void *const *streams, int count, const char *(*run)(void *context),
+                                  void (*release)(void *context), void *context) {
     library_work *own = emu_new_work(sizeof *own, run_library_work);
     if (!own) {
         release(context);

@@ -6,6 +6,7 @@ dist_binding_DATA = \
 	src/python/secant/_autodiff.py \
 	src/python/secant/_callbacks.py \
 	src/python/secant/_derived.py \
+	src/python/secant/_emulator.py \
 	src/python/secant/_faults.py \
 	src/python/secant/_functions.py \
 	src/python/secant/_given_inputs.py \
@@ -28,6 +29,7 @@ dist_binding_DATA = \
 	src/python/secant/_strides.py \
 	src/python/secant/_subject.py \
 	src/python/secant/_subjects.py \
+	src/python/secant/_tf32.py \
 	src/python/secant/_torch_attention.py \
 	src/python/secant/_torch_autograd.py \
 	src/python/secant/_torch_chains.py \
@@ -39,6 +41,7 @@ dist_binding_DATA = \
 	src/python/secant/_torch_sums.py \
 	src/python/secant/_trees.py \
 	src/python/secant/_triton.py \
+	src/python/secant/_triton_emulation.py \
 	src/python/secant/_vjp_subject.py \
 	src/python/secant/_widening.py \
 	src/python/secant/pytest_plugin.py \

@@ -51,6 +51,40 @@ known = why
 run = secant scan x
 """
 
+PTX = r""".version 8.0
+.target sm_80
+.address_size 64
+.extern .shared .align 16 .b8 dynamic[];
+.global .align 1 .b8 text[3] = {104, 105};
+.const .f32 scale[2][1] = {{0f3F800000}, {1.5}};
+.extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);
+.func (.param .b32 r) one() { st.param.b32 [r], 1; ret; }
+.global .u64 table[2] = {one, generic(text) + 1};
+.visible .entry k(.param .u64 p, .param .align 4 .b8 s[8]) .maxntid 64, 1, 1
+{
+    .reg .pred %p<2>; .reg .b32 %r<9>; .reg .b64 %rd<2>;
+    .local .align 4 .b8 depot[16];
+    .shared .f32 tile[32];
+    .loc 1 7 3
+    ld.param.u64 %rd1, [p]; // a comment
+    mov.u32 %r1, %tid.x;
+L:  .loc 1 9 1, function_name $s, inlined_at 1 7 3
+    ld.global.v2.b32 {%r2, _}, [%rd1+-8];
+    shfl.sync.down.b32 %r3|%p1, %r2, 1 << 2, 31, -1;
+    mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r4, %r5}, {%r1, %r2}, {%r3}, {0, 0};
+    { .param .b32 v; call.uni (v), one, (); ld.param.b32 %r6, [v+0]; }
+T:  .branchtargets L, E;
+    @!%p1 brx.idx %r6, T;
+    cvt.rn.bf16x2.f32 %r7, %r1, 0d3FF0000000000000;
+    atom.shared.cas.b32 %r8, [tile+4], %r1, 0x10U;
+    cp.async.ca.shared.global [dynamic], [%rd1], 4, %r1;
+    bar.red.popc.u32 %r1, 0, !%p1;
+E:  ret;
+}
+.file 1 "caf\303\251.cu"
+.section .debug_str { $s: .b8 0 }
+"""
+
 SEEDS = {
     "safetensors": [
         safetensors(
@@ -83,6 +117,7 @@ SEEDS = {
     ],
     "slice": [b"[2, :, 1:-5:3]", b"..., ::-1", b"-1,"],
     "suite": [SUITE.encode(), SUITE.replace("\n", "\r\n").encode("utf-16")],
+    "ptx": [PTX.encode()],
 }
 
 

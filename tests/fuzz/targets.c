@@ -2,6 +2,8 @@
 #include "tests/fuzz/targets.h"
 
 #include "datasets/dataset.h"
+#include "emu/isa/decode.h"
+#include "emu/ptx/module.h"
 #include "ops/op.h"
 #include "report/report.h"
 #include "run/inspect/ls.h"
@@ -227,6 +229,48 @@ static bool accepts_suite(const uint8_t *bytes, size_t size) {
     return parses;
 }
 
+/* Variables of over a kilobyte are refused, so that fuzzing needs little memory. */
+static int place_variable(void *pool, emu_variable *variable, uint8_t **bytes) {
+    if (variable->bytes > 1024) return SEC_FAIL("it is too large");
+
+    *bytes = SEC_NEW((sec_pool *)pool, uint8_t, variable->bytes);
+    return *bytes ? 0 : SEC_FAILED;
+}
+
+/* The interpreter trusts that an instruction's line, label and rows exist. */
+static void require_sound_instruction(const emu_module *module, const emu_function *function,
+                                      const emu_instruction *instruction) {
+    require(instruction->site >= 0 && instruction->site < module->sites);
+
+    emu_form form;
+    if (!emu_decode(instruction, &form)) return;
+
+    require(instruction->target >= 0 && instruction->target < function->instructions);
+    for (int k = 0; k < instruction->operands; k++) {
+        const emu_value *values = emu_operand_values(instruction, k);
+        for (int v = 0; v < instruction->operand[k].count; v++)
+            require(values[v].row < function->rows && ~values[v].row < module->constants);
+    }
+}
+
+static bool accepts_ptx(const uint8_t *bytes, size_t size) {
+    char *text = copy_as_text(bytes, size);
+    sec_pool variables = {0};
+    emu_module module = {0};
+    const bool parses = emu_parse_module(&module, text, place_variable, &variables) == 0;
+    free(text);
+
+    for (int64_t f = 0; parses && f < module.functions; f++) {
+        const emu_function *function = module.function[f];
+        for (int64_t k = 0; k < function->instructions; k++)
+            require_sound_instruction(&module, function, &function->code[k]);
+    }
+
+    emu_module_close(&module);
+    sec_pool_free(&variables);
+    return parses;
+}
+
 static const fuzz_target targets[] = {
     {.name = "safetensors", .accepts = accepts_safetensors},
     {.name = "npy", .accepts = accepts_npy},
@@ -235,6 +279,7 @@ static const fuzz_target targets[] = {
     {.name = "signature", .accepts = accepts_signature},
     {.name = "slice", .accepts = accepts_slice},
     {.name = "suite", .accepts = accepts_suite},
+    {.name = "ptx", .accepts = accepts_ptx},
 };
 
 const fuzz_target *fuzz_target_named(const char *name) {

@@ -69,7 +69,8 @@ static cublasStatus_t gemm(F cblas_gemm, cublasHandle_t handle, cublasOperation_
                            int n, int k, T alpha, const T *a, int lda, const T *b, int ldb, T beta, T *c, int ldc) {
     const int gpu = current_gpu();
     if (handle->gpu != gpu || gpu_of(handle->stream) != gpu) return broken("a cuBLAS handle is used on another GPU");
-    if (is_capturing(handle->stream) && !handle->workspace) return broken("a captured product has no workspace of its own");
+    if (is_capturing(handle->stream) && !handle->workspace)
+        return broken("a captured product has no workspace of its own");
 
     const auto multiply = [=]() -> const char * {
         const T *first = factor_on(gpu, a, op_a, m, k, lda);

@@ -1,13 +1,15 @@
-# The stand-ins for cuBLAS, cuDNN and NCCL, and the GPU module's own objects linked to them and to the emulator. Neither
-# is ever installed.
+# The stand-ins for cuBLAS, cuDNN, NCCL and the driver, and the GPU module's own objects linked to them and to the
+# emulator. Neither is ever installed.
 sim_sources = \
 	tests/sim/cublas.cpp \
 	tests/sim/cudnn_rnn.cpp \
 	tests/sim/cudnn_setup.cpp \
+	tests/sim/driver.cpp \
 	tests/sim/nccl.cpp \
 	tests/sim/stand_in.cpp
 
 sim_headers = \
+	tests/sim/lint.h \
 	tests/sim/lstm_layer.h \
 	tests/sim/rnn.h \
 	tests/sim/stand_in.h
@@ -36,5 +38,5 @@ tests/sim/secant-cuda.so: $(cuda_objects) tests/sim/libsecant-sim.so
 
 # For the tests that plant a fault in the module: how it is compiled and linked, and its sources.
 tests/sim/commands: Makefile
-	$(AM_V_GEN)$(MKDIR_P) tests/sim && printf '%s\n' '$(NVCC) $(NVCCFLAGS) $(sim_includes)' '$(sim_link)' '$(cuda_sources)' >$@
+	$(AM_V_GEN)$(MKDIR_P) tests/sim && printf '%s\n' '$(NVCC) $(nvcc_language) $(NVCCFLAGS) $(sim_includes)' '$(sim_link)' '$(cuda_sources)' >$@
 endif

@@ -123,7 +123,8 @@ class lstm_layer {
         value[HN] = value[H0];
         value[CN] = value[C0];
         for (size_t b = 0; b < B; b++)
-            for (size_t t = 0; t < size_t(lengths[b]); t++) step_forward(t * B + b, &value[HN][b * H], &value[CN][b * H]);
+            for (size_t t = 0; t < size_t(lengths[b]); t++)
+                step_forward(t * B + b, &value[HN][b * H], &value[CN][b * H]);
     }
 
     /* Takes the outputs' gradients from `gradient`, and puts those of the inputs there. */

@@ -130,6 +130,7 @@ static void run_block(scheduler *grid, emu_block *block) {
         const bool polls = take_turns(grid, block);
         idle_turns = polls && launch->memory_changes == changes ? idle_turns + 1 : 0;
     }
+    if (launch->deferred) emu_raise(launch);
 }
 
 static void retire_block(scheduler *grid, int64_t place) {
@@ -216,7 +217,7 @@ static bool run_until_fault(scheduler *grid) {
 bool emu_run_launch(const emu_launch_request *request, const sec_emulator_watcher *watcher, uint64_t seed,
                     emu_launch_outcome *outcome) {
     scheduler grid = {
-        .launch = {.request = *request, .report = &outcome->report, .warning = outcome->warning},
+        .launch = {.request = *request, .report = &outcome->report, .remarks = &outcome->remarks},
         .watcher = watcher,
         .seed = seed,
     };

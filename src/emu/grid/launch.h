@@ -1,7 +1,7 @@
 /* Runs a kernel on all the blocks of its grid.
  *
- * Blocks run one at a time, and the warps of a block in turn, both in a shuffled order. Only if a block waits for memory
- * to change do further blocks become resident beside it. */
+ * Blocks run one at a time, and the warps of a block in turn, both in a shuffled order. Only if a block waits for
+ * memory to change do further blocks become resident beside it. */
 #ifndef SEC_EMU_GRID_LAUNCH_H
 #define SEC_EMU_GRID_LAUNCH_H
 
@@ -10,7 +10,7 @@
 /* What a launch has come to. */
 typedef struct {
     sec_emulator_report report;
-    char warning[SEC_EMULATOR_TEXT_SIZE]; /* is kept if it has a text already */
+    sec_emulator_remarks remarks; /* one that has a text already keeps it */
     int64_t thread_instructions;
 } emu_launch_outcome;
 

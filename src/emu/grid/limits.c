@@ -24,18 +24,20 @@ int emu_most_threads(const emu_function *kernel, int registers) {
 int emu_blocks_per_multiprocessor(const emu_launch_request *request) {
     const int64_t warps = SEC_MAX((threads_of(request) + EMU_LANES - 1) / EMU_LANES, 1);
     const int64_t most_warps = SEC_MIN(warps_that_fit(request->registers), EMU_MULTIPROCESSOR_THREADS / EMU_LANES);
-    const int64_t shared_bytes = request->kernel->shared_bytes + request->dynamic_shared_bytes + EMU_RESERVED_SHARED_BYTES;
+    const int64_t shared_bytes =
+        request->kernel->shared_bytes + request->dynamic_shared_bytes + EMU_RESERVED_SHARED_BYTES;
 
     const int64_t blocks = SEC_MIN(most_warps / warps, EMU_MULTIPROCESSOR_SHARED_BYTES / shared_bytes);
     return (int)SEC_MIN(blocks, EMU_MULTIPROCESSOR_BLOCKS);
 }
 
-static bool has_bad_extent(const char *of_what, const uint32_t extent[3], const uint32_t most[3], char *text, size_t size) {
+static bool has_bad_extent(const char *of_what, const uint32_t extent[3], const uint32_t most[3], char *text,
+                           size_t size) {
     for (int axis = 0; axis < 3; axis++) {
         if (extent[axis] >= 1 && extent[axis] <= most[axis]) continue;
 
-        sec_append(text, size, "%s.%c = %" PRIu32 ", which must be from 1 to %" PRIu32, of_what, "xyz"[axis], extent[axis],
-                   most[axis]);
+        sec_append(text, size, "%s.%c = %" PRIu32 ", which must be from 1 to %" PRIu32, of_what, "xyz"[axis],
+                   extent[axis], most[axis]);
         return true;
     }
     return false;
@@ -49,7 +51,8 @@ static bool has_bad_shape(const emu_launch_request *request, char *text, size_t 
     if (has_bad_extent("gridDim", request->grid, largest_grid, text, size)) return true;
     if (threads_of(request) <= EMU_MOST_BLOCK_THREADS) return false;
 
-    sec_append(text, size, "%" PRId64 " threads in a block, and the most is %d", threads_of(request), EMU_MOST_BLOCK_THREADS);
+    sec_append(text, size, "%" PRId64 " threads in a block, and the most is %d", threads_of(request),
+               EMU_MOST_BLOCK_THREADS);
     return true;
 }
 
@@ -67,7 +70,8 @@ static bool breaks_launch_bounds(const emu_launch_request *request, char *text, 
     return is_other_shape || has_too_many;
 }
 
-static bool has_too_much_shared_memory(const emu_launch_request *request, int64_t most_dynamic, char *text, size_t size) {
+static bool has_too_much_shared_memory(const emu_launch_request *request, int64_t most_dynamic, char *text,
+                                       size_t size) {
     if (request->dynamic_shared_bytes >= 0 && request->dynamic_shared_bytes <= most_dynamic) return false;
 
     sec_append(text, size, "%" PRIu64 " bytes of dynamic shared memory, and the most is %" PRId64,
@@ -77,7 +81,8 @@ static bool has_too_much_shared_memory(const emu_launch_request *request, int64_
     return true;
 }
 
-emu_limit emu_broken_limit(const emu_launch_request *request, int64_t most_dynamic_shared_bytes, char *text, size_t size) {
+emu_limit emu_broken_limit(const emu_launch_request *request, int64_t most_dynamic_shared_bytes, char *text,
+                           size_t size) {
     if (has_bad_shape(request, text, size)) return EMU_BAD_SHAPE;
     if (breaks_launch_bounds(request, text, size)) return EMU_BAD_SIZE;
     if (has_too_much_shared_memory(request, most_dynamic_shared_bytes, text, size)) return EMU_BAD_SIZE;
@@ -92,6 +97,7 @@ emu_limit emu_broken_limit(const emu_launch_request *request, int64_t most_dynam
     const int64_t resident = (int64_t)EMU_MULTIPROCESSORS_OF_A100 * emu_blocks_per_multiprocessor(request);
     if (!request->is_cooperative || emu_blocks_of(request) <= resident) return EMU_WITHIN_LIMITS;
 
-    sec_append(text, size, "%" PRId64 " cooperative blocks, and an A100 holds %" PRId64, emu_blocks_of(request), resident);
+    sec_append(text, size, "%" PRId64 " cooperative blocks, and an A100 holds %" PRId64, emu_blocks_of(request),
+               resident);
     return EMU_TOO_MANY_BLOCKS;
 }

@@ -15,6 +15,7 @@ typedef enum { EMU_WITHIN_LIMITS, EMU_BAD_SHAPE, EMU_BAD_SIZE, EMU_TOO_MANY_REGI
 
 /* Returns the limit that a launch breaks, and then appends what a kernel is launched with, as "2048 threads in a block,
  * and the most is 1024". */
-emu_limit emu_broken_limit(const emu_launch_request *request, int64_t most_dynamic_shared_bytes, char *text, size_t size);
+emu_limit emu_broken_limit(const emu_launch_request *request, int64_t most_dynamic_shared_bytes, char *text,
+                           size_t size);
 
 #endif

@@ -25,7 +25,8 @@ static void decode(emu_warp *warp, emu_instruction *instruction) {
     emu_form *form = SEC_NEW(&warp->launch->request.module->pool, emu_form, 1);
     emu_require(warp->launch, form ? 0 : SEC_FAILED);
 
-    if (instruction->unknown) emu_lack(warp, "the operand %.40s of %.100s", instruction->unknown, instruction->mnemonic);
+    if (instruction->unknown)
+        emu_lack(warp, "the operand %.40s of %.100s", instruction->unknown, instruction->mnemonic);
     if (!emu_decode(instruction, form)) emu_lack(warp, "the instruction %.100s", instruction->mnemonic);
     instruction->form = form;
 }

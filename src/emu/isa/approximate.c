@@ -10,14 +10,16 @@ static const double RECIPROCAL_ULPS = 1;
 static const double QUOTIENT_ULPS = 2;
 static const double EXP2_ULPS = 2;
 static const double EXP2_F16_RELATIVE = 0x1.125p-10;
-static const double EXP2_BF16_RELATIVE = 0x1p-7;
 static const double SQRT_RELATIVE = 0x1p-23;
 static const double RSQRT_RELATIVE = 0x1.125p-23;
 static const double LOG2_ERROR = 0x1p-22; /* absolute from 0.5 to 2, and relative elsewhere */
 static const double SINE_ABSOLUTE = 0x1.6ap-21;
 static const double FAR_SINE_ABSOLUTE = 0x1.3b2p-15; /* beyond 2 pi, and up to 100 pi */
 static const double TANH_RELATIVE = 0x1p-11;
-static const double TANH_BF16_ABSOLUTE = 0x1p-8;
+
+/* The error of tanh shrinks with its slope, to this part of the above. At full size it would swamp 1 + tanh(x) for
+ * a negative x, and fail every GELU that is compiled with fast math. */
+static const double LEAST_PART_OF_TANH_ERROR = 0x1p-5;
 
 /* div.approx takes the reciprocal of a larger divisor for zero. */
 static const double LARGEST_DIVISOR = 0x1p126;
@@ -72,7 +74,7 @@ static double power_of_two(const emu_form *form, const double *x) {
     const double exact = exp2(x[0]);
     if (is_power_of_two(exact)) return exact;
     if (type_of(form) == EMU_F32) return erring_by_ulps(form, x, exact, EXP2_ULPS);
-    return erring(form, x, exact, exact * (type_of(form) == EMU_F16 ? EXP2_F16_RELATIVE : EXP2_BF16_RELATIVE));
+    return erring(form, x, exact, exact * EXP2_F16_RELATIVE);
 }
 
 static double logarithm(const emu_form *form, const double *x) {
@@ -101,7 +103,8 @@ static double hyperbolic_tangent(const emu_form *form, const double *x) {
     const double exact = tanh(x[0]);
     if (isnan(exact) || fabsf((float)exact) == 1 || emu_flush(exact, type_of(form)) == 0) return exact;
 
-    const double error = fabs(exact) * (type_of(form) == EMU_BF16 ? TANH_BF16_ABSOLUTE : TANH_RELATIVE);
+    const double allowed = fabs(exact) * TANH_RELATIVE;
+    const double error = allowed * fmax(1 - exact * exact, LEAST_PART_OF_TANH_ERROR);
     return fmax(-1, fmin(erring(form, x, exact, error), 1));
 }
 
@@ -121,10 +124,11 @@ const emu_opcode emu_approximate_opcodes[] = {
     {"rcp approx ftz f64", "ds", 1, "", .compute = gross_f64, .variant = false},
     {"rsqrt approx ftz f64", "ds", 1, "", .compute = gross_f64, .variant = true},
     {"rsqrt approx", "ds", 1, EMU_FLOAT_TYPES "ftz ", .compute = emu_compute_real, .real = reciprocal_root},
-    {"ex2 approx", "ds", 1, EMU_HALF_TYPES "f32 ftz ", .compute = emu_compute_real, .real = power_of_two},
+    {"ex2 approx", "ds", 1, "f16 f16x2 f32 ftz ", .compute = emu_compute_real, .real = power_of_two},
     {"lg2 approx f32", "ds", 1, "ftz ", .compute = emu_compute_real, .real = logarithm},
     {"sin approx f32", "ds", 1, "ftz ", .compute = emu_compute_real, .real = sine},
     {"cos approx f32", "ds", 1, "ftz ", .compute = emu_compute_real, .real = cosine},
-    {"tanh approx", "ds", 1, EMU_HALF_TYPES "f32 ", .compute = emu_compute_real, .real = hyperbolic_tangent},
+    {"tanh approx", "ds", 1, "f16 f16x2 f32 ", .compute = emu_compute_real, .real = hyperbolic_tangent,
+     .is_coarse = true},
     {0},
 };

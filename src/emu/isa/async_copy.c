@@ -86,7 +86,8 @@ static void finish_older_copies(emu_warp *warp, emu_lanes lanes, uint64_t least_
     int64_t kept = 0;
     for (int64_t k = 0; k < warp->copies; k++) {
         const emu_pending_copy *copy = &warp->copy[k];
-        const bool is_due = (lanes & emu_only_lane(copy->lane)) && warp->commits[copy->lane] - copy->group >= least_commits;
+        const bool is_due =
+            (lanes & emu_only_lane(copy->lane)) && warp->commits[copy->lane] - copy->group >= least_commits;
         if (is_due) {
             emu_record_arrival(warp, copy);
             continue;

@@ -147,8 +147,8 @@ static uint64_t pending_count(const emu_form *form, const uint64_t *x) {
 }
 
 #define ATOMIC                                                                                                         \
-    "b16 b32 b64 u32 u64 s32 s64 f32 f64 noftz global shared L2 and or xor add min max inc dec relaxed release "       \
-        EMU_HALF_TYPES EMU_SCOPES
+    "b16 b32 b64 u32 u64 s32 s64 f32 f64 noftz global shared L2 and or xor add min max inc dec relaxed "               \
+    "release " EMU_HALF_TYPES EMU_SCOPES
 #define ARRIVING "shared release cta noComplete "
 
 const emu_opcode emu_atomic_opcodes[] = {

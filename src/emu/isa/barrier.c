@@ -53,7 +53,8 @@ static _Noreturn void raise_different_barriers(emu_warp *warp, unsigned lane, co
     emu_describe_fault(launch->report, warp, lane, BARRIER, "waits at a barrier that not all threads reach");
     emu_report_source(launch->report, 1, site);
     emu_raise_because(launch, "%s waits at another, at %s, so the branch around one of them is not the same for all",
-                      emu_thread_phrase(launch, warp->block->index, other->first_thread).text, emu_site_phrase(site).text);
+                      emu_thread_phrase(launch, warp->block->index, other->first_thread).text,
+                      emu_site_phrase(launch, site).text);
 }
 
 /* All threads must come to the same __syncthreads(). Warps may meet at different instructions only if those are not
@@ -102,7 +103,8 @@ void emu_arrive_at_barrier(emu_warp *warp) {
         const emu_lanes lanes = emu_resume(warp, rest);
         const arrival given = read_operands(warp, lanes);
         if (!barrier) barrier = &warp->block->barrier[given.number];
-        if (barrier != &warp->block->barrier[given.number]) raise_different_barriers(warp, emu_first_lane(lanes), barrier);
+        if (barrier != &warp->block->barrier[given.number])
+            raise_different_barriers(warp, emu_first_lane(lanes), barrier);
 
         add_arrival(warp, lanes, given, barrier);
         emu_park(warp, lanes, warp->instruction, EMU_AT_BARRIER);
@@ -120,24 +122,34 @@ void emu_arrive_at_barrier(emu_warp *warp) {
     barrier->waiting_warps |= UINT32_C(1) << warp->index;
 }
 
+/* Starts the report on a lane that has gone round a barrier, and returns a thread that waits there. */
+static emu_phrase describe_bypass(emu_warp *warp, unsigned lane, const emu_barrier *barrier) {
+    warp->instruction = barrier->instruction;
+    emu_describe_fault(warp->launch->report, warp, lane, BARRIER, "never reaches the barrier");
+    return emu_thread_phrase(warp->launch, warp->block->index, barrier->first_thread);
+}
+
 static void check_exited_threads(emu_launch *launch, emu_warp *warp, const emu_barrier *barrier) {
-    const emu_site site = emu_site_of(warp, barrier->instruction);
     EMU_EACH_LANE (lane, emu_exited_lanes(warp)) {
         const emu_instruction *access = warp->last_access[lane];
         if (!emu_can_reach(launch, barrier->instruction, access)) continue;
 
-        warp->instruction = barrier->instruction;
-        emu_describe_fault(launch->report, warp, lane, BARRIER, "never reaches the barrier");
+        const emu_phrase waiting = describe_bypass(warp, lane, barrier);
         emu_raise_because(launch, "%s waits there, while this one has run the code behind it at %s, and has exited",
-                          emu_thread_phrase(launch, warp->block->index, barrier->first_thread).text,
-                          emu_site_phrase(emu_site_of(warp, access)).text);
+                          waiting.text, emu_site_phrase(launch, emu_site_of(warp, access)).text);
+    }
+    if (*launch->remarks->warning) return;
+
+    if (!emu_may_return_before(launch, barrier->instruction)) {
+        const emu_phrase waiting = describe_bypass(warp, emu_first_lane(emu_exited_lanes(warp)), barrier);
+        emu_raise_because(launch, "%s waits there, so the branch around it is not the same for all", waiting.text);
     }
 
-    if (*launch->warning) return;
-    sec_append(launch->warning, SEC_EMULATOR_TEXT_SIZE,
-               "some threads return before the barrier at %s; that works only since Volta, where a thread that has "
-               "exited counts as having arrived",
-               emu_site_phrase(site).text);
+    const emu_site site = emu_site_of(warp, barrier->instruction);
+    SEC_PRINT(launch->remarks->warning,
+              "some threads return before the barrier at %s; that works only since Volta, where a thread that has "
+              "exited counts as having arrived",
+              emu_site_phrase(launch, site).text);
 }
 
 static void order_whole_block(emu_launch *launch, emu_block *block, const emu_barrier *barrier) {

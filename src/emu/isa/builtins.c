@@ -59,7 +59,8 @@ static const char *append_conversion(char *line, const char *format, argument_li
 
     if (is_integer) {
         const emu_type short_type = strchr("di", letter) ? EMU_S32 : EMU_U32;
-        const uint64_t value = is_long ? take_argument(arguments, 8) : emu_extend(take_argument(arguments, 4), short_type);
+        const uint64_t value =
+            is_long ? take_argument(arguments, 8) : emu_extend(take_argument(arguments, 4), short_type);
         sec_append(line, LONGEST_TEXT, own_format, (unsigned long long)value);
     } else if (strchr("fFeEgGaA", letter)) {
         sec_append(line, LONGEST_TEXT, own_format, emu_f64(take_argument(arguments, 8)));

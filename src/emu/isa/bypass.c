@@ -3,6 +3,10 @@
 #include "emu/machine/fault.h"
 #include "emu/ptx/body.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 enum { UNKNOWN, UNREACHABLE, REACHABLE };
 
 typedef struct {
@@ -27,7 +31,8 @@ static void reach(search *found, int64_t position) {
 static void reach_successors(search *found, const emu_function *kernel, int64_t position) {
     const emu_instruction *instruction = &kernel->code[position];
     const bool jumps = has_opcode(instruction, "bra") || has_opcode(instruction, "brx");
-    const bool ends = has_opcode(instruction, "ret") || has_opcode(instruction, "exit") || has_opcode(instruction, "trap");
+    const bool ends =
+        has_opcode(instruction, "ret") || has_opcode(instruction, "exit") || has_opcode(instruction, "trap");
     const bool is_in_table = strcmp(instruction->mnemonic, EMU_TABLE_JUMP) == 0;
 
     if (jumps) reach(found, instruction->target);
@@ -63,6 +68,58 @@ bool emu_can_reach(emu_launch *launch, const emu_instruction *from, const emu_in
         emu_require(launch, emu_map_set(&launch->reachability, key, is_reachable ? REACHABLE : UNREACHABLE));
     }
     return emu_map_get(&launch->reachability, key) == REACHABLE;
+}
+
+static bool has_bare_return(const char *text) {
+    static const char keyword[] = "return";
+    for (const char *found = strstr(text, keyword); found; found = strstr(found + 1, keyword)) {
+        const char *after = found + strlen(keyword);
+        if (after[strspn(after, " \t")] == ';') return true;
+    }
+    return false;
+}
+
+typedef struct {
+    int first;
+    int last;
+} line_range;
+
+/* Returns the lines of a file from the first to the last that the kernel has code of. */
+static line_range lines_of_kernel(const emu_launch *launch, const char *file) {
+    const emu_function *kernel = launch->request.kernel;
+    line_range range = {.first = INT_MAX};
+    for (int64_t k = 0; k < kernel->instructions; k++) {
+        const emu_site site = launch->request.module->site[kernel->code[k].site];
+        if (site.line == 0 || strcmp(site.file, file) != 0) continue;
+
+        range.first = SEC_MIN(range.first, site.line);
+        range.last = SEC_MAX(range.last, site.line);
+    }
+    return range;
+}
+
+static bool may_return_in(const emu_launch *launch, const char *file) {
+    FILE *source = fopen(file, "re");
+    if (!source) return true;
+
+    const line_range range = lines_of_kernel(launch, file);
+    char *text = NULL;
+    size_t capacity = 0;
+    bool is_found = false;
+    for (int line = 1; line <= range.last && !is_found && getline(&text, &capacity, source) >= 0; line++)
+        is_found = line >= range.first && has_bare_return(text);
+
+    free(text);
+    fclose(source);
+    return is_found;
+}
+
+bool emu_may_return_before(emu_launch *launch, const emu_instruction *barrier) {
+    if (!is_in_kernel(launch->request.kernel, barrier)) return true;
+
+    const emu_site *sites = launch->request.module->site;
+    const emu_site site = sites[barrier->site];
+    return may_return_in(launch, site.file) || (site.caller && may_return_in(launch, sites[site.caller].file));
 }
 
 emu_lanes emu_exited_lanes(const emu_warp *warp) {

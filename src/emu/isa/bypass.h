@@ -11,6 +11,10 @@
  * function. */
 bool emu_can_reach(emu_launch *launch, const emu_instruction *from, const emu_instruction *to);
 
+/* Returns whether the kernel's source may have let a thread return before a barrier. `if (a) return; b;` and
+ * `if (!a) b;` are the same PTX, so this reads the source. It is true if that is not at hand. */
+bool emu_may_return_before(emu_launch *launch, const emu_instruction *barrier);
+
 /* Returns the lanes of a warp whose threads exist, and have exited. */
 emu_lanes emu_exited_lanes(const emu_warp *warp);
 

@@ -86,7 +86,8 @@ static void shuffle(emu_warp *warp, emu_lanes lanes, const exchange *given, resu
 
         got->predicate[lane] = found >= 0;
         got->value[lane] = is_there ? given->value[source] : UINT64_MAX;
-        got->origin[lane] = is_there ? given->origin[source] : emu_spread_origin(origin_of_absent_lane(warp, lane, source), 4);
+        got->origin[lane] =
+            is_there ? given->origin[source] : emu_spread_origin(origin_of_absent_lane(warp, lane, source), 4);
     }
 }
 
@@ -132,7 +133,8 @@ static void poll_lanes(const emu_instruction *instruction, emu_lanes lanes, cons
     emu_broadcast(got->origin, emu_spread_origin(origin, 4));
     if (kind_of(instruction) != MATCH_ANY) return;
 
-    EMU_EACH_LANE (lane, lanes) got->value[lane] = lanes_with_value(given, given->value[lane], instruction->form->type[0]);
+    EMU_EACH_LANE (lane, lanes)
+        got->value[lane] = lanes_with_value(given, given->value[lane], instruction->form->type[0]);
 }
 
 /* Adds what some lanes of the running group bring to the current instruction. */
@@ -157,7 +159,8 @@ static void take_results(emu_warp *warp, emu_lanes lanes, const exchange *given)
         poll_lanes(instruction, lanes, given, &got);
 
     emu_write_result(warp, &instruction->value[0], got.value, got.origin, lanes);
-    if (instruction->operand[0].kind == EMU_PAIR) emu_write_result(warp, &instruction->value[1], got.predicate, NULL, lanes);
+    if (instruction->operand[0].kind == EMU_PAIR)
+        emu_write_result(warp, &instruction->value[1], got.predicate, NULL, lanes);
 }
 
 /* In a loop, a part of a warp may well be done before the rest. */
@@ -170,9 +173,10 @@ static void require_no_bypass(emu_warp *warp, emu_lanes mask) {
         if (!emu_can_reach(launch, collective, access) || emu_can_reach(launch, access, collective)) continue;
 
         emu_describe_fault(launch->report, warp, emu_first_lane(mask & warp->live), MASK,
-                           "names lane %u, which goes round it, in the mask 0x%08x of %s", lane, mask, collective->mnemonic);
+                           "names lane %u, which goes round it, in the mask 0x%08x of %s", lane, mask,
+                           collective->mnemonic);
         emu_raise_because(launch, "all the lanes in a mask must take part, but that one goes on to %s without doing so",
-                          emu_site_phrase(emu_site_of(warp, access)).text);
+                          emu_site_phrase(warp->launch, emu_site_of(warp, access)).text);
     }
 }
 
@@ -191,8 +195,9 @@ static void read_masks(emu_warp *warp, const emu_instruction *instruction, emu_l
         warp->members[lane] = (emu_lanes)mask[lane];
         if (warp->members[lane] & emu_only_lane(lane)) continue;
 
-        emu_describe_fault(warp->launch->report, warp, lane, MASK, "runs %s in lane %u, which the mask 0x%08x leaves out,",
-                           instruction->mnemonic, lane, warp->members[lane]);
+        emu_describe_fault(warp->launch->report, warp, lane, MASK,
+                           "runs %s in lane %u, which the mask 0x%08x leaves out,", instruction->mnemonic, lane,
+                           warp->members[lane]);
         emu_raise_because(warp->launch, "each lane that takes part must be in its own mask");
     }
 }
@@ -270,14 +275,14 @@ void emu_raise_stuck_collective(emu_warp *warp) {
 
     sec_emulator_report *report = warp->launch->report;
     warp->instruction = emu_group_of(warp, lane)->next;
-    emu_describe_fault(report, warp, lane, MASK, "waits for ever for lane %u, which is in the mask 0x%08x of %s", missing,
-                       warp->members[lane], warp->instruction->mnemonic);
+    emu_describe_fault(report, warp, lane, MASK, "waits for ever for lane %u, which is in the mask 0x%08x of %s",
+                       missing, warp->members[lane], warp->instruction->mnemonic);
     emu_report_source(report, 1, where);
 
     if (other->state == EMU_AT_COLLECTIVE)
-        emu_raise_because(warp->launch, "that lane waits at %s, in %s with the mask 0x%08x", emu_site_phrase(where).text,
-                          other->next->mnemonic, warp->members[missing]);
-    emu_raise_because(warp->launch, "that lane has gone on to %s", emu_site_phrase(where).text);
+        emu_raise_because(warp->launch, "that lane waits at %s, in %s with the mask 0x%08x",
+                          emu_site_phrase(warp->launch, where).text, other->next->mnemonic, warp->members[missing]);
+    emu_raise_because(warp->launch, "that lane has gone on to %s", emu_site_phrase(warp->launch, where).text);
 }
 
 static void write_active_mask(emu_warp *warp, emu_lanes lanes) {

@@ -1,6 +1,7 @@
 #include "emu/isa/compute.h"
 
 #include "core/simd.h"
+#include "emu/machine/fault.h"
 #include "emu/machine/rows.h"
 #include "emu/machine/undefined.h"
 
@@ -133,6 +134,8 @@ static void compute_each_lane(emu_warp *warp, const emu_instruction *instruction
     if (emu_tracks_origins(warp)) pass_on_origins(warp, instruction, lanes);
 
     const emu_form *form = instruction->form;
+    if (form->opcode->is_coarse && form->type[0] == EMU_F32) emu_remark_coarse(warp);
+
     const int results = instruction->operand[0].count;
     const int sources = instruction->operands - 1;
     const emu_value *source = instruction->value + results;
@@ -161,7 +164,8 @@ static void compute_all_lanes(emu_warp *warp, const emu_instruction *instruction
 
 SEC_CLONED static void flush_f32(uint64_t *to, const uint64_t *from) {
 #pragma omp simd
-    for (int lane = 0; lane < EMU_LANES; lane++) to[lane] = from[lane] & (from[lane] & 0x7f800000 ? UINT32_MAX : 1U << 31);
+    for (int lane = 0; lane < EMU_LANES; lane++)
+        to[lane] = from[lane] & (from[lane] & 0x7f800000 ? UINT32_MAX : 1U << 31);
 }
 
 static void compute_all_lanes_flushing(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {

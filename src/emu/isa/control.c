@@ -91,7 +91,8 @@ static void exit_threads(emu_warp *warp, const emu_instruction *instruction, emu
 static void trap(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     (void)instruction;
     emu_describe_fault(warp->launch->report, warp, emu_first_lane(lanes), "crash", "runs into a trap");
-    emu_raise_because(warp->launch, "it has called __trap(), or cooperative groups has met a launch that it cannot serve");
+    emu_raise_because(warp->launch,
+                      "it has called __trap(), or cooperative groups has met a launch that it cannot serve");
 }
 
 static void give_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -107,7 +108,8 @@ static void copy_in_stack(emu_warp *warp, unsigned lane, int64_t to, int64_t fro
 
     const emu_region *local = &warp->local;
     memmove(local->bytes + emu_stack_offset(warp, lane, to), local->bytes + emu_stack_offset(warp, lane, from), bytes);
-    memmove(local->origin + emu_stack_offset(warp, lane, to), local->origin + emu_stack_offset(warp, lane, from), bytes);
+    memmove(local->origin + emu_stack_offset(warp, lane, to), local->origin + emu_stack_offset(warp, lane, from),
+            bytes);
 }
 
 static bool is_on_call_stack(const emu_warp *warp, unsigned lane, const emu_function *function) {
@@ -153,8 +155,8 @@ static void pop_return_point(emu_warp *warp, const emu_function *callee, unsigne
     const emu_return_point *point = &warp->call_stack[depth][lane];
     const emu_instruction *call = point->call;
     if (call->form->opcode->variant == WITH_RESULT && call->operand[0].count == 1)
-        copy_in_stack(warp, lane, point->callers_frame + call->value[0].offset, warp->frame[lane] + callee->result.offset,
-                      callee->result.bytes);
+        copy_in_stack(warp, lane, point->callers_frame + call->value[0].offset,
+                      warp->frame[lane] + callee->result.offset, callee->result.bytes);
 
     if (point->has_saved_registers) swap_registers(warp, callee, lane, point->callers_top);
     warp->frame[lane] = point->callers_frame;
@@ -180,7 +182,8 @@ static void pass_arguments(emu_warp *warp, const emu_instruction *instruction, c
         const uint32_t callers_frame = warp->call_stack[warp->running.depth][lane].callers_frame;
         for (int k = 0; k < arguments; k++)
             copy_in_stack(warp, lane, warp->frame[lane] + callee->parameter[k].offset,
-                          callers_frame + emu_operand_values(instruction, operand)[k].offset, callee->parameter[k].bytes);
+                          callers_frame + emu_operand_values(instruction, operand)[k].offset,
+                          callee->parameter[k].bytes);
     }
 }
 

@@ -71,7 +71,8 @@ static uint64_t convert_pair(const emu_form *form, const uint64_t *x) {
 static uint64_t saturate_and_pack(const emu_form *form, const uint64_t *x) {
     const emu_type to = form->type[0];
     uint64_t packed = x[2];
-    for (int k = 0; k < 2; k++) packed = packed << emu_bits(to) | (emu_saturate((int32_t)x[k], to) & emu_low_bits(emu_bits(to)));
+    for (int k = 0; k < 2; k++)
+        packed = packed << emu_bits(to) | (emu_saturate((int32_t)x[k], to) & emu_low_bits(emu_bits(to)));
     return packed;
 }
 

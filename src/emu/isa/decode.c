@@ -33,9 +33,9 @@ const emu_opcode *emu_opcode_at(int position) {
 
 static bool fits_letter(emu_operand_kind kind, char letter) {
     static const char *const letters_for[] = {
-        [EMU_REGISTER] = "dpDsmS", [EMU_CONSTANT] = "smS", [EMU_FRAME_VARIABLE] = "m", [EMU_ADDRESS] = "a",
-        [EMU_REGISTERS] = "DS",    [EMU_VECTOR] = "S",     [EMU_PAIR] = "p",           [EMU_ARGUMENTS] = "(",
-        [EMU_LABEL] = "l",
+        [EMU_REGISTER] = "dpDsmS", [EMU_CONSTANT] = "smS", [EMU_FRAME_VARIABLE] = "m",
+        [EMU_ADDRESS] = "a",       [EMU_REGISTERS] = "DS", [EMU_VECTOR] = "S",
+        [EMU_PAIR] = "p",          [EMU_ARGUMENTS] = "(",  [EMU_LABEL] = "l",
     };
     return letter && strchr(letters_for[kind], letter);
 }

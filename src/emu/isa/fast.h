@@ -1,4 +1,5 @@
-/* The most common arithmetic again, for all the lanes of a warp at once. Each gives what its opcode's `compute` does. */
+/* The most common arithmetic again, for all the lanes of a warp at once. Each gives what its opcode's `compute` does.
+ */
 #ifndef SEC_EMU_ISA_FAST_H
 #define SEC_EMU_ISA_FAST_H
 

@@ -77,7 +77,8 @@ typedef struct {
     emu_real_function real; /* for emu_compute_real to call */
     emu_flow flow;
     emu_handler run;
-    int variant; /* tells apart the rows that share a function */
+    bool is_coarse; /* in f32, it is far less exact than that type */
+    int variant;    /* tells apart the rows that share a function */
 
     /* If set, this completes a form, and returns whether the instruction is valid. */
     bool (*complete)(emu_form *form, const emu_instruction *instruction);

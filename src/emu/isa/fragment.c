@@ -5,8 +5,8 @@
 
 enum { TILE_ROWS = 8, QUARTERS = 4 };
 
-emu_fragment emu_fragment_of(const emu_form *form, const emu_instruction *instruction, int operand, emu_matrix_role role,
-                             emu_type type) {
+emu_fragment emu_fragment_of(const emu_form *form, const emu_instruction *instruction, int operand,
+                             emu_matrix_role role, emu_type type) {
     const int in_register = SEC_MAX(32 / emu_bits(type), 1);
     return (emu_fragment){
         .value = emu_operand_values(instruction, operand),
@@ -21,7 +21,8 @@ emu_fragment emu_fragment_of(const emu_form *form, const emu_instruction *instru
 
 bool emu_is_whole_fragment(const emu_fragment *fragment) {
     const int elements = fragment->rows * fragment->columns;
-    if (elements == 0 || elements > EMU_MOST_FRAGMENT_ELEMENTS || fragment->in_quarter < fragment->in_register) return false;
+    if (elements == 0 || elements > EMU_MOST_FRAGMENT_ELEMENTS || fragment->in_quarter < fragment->in_register)
+        return false;
     if (fragment->rows % TILE_ROWS != 0 || fragment->columns % (QUARTERS * fragment->in_quarter) != 0) return false;
     return fragment->registers * fragment->in_register % emu_lane_elements(fragment) == 0;
 }
@@ -66,7 +67,8 @@ void emu_gather_fragment(emu_warp *warp, const emu_fragment *fragment, bool of_o
     }
 }
 
-void emu_scatter_fragment(emu_warp *warp, const emu_fragment *fragment, const uint64_t *matrix, const uint64_t *origins) {
+void emu_scatter_fragment(emu_warp *warp, const emu_fragment *fragment, const uint64_t *matrix,
+                          const uint64_t *origins) {
     const int bits = emu_bits(fragment->type);
     for (int r = 0; r < fragment->registers; r++) {
         emu_row packed = {0};

@@ -8,7 +8,7 @@
 
 #include "emu/isa/form.h"
 
-enum { EMU_MOST_FRAGMENT_ELEMENTS = 512 };
+enum { EMU_MOST_FRAGMENT_ELEMENTS = 1024 };
 
 typedef enum { EMU_FACTOR_A, EMU_FACTOR_B, EMU_ACCUMULATOR } emu_matrix_role;
 
@@ -29,8 +29,8 @@ typedef struct {
 } emu_position;
 
 /* Describes the matrix in an operand. */
-emu_fragment emu_fragment_of(const emu_form *form, const emu_instruction *instruction, int operand, emu_matrix_role role,
-                             emu_type type);
+emu_fragment emu_fragment_of(const emu_form *form, const emu_instruction *instruction, int operand,
+                             emu_matrix_role role, emu_type type);
 
 /* Returns whether a fragment's registers hold a whole number of copies of it. */
 bool emu_is_whole_fragment(const emu_fragment *fragment);
@@ -46,6 +46,7 @@ emu_position emu_position_of(const emu_fragment *fragment, unsigned lane, int el
 void emu_gather_fragment(emu_warp *warp, const emu_fragment *fragment, bool of_origins, uint64_t *matrix);
 
 /* Writes the registers from the bits of each element, and from their origins. Those may be NULL. */
-void emu_scatter_fragment(emu_warp *warp, const emu_fragment *fragment, const uint64_t *matrix, const uint64_t *origins);
+void emu_scatter_fragment(emu_warp *warp, const emu_fragment *fragment, const uint64_t *matrix,
+                          const uint64_t *origins);
 
 #endif

@@ -83,7 +83,8 @@ static void read_factor(emu_warp *warp, int operand, double *values) {
     emu_gather_fragment(warp, &factor, false, bits);
 
     for (int i = 0; i < factor.rows * factor.columns; i++)
-        values[i] = emu_is_float(factor.type) ? emu_real(bits[i], factor.type) : (double)(int64_t)emu_extend(bits[i], factor.type);
+        values[i] = emu_is_float(factor.type) ? emu_real(bits[i], factor.type)
+                                              : (double)(int64_t)emu_extend(bits[i], factor.type);
 }
 
 /* An undefined element of a factor spoils its row of the result, or its column. */
@@ -114,6 +115,8 @@ static void multiply(emu_warp *warp, const emu_instruction *instruction, emu_lan
     read_factor(warp, B, b);
 
     const emu_form *form = instruction->form;
+    if (form->type[A] == EMU_TF32) emu_remark_coarse(warp);
+
     const emu_fragment c = factor_of(form, instruction, C);
     matrix_bits sums;
     emu_gather_fragment(warp, &c, false, sums);
@@ -121,7 +124,8 @@ static void multiply(emu_warp *warp, const emu_instruction *instruction, emu_lan
     for (int64_t row = 0; row < form->m; row++) {
         for (int64_t column = 0; column < form->n; column++) {
             uint64_t *sum = &sums[row * form->n + column];
-            *sum = (emu_is_float(form->type[D]) ? real_dot : integer_dot)(form, a + row * form->k, b + column * form->k, *sum);
+            *sum = (emu_is_float(form->type[D]) ? real_dot : integer_dot)(form, a + row * form->k, b + column * form->k,
+                                                                          *sum);
         }
     }
 
@@ -141,7 +145,8 @@ static bool complete_product(emu_form *form, const emu_instruction *instruction)
 
     for (int operand = 0; operand < MATRICES; operand++) {
         const emu_fragment fragment = factor_of(form, instruction, operand);
-        if (!emu_is_whole_fragment(&fragment) || emu_is_float(fragment.type) != emu_is_float(form->type[D])) return false;
+        if (!emu_is_whole_fragment(&fragment) || emu_is_float(fragment.type) != emu_is_float(form->type[D]))
+            return false;
     }
     return form->type[A] == form->type[B] || !emu_is_float(form->type[D]);
 }
@@ -152,7 +157,8 @@ static void load_matrices(emu_warp *warp, const emu_instruction *instruction, em
 
     const emu_form *form = instruction->form;
     emu_access access;
-    emu_start_access(warp, instruction, 1, (emu_lanes)emu_low_bits(TILE_SIDE * form->vector), EMU_WIDEST_ACCESS, &access);
+    emu_start_access(warp, instruction, 1, (emu_lanes)emu_low_bits(TILE_SIDE * form->vector), EMU_WIDEST_ACCESS,
+                     &access);
     emu_load(warp, &access);
 
     const bool is_transposed = form->flags & EMU_TRANSPOSED;
@@ -230,7 +236,8 @@ static stored_matrix find_matrix(emu_warp *warp, const emu_instruction *instruct
                            stride % FRAGMENT_ALIGNMENT ? "leading dimension" : "address");
         emu_raise_because(warp->launch, "both must be multiples of %d bytes", FRAGMENT_ALIGNMENT);
     }
-    return (stored_matrix){fragment, address[0], has_contiguous_rows ? stride : item, has_contiguous_rows ? item : stride};
+    return (stored_matrix){fragment, address[0], has_contiguous_rows ? stride : item,
+                           has_contiguous_rows ? item : stride};
 }
 
 /* Starts the access of each lane to one of its elements, and gives their row-major indices. */
@@ -241,7 +248,8 @@ static void start_element_access(const stored_matrix *matrix, int element, emu_a
 
     for (unsigned lane = 0; lane < EMU_LANES; lane++) {
         const emu_position at = emu_position_of(&matrix->fragment, lane, element);
-        access->address[lane] = matrix->address + (uint64_t)(at.row * matrix->row_bytes + at.column * matrix->column_bytes);
+        access->address[lane] =
+            matrix->address + (uint64_t)(at.row * matrix->row_bytes + at.column * matrix->column_bytes);
         index[lane] = at.row * matrix->fragment.columns + at.column;
     }
 }

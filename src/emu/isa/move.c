@@ -121,6 +121,7 @@ void emu_start_access(emu_warp *warp, const emu_instruction *instruction, int op
     access->lanes = lanes;
     access->bytes = bytes;
     access->strength = form->strength;
+    access->replaces = form->operation == EMU_EXCHANGE;
     emu_generic_addresses(warp, emu_operand_values(instruction, operand), form->space, lanes, access->address);
 }
 

@@ -8,6 +8,8 @@
 
 static const char UNWRITTEN[] = "unwritten";
 
+static const emu_row defined[2];
+
 static bool is_shared(const emu_region *region) {
     return emu_window_of(region->base) == EMU_SHARED_WINDOW;
 }
@@ -79,7 +81,8 @@ static void blame_unwritten(emu_warp *warp, const emu_span *span, emu_row *origi
         EMU_EACH_LANE (lane, span->lanes & emu_lanes_with_bits(origin[row], UINT64_MAX)) {
             uint8_t *of_byte = (uint8_t *)&origin[row][lane];
             for (int byte = 0; byte < 8; byte++)
-                if (of_byte[byte] == EMU_NEVER_WRITTEN) of_byte[byte] = origin_of_unwritten(warp, span, lane, 8 * row + byte);
+                if (of_byte[byte] == EMU_NEVER_WRITTEN)
+                    of_byte[byte] = origin_of_unwritten(warp, span, lane, 8 * row + byte);
         }
     }
 }
@@ -155,7 +158,6 @@ static _Noreturn void raise_modified(emu_warp *warp, const emu_span *span, unsig
 
 /* Returns the lanes that have changed whether their bytes are defined. */
 static emu_lanes store_origins(emu_warp *warp, const emu_span *span, const emu_row *origin) {
-    static const emu_row defined[2];
     const bool is_tracked = emu_tracks_origins(warp);
     if (is_shared(span->region) || (is_local(span->region) && is_tracked))
         return scatter(span->region->origin, is_tracked ? origin : defined, span);
@@ -219,6 +221,8 @@ void emu_update(emu_warp *warp, emu_access *access, emu_update_function update, 
             span.lanes = emu_only_lane(lane);
             gather(access->data, span.region->bytes, &span);
             load_origins(warp, &span, access->origin);
+            if (access->origin[0][lane])
+                scatter(span.region->origin, access->replaces ? defined : (const emu_row *)access->origin, &span);
             update_one_lane(warp, access, &span, update(context, lane, access->data[0][lane], !is_shared(span.region)));
         }
     }

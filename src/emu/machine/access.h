@@ -11,6 +11,7 @@ typedef struct {
     emu_lanes lanes;
     int bytes; /* 1, 2, 4, 8 or 16 */
     emu_strength strength;
+    bool replaces;   /* of an atomic: what it leaves does not depend on what it finds */
     emu_row address; /* generic */
     emu_row data[2];
     emu_row origin[2]; /* of the data; valid only while the block tracks origins */

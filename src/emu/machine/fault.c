@@ -1,5 +1,6 @@
 #include "emu/machine/fault.h"
 
+#include "core/clock.h"
 #include "core/text.h"
 #include "emu/ptx/lines.h"
 
@@ -7,11 +8,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { CACHE_LINE = 64 };
+enum { DEFERRAL_SECONDS = 1, CACHE_LINE = 64 };
 
-emu_phrase emu_site_phrase(emu_site site) {
+emu_phrase emu_line_phrase(emu_site site) {
     emu_phrase phrase = {"a line that the PTX does not name"};
     if (*site.file) SEC_PRINT(phrase.text, "%.100s:%d", emu_file_name(site.file), site.line);
+    return phrase;
+}
+
+emu_phrase emu_site_phrase(const emu_launch *launch, emu_site site) {
+    emu_phrase phrase = emu_line_phrase(site);
+    if (site.caller)
+        SEC_APPEND(phrase.text, " (called from %s)", emu_line_phrase(launch->request.module->site[site.caller]).text);
     return phrase;
 }
 
@@ -73,11 +81,35 @@ void emu_describe_fault(sec_emulator_report *report, const emu_warp *warp, unsig
 
     const emu_site site = emu_site_of(warp, warp->instruction);
     const emu_phrase thread = emu_thread_phrase(warp->launch, warp->block->index, emu_thread_of(warp, lane));
-    SEC_APPEND(report->what, " at %s, in %s", emu_site_phrase(site).text, thread.text);
+    SEC_APPEND(report->what, " at %s, in %s", emu_site_phrase(warp->launch, site).text, thread.text);
     emu_report_source(report, 0, site);
 }
 
+void emu_remark_coarse(const emu_warp *warp) {
+    sec_emulator_remarks *remarks = warp->launch->remarks;
+    if (*remarks->coarse_instruction) return;
+
+    SEC_PRINT(remarks->coarse_instruction,
+              "%.60s at %s keeps only about 11 bits; if that is by design, declare the precision \"tf32\"",
+              warp->instruction->mnemonic, emu_site_phrase(warp->launch, emu_site_of(warp, warp->instruction)).text);
+}
+
+void emu_defer(emu_launch *launch) {
+    sec_emulator_report *deferred = EMU_NEW(launch, sec_emulator_report, 1);
+    *deferred = *launch->report;
+    emu_start_report(launch->report, SEC_EMULATOR_IS_SILENT, "");
+
+    launch->deferred = deferred;
+    launch->block_seconds = DEFERRAL_SECONDS;
+    launch->progress_time = sec_now();
+}
+
+static bool explains(const sec_emulator_report *report, const sec_emulator_report *deferred) {
+    return strcmp(report->diagnosis, "race") == 0 && strcmp(report->source[0], deferred->source[0]) == 0;
+}
+
 void emu_raise(emu_launch *launch) {
+    if (launch->deferred && !explains(launch->report, launch->deferred)) *launch->report = *launch->deferred;
     longjmp(launch->exit, 1);
 }
 
@@ -99,7 +131,7 @@ void emu_lack(const emu_warp *warp, const char *what, ...) {
     const emu_site site = emu_site_of(warp, warp->instruction);
     sec_emulator_report *report = warp->launch->report;
     emu_start_report(report, SEC_EMULATOR_GAVE_UP, "");
-    SEC_PRINT(report->what, "the emulator lacks %s, at %s", lacking, emu_site_phrase(site).text);
+    SEC_PRINT(report->what, "the emulator lacks %s, at %s", lacking, emu_site_phrase(warp->launch, site).text);
     emu_report_source(report, 0, site);
     emu_raise(warp->launch);
 }

@@ -34,7 +34,8 @@ void emu_reserve_stack(emu_warp *warp, int64_t bytes) {
         memcpy(origin + lane * stack_bytes, warp->local.origin + emu_stack_offset(warp, lane, 0), warp->stack_bytes);
     }
 
-    warp->local = (emu_region){.base = emu_window_start(EMU_LOCAL_WINDOW), .bytes = memory, .origin = origin, .end = size};
+    warp->local =
+        (emu_region){.base = emu_window_start(EMU_LOCAL_WINDOW), .bytes = memory, .origin = origin, .end = size};
     warp->stack_bytes = (uint32_t)stack_bytes;
 }
 

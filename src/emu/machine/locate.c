@@ -33,7 +33,8 @@ static void require_global_pointers(emu_warp *warp, const uint64_t *address, emu
 
 void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space space, emu_lanes lanes,
                            uint64_t *address) {
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, operand), lanes, "decides an address");
+    if (emu_tracks_origins(warp))
+        emu_require_defined(warp, emu_read_origins(warp, operand), lanes, "decides an address");
 
     const uint64_t *base = emu_read(warp, operand);
     if (space == EMU_GENERIC_SPACE || space == EMU_GLOBAL_SPACE) {
@@ -50,7 +51,10 @@ void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space s
 
 static void clear_shared_array(const emu_region *array) {
     memset(array->bytes, NAN_BYTE, (size_t)array->end);
-    memset(array->origin, EMU_NEVER_WRITTEN, (size_t)array->end);
+
+    /* Cooperative groups sets only its own bits of the words there. */
+    const bool is_reserved = (uint32_t)array->base >> EMU_SHARED_SLOT_BITS == EMU_RESERVED_SHARED_SLOT;
+    memset(array->origin, is_reserved ? EMU_DEFINED : EMU_NEVER_WRITTEN, (size_t)array->end);
 }
 
 void emu_clear_shared_memory(const emu_launch *launch, const emu_block *block) {
@@ -58,21 +62,28 @@ void emu_clear_shared_memory(const emu_launch *launch, const emu_block *block) {
         if (block->shared[slot]) clear_shared_array(block->shared[slot]);
 }
 
-static emu_region *new_shared_array(emu_launch *launch, int64_t slot) {
+static void describe_shared_slot(const emu_launch *launch, int64_t slot, emu_region *array) {
     const emu_variable *variable = &launch->request.module->shared[slot];
-    const bool is_dynamic = slot == EMU_DYNAMIC_SHARED_SLOT;
+    if (slot == EMU_DYNAMIC_SHARED_SLOT) {
+        array->end = launch->request.dynamic_shared_bytes;
+        SEC_PRINT(array->name, "the dynamic shared memory");
+    } else if (slot == EMU_RESERVED_SHARED_SLOT) {
+        array->end = EMU_RESERVED_SHARED_BYTES;
+        SEC_PRINT(array->name, "the shared memory of cooperative groups");
+    } else {
+        array->end = variable->bytes;
+        emu_region_name_variable(array, "the shared array", variable->name);
+    }
+}
 
+static emu_region *new_shared_array(emu_launch *launch, int64_t slot) {
     emu_region *array = EMU_NEW(launch, emu_region, 1);
+    describe_shared_slot(launch, slot, array);
+
     array->base = emu_window_start(EMU_SHARED_WINDOW) + emu_slot_address(slot, EMU_SHARED_SLOT_BITS);
-    array->end = is_dynamic ? launch->request.dynamic_shared_bytes : variable->bytes;
     array->bytes = EMU_NEW(launch, uint8_t, array->end);
     array->origin = EMU_NEW(launch, uint8_t, array->end);
     array->tag = SEC_NO_TAG;
-
-    if (is_dynamic)
-        SEC_PRINT(array->name, "the dynamic shared memory");
-    else
-        emu_region_name_variable(array, "the shared array", variable->name);
     clear_shared_array(array);
     return array;
 }
@@ -145,8 +156,9 @@ static _Noreturn void raise_overrun(attempt access, const emu_region *region, in
 
 static _Noreturn void raise_misaligned(attempt access, const emu_region *region, int64_t offset) {
     emu_launch *launch = access.warp->launch;
-    emu_describe_fault(launch->report, access.warp, access.lane, "alignment", "%s %d bytes from %s, which is misaligned,",
-                       access.verb, access.bytes, emu_place_phrase(region, offset).text);
+    emu_describe_fault(launch->report, access.warp, access.lane, "alignment",
+                       "%s %d bytes from %s, which is misaligned,", access.verb, access.bytes,
+                       emu_place_phrase(region, offset).text);
     emu_report_place(launch->report, region, offset);
     emu_raise_because(launch, "the address must be a multiple of %d, and is %d more than one", access.bytes,
                       (int)(access.address % (uint64_t)access.bytes));

@@ -8,7 +8,8 @@
 typedef enum { EMU_GENERIC_SPACE, EMU_GLOBAL_SPACE, EMU_SHARED_SPACE, EMU_LOCAL_SPACE } emu_space;
 
 /* Gives the generic address of each lane, for an operand in brackets. */
-void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space space, emu_lanes lanes, uint64_t *address);
+void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space space, emu_lanes lanes,
+                           uint64_t *address);
 
 /* Fills in the region, the lanes and the offsets of a span whose `bytes` are set. Its lanes are the first of `lanes`
  * and any others in the same region. `verb` is "reads" or "writes". */

@@ -168,7 +168,8 @@ static bool covers(history *past, emu_knowledge root, const node *fact, past_acc
     if (!covers_warp && (fact->thread != access.thread || access.time >= fact->thread_time)) return false;
 
     const uint64_t key = answer_key(root, access, covers_warp);
-    past->answer[key % CACHED_ANSWERS] = (cached_answer){.key = key, .time = covers_warp ? for_warp : fact->thread_time};
+    past->answer[key % CACHED_ANSWERS] =
+        (cached_answer){.key = key, .time = covers_warp ? for_warp : fact->thread_time};
     return true;
 }
 
@@ -275,7 +276,8 @@ static emu_knowledge snapshot(emu_warp *warp, int lane) {
     const bool is_whole_warp = lane == WHOLE_WARP;
     const emu_time now = tick(launch);
 
-    const emu_knowledge acquired = is_whole_warp ? join_lanes(launch, order->acquired, warp->live) : order->acquired[lane];
+    const emu_knowledge acquired =
+        is_whole_warp ? join_lanes(launch, order->acquired, warp->live) : order->acquired[lane];
     const emu_time warp_time = is_whole_warp ? now : order->lane_sync_time[lane][lane];
     return add_node(launch, (node){
                                 .parent = {acquired, warp->block->acquired},

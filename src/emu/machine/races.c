@@ -159,7 +159,7 @@ static void append_access(const recorder *record, stamp access, bool is_write, s
 
     const char *verb = is_write ? "writes it" : "reads it";
     if (strength_of(access) == EMU_IN_FLIGHT) verb = "starts to copy to it";
-    SEC_APPEND(report->what, "%s %s at %s", thread.text, verb, emu_site_phrase(site).text);
+    SEC_APPEND(report->what, "%s %s at %s", thread.text, verb, emu_site_phrase(launch, site).text);
     emu_report_source(report, which, site);
 }
 
@@ -189,7 +189,7 @@ static _Noreturn void raise_race(const recorder *record, conflict race) {
 }
 
 static bool may_be_redundant(const recorder *record, stamp earlier) {
-    return record->warp->launch->request.has_redundant_loads && is_of_this_block(record, earlier);
+    return record->warp->launch->request.has_redundant_threads && is_of_this_block(record, earlier);
 }
 
 /* Returns the origin of the value if it is undefined. */
@@ -247,6 +247,9 @@ static void check_against_read(const recorder *record, stamp read, stamp write, 
 }
 
 static void check_against_write(const recorder *record, stamp earlier, stamp write, int64_t offset) {
+    /* Contraction into fma leaves the threads of a reduction with sums that differ by a rounding. Any of them will do.
+     */
+    if (record->is_shared && may_be_redundant(record, earlier)) return;
     if (!is_race(record, earlier, write)) return;
     raise_race(record, (conflict){earlier, true, write, true, offset});
 }

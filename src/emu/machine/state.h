@@ -33,6 +33,7 @@ static inline emu_lanes emu_only_lane(unsigned lane) {
 #define EMU_EACH_LANE(lane, lanes)                                                                                     \
     for (unsigned lane##_rest = (lanes), lane = emu_first_lane(lane##_rest); lane##_rest;                              \
          lane##_rest &= lane##_rest - 1, lane = emu_first_lane(lane##_rest))
+
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef enum {
@@ -110,7 +111,7 @@ typedef struct emu_warp {
     uint32_t stack_top[EMU_LANES];
     emu_return_point (*call_stack)[EMU_LANES]; /* by depth */
 
-    emu_lanes members[EMU_LANES];                   /* the mask with which each lane waits at a collective */
+    emu_lanes members[EMU_LANES];                  /* the mask with which each lane waits at a collective */
     const emu_instruction *last_access[EMU_LANES]; /* to shared or global memory, since the latest barrier */
 
     emu_pending_copy *copy;
@@ -161,9 +162,9 @@ typedef struct {
     int registers;       /* of each thread on an sm_80, or 0 if that is not known */
     bool is_cooperative; /* all its blocks are resident at once */
 
-    /* Several threads of a block may load a value that only one of them uses, as in Triton's code. A load that races
-     * with a store of the same block is then a fault only if its value is used. */
-    bool has_redundant_loads;
+    /* Several threads of a block may compute one element, as in Triton's code. A load that races with a store of the
+     * same block is then a fault only if its value is used, and two stores to shared memory are none. */
+    bool has_redundant_threads;
 } emu_launch_request;
 
 typedef struct emu_launch {
@@ -178,7 +179,8 @@ typedef struct emu_launch {
     sec_pool pool;
     jmp_buf exit; /* where a fault goes */
     sec_emulator_report *report;
-    char *warning; /* of SEC_EMULATOR_TEXT_SIZE bytes */
+    sec_emulator_remarks *remarks;
+    sec_emulator_report *deferred; /* as emu_defer describes; or NULL */
 
     emu_time now;
     struct emu_history *history;

@@ -50,15 +50,16 @@ void emu_write_origins(emu_warp *warp, const emu_value *value, const uint64_t *o
 }
 
 void emu_require_defined(emu_warp *warp, const uint64_t *origins, emu_lanes lanes, const char *use) {
+    emu_launch *launch = warp->launch;
     EMU_EACH_LANE (lane, lanes) {
-        if (origins[lane] == EMU_DEFINED) continue;
+        if (origins[lane] == EMU_DEFINED || launch->deferred) continue;
 
-        emu_launch *launch = warp->launch;
         const emu_site site = emu_site_of(warp, warp->instruction);
         const emu_phrase thread = emu_thread_phrase(launch, warp->block->index, emu_thread_of(warp, lane));
         *launch->report = warp->block->origin[emu_any_origin(origins[lane]) - 1].report;
-        SEC_APPEND(launch->report->why, "; such a value %s at %s, in %s", use, emu_site_phrase(site).text, thread.text);
-        emu_raise(launch);
+        SEC_APPEND(launch->report->why, "; such a value %s at %s, in %s", use, emu_site_phrase(launch, site).text,
+                   thread.text);
+        emu_defer(launch);
     }
 }
 
@@ -72,6 +73,7 @@ void emu_forget_origins(const emu_launch *launch, emu_block *block) {
         if (warp->local.origin) memset(warp->local.origin, EMU_DEFINED, (size_t)warp->local.end);
 
         for (int64_t f = 0; f < module->functions; f++)
-            if (warp->origin_file[f]) memset(warp->origin_file[f], 0, (size_t)module->function[f]->rows * sizeof(emu_row));
+            if (warp->origin_file[f])
+                memset(warp->origin_file[f], 0, (size_t)module->function[f]->rows * sizeof(emu_row));
     }
 }

@@ -38,7 +38,7 @@ const uint64_t *emu_read_origins(emu_warp *warp, const emu_value *value);
 /* Sets the origins of some lanes of a register. With NULL for `origins`, those lanes are defined. */
 void emu_write_origins(emu_warp *warp, const emu_value *value, const uint64_t *origins, emu_lanes lanes);
 
-/* Ends the launch if a lane is undefined. `use` says what the value does there, as "decides a branch". */
+/* Defers a fault if a lane is undefined. `use` says what the value does there, as "decides a branch". */
 void emu_require_defined(emu_warp *warp, const uint64_t *origins, emu_lanes lanes, const char *use);
 
 /* Makes every register and all local memory of a block defined again, for the next block that takes its place. */

@@ -26,8 +26,10 @@ enum {
     EMU_GLOBAL_SLOTS = 1 << (EMU_WINDOW_BITS - EMU_GLOBAL_SLOT_BITS),
     EMU_SHARED_SLOTS = 1 << (32 - EMU_SHARED_SLOT_BITS),
 
-    /* Slot 0 has the null pointer. Static arrays follow this one. */
+    /* Slot 0 has the null pointer. */
     EMU_DYNAMIC_SHARED_SLOT = 1,
+    EMU_RESERVED_SHARED_SLOT = 2, /* what the driver sets aside in each block, and cooperative groups uses */
+    EMU_FIRST_STATIC_SHARED_SLOT = 3,
 
     /* Where a thread's stack begins in local memory. */
     EMU_STACK_ADDRESS = 1 << 24

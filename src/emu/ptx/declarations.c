@@ -67,7 +67,8 @@ static int parse_declarator(emu_lexer *lexer, const declared_type *declared, dec
     while (emu_accept(lexer, "[")) {
         int64_t length = 0;
         variable->is_unsized = emu_token_is(lexer->token, "]");
-        if (!variable->is_unsized) SEC_TRY(emu_parse_count(lexer, "an array's length", EMU_MOST_VARIABLE_BYTES, &length));
+        if (!variable->is_unsized)
+            SEC_TRY(emu_parse_count(lexer, "an array's length", EMU_MOST_VARIABLE_BYTES, &length));
         SEC_TRY(emu_expect(lexer, "]"));
 
         variable->bytes *= length;
@@ -134,7 +135,7 @@ static int add_variable(emu_module *module, emu_variable **list, int64_t *count,
 
 int emu_reserve_shared_slots(emu_module *module) {
     const declarator nothing = {.name.text = ""};
-    while (module->shared_slots <= EMU_DYNAMIC_SHARED_SLOT)
+    while (module->shared_slots < EMU_FIRST_STATIC_SHARED_SLOT)
         SEC_TRY(add_variable(module, &module->shared, &module->shared_slots, nothing));
     return 0;
 }
@@ -148,7 +149,7 @@ static int declare_shared(emu_parser *parser, declarator variable) {
         return EMU_SYNTAX_ERROR(&parser->lexer, "a shared array is over %d KiB", EMU_MOST_SHARED_ARRAY_BYTES >> 10);
     if (module->shared_slots == EMU_SHARED_SLOTS)
         return EMU_SYNTAX_ERROR(&parser->lexer, "there are over %d shared arrays",
-                                EMU_SHARED_SLOTS - EMU_DYNAMIC_SHARED_SLOT - 1);
+                                EMU_SHARED_SLOTS - EMU_FIRST_STATIC_SHARED_SLOT);
 
     symbol.value = module->shared_slots;
     SEC_TRY(add_variable(module, &module->shared, &module->shared_slots, variable));

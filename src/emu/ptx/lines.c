@@ -59,9 +59,9 @@ static int add_file(emu_lines *lines, const char *after_directive) {
     return emu_map_set(&lines->file_by_number, strtoull(number.text, NULL, 10), lines->files);
 }
 
-static int add_site(emu_module *module, const char *file, int line) {
+static int add_site(emu_module *module, emu_site site) {
     SEC_TRY(sec_grow(&module->site, module->sites, sizeof *module->site));
-    module->site[module->sites] = (emu_site){.file = file, .line = line};
+    module->site[module->sites] = site;
     module->sites++;
     return 0;
 }
@@ -71,7 +71,7 @@ int emu_lines_open(emu_lines *lines, const char *text) {
 
     for (const char *found = strstr(text, directive); found; found = strstr(found + 1, directive))
         SEC_TRY(add_file(lines, found + strlen(directive)));
-    return add_site(lines->module, "", 0);
+    return add_site(lines->module, (emu_site){.file = ""});
 }
 
 static uint64_t line_key(location place) {
@@ -88,17 +88,31 @@ static const char *file_of(const emu_lines *lines, location place) {
 }
 
 /* Makes a line the current site. */
-static int enter_line(emu_lines *lines, const emu_lexer *lexer, location place) {
+static int enter_line(emu_lines *lines, const emu_lexer *lexer, location place, int32_t caller) {
     emu_module *module = lines->module;
-    if (!emu_map_get(&lines->site_by_line, line_key(place))) {
+    const uint64_t key = sec_hash(line_key(place), (uint64_t)caller);
+    if (!emu_map_get(&lines->site_by_line, key)) {
         if (module->sites == EMU_MOST_SOURCE_LINES)
             return EMU_SYNTAX_ERROR(lexer, "it comes from over %d lines of source", EMU_MOST_SOURCE_LINES - 1);
-        SEC_TRY(add_site(module, file_of(lines, place), (int)place.line));
-        SEC_TRY(emu_map_set(&lines->site_by_line, line_key(place), module->sites));
+        SEC_TRY(add_site(module, (emu_site){file_of(lines, place), (int)place.line, caller}));
+        SEC_TRY(emu_map_set(&lines->site_by_line, key, module->sites));
     }
 
-    lines->site = (int32_t)emu_map_get(&lines->site_by_line, line_key(place)) - 1;
+    lines->site = (int32_t)emu_map_get(&lines->site_by_line, key) - 1;
     return 0;
+}
+
+/* Line 0 marks code that the compiler has merged from several lines. */
+static int enter_inlined_line(emu_lines *lines, const emu_lexer *lexer, location place, location caller) {
+    const int64_t known = emu_map_get(&lines->site_by_location, location_key(caller));
+    if (known)
+        lines->site = (int32_t)known - 1;
+    else
+        SEC_TRY(enter_line(lines, lexer, caller, 0));
+    if (place.line == 0 || emu_is_library_file(file_of(lines, place))) return 0;
+
+    const int32_t further_out = lines->module->site[lines->site].caller;
+    return enter_line(lines, lexer, place, further_out ? further_out : lines->site);
 }
 
 static int parse_numbers(emu_lexer *lexer, location *place) {
@@ -118,17 +132,12 @@ int emu_parse_location(emu_lines *lines, emu_lexer *lexer) {
     location caller = {0};
     SEC_TRY(parse_numbers(lexer, &place));
 
-    const bool is_inlined = emu_accept(lexer, ",");
-    if (is_inlined) SEC_TRY(parse_caller(lexer, &caller));
-
-    /* Line 0 marks code that the compiler has merged from several lines. */
-    const bool is_callers = is_inlined && (place.line == 0 || emu_is_library_file(file_of(lines, place)));
-    const int64_t callers_site = emu_map_get(&lines->site_by_location, location_key(caller));
-    if (is_callers && callers_site)
-        lines->site = (int32_t)callers_site - 1;
-    else if (is_callers || place.line > 0)
-        SEC_TRY(enter_line(lines, lexer, is_callers ? caller : place));
-
+    if (emu_accept(lexer, ",")) {
+        SEC_TRY(parse_caller(lexer, &caller));
+        SEC_TRY(enter_inlined_line(lines, lexer, place, caller));
+    } else if (place.line > 0) {
+        SEC_TRY(enter_line(lines, lexer, place, 0));
+    }
     return emu_map_set(&lines->site_by_location, location_key(place), lines->site + 1);
 }
 

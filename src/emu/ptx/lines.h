@@ -16,7 +16,7 @@ typedef struct {
     const char **file;
     int64_t files;
     emu_map file_by_number;   /* each of these maps gives 1 + a position */
-    emu_map site_by_line;     /* by file and line */
+    emu_map site_by_line;     /* by file, line and caller */
     emu_map site_by_location; /* by file, line and column, as of the latest .loc that had them */
 } emu_lines;
 
@@ -28,7 +28,8 @@ int emu_parse_location(emu_lines *lines, emu_lexer *lexer);
 
 void emu_lines_close(emu_lines *lines);
 
-/* Returns whether a path is that of a header of the CUDA Toolkit, of the system or of Secant, or of Triton's library. */
+/* Returns whether a path is that of a header of the CUDA Toolkit, of the system or of Secant, or of Triton's library.
+ */
 bool emu_is_library_file(const char *path);
 
 /* Returns a path without its folders. */

@@ -1,5 +1,6 @@
 #include "emu/ptx/operands.h"
 
+#include "emu/ptx/addresses.h"
 #include "emu/ptx/declarations.h"
 #include "emu/ptx/literals.h"
 
@@ -105,6 +106,8 @@ static int read_predefined(emu_parser *parser, emu_token name, emu_value *value,
     for (int special = 0; special < SEC_COUNT(special_names); special++)
         if (emu_token_is(name, special_names[special])) return read_special(parser, special, value);
     if (emu_token_is(name, "WARP_SZ")) return emu_constant_row(parser, EMU_LANES, &value->row);
+    if (emu_token_is(name, "%reserved_smem_offset_1"))
+        return emu_constant_row(parser, emu_slot_address(EMU_RESERVED_SHARED_SLOT, EMU_SHARED_SLOT_BITS), &value->row);
 
     *kind = emu_token_is(name, "_") ? EMU_REGISTER : EMU_LABEL;
     *value = (emu_value){.row = EMU_SINK_ROW, .bytes = sizeof(uint64_t)};

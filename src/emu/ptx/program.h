@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
     const char *file; /* "" if the PTX names none */
     int line;
+    int32_t caller; /* if its function was inlined: the site in the outermost one; otherwise 0 */
 } emu_site;
 
 /* The registers that hold a value when a function starts. */

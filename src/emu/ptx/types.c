@@ -69,7 +69,7 @@ double emu_flush(double value, emu_type type) {
 double emu_round_to_integer(double value, emu_rounding rounding) {
     switch (rounding) {
     case EMU_TO_ZERO: return trunc(value);
-    case EMU_DOWN: return floor(value);
+    case EMU_DOWN: return copysign(floor(value), value); /* an inlined floor gives -0 when the host rounds down */
     case EMU_UP: return ceil(value);
     case EMU_TIES_AWAY: return round(value);
     default: return rint(value);

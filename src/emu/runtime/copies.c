@@ -49,7 +49,8 @@ static emu_error find_rows(side rows, size_t width, size_t height, const char *v
     if (emu_region_with(address, span)) return EMU_SUCCESS;
     return emu_fail_at_call("overrun", "a copy or a fill takes its size in bytes",
                             "%s %zu bytes from byte %td on of %s, which has %td, in a copy or a fill", verb, span,
-                            (ptrdiff_t)(offset - region->begin), region->name, (ptrdiff_t)(region->end - region->begin));
+                            (ptrdiff_t)(offset - region->begin), region->name,
+                            (ptrdiff_t)(region->end - region->begin));
 }
 
 static emu_error find_sides(const transfer *job, char **to, char **from) {
@@ -99,7 +100,8 @@ EMU_EXPORT emu_error cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *fr
     const transfer job = {.to = {to, to_pitch}, .from = {from, from_pitch}, .width = width, .height = height};
     if (width == 0 || height == 0) return emu_sticky_error();
     if (!from) return EMU_REFUSE(EMU_INVALID_VALUE, "copies from a null pointer");
-    if (to_pitch < width || from_pitch < width) return EMU_REFUSE(EMU_INVALID_VALUE, "copies rows wider than their pitch");
+    if (to_pitch < width || from_pitch < width)
+        return EMU_REFUSE(EMU_INVALID_VALUE, "copies rows wider than their pitch");
 
     const bool wants_device_source = direction == EMU_DEVICE_TO_HOST || direction == EMU_DEVICE_TO_DEVICE;
     const bool wants_device_target = direction == EMU_HOST_TO_DEVICE || direction == EMU_DEVICE_TO_DEVICE;
@@ -113,7 +115,8 @@ EMU_EXPORT emu_error cudaMemcpy2D(void *to, size_t to_pitch, const void *from, s
                                   size_t height, int direction) {
     SEC_TRY(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, direction, NULL));
 
-    const bool involves_host = emu_window_of((uintptr_t)to) == EMU_HOST_WINDOW || emu_window_of((uintptr_t)from) == EMU_HOST_WINDOW;
+    const bool involves_host =
+        emu_window_of((uintptr_t)to) == EMU_HOST_WINDOW || emu_window_of((uintptr_t)from) == EMU_HOST_WINDOW;
     return involves_host ? cudaStreamSynchronize(NULL) : EMU_SUCCESS;
 }
 

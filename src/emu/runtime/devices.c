@@ -23,36 +23,36 @@ static const struct {
     int offset[LAYOUTS];
     int value;
 } facts[] = {
-    {1, {320, 320}, EMU_MOST_BLOCK_THREADS},              /* MaxThreadsPerBlock */
-    {2, {324, 324}, EMU_MOST_BLOCK_THREADS},              /* MaxBlockDimX */
-    {3, {328, 328}, EMU_MOST_BLOCK_THREADS},              /* MaxBlockDimY */
-    {4, {332, 332}, EMU_MOST_BLOCK_DEPTH},                /* MaxBlockDimZ */
-    {5, {336, 336}, EMU_MOST_GRID_WIDTH},                 /* MaxGridDimX */
-    {6, {340, 340}, EMU_MOST_GRID_HEIGHT},                /* MaxGridDimY */
-    {7, {344, 344}, EMU_MOST_GRID_HEIGHT},                /* MaxGridDimZ */
-    {8, {296, 296}, EMU_USUAL_SHARED_BYTES},              /* MaxSharedMemoryPerBlock */
-    {9, {352, 352}, EMU_CONSTANT_BYTES},                  /* TotalConstantMemory */
-    {10, {308, 308}, EMU_LANES},                          /* WarpSize */
-    {11, {312, 312}, INT32_MAX},                          /* MaxPitch */
-    {12, {304, 304}, EMU_MULTIPROCESSOR_REGISTERS},       /* MaxRegistersPerBlock */
-    {13, {348, NO_FIELD}, 1410000},                       /* ClockRate, in kHz */
-    {16, {388, 384}, EMU_MULTIPROCESSORS},                /* MultiProcessorCount */
-    {19, {400, 392}, 1},                                  /* CanMapHostMemory */
-    {31, {576, 560}, 1},                                  /* ConcurrentKernels */
-    {36, {608, NO_FIELD}, 1215000},                       /* MemoryClockRate, in kHz */
-    {37, {612, 592}, 5120},                               /* GlobalMemoryBusWidth */
-    {38, {616, 596}, 40 << 20},                           /* L2CacheSize */
-    {39, {624, 604}, EMU_MULTIPROCESSOR_THREADS},         /* MaxThreadsPerMultiProcessor */
-    {41, {604, 588}, 1},                                  /* UnifiedAddressing */
-    {75, {360, 360}, EMU_ARCHITECTURE / 10},              /* ComputeCapabilityMajor */
-    {81, {640, 624}, EMU_MULTIPROCESSOR_SHARED_BYTES},    /* MaxSharedMemoryPerMultiprocessor */
-    {82, {648, 632}, EMU_MULTIPROCESSOR_REGISTERS},       /* MaxRegistersPerMultiprocessor */
-    {83, {652, 636}, 1},                                  /* ManagedMemory */
-    {95, {688, 668}, 1},                                  /* CooperativeLaunch */
-    {97, {696, 672}, EMU_MOST_SHARED_BYTES},              /* MaxSharedMemoryPerBlockOptin */
-    {106, {712, 688}, EMU_MULTIPROCESSOR_BLOCKS},         /* MaxBlocksPerMultiprocessor */
-    {111, {720, 696}, EMU_RESERVED_SHARED_BYTES},         /* ReservedSharedMemoryPerBlock */
-    {115, {744, 720}, 1},                                 /* MemoryPoolsSupported */
+    {1, {320, 320}, EMU_MOST_BLOCK_THREADS},           /* MaxThreadsPerBlock */
+    {2, {324, 324}, EMU_MOST_BLOCK_THREADS},           /* MaxBlockDimX */
+    {3, {328, 328}, EMU_MOST_BLOCK_THREADS},           /* MaxBlockDimY */
+    {4, {332, 332}, EMU_MOST_BLOCK_DEPTH},             /* MaxBlockDimZ */
+    {5, {336, 336}, EMU_MOST_GRID_WIDTH},              /* MaxGridDimX */
+    {6, {340, 340}, EMU_MOST_GRID_HEIGHT},             /* MaxGridDimY */
+    {7, {344, 344}, EMU_MOST_GRID_HEIGHT},             /* MaxGridDimZ */
+    {8, {296, 296}, EMU_USUAL_SHARED_BYTES},           /* MaxSharedMemoryPerBlock */
+    {9, {352, 352}, EMU_CONSTANT_BYTES},               /* TotalConstantMemory */
+    {10, {308, 308}, EMU_LANES},                       /* WarpSize */
+    {11, {312, 312}, INT32_MAX},                       /* MaxPitch */
+    {12, {304, 304}, EMU_MULTIPROCESSOR_REGISTERS},    /* MaxRegistersPerBlock */
+    {13, {348, NO_FIELD}, 1410000},                    /* ClockRate, in kHz */
+    {16, {388, 384}, EMU_MULTIPROCESSORS},             /* MultiProcessorCount */
+    {19, {400, 392}, 1},                               /* CanMapHostMemory */
+    {31, {576, 560}, 1},                               /* ConcurrentKernels */
+    {36, {608, NO_FIELD}, 1215000},                    /* MemoryClockRate, in kHz */
+    {37, {612, 592}, 5120},                            /* GlobalMemoryBusWidth */
+    {38, {616, 596}, 40 << 20},                        /* L2CacheSize */
+    {39, {624, 604}, EMU_MULTIPROCESSOR_THREADS},      /* MaxThreadsPerMultiProcessor */
+    {41, {604, 588}, 1},                               /* UnifiedAddressing */
+    {75, {360, 360}, EMU_ARCHITECTURE / 10},           /* ComputeCapabilityMajor */
+    {81, {640, 624}, EMU_MULTIPROCESSOR_SHARED_BYTES}, /* MaxSharedMemoryPerMultiprocessor */
+    {82, {648, 632}, EMU_MULTIPROCESSOR_REGISTERS},    /* MaxRegistersPerMultiprocessor */
+    {83, {652, 636}, 1},                               /* ManagedMemory */
+    {95, {688, 668}, 1},                               /* CooperativeLaunch */
+    {97, {696, 672}, EMU_MOST_SHARED_BYTES},           /* MaxSharedMemoryPerBlockOptin */
+    {106, {712, 688}, EMU_MULTIPROCESSOR_BLOCKS},      /* MaxBlocksPerMultiprocessor */
+    {111, {720, 696}, EMU_RESERVED_SHARED_BYTES},      /* ReservedSharedMemoryPerBlock */
+    {115, {744, 720}, 1},                              /* MemoryPoolsSupported */
 };
 
 static int current_gpu;

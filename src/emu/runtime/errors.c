@@ -63,16 +63,18 @@ static int row_of(emu_error error) {
 
 static void publish(emu_error error, const sec_emulator_report *report) {
     explained_error = error;
-    SEC_PRINT(explanation, "%s (%s%s%s)", errors[row_of(error)].meaning, report->what, *report->why ? "; " : "", report->why);
+    SEC_PRINT(explanation, "%s (%s%s%s)", errors[row_of(error)].meaning, report->what, *report->why ? "; " : "",
+              report->why);
     if (current_watcher.on_report) current_watcher.on_report(current_watcher.context, report);
 }
 
-static void describe_call(sec_emulator_report *report, const void *return_address, const char *what, va_list arguments) {
+static void describe_call(sec_emulator_report *report, const void *return_address, const char *what,
+                          va_list arguments) {
     const size_t used = strlen(report->what);
     vsnprintf(report->what + used, sizeof report->what - used, what, arguments);
 
     const emu_site site = emu_host_site(return_address);
-    if (*site.file) SEC_APPEND(report->what, ", at %s", emu_site_phrase(site).text);
+    if (*site.file) SEC_APPEND(report->what, ", at %s", emu_line_phrase(site).text);
     emu_report_source(report, 0, site);
 }
 

@@ -1,4 +1,5 @@
-/* The runtime's functions for capturing graphs and launching them. An executable graph is a copy of the captured one. */
+/* The runtime's functions for capturing graphs and launching them. An executable graph is a copy of the captured one.
+ */
 #include "core/pool.h"
 #include "emu/runtime/errors.h"
 #include "emu/runtime/submit.h"
@@ -25,7 +26,8 @@ EMU_EXPORT emu_error cudaStreamIsCapturing(emu_stream *handle, int *status) {
     return EMU_SUCCESS;
 }
 
-EMU_EXPORT emu_error cudaGraphInstantiateWithFlags(emu_graph **executable, const emu_graph *graph, unsigned long long flags) {
+EMU_EXPORT emu_error cudaGraphInstantiateWithFlags(emu_graph **executable, const emu_graph *graph,
+                                                   unsigned long long flags) {
     (void)flags;
     if (!graph) return EMU_REFUSE(EMU_INVALID_VALUE, "instantiates what is no graph");
 
@@ -82,7 +84,8 @@ EMU_EXPORT emu_error cudaGraphLaunch(const emu_graph *graph, emu_stream *handle)
 
     emu_error error = EMU_SUCCESS;
     ends[0] = emu_end_of(stream);
-    for (int64_t position = 1; position <= graph->nodes && !error; position++) error = replay_node(graph, position, ends);
+    for (int64_t position = 1; position <= graph->nodes && !error; position++)
+        error = replay_node(graph, position, ends);
 
     for (int64_t position = 1; position <= graph->nodes; position++)
         if (ends[position].stream && ends[position].stream != stream) ends[position].stream->is_open = false;

@@ -36,6 +36,7 @@ static emu_error report_call(int stub, const void *return_address) {
 ALL(STUB)
 
 static emu_error (*const stubs[STUBS])(void) = {ALL(ADDRESS)};
+
 /* clang-format on */
 
 /* The last stub serves all the functions for which there is no other, and has no name. */
@@ -112,9 +113,11 @@ int emu_bind_imports(const void *address) {
             continue;
         }
         if (!is_bound_lazily(library)) return SEC_FAIL("it needs %s, which the emulator lacks", name);
-        memcpy(emu_pointer(library->l_addr + table.entry[k].r_offset), (const void *)&stubs[stub_for(name)], sizeof *stubs);
+        memcpy(emu_pointer(library->l_addr + table.entry[k].r_offset), (const void *)&stubs[stub_for(name)],
+               sizeof *stubs);
     }
 
     if (uses_emulator) return 0;
-    return SEC_FAIL("it has a CUDA runtime of its own, or none, so the emulator cannot run it; check its .cu source instead");
+    return SEC_FAIL(
+        "it has a CUDA runtime of its own, or none, so the emulator cannot run it; check its .cu source instead");
 }

@@ -42,15 +42,14 @@ static const void *launching_call;
 
 static emu_launch_outcome outcome;
 
-const char *emu_take_warning(void) {
-    static char taken[sizeof outcome.warning];
-    SEC_PRINT(taken, "%s", outcome.warning);
-    outcome.warning[0] = '\0';
-    return taken;
+void emu_take_remarks(sec_emulator_remarks *remarks) {
+    *remarks = outcome.remarks;
+    outcome.remarks = (sec_emulator_remarks){0};
 }
 
 static void run_kernel(emu_work *work) {
-    if (!emu_run_launch(&((queued_kernel *)work)->request, emu_watcher(), emu_random(), &outcome)) emu_fail(&outcome.report);
+    if (!emu_run_launch(&((queued_kernel *)work)->request, emu_watcher(), emu_random(), &outcome))
+        emu_fail(&outcome.report);
 }
 
 static emu_launch_request request_for(const emu_kernel *kernel, const launch_configuration *configuration) {
@@ -90,7 +89,8 @@ static emu_error submit_kernel(const emu_launch_request *request, void **argumen
     return emu_submit(stream, &queued->work);
 }
 
-EMU_EXPORT emu_error cudaLaunchKernelExC(const launch_configuration *configuration, const void *stub, void **arguments) {
+EMU_EXPORT emu_error cudaLaunchKernelExC(const launch_configuration *configuration, const void *stub,
+                                         void **arguments) {
     const void *call = launching_call;
     launching_call = NULL;
 
@@ -108,13 +108,15 @@ EMU_EXPORT emu_error cudaLaunchKernelExC(const launch_configuration *configurati
     emu_stream *stream;
     SEC_TRY(check_limits(kernel, &request, call));
     SEC_TRY(emu_find_stream(configuration->stream, &stream));
-    if (stream->gpu != request.gpu) return emu_refuse_at(call, EMU_INVALID_HANDLE, "launches in a stream of another GPU");
+    if (stream->gpu != request.gpu)
+        return emu_refuse_at(call, EMU_INVALID_HANDLE, "launches in a stream of another GPU");
     return submit_kernel(&request, arguments, configuration->stream);
 }
 
 EMU_EXPORT emu_error cudaLaunchKernel(const void *stub, emu_dim3 grid, emu_dim3 block, void **arguments,
                                       size_t shared_bytes, emu_stream *stream) {
-    const launch_configuration configuration = {.grid = grid, .block = block, .shared_bytes = shared_bytes, .stream = stream};
+    const launch_configuration configuration = {
+        .grid = grid, .block = block, .shared_bytes = shared_bytes, .stream = stream};
     return cudaLaunchKernelExC(&configuration, stub, arguments);
 }
 
@@ -136,16 +138,19 @@ EMU_EXPORT emu_error __cudaLaunchKernel(const void *handle, emu_dim3 grid, emu_d
     return cudaLaunchKernel(handle, grid, block, arguments, shared_bytes, stream);
 }
 
-EMU_EXPORT unsigned __cudaPushCallConfiguration(emu_dim3 grid, emu_dim3 block, size_t shared_bytes, emu_stream *stream) {
+EMU_EXPORT unsigned __cudaPushCallConfiguration(emu_dim3 grid, emu_dim3 block, size_t shared_bytes,
+                                                emu_stream *stream) {
     if (pushes == MOST_NESTED_LAUNCHES) return emu_give_up(NULL, "the emulator lacks launches nested so deep");
 
-    pushed[pushes] = (launch_configuration){.grid = grid, .block = block, .shared_bytes = shared_bytes, .stream = stream};
+    pushed[pushes] =
+        (launch_configuration){.grid = grid, .block = block, .shared_bytes = shared_bytes, .stream = stream};
     pushed_from[pushes] = __builtin_return_address(0);
     pushes++;
     return EMU_SUCCESS;
 }
 
-EMU_EXPORT emu_error __cudaPopCallConfiguration(emu_dim3 *grid, emu_dim3 *block, size_t *shared_bytes, emu_stream **stream) {
+EMU_EXPORT emu_error __cudaPopCallConfiguration(emu_dim3 *grid, emu_dim3 *block, size_t *shared_bytes,
+                                                emu_stream **stream) {
     if (pushes == 0) return EMU_REFUSE(EMU_INVALID_CONFIGURATION, "calls a kernel without <<< >>>");
 
     pushes--;
@@ -165,7 +170,8 @@ EMU_EXPORT emu_error cudaFuncSetAttribute(const void *stub, int attribute, int v
 
     const int64_t most = EMU_MOST_SHARED_BYTES - kernel->function->shared_bytes;
     if (value < 0 || value > most)
-        return EMU_REFUSE(EMU_INVALID_VALUE, "asks for %d bytes of dynamic shared memory, and the most is %d", value, (int)most);
+        return EMU_REFUSE(EMU_INVALID_VALUE, "asks for %d bytes of dynamic shared memory, and the most is %d", value,
+                          (int)most);
 
     kernel->most_dynamic_shared_bytes = value;
     return EMU_SUCCESS;

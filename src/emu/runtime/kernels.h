@@ -2,7 +2,9 @@
 #ifndef SEC_EMU_RUNTIME_KERNELS_H
 #define SEC_EMU_RUNTIME_KERNELS_H
 
-/* Returns and forgets the first warning of the launches since the last call. It is empty if there was none. */
-const char *emu_take_warning(void);
+#include "device/emulator.h"
+
+/* Gives and forgets the remarks on the launches so far. */
+void emu_take_remarks(sec_emulator_remarks *remarks);
 
 #endif

@@ -96,7 +96,8 @@ EMU_EXPORT emu_error cudaMallocManaged(void **data, size_t bytes, unsigned flags
 EMU_EXPORT emu_error cudaHostGetDevicePointer(void **on_device, void *on_host, unsigned flags) {
     (void)flags;
     *on_device = on_host;
-    return emu_region_with((uintptr_t)on_host, 0) ? EMU_SUCCESS : EMU_REFUSE(EMU_INVALID_VALUE, "maps memory that is not pinned");
+    return emu_region_with((uintptr_t)on_host, 0) ? EMU_SUCCESS
+                                                  : EMU_REFUSE(EMU_INVALID_VALUE, "maps memory that is not pinned");
 }
 
 static emu_error find_allocation(void *data, emu_region **region) {
@@ -158,6 +159,7 @@ EMU_EXPORT emu_error cudaFreeAsync(void *data, emu_stream *stream) {
 /* cudaPointerAttributes, and its cudaMemoryType. */
 typedef struct {
     enum { UNREGISTERED, PINNED, ON_DEVICE } type;
+
     int gpu;
     const void *on_device;
     const void *on_host;

@@ -51,7 +51,8 @@ static emu_error load_for_current_gpu(source_file *file, emu_module **module) {
     *module = &file->module[gpu];
     if (file->is_loaded[gpu]) return EMU_SUCCESS;
     if (!file->binary.ptx)
-        return emu_give_up(NULL, "the library has no PTX that is not compressed, so the emulator cannot run its kernels");
+        return emu_give_up(NULL,
+                           "the library has no PTX that is not compressed, so the emulator cannot run its kernels");
 
     char *ptx = strndup(file->binary.ptx, file->binary.ptx_bytes);
     const int status = ptx ? emu_load_module(*module, ptx, gpu) : SEC_FAIL("out of memory");
@@ -167,14 +168,15 @@ EMU_EXPORT emu_error cudaMemcpyToSymbolAsync(const void *address, const void *fr
     return cudaMemcpyAsync(emu_pointer(variable.address + offset), from, bytes, direction, stream);
 }
 
-EMU_EXPORT emu_error cudaMemcpyToSymbol(const void *address, const void *from, size_t bytes, size_t offset, int direction) {
+EMU_EXPORT emu_error cudaMemcpyToSymbol(const void *address, const void *from, size_t bytes, size_t offset,
+                                        int direction) {
     emu_variable variable;
     SEC_TRY(find_variable(address, &variable));
     return cudaMemcpy(emu_pointer(variable.address + offset), from, bytes, direction);
 }
 
-EMU_EXPORT emu_error cudaMemcpyFromSymbolAsync(void *to, const void *address, size_t bytes, size_t offset, int direction,
-                                               emu_stream *stream) {
+EMU_EXPORT emu_error cudaMemcpyFromSymbolAsync(void *to, const void *address, size_t bytes, size_t offset,
+                                               int direction, emu_stream *stream) {
     emu_variable variable;
     SEC_TRY(find_variable(address, &variable));
     return cudaMemcpyAsync(to, emu_pointer(variable.address + offset), bytes, direction, stream);

@@ -1,5 +1,5 @@
-/* The device code that libraries register when they are loaded. Each GPU parses it at its first use, and has variables of
- * its own. */
+/* The device code that libraries register when they are loaded. Each GPU parses it at its first use, and has variables
+ * of its own. */
 #ifndef SEC_EMU_RUNTIME_MODULES_H
 #define SEC_EMU_RUNTIME_MODULES_H
 

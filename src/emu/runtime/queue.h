@@ -51,7 +51,8 @@ static inline emu_mark emu_end_of_queue(emu_stream *stream) {
     return (emu_mark){.stream = stream, .position = stream->enqueued};
 }
 
-/* Adds an operation that waits for a mark and then does some work, which may be NULL. It takes a reference of its own. */
+/* Adds an operation that waits for a mark and then does some work, which may be NULL. It takes a reference of its own.
+ */
 emu_error emu_append(emu_stream *stream, emu_mark awaited, emu_work *work);
 
 /* Runs work until a mark has been passed. After a fault the work is only dropped. */

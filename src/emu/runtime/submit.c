@@ -104,7 +104,8 @@ emu_error emu_require_no_capture(const char *call) {
 
 emu_error emu_begin_capture(emu_stream *stream) {
     if (capturing) return EMU_REFUSE(EMU_ILLEGAL_STATE, "begins a capture inside another");
-    if (stream == default_streams[stream->gpu]) return EMU_REFUSE(EMU_CAPTURE_UNSUPPORTED, "captures the default stream");
+    if (stream == default_streams[stream->gpu])
+        return EMU_REFUSE(EMU_CAPTURE_UNSUPPORTED, "captures the default stream");
 
     capturing = calloc(1, sizeof *capturing);
     if (!capturing) return emu_note_error(EMU_OUT_OF_MEMORY);
@@ -135,7 +136,8 @@ static emu_error check_joined(const emu_graph *graph, const emu_stream *stream) 
 
     const bool is_joined = stream == graph->origin && all_leads_to(graph, stream->capture_position, leads);
     free(leads);
-    return is_joined ? EMU_SUCCESS : EMU_REFUSE(EMU_CAPTURE_UNJOINED, "ends a capture that a stream has not joined again");
+    return is_joined ? EMU_SUCCESS
+                     : EMU_REFUSE(EMU_CAPTURE_UNJOINED, "ends a capture that a stream has not joined again");
 }
 
 emu_error emu_end_capture(emu_stream *stream, emu_graph **graph) {

@@ -63,6 +63,7 @@ typedef struct secant_rounding {
 typedef struct secant_note {
     char text[400];     /* follows the name of the pass in the report, as in "forward raised ValueError" */
     char diagnosis[32]; /* of a failure, such as "overrun"; it is "error" if this is empty or not known */
+    char why[400];      /* what supports that diagnosis, if anything does */
 } secant_note;
 
 /* What the results hold before a call. An adapter fills the memory that its kernel allocates in the same way. */

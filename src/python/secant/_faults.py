@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 import traceback
+from typing import Any
 
 from . import _library as libsecant
+
+
+def _fitted(text: str, field: Any) -> bytes:
+    return text.encode(errors="backslashreplace")[: field.size - 1].replace(b"\0", b"?")
+
+
+def _write_note(call: libsecant.Call, text: str, diagnosis: str, why: str = "") -> None:
+    note = call.note.contents
+    note.text = _fitted(text, libsecant.Note.text)
+    note.diagnosis = diagnosis.encode()
+    note.why = _fitted(why, libsecant.Note.why)
 
 
 class CallError(Exception):
@@ -15,10 +27,22 @@ class CallError(Exception):
 
     def tell(self, call: libsecant.Call) -> int:
         """Writes the text into the call's note, and returns the status."""
-        note = call.note.contents
-        note.text = str(self).encode(errors="backslashreplace")[: libsecant.Note.text.size - 1].replace(b"\0", b"?")
-        note.diagnosis = self.diagnosis.encode()
+        _write_note(call, str(self), self.diagnosis)
         return self.status
+
+
+class DeviceFault(BaseException):
+    """The emulator has seen a fault in a kernel. It is raised inside the user's code, which must not catch it."""
+
+    def __init__(self, what: str, diagnosis: str, why: str) -> None:
+        super().__init__(what)
+        self.diagnosis = diagnosis
+        self.why = why
+
+    def tell(self, call: libsecant.Call) -> int:
+        """Writes the fault into the call's note, and returns the status."""
+        _write_note(call, str(self), self.diagnosis, self.why)
+        return libsecant.FAILURE
 
 
 class OverrunError(CallError):

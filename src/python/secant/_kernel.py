@@ -18,6 +18,7 @@ from ._reference import CannotImitateError, Reference, require_wider
 from ._settings import UPSTREAM_GRADIENTS, Settings
 from ._signature import Signature, SignatureTensor
 from ._subject import Subject
+from ._tf32 import without_tf32
 
 # A forward or a backward pass of the subject or of its reference: it takes the library's call, and an array of values
 # for each of the subject's inputs.
@@ -73,7 +74,7 @@ class Kernel:
             options.outputs = (libsecant.Tensor * len(arrays))(*map(SignatureTensor.describe, tensors, arrays))
 
         # The checker moves inputs to where they may overflow or give NaN, and judges that for itself.
-        with guard.raising_afterwards(), np.errstate(all="ignore"):
+        with guard.raising_afterwards(), np.errstate(all="ignore"), without_tf32(settings.precision):
             return libsecant.check(descriptor, options)
 
     def _descriptor(self, guard: CallbackGuard, settings: Settings) -> libsecant.Kernel:
@@ -92,8 +93,6 @@ class Kernel:
             descriptor.backward = guard.wrap(lambda call: self._serve(self._backward, call))
         if has_gradient and self._can_stride_upstream():
             descriptor.flags |= libsecant.STRIDED | libsecant.VIEWS
-        if self.subject.may_use_tf32 and self.signature.dtype == "f32":
-            descriptor.flags |= libsecant.TF32
         if self.reference is None:
             return descriptor
 

@@ -35,7 +35,6 @@ STOP = -4243
 STRIDED = 1 << 1
 UNALIGNED = 1 << 2
 NONDETERMINISTIC = 1 << 4
-TF32 = 1 << 5
 IMITATES_ROUNDING = 1 << 6
 VIEWS = 1 << 7
 DECLINES = 1 << 8
@@ -73,7 +72,7 @@ class Attribute(ctypes.Structure):
 class Note(ctypes.Structure):
     """secant_note."""
 
-    _fields_ = (("text", c_char * 400), ("diagnosis", c_char * 32))
+    _fields_ = (("text", c_char * 400), ("diagnosis", c_char * 32), ("why", c_char * 400))
 
 
 class Tensor(ctypes.Structure):
@@ -258,25 +257,29 @@ def _find_library() -> str:
 
     for prefix in prefixes:
         for folder in (".", "lib", "lib64", ".libs", "build/.libs"):
-            path = prefix / folder / SONAME
-            if path.exists():
-                return str(path)
+            candidate = prefix / folder / SONAME
+            if candidate.exists():
+                return str(candidate)
     return SONAME
+
+
+def path() -> str:
+    """Returns where the library is loaded from."""
+    return os.environ.get("SECANT_LIBRARY") or _find_library()
 
 
 @functools.cache
 def load() -> ctypes.CDLL:
     """Returns the library, or raises ImportError with advice if there is none that this package can use."""
-    path = os.environ.get("SECANT_LIBRARY") or _find_library()
     try:
-        library = ctypes.CDLL(path)
+        library = ctypes.CDLL(path())
         check_sized = library.secant_check_sized
     except (OSError, AttributeError) as error:
         raise ImportError(f"Secant's C library cannot be loaded ({error}). {HOW_TO_BUILD}") from None
 
     # This function is as new as the newest fields of the structs above.
     if not hasattr(library, "secant_op_signature"):
-        raise ImportError(f"Secant's C library ({path}) is older than this Python package. {HOW_TO_BUILD}")
+        raise ImportError(f"Secant's C library ({path()}) is older than this Python package. {HOW_TO_BUILD}")
 
     check_sized.argtypes = [POINTER(Kernel), c_size_t, POINTER(Options), c_size_t, POINTER(Result), c_size_t]
     library.secant_op_signature.restype = c_char_p

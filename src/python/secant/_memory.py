@@ -54,6 +54,14 @@ class Buffer:
         # Brings `bytes` up to date, if the tensor lives on a device.
         self.fetch: Callable[[], object] = lambda: None
 
+    def storage_address(self) -> int:
+        """Returns the address at which a tensor's storage on this buffer begins."""
+        return int(self.bytes.ctypes.data) + BAND_BEFORE
+
+    def storage_size(self) -> int:
+        """Returns the bytes of that storage."""
+        return self.end - BAND_BEFORE
+
     def elements(self, dtype: np.dtype[Any]) -> Array:
         """Returns an array on the elements."""
         return np.ndarray(self.shape, dtype, self.bytes, self.start, [step * self.itemsize for step in self.strides])

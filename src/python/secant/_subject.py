@@ -66,7 +66,6 @@ class Subject:
         self.function = function
         self.arguments = arguments
         self.module = module_of(function)
-        self.may_use_tf32 = False
 
         # The tensors of floats among the arguments. A subclass may append a module's parameters.
         self.inputs: list[Operand] = []

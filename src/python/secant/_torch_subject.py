@@ -18,13 +18,6 @@ def _requires_grad(tensor: Any) -> bool:
     return bool(is_torch(tensor) and tensor.requires_grad)
 
 
-def may_use_tf32(tensors: Sequence[Any]) -> bool:
-    """Returns whether PyTorch is allowed to take products of these tensors in TF32."""
-    backends = sys.modules["torch"].backends
-    is_on_gpu = any(is_torch(tensor) and tensor.is_cuda for tensor in tensors)
-    return is_on_gpu and bool(backends.cuda.matmul.allow_tf32 or backends.cudnn.allow_tf32)
-
-
 def backward_through(outputs: Sequence[Any], upstream: Sequence[Any], variables: dict[int, Any]) -> dict[int, Any]:
     """Returns the gradient of each variable, from those outputs that autograd tracks and that have an upstream one."""
     from ._torch_autograd import gradients_of
@@ -77,8 +70,6 @@ class TorchSubject(Subject):
         self.variables: dict[int, Any] = {}
         self.saved_values: dict[int, Any] = {}
         self._choose_variables()
-
-        self.may_use_tf32 = may_use_tf32([operand.tensor for operand in self.inputs])
 
     def _add_parameters(self, module: Any) -> None:
         """Appends to the inputs each trainable parameter that is not among the arguments."""

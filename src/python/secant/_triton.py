@@ -16,7 +16,7 @@ from ._trees import leaves
 
 NO_BF16 = (
     "Triton's interpreter cannot compute in bfloat16: it does arithmetic on the bits, and truncates where a GPU rounds;"
-    " check float16 and float32 here, and bfloat16 on a GPU"
+    ' check bfloat16 on a GPU, or with device="emu" and without TRITON_INTERPRET'
 )
 
 
@@ -28,7 +28,7 @@ class Launches:
 
 
 @contextlib.contextmanager
-def _taking_configurations_in_turn() -> Iterator[None]:
+def taking_configurations_in_turn() -> Iterator[None]:
     """Stands in for the timing of triton.autotune. The shapes pick a configuration, so a replay gets the same one."""
     autotuner = sys.modules["triton.runtime.autotuner"].Autotuner
     run = autotuner.run
@@ -75,7 +75,7 @@ def watching_interpreter() -> Iterator[Launches]:
 
     executor.__call__ = watched_launch
     try:
-        with _taking_configurations_in_turn():
+        with taking_configurations_in_turn():
             yield launches
     finally:
         executor.__call__ = launch

@@ -139,6 +139,14 @@ void sec_add_warning(sec_result *result, const char *warning) {
     sec_put_text(result, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", warning);
 }
 
+static void put_remarks(sec_result *result, const sec_emulator_remarks *remarks,
+                        const sec_kernel_result *kernel_result) {
+    const bool has_wrong_value = kernel_result->verdict == SEC_FINDING && kernel_result->finding.is_wrong_value;
+    const bool may_be_explained = has_wrong_value && !sec_is_declared(&kernel_result->declared);
+    if (*remarks->warning) sec_add_warning(result, remarks->warning);
+    if (*remarks->coarse_instruction && may_be_explained) sec_add_warning(result, remarks->coarse_instruction);
+}
+
 static void put_failure(sec_result *result, const sec_check_job *job, const sec_kernel_result *kernel_result) {
     const sec_signature *signature = &job->isolate.subject.signature;
     put_finding(result, signature, &kernel_result->finding);
@@ -186,9 +194,7 @@ void sec_put_kernel_result(sec_result *result, const sec_check_job *job, const s
     put_headline(result, job, kernel_result);
     put_coverage(result, job, kernel_result);
     if (*kernel_result->warnings) sec_add_warning(result, kernel_result->warnings);
-
-    const char *device_warning = job->isolate.mailbox->device_warning;
-    if (job->isolate.info.is_device_emulated && *device_warning) sec_add_warning(result, device_warning);
+    if (job->isolate.info.is_device_emulated) put_remarks(result, &job->isolate.mailbox->remarks, kernel_result);
     if (kernel_result->verdict == SEC_FINDING) put_failure(result, job, kernel_result);
 }
 

@@ -22,8 +22,8 @@ static const double TIMEOUT_AFTER_HANG_SECONDS = 1;
 /* The emulator takes so many times as long for a unit of work. Its limit is for one block, and not for a whole call. */
 static const double EMULATOR_SLOWDOWN = 20;
 
-/* A worker on a GPU gets so much more. Its first call starts the plug-in's own CUDA runtime, and the emulator is to find
- * a hang first, since it knows the line. */
+/* A worker on a GPU gets so much more. Its first call starts the plug-in's own CUDA runtime, and the emulator is to
+ * find a hang first, since it knows the line. */
 static const double GPU_GRACE_SECONDS = 5;
 
 /* What a message blames for a crash or a hang in each phase of a kernel. */
@@ -145,7 +145,7 @@ static int explain_silence(sec_isolate *isolate, sec_turn turn) {
               silence);
     if (has_hung) {
         SEC_PRINT(finding->why, "an endless loop or a deadlock; if it is only slow, raise --timeout");
-    } else if (isolate->info.is_device_gpu) {
+    } else if (isolate->info.is_device_gpu && turn.how == SEC_SIGNALLED && turn.code == SIGSEGV) {
         SEC_PRINT(finding->why, "its host code has failed, as it does if it follows a pointer to the GPU's memory; add "
                                 "--no-isolate to the replay to run it under a debugger");
     } else {
@@ -185,7 +185,7 @@ int sec_isolate_load(sec_isolate *isolate, const sec_target *target) {
     sec_mailbox *mailbox = isolate->mailbox;
     isolate->target = *target;
     isolate->has_hung = false;
-    mailbox->device_warning[0] = '\0';
+    mailbox->remarks = (sec_emulator_remarks){0};
     mailbox->info = isolate->info; /* so that a worker which crashes does not leave the previous kernel's */
     const int status = send_request(isolate, SEC_REQUEST_LOAD);
 

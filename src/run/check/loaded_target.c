@@ -75,8 +75,8 @@ static int copy_descriptor(const secant_plugin_info *plugin, uint64_t index, sec
     return sec_kernel_copy(kernel, (const char *)plugin->kernels + index * plugin->kernel_size, plugin->kernel_size);
 }
 
-/* Loading a plug-in runs its constructors and those of its libraries, which may crash, hang or end the process. Starting
- * a GPU is slow, and is not the plug-in's doing. */
+/* Loading a plug-in runs its constructors and those of its libraries, which may crash, hang or end the process.
+ * Starting a GPU is slow, and is not the plug-in's doing. */
 static int load_library(sec_loaded_target *loaded, const secant_plugin_info **plugin) {
     const sec_target *target = &loaded->target;
     const bool is_emulated = target->is_emulated && sec_gpu_kind_of(target->device).emulator;

@@ -35,8 +35,8 @@ typedef struct {
 
     /* The answer to SEC_REQUEST_CASE. */
     sec_case_result case_result;
-    char device_warning[SEC_EMULATOR_TEXT_SIZE]; /* the latest for this kernel, or empty */
-    bool is_crash_explained; /* the worker crashed, but had time to put a finding about it into `case_result` */
+    sec_emulator_remarks remarks; /* the latest of each for this kernel */
+    bool is_crash_explained;      /* the worker crashed, but had time to put a finding about it into `case_result` */
 } sec_mailbox;
 
 #endif

@@ -35,11 +35,19 @@ static void load(sec_mailbox *mailbox) {
     sec_serve_unload();
 
     const bool is_plugin = sec_target_is_library(&mailbox->target);
-    mailbox->status = is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target, &mailbox->monitor);
+    mailbox->status =
+        is_plugin ? load_plugin(mailbox) : sec_loaded_target_open(&loaded, &mailbox->target, &mailbox->monitor);
     if (mailbox->status == 0 && mailbox->quarantines_kernel) sec_quarantine(&loaded.subject.kernel);
 
     SEC_PRINT(mailbox->message, "%s", sec_message());
     is_loaded = mailbox->status == 0;
+}
+
+static void keep_remarks(const sec_emulator *emulator, sec_emulator_remarks *kept) {
+    sec_emulator_remarks latest;
+    emulator->take_remarks(&latest);
+    if (*latest.warning) SEC_PRINT(kept->warning, "%s", latest.warning);
+    if (*latest.coarse_instruction) SEC_PRINT(kept->coarse_instruction, "%s", latest.coarse_instruction);
 }
 
 static void run_case(sec_mailbox *mailbox) {
@@ -52,10 +60,7 @@ static void run_case(sec_mailbox *mailbox) {
     } else {
         sec_run_case(&loaded.subject, &test_case, &mailbox->case_result);
     }
-
-    const sec_emulator *emulator = loaded.device.emulator;
-    const char *warning = emulator ? emulator->take_warning() : "";
-    if (*warning) SEC_PRINT(mailbox->device_warning, "%s", warning);
+    if (loaded.device.emulator) keep_remarks(loaded.device.emulator, &mailbox->remarks);
 }
 
 void sec_serve_request(sec_mailbox *mailbox) {

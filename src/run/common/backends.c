@@ -20,8 +20,8 @@ static sec_gpu_link gpu_link = {
     .plugin_error = sec_plugin_cuda_error,
 };
 
-/* Loads the emulator from its own module, or with a `path` from a module that is linked to it. Its CUDA functions are then
- * those that plug-ins find. */
+/* Loads the emulator from its own module, or with a `path` from a module that is linked to it. Its CUDA functions are
+ * then those that plug-ins find. */
 static int load_emulator(const char *path, const sec_emulator **emulator) {
     static const sec_emulator_host host = {.set_message = sec_set_message, .kernel_status = sec_kernel_status};
 

@@ -108,7 +108,7 @@ static void append_gpu_flags(char *text, size_t size, sec_gpu_kind gpu, const se
 
 /* Returns the compiler's command as a list that ends with NULL, or NULL if memory has run out. */
 static char **compiler_command(const sec_build *build, const char *source, const sec_words *flags, sec_gpu_kind gpu,
- sec_pool *pool) {
+                               sec_pool *pool) {
     enum { MAX_OTHER_WORDS = 8 };
 
     const source_language *language = language_of(source);

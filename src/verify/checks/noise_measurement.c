@@ -256,10 +256,13 @@ static int run_factor_test(sec_noise_measurement *measurement, sec_factor_test *
 
 int sec_noise_measurement_score_factor(sec_noise_measurement *measurement, const sec_operand *result, const double *got,
                                        double *bound_fraction) {
+    /* Rounding moves a product by up to one spacing either way. Truncation shrinks it by up to two. */
+    const sec_precision narrowest =
+        sec_coarser_precision(measurement->expected.precision, measurement->perturber.intermediate);
     sec_factor_test test = {
         .expected = &measurement->expected,
         .noise = measurement->noise.of_element,
-        .eps = fmax(measurement->expected.precision.eps, measurement->perturber.intermediate.eps),
+        .eps = narrowest.truncates ? 2 * narrowest.eps : narrowest.eps,
     };
 
     sec_pool pool = {0};

@@ -10,7 +10,7 @@
 /* TF32 has the bits of f16 and the range of f32. An 8-bit type comes with a scale, so its range is not a limit. */
 const sec_declared_precision sec_declarable_types[] = {
     {.name = "f32", .arithmetic = {.eps = FLT_EPSILON, .underflow = FLT_MIN, .kind = SEC_FULL_PRECISION}},
-    {.name = "tf32", .arithmetic = {.eps = 0x1p-10, .kind = SEC_LOW_PRECISION}},
+    {.name = "tf32", .arithmetic = {.eps = 0x1p-10, .kind = SEC_LOW_PRECISION, .truncates = true}},
     {.name = "f16", .arithmetic = {.eps = 0x1p-10, .underflow = 0x1p-24, .kind = SEC_LOW_PRECISION}},
     {.name = "bf16", .arithmetic = {.eps = 0x1p-7, .underflow = FLT_MIN, .kind = SEC_LOW_PRECISION}},
     {.name = "f8e4m3", .arithmetic = {.eps = 0x1p-3, .kind = SEC_LOW_PRECISION}},

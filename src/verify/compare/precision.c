@@ -32,5 +32,6 @@ sec_precision sec_coarser_precision(sec_precision a, sec_precision b) {
         .eps = fmax(a.eps, b.eps),
         .underflow = fmax(a.underflow, b.underflow),
         .kind = a.eps > b.eps ? a.kind : b.kind,
+        .truncates = (a.truncates && a.eps >= b.eps) || (b.truncates && b.eps >= a.eps),
     };
 }

@@ -15,6 +15,7 @@ typedef struct {
     double eps;       /* one "rounding": the relative spacing of the values */
     double underflow; /* a value smaller than this may be lost altogether */
     sec_precision_class kind;
+    bool truncates; /* it may cut both factors of a product towards zero, as tensor cores do in TF32 */
 } sec_precision;
 
 /* Returns the precision of values that are stored in a dtype. Integers are exact, so theirs is all zero. */

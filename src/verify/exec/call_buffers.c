@@ -189,7 +189,8 @@ void sec_call_buffer_name(const sec_call_buffers *buffers, const sec_call_buffer
 
 static int report_overrun(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
                           const char *verb, const void *address, sec_finding *finding) {
-    sec_found(finding, SEC_OVERRUN, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s %s ", sec_pass_name(pass), verb);
+    sec_found(finding, SEC_OVERRUN, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s %s ",
+              sec_pass_name(pass), verb);
     sec_buffer_describe_address(&buffer->memory, address, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, " ");
     sec_call_buffer_name(buffers, buffer, finding->what, sizeof finding->what);
@@ -198,12 +199,14 @@ static int report_overrun(const sec_call_buffers *buffers, const sec_call_buffer
 
 int sec_call_buffers_report_modified(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
                                      int64_t position, sec_finding *finding) {
-    sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s changed ", sec_pass_name(pass));
+    sec_found(finding, SEC_INPUT_MODIFIED, buffer->tensor, !sec_call_buffer_holds_values(buffer), "%s changed ",
+              sec_pass_name(pass));
     sec_call_buffer_name(buffers, buffer, finding->what, sizeof finding->what);
     SEC_APPEND(finding->what, ", which it may only read");
     if (buffer->role == SEC_IN_BUFFER || buffer->role == SEC_DOUT_BUFFER)
         SEC_PRINT(finding->why, "if that is by design, declare mutates = \"%s\"",
-                  sec_call_buffer_holds_values(buffer) ? sec_subject_tensor_name(buffers->subject, buffer->tensor) : "grad");
+                  sec_call_buffer_holds_values(buffer) ? sec_subject_tensor_name(buffers->subject, buffer->tensor)
+                                                       : "grad");
     else if (buffer->role == SEC_OUT_BUFFER)
         SEC_PRINT(finding->why, "if that is by design, name that output in mutates");
     sec_finding_at(finding, buffer->memory.tensor, position);

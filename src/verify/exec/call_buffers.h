@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     sec_guarded_buffer memory;
     sec_buffer_role role;
-    int tensor;        /* its position in the signature; SEC_NO_TENSOR for the workspace */
+    int tensor; /* its position in the signature; SEC_NO_TENSOR for the workspace */
 
     /* On a GPU: the same bytes, and the address at which a kernel finds the elements. */
     char *device_copy;

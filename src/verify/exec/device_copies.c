@@ -63,7 +63,8 @@ int sec_copy_to_device(sec_call_buffers *buffers, sec_device_copies *copies, sec
     return staged_bytes ? sec_device_copy(device, copies->on_device, copies->staging, staged_bytes) : 0;
 }
 
-static bool comes_back(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass, sec_copy_scope scope) {
+static bool comes_back(const sec_call_buffers *buffers, const sec_call_buffer *buffer, sec_pass pass,
+                       sec_copy_scope scope) {
     return sec_call_buffer_is_used(buffer) && (scope == SEC_COPY_ALL || is_needed_after(buffers, buffer, pass));
 }
 
@@ -82,7 +83,8 @@ static int fetch_through_staging(sec_call_buffers *buffers, const sec_device_cop
     return sec_device_finish(copies->memory.device);
 }
 
-int sec_copy_from_device(sec_call_buffers *buffers, const sec_device_copies *copies, sec_pass pass, sec_copy_scope scope) {
+int sec_copy_from_device(sec_call_buffers *buffers, const sec_device_copies *copies, sec_pass pass,
+                         sec_copy_scope scope) {
     sec_device *device = copies->memory.device;
     if (copies->staging) SEC_TRY(fetch_through_staging(buffers, copies, pass, scope));
 

@@ -24,6 +24,7 @@ typedef struct {
 int sec_copy_to_device(sec_call_buffers *buffers, sec_device_copies *copies, sec_pass pass, sec_copy_scope scope);
 
 /* Waits for a pass, and copies buffers back to the host. */
-int sec_copy_from_device(sec_call_buffers *buffers, const sec_device_copies *copies, sec_pass pass, sec_copy_scope scope);
+int sec_copy_from_device(sec_call_buffers *buffers, const sec_device_copies *copies, sec_pass pass,
+                         sec_copy_scope scope);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "verify/exec/call_buffers.h"
 
-/* Gives each copy on the device an address of its own, with its name and whether a pass may write to it. Does nothing on
- * any other device, and neither do the next two. */
+/* Gives each copy on the device an address of its own, with its name and whether a pass may write to it. Does nothing
+ * on any other device, and neither do the next two. */
 int sec_emulation_show_tensors(sec_call_buffers *buffers, sec_pass pass);
 
 /* Has the emulator report to the subject's monitor, during a call of the kernel. */

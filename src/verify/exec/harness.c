@@ -49,12 +49,16 @@ static int blame_as_noted(const sec_harness *harness, const char *function, int 
     secant_note note = harness->note;
     note.text[sizeof note.text - 1] = '\0';
     note.diagnosis[sizeof note.diagnosis - 1] = '\0';
+    note.why[sizeof note.why - 1] = '\0';
 
     const char *subject = harness->is_reference ? "the reference" : function;
     if (status == SEC_UNSUPPORTED) return SEC_STATUS(SEC_UNSUPPORTED, "%s %s", subject, note.text);
     if (harness->is_reference) return SEC_FAIL("%s %s", subject, note.text);
-    return sec_found(&harness->result->finding, sec_diagnosis_named(note.diagnosis), SEC_NO_TENSOR, false, "%s %s",
-                     subject, note.text);
+
+    sec_finding *finding = &harness->result->finding;
+    sec_found(finding, sec_diagnosis_named(note.diagnosis), SEC_NO_TENSOR, false, "%s %s", subject, note.text);
+    SEC_PRINT(finding->why, "%s", note.why);
+    return SEC_FOUND;
 }
 
 /* Turns the status of a call into a finding, if the kernel is to blame for it. */

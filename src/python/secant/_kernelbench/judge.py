@@ -16,6 +16,7 @@ from .._sweep.run import sweep
 from .._sweep.subjects import Target, swept_subject
 from .._torch_modules import borrowed
 from .._triton import watching_interpreter
+from .._triton_emulation import NOTHING_EMULATED, ignoring_faults
 from .constant import ITS_TOLERANCE, constant_passes_own_test, is_constant
 from .reports import Channel, Fields, fields_of
 from .source import Source
@@ -66,7 +67,7 @@ def _failure_on_own_inputs(target: Target, problem: ExampleProblem, channel: Cha
     subject.describe_inputs(problem.values, [False] * len(problem.values))
     channel.start_own_inputs()
     try:
-        with borrowed(subject.module, lambda tensor: tensor.dtype), watching_interpreter():
+        with borrowed(subject.module, lambda tensor: tensor.dtype), watching_interpreter(), ignoring_faults():
             subject.forward(problem.values)
     except Exception as error:
         advice = advice_on(described(error), target.device)
@@ -109,6 +110,9 @@ def _sweep_answer(
     has_path_for_gpu = task.device == "cpu" and answer.mentions(*TESTS_FOR_GPU)
     if has_path_for_gpu and outcome.found.verdict == libsecant.Verdict.PASS and not outcome.is_interpreted:
         raise CannotCheckError(FALLBACK_ONLY)
+
+    if outcome.doubt == NOTHING_EMULATED and outcome.found.verdict == libsecant.Verdict.PASS:
+        raise CannotCheckError(NOTHING_EMULATED)
 
     fields = fields_of(outcome, channel) | {"signature": problem.description()}
     return Judgement(VERDICTS[outcome.found.verdict], fields)

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .. import _triton_emulation as triton_emulation
 from .._faults import CannotCheckError
 from .._trees import leaves, map_leaves
 from .sizes import cut_to_fit
@@ -114,7 +115,7 @@ class Task:
     def load_answer(self, source: Source) -> Any:
         """Returns the answer's model. As in KernelBench, it sees what the task has defined."""
         sys.path.append(str(source.path.resolve().parent))
-        if self.device == "cpu":
+        if self.device == "cpu" and not triton_emulation.current():
             os.environ.setdefault("TRITON_INTERPRET", "1")
 
         inherited = {name: value for name, value in vars(self.module).items() if not name.startswith("__")}

@@ -7,6 +7,7 @@ import faulthandler
 import sys
 from typing import Any
 
+from .. import _triton_emulation as triton_emulation
 from .._faults import described
 from .._settings import Settings
 from .._sweep.choices import Choices
@@ -47,7 +48,7 @@ def _replay_words(request: dict[str, str]) -> list[str]:
 def _device(name: str) -> str:
     import torch
 
-    if name in ("", "cpu"):
+    if name in ("", "cpu", triton_emulation.DEVICE):
         return "cuda:0" if not name and torch.cuda.is_available() else "cpu"
     if not name.startswith("cuda") or not torch.cuda.is_available():
         raise UserError(f"PyTorch has no device {name} here")
@@ -68,7 +69,12 @@ def _serve(request: dict[str, str], channel: Channel) -> tuple[str, Fields]:
 
     answer = Source(request["answer"])
     task = Task(request["task"], _variables(request["variables"]), _device(request["device"]))
-    return judge(task, answer, request["dtype"], _choices(request), channel)
+    if request["device"] != triton_emulation.DEVICE:
+        return judge(task, answer, request["dtype"], _choices(request), channel)
+
+    with triton_emulation.emulating():
+        verdict, fields = judge(task, answer, request["dtype"], _choices(request), channel)
+    return verdict, fields | {"device": triton_emulation.DEVICE, "emulated": True}
 
 
 def main(words: list[str]) -> None:

@@ -13,7 +13,7 @@ def advice_on(exception: str, device: object) -> str | None:
     if "InterpreterError" in exception:
         return INTERPRETER_LIMIT
     if "triton" in sys.modules and "active driver" in exception:
-        return "with no GPU, set TRITON_INTERPRET=1 before Triton is imported"
+        return 'with no GPU, pass device="emu", or set TRITON_INTERPRET=1 before Triton is imported'
     if str(device) == "cpu" and re.search("cuda|nvidia", exception, re.IGNORECASE):
         return "it seems to need a GPU, and was given tensors on the CPU"
     if "jax" in sys.modules and re.search(r"Argument 'tensor\(|not a valid JAX type", exception):

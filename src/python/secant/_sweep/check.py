@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _library as libsecant
+from .. import _triton_emulation as triton_emulation
 from .._arrays import SECANT_DTYPES, SIXTEEN_BITS, is_torch
 from .._faults import CannotCheckError
 from .._functions import Function, as_arguments, name_of
@@ -42,6 +44,8 @@ def _as_text(given: Any) -> str | None:
 
 def _device_for(device: Any, tensors: list[Any]) -> Any:
     """Returns the device that is asked for, or else that of the first of PyTorch's tensors."""
+    if device == triton_emulation.DEVICE:
+        return "cpu"
     return device or next((tensor.device for tensor in tensors if is_torch(tensor)), "cpu")
 
 
@@ -138,6 +142,10 @@ def _written_problem(
     return WrittenProblem(fn, None, text.strip(), keywords, framework == "torch")
 
 
+def _on_device(device: Any) -> contextlib.AbstractContextManager[Any]:
+    return triton_emulation.emulating() if device == triton_emulation.DEVICE else contextlib.nullcontext()
+
+
 def check(
     fn: Callable[..., Any],
     signature: Any,
@@ -178,7 +186,8 @@ def check(
         limits: The sizes that `fn` serves, as "n%16, k<=n".
         backward: True demands a backward pass, and False leaves it out. Otherwise it is checked if there is one.
         surrogate_gradient: Whether the reference's autograd defines the gradient, as for a straight-through estimator.
-        device: PyTorch's device. It is that of the examples or of the module, or else the CPU.
+        device: PyTorch's device. It is that of the examples or of the module, or else the CPU. With "emu",
+            Triton's kernels are compiled, and run on an emulated GPU with tensors on the CPU.
         shape: The dimensions to fix, as {"n": 513}.
         attributes: The values of attributes to try, as {"eps": 1e-6, "causal": [0, 1]}.
         values: The kinds of values to try, as "ordinary,tiny", or to leave out, as "-large".
@@ -214,7 +223,7 @@ def check(
     else:
         problem = ExampleProblem(fn, examples, settings.mutates)
         try:
-            with watching_interpreter():
+            with _on_device(device), triton_emulation.ignoring_faults(), watching_interpreter():
                 infer(problem, target, reference, {})
         except CannotCheckError as error:
             return conclude(inconclusive(name_of(fn), str(error)), raise_exception)
@@ -231,5 +240,6 @@ def check(
         backward=backward,
         surrogate_gradient=surrogate_gradient,
     )
-    result = _Check(target, problem, choices, given, Caller(sys._getframe(1))).in_each_dtype(wanted, reference)
+    with _on_device(device):
+        result = _Check(target, problem, choices, given, Caller(sys._getframe(1))).in_each_dtype(wanted, reference)
     return conclude(result, raise_exception)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _library as libsecant
 from .._arrays import Array, array_on, to_array
-from .._faults import CallError, DeclinedError, described
+from .._faults import CallError, DeclinedError, DeviceFault, described
 from .._reference import CannotImitateError, Reference, require_wider
 from . import calls
 from .calls import MisfitError
@@ -24,7 +24,7 @@ def served(run_pass: Callable[[libsecant.Call], None]) -> Callable[[libsecant.Ca
             run_pass(call)
         except CannotImitateError:
             return libsecant.UNSUPPORTED
-        except CallError as error:
+        except (CallError, DeviceFault) as error:
             return error.tell(call)
         return libsecant.SUCCESS
 

@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from .. import _library as libsecant
+from .. import _triton_emulation as triton_emulation
 from .._arrays import ARRAY_DTYPES, HELD_AS_BITS, SIXTEEN_BITS, secant_dtype
 from .._callbacks import CallbackGuard
+from .._emulator import GPU_NAME
 from .._functions import name_of
 from .._jax_reference import float64_enabled
 from .._reference import Reference
 from .._references import ReferenceChoice, reference_for
+from .._tf32 import without_tf32
 from .._torch_modules import borrowed, departs_from_derivative, may_hold_copies, module_of, named_tensors
 from .._triton import watching_interpreter
 from .advice import advice_on
@@ -31,7 +34,8 @@ from .problem import Problem
 from .subjects import Target, swept_subject
 from .trial import Trial, TrialEnded, try_out
 
-# The seconds that a sweep takes with no budget. Triton's interpreter needs milliseconds for each row.
+# The seconds that a sweep takes with no budget. Triton's interpreter needs milliseconds for each row, and its
+# compiler a second for each specialisation.
 USUAL_SECONDS = 7
 INTERPRETED_SECONDS = 35
 THOROUGH_FACTOR = 10
@@ -123,6 +127,22 @@ class _Sweep:
         self.gradients = GradientPlan(self.subject, choices)
 
     def run(self) -> Outcome:
+        emulation = triton_emulation.current()
+        if emulation is None:
+            return self._run(is_emulated=False)
+
+        launches_before = emulation.launches
+        outcome = self._run(is_emulated=True)
+        if emulation.launches == launches_before:
+            outcome.doubt = triton_emulation.NOTHING_EMULATED
+        else:
+            outcome.notes.insert(0, f"ran on: {GPU_NAME}")
+
+        if emulation.coarse_instruction and libsecant.decoded(outcome.found.diagnosis) == "precision":
+            outcome.notes.append(emulation.coarse_instruction)
+        return outcome
+
+    def _run(self, is_emulated: bool) -> Outcome:
         with watching_interpreter() as launches:
             trial = self.trial()
             if isinstance(trial, libsecant.Result):
@@ -131,7 +151,7 @@ class _Sweep:
 
             reference = self._reference(trial)
             self.gradients.settle(trial, reference)
-            outcome = self._sweep(reference, is_interpreted=launches.count > 0)
+            outcome = self._sweep(reference, is_interpreted=is_emulated or launches.count > 0)
 
         outcome.remarks = self.gradients.remarks + self._remarks_on_outputs(trial)
         note = reference.note() if reference else None
@@ -141,7 +161,7 @@ class _Sweep:
 
         outcome.doubt = self.gradients.doubt
         outcome.has_backward = self.gradients.has_backward
-        outcome.is_interpreted = launches.count > 0
+        outcome.is_interpreted = is_emulated or launches.count > 0
         outcome.is_random = trial.is_random
         return outcome
 
@@ -236,8 +256,6 @@ class _Sweep:
             descriptor.backward = backward
         if self.subject.has_layouts:
             descriptor.flags |= libsecant.STRIDED | libsecant.UNALIGNED | libsecant.VIEWS
-        if self.subject.may_use_tf32 and self.dtype == "f32":
-            descriptor.flags |= libsecant.TF32
         return descriptor
 
     def _options(self, guard: CallbackGuard) -> libsecant.Options:
@@ -256,7 +274,7 @@ class _Sweep:
     def _call_library(
         self, guard: CallbackGuard, descriptor: libsecant.Kernel, options: libsecant.Options
     ) -> libsecant.Result:
-        with guard.raising_afterwards():
+        with guard.raising_afterwards(), without_tf32(self.choices.settings.precision):
             found = libsecant.check(descriptor, options)
 
         if found.verdict == libsecant.Verdict.ERROR:

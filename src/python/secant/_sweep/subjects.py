@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _triton_emulation as triton_emulation
 from .._arrays import Array, holds_floats, is_torch, numpy_dtype, to_array, to_tensor, torch_dtype
 from .._functions import Arguments, Function
 from .._jax_subject import jax_gradients
 from .._memory import Arena, poisoning_numpy
 from .._subject import Operand, Subject
 from .._torch_modules import SavedBuffers, named_tensors, plain_name
-from .._torch_subject import backward_through, may_use_tf32
+from .._torch_subject import backward_through
 from .._vjp_subject import gradients_from_vjp
 from .observer import Observer
 from .parameters import Parameter
@@ -143,7 +144,6 @@ class TorchSubject(SweptSubject):
         super().__init__(target, problem, parameters)
         self.torch = sys.modules["torch"]
         self.buffers = SavedBuffers(self.module)
-        self.may_use_tf32 = may_use_tf32([self.torch.empty(0, device=target.device)])
 
         tensors = named_tensors(self.module)
         self.module_tensors = {index: tensors[name] for name, index in self.parameters.items()}
@@ -157,6 +157,9 @@ class TorchSubject(SweptSubject):
     def _watching_memory(self) -> contextlib.AbstractContextManager[Any]:
         from .._torch_memory import allocating_in
 
+        emulation = triton_emulation.current()
+        if emulation:
+            emulation.arena = self.arena
         return allocating_in(self.arena)
 
     def make_inputs(self, values: Sequence[Array]) -> list[Any]:
