@@ -23,7 +23,7 @@ _secant_candidates() {
     elif [[ $previous == --op || ($command == check && -z $help_line && -n $word) ]]; then
         "$program" check --list | awk '/->/ { print $1 }'
     elif [[ $previous == --device* || ($command == compare && -z $help_line) ]]; then
-        echo ref cpu cuda cudnn
+        echo ref cpu cuda cudnn emu
     elif [[ $previous == --dtype ]]; then
         echo f64 f32
         [[ $command == train || $command == compare ]] || echo f16 bf16
