@@ -55,6 +55,13 @@ static void try_errors() {
     EXPECT(cudaGetLastError() == cudaErrorInvalidDevice);
     SUCCEEDS(cudaGetLastError());
 
+    EXPECT(cudaEventQuery(nullptr) == cudaErrorInvalidResourceHandle);
+    SUCCEEDS(cudaMallocAsync(&memory, 8, cudaStreamPerThread));
+    EXPECT(cudaMemset2D(memory, size_t(-4), 0, 4, 2) == cudaErrorInvalidValue);
+    SUCCEEDS(cudaFreeAsync(memory, cudaStreamPerThread));
+    EXPECT(cudaFreeAsync(memory, cudaStreamPerThread) == cudaErrorInvalidValue);
+    SUCCEEDS(cudaStreamSynchronize(cudaStreamPerThread));
+
     count<<<0, 1>>>();
     EXPECT(cudaGetLastError() == cudaErrorInvalidConfiguration);
     EXPECT(strcmp(cudaGetErrorName(cudaErrorNotReady), "cudaErrorNotReady") == 0);
@@ -120,7 +127,7 @@ static int forward(const secant_call *call) {
     try_symbols();
     try_pitched_memory();
     try_late_work(stream);
-    try_capture(stream);
+    try_capture(cudaStreamPerThread);
     if (first_failure) {
         fprintf(stderr, "expected %s\n", first_failure);
         return SECANT_STOP;

@@ -69,6 +69,29 @@ def test_returning_before_a_barrier_is_a_warning_and_going_round_it_a_fault():
     assert line in found["message"]
 
 
+def test_what_orders_shared_memory_and_what_does_not():
+    exchange = "{{ __shared__ {} int s[THREADS]; s[threadIdx.x] = i; {}; if (s[threadIdx.x ^ {}] < 0) y[0] = 0; }}"
+    verdicts = {
+        "syncwarp": (exchange.format("", "__syncwarp()", 1), "pass"),
+        "shuffle": (exchange.format("", "__shfl_sync(~0U, 0, 0)", 1), "fail"),
+        "volatiles": (exchange.format("volatile", "", 32), "fail"),
+    }
+    sources = [plug_in(name, code=code)[0] for name, (code, _) in verdicts.items()]
+    found = results("check", *sources, *ON_EMU, env=with_nvcc(), verdict="fail")
+
+    for name, (_, verdict) in verdicts.items():
+        assert found[name]["verdict"] == verdict, found[name]
+        assert verdict == "pass" or found[name]["diagnosis"] == "race"
+
+
+def test_a_wait_that_changes_memory_lets_the_others_run():
+    code = (
+        "{ __shared__ int flag, spins; if (threadIdx.x == 0) flag = spins = 0; __syncthreads();"
+        " if (threadIdx.x == 99) atomicExch(&flag, 1); while (atomicOr(&flag, 0) == 0) atomicAdd(&spins, 1); }"
+    )
+    report("check", plug_in("waits", code=code)[0], *ON_EMU, env=with_nvcc())
+
+
 def test_a_race_is_found_under_every_schedule():
     zoo = ROOT / "checks/zoo/cuda/blocks.cu"
     for seed in range(4):

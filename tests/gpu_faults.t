@@ -42,8 +42,8 @@ def test_a_pointer_from_the_wrong_device():
 
     done = run("train", *small_run("--steps", 2, "--devices", "cuda:0,cuda:1"), env={**env, "SECANT_SIM_HIDE": "nccl"})
     assert done.returncode == 1
-    assert "another GPU" in done.stderr
-    assert "illegal memory access" in done.stdout
+    assert "that memory is on another GPU" in done.stdout
+    assert "peer_sum.cu:" in done.stdout
 
 
 def test_cudnns_rules():

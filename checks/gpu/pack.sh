@@ -7,7 +7,7 @@ source_tree=$1
 cuda_major=$2
 bundle=$3
 
-if [ -e "$bundle" ] && [ ! -x "$bundle/bin/secant" ]; then
+if [ -e "$bundle" ] && [ ! -d "$bundle/lib/secant" ]; then
     echo "pack.sh: $bundle is there, and is not a bundle" >&2
     exit 2
 fi

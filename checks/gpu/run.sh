@@ -62,7 +62,7 @@ find_devices() {
     first_status=$?
 
     cat "$out/first.txt"
-    if [ $first_status -gt "$FAILED" ]; then
+    if [ $first_status = 2 ] || [ $first_status = "$INCONCLUSIVE" ]; then
         archive last
         exit 2
     fi

@@ -36,7 +36,8 @@ static emu_stream *own(sec_stream *stream) {
 
 static int allocate(sec_device *device, size_t bytes, sec_place place, void **data) {
     cudaSetDevice(gpu_of(device));
-    return status_of((place == SEC_ON_HOST ? cudaMallocHost : cudaMalloc)(data, SEC_MAX(bytes, 1)));
+    if (place == SEC_ON_HOST) return status_of(cudaMallocHost(data, SEC_MAX(bytes, 1)));
+    return status_of(cudaMalloc(data, SEC_MAX(bytes, 1)));
 }
 
 static void release(sec_device *device, sec_place place, void *data) {

@@ -57,12 +57,18 @@ format_times() {
         { printf "%9.2f %9.2f %9.2f %s\n", $3, $4, $5, (peer ? sprintf("%6.2f", peer / $5) : "") }'
 }
 
-for batch in 64 4; do time_batch $batch; done >"$out/times.txt"
-
-{
+print_table() {
     grep '^cuda:0' "$out/devices.txt"
     echo "4 layers, T=$steps, H=$hidden, f32. cuDNN's times include copying the weights in, and their gradients out."
     echo "PyTorch's users get TF32 unless they turn it off."
     echo "batch, kernels, forward ms, backward ms, both, speed as a multiple of PyTorch's with TF32 off"
     format_times <"$out/times.txt"
-} | tee "$out/benchmark.txt"
+}
+
+# The table is written after each batch size, in case the time runs out.
+: >"$out/times.txt"
+for batch in 64 4; do
+    time_batch $batch >>"$out/times.txt"
+    print_table >"$out/benchmark.txt"
+done
+cat "$out/benchmark.txt"

@@ -12,9 +12,9 @@ enum variant {
     shuffles_without_barrier,
     shuffles_of_unwritten_sums,
     shuffles_past_array,
-    shuffles_outside_mask,
-    shuffles_from_exited_lanes,
-    shuffles_without_some_of_mask
+    lane_outside_mask,
+    source_exited,
+    lane_absent
 };
 
 template <variant id> __global__ void by_tree(const float *x, float *y, int width) {
@@ -37,11 +37,9 @@ template <variant id> __global__ void by_tree(const float *x, float *y, int widt
 }
 
 template <variant id> static __device__ float warp_sum(float value) {
-    const unsigned mask = id == shuffles_outside_mask ? ALL_LANES >> 1 : ALL_LANES;
+    const unsigned mask = id == lane_outside_mask ? ALL_LANES >> 1 : ALL_LANES;
     for (int distance = WARP / 2; distance > 0; distance /= 2)
-        value += __shfl_down_sync(
-            mask, value,
-            distance); /* <- shuffles_outside_mask shuffles_from_exited_lanes shuffles_without_some_of_mask */
+        value += __shfl_down_sync(mask, value, distance); /* <- lane_outside_mask source_exited lane_absent */
     return value;
 }
 
@@ -51,10 +49,10 @@ template <variant id> __global__ void by_shuffles(const float *x, float *y, int 
     const int warp = threadIdx.x / WARP;
 
     float sum = own_part(x, width);
-    if (id != shuffles_without_some_of_mask || threadIdx.x < width) sum = warp_sum<id>(sum);
+    if (id != lane_absent || threadIdx.x < width) sum = warp_sum<id>(sum);
     if (lane == 0) of_warp[warp] = sum;                  /* <- shuffles_without_barrier shuffles_past_array */
-    if (id != shuffles_without_barrier) __syncthreads(); /* <- shuffles_without_some_of_mask */
-    if (warp > 0 || (id == shuffles_from_exited_lanes && lane >= WARPS)) return;
+    if (id != shuffles_without_barrier) __syncthreads(); /* <- lane_absent */
+    if (warp > 0 || (id == source_exited && lane >= WARPS)) return;
 
     const bool has_sum = lane < WARPS || id == shuffles_of_unwritten_sums;
     sum = has_sum ? of_warp[lane] : 0; /* <- shuffles_without_barrier shuffles_of_unwritten_sums */
@@ -92,6 +90,6 @@ SECANT_KERNELS(
     FAULTY(shuffles_without_barrier, "race", "of_warp"),
     FAULTY(shuffles_of_unwritten_sums, "unwritten", "of_warp"),
     FAULTY(shuffles_past_array, "overrun", "of_warp"),
-    FAULTY(shuffles_outside_mask, "mask", "0x7fffffff"),
-    FAULTY(shuffles_from_exited_lanes, "mask", "lane"),
-    FAULTY(shuffles_without_some_of_mask, "mask", "lane"))
+    FAULTY(lane_outside_mask, "mask", "0x7fffffff"),
+    FAULTY(source_exited, "mask", "lane"),
+    FAULTY(lane_absent, "mask", "lane"))

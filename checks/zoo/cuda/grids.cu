@@ -7,7 +7,8 @@ enum variant {
     cleared_by_one_block,
     atomic_in_block_only,
     last_block,
-    last_block_without_fence
+    last_block_without_fence,
+    atomics_without_fence
 };
 
 enum { BLOCKS_OF_ROW = 3 };
@@ -42,12 +43,15 @@ template <variant id> __global__ void by_last_block(const float *x, float *y, in
     meeting *row = &meetings[blockIdx.x];
     if (threadIdx.x > 0) return;
 
-    row->part[blockIdx.y] = part; /* <- last_block_without_fence */
-    if (id != last_block_without_fence) __threadfence();
+    if (id == atomics_without_fence)
+        atomicAdd(row->part, part); /* <- atomics_without_fence */
+    else
+        row->part[blockIdx.y] = part; /* <- last_block_without_fence */
+    if (id == last_block) __threadfence();
     if (atomicAdd(&row->arrivals, 1) < BLOCKS_OF_ROW - 1) return;
 
     __threadfence();
-    y[blockIdx.x] = row->part[0] + row->part[1] + row->part[2]; /* <- last_block_without_fence */
+    y[blockIdx.x] = row->part[0] + row->part[1] + row->part[2]; /* <- last_block_without_fence atomics_without_fence */
 }
 
 static size_t workspace(const secant_call *call) {
@@ -73,7 +77,7 @@ template <variant id> static int forward(const secant_call *call) {
 
 static constexpr secant_kernel describe(variant id, secant_kernel kernel) {
     kernel.workspace = workspace;
-    kernel.flags = id < last_block ? SECANT_NONDETERMINISTIC : 0;
+    kernel.flags = id != last_block ? SECANT_NONDETERMINISTIC : 0;
     return as_row_sum(kernel);
 }
 
@@ -84,4 +88,5 @@ SECANT_KERNELS(
     FAULTY(plain_sums, "race", "of y"),
     FAULTY(cleared_by_one_block, "race", "of y"),
     FAULTY(atomic_in_block_only, "race", "of y"),
-    FAULTY(last_block_without_fence, "race", "workspace"))
+    FAULTY(last_block_without_fence, "race", "workspace"),
+    FAULTY(atomics_without_fence, "race", "workspace"))

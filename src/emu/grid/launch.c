@@ -23,8 +23,11 @@ enum {
     /* A block gives way after so many turns of its warps that have not changed memory. */
     IDLE_TURNS = 4,
 
-    /* More blocks become resident after so many such turns of all that are. */
+    /* More blocks become resident after so many rounds in which none has ended. */
     IDLE_ROUNDS = 4,
+
+    /* Polling that goes on changing memory counts as one idle turn in so many. */
+    BUSY_POLLS = 16,
 
     GRID_WORKSPACE_BYTES = 8
 };
@@ -125,10 +128,13 @@ static void run_block(scheduler *grid, emu_block *block) {
     emu_launch *launch = &grid->launch;
     emu_order_resume_block(launch, block);
 
-    for (int idle_turns = 0; block->live_warps && idle_turns < IDLE_TURNS;) {
+    int idle_turns = 0;
+    int polling_turns = 0;
+    while (block->live_warps && idle_turns < IDLE_TURNS && polling_turns < BUSY_POLLS * IDLE_TURNS) {
         const int64_t changes = launch->memory_changes;
         const bool polls = take_turns(grid, block);
         idle_turns = polls && launch->memory_changes == changes ? idle_turns + 1 : 0;
+        polling_turns += polls;
     }
     if (launch->deferred) emu_raise(launch);
 }
@@ -143,15 +149,14 @@ static void retire_block(scheduler *grid, int64_t place) {
     if (grid->watcher->on_progress) grid->watcher->on_progress(grid->watcher->context);
 }
 
-/* Runs each resident block once. Returns whether anything has changed. */
+/* Runs each resident block once. Returns whether any has ended. */
 static bool run_round(scheduler *grid) {
-    const int64_t changes = grid->launch.memory_changes;
     const int64_t running = grid->running;
     for (int64_t place = running - 1; place >= 0; place--) {
         run_block(grid, grid->resident[place]);
         if (!grid->resident[place]->live_warps) retire_block(grid, place);
     }
-    return grid->running < running || grid->launch.memory_changes > changes;
+    return grid->running < running;
 }
 
 static void run_blocks(scheduler *grid) {

@@ -14,6 +14,7 @@ void emu_start_warp(emu_warp *warp) {
     const emu_function *kernel = warp->launch->request.kernel;
     warp->live = (emu_lanes)emu_low_bits(warp->launch->block_threads - emu_thread_of(warp, 0));
     warp->polls = 0;
+    warp->has_polled = false;
     memset(warp->stack_top, 0, sizeof warp->stack_top);
     memset((void *)warp->last_access, 0, sizeof warp->last_access);
 
@@ -33,7 +34,7 @@ static void decode(emu_warp *warp, emu_instruction *instruction) {
 
 static emu_lanes guarded_lanes(emu_warp *warp, const emu_value *guard) {
     const emu_lanes lanes = warp->running.lanes;
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, guard), lanes, "decides a branch");
+    emu_require_defined_value(warp, guard, lanes, "decides a branch");
     return lanes & emu_true_lanes(warp, guard);
 }
 

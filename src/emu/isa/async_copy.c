@@ -8,14 +8,17 @@
 enum { DESTINATION, SOURCE, COPY_BYTES, SOURCE_BYTES };
 
 /* A fourth operand is the number of bytes to read, a predicate that says to read none, or a cache policy. */
-static int bytes_to_read(const emu_warp *warp, const emu_instruction *instruction, unsigned lane, int copy_bytes) {
+static int bytes_to_read(emu_warp *warp, const emu_instruction *instruction, unsigned lane, int copy_bytes) {
     const int policies = strstr(instruction->mnemonic, "cache_hint") ? 1 : 0;
     if (instruction->operands - policies <= SOURCE_BYTES) return copy_bytes;
 
     const emu_value *operand = &instruction->value[SOURCE_BYTES];
     const uint32_t value = (uint32_t)emu_read(warp, operand)[lane];
     if (operand->bytes == 1) return (value & 1) != operand->is_negated ? 0 : copy_bytes;
-    return (int)SEC_MIN(value, (uint32_t)copy_bytes);
+    if (value <= (uint32_t)copy_bytes) return (int)value;
+
+    emu_describe_fault(warp->launch->report, warp, lane, "overrun", "asks cp.async for %u bytes", value);
+    emu_raise_because(warp->launch, "the size of its source may be at most that of the copy, which is %d", copy_bytes);
 }
 
 /* What is not read is filled with zeros. */

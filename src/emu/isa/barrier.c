@@ -42,7 +42,7 @@ static arrival read_operands(emu_warp *warp, emu_lanes lanes) {
     if (!reduces) return given;
 
     const emu_value *predicate = &instruction->value[instruction->operands - 1];
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, predicate), lanes, "is counted");
+    emu_require_defined_value(warp, predicate, lanes, "is counted");
     given.true_predicates = __builtin_popcount(lanes & emu_true_lanes(warp, predicate));
     return given;
 }
@@ -130,20 +130,27 @@ static emu_phrase describe_bypass(emu_warp *warp, unsigned lane, const emu_barri
 }
 
 static void check_exited_threads(emu_launch *launch, emu_warp *warp, const emu_barrier *barrier) {
+    const bool may_return = launch->has_early_return || emu_may_return_before(launch, barrier->instruction);
+
     EMU_EACH_LANE (lane, emu_exited_lanes(warp)) {
         const emu_instruction *access = warp->last_access[lane];
         if (!emu_can_reach(launch, barrier->instruction, access)) continue;
+
+        /* In a loop, the code behind a barrier is before it too. */
+        if (may_return && emu_can_reach(launch, access, barrier->instruction)) continue;
 
         const emu_phrase waiting = describe_bypass(warp, lane, barrier);
         emu_raise_because(launch, "%s waits there, while this one has run the code behind it at %s, and has exited",
                           waiting.text, emu_site_phrase(launch, emu_site_of(warp, access)).text);
     }
-    if (*launch->remarks->warning) return;
 
-    if (!emu_may_return_before(launch, barrier->instruction)) {
+    if (!may_return) {
         const emu_phrase waiting = describe_bypass(warp, emu_first_lane(emu_exited_lanes(warp)), barrier);
         emu_raise_because(launch, "%s waits there, so the branch around it is not the same for all", waiting.text);
     }
+
+    launch->has_early_return = true;
+    if (*launch->remarks->warning) return;
 
     const emu_site site = emu_site_of(warp, barrier->instruction);
     SEC_PRINT(launch->remarks->warning,

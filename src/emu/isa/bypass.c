@@ -3,7 +3,6 @@
 #include "emu/machine/fault.h"
 #include "emu/ptx/body.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -70,13 +69,18 @@ bool emu_can_reach(emu_launch *launch, const emu_instruction *from, const emu_in
     return emu_map_get(&launch->reachability, key) == REACHABLE;
 }
 
-static bool has_bare_return(const char *text) {
-    static const char keyword[] = "return";
-    for (const char *found = strstr(text, keyword); found; found = strstr(found + 1, keyword)) {
-        const char *after = found + strlen(keyword);
-        if (after[strspn(after, " \t")] == ';') return true;
+/* A statement that starts with a name in capitals may be a macro that returns. */
+static bool may_return_on_line(char *text) {
+    static const char *const comments[] = {"//", "/*"};
+    for (int k = 0; k < SEC_COUNT(comments); k++) {
+        char *comment = strstr(text, comments[k]);
+        if (comment) *comment = 0;
     }
-    return false;
+
+    const char *start = text + strspn(text, " \t");
+    const size_t capitals = strspn(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    const bool starts_with_macro = capitals > 1 && (start[capitals] == '(' || start[capitals] == ';');
+    return starts_with_macro || strstr(text, "return");
 }
 
 typedef struct {
@@ -84,13 +88,13 @@ typedef struct {
     int last;
 } line_range;
 
-/* Returns the lines of a file from the first to the last that the kernel has code of. */
-static line_range lines_of_kernel(const emu_launch *launch, const char *file) {
+/* Returns the first and the last line of the function that a site is in, as far as the kernel has code of them. */
+static line_range lines_around(const emu_launch *launch, emu_site inside) {
     const emu_function *kernel = launch->request.kernel;
-    line_range range = {.first = INT_MAX};
+    line_range range = {.first = inside.line, .last = inside.line};
     for (int64_t k = 0; k < kernel->instructions; k++) {
         const emu_site site = launch->request.module->site[kernel->code[k].site];
-        if (site.line == 0 || strcmp(site.file, file) != 0) continue;
+        if (site.line == 0 || site.caller != inside.caller || strcmp(site.file, inside.file) != 0) continue;
 
         range.first = SEC_MIN(range.first, site.line);
         range.last = SEC_MAX(range.last, site.line);
@@ -98,16 +102,16 @@ static line_range lines_of_kernel(const emu_launch *launch, const char *file) {
     return range;
 }
 
-static bool may_return_in(const emu_launch *launch, const char *file) {
-    FILE *source = fopen(file, "re");
+static bool may_return_around(const emu_launch *launch, emu_site site) {
+    FILE *source = fopen(site.file, "re");
     if (!source) return true;
 
-    const line_range range = lines_of_kernel(launch, file);
+    const line_range range = lines_around(launch, site);
     char *text = NULL;
     size_t capacity = 0;
     bool is_found = false;
     for (int line = 1; line <= range.last && !is_found && getline(&text, &capacity, source) >= 0; line++)
-        is_found = line >= range.first && has_bare_return(text);
+        is_found = line >= range.first && may_return_on_line(text);
 
     free(text);
     fclose(source);
@@ -119,7 +123,7 @@ bool emu_may_return_before(emu_launch *launch, const emu_instruction *barrier) {
 
     const emu_site *sites = launch->request.module->site;
     const emu_site site = sites[barrier->site];
-    return may_return_in(launch, site.file) || (site.caller && may_return_in(launch, sites[site.caller].file));
+    return may_return_around(launch, site) || (site.caller && may_return_around(launch, sites[site.caller]));
 }
 
 emu_lanes emu_exited_lanes(const emu_warp *warp) {

@@ -78,6 +78,8 @@ static void shuffle(emu_warp *warp, emu_lanes lanes, const exchange *given, resu
     const uint64_t *b = emu_read(warp, &steering[0]);
     const uint64_t *c = emu_read(warp, &steering[1]);
     const collective_kind kind = kind_of(instruction);
+    emu_require_defined_value(warp, &steering[0], lanes, "chooses a lane");
+    emu_require_defined_value(warp, &steering[1], lanes, "chooses a lane");
 
     EMU_EACH_LANE (lane, lanes) {
         const int found = source_lane(kind, (int)lane, b[lane], c[lane]);
@@ -123,7 +125,7 @@ static uint64_t common_result(const emu_instruction *instruction, const exchange
     }
 }
 
-static void poll_lanes(const emu_instruction *instruction, emu_lanes lanes, const exchange *given, results *got) {
+static void vote_or_reduce(const emu_instruction *instruction, emu_lanes lanes, const exchange *given, results *got) {
     const emu_lanes undefined = given->members & emu_lanes_with_bits(given->origin, UINT64_MAX);
     const uint8_t origin = undefined ? emu_any_origin(given->origin[emu_first_lane(undefined)]) : EMU_DEFINED;
     const uint64_t common = common_result(instruction, given);
@@ -153,10 +155,11 @@ static void take_results(emu_warp *warp, emu_lanes lanes, const exchange *given)
     if (kind_of(instruction) == SYNCHRONISE) return;
 
     results got;
-    if (kind_of(instruction) <= BY_INDEX)
+    const bool is_shuffle = kind_of(instruction) <= BY_INDEX;
+    if (is_shuffle)
         shuffle(warp, lanes, given, &got);
     else
-        poll_lanes(instruction, lanes, given, &got);
+        vote_or_reduce(instruction, lanes, given, &got);
 
     emu_write_result(warp, &instruction->value[0], got.value, got.origin, lanes);
     if (instruction->operand[0].kind == EMU_PAIR)
@@ -189,7 +192,7 @@ static emu_lanes lanes_with_mask(const emu_warp *warp, emu_lanes lanes, emu_lane
 static void read_masks(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_value *operand = emu_operand_values(instruction, instruction->operands - 1);
     const uint64_t *mask = emu_read(warp, operand);
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, operand), lanes, "is a mask");
+    emu_require_defined_value(warp, operand, lanes, "is a mask");
 
     EMU_EACH_LANE (lane, lanes) {
         warp->members[lane] = (emu_lanes)mask[lane];
@@ -200,6 +203,14 @@ static void read_masks(emu_warp *warp, const emu_instruction *instruction, emu_l
                            warp->members[lane]);
         emu_raise_because(warp->launch, "each lane that takes part must be in its own mask");
     }
+}
+
+/* Only __syncwarp() orders memory. */
+static void order_after(emu_warp *warp, emu_lanes lanes) {
+    if (kind_of(warp->instruction) == SYNCHRONISE)
+        emu_order_lanes(warp, lanes);
+    else
+        emu_order_meeting(warp, lanes);
 }
 
 static void arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -219,7 +230,7 @@ static void arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes
         require_no_bypass(warp, mask);
         bring(warp, here, &given);
         take_results(warp, here, &given);
-        emu_order_lanes(warp, here);
+        order_after(warp, here);
     }
     if (waiting) emu_park(warp, waiting, warp->instruction, EMU_AT_COLLECTIVE);
 }
@@ -241,7 +252,7 @@ static void finish_with(emu_warp *warp, emu_lanes mask) {
         emu_park(warp, here, warp->instruction + 1, EMU_READY);
         rest &= ~here;
     }
-    emu_order_lanes(warp, given.members);
+    order_after(warp, given.members);
 }
 
 /* Returns the lanes that a waiting lane needs, and that do not wait at the same kind of collective with its mask. */

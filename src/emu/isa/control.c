@@ -31,8 +31,11 @@ static void jump(emu_warp *warp, emu_instruction *target, emu_lanes lanes) {
     emu_group_state state = EMU_READY;
     if (target <= warp->instruction) {
         warp->launch->loops++;
-        if (warp->launch->loops % LOOPS_BETWEEN_CLOCKS == 0) check_time(warp, lanes);
-        if (warp->polls >= POLLS_BEFORE_GIVING_WAY) state = EMU_POLLING;
+        const bool is_clock_due = warp->launch->loops % LOOPS_BETWEEN_CLOCKS == 0;
+        if (is_clock_due) check_time(warp, lanes);
+
+        /* A loop may wait for a flag and change other memory meanwhile. */
+        if (warp->polls >= POLLS_BEFORE_GIVING_WAY || (is_clock_due && warp->has_polled)) state = EMU_POLLING;
     }
 
     /* A jump that stays behind the other groups keeps the turn. */
@@ -52,7 +55,7 @@ static void branch(emu_warp *warp, const emu_instruction *instruction, emu_lanes
 
 /* Returns the lanes in which an operand is what it is in the first of them. The others are to come again. */
 static emu_lanes lanes_that_agree(emu_warp *warp, const emu_value *value, uint64_t own_bits, emu_lanes lanes) {
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, value), lanes, "decides a branch");
+    emu_require_defined_value(warp, value, lanes, "decides a branch");
 
     const uint64_t *row = emu_read(warp, value);
     emu_group others = warp->running;

@@ -29,7 +29,12 @@ static bool gather_warp(emu_warp *warp, emu_lanes lanes) {
         return false;
     }
 
-    emu_order_lanes(warp, lanes);
+    /* A load or a store of a matrix waits for the whole warp, as __syncwarp() does. */
+    const emu_instruction *instruction = warp->instruction;
+    if (instruction->operand[0].kind == EMU_ADDRESS || instruction->operand[1].kind == EMU_ADDRESS)
+        emu_order_lanes(warp, lanes);
+    else
+        emu_order_meeting(warp, lanes);
     return true;
 }
 
@@ -109,8 +114,8 @@ static void origins_of_product(emu_warp *warp, uint64_t *origins) {
 static void multiply(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     if (!gather_warp(warp, lanes)) return;
 
-    double a[EMU_MOST_FRAGMENT_ELEMENTS];
-    double b[EMU_MOST_FRAGMENT_ELEMENTS];
+    double a[EMU_MOST_FRAGMENT_ELEMENTS] = {0};
+    double b[EMU_MOST_FRAGMENT_ELEMENTS] = {0};
     read_factor(warp, A, a);
     read_factor(warp, B, b);
 
@@ -124,8 +129,10 @@ static void multiply(emu_warp *warp, const emu_instruction *instruction, emu_lan
     for (int64_t row = 0; row < form->m; row++) {
         for (int64_t column = 0; column < form->n; column++) {
             uint64_t *sum = &sums[row * form->n + column];
-            *sum = (emu_is_float(form->type[D]) ? real_dot : integer_dot)(form, a + row * form->k, b + column * form->k,
-                                                                          *sum);
+            const double *left = a + row * form->k;
+            const double *right = b + column * form->k;
+            *sum =
+                emu_is_float(form->type[D]) ? real_dot(form, left, right, *sum) : integer_dot(form, left, right, *sum);
         }
     }
 
@@ -208,8 +215,22 @@ typedef struct {
     int64_t column_bytes; /* likewise */
 } stored_matrix;
 
+/* The address comes first in a store, and second in a load. The fragment is the other of those operands. */
+static int address_operand(const emu_instruction *instruction) {
+    return instruction->operand[0].kind == EMU_ADDRESS ? 0 : 1;
+}
+
+static void require_one_address(emu_warp *warp, const uint64_t *address) {
+    for (unsigned lane = 1; lane < EMU_LANES; lane++) {
+        if (address[lane] == address[0]) continue;
+
+        emu_describe_fault(warp->launch->report, warp, lane, "mask", "gives wmma another address than lane 0 does");
+        emu_raise_because(warp->launch, "all the lanes of a warp must name the same matrix");
+    }
+}
+
 static emu_fragment transferred_fragment(const emu_form *form, const emu_instruction *instruction) {
-    const int operand = instruction->operand[0].kind == EMU_ADDRESS;
+    const int operand = 1 - address_operand(instruction);
     return emu_fragment_of(form, instruction, operand, (emu_matrix_role)form->opcode->variant, form->type[0]);
 }
 
@@ -224,8 +245,9 @@ static stored_matrix find_matrix(emu_warp *warp, const emu_instruction *instruct
     const bool has_contiguous_rows = form->is_column_major[0] == (form->opcode->variant == EMU_FACTOR_B);
 
     emu_row address;
-    const int operand = instruction->operand[0].kind != EMU_ADDRESS;
-    emu_generic_addresses(warp, emu_operand_values(instruction, operand), form->space, EMU_ALL_LANES, address);
+    const emu_value *operand = emu_operand_values(instruction, address_operand(instruction));
+    emu_generic_addresses(warp, operand, form->space, EMU_ALL_LANES, address);
+    require_one_address(warp, address);
 
     const int64_t item = emu_bytes(fragment.type);
     int64_t stride = item * (has_contiguous_rows ? fragment.columns : fragment.rows);

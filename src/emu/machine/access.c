@@ -108,6 +108,7 @@ static uint64_t address_in(const emu_span *span, unsigned lane) {
 
 static void acquire(emu_warp *warp, const emu_span *span) {
     warp->polls++;
+    warp->has_polled = true;
     if (!emu_order_has_fences(warp->launch)) return;
     EMU_EACH_LANE (lane, span->lanes) emu_order_acquire(warp, lane, address_in(span, lane));
 }
@@ -186,8 +187,9 @@ void emu_store(emu_warp *warp, const emu_access *access) {
 
     for (emu_lanes rest = access->lanes; rest; rest &= ~span.lanes) {
         emu_locate(warp, access->address, rest, "writes", &span);
-        const emu_lanes newly_defined = store_origins(warp, &span, access->origin);
-        record_write(warp, &span, newly_defined | scatter(span.region->bytes, access->data, &span));
+        const emu_lanes with_new_origins = store_origins(warp, &span, access->origin);
+        const emu_lanes with_new_bytes = scatter(span.region->bytes, access->data, &span);
+        record_write(warp, &span, with_new_origins | with_new_bytes);
     }
 }
 

@@ -3,19 +3,19 @@
 #include "emu/machine/fault.h"
 #include "emu/machine/rows.h"
 
-enum { NAN_BYTE = 0xff, FRAME_ALIGNMENT = 16 };
+enum { FRAME_ALIGNMENT = 16 };
 
 static int64_t aligned(int64_t bytes) {
     return (bytes + FRAME_ALIGNMENT - 1) / FRAME_ALIGNMENT * FRAME_ALIGNMENT;
 }
 
-/* Registers start as NaN, so that one which is never set shows in the results. */
+/* The first block's registers start as NaN, so that one which is never set shows in the results. */
 emu_row *emu_register_file(emu_warp *warp, const emu_function *function) {
     emu_row **file = &warp->register_file[function->index];
     if (*file) return *file;
 
     *file = EMU_NEW(warp->launch, emu_row, function->rows);
-    memset(*file, NAN_BYTE, (size_t)function->rows * sizeof(emu_row));
+    memset(*file, EMU_NAN_BYTE, (size_t)function->rows * sizeof(emu_row));
     return *file;
 }
 
@@ -27,7 +27,7 @@ void emu_reserve_stack(emu_warp *warp, int64_t bytes) {
     const int64_t size = EMU_LANES * stack_bytes;
     uint8_t *memory = EMU_NEW(warp->launch, uint8_t, size);
     uint8_t *origin = EMU_NEW(warp->launch, uint8_t, size);
-    memset(memory, NAN_BYTE, (size_t)size);
+    memset(memory, EMU_NAN_BYTE, (size_t)size);
 
     for (unsigned lane = 0; lane < EMU_LANES && warp->stack_bytes > 0; lane++) {
         memcpy(memory + lane * stack_bytes, warp->local.bytes + emu_stack_offset(warp, lane, 0), warp->stack_bytes);

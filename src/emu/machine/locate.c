@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-enum { NAN_BYTE = 0xff };
-
 /* An address below this is taken for a null pointer with an offset. */
 static const uint64_t NEAR_NULL = UINT64_C(1) << 19;
 
@@ -33,8 +31,7 @@ static void require_global_pointers(emu_warp *warp, const uint64_t *address, emu
 
 void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space space, emu_lanes lanes,
                            uint64_t *address) {
-    if (emu_tracks_origins(warp))
-        emu_require_defined(warp, emu_read_origins(warp, operand), lanes, "decides an address");
+    emu_require_defined_value(warp, operand, lanes, "decides an address");
 
     const uint64_t *base = emu_read(warp, operand);
     if (space == EMU_GENERIC_SPACE || space == EMU_GLOBAL_SPACE) {
@@ -50,7 +47,7 @@ void emu_generic_addresses(emu_warp *warp, const emu_value *operand, emu_space s
 }
 
 static void clear_shared_array(const emu_region *array) {
-    memset(array->bytes, NAN_BYTE, (size_t)array->end);
+    memset(array->bytes, EMU_NAN_BYTE, (size_t)array->end);
 
     /* Cooperative groups sets only its own bits of the words there. */
     const bool is_reserved = (uint32_t)array->base >> EMU_SHARED_SLOT_BITS == EMU_RESERVED_SHARED_SLOT;
@@ -126,16 +123,14 @@ static void require_usable(attempt access, const emu_region *region) {
 }
 
 static emu_region *region_for(attempt access) {
-    emu_region *region = NULL;
-    switch (emu_window_of(access.address)) {
-    case EMU_SHARED_WINDOW: region = shared_array_near(access.warp, access.address); break;
-    case EMU_PARAMETER_WINDOW: region = &access.warp->launch->parameters; break;
-    default:
-        region = emu_region_near(access.address);
-        if (region) require_usable(access, region);
-    }
+    const emu_window window = emu_window_of(access.address);
+    if (window == EMU_PARAMETER_WINDOW) return &access.warp->launch->parameters;
 
+    const bool is_shared = window == EMU_SHARED_WINDOW;
+    emu_region *region = is_shared ? shared_array_near(access.warp, access.address) : emu_region_near(access.address);
     if (!region) raise_wild_access(access);
+
+    if (!is_shared) require_usable(access, region);
     return region;
 }
 

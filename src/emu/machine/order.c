@@ -238,20 +238,34 @@ static void order_part_of_warp(emu_warp_order *order, emu_lanes lanes, emu_time 
     EMU_EACH_LANE (lane, lanes) memcpy(order->lane_sync_time[lane], known, sizeof known);
 }
 
-void emu_order_lanes(emu_warp *warp, emu_lanes lanes) {
+static void share_news(emu_warp *warp, emu_lanes lanes) {
     emu_warp_order *order = &warp->order;
-    const bool is_whole_warp = lanes == warp->live;
-    const emu_time now = tick(warp->launch);
-    if (is_whole_warp)
-        order->sync_time = now;
-    else
-        order_part_of_warp(order, lanes, now);
     if (!order->has_news) return;
 
     share_among_lanes(warp->launch, order->acquired, lanes);
     share_among_lanes(warp->launch, order->released, lanes);
     share_among_lanes(warp->launch, order->released_in_block, lanes);
-    order->has_news = !is_whole_warp;
+    order->has_news = lanes != warp->live;
+}
+
+void emu_order_lanes(emu_warp *warp, emu_lanes lanes) {
+    const emu_time now = tick(warp->launch);
+    if (lanes == warp->live)
+        warp->order.sync_time = now;
+    else
+        order_part_of_warp(&warp->order, lanes, now);
+    share_news(warp, lanes);
+}
+
+/* A lane that has seen a flag often tells the others by a shuffle. */
+void emu_order_meeting(emu_warp *warp, emu_lanes lanes) {
+    const emu_time now = tick(warp->launch);
+    EMU_EACH_LANE (lane, lanes) warp->order.meeting_time[lane] = now;
+    share_news(warp, lanes);
+}
+
+bool emu_have_met_since(const emu_warp *warp, unsigned lane, unsigned other_lane, emu_time time) {
+    return time < SEC_MIN(warp->order.meeting_time[lane], warp->order.meeting_time[other_lane]);
 }
 
 /* One thread may raise a flag for all that the others have fenced before the barrier. */

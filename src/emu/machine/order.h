@@ -28,6 +28,12 @@ bool emu_happens_before(int64_t block, int thread, emu_time time, const emu_warp
 /* Orders some lanes of a warp among themselves. */
 void emu_order_lanes(emu_warp *warp, emu_lanes lanes);
 
+/* Notes that some lanes have met at a shuffle or a vote. That orders no writes, but their earlier reads are over. */
+void emu_order_meeting(emu_warp *warp, emu_lanes lanes);
+
+/* Returns whether two lanes have both been at such a meeting since a time. */
+bool emu_have_met_since(const emu_warp *warp, unsigned lane, unsigned other_lane, emu_time time);
+
 /* Orders all the threads of a block. */
 void emu_order_block(emu_launch *launch, emu_block *block);
 

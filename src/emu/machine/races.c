@@ -21,9 +21,10 @@ static const emu_time NOT_YET = UINT32_MAX;
 static const char RACE[] = "race";
 
 typedef struct {
-    stamp write;
-    stamp read;     /* the latest */
-    stamp far_read; /* of those that the latest does not follow, one from the most distant thread */
+    stamp write;     /* the latest */
+    stamp far_write; /* of the atomics that the latest does not follow, one from the most distant thread */
+    stamp read;      /* the latest */
+    stamp far_read;  /* of those that the latest does not follow, one from the most distant thread */
 } cell;
 
 /* A page's cells are as wide as the narrowest access to it so far. */
@@ -51,12 +52,16 @@ static int thread_of(stamp access) {
     return (int)((access >> THREAD_SHIFT) % EMU_MOST_BLOCK_THREADS);
 }
 
+static unsigned lane_of(stamp access) {
+    return (unsigned)thread_of(access) % EMU_LANES;
+}
+
 static company company_of(stamp access) {
-    return (company)(access >> COMPANY_SHIFT & 3);
+    return (company)(access % (1 << THREAD_SHIFT) >> COMPANY_SHIFT);
 }
 
 static emu_strength strength_of(stamp access) {
-    return (emu_strength)(access & 7);
+    return (emu_strength)(access % (1 << COMPANY_SHIFT));
 }
 
 static bool are_of_one_warp(stamp a, stamp b) {
@@ -121,7 +126,7 @@ static int64_t block_of(const recorder *record, stamp access) {
 static bool is_ordered(const recorder *record, stamp earlier, stamp now) {
     if (time_of(earlier) == NOT_YET) return false;
     return emu_happens_before(block_of(record, earlier), thread_of(earlier), time_of(earlier), record->warp,
-                              (unsigned)thread_of(now) % EMU_LANES);
+                              lane_of(now));
 }
 
 static bool is_of_this_block(const recorder *record, stamp access) {
@@ -131,7 +136,10 @@ static bool is_of_this_block(const recorder *record, stamp access) {
 static bool do_strong_accesses_race(const recorder *record, stamp earlier, stamp now) {
     const emu_strength first = strength_of(earlier);
     const emu_strength second = strength_of(now);
-    if (first == EMU_VOLATILE && second == EMU_VOLATILE) return record->is_shared && are_of_one_warp(earlier, now);
+    if (first == EMU_VOLATILE && second == EMU_VOLATILE) {
+        const bool may_be_flag = !are_of_one_warp(earlier, now) && emu_order_has_fences(record->warp->launch);
+        return record->is_shared && !may_be_flag;
+    }
     return (first == EMU_ATOMIC_IN_BLOCK || second == EMU_ATOMIC_IN_BLOCK) && !is_of_this_block(record, earlier);
 }
 
@@ -208,11 +216,26 @@ static uint8_t check_read(const recorder *record, stamp write, stamp read, int64
     return origin;
 }
 
-/* A later write that is in order with the most distant reader and with the latest is in order with them all. */
-static inline int distance(const recorder *record, stamp earlier, stamp now) {
-    if (is_settled(record, earlier, now)) return 0;
-    if (time_of(earlier) < record->own_since) return 3;
-    return are_of_one_warp(earlier, now) ? 1 : 2;
+typedef enum { SETTLED, SAME_WARP, SAME_BLOCK, OTHER_BLOCK } distance;
+
+static inline distance distance_to(const recorder *record, stamp earlier, stamp now) {
+    if (is_settled(record, earlier, now)) return SETTLED;
+    if (time_of(earlier) < record->own_since) return OTHER_BLOCK;
+    return are_of_one_warp(earlier, now) ? SAME_WARP : SAME_BLOCK;
+}
+
+/* Makes an access the latest of its kind. One that is in order with that and with the most distant is in order with
+ * them all. */
+static inline void keep_latest(const recorder *record, stamp *latest, stamp *far, stamp now) {
+    const distance to_latest = distance_to(record, *latest, now);
+    if (to_latest != SETTLED && to_latest >= distance_to(record, *far, now)) *far = *latest;
+    *latest = now;
+}
+
+static inline uint8_t check_read_of_cell(const recorder *record, const cell *at, stamp read, int64_t offset) {
+    if (!is_settled(record, at->far_write, read) && !emu_is_strong(strength_of(read)))
+        check_read(record, at->far_write, read, offset);
+    return is_settled(record, at->write, read) ? EMU_DEFINED : check_read(record, at->write, read, offset);
 }
 
 emu_lanes emu_record_read(emu_warp *warp, const emu_span *span, uint8_t *origin) {
@@ -225,24 +248,26 @@ emu_lanes emu_record_read(emu_warp *warp, const emu_span *span, uint8_t *origin)
         cell *first = cells_at(&record, span->offset[lane], &count);
 
         for (cell *at = first; at < first + count; at++) {
-            const bool is_in_order = is_settled(&record, at->write, read);
-            const uint8_t found = is_in_order ? 0 : check_read(&record, at->write, read, (int64_t)span->offset[lane]);
+            const uint8_t found = check_read_of_cell(&record, at, read, (int64_t)span->offset[lane]);
             if (found) {
                 *origin = found;
                 undefined |= emu_only_lane(lane);
             }
 
-            const int to_latest = distance(&record, at->read, read);
-            if (to_latest && to_latest >= distance(&record, at->far_read, read)) at->far_read = at->read;
-            at->read = read;
+            keep_latest(&record, &at->read, &at->far_read, read);
         }
     }
     return undefined;
 }
 
+static bool is_over_before_meeting(const recorder *record, stamp read, stamp write) {
+    if (!are_of_one_warp(read, write) || !is_of_this_block(record, read)) return false;
+    return emu_have_met_since(record->warp, lane_of(read), lane_of(write), time_of(read));
+}
+
 static void check_against_read(const recorder *record, stamp read, stamp write, int64_t offset) {
     if (strength_of(write) == EMU_COMPARE_AND_SWAP || may_be_redundant(record, read)) return;
-    if (!is_race(record, read, write)) return;
+    if (is_over_before_meeting(record, read, write) || !is_race(record, read, write)) return;
     raise_race(record, (conflict){.earlier = read, .now = write, .is_now_a_write = true, .offset = offset});
 }
 
@@ -251,7 +276,9 @@ static void check_against_write(const recorder *record, stamp earlier, stamp wri
      */
     if (record->is_shared && may_be_redundant(record, earlier)) return;
     if (!is_race(record, earlier, write)) return;
-    raise_race(record, (conflict){earlier, true, write, true, offset});
+    const conflict race = {
+        .earlier = earlier, .is_earlier_a_write = true, .now = write, .is_now_a_write = true, .offset = offset};
+    raise_race(record, race);
 }
 
 /* Returns what a cell is to keep of a write that changes nothing. */
@@ -262,6 +289,15 @@ static stamp unchanging_write(const recorder *record, stamp earlier, stamp write
 
     const bool is_warps_value = is_recent && are_of_one_warp(earlier, write) && company_of(earlier) != WITH_ANYONE;
     return write | (stamp)(is_warps_value ? WITH_ITS_WARP : WITH_ANYONE) << COMPANY_SHIFT;
+}
+
+static inline void keep_write(const recorder *record, cell *at, stamp write) {
+    if (emu_is_strong(strength_of(write)) && emu_is_strong(strength_of(at->write))) {
+        keep_latest(record, &at->write, &at->far_write, write);
+    } else {
+        at->write = write;
+        at->far_write = 0;
+    }
 }
 
 void emu_record_write(emu_warp *warp, const emu_span *span, emu_lanes unchanging) {
@@ -282,7 +318,7 @@ void emu_record_write(emu_warp *warp, const emu_span *span, emu_lanes unchanging
             if (!is_settled(&record, at->write, write)) check_against_write(&record, at->write, write, offset);
             if (!is_settled(&record, at->read, write)) check_against_read(&record, at->read, write, offset);
             if (!is_settled(&record, at->far_read, write)) check_against_read(&record, at->far_read, write, offset);
-            at->write = write;
+            keep_write(&record, at, write);
         }
     }
 }

@@ -1,6 +1,6 @@
 /* Finds two accesses to a byte, of which one is a write, that nothing puts in order.
  *
- * Each piece of shared and global memory has a cell with its latest write and two of its reads. Since order is judged
+ * Each piece of shared and global memory has a cell with two of its writes and two of its reads. Since order is judged
  * by synchronisation alone, a race shows even if the accesses came in the order that their author had in mind. */
 #ifndef SEC_EMU_MACHINE_RACES_H
 #define SEC_EMU_MACHINE_RACES_H
@@ -11,7 +11,7 @@
 typedef enum {
     EMU_PLAIN,
     EMU_IN_FLIGHT,        /* the write of a cp.async, which races even with its own thread until that waits for it */
-    EMU_VOLATILE,         /* races with another lane's in shared memory, since a warp need not run in lock step */
+    EMU_VOLATILE,         /* races with another in shared memory, unless it may be a flag between warps that fence */
     EMU_ATOMIC,           /* also a load or a store that is relaxed, acquires or releases */
     EMU_ATOMIC_IN_BLOCK,  /* races with one from another block */
     EMU_COMPARE_AND_SWAP, /* does not race with a plain load either, which is how its loop gets a first guess */

@@ -10,6 +10,9 @@
 
 enum { EMU_ANY_GPU = -1, EMU_REGION_NAME_SIZE = 96 };
 
+/* Memory that is filled with this holds NaN in every type of float. */
+enum { EMU_NAN_BYTE = 0xff };
+
 typedef enum {
     EMU_ALLOCATED,      /* by cudaMalloc */
     EMU_HOST_ALLOCATED, /* pinned or managed, and so at the same address for the host */
@@ -30,6 +33,7 @@ typedef struct emu_region {
     int item_bytes; /* 0 if it is not known to hold elements of one type */
     int tag;
     bool is_read_only;
+    bool is_being_freed; /* by cudaFreeAsync */
 
     /* Only in global memory. */
     emu_region_kind kind;

@@ -79,6 +79,7 @@ typedef int32_t emu_knowledge;
 typedef struct {
     emu_time sync_time;                            /* of the latest synchronisation of all its lanes */
     emu_time lane_sync_time[EMU_LANES][EMU_LANES]; /* of each lane with each other, in part of the warp */
+    emu_time meeting_time[EMU_LANES];              /* of each lane's latest shuffle or vote */
     emu_knowledge acquired[EMU_LANES];
     emu_knowledge released[EMU_LANES];          /* to the whole GPU, by the latest fence */
     emu_knowledge released_in_block[EMU_LANES]; /* likewise, by a fence of any scope */
@@ -98,6 +99,7 @@ typedef struct emu_warp {
     emu_group parked[EMU_LANES];
     int parked_groups;
     bool has_arrived; /* at the barrier where its lanes wait */
+    bool has_polled;  /* it has made a strong load in this block */
     int polls;        /* strong loads since it last changed memory or gave way */
 
     /* The registers of the running function, and those of each function by its index, where it has run. */
@@ -184,7 +186,8 @@ typedef struct emu_launch {
 
     emu_time now;
     struct emu_history *history;
-    emu_map reachability; /* what emu_can_reach has found */
+    emu_map reachability;  /* what emu_can_reach has found */
+    bool has_early_return; /* a thread has returned before a barrier */
 
     double block_seconds; /* that may pass before some block ends; 0 for no limit */
     double progress_time; /* when one last did */

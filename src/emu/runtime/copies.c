@@ -27,6 +27,10 @@ static size_t span_of(side rows, size_t width, size_t height) {
     return (height - 1) * rows.pitch + width;
 }
 
+static bool is_too_large(side rows, size_t height) {
+    return rows.pitch > PTRDIFF_MAX / height;
+}
+
 static bool is_pageable(side rows) {
     return emu_window_of((uintptr_t)rows.start) == EMU_HOST_WINDOW && !emu_region_with((uintptr_t)rows.start, 1);
 }
@@ -79,6 +83,9 @@ static emu_error submit_transfer(const transfer *job, emu_stream *stream) {
     char *to;
     char *from;
     if (job->width == 0 || job->height == 0) return emu_sticky_error();
+    if (job->to.pitch < job->width) return EMU_REFUSE(EMU_INVALID_VALUE, "writes rows wider than their pitch");
+    if (is_too_large(job->to, job->height) || is_too_large(job->from, job->height))
+        return EMU_REFUSE(EMU_INVALID_VALUE, "copies or fills more bytes than there can be; a size may be negative");
     SEC_TRY(find_sides(job, &to, &from));
 
     const bool is_staged = from && is_pageable(job->from);

@@ -77,6 +77,8 @@ static emu_error replay_node(const emu_graph *graph, int64_t position, emu_mark 
 }
 
 EMU_EXPORT emu_error cudaGraphLaunch(const emu_graph *graph, emu_stream *handle) {
+    if (!graph) return EMU_REFUSE(EMU_INVALID_VALUE, "launches a graph that was never instantiated");
+
     emu_stream *stream;
     SEC_TRY(emu_find_stream(handle, &stream));
     emu_mark *ends = calloc((size_t)graph->nodes + 1, sizeof *ends);

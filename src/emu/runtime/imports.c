@@ -102,8 +102,9 @@ int emu_bind_imports(const void *address) {
     if (!dladdr1(address, &info, (void **)&library, RTLD_DL_LINKMAP)) return SEC_FAIL("it is in no library");
 
     const import_table table = imports_of(library);
+    const size_t entries = table.entry && table.symbol && table.names ? table.entries : 0;
     bool uses_emulator = false;
-    for (size_t k = 0; table.entry && table.symbol && k < table.entries; k++) {
+    for (size_t k = 0; k < entries; k++) {
         const Elf64_Sym *symbol = &table.symbol[ELF64_R_SYM(table.entry[k].r_info)];
         const char *name = table.names + symbol->st_name;
         if (symbol->st_shndx != SHN_UNDEF || !is_nvidias(name)) continue;

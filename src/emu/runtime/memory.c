@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* So much of a new allocation is filled with NaNs. Filling all of it would make unused memory real. */
-enum { POISONED_BYTES = 1 << 20, NAN_BYTE = 0xff };
+enum { POISONED_BYTES = 1 << 20 };
 
 static size_t used_bytes[EMU_MOST_GPUS];
 
@@ -27,7 +27,7 @@ emu_region *emu_allocate_region(emu_region_kind kind, int gpu, size_t bytes) {
     }
 
     if (gpu != EMU_ANY_GPU) used_bytes[gpu] += bytes;
-    memset(memory, NAN_BYTE, SEC_MIN(bytes, POISONED_BYTES));
+    memset(memory, EMU_NAN_BYTE, SEC_MIN(bytes, POISONED_BYTES));
     return region;
 }
 
@@ -103,10 +103,11 @@ EMU_EXPORT emu_error cudaHostGetDevicePointer(void **on_device, void *on_host, u
 static emu_error find_allocation(void *data, emu_region **region) {
     *region = emu_region_with((uintptr_t)data, 0);
     const bool is_allocated = *region && ((*region)->kind == EMU_ALLOCATED || (*region)->kind == EMU_HOST_ALLOCATED);
-    if (is_allocated && emu_region_offset(*region, (uintptr_t)data) == 0) return EMU_SUCCESS;
+    const bool is_start = is_allocated && emu_region_offset(*region, (uintptr_t)data) == 0;
+    if (is_start && !(*region)->is_being_freed) return EMU_SUCCESS;
 
     *region = NULL;
-    return EMU_REFUSE(EMU_INVALID_VALUE, "frees what is no allocation of its own");
+    return EMU_REFUSE(EMU_INVALID_VALUE, "frees what is no allocation of its own, or has been freed");
 }
 
 /* As on hardware, it first waits for the GPUs that may still use the memory. */
@@ -134,10 +135,6 @@ typedef struct {
     uint64_t address;
 } late_free;
 
-static void do_nothing(emu_work *work) {
-    (void)work;
-}
-
 static void free_late(emu_work *work) {
     emu_region *region = emu_region_with(((late_free *)work)->address, 0);
     if (region) emu_release_region(region);
@@ -146,9 +143,11 @@ static void free_late(emu_work *work) {
 EMU_EXPORT emu_error cudaFreeAsync(void *data, emu_stream *stream) {
     emu_region *region;
     if (!data) return emu_sticky_error();
-    SEC_TRY(find_allocation(data, &region));
+    const emu_error error = find_allocation(data, &region);
+    if (!region) return error;
+    region->is_being_freed = true;
 
-    late_free *late = emu_new_work(sizeof *late, do_nothing);
+    late_free *late = emu_new_work(sizeof *late, emu_do_nothing);
     if (!late) return emu_note_error(EMU_OUT_OF_MEMORY);
 
     late->work.release = free_late;

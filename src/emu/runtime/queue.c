@@ -16,6 +16,10 @@ typedef struct emu_operation_node {
 static emu_stream **streams;
 static int64_t stream_count;
 
+void emu_do_nothing(emu_work *work) {
+    (void)work;
+}
+
 void *emu_new_work(size_t bytes, void (*run)(emu_work *work)) {
     emu_work *work = calloc(1, bytes);
     if (work) *work = (emu_work){.run = run, .references = 1};
@@ -70,7 +74,10 @@ emu_error emu_append(emu_stream *stream, emu_mark awaited, emu_work *work) {
     *added = (operation){.awaited = awaited, .work = work};
     if (work) work->references++;
 
-    *(stream->first ? &stream->last->next : &stream->first) = added;
+    if (stream->first)
+        stream->last->next = added;
+    else
+        stream->first = added;
     stream->last = added;
     stream->enqueued++;
     return EMU_SUCCESS;

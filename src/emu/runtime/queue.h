@@ -36,6 +36,9 @@ struct emu_stream {
     int64_t capture_position; /* of its latest operation there */
 };
 
+/* The `run` of work that only holds a place in its stream. */
+void emu_do_nothing(emu_work *work);
+
 /* Returns zeroed work of so many bytes, which start with an emu_work; or NULL. The caller has its one reference. */
 void *emu_new_work(size_t bytes, void (*run)(emu_work *work));
 

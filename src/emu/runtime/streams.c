@@ -9,10 +9,21 @@
 /* A host that polls gets its answer once in so many tries. */
 enum { TRIES_TO_BE_READY = 3 };
 
+/* A destroyed event is kept for the next one, so that its handle can be told from a live one meanwhile. */
 struct emu_event {
     int gpu;
     emu_mark mark; /* of its latest record */
+    bool is_destroyed;
+    emu_event *next_spare;
 };
+
+static emu_event *spare_events;
+
+static const char NO_EVENT[] = "uses an event that was never created, or has been destroyed";
+
+static bool is_event(const emu_event *event) {
+    return event && !event->is_destroyed;
+}
 
 emu_error cudaStreamCreateWithFlags(emu_stream **stream, unsigned flags) {
     *stream = emu_open_stream(emu_current_gpu(), !(flags & EMU_STREAM_NON_BLOCKING));
@@ -48,16 +59,12 @@ static emu_error poll(emu_mark mark, const char *call) {
     return is_pending && emu_random() % TRIES_TO_BE_READY != 0 ? EMU_NOT_READY : wait_for(mark, call);
 }
 
-static void do_nothing(emu_work *work) {
-    (void)work;
-}
-
 /* Gives the end of a stream. That of the default stream lies behind the work of the blocking ones too. */
 static emu_error find_end(emu_stream *handle, emu_mark *end) {
     emu_stream *stream;
     *end = (emu_mark){0};
     SEC_TRY(emu_find_stream(handle, &stream));
-    if (stream != handle) SEC_TRY(emu_submit(handle, emu_new_work(sizeof(emu_work), do_nothing)));
+    if (stream != handle) SEC_TRY(emu_submit(handle, emu_new_work(sizeof(emu_work), emu_do_nothing)));
 
     *end = emu_end_of(stream);
     return EMU_SUCCESS;
@@ -81,10 +88,11 @@ emu_error cudaDeviceSynchronize(void) {
 }
 
 emu_error cudaEventCreate(emu_event **event) {
-    *event = calloc(1, sizeof **event);
+    *event = spare_events ? spare_events : calloc(1, sizeof **event);
     if (!*event) return emu_note_error(EMU_OUT_OF_MEMORY);
 
-    (*event)->gpu = emu_current_gpu();
+    spare_events = (*event)->next_spare;
+    **event = (emu_event){.gpu = emu_current_gpu()};
     return EMU_SUCCESS;
 }
 
@@ -94,14 +102,19 @@ EMU_EXPORT emu_error cudaEventCreateWithFlags(emu_event **event, unsigned flags)
 }
 
 emu_error cudaEventDestroy(emu_event *event) {
-    free(event);
+    if (!is_event(event)) return EMU_REFUSE(EMU_INVALID_HANDLE, "%s", NO_EVENT);
+
+    *event = (emu_event){.is_destroyed = true, .next_spare = spare_events};
+    spare_events = event;
     return emu_sticky_error();
 }
 
 emu_error cudaEventRecord(emu_event *event, emu_stream *handle) {
+    if (!is_event(event)) return EMU_REFUSE(EMU_INVALID_HANDLE, "%s", NO_EVENT);
+
     emu_mark end;
     SEC_TRY(find_end(handle, &end));
-    if (!event || !end.stream || event->gpu != end.stream->gpu)
+    if (!end.stream || event->gpu != end.stream->gpu)
         return EMU_REFUSE(EMU_INVALID_HANDLE, "records an event that is not of the stream's GPU");
 
     event->mark = end;
@@ -110,6 +123,8 @@ emu_error cudaEventRecord(emu_event *event, emu_stream *handle) {
 
 emu_error cudaStreamWaitEvent(emu_stream *handle, emu_event *event, unsigned flags) {
     (void)flags;
+    if (!is_event(event)) return EMU_REFUSE(EMU_INVALID_HANDLE, "%s", NO_EVENT);
+
     emu_stream *stream;
     SEC_TRY(emu_find_stream(handle, &stream));
     SEC_TRY(emu_submit_wait(stream, event->mark));
@@ -117,10 +132,12 @@ emu_error cudaStreamWaitEvent(emu_stream *handle, emu_event *event, unsigned fla
 }
 
 EMU_EXPORT emu_error cudaEventSynchronize(emu_event *event) {
+    if (!is_event(event)) return EMU_REFUSE(EMU_INVALID_HANDLE, "%s", NO_EVENT);
     return wait_for(event->mark, "cudaEventSynchronize");
 }
 
 EMU_EXPORT emu_error cudaEventQuery(emu_event *event) {
+    if (!is_event(event)) return EMU_REFUSE(EMU_INVALID_HANDLE, "%s", NO_EVENT);
     return poll(event->mark, "cudaEventQuery");
 }
 

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 /* cudaStreamLegacy and cudaStreamPerThread are small numbers. */
-enum { LAST_DEFAULT_HANDLE = 2 };
+enum { PER_THREAD_HANDLE = 2 };
 
 static emu_stream *default_streams[EMU_MOST_GPUS];
+static emu_stream *per_thread_streams[EMU_MOST_GPUS];
 
 static emu_graph *capturing;
 static int64_t latest_capture;
@@ -22,11 +23,12 @@ static bool is_open_stream(const emu_stream *handle) {
 
 emu_error emu_find_stream(emu_stream *handle, emu_stream **stream) {
     *stream = handle;
-    if ((uintptr_t)handle > LAST_DEFAULT_HANDLE)
+    if ((uintptr_t)handle > PER_THREAD_HANDLE)
         return is_open_stream(handle) ? EMU_SUCCESS : EMU_REFUSE(EMU_INVALID_HANDLE, "uses what is no open stream");
 
-    emu_stream **of_gpu = &default_streams[emu_current_gpu()];
-    if (!*of_gpu) *of_gpu = emu_open_stream(emu_current_gpu(), false);
+    const bool is_per_thread = (uintptr_t)handle == PER_THREAD_HANDLE;
+    emu_stream **of_gpu = is_per_thread ? &per_thread_streams[emu_current_gpu()] : &default_streams[emu_current_gpu()];
+    if (!*of_gpu) *of_gpu = emu_open_stream(emu_current_gpu(), is_per_thread);
     *stream = *of_gpu;
     return *stream ? EMU_SUCCESS : emu_note_error(EMU_OUT_OF_MEMORY);
 }
