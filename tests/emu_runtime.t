@@ -84,6 +84,18 @@ def test_what_orders_shared_memory_and_what_does_not():
         assert verdict == "pass" or found[name]["diagnosis"] == "race"
 
 
+def test_a_shared_array_is_aligned_only_as_the_assembler_aligns_it():
+    code = (
+        "{{ __shared__ float first[{}]; __shared__ float second[8]; if (i == 0) {{"
+        " ((float4 *)second)[count / 999] = *(float4 *)x; first[count % 3] = x[0]; }} __syncthreads();"
+        " if (i == 0 && first[count % 3] + second[count % 4] > 1e9) y[0] = 0; }}"
+    )
+    sources = [plug_in(name, code=code.format(size))[0] for name, size in (("four", 4), ("five", 5))]
+    found = results("check", *sources, *ON_EMU, env=with_nvcc(), verdict="fail")
+    assert found["four"]["verdict"] == "pass"
+    assert found["five"]["diagnosis"] == "alignment"
+
+
 def test_a_wait_that_changes_memory_lets_the_others_run():
     code = (
         "{ __shared__ int flag, spins; if (threadIdx.x == 0) flag = spins = 0; __syncthreads();"

@@ -31,6 +31,12 @@ def test_a_softmax_in_bfloat16_passes_and_a_faulty_one_fails():
     assert faulty.verdict == "fail", faulty
 
 
+def test_the_loads_of_threads_that_store_nothing_are_no_race():
+    secant, torch = with_torch()
+    logarithm = kernels("triton_softmax").logarithm_in_place
+    assert secant.check(logarithm, "x[d]>0 -> y[d]", reference=torch.log, **ON_EMU)
+
+
 def test_a_product_on_the_tensor_cores():
     secant, torch = with_torch()
     matmul = kernels("triton_matmul").matmul

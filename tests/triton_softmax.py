@@ -59,6 +59,19 @@ class Softmax(torch.autograd.Function):
 
 
 @triton.jit
+def logarithm_kernel(x, count, BLOCK: tl.constexpr):
+    """With a small block, several warps load each element, and only one stores it."""
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + offsets, tl.log(tl.load(x + offsets, mask=offsets < count, other=1)), mask=offsets < count)
+
+
+def logarithm_in_place(x):
+    y = x.detach().contiguous().clone()
+    logarithm_kernel[(triton.cdiv(y.numel(), 32),)](y, y.numel(), 32)
+    return y
+
+
+@triton.jit
 def libdevice_kernel(x, y, USES_BESSEL: tl.constexpr):
     columns = tl.arange(0, 8)
     values = tl.load(x + columns)

@@ -256,7 +256,8 @@ static stored_matrix find_matrix(emu_warp *warp, const emu_instruction *instruct
     if ((address[0] | (uint64_t)stride) % FRAGMENT_ALIGNMENT != 0) {
         emu_describe_fault(warp->launch->report, warp, 0, "alignment", "gives wmma a matrix whose %s is misaligned",
                            stride % FRAGMENT_ALIGNMENT ? "leading dimension" : "address");
-        emu_raise_because(warp->launch, "both must be multiples of %d bytes", FRAGMENT_ALIGNMENT);
+        emu_raise_because(warp->launch, "its address and its leading dimension must be multiples of %d bytes",
+                          FRAGMENT_ALIGNMENT);
     }
     return (stored_matrix){fragment, address[0], has_contiguous_rows ? stride : item,
                            has_contiguous_rows ? item : stride};

@@ -163,7 +163,9 @@ static emu_lanes store_origins(emu_warp *warp, const emu_span *span, const emu_r
     if (is_shared(span->region) || (is_local(span->region) && is_tracked))
         return scatter(span->region->origin, is_tracked ? origin : defined, span);
 
-    for (int row = 0; is_tracked && row < rows_of(span); row++)
+    /* Memory with no type may hold structs, whose padding is never written. */
+    const bool holds_numbers = span->region->item_bytes > 0;
+    for (int row = 0; is_tracked && holds_numbers && row < rows_of(span); row++)
         emu_require_defined(warp, origin[row], span->lanes, "is stored to global memory");
     return 0;
 }

@@ -68,7 +68,8 @@ static void describe_shared_slot(const emu_launch *launch, int64_t slot, emu_reg
         array->end = EMU_RESERVED_SHARED_BYTES;
         SEC_PRINT(array->name, "the shared memory of cooperative groups");
     } else {
-        array->end = variable->bytes;
+        array->begin = variable->misalignment;
+        array->end = array->begin + variable->bytes;
         emu_region_name_variable(array, "the shared array", variable->name);
     }
 }

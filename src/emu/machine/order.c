@@ -282,8 +282,8 @@ void emu_order_block(emu_launch *launch, emu_block *block) {
     }
 }
 
-/* Returns all that one lane, or the whole warp, has done and knows. A lane that has met part of its warp is taken to
- * have met all of it. */
+/* Returns all that one lane, or the whole warp, has done and knows. A lane that has met part of its warp, if only at a
+ * shuffle, is taken to have met all of it. NVIDIA's own headers elect a lane to fence for the others in that way. */
 static emu_knowledge snapshot(emu_warp *warp, int lane) {
     emu_launch *launch = warp->launch;
     const emu_warp_order *order = &warp->order;
@@ -292,7 +292,8 @@ static emu_knowledge snapshot(emu_warp *warp, int lane) {
 
     const emu_knowledge acquired =
         is_whole_warp ? join_lanes(launch, order->acquired, warp->live) : order->acquired[lane];
-    const emu_time warp_time = is_whole_warp ? now : order->lane_sync_time[lane][lane];
+    const emu_time warp_time =
+        is_whole_warp ? now : SEC_MAX(order->lane_sync_time[lane][lane], order->meeting_time[lane]);
     return add_node(launch, (node){
                                 .parent = {acquired, warp->block->acquired},
                                 .block = warp->block->index,

@@ -28,7 +28,8 @@ bool emu_happens_before(int64_t block, int thread, emu_time time, const emu_warp
 /* Orders some lanes of a warp among themselves. */
 void emu_order_lanes(emu_warp *warp, emu_lanes lanes);
 
-/* Notes that some lanes have met at a shuffle or a vote. That orders no writes, but their earlier reads are over. */
+/* Notes that some lanes have met at a shuffle or a vote. That orders no stores, but their loads and atomics are over.
+ */
 void emu_order_meeting(emu_warp *warp, emu_lanes lanes);
 
 /* Returns whether two lanes have both been at such a meeting since a time. */

@@ -150,6 +150,8 @@ static bool is_race(const recorder *record, stamp earlier, stamp now) {
 }
 
 static const char *remedy_for(const recorder *record, stamp earlier, stamp now) {
+    if (record->warp->launch->request.has_redundant_threads)
+        return "programs run in any order, and so do the elements of one; they need atomics, or places of their own";
     if (strength_of(earlier) == EMU_IN_FLIGHT) return "the thread that began the copy has not waited for it";
     if (strength_of(earlier) == EMU_ATOMIC_IN_BLOCK && !is_of_this_block(record, earlier))
         return "an atomic of a block's scope is not atomic for another block";
@@ -260,9 +262,10 @@ emu_lanes emu_record_read(emu_warp *warp, const emu_span *span, uint8_t *origin)
     return undefined;
 }
 
-static bool is_over_before_meeting(const recorder *record, stamp read, stamp write) {
-    if (!are_of_one_warp(read, write) || !is_of_this_block(record, read)) return false;
-    return emu_have_met_since(record->warp, lane_of(read), lane_of(write), time_of(read));
+/* This is for a load or an atomic. A plain store may still be on its way. */
+static bool is_over_before_meeting(const recorder *record, stamp earlier, stamp write) {
+    if (!are_of_one_warp(earlier, write) || !is_of_this_block(record, earlier)) return false;
+    return emu_have_met_since(record->warp, lane_of(earlier), lane_of(write), time_of(earlier));
 }
 
 static void check_against_read(const recorder *record, stamp read, stamp write, int64_t offset) {
@@ -275,7 +278,9 @@ static void check_against_write(const recorder *record, stamp earlier, stamp wri
     /* Contraction into fma leaves the threads of a reduction with sums that differ by a rounding. Any of them will do.
      */
     if (record->is_shared && may_be_redundant(record, earlier)) return;
+    if (strength_of(earlier) >= EMU_ATOMIC && is_over_before_meeting(record, earlier, write)) return;
     if (!is_race(record, earlier, write)) return;
+
     const conflict race = {
         .earlier = earlier, .is_earlier_a_write = true, .now = write, .is_now_a_write = true, .offset = offset};
     raise_race(record, race);

@@ -41,9 +41,11 @@ void emu_write_origins(emu_warp *warp, const emu_value *value, const uint64_t *o
 /* Defers a fault if a lane is undefined. `use` says what the value does there, as "decides a branch". */
 void emu_require_defined(emu_warp *warp, const uint64_t *origins, emu_lanes lanes, const char *use);
 
-/* Does that for a register. */
+/* Does that for a register that steers the thread. A redundant thread may go where it likes, since it stores nothing.
+ */
 static inline void emu_require_defined_value(emu_warp *warp, const emu_value *value, emu_lanes lanes, const char *use) {
-    if (emu_tracks_origins(warp)) emu_require_defined(warp, emu_read_origins(warp, value), lanes, use);
+    if (!emu_tracks_origins(warp) || warp->launch->request.has_redundant_threads) return;
+    emu_require_defined(warp, emu_read_origins(warp, value), lanes, use);
 }
 
 /* Makes every register and all local memory of a block defined again, for the next block that takes its place. */

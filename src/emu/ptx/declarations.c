@@ -31,7 +31,9 @@ bool emu_is_state_space(emu_token token) {
 bool emu_fixed_address(const emu_symbol *symbol, uint64_t *address) {
     switch (symbol->kind) {
     case EMU_ADDRESS_SYMBOL: *address = (uint64_t)symbol->value; return true;
-    case EMU_SHARED_SYMBOL: *address = emu_slot_address(symbol->value, EMU_SHARED_SLOT_BITS); return true;
+    case EMU_SHARED_SYMBOL:
+        *address = emu_slot_address(symbol->value, EMU_SHARED_SLOT_BITS) + (uint64_t)symbol->misalignment;
+        return true;
     case EMU_FUNCTION_SYMBOL: *address = emu_window_start(EMU_CODE_WINDOW) + (uint64_t)symbol->value; return true;
     default: return false;
     }
@@ -140,7 +142,19 @@ int emu_reserve_shared_slots(emu_module *module) {
     return 0;
 }
 
-static int declare_shared(emu_parser *parser, declarator variable) {
+/* The assembler lays a function's own shared arrays out in their order, each aligned only as it was declared. */
+static int next_misalignment(emu_parser *parser, const declared_type *declared, declarator variable) {
+    enum { WIDEST_ACCESS = 16 };
+
+    if (!parser->function) return 0;
+
+    const int64_t alignment = SEC_MAX(declared->alignment, SEC_MAX(emu_bytes(declared->type), 1));
+    const int64_t start = (parser->shared_top + alignment - 1) / alignment * alignment;
+    parser->shared_top = start + variable.bytes;
+    return (int)(start % WIDEST_ACCESS);
+}
+
+static int declare_shared(emu_parser *parser, const declared_type *declared, declarator variable) {
     emu_module *module = parser->module;
     emu_symbol symbol = {.kind = EMU_SHARED_SYMBOL, .value = EMU_DYNAMIC_SHARED_SLOT};
     if (variable.is_unsized) return emu_declare(&parser->symbols, variable.name, symbol);
@@ -153,6 +167,8 @@ static int declare_shared(emu_parser *parser, declarator variable) {
 
     symbol.value = module->shared_slots;
     SEC_TRY(add_variable(module, &module->shared, &module->shared_slots, variable));
+    symbol.misalignment = next_misalignment(parser, declared, variable);
+    module->shared[symbol.value].misalignment = symbol.misalignment;
     return emu_declare(&parser->symbols, variable.name, symbol);
 }
 
@@ -219,7 +235,7 @@ static int declare_global(emu_parser *parser, const declared_type *declared, dec
 
 static int declare(emu_parser *parser, const declared_type *declared, declarator variable) {
     const emu_token space = declared->space;
-    if (emu_token_is(space, ".shared")) return declare_shared(parser, variable);
+    if (emu_token_is(space, ".shared")) return declare_shared(parser, declared, variable);
     if (emu_token_is(space, ".global") || emu_token_is(space, ".const"))
         return declare_global(parser, declared, variable);
 

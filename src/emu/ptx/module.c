@@ -89,6 +89,7 @@ static int start_function(emu_parser *parser, bool is_kernel) {
     };
     parser->function = function;
     parser->frame_top = 0;
+    parser->shared_top = 0;
     parser->lines.site = 0;
     return emu_open_scope(&parser->symbols);
 }

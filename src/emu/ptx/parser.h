@@ -27,7 +27,8 @@ typedef struct {
 
     /* The function that is being read, or NULL between functions. */
     emu_function *function;
-    int64_t frame_top; /* the bytes of its frame that the open scopes use */
+    int64_t frame_top;  /* the bytes of its frame that the open scopes use */
+    int64_t shared_top; /* the bytes of the shared arrays that it has declared */
     emu_label_use *label_use;
     int64_t label_uses;
 } emu_parser;

@@ -136,6 +136,7 @@ typedef struct {
     const char *name;
     int64_t bytes;
     uint64_t address;
+    int misalignment;                /* of a shared array: how far it lies behind a multiple of the widest access */
     const emu_function *latest_user; /* so that each function counts a shared array once */
 } emu_variable;
 

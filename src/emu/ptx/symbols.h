@@ -18,7 +18,8 @@ typedef enum {
 typedef struct {
     emu_symbol_kind kind;
     int64_t value;
-    int bytes; /* of a register */
+    int bytes;        /* of a register */
+    int misalignment; /* of a shared array, as in emu_variable */
 } emu_symbol;
 
 /* It starts as {0}, in the scope of the module. A scope stays known after it is closed, since labels are looked up at

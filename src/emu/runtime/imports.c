@@ -119,6 +119,6 @@ int emu_bind_imports(const void *address) {
     }
 
     if (uses_emulator) return 0;
-    return SEC_FAIL(
-        "it has a CUDA runtime of its own, or none, so the emulator cannot run it; check its .cu source instead");
+    return SEC_FAIL("it has a CUDA runtime of its own, or none, so the emulator cannot run it; check its .cu source "
+                    "instead, or build it with -cudart=none");
 }

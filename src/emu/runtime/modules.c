@@ -51,8 +51,8 @@ static emu_error load_for_current_gpu(source_file *file, emu_module **module) {
     *module = &file->module[gpu];
     if (file->is_loaded[gpu]) return EMU_SUCCESS;
     if (!file->binary.ptx)
-        return emu_give_up(NULL,
-                           "the library has no PTX that is not compressed, so the emulator cannot run its kernels");
+        return emu_give_up(NULL, "the library has no PTX that is not compressed, so the emulator cannot run its "
+                                 "kernels; build it with -arch=sm_80 --no-compress -lineinfo");
 
     char *ptx = strndup(file->binary.ptx, file->binary.ptx_bytes);
     const int status = ptx ? emu_load_module(*module, ptx, gpu) : SEC_FAIL("out of memory");
