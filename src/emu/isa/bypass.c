@@ -102,11 +102,14 @@ static line_range lines_around(const emu_launch *launch, emu_site inside) {
     return range;
 }
 
-static bool may_return_around(const emu_launch *launch, emu_site site) {
+/* A return below the site counts only in a loop. */
+static bool may_return_around(const emu_launch *launch, emu_site site, bool is_in_loop) {
     FILE *source = fopen(site.file, "re");
     if (!source) return true;
 
-    const line_range range = lines_around(launch, site);
+    line_range range = lines_around(launch, site);
+    if (!is_in_loop) range.last = site.line;
+
     char *text = NULL;
     size_t capacity = 0;
     bool is_found = false;
@@ -123,7 +126,9 @@ bool emu_may_return_before(emu_launch *launch, const emu_instruction *barrier) {
 
     const emu_site *sites = launch->request.module->site;
     const emu_site site = sites[barrier->site];
-    return may_return_around(launch, site) || (site.caller && may_return_around(launch, sites[site.caller]));
+    const bool is_in_loop = emu_can_reach(launch, barrier, barrier);
+    if (may_return_around(launch, site, is_in_loop)) return true;
+    return site.caller && may_return_around(launch, sites[site.caller], is_in_loop);
 }
 
 emu_lanes emu_exited_lanes(const emu_warp *warp) {

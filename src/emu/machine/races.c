@@ -157,6 +157,8 @@ static const char *remedy_for(const recorder *record, stamp earlier, stamp now) 
         return "an atomic of a block's scope is not atomic for another block";
     if (!is_of_this_block(record, earlier))
         return "blocks run in any order; they need atomics, or a __threadfence() before the flag that they meet at";
+    if (strength_of(earlier) == EMU_VOLATILE && !are_of_one_warp(earlier, now))
+        return "volatile orders nothing; data needs a __syncthreads(), and a flag atomics or a __threadfence_block()";
     if (are_of_one_warp(earlier, now))
         return "no __syncwarp() or __syncthreads() stands between the two, and a warp need not run in lock step";
     return "no __syncthreads() stands between the two";
