@@ -3,7 +3,8 @@ ACLOCAL_AMFLAGS = -I .aux/m4
 AM_CPPFLAGS = -D_GNU_SOURCE -DSEC_MODULE_FOLDER='"$(pkglibdir)"' -DSEC_DATA_FOLDER='"$(pkgdatadir)"' \
 	-DSEC_PYTHON_FOLDER='"$(pythondir)"' \
 	-I$(srcdir) -I$(srcdir)/src -I$(srcdir)/src/include \
-	$(GSL_CFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS) $(BLAS_CFLAGS)
+	$(GSL_CFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS) \
+	$(DEFLATE_CFLAGS) $(LZF_CFLAGS) $(BLAS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fopenmp-simd -fno-trapping-math -ftree-vectorize \
 	-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes $(QUIET_CFLAGS) $(WERROR)
 
@@ -51,7 +52,7 @@ libapp_a_SOURCES = $(app_sources)
 
 # The BLAS comes before GSL, which brings a slow CBLAS of its own.
 app_libraries = libapp.a $(tuned_libraries) $(BLAS_LIBS) libchecker.la $(HDF5_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) \
-	$(CSV_LIBS) $(ZIP_LIBS) $(ZLIB_LIBS)
+	$(CSV_LIBS) $(ZIP_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(LZF_LIBS)
 
 bin_PROGRAMS = secant
 secant_LDADD = $(app_libraries)

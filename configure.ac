@@ -34,6 +34,8 @@ PKG_CHECK_MODULES([GSL], [gsl])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([ZIP], [libzip >= 1.7])
 PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([DEFLATE], [libdeflate])
+PKG_CHECK_MODULES([LZF], [liblzf])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
 PKG_CHECK_MODULES([HDF5], [hdf5-serial >= 1.10], [], [PKG_CHECK_MODULES([HDF5], [hdf5 >= 1.10])])
 

@@ -31,6 +31,8 @@ LIBRARIES = {
     "jansson": "libjansson-dev",
     "libxxhash": "libxxhash-dev",
     "libzip": "libzip-dev",
+    "libdeflate": "libdeflate-dev",
+    "liblzf": "liblzf-dev",
     "zlib": "zlib1g-dev",
 }
 HEADERS = {"stdio.h": "libc6-dev", "csv.h": "libcsv-dev"}

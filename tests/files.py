@@ -6,7 +6,7 @@ import struct
 import zipfile
 from pathlib import Path
 
-from harness import need
+from harness import need, report, results
 
 
 def h5(path, attrs=None, **tensors):
@@ -35,6 +35,22 @@ def raw_npy(path, descr, shape, padding=0):
     """Writes an npy file that claims any type and shape, and has four bytes of data. `padding` lengthens its header."""
     header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}".encode() + b" " * padding
     Path(path).write_bytes(b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header + bytes(4))
+    return path
+
+
+def write_gguf(path, tensors, most_in_a_file=0, **metadata):
+    """Writes a GGUF file of a Llama. Each tensor is an array and its type, which is None unless it is of blocks."""
+    gguf = need("gguf")
+    writer = gguf.GGUFWriter(path, "llama", split_max_tensors=most_in_a_file)
+    for key, value in metadata.items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    for name, (values, kind) in tensors.items():
+        writer.add_tensor(name, values, raw_dtype=kind)
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
     return path
 
 
@@ -94,3 +110,26 @@ def assert_statistics(result, array):
             assert abs(result[key] - expected) <= 1e-12 * abs(finite).max(), (key, result)
         else:
             assert result[key] == "nan"
+
+
+def as_array(tensor):
+    """Returns the values of an array or of PyTorch's tensor. Floats that NumPy lacks become float32."""
+    if not hasattr(tensor, "detach"):
+        return tensor
+
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_narrow else tensor).numpy()
+
+
+def assert_holds(path, tensors):
+    """Asserts that a checkpoint has these tensors and no others, with exactly their shapes and values."""
+    numpy = need("numpy")
+    numpy.savez("expected.npz", **{name: as_array(tensor).copy() for name, tensor in tensors.items()})
+    assert set(results("diff", path, "expected.npz", "--nan-equal")) == set(tensors)
+
+
+def attributes_of(path):
+    """Returns the texts of all attributes, by names such as "group@key"."""
+    listed = report("ls", path, "--attrs", "--quick")["results"]
+    return {result["name"]: result["value"] for result in listed if "value" in result}

@@ -3,12 +3,10 @@
 
 import json
 import os
-import pickle
 import shutil
-import zipfile
 from pathlib import Path
 
-from files import assert_statistics, h5, raw_npy, raw_safetensors, read
+from files import assert_holds, assert_statistics, h5, raw_npy, raw_safetensors, read
 from harness import data, main, need, refuses, report, results, run
 
 UTF8_MARK = b"\xef\xbb\xbf"
@@ -53,7 +51,7 @@ def test_real_files_with_parts_that_cannot_be_read():
     assert listed["external"]["verdict"] == "skip"
 
     compared = results("diff", hdfgroup / "h5diff_dset1.h5", hdfgroup / "h5diff_dset2.h5", verdict="fail")
-    assert compared["refreg"]["verdict"] == "inconclusive"  # references to regions
+    assert compared["refreg"]["verdict"] == "fail"  # references to regions
 
     refuses("pickle", "ls", data("npy/py3-objarr.npy"))
 
@@ -181,13 +179,40 @@ def test_content_decides_not_the_name():
     assert results("ls", "weights.npz")["x"]["dtype"] == "f64"
 
 
-def test_pickles_are_declined_with_a_hint():
-    Path("old.pt").write_bytes(pickle.dumps({}, 2))
-    with zipfile.ZipFile("new.pt", "w") as archive:
-        archive.writestr("new/data.pkl", pickle.dumps({}))
+def test_formats_that_are_not_read_are_named():
+    onnx = need("onnx")
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "empty", [], []), producer_name="test"), "model.onnx")
+    shutil.copy("model.onnx", "weights")
+    for path in ("model.onnx", "weights", "."):
+        refuses("an ONNX model", "ls", path)
 
-    for path in ("old.pt", "new.pt"):
-        refuses("save_file", "ls", path)
+    starts = {"TensorFlow Lite": b"\x1c\0\0\0TFL3", "gzipped": b"\x1f\x8b\x08", "a web page": b"<!DOCTYPE html>"}
+    for cause, start in starts.items():
+        Path("weights").write_bytes(start + bytes(100))
+        refuses(cause, "ls", "weights")
+
+
+def test_every_code_of_the_rarer_float8_types():
+    torch = need("torch")
+    codes = torch.arange(256, dtype=torch.uint8)
+    for name in ("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"):
+        tensors = {"x": codes.view(getattr(torch, name))}
+        need("safetensors.torch").save_file(tensors, "a.safetensors")
+
+        assert_holds("a.safetensors", tensors)
+        found = results("scan", "a.safetensors", verdict="fail")["x"]
+        assert (found["nan"], found["index"]) == (1, [255 if name == "float8_e8m0fnu" else 128])
+
+
+def test_four_bit_floats_come_two_to_a_byte():
+    magnitudes = [0, 0.5, 1, 1.5, 2, 3, 4, 6]
+    values = need("numpy").array(magnitudes + [-0.0] + [-m for m in magnitudes[1:]], "f4").reshape(2, 8)
+    packed = bytes(low | (low + 1) << 4 for low in range(0, 16, 2))
+    assert_holds(raw_safetensors("a.safetensors", "F4", [2, 8], packed), {"x": values})
+
+    torch = need("torch")
+    torch.save({"x": torch.tensor(list(packed), dtype=torch.uint8).view(2, 4).view(torch.float4_e2m1fn_x2)}, "a.pt")
+    assert_holds("a.pt", {"x": values})
 
 
 def test_what_lies_in_other_files_is_followed_only_on_request():

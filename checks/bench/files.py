@@ -1,4 +1,4 @@
-"""Reading files: the time beside h5diff and beside dd, and the memory on very many and very large tensors."""
+"""Reading files: the time beside h5diff, dd and PyTorch, and the memory on very many and very large tensors."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ import json
 import os
 import statistics
 import struct
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import h5py  # type: ignore[import-untyped]
 import numpy
+import torch
 from common import SECANT, Cost, cost_of, describe_machine, print_table
 
 GIB = 1 << 30
@@ -24,7 +27,20 @@ BLOCK_COLUMNS = 4096
 BLOCK_BYTES = 4 * BLOCK_ROWS * BLOCK_COLUMNS
 
 SMALL_TENSOR_ELEMENTS = 16
-ELEMENT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
+ELEMENT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2, "F8_E4M3": 1, "F8_E5M2": 1}
+
+# These print their own time, so that starting Python and importing PyTorch are not counted.
+TORCH_LS = """
+for tensor in torch.load(sys.argv[1]).values():
+    finite = tensor.isfinite()
+    print(tensor.min(), tensor.max(), tensor.mean(), tensor.std(), tensor.count_nonzero(), finite.count_nonzero())
+"""
+TORCH_DIFF = """
+a, b = torch.load(sys.argv[1]), torch.load(sys.argv[2])
+for name in a:
+    error = a[name] - b[name]
+    print(error.count_nonzero(), error.abs().max(), error.norm() / b[name].norm(), a[name].flatten() @ b[name].flatten())
+"""
 
 
 def costs_in_turns(*commands: list[object]) -> list[Cost]:
@@ -80,13 +96,13 @@ def write_many_in_safetensors(path: Path, tensors: int) -> None:
     write_safetensors(path, "F32", zeros, repeats=tensors, tensors=tensors)
 
 
-def diff_row(name: str, secant: Cost, h5diff: Cost) -> list[str]:
-    speedup = h5diff.seconds / secant.seconds
-    return [name, f"{secant.seconds:.2f}", f"{h5diff.seconds:.2f}", f"{speedup:.1f}", f"{secant.peak_mib:.0f}"]
+def speed_row(name: str, secant: Cost, peer_seconds: float) -> list[str]:
+    speedup = peer_seconds / secant.seconds
+    return [name, f"{secant.seconds:.2f}", f"{peer_seconds:.2f}", f"{speedup:.1f}", f"{secant.peak_mib:.0f}"]
 
 
 def print_diff_speed(folder: Path) -> None:
-    """The two files differ everywhere, by a tenth of the tolerance."""
+    """The two files differ everywhere, by a tenth of the tolerance. With none, the faster way of h5diff counts."""
     a = folder / "a"
     b = folder / "b"
     tolerance = 1e-5
@@ -98,20 +114,23 @@ def print_diff_speed(folder: Path) -> None:
         os.sync()
 
         secant, h5diff = costs_in_turns([SECANT, "diff", a, b, "--rtol", tolerance], ["h5diff", "-p", tolerance, a, b])
-        rows.append(diff_row(name, secant, h5diff))
+        rows.append(speed_row(name, secant, h5diff.seconds))
         if not gzip:
-            (exact,) = costs_in_turns([SECANT, "diff", a, b])
-            rows.append(diff_row("contiguous, with no tolerance", exact, h5diff))
-    print_table(["diff of 2 x 1 GiB", "Secant, s", "h5diff -p, s", "Times as fast", "Secant, MiB"], rows)
+            exact, counting = costs_in_turns([SECANT, "diff", a, b], ["h5diff", a, b])
+            rows.append(speed_row("contiguous, with no tolerance", exact, min(counting.seconds, h5diff.seconds)))
+    print_table(["diff of 2 x 1 GiB", "Secant, s", "h5diff, s", "Times as fast", "Secant, MiB"], rows)
 
 
 def print_scan_speed(folder: Path) -> None:
     path = folder / "a"
     block = random_block()
     payloads = {
+        "F64": block.astype("f8").tobytes(),
         "F32": block.tobytes(),
         "F16": block.astype("f2").tobytes(),
         "BF16": block.view("u2")[:, 1::2].tobytes(),  # the upper half of each float32
+        "F8_E4M3": (block.view("u1")[:, ::4] & 0xF7).tobytes(),  # any code but NaN
+        "F8_E5M2": block.astype("f2").view("u1")[:, 1::2].tobytes(),
     }
 
     rows = []
@@ -125,6 +144,34 @@ def print_scan_speed(folder: Path) -> None:
         slowdowns = [f"{cost.seconds / dd.seconds:.1f}" for cost in (scan, ls)]
         rows.append([dtype.lower(), f"{dd.seconds:.2f}", *slowdowns])
     print_table(["1 GiB of", "Reading the bytes, s", "scan, times as long", "ls, times as long"], rows)
+
+
+def write_torch(path: Path, size: int, factor: float = 1) -> None:
+    """Writes a state dict of `size` bytes, each of whose tensors is the random block times `factor`."""
+    block = torch.from_numpy(random_block())
+    torch.save({f"layer.{k}.w": block * factor for k in range(size // BLOCK_BYTES)}, path)
+
+
+def seconds_in_torch(code: str, *paths: Path) -> float:
+    program = f"import sys, time, torch\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
+    outputs = [subprocess.check_output([sys.executable, "-c", program, *paths]) for _ in range(ROUNDS)]
+    return statistics.median(float(output.split()[-1]) for output in outputs)
+
+
+def print_torch_speed(folder: Path) -> None:
+    a = folder / "a"
+    b = folder / "b"
+
+    rows = []
+    for name, size in (("0.2 GiB", 13 * BLOCK_BYTES), ("2 GiB", 130 * BLOCK_BYTES)):
+        write_torch(a, size)
+        write_torch(b, size, factor=1.01)
+        os.sync()
+
+        for command, code, paths in (("ls", TORCH_LS, [a]), ("diff", TORCH_DIFF, [a, b])):
+            (secant,) = costs_in_turns([SECANT, command, *paths])
+            rows.append(speed_row(f"{command}, {name}", secant, seconds_in_torch(code, *paths)))
+    print_table([".pt files", "Secant, s", "PyTorch, s", "Times as fast", "Secant, MiB"], rows)
 
 
 def print_scaling(folder: Path) -> None:
@@ -153,6 +200,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_diff_speed(Path(folder))
         print_scan_speed(Path(folder))
+        print_torch_speed(Path(folder))
         print_scaling(Path(folder))
 
 

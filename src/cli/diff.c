@@ -2,6 +2,7 @@
 #include "run/diff/diff.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
 
 #include <limits.h>
 
@@ -44,6 +45,7 @@ static const sec_option OPTIONS[] = {
      .help = "replace this part of names in either file",
      .kind = SEC_REPEATS,
      .offset = SETTING(rename)},
+    {.name = "all", .help = "list every difference, however many", .kind = SEC_SWITCH, .offset = SETTING(lists_all)},
     {0},
 };
 
@@ -52,7 +54,14 @@ static int run_diff(sec_invocation *invocation) {
     const char *a_path = operands->item[0];
     const char *b_path = operands->item[1];
     const sec_words globs = {.item = operands->item + 2, .count = operands->count - 2};
-    return sec_run_diff(invocation->settings, a_path, b_path, &globs, &invocation->report);
+
+    sec_diff_settings *settings = invocation->settings;
+    settings->has_bars = invocation->printer.is_terminal && invocation->format == SEC_AS_TEXT;
+    settings->read.on_progress = sec_progress_of_reading;
+
+    const int status = sec_run_diff(settings, a_path, b_path, &globs, &invocation->report);
+    sec_progress_of_reading(NULL, 0);
+    return status;
 }
 
 const sec_command sec_diff_command = {

@@ -2,6 +2,7 @@
 #include "run/inspect/ls.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
 
 #include <limits.h>
 
@@ -10,6 +11,15 @@
 static const sec_option OPTIONS[] = {
     {.name = "quick", .help = "read no values", .kind = SEC_SWITCH, .offset = SETTING(quick)},
     {.name = "attrs", .help = "list attributes too", .kind = SEC_SWITCH, .offset = SETTING(attributes)},
+    {
+        .name = "depth",
+        .value = "N",
+        .help = "fold the tree of names to N levels, and count the parameters",
+        .kind = SEC_WHOLE,
+        .offset = SETTING(depth),
+        .min = 1,
+        .max = 1000,
+    },
     {0},
 };
 
@@ -19,7 +29,11 @@ static int run_ls(sec_invocation *invocation) {
 
     const sec_words *operands = &invocation->operands;
     const sec_words globs = {.item = operands->item + 1, .count = operands->count - 1};
-    return sec_run_ls(settings, operands->item[0], &globs, &invocation->report);
+    settings->read.on_progress = sec_progress_of_reading;
+
+    const int status = sec_run_ls(settings, operands->item[0], &globs, &invocation->report);
+    sec_progress_of_reading(NULL, 0);
+    return status;
 }
 
 const sec_command sec_ls_command = {

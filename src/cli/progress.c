@@ -14,6 +14,10 @@ static const double KEPT_LINE_SECONDS = 1;
 static const double REDRAW_SECONDS = 0.2;
 static const double LOG_LINE_SECONDS = 5;
 
+/* The time that a read takes before it shows any. */
+static const double QUIET_SECONDS = 0.5;
+static const double QUIET_LOG_SECONDS = 30;
+
 static const char ERASE_LINE[] = "\r\033[K";
 
 enum { USUAL_COLUMNS = 80 };
@@ -67,4 +71,28 @@ void sec_progress_show_passing(const char *text) {
 
     sec_print_plain(stderr, line);
     sec_progress_end((sec_progress_line){0});
+}
+
+void sec_progress_of_reading(const char *path, double fraction) {
+    static double start_time;
+    static bool is_on_screen;
+    if (!path) {
+        if (is_on_screen) sec_progress_show_passing("");
+        is_on_screen = false;
+        return;
+    }
+
+    const bool is_terminal = sec_progress_is_on_terminal();
+    if (start_time == 0) start_time = sec_now();
+    if (sec_now() - start_time < (is_terminal ? QUIET_SECONDS : QUIET_LOG_SECONDS)) return;
+
+    char text[256];
+    SEC_PRINT(text, "%3d%% of %s", (int)(100 * SEC_MIN(fraction, 1)), path);
+    if (is_terminal) {
+        sec_progress_show_passing(text);
+        is_on_screen = true;
+    } else if (sec_progress_begin((sec_progress_line){0})) {
+        sec_print_plain(stderr, text);
+        sec_progress_end((sec_progress_line){0});
+    }
 }

@@ -20,4 +20,7 @@ bool sec_progress_is_on_terminal(void);
 /* On a terminal: shows a line that is not to stay, if one is due. An empty text erases it. */
 void sec_progress_show_passing(const char *text);
 
+/* The `on_progress` of sec_read_options. A read shows its progress only once it has taken a while. */
+void sec_progress_of_reading(const char *path, double fraction);
+
 #endif

@@ -2,6 +2,7 @@
 #include "run/inspect/scan.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
 
 #include <limits.h>
 
@@ -22,7 +23,13 @@ static const sec_option OPTIONS[] = {
 };
 
 static int run_scan(sec_invocation *invocation) {
-    return sec_run_scan(invocation->settings, &invocation->operands, &invocation->report);
+    sec_scan_settings *settings = invocation->settings;
+    settings->prints_every_result = invocation->format == SEC_AS_TAP;
+    settings->read.on_progress = sec_progress_of_reading;
+
+    const int status = sec_run_scan(settings, &invocation->operands, &invocation->report);
+    sec_progress_of_reading(NULL, 0);
+    return status;
 }
 
 const sec_command sec_scan_command = {

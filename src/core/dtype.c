@@ -40,16 +40,41 @@ static const sec_dtype_info dtypes[SEC_DTYPE_END] = {
     [SECANT_F8E5M2] = {.name = "f8e5m2", .size = 1, .eps = 0x1p-2, .tiny = 0x1p-14, .max = 57344},
     [SEC_C64] = {.name = "c64", .size = 8, .eps = FLT_EPSILON, .tiny = FLT_MIN, .max = FLT_MAX},
     [SEC_C128] = {.name = "c128", .size = 16, .eps = DBL_EPSILON, .tiny = DBL_MIN, .max = DBL_MAX},
+    [SEC_F8E4M3FNUZ] = {.name = "f8e4m3fnuz", .size = 1, .eps = 0x1p-3, .tiny = 0x1p-7, .max = 240},
+    [SEC_F8E5M2FNUZ] = {.name = "f8e5m2fnuz", .size = 1, .eps = 0x1p-2, .tiny = 0x1p-15, .max = 57344},
+    [SEC_F8E8M0] = {.name = "f8e8m0", .size = 1, .eps = 1, .tiny = 0x1p-127, .max = 0x1p127},
+    [SEC_F4] = {.name = "f4", .size = 1, .eps = 0.5, .tiny = 1, .max = 6},
 };
 
 static const struct {
     const char *name;
     secant_dtype dtype;
 } other_spellings[] = {
-    {"float64", SECANT_F64}, {"fp64", SECANT_F64},  {"double", SECANT_F64},           {"float32", SECANT_F32},
-    {"fp32", SECANT_F32},    {"float", SECANT_F32}, {"float16", SECANT_F16},          {"fp16", SECANT_F16},
-    {"half", SECANT_F16},    {"int32", SECANT_I32}, {"bfloat16", SECANT_BF16},        {"int8", SECANT_I8},
-    {"uint8", SECANT_U8},    {"int64", SECANT_I64}, {"float8_e4m3fn", SECANT_F8E4M3}, {"float8_e5m2", SECANT_F8E5M2},
+    {"float64", SECANT_F64},
+    {"fp64", SECANT_F64},
+    {"double", SECANT_F64},
+    {"float32", SECANT_F32},
+    {"fp32", SECANT_F32},
+    {"float", SECANT_F32},
+    {"float16", SECANT_F16},
+    {"fp16", SECANT_F16},
+    {"half", SECANT_F16},
+    {"int32", SECANT_I32},
+    {"bfloat16", SECANT_BF16},
+    {"int8", SECANT_I8},
+    {"uint8", SECANT_U8},
+    {"int64", SECANT_I64},
+    {"float8_e4m3fn", SECANT_F8E4M3},
+    {"float8_e5m2", SECANT_F8E5M2},
+    {"int16", SEC_I16},
+    {"uint16", SEC_U16},
+    {"uint32", SEC_U32},
+    {"uint64", SEC_U64},
+    {"complex64", SEC_C64},
+    {"complex128", SEC_C128},
+    {"float8_e4m3fnuz", SEC_F8E4M3FNUZ},
+    {"float8_e5m2fnuz", SEC_F8E5M2FNUZ},
+    {"float8_e8m0fnu", SEC_F8E8M0},
 };
 
 const sec_dtype_info *sec_dtype(secant_dtype dtype) {
@@ -78,6 +103,33 @@ sec_integer_range sec_range_of_integers(secant_dtype dtype) {
 
 static bool from_bool(uint8_t byte) {
     return byte != 0;
+}
+
+/* Decodes a float that has no special values, from the bits below its sign. */
+static double from_small_float(unsigned bits, int sign_bit, secant_dtype dtype) {
+    const unsigned steps_in_binade = (unsigned)(1 / dtypes[dtype].eps);
+    const unsigned magnitude = bits & ((1U << sign_bit) - 1);
+    const unsigned binade = SEC_MAX(magnitude / steps_in_binade, 1) - 1;
+
+    const double value =
+        ldexp((magnitude - binade * steps_in_binade) * dtypes[dtype].eps * dtypes[dtype].tiny, (int)binade);
+    return bits >> sign_bit & 1 ? -value : value;
+}
+
+static double from_f8e4m3fnuz(uint8_t byte) {
+    return byte == 0x80 ? NAN : from_small_float(byte, 7, SEC_F8E4M3FNUZ);
+}
+
+static double from_f8e5m2fnuz(uint8_t byte) {
+    return byte == 0x80 ? NAN : from_small_float(byte, 7, SEC_F8E5M2FNUZ);
+}
+
+static double from_f8e8m0(uint8_t byte) {
+    return byte == 0xff ? NAN : ldexp(dtypes[SEC_F8E8M0].tiny, byte);
+}
+
+static double from_f4(uint8_t byte) {
+    return from_small_float(byte, 3, SEC_F4);
 }
 
 #if defined(__x86_64__)
@@ -161,6 +213,10 @@ void sec_to_double(double *to, const void *from, secant_dtype dtype, int64_t cou
     case SECANT_BOOL: DECODE(uint8_t, from_bool, to, from, count); break;
     case SECANT_F8E4M3: DECODE(uint8_t, secant_from_f8e4m3, to, from, count); break;
     case SECANT_F8E5M2: DECODE(uint8_t, secant_from_f8e5m2, to, from, count); break;
+    case SEC_F8E4M3FNUZ: DECODE(uint8_t, from_f8e4m3fnuz, to, from, count); break;
+    case SEC_F8E5M2FNUZ: DECODE(uint8_t, from_f8e5m2fnuz, to, from, count); break;
+    case SEC_F8E8M0: DECODE(uint8_t, from_f8e8m0, to, from, count); break;
+    case SEC_F4: DECODE(uint8_t, from_f4, to, from, count); break;
     default: break;
     }
 }

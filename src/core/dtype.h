@@ -14,6 +14,10 @@ enum {
     SEC_U64,
     SEC_C64,
     SEC_C128,
+    SEC_F8E4M3FNUZ, /* these two have no infinity and no negative zero, whose byte is their NaN */
+    SEC_F8E5M2FNUZ,
+    SEC_F8E8M0, /* a power of two, for the scale of a block */
+    SEC_F4,     /* e2m1, in the lower half of a byte */
     SEC_DTYPE_END
 };
 

@@ -39,7 +39,7 @@ typedef struct sec_result {
 typedef struct sec_report {
     sec_pool pool;
     const char *command;
-    sec_result top; /* the fields of the whole run; `summary` is the closing line for people */
+    sec_result top; /* the fields of the whole run; for people, `_lead` opens a table and `summary` closes */
 
     sec_result *first;
     sec_result *last;
@@ -72,7 +72,8 @@ void sec_report_error(sec_report *report, const char *message);
 sec_verdict sec_report_verdict(const sec_report *report);
 
 /* Returns a new result, never NULL, which is to be given fields and then added. The writers know the keys `message`,
- * `value`, `warning`, `saved` and `replay`, `_covered`, `_further`, and `_detail`, which is printed after the name. */
+ * `value`, `warning`, `saved` and `replay`, `_covered`, `_further`, `_detail`, which is printed after the name,
+ * and `_hidden`, which keeps it out of the text. */
 sec_result *sec_result_begin(sec_report *report, const char *name);
 
 /* Adds a result to the report, with its verdict. The earliest result that is an error also becomes the report's. */

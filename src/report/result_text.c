@@ -46,6 +46,7 @@ void sec_print_remarks(FILE *out, const char *prefix, const sec_result *result) 
 }
 
 bool sec_is_shown_in_text(const sec_report *report, const sec_result *result) {
+    if (sec_result_field(result, "_hidden")) return false;
     return !report->brief || result->verdict != SEC_PASS || sec_result_text(result, "warning");
 }
 

@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-    MAX_COLUMNS = 16,
+    MAX_COLUMNS = 20,
     MAX_COLUMN_WIDTH = 72, /* a longer cell pushes the rest of its own row aside, and does not widen every row */
     COLUMN_GAP = 2,
     CELL_SIZE = 1024

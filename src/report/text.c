@@ -33,6 +33,7 @@ static void print_verdict_counts(FILE *out, const sec_report *report) {
 
 void sec_text_finish(const sec_printer *printer) {
     const sec_report *report = printer->report;
+    sec_print_lines(printer->out, "", "", sec_result_text(&report->top, "_lead"));
     if (report->columns) sec_print_table(printer);
 
     const char *summary = sec_result_text(&report->top, "summary");

@@ -82,6 +82,9 @@ static int check_stored_hash(sec_file *file, const sec_entry *entry, const char 
 }
 
 bool sec_has_root_hash(sec_file *file) {
+    /* The hash of one file in a folder does not cover the others. */
+    if (file->has_several_members) return false;
+
     const sec_entry *root = file->entry;
     const char *root_hash;
     return sec_file_attribute(file, root, SEC_ROOT_HASH_ATTRIBUTE, &file->pool, &root_hash) == 0 && root_hash;

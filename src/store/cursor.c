@@ -6,22 +6,38 @@
 /* The fewest consecutive elements that are worth a read of their own, in a format that has no chunks. */
 enum { SHORTEST_RUN = 512 };
 
+/* Along the axis with the shortest stride, a view is read in runs too. */
+static int fastest_axis_of(const sec_entry *entry) {
+    int fastest = sec_axis_in_storage_order(entry->rank, entry->is_column_major, 0);
+    for (int axis = 0; entry->stride && axis < entry->rank; axis++) {
+        const bool is_faster = entry->stride[fastest] == 0 || entry->stride[axis] < entry->stride[fastest];
+        if (entry->stride[axis] > 0 && is_faster) fastest = axis;
+    }
+    return fastest;
+}
+
 int sec_cursor_open(sec_cursor *cursor, sec_file *file, const sec_entry *entry) {
-    *cursor = (sec_cursor){.file = file, .entry = entry};
+    if (entry->inner) return sec_cursor_open(cursor, entry->part, entry->inner);
+
+    *cursor = (sec_cursor){.file = file, .entry = entry, .is_concurrent = file->format->is_concurrent && entry->dtype};
     if (entry->problem) return SEC_FAIL("%s", entry->problem);
     if (entry->is_external) return SEC_FAIL("it lies in %s, which only --follow reads", entry->target);
     if (entry->kind != SEC_TENSOR) return SEC_FAIL("it is a %s", entry->kind == SEC_GROUP ? "group" : "link");
 
-    const int fastest_axis = sec_axis_in_storage_order(entry->rank, entry->is_column_major, 0);
+    const int fastest_axis = fastest_axis_of(entry);
     for (int axis = 0; axis < entry->rank; axis++)
         cursor->grain[axis] = axis == fastest_axis ? SEC_MIN(entry->shape[axis], SHORTEST_RUN) : 1;
 
+    cursor->holds_file = true;
+    SEC_TRY(sec_file_hold(file));
     return file->format->open_cursor ? file->format->open_cursor(cursor) : 0;
 }
 
 void sec_cursor_close(sec_cursor *cursor) {
     if (cursor->format_state) cursor->file->format->close_cursor(cursor);
+    if (cursor->holds_file) sec_file_release(cursor->file);
     cursor->format_state = NULL;
+    cursor->holds_file = false;
 }
 
 /* Reverses the bytes of each of `count` numbers of `size` bytes. */

@@ -5,8 +5,10 @@
 #include "store/listing.h"
 
 typedef struct sec_cursor {
-    sec_file *file;
+    sec_file *file; /* with `entry`: the innermost, if the entry stands for one of a part */
     const sec_entry *entry;
+    bool is_concurrent; /* several threads may read numbers through it at once */
+    bool holds_file;
     int64_t grain[SEC_MAX_FILE_RANK]; /* the sizes of the smallest box that is cheap to read, such as an HDF5 chunk */
     void *format_state;
 } sec_cursor;

@@ -1,15 +1,13 @@
 /* Opens a file through its format, and reads its attributes and whole tensors. */
 #include "store/file.h"
 
-#include "store/format.h"
+#include "store/folder/model.h"
+#include "store/folder/names.h"
 #include "store/format_table.h"
+#include "store/io.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static int compare_entries(const void *a, const void *b) {
     return sec_name_order(((const sec_entry *)a)->name, ((const sec_entry *)b)->name);
@@ -19,22 +17,7 @@ static int compare_attributes(const void *a, const void *b) {
     return sec_name_order(((const sec_stored_attribute *)a)->name, ((const sec_stored_attribute *)b)->name);
 }
 
-/* Sets the file's descriptor and size. O_NONBLOCK keeps a named pipe from blocking before it can be refused. */
-static int open_regular_file(sec_file *file) {
-    struct stat info;
-    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file->descriptor < 0 || fstat(file->descriptor, &info) != 0) return SEC_FAIL("%s", strerror(errno));
-
-    if (S_ISDIR(info.st_mode)) return SEC_FAIL("it is a folder, not a file");
-    if (!S_ISREG(info.st_mode)) return SEC_FAIL("it is a pipe or a device; save it to a file first");
-    if (info.st_size == 0) return SEC_FAIL("the file is empty");
-
-    file->size = info.st_size;
-    return 0;
-}
-
-/* Sorts the entries after the root by name, and fails if two have the same. */
-static int sort_entries(sec_file *file) {
+int sec_file_sort(sec_file *file) {
     sec_entry *entries = file->entry + 1;
     const int64_t count = file->entries - 1;
     qsort(entries, (size_t)count, sizeof *entries, compare_entries);
@@ -45,34 +28,48 @@ static int sort_entries(sec_file *file) {
     return 0;
 }
 
-static int open_and_list(sec_file *file) {
-    SEC_TRY(open_regular_file(file));
-    SEC_TRY(sec_recognise_format(file));
+static int list_by_format(sec_file *file) {
+    if (file->opening == SEC_WITH_SIBLINGS) return sec_open_numbered_shards(file);
+    if (file->is_folder && file->opening == SEC_AS_SHARD) return SEC_FAIL("it is a folder, not a file");
+    if (file->is_folder) return sec_open_folder(file);
+    if (file->size == 0) return SEC_FAIL("the file is empty");
 
-    const sec_entry root = {.name = "", .kind = SEC_GROUP, .has_attributes = true};
-    SEC_TRY(sec_file_add(file, root));
-    SEC_TRY(file->format->open(file));
-    return sort_entries(file);
+    /* Such a file is many archives end to end, and would read as the last of them. */
+    if (strcmp(sec_extension_of(file->path), "distcp") == 0)
+        return SEC_FAIL("it is one rank's part of a distributed checkpoint; name its folder");
+
+    SEC_TRY(sec_recognise_format(file));
+    return file->format->open(file);
 }
 
-int sec_file_open(sec_file *file, const char *path, const sec_read_options *options) {
-    *file = (sec_file){.path = path, .descriptor = -1};
+static int open_and_list(sec_file *file) {
+    const sec_entry root = {.name = "", .kind = SEC_GROUP, .has_attributes = true};
+    SEC_TRY(sec_file_hold(file));
+    SEC_TRY(sec_file_add(file, root));
+    SEC_TRY(list_by_format(file));
+
+    if (!file->dialect) file->dialect = file->format;
+    return sec_file_sort(file);
+}
+
+static int open_as(sec_file *file, const char *path, const sec_read_options *options, sec_opening opening) {
+    *file = (sec_file){.path = path, .opening = opening, .descriptor = -1, .open_and_list = open_and_list};
     if (options) file->options = *options;
-    if (file->options.opaque && !sec_is_float(sec_file_opaque_dtype(file)))
+
+    const secant_dtype opaque = sec_file_opaque_dtype(file);
+    if (file->options.opaque && (!sec_is_float(opaque) || opaque == SEC_F4))
         return SEC_FAIL("--opaque takes a float type such as bf16, f8e4m3 or f8e5m2, not '%s'", file->options.opaque);
 
     if (open_and_list(file) != 0) return SEC_FAIL("cannot read %s: %s", path, sec_message());
     return 0;
 }
 
-void sec_file_close(sec_file *file) {
-    if (!file->path) return;
+int sec_file_open(sec_file *file, const char *path, const sec_read_options *options) {
+    return open_as(file, path, options, SEC_AS_IT_IS);
+}
 
-    if (file->format && file->format->close) file->format->close(file);
-    if (file->descriptor >= 0) close(file->descriptor);
-    free(file->entry);
-    sec_pool_free(&file->pool);
-    *file = (sec_file){0};
+int sec_file_open_with_siblings(sec_file *file, const char *path, const sec_read_options *options) {
+    return open_as(file, path, options, SEC_WITH_SIBLINGS);
 }
 
 const sec_entry *sec_file_find(const sec_file *file, const char *name) {
@@ -87,11 +84,12 @@ const sec_entry *sec_file_find(const sec_file *file, const char *name) {
 
 int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
                         int64_t *count) {
-    *attributes = NULL;
-    *count = 0;
-    if (!entry->has_attributes || !file->format->attributes) return 0;
+    if (entry->inner) return sec_file_attributes(entry->part, entry->inner, pool, attributes, count);
 
-    if (file->format->attributes(file, entry, pool, attributes, count) != 0)
+    *attributes = entry->attribute;
+    *count = entry->attributes;
+    const bool reads_now = entry->has_attributes && file->format->attributes;
+    if (reads_now && file->format->attributes(file, entry, pool, attributes, count) != 0)
         return SEC_FAIL("cannot read the attributes of /%s in %s: %s", entry->name, file->path, sec_message());
 
     if (*count > 0) qsort(*attributes, (size_t)*count, sizeof **attributes, compare_attributes);
@@ -107,6 +105,26 @@ int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name,
     for (int64_t k = 0; k < count; k++)
         if (strcmp(attributes[k].name, name) == 0) *value = attributes[k].value;
     return 0;
+}
+
+static int verify_own(sec_file *file, const sec_entry *entry) {
+    if (!file->format->verify || entry->problem) return 0;
+
+    int status = sec_file_hold(file);
+    if (status == 0) status = file->format->verify(file, entry);
+    sec_file_release(file);
+    return status;
+}
+
+int sec_file_verify(sec_file *file, const sec_entry *entry) {
+    if (entry != file->entry)
+        return entry->inner ? sec_file_verify(entry->part, entry->inner) : verify_own(file, entry);
+
+    for (sec_file *part = file->first_part; part; part = part->next_part) {
+        const int status = sec_file_verify(part, part->entry);
+        if (status) return SEC_STATUS(status, "%s: %s", sec_file_name(part->path), sec_message());
+    }
+    return verify_own(file, entry);
 }
 
 int sec_file_read(sec_file *file, const sec_entry *entry, void *values) {

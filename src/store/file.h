@@ -6,14 +6,18 @@
 #include "store/cursor.h"
 #include "store/listing.h"
 #include "store/name_order.h"
+#include "store/parts.h"
 #include "store/watchdog.h"
 
-/* Opens a file and lists its entries. `options` may be NULL. The sec_file must stay at its address, and must be closed
- * even if this fails. */
+/* Opens a file, or a folder as one checkpoint, and lists its entries. `options` may be NULL. The sec_file must stay at
+ * its address, and must be closed even if this fails. */
 int sec_file_open(sec_file *file, const char *path, const sec_read_options *options);
 
-/* Releases a file and its entries. It may be one that is all zero. */
-void sec_file_close(sec_file *file);
+/* Does the same, but takes a numbered shard for all of them. */
+int sec_file_open_with_siblings(sec_file *file, const char *path, const sec_read_options *options);
+
+/* Puts the entries in order again after some were renamed. Fails if two have the same name. */
+int sec_file_sort(sec_file *file);
 
 /* Returns the entry of that name, or NULL if there is none. The root's name is "". */
 const sec_entry *sec_file_find(const sec_file *file, const char *name);
@@ -24,6 +28,10 @@ int sec_file_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool, 
 
 /* Gives the value of one attribute of an entry, or NULL if it has none of that name. */
 int sec_file_attribute(sec_file *file, const sec_entry *entry, const char *name, sec_pool *pool, const char **value);
+
+/* Returns SEC_DAMAGED if a tensor fails the checksum that its format keeps, as a zip archive does. For the root, that
+ * is the checksum of the listing. */
+int sec_file_verify(sec_file *file, const sec_entry *entry);
 
 /* Reads a whole tensor of numbers, row-major and in its stored dtype. */
 int sec_file_read(sec_file *file, const sec_entry *entry, void *values);

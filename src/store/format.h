@@ -7,14 +7,10 @@
 /* The bytes at the start of a file by which its format is recognised. */
 enum { SEC_HEAD_SIZE = 512 };
 
-/* What to tell someone whose file, or a part of it, is a Python pickle. */
-#define SEC_PICKLE_HINT                                                                                                \
-    "it is a pickle, which can run code and is not read; convert it in Python, with "                                  \
-    "safetensors.torch.save_file(torch.load(PATH, weights_only=True), NEW) or numpy.save of a numeric array"
-
 struct sec_cursor;
 
-/* A format needs `recognises`, `open` and `read`; the rest may be NULL. Its messages do not name the file. */
+/* A format needs `recognises` and `open`, and `read` for entries of its own; the rest may be NULL. Its messages do not
+ * name the file. */
 typedef struct sec_format {
     /* Returns whether the file has this format. `head` holds its first SEC_HEAD_SIZE bytes, padded with zeros, and a
      * terminating zero. */
@@ -26,7 +22,7 @@ typedef struct sec_format {
     /* Releases the file's `format_state`. It is called even if `open` failed. */
     void (*close)(sec_file *file);
 
-    /* Gives the attributes of an entry, in any order. */
+    /* Gives the attributes of an entry, in any order. Without this, they are those that the entry holds. */
     int (*attributes)(sec_file *file, const sec_entry *entry, sec_pool *pool, sec_stored_attribute **attributes,
                       int64_t *count);
 
@@ -41,6 +37,13 @@ typedef struct sec_format {
 
     /* Reads a box of other elements that is not empty, each as text. */
     int (*read_texts)(struct sec_cursor *cursor, const sec_box *box, sec_pool *pool, const char **texts);
+
+    /* Returns SEC_DAMAGED if the bytes of an entry, or for the root those of the listing, fail the format's checksum.
+     */
+    int (*verify)(sec_file *file, const sec_entry *entry);
+
+    /* Whether several threads may call `read` on one cursor at once. `open_cursor` may decide that for each instead. */
+    bool is_concurrent;
 } sec_format;
 
 #endif

@@ -1,34 +1,22 @@
-/* The table of the formats that are read, and of those that are declined with advice. */
+/* The table of the formats that are read. */
 #include "store/format_table.h"
 
-#include "store/format.h"
+#include "store/gguf/reader.h"
 #include "store/hdf5/reader.h"
 #include "store/io.h"
 #include "store/npy.h"
+#include "store/parts.h"
 #include "store/safetensors/sharded.h"
 #include "store/safetensors/single.h"
+#include "store/torch/reader.h"
+#include "store/unread.h"
 #include "store/zip/reader.h"
 
-#include <string.h>
-
-/* They are tried in this order. */
+/* They are tried in this order. The header of a safetensors file may have a length that reads as the start of a pickle.
+ */
 static const sec_format *const formats[] = {
-    &sec_npy_format, &sec_zip_format, &sec_hdf5_format, &sec_safetensors_format, &sec_sharded_format,
-};
-
-static const struct {
-    const char *first_bytes;
-    const char *advice;
-} declined[] = {
-    {"\x80\x02", SEC_PICKLE_HINT},
-    {"\x80\x03", SEC_PICKLE_HINT},
-    {"\x80\x04", SEC_PICKLE_HINT},
-    {"\x80\x05", SEC_PICKLE_HINT},
-    {"version https://git-lfs", "it is only a Git LFS pointer; fetch the file with git lfs pull"},
-    {"MATLAB 5.0", "it is a MATLAB file from before 7.3; save it with -v7.3"},
-    {"CDF\x01", "it is classic netCDF; convert it with nccopy -k nc4"},
-    {"CDF\x02", "it is classic netCDF; convert it with nccopy -k nc4"},
-    {"\x1f\x8b", "it is gzipped; unpack it first"},
+    &sec_npy_format,         &sec_zip_format,   &sec_gguf_format,    &sec_hdf5_format,
+    &sec_safetensors_format, &sec_torch_format, &sec_sharded_format,
 };
 
 int sec_recognise_format(sec_file *file) {
@@ -42,10 +30,15 @@ int sec_recognise_format(sec_file *file) {
         }
     }
 
-    for (int k = 0; k < SEC_COUNT(declined); k++) {
-        const char *first_bytes = declined[k].first_bytes;
-        if (strncmp((const char *)head, first_bytes, strlen(first_bytes)) == 0)
-            return SEC_FAIL("%s", declined[k].advice);
-    }
-    return SEC_FAIL("it is not an HDF5, .keras, safetensors, .npy or .npz file");
+    const char *advice = sec_describe_unread(file, head);
+    return SEC_FAIL("%s", advice ? advice : "it is not an HDF5, .keras, PyTorch, safetensors, GGUF, .npy or .npz file");
+}
+
+bool sec_has_binary_format(const char *path) {
+    sec_file file = {.path = path, .descriptor = -1};
+    const bool is_recognised = sec_file_hold(&file) == 0 && file.size > 0 && sec_recognise_format(&file) == 0;
+    const bool is_binary = is_recognised && file.format != &sec_sharded_format;
+
+    sec_file_close(&file);
+    return is_binary;
 }

@@ -8,4 +8,7 @@
  * advice if it is of a kind that people often take for a checkpoint. */
 int sec_recognise_format(sec_file *file);
 
+/* Returns whether the file at a path has a format that is read, other than an index of shards. */
+bool sec_has_binary_format(const char *path);
+
 #endif

@@ -32,3 +32,17 @@ const char *sec_path_beside(const char *referrer, const char *name, sec_pool *po
     const int folder_length = needs_folder ? (int)(last_slash + 1 - referrer) : 0;
     return sec_pool_print(pool, "%.*s%s", folder_length, referrer, name);
 }
+
+const char *sec_path_in(const char *folder, const char *name, sec_pool *pool) {
+    const bool ends_with_slash = *folder && folder[strlen(folder) - 1] == '/';
+    return sec_pool_print(pool, "%s%s%s", folder, ends_with_slash ? "" : "/", name);
+}
+
+const char *sec_file_name(const char *path) {
+    const char *last_slash = strrchr(path, '/');
+    return last_slash ? last_slash + 1 : path;
+}
+
+bool sec_leaves_folder(const char *name) {
+    return name[0] == '/' || strstr(name, "../");
+}

@@ -18,4 +18,13 @@ int sec_fail_truncated(int64_t size, double needed);
  * Returns NULL if memory runs out. */
 const char *sec_path_beside(const char *referrer, const char *name, sec_pool *pool);
 
+/* Returns the path of a name in a folder, or NULL if memory runs out. */
+const char *sec_path_in(const char *folder, const char *name, sec_pool *pool);
+
+/* Returns a path without its folders. */
+const char *sec_file_name(const char *path);
+
+/* Returns whether the name that one file gives of another may lead out of its folder. */
+bool sec_leaves_folder(const char *name);
+
 #endif

@@ -1,4 +1,10 @@
 app_sources += \
+	src/store/abridged.c \
+	src/store/abridged.h \
+	src/store/checksums.c \
+	src/store/checksums.h \
+	src/store/crc.c \
+	src/store/crc.h \
 	src/store/cursor.c \
 	src/store/cursor.h \
 	src/store/decode.c \
@@ -6,9 +12,23 @@ app_sources += \
 	src/store/entry.h \
 	src/store/file.c \
 	src/store/file.h \
+	src/store/folder/model.c \
+	src/store/folder/model.h \
+	src/store/folder/names.c \
+	src/store/folder/names.h \
+	src/store/folder/survey.c \
+	src/store/folder/survey.h \
 	src/store/format.h \
 	src/store/format_table.c \
 	src/store/format_table.h \
+	src/store/gguf/blocks.c \
+	src/store/gguf/blocks.h \
+	src/store/gguf/header.c \
+	src/store/gguf/header.h \
+	src/store/gguf/original.c \
+	src/store/gguf/original.h \
+	src/store/gguf/reader.c \
+	src/store/gguf/reader.h \
 	src/store/hdf5/attributes.c \
 	src/store/hdf5/attributes.h \
 	src/store/hdf5/dataset.c \
@@ -19,6 +39,8 @@ app_sources += \
 	src/store/hdf5/library.h \
 	src/store/hdf5/list.c \
 	src/store/hdf5/list.h \
+	src/store/hdf5/lzf.c \
+	src/store/hdf5/lzf.h \
 	src/store/hdf5/reader.c \
 	src/store/hdf5/reader.h \
 	src/store/hdf5/signature.c \
@@ -37,8 +59,20 @@ app_sources += \
 	src/store/listing.h \
 	src/store/name_order.c \
 	src/store/name_order.h \
+	src/store/nibbles.c \
+	src/store/nibbles.h \
 	src/store/npy.c \
 	src/store/npy.h \
+	src/store/parts.c \
+	src/store/parts.h \
+	src/store/pickle/atoms.c \
+	src/store/pickle/atoms.h \
+	src/store/pickle/machine.c \
+	src/store/pickle/machine.h \
+	src/store/pickle/parser.c \
+	src/store/pickle/parser.h \
+	src/store/pickle/value.c \
+	src/store/pickle/value.h \
 	src/store/raw.c \
 	src/store/raw.h \
 	src/store/replace.c \
@@ -49,12 +83,40 @@ app_sources += \
 	src/store/safetensors/sharded.h \
 	src/store/safetensors/single.c \
 	src/store/safetensors/single.h \
-	src/store/checksums.c \
-	src/store/checksums.h \
 	src/store/slice.c \
 	src/store/slice.h \
+	src/store/stream.c \
+	src/store/stream.h \
+	src/store/strided.c \
+	src/store/strided.h \
 	src/store/tiles.c \
 	src/store/tiles.h \
+	src/store/torch/archive.c \
+	src/store/torch/archive.h \
+	src/store/torch/arrays.c \
+	src/store/torch/arrays.h \
+	src/store/torch/chunks.c \
+	src/store/torch/chunks.h \
+	src/store/torch/distributed.c \
+	src/store/torch/distributed.h \
+	src/store/torch/latin1.c \
+	src/store/torch/latin1.h \
+	src/store/torch/legacy.c \
+	src/store/torch/legacy.h \
+	src/store/torch/plain.c \
+	src/store/torch/plain.h \
+	src/store/torch/reader.c \
+	src/store/torch/reader.h \
+	src/store/torch/storage.c \
+	src/store/torch/storage.h \
+	src/store/torch/tensors.c \
+	src/store/torch/tensors.h \
+	src/store/torch/tree.c \
+	src/store/torch/tree.h \
+	src/store/unread.c \
+	src/store/unread.h \
+	src/store/walk.c \
+	src/store/walk.h \
 	src/store/watchdog.c \
 	src/store/watchdog.h \
 	src/store/writer.c \

@@ -101,8 +101,7 @@ static void parse_record_type(sec_file *file, const char *text, sec_entry *entry
     entry->is_undecoded = strstr(text, "<f") || strstr(text, ">f") || strstr(text, "<c") || strstr(text, ">c");
 }
 
-/* Describes the elements of a type such as "<f4": an optional byte order, a letter for the kind, and a size. */
-static int parse_simple_type(sec_file *file, const char *text, sec_entry *entry) {
+int sec_npy_describe_type(sec_file *file, const char *text, sec_entry *entry) {
     entry->is_byte_swapped = *text == '>';
     if (is_one_of(*text, "<>|=")) text++;
 
@@ -136,7 +135,8 @@ static int parse_simple_type(sec_file *file, const char *text, sec_entry *entry)
 static int parse_type(sec_file *file, const char *text, sec_entry *entry) {
     if (strstr(text, "'|O'")) {
         entry->type = "object";
-        entry->problem = SEC_PICKLE_HINT;
+        entry->problem =
+            "its elements are pickled Python objects, which are not read; save numeric arrays, or use torch.save";
         return 0;
     }
 
@@ -146,7 +146,7 @@ static int parse_type(sec_file *file, const char *text, sec_entry *entry) {
     }
 
     if (!is_one_of(*text, QUOTES)) return SEC_FAIL("its header has no descr");
-    return parse_simple_type(file, text + 1, entry);
+    return sec_npy_describe_type(file, text + 1, entry);
 }
 
 /* Completes an entry from the text of its header, checks that its elements fit in `size` bytes, and adds it. */
@@ -232,4 +232,5 @@ const sec_format sec_npy_format = {
     .open = open_file,
     .read = read_box,
     .read_texts = read_texts,
+    .is_concurrent = true,
 };

@@ -11,4 +11,7 @@ extern const sec_format sec_npy_format;
  * an archive can find the array again. */
 int sec_npy_add(sec_file *file, sec_byte_source source, int64_t size, const char *name, int64_t container);
 
+/* Describes the elements of a type such as "<f4": an optional byte order, a letter for the kind, and a size. */
+int sec_npy_describe_type(sec_file *file, const char *text, sec_entry *entry);
+
 #endif

@@ -67,6 +67,24 @@ sec_tiles sec_tiles_of(const sec_cursor *cursor, const sec_cursor *other) {
     return tiles;
 }
 
+static int64_t tiles_along(const sec_tiles *tiles, int axis) {
+    return (tiles->shape[axis] - 1) / tiles->tile[axis] + 1;
+}
+
+int64_t sec_tiles_count(const sec_tiles *tiles) {
+    int64_t count = tiles->capacity > 0;
+    for (int axis = 0; axis < tiles->rank && count > 0; axis++) count *= tiles_along(tiles, axis);
+    return count;
+}
+
+void sec_tiles_skip(sec_tiles *tiles, int64_t position) {
+    for (int place = 0; place < tiles->rank && position > 0; place++) {
+        const int axis = sec_axis_in_storage_order(tiles->rank, tiles->is_column_major, place);
+        tiles->box.start[axis] = position % tiles_along(tiles, axis) * tiles->tile[axis];
+        position /= tiles_along(tiles, axis);
+    }
+}
+
 /* Moves the start of the box on by one tile. Returns false if the box was the last. */
 static bool advance_box(sec_tiles *tiles) {
     for (int place = 0; place < tiles->rank; place++) {

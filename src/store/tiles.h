@@ -18,6 +18,12 @@ typedef struct {
 /* Returns a walk that suits the tensors of both cursors, and stands before its first box. `other` may be NULL. */
 sec_tiles sec_tiles_of(const sec_cursor *cursor, const sec_cursor *other);
 
+/* Returns the number of boxes. */
+int64_t sec_tiles_count(const sec_tiles *tiles);
+
+/* Makes a walk that has not started stand before the box at a position. */
+void sec_tiles_skip(sec_tiles *tiles, int64_t position);
+
 /* Moves on to the first box, or the next. Returns false after the last. */
 bool sec_tiles_next(sec_tiles *tiles);
 

@@ -4,9 +4,13 @@ As a program, it writes both to a folder for each target, under the current one.
 """
 
 import json
+import pickle
 import struct
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
+
+from fuzz import checkpoints
 
 
 def safetensors(header, data_size):
@@ -101,6 +105,14 @@ SEEDS = {
         npy("[('a', '<f2'), ('b', '|S2')]", (2,), 8, version=3),
     ],
     "idx": [idx(20, 2, 3)],
+    "torch": [
+        checkpoints.legacy(),
+        checkpoints.zipped(checkpoints.checkpoint()),
+        checkpoints.zipped(checkpoints.checkpoint(), zipfile.ZIP_DEFLATED),
+        pickle.dumps({"a": [b"bytes", bytearray(3), frozenset({1}), 2j], "b": Path("c")}, 5),
+    ],
+    "distributed": [checkpoints.distributed()],
+    "gguf": [checkpoints.gguf(type_number) for type_number in (1, 2, 8, 11, 12, 14, 39)],
     "labelled": [
         CSV.encode(),
         CSV.replace(",", ";").encode("utf-16"),

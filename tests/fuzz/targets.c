@@ -10,14 +10,18 @@
 #include "run/nightly/suite.h"
 #include "store/decode.h"
 #include "store/file.h"
+#include "store/gguf/reader.h"
 #include "store/npy.h"
 #include "store/safetensors/single.h"
 #include "store/slice.h"
+#include "store/torch/distributed.h"
+#include "store/torch/reader.h"
 #include "verify/case/subject.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The windows that are drawn from a dataset that opens. */
@@ -83,6 +87,25 @@ static bool accepts_safetensors(const uint8_t *bytes, size_t size) {
 
 static bool accepts_npy(const uint8_t *bytes, size_t size) {
     return accepts_tensor_file(&sec_npy_format, bytes, size);
+}
+
+static bool accepts_torch(const uint8_t *bytes, size_t size) {
+    return accepts_tensor_file(&sec_torch_format, bytes, size);
+}
+
+static bool accepts_gguf(const uint8_t *bytes, size_t size) {
+    return accepts_tensor_file(&sec_gguf_format, bytes, size);
+}
+
+/* The input is both the metadata and the only shard, whose chunks lie behind the end of the metadata's pickle. */
+static bool accepts_distributed(const uint8_t *bytes, size_t size) {
+    mkdir("folder", S_IRWXU);
+    write_file("folder/" SEC_DISTRIBUTED_METADATA, bytes, size);
+    write_file("folder/shard", bytes, size);
+    if (!opens_as("folder", &sec_distributed_format)) return false;
+
+    require_clean_listing("folder");
+    return true;
 }
 
 /* The windows of a dataset may hold only symbols and classes that the model has. */
@@ -274,6 +297,9 @@ static bool accepts_ptx(const uint8_t *bytes, size_t size) {
 static const fuzz_target targets[] = {
     {.name = "safetensors", .accepts = accepts_safetensors},
     {.name = "npy", .accepts = accepts_npy},
+    {.name = "torch", .accepts = accepts_torch},
+    {.name = "distributed", .accepts = accepts_distributed},
+    {.name = "gguf", .accepts = accepts_gguf},
     {.name = "idx", .accepts = accepts_idx},
     {.name = "labelled", .accepts = accepts_labelled},
     {.name = "signature", .accepts = accepts_signature},

@@ -10,7 +10,9 @@ sec_result *sec_begin_entry_result(sec_report *report, const sec_entry *entry) {
     const bool is_root = entry->name[0] == '\0';
     sec_result *result = sec_result_begin(report, is_root ? "/" : entry->name);
 
-    sec_put_text(result, "dtype", "%s", entry->kind == SEC_GROUP ? "group" : entry->type);
+    const char *group_type = entry->class_name ? "object" : "group";
+    sec_put_text(result, "dtype", "%s", entry->kind == SEC_GROUP ? group_type : entry->type);
+    if (entry->class_name) sec_put_text(result, "class", "%s", entry->class_name);
     if (entry->kind == SEC_TENSOR) sec_put_list(result, "shape", entry->shape, entry->rank);
     if (entry->target) sec_put_text(result, "target", "%s", entry->target);
     return result;

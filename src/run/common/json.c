@@ -1,6 +1,7 @@
 /* Looks up texts in JSON objects, and copies JSON values into results. */
 #include "run/common/json.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,4 +24,20 @@ void sec_put_json_value(sec_result *result, const char *key, const json_t *value
     char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(SEC_JSON_DIGITS));
     if (text) sec_put_json(result, key, text);
     free(text);
+}
+
+json_t *sec_json_string(const char *text) {
+    json_t *string = json_string(text);
+    char *ascii = string ? NULL : strdup(text);
+    if (!ascii) return string;
+
+    for (char *byte = ascii; *byte; byte++)
+        if ((unsigned char)*byte > '~') *byte = '?';
+    string = json_string(ascii);
+    free(ascii);
+    return string;
+}
+
+json_t *sec_json_real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
 }

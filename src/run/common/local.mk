@@ -1,4 +1,6 @@
 app_sources += \
+	src/run/common/amounts.c \
+	src/run/common/amounts.h \
 	src/run/common/backends.c \
 	src/run/common/backends.h \
 	src/run/common/child.c \

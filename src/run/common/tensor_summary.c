@@ -2,44 +2,16 @@
 #include "run/common/tensor_summary.h"
 
 #include "store/checksums.h"
-#include "store/tiles.h"
+#include "store/walk.h"
 
 #include <string.h>
 #include <xxhash.h>
 
-/* Is given the elements of `tiles->box`: numbers, or pointers to texts if the tensor has no dtype. */
-typedef void (*tile_visitor)(void *context, const sec_tiles *tiles, const void *elements);
-
-static int visit_tiles(sec_cursor *cursor, sec_pool *pool, tile_visitor visit, void *context) {
-    const sec_entry *entry = cursor->entry;
-    sec_tiles tiles = sec_tiles_of(cursor, NULL);
-    void *elements = sec_pool_alloc(pool, tiles.capacity, sec_element_size(entry));
-    if (!elements) return SEC_FAILED;
-
-    while (sec_tiles_next(&tiles)) {
-        sec_pool text_pool = {0};
-        const int status = entry->dtype ? sec_cursor_read(cursor, &tiles.box, elements)
-                                        : sec_cursor_read_texts(cursor, &tiles.box, &text_pool, elements);
-        if (!status) visit(context, &tiles, elements);
-        sec_pool_free(&text_pool);
-        if (status) return status;
-
-        /* Every element of a tensor that was never written is the fill value, however many there are. */
-        if (entry->is_unwritten) break;
-    }
-    return 0;
-}
-
-/* Gives each tile of a tensor to `visit`, or only the first if the tensor was never written. */
-static int for_each_tile(sec_file *file, const sec_entry *entry, tile_visitor visit, void *context) {
-    sec_cursor cursor;
-    sec_pool pool = {0};
-    int status = sec_cursor_open(&cursor, file, entry);
-    if (!status) status = visit_tiles(&cursor, &pool, visit, context);
-
-    sec_cursor_close(&cursor);
-    sec_pool_free(&pool);
-    return status;
+static int for_each_tile(sec_file *file, const sec_entry *entry, sec_tile_visitor visit, void *contexts,
+                         size_t context_size) {
+    sec_tile_walk walk = {
+        .file = {file}, .entry = {entry}, .visit = visit, .contexts = contexts, .context_size = context_size};
+    return sec_walk_tiles(&walk);
 }
 
 /* Whether a text starts with a word that is a whole member of a record or a list. */
@@ -68,7 +40,7 @@ bool sec_text_holds_nonfinite(const char *text, sec_nonfinite_kind kind) {
 
 typedef struct {
     secant_dtype dtype;
-    sec_tensor_summary *summary;
+    sec_tensor_summary summary;
     XXH3_state_t *checksum; /* NULL unless it is to be verified */
 } summary_pass;
 
@@ -77,35 +49,39 @@ static void record_nonfinite_position(sec_tensor_summary *summary, int kind, int
     summary->first_nonfinite[kind] = SEC_MIN(summary->first_nonfinite[kind], position);
 }
 
-static void summarise_numbers(void *context, const sec_tiles *tiles, const void *values) {
-    const summary_pass *pass = context;
+static bool summarise_numbers(void *context, const sec_tiles *tiles, const void *values, const void *unused) {
+    (void)unused;
+    summary_pass *pass = context;
     int64_t first_in_tile[SEC_NONFINITE_KINDS];
-    sec_stats_add(&pass->summary->stats, values, pass->dtype, tiles->box.count, first_in_tile);
+    sec_stats_add(&pass->summary.stats, values, pass->dtype, tiles->box.count, first_in_tile);
 
     for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
         if (first_in_tile[kind] < 0) continue;
-        record_nonfinite_position(pass->summary, kind, sec_tiles_position(tiles, first_in_tile[kind]));
+        record_nonfinite_position(&pass->summary, kind, sec_tiles_position(tiles, first_in_tile[kind]));
     }
 
     if (pass->checksum) {
         const size_t bytes = (size_t)tiles->box.count * (size_t)sec_dtype(pass->dtype)->size;
         XXH3_64bits_update(pass->checksum, values, bytes);
     }
+    return true;
 }
 
 /* Counts the non-finite floats inside records and lists, which can be read only as text. */
-static void summarise_texts(void *context, const sec_tiles *tiles, const void *elements) {
-    const summary_pass *pass = context;
+static bool summarise_texts(void *context, const sec_tiles *tiles, const void *elements, const void *unused) {
+    (void)unused;
+    summary_pass *pass = context;
     const char *const *texts = elements;
 
     for (int64_t i = 0; i < tiles->box.count; i++) {
         for (sec_nonfinite_kind kind = 0; kind < SEC_NONFINITE_KINDS; kind++) {
             if (!sec_text_holds_nonfinite(texts[i], kind)) continue;
 
-            pass->summary->stats.nonfinite[kind]++;
-            record_nonfinite_position(pass->summary, kind, sec_tiles_position(tiles, i));
+            pass->summary.stats.nonfinite[kind]++;
+            record_nonfinite_position(&pass->summary, kind, sec_tiles_position(tiles, i));
         }
     }
+    return true;
 }
 
 /* Turns the counts of one tile of fill values into those of the whole tensor. */
@@ -117,25 +93,36 @@ static void extend_counts(sec_stats *stats, int64_t element_count) {
     }
 }
 
-static int run_summary_pass(sec_file *file, const sec_entry *entry, summary_pass *pass) {
-    SEC_TRY(for_each_tile(file, entry, entry->dtype ? summarise_numbers : summarise_texts, pass));
-    if (entry->is_unwritten) extend_counts(&pass->summary->stats, entry->count);
+/* A checksum needs the tiles in order, and so a single stretch. */
+static int run_summary_passes(sec_file *file, const sec_entry *entry, XXH3_state_t *checksum,
+                              sec_tensor_summary *summary) {
+    summary_pass passes[SEC_MOST_STRETCHES];
+    for (int k = 0; k < SEC_MOST_STRETCHES; k++)
+        passes[k] = (summary_pass){.dtype = entry->dtype, .summary = *summary, .checksum = checksum};
+    SEC_TRY(for_each_tile(file, entry, entry->dtype ? summarise_numbers : summarise_texts, passes,
+                          checksum ? 0 : sizeof *passes));
 
-    if (!pass->checksum) return 0;
-    return sec_check_tensor_checksum(file, entry, XXH3_64bits_digest(pass->checksum));
+    for (int k = 0; k < SEC_MOST_STRETCHES; k++) {
+        sec_stats_merge(&summary->stats, &passes[k].summary.stats);
+        for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++)
+            record_nonfinite_position(summary, kind, passes[k].summary.first_nonfinite[kind]);
+    }
+
+    if (entry->is_unwritten) extend_counts(&summary->stats, entry->count);
+    return checksum ? sec_check_tensor_checksum(file, entry, XXH3_64bits_digest(checksum)) : 0;
 }
 
 int sec_summarise_tensor(sec_file *file, const sec_entry *entry, bool verify_checksum, sec_tensor_summary *summary) {
     *summary = (sec_tensor_summary){.first_nonfinite = {INT64_MAX, INT64_MAX, INT64_MAX}};
-    summary_pass pass = {.dtype = entry->dtype, .summary = summary};
+    XXH3_state_t *checksum = NULL;
     if (verify_checksum) {
-        pass.checksum = XXH3_createState();
-        if (!pass.checksum) return SEC_FAIL("out of memory");
-        XXH3_64bits_reset(pass.checksum);
+        checksum = XXH3_createState();
+        if (!checksum) return SEC_FAIL("out of memory");
+        XXH3_64bits_reset(checksum);
     }
 
-    const int status = run_summary_pass(file, entry, &pass);
-    XXH3_freeState(pass.checksum);
+    const int status = run_summary_passes(file, entry, checksum, summary);
+    XXH3_freeState(checksum);
     return status;
 }
 
@@ -146,9 +133,11 @@ typedef struct {
     double *histogram;
 } histogram_pass;
 
-static void add_tile_to_histogram(void *context, const sec_tiles *tiles, const void *values) {
+static bool add_tile_to_histogram(void *context, const sec_tiles *tiles, const void *values, const void *unused) {
+    (void)unused;
     const histogram_pass *pass = context;
     sec_stats_add_to_histogram(pass->stats, values, pass->dtype, tiles->box.count, pass->bin_count, pass->histogram);
+    return true;
 }
 
 int sec_tensor_histogram(sec_file *file, const sec_entry *entry, const sec_stats *stats, int bin_count,
@@ -162,5 +151,5 @@ int sec_tensor_histogram(sec_file *file, const sec_entry *entry, const sec_stats
     }
 
     histogram_pass pass = {.dtype = entry->dtype, .stats = stats, .bin_count = bin_count, .histogram = histogram};
-    return for_each_tile(file, entry, add_tile_to_histogram, &pass);
+    return for_each_tile(file, entry, add_tile_to_histogram, &pass, 0);
 }

@@ -3,6 +3,10 @@
 
 #include "run/common/name_glob.h"
 #include "store/checksums.h"
+#include "store/folder/names.h"
+#include "store/gguf/reader.h"
+#include "store/safetensors/sharded.h"
+#include "store/safetensors/single.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -29,6 +33,22 @@ static bool is_bookkeeping(const char *name, const char *full_name) {
     const bool is_checksum =
         strcmp(name, SEC_CHECKSUM_ATTRIBUTE) == 0 || strcmp(full_name, "@" SEC_ROOT_HASH_ATTRIBUTE) == 0;
     return is_checksum || strcmp(full_name, "@run") == 0;
+}
+
+/* These say how a model was cut into files, or in which types, which its tensors show. safetensors' save_model also
+ * notes under the name of each tied tensor that it left that out. */
+static bool tells_of_storage(const sec_diff_pair *owner, const attribute_pair *attribute) {
+    static const char names[] = "total_size total_parameters format general.file_type general.quantization_version "
+                                "general.alignment split.no split.count split.tensors.count ";
+    const sec_file *file = attribute->a_value ? owner->a.file : owner->b.file;
+    const bool is_models = file->dialect == &sec_safetensors_format || file->dialect == &sec_sharded_format ||
+                           file->dialect == &sec_gguf_format;
+    if (*owner->name || !is_models) return false;
+
+    const sec_entry *tied_to = sec_file_find(file, attribute->a_value ? attribute->a_value : attribute->b_value);
+    const bool notes_tie = tied_to && tied_to->kind == SEC_TENSOR && strchr(attribute->name, '.') &&
+                           !(attribute->a_value && attribute->b_value);
+    return notes_tie || sec_is_among(names, attribute->name, strlen(attribute->name));
 }
 
 static bool is_ignored(const sec_attribute_diff *diff, const char *name, const char *full_name) {
@@ -62,7 +82,7 @@ static int compare_attribute(sec_attribute_diff *diff, const sec_diff_pair *owne
 
     const char *full_name = sec_pool_print(pool, "%s@%s", owner->name, attribute->name);
     if (!full_name) return SEC_FAILED;
-    if (is_ignored(diff, attribute->name, full_name)) return 0;
+    if (is_ignored(diff, attribute->name, full_name) || tells_of_storage(owner, attribute)) return 0;
 
     sec_result *result = sec_result_begin(diff->report, full_name);
     sec_put_text(result, "diagnosis", "attribute");
@@ -124,7 +144,7 @@ static int compare_attribute_lists(sec_attribute_diff *diff, const sec_diff_pair
 }
 
 int sec_diff_attributes(sec_attribute_diff *diff, const sec_diff_pair *pair) {
-    if (pair->a.file->format != pair->b.file->format) return 0;
+    if (pair->a.file->dialect != pair->b.file->dialect) return 0;
 
     sec_pool pool = {0};
     const int status = compare_attribute_lists(diff, pair, &pool);

@@ -5,21 +5,32 @@
 #include "run/common/entry_result.h"
 #include "run/diff/attributes.h"
 #include "run/diff/names.h"
-#include "run/diff/ranking.h"
+#include "run/diff/overview.h"
 #include "run/diff/renames.h"
+#include "run/diff/tied.h"
 #include "run/diff/values.h"
 #include "store/checksums.h"
+#include "store/gguf/original.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+/* With more differences than this, the text starts with an overview, and lists only so many of each kind. */
+enum { MANY_DIFFERENCES = 20, LISTED_OF_MANY = 5 };
 
 typedef struct {
     sec_diff_selection selection;
     sec_report *report;
     sec_diff_ranking ranking;
     sec_attribute_diff attributes;
+    sec_tallies tallies;
     int64_t tensor_count;
     int64_t differing_tensor_count;
+    int64_t tied_count;
+    int64_t matched_count; /* of the tensors of a GGUF file that have been given the original's names */
+    int64_t hidden_count;
     sec_pool pool;
 } diff_job;
 
@@ -29,7 +40,8 @@ static sec_result *begin_pair_result(sec_report *report, const sec_diff_pair *pa
     renamed.name = pair->name;
     sec_result *result = sec_begin_entry_result(report, &renamed);
 
-    if (sec_pair_is_complete(pair) && pair->a.entry->dtype != pair->b.entry->dtype)
+    if (sec_pair_is_complete(pair) &&
+        (pair->a.entry->dtype != pair->b.entry->dtype || pair->a.entry->encoding != pair->b.entry->encoding))
         sec_put_text(result, "dtype", "%s/%s", pair->a.entry->type, pair->b.entry->type);
     return result;
 }
@@ -93,23 +105,51 @@ static sec_verdict compare_links(const sec_diff_selection *selection, const sec_
 }
 
 static sec_ranked_result compare_entries(const diff_job *job, const sec_diff_pair *pair, const sec_tolerance *tolerance,
-                                         const char *rename_suggestion) {
+                                         const char *rename_suggestion, sec_tally *tally) {
     sec_result *result = begin_pair_result(job->report, pair);
     sec_ranked_result ranked = {.result = result, .kind = SEC_DIFFERENCE_UNMEASURED};
     ranked.verdict = check_availability(pair, rename_suggestion, result);
     if (ranked.verdict != SEC_PASS) return ranked;
 
     const bool are_tensors = pair->a.entry->kind == SEC_TENSOR && pair->b.entry->kind == SEC_TENSOR;
-    if (are_tensors) return sec_diff_values(pair, tolerance, result);
+    if (are_tensors) return sec_diff_values(pair, tolerance, result, tally);
 
     ranked.verdict = compare_links(&job->selection, pair, result);
     return ranked;
+}
+
+/* Takes the tensors that one file lacks only because they are tied out of the list, and passes them. */
+static int pass_tied_tensors(diff_job *job, sec_diff_pair_list *list) {
+    bool *is_tied = SEC_NEW(&job->pool, bool, list->count);
+    if (!is_tied) return SEC_FAILED;
+
+    for (int64_t i = 0; i < list->count; i++) {
+        const sec_diff_pair *pair = &list->pairs[i];
+        const sec_diff_pair *twin = sec_pair_is_complete(pair) ? NULL : sec_find_tied_pair(list, pair);
+        if (!twin) continue;
+
+        sec_result *result = begin_pair_result(job->report, pair);
+        sec_put_text(result, "tied_to", "%s", twin->name);
+        SEC_TRY(sec_ranking_add(&job->ranking, (sec_ranked_result){.result = result, .verdict = SEC_PASS}));
+        is_tied[i] = true;
+        job->tied_count++;
+    }
+
+    int64_t kept = 0;
+    for (int64_t i = 0; i < list->count; i++) {
+        list->pairs[kept] = list->pairs[i];
+        kept += !is_tied[i];
+    }
+    list->count = kept;
+    return 0;
 }
 
 /* Compares the tensors and the links, with their attributes. */
 static int compare_tensors(diff_job *job) {
     sec_diff_pair_list list;
     SEC_TRY(sec_diff_pair_tensors(&job->selection, &job->pool, &list));
+    SEC_TRY(pass_tied_tensors(job, &list));
+
     const char **rename_suggestions;
     SEC_TRY(sec_diff_suggest_renames(&list, &job->pool, &rename_suggestions));
 
@@ -118,7 +158,11 @@ static int compare_tensors(diff_job *job) {
         sec_tolerance tolerance;
         SEC_TRY(sec_diff_tolerance(job->selection.settings, pair->name, &tolerance));
 
-        const sec_ranked_result ranked = compare_entries(job, pair, &tolerance, rename_suggestions[i]);
+        sec_tally tally = {.name = pair->name, .tensors = 1, .only_in = {!pair->b.entry, !pair->a.entry}};
+        const sec_ranked_result ranked = compare_entries(job, pair, &tolerance, rename_suggestions[i], &tally);
+        tally.differing = sec_pair_is_complete(pair) && ranked.verdict != SEC_PASS;
+        SEC_TRY(sec_tallies_add(&job->tallies, &tally));
+
         SEC_TRY(sec_ranking_add(&job->ranking, ranked));
         job->tensor_count++;
         if (ranked.verdict == SEC_FINDING) job->differing_tensor_count++;
@@ -136,15 +180,45 @@ static int compare_attributes_of_groups(diff_job *job) {
     return 0;
 }
 
+static void append_notes(const diff_job *job, char *text, size_t size) {
+    if (job->hidden_count > 0) sec_append(text, size, "and %" PRId64 " more, which --all lists\n", job->hidden_count);
+
+    const sec_file *const files[] = {job->selection.a, job->selection.b};
+    for (int side = 0; side < 2; side++)
+        if (files[side]->note) sec_append(text, size, "%s: %s\n", files[side]->path, files[side]->note);
+
+    if (job->matched_count > 0)
+        sec_append(text, size,
+                   "%" PRId64 " tensors in GGUF are compared under the original's names, and in its layout\n",
+                   job->matched_count);
+    if (job->tied_count > 0)
+        sec_append(text, size, "%" PRId64 " tied tensor%s stored in only one file, which is no difference\n",
+                   job->tied_count, job->tied_count == 1 ? " is" : "s are");
+}
+
+/* A cosine close to 1 gets the digits that show how close. */
+static void put_overall_distance(const sec_tally *all, char *text, size_t size, sec_result *top) {
+    const double gap = sec_tally_cosine_gap(all);
+    if (all->sum_b_squared == 0 && all->sum_error_squared == 0) return;
+
+    sec_put_real(top, "rel_l2", sec_tally_distance(all));
+    sec_put_real(top, "cosine", 1 - gap);
+
+    const int digits = gap > 0 ? (int)fmin(fmax(2 - log10(gap), 4), DBL_DIG) : 1;
+    sec_append(text, size, "\noverall: relative distance %.3g, cosine %.*g", sec_tally_distance(all), digits,
+               isnan(gap) ? NAN : 1 - gap);
+}
+
 static void put_summary(const diff_job *job) {
-    char summary[256];
+    char summary[4096] = "";
+    append_notes(job, summary, sizeof summary / 2);
     if (job->tensor_count == 0) {
-        SEC_PRINT(summary, "there are no tensors to compare");
+        SEC_APPEND(summary, "there are no tensors to compare");
     } else {
         const char *noun = job->tensor_count == 1 ? "tensor" : "tensors";
         const char *verb = job->differing_tensor_count == 1 ? "differs" : "differ";
-        SEC_PRINT(summary, "%" PRId64 " of %" PRId64 " %s %s", job->differing_tensor_count, job->tensor_count, noun,
-                  verb);
+        SEC_APPEND(summary, "%" PRId64 " of %" PRId64 " %s %s", job->differing_tensor_count, job->tensor_count, noun,
+                   verb);
     }
 
     const int64_t attribute_count = job->attributes.difference_count;
@@ -153,10 +227,25 @@ static void put_summary(const diff_job *job) {
 
     const int64_t undecided_count = job->report->count[SEC_INCONCLUSIVE] + job->report->count[SEC_ERROR];
     if (undecided_count > 0) SEC_APPEND(summary, "; %" PRId64 " could not be compared", undecided_count);
-    if (job->selection.a->format != job->selection.b->format)
+    if (job->selection.a->dialect != job->selection.b->dialect)
         SEC_APPEND(summary, "; attributes are not compared across formats");
 
+    put_overall_distance(&job->tallies.all, summary, sizeof summary, &job->report->top);
     sec_put_text(&job->report->top, "summary", "%s", summary);
+}
+
+static void report_results(diff_job *job) {
+    const sec_diff_selection *selection = &job->selection;
+    const bool are_many = job->differing_tensor_count + job->attributes.difference_count > MANY_DIFFERENCES;
+    const int64_t most_shown = are_many && !selection->settings->lists_all ? LISTED_OF_MANY : INT64_MAX;
+    job->hidden_count = sec_ranking_report(&job->ranking, most_shown, job->report);
+
+    if (job->differing_tensor_count > MANY_DIFFERENCES) {
+        const char *const paths[] = {selection->a->path, selection->b->path};
+        sec_put_tallies(&job->tallies, &job->report->top);
+        sec_put_overview(&job->tallies, paths, selection->settings->has_bars, &job->report->top);
+    }
+    put_summary(job);
 }
 
 static int compare_files(diff_job *job, const char *a_path, const char *b_path) {
@@ -168,6 +257,9 @@ static int compare_files(diff_job *job, const char *a_path, const char *b_path) 
 
     SEC_TRY(sec_file_open(selection->a, a_path, &selection->settings->read));
     SEC_TRY(sec_file_open(selection->b, b_path, &selection->settings->read));
+    SEC_TRY(sec_gguf_match_original(selection->a, selection->b, &job->matched_count));
+    SEC_TRY(sec_gguf_match_original(selection->b, selection->a, &job->matched_count));
+
     job->attributes = (sec_attribute_diff){
         .ignored = &selection->settings->ignore_attributes,
         .has_secant_file = sec_has_root_hash(selection->a) || sec_has_root_hash(selection->b),
@@ -178,8 +270,7 @@ static int compare_files(diff_job *job, const char *a_path, const char *b_path) 
     SEC_TRY(compare_tensors(job));
     SEC_TRY(compare_attributes_of_groups(job));
 
-    sec_ranking_report(&job->ranking, job->report);
-    put_summary(job);
+    report_results(job);
     return 0;
 }
 
@@ -196,6 +287,7 @@ int sec_run_diff(const sec_diff_settings *settings, const char *a_path, const ch
 
     sec_file_close(&a);
     sec_file_close(&b);
+    sec_tallies_free(&job.tallies);
     sec_ranking_free(&job.ranking);
     sec_pool_free(&job.pool);
     return status;

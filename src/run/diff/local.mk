@@ -5,8 +5,14 @@ app_sources += \
 	src/run/diff/diff.h \
 	src/run/diff/explain.c \
 	src/run/diff/explain.h \
+	src/run/diff/glance.c \
+	src/run/diff/glance.h \
+	src/run/diff/hypotheses.c \
+	src/run/diff/hypotheses.h \
 	src/run/diff/names.c \
 	src/run/diff/names.h \
+	src/run/diff/overview.c \
+	src/run/diff/overview.h \
 	src/run/diff/pair.c \
 	src/run/diff/pair.h \
 	src/run/diff/ranking.c \
@@ -15,5 +21,9 @@ app_sources += \
 	src/run/diff/renames.h \
 	src/run/diff/settings.c \
 	src/run/diff/settings.h \
+	src/run/diff/tally.c \
+	src/run/diff/tally.h \
+	src/run/diff/tied.c \
+	src/run/diff/tied.h \
 	src/run/diff/values.c \
 	src/run/diff/values.h

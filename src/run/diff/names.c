@@ -65,17 +65,37 @@ static bool matches_either_name(const sec_words *globs, const renamed_entry *ren
     return sec_any_glob_matches(globs, renamed->name) || sec_any_glob_matches(globs, renamed->entry->name);
 }
 
+/* What stands beside a model's weights, such as its optimiser, is compared only if both sides have it. */
+static bool has_companion(const sec_file *file, const char *companion) {
+    const sec_entry *group = sec_file_find(file, companion);
+    if (group && group->companion) return true;
+
+    for (int64_t i = 0; i < file->entries; i++)
+        if (file->entry[i].companion && strcmp(file->entry[i].companion, companion) == 0) return true;
+    return false;
+}
+
 /* Adds the selected entries of one of the files to a list that has room for them. */
 static int collect_entries(const sec_diff_selection *selection, entry_origin origin, pairing_kind kind, sec_pool *pool,
                            renamed_list *list) {
-    const sec_file *file = origin == IN_FILE_A ? selection->a : selection->b;
+    sec_file *file = origin == IN_FILE_A ? selection->a : selection->b;
+    const sec_file *other = origin == IN_FILE_A ? selection->b : selection->a;
 
     /* A tensor that has no name is compared with whichever tensor the globs select in the other file. */
     const bool is_exempt_from_globs = file->is_nameless && kind == PAIR_TENSORS;
     const bool applies_globs = selection->globs->count > 0 && !is_exempt_from_globs;
 
+    const char *passed_over = NULL;
     for (int64_t i = 0; i < file->entries; i++) {
         const sec_entry *entry = &file->entry[i];
+        if (entry->companion && entry->companion != passed_over && !applies_globs &&
+            !has_companion(other, entry->companion)) {
+            passed_over = entry->companion;
+            if (kind == PAIR_TENSORS)
+                SEC_TRY(sec_file_note(file, "only this has %s beside its weights, which is not compared", passed_over));
+        }
+        if (entry->companion && entry->companion == passed_over) continue;
+
         const pairing_kind entry_kind = entry->kind == SEC_GROUP && !entry->problem ? PAIR_GROUPS : PAIR_TENSORS;
         if (entry_kind != kind) continue;
 

@@ -2,7 +2,7 @@
 #ifndef SEC_RUN_DIFF_PAIR_H
 #define SEC_RUN_DIFF_PAIR_H
 
-#include "store/tiles.h"
+#include "store/walk.h"
 
 typedef struct {
     sec_file *file;
@@ -29,12 +29,8 @@ static inline const sec_diff_side *sec_pair_present_side(const sec_diff_pair *pa
     return pair->a.entry ? &pair->a : &pair->b;
 }
 
-/* Is given the elements of `tiles->box` in each tensor: numbers, or pointers to texts if the tensors have no dtype.
- * Returns whether to go on. */
-typedef bool (*sec_pair_visitor)(void *context, const sec_tiles *tiles, const void *a, const void *b);
-
-/* Reads two tensors of the same shape tile by tile, and gives each tile to `visit`. If neither was ever written, one
- * tile stands for all. Returns SEC_UNSUPPORTED if the elements are of a type that cannot be compared. */
-int sec_pair_for_each_tile(const sec_diff_pair *pair, sec_pair_visitor visit, void *context);
+/* Reads two tensors of the same shape tile by tile, as sec_walk_tiles does. Returns SEC_UNSUPPORTED if the elements are
+ * of a type that cannot be compared. */
+int sec_pair_for_each_tile(const sec_diff_pair *pair, sec_tile_visitor visit, void *contexts, size_t context_size);
 
 #endif

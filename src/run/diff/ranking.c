@@ -22,12 +22,23 @@ static int compare_worst_first(const void *left_result, const void *right_result
     return left->arrival > right->arrival ? 1 : -1;
 }
 
-void sec_ranking_report(sec_diff_ranking *ranking, sec_report *report) {
-    if (ranking->count == 0) return;
-
+int64_t sec_ranking_report(sec_diff_ranking *ranking, int64_t most_shown, sec_report *report) {
+    if (ranking->count == 0) return 0;
     qsort(ranking->results, (size_t)ranking->count, sizeof *ranking->results, compare_worst_first);
-    for (int64_t i = 0; i < ranking->count; i++)
-        sec_result_add(report, ranking->results[i].result, ranking->results[i].verdict);
+
+    int64_t findings[SEC_DIFFERENCE_UNMEASURED + 1] = {0};
+    int64_t hidden_count = 0;
+    for (int64_t i = 0; i < ranking->count; i++) {
+        const sec_ranked_result *ranked = &ranking->results[i];
+        if (ranked->verdict == SEC_FINDING) findings[ranked->kind]++;
+
+        if (ranked->verdict == SEC_FINDING && findings[ranked->kind] > most_shown) {
+            sec_put_nothing(ranked->result, "_hidden");
+            hidden_count++;
+        }
+        sec_result_add(report, ranked->result, ranked->verdict);
+    }
+    return hidden_count;
 }
 
 void sec_ranking_free(sec_diff_ranking *ranking) {

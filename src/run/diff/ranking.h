@@ -29,8 +29,9 @@ typedef struct {
 /* Holds a result back. */
 int sec_ranking_add(sec_diff_ranking *ranking, sec_ranked_result ranked);
 
-/* Adds all results to a report, the worst first. */
-void sec_ranking_report(sec_diff_ranking *ranking, sec_report *report);
+/* Adds all results to a report, the worst first. Its text shows only `most_shown` findings of each kind of difference.
+ * Returns the number that it leaves out. */
+int64_t sec_ranking_report(sec_diff_ranking *ranking, int64_t most_shown, sec_report *report);
 
 /* Releases the ranking. The results themselves belong to their report. */
 void sec_ranking_free(sec_diff_ranking *ranking);

@@ -15,6 +15,9 @@ typedef struct {
     sec_words ulps;
     bool nan_equal;
 
+    bool lists_all; /* in the text, however many differ */
+    bool has_bars;
+
     /* Globs of what to leave out. */
     sec_words ignore;
     sec_words ignore_attributes;

@@ -27,6 +27,10 @@ typedef struct {
     sec_distance distance; /* of texts it has only the count of mismatches */
     bool nan_in_text_differs;
     quoted_element quoted;
+
+    /* If the very first tile has a mismatch, these are tested on the way, which may save reading the tensors again. */
+    bool has_started;
+    sec_hypotheses hypotheses;
 } element_comparison;
 
 static void put_finding(sec_result *result, const char *diagnosis, const char *message) {
@@ -104,6 +108,13 @@ static void print_number(char text[ELEMENT_TEXT_SIZE], const void *values, secan
 static bool compare_numbers(void *context, const sec_tiles *tiles, const void *a, const void *b) {
     element_comparison *comparison = context;
     const int64_t worst_index = sec_distance_add(&comparison->distance, a, b, tiles->box.count);
+
+    const sec_distance *distance = &comparison->distance;
+    const bool may_explain =
+        distance->mismatches > 0 && distance->sum_b_squared > 0 && sec_parts(distance->a_dtype) == 1;
+    if (!comparison->has_started && may_explain) comparison->hypotheses = sec_hypotheses_for(distance);
+    comparison->has_started = true;
+    sec_test_hypotheses(&comparison->hypotheses, a, b, tiles->box.count);
     if (worst_index < 0) return true;
 
     quoted_element *quoted = &comparison->quoted;
@@ -139,6 +150,19 @@ static bool compare_texts(void *context, const sec_tiles *tiles, const void *a_e
     return true;
 }
 
+static int compare_in_stretches(const sec_diff_pair *pair, element_comparison *total) {
+    element_comparison stretches[SEC_MOST_STRETCHES];
+    for (int k = 0; k < SEC_MOST_STRETCHES; k++) stretches[k] = *total;
+    SEC_TRY(sec_pair_for_each_tile(pair, compare_numbers, stretches, sizeof *stretches));
+
+    *total = stretches[0];
+    for (int k = 1; k < SEC_MOST_STRETCHES && stretches[k].has_started; k++) {
+        if (sec_distance_merge(&total->distance, &stretches[k].distance)) total->quoted = stretches[k].quoted;
+        sec_merge_hypotheses(&total->hypotheses, &stretches[k].hypotheses);
+    }
+    return 0;
+}
+
 static int compare_elements(const sec_diff_pair *pair, const sec_tolerance *tolerance, element_comparison *comparison) {
     const sec_entry *a = pair->a.entry;
     *comparison = (element_comparison){
@@ -147,9 +171,9 @@ static int compare_elements(const sec_diff_pair *pair, const sec_tolerance *tole
     };
 
     if (a->dtype)
-        SEC_TRY(sec_pair_for_each_tile(pair, compare_numbers, comparison));
+        SEC_TRY(compare_in_stretches(pair, comparison));
     else if (!a->is_unwritten)
-        SEC_TRY(sec_pair_for_each_tile(pair, compare_texts, comparison));
+        SEC_TRY(sec_pair_for_each_tile(pair, compare_texts, comparison, 0));
 
     /* Of tensors that were never written only one tile was read. If their fill values differ, every element does. */
     if (a->is_unwritten && comparison->distance.mismatches > 0) comparison->distance.mismatches = a->count;
@@ -193,7 +217,7 @@ static void put_mismatch_finding(sec_result *result, const sec_diff_pair *pair, 
     if (differs_only_by_nan) SEC_APPEND(message, "; NaN matches NaN only with --nan-equal");
 
     sec_finding finding = {0};
-    if (entry->dtype) sec_diff_explain(pair, &comparison->distance, &finding);
+    if (entry->dtype) sec_diff_explain(pair, &comparison->distance, &comparison->hypotheses, &finding);
     const char *diagnosis = sec_diagnosis_name(finding.diagnosis);
     if (finding.diagnosis != SEC_UNKNOWN) SEC_APPEND(message, "\nlooks like: %s: %s", diagnosis, finding.why);
 
@@ -214,7 +238,17 @@ static sec_verdict judge_elements(const sec_diff_pair *pair, const element_compa
     return SEC_PASS;
 }
 
-sec_ranked_result sec_diff_values(const sec_diff_pair *pair, const sec_tolerance *tolerance, sec_result *result) {
+/* Counters and ids would swamp the weights, so only floats count. */
+static void add_sums(sec_tally *tally, const sec_diff_pair *pair, const sec_distance *distance) {
+    if (!sec_is_float(pair->a.entry->dtype) || !sec_is_float(pair->b.entry->dtype)) return;
+
+    tally->sum_error_squared = distance->sum_error_squared;
+    tally->sum_b_squared = distance->sum_b_squared;
+    tally->sum_error_times_b = distance->sum_error_times_b;
+}
+
+sec_ranked_result sec_diff_values(const sec_diff_pair *pair, const sec_tolerance *tolerance, sec_result *result,
+                                  sec_tally *tally) {
     sec_ranked_result ranked = {.result = result, .kind = SEC_DIFFERENCE_UNMEASURED};
     ranked.verdict = compare_metadata(pair, tolerance, result);
     if (ranked.verdict != SEC_PASS) return ranked;
@@ -228,6 +262,7 @@ sec_ranked_result sec_diff_values(const sec_diff_pair *pair, const sec_tolerance
     }
 
     put_figures(result, pair->a.entry, &comparison);
+    add_sums(tally, pair, &comparison.distance);
     ranked.verdict = judge_elements(pair, &comparison, result);
     if (pair->a.entry->dtype && comparison.distance.nonfinite_mismatches == 0) {
         ranked.kind = SEC_DIFFERENCE_MEASURED;

@@ -2,15 +2,17 @@
 #include "run/inspect/ls.h"
 
 #include "core/text.h"
+#include "run/common/amounts.h"
 #include "run/common/entry_result.h"
 #include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
+#include "run/inspect/fold.h"
 #include "store/checksums.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { HISTOGRAM_BINS = 12, BYTES_PER_KIB = 1024 };
+enum { HISTOGRAM_BINS = 12 };
 
 typedef struct {
     int64_t tensors;
@@ -27,6 +29,7 @@ typedef struct {
     sec_file file;
     bool has_checksums;
     file_totals totals;
+    sec_fold fold;
 } ls_job;
 
 /* Returns the character for a bin. Heights are logarithmic, so that a single outlier shows. */
@@ -52,6 +55,10 @@ static int put_histogram(sec_file *file, const sec_entry *entry, const sec_stats
     return 0;
 }
 
+static bool is_folded(const ls_job *job, const sec_entry *entry) {
+    return job->settings->depth > 0 && entry->kind == SEC_TENSOR;
+}
+
 /* Reads a tensor of numbers, and puts its statistics into the result and the totals. */
 static int read_values(ls_job *job, const sec_entry *entry, sec_result *result) {
     sec_tensor_summary summary;
@@ -64,22 +71,23 @@ static int read_values(ls_job *job, const sec_entry *entry, sec_result *result) 
     job->totals.nans += stats->nonfinite[SEC_NAN];
     job->totals.infinities += stats->nonfinite[SEC_POSINF] + stats->nonfinite[SEC_NEGINF];
 
+    if (is_folded(job, entry)) return sec_fold_add(&job->fold, entry, stats);
     if (!job->settings->histograms || stats->finite == 0) return 0;
     return put_histogram(&job->file, entry, stats, result);
 }
 
 /* Reads as much of an entry as the settings ask for, and fails if that cannot be read. */
 static int read_entry(ls_job *job, const sec_entry *entry, sec_result *result) {
-    if (entry->is_external) return 0;
-    if (job->settings->quick && entry->kind == SEC_TENSOR) return 0;
-    if (entry->problem) return SEC_FAIL("%s", entry->problem);
-    return entry->dtype ? read_values(job, entry, result) : 0;
+    const bool is_skipped = entry->is_external || (job->settings->quick && entry->kind == SEC_TENSOR);
+    if (!is_skipped && entry->problem) return SEC_FAIL("%s", entry->problem);
+    if (!is_skipped && entry->dtype) return read_values(job, entry, result);
+    return is_folded(job, entry) ? sec_fold_add(&job->fold, entry, NULL) : 0;
 }
 
 static void list_entry(ls_job *job, const sec_entry *entry) {
     if (entry->kind == SEC_TENSOR) job->totals.tensors++;
     job->totals.values += (double)entry->count;
-    job->totals.bytes += (double)entry->count * sec_dtype(entry->dtype)->size;
+    job->totals.bytes += sec_stored_bytes(entry);
 
     sec_result *result = sec_begin_entry_result(job->report, entry);
     const int status = read_entry(job, entry, result);
@@ -89,6 +97,8 @@ static void list_entry(ls_job *job, const sec_entry *entry) {
         sec_result_add(job->report, result, SEC_ERROR);
         return;
     }
+
+    if (is_folded(job, entry) && !sec_result_text(result, "warning")) return;
 
     if (entry->target) {
         const char *relation = entry->kind == SEC_LINK ? "links to" : "lies in";
@@ -132,20 +142,6 @@ static int warn_if_root_is_damaged(ls_job *job) {
     return 0;
 }
 
-/* Appends a size such as "72 bytes" or "1.5 MiB". */
-static void append_byte_size(char *text, size_t size, double bytes) {
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
-    int unit = 0;
-    double amount = bytes;
-    while (amount >= BYTES_PER_KIB && unit + 1 < SEC_COUNT(units)) {
-        amount /= BYTES_PER_KIB;
-        unit++;
-    }
-
-    const int decimals = unit == 0 ? 0 : 1;
-    sec_append(text, size, "%.*f %s", decimals, amount, units[unit]);
-}
-
 static void put_totals(const ls_job *job) {
     const file_totals *totals = &job->totals;
     sec_result *top = &job->report->top;
@@ -156,11 +152,11 @@ static void put_totals(const ls_job *job) {
     char summary[256];
     SEC_PRINT(summary, "%" PRId64 " tensor%s", totals->tensors, totals->tensors == 1 ? "" : "s");
     SEC_APPEND(summary, ", %.0f values, ", totals->values);
-    append_byte_size(summary, sizeof summary, totals->bytes);
+    sec_append_byte_size(summary, sizeof summary, totals->bytes);
     if (!job->settings->quick) {
         SEC_APPEND(summary, ", %" PRId64 " NaN, %" PRId64 " Inf", totals->nans, totals->infinities);
     }
-    sec_put_text(top, "summary", "%s", summary);
+    sec_put_text(top, "summary", "%s%s%s", job->file.note ? job->file.note : "", job->file.note ? "\n" : "", summary);
 }
 
 static int list_file(ls_job *job, const char *path, const sec_words *globs) {
@@ -175,22 +171,26 @@ static int list_file(ls_job *job, const char *path, const sec_words *globs) {
         const sec_entry *entry = &file->entry[i];
         if (globs->count > 0 && !sec_any_glob_matches(globs, entry->name)) continue;
 
-        if (entry->kind != SEC_GROUP || entry->problem) list_entry(job, entry);
+        if (entry->kind != SEC_GROUP || entry->problem || (entry->class_name && !job->settings->depth))
+            list_entry(job, entry);
         if (job->settings->attributes) list_attributes(job, entry);
     }
 
+    sec_fold_report(&job->fold, !job->settings->quick, job->report);
     put_totals(job);
     return 0;
 }
 
 int sec_run_ls(const sec_ls_settings *settings, const char *path, const sec_words *globs, sec_report *report) {
-    static const char *const columns[] = {"dtype", "shape", "min",    "max",    "mean",       "std",
-                                          "zeros", "nan",   "posinf", "neginf", "_histogram", NULL};
+    static const char *const columns[] = {"dtype",  "shape",      "tensors", "values", "_size", "min",
+                                          "max",    "mean",       "std",     "zeros",  "nan",   "posinf",
+                                          "neginf", "_histogram", "class",   NULL};
     report->columns = columns;
     report->judges_nothing = true;
 
-    ls_job job = {.settings = settings, .report = report};
+    ls_job job = {.settings = settings, .report = report, .fold.depth = settings->depth};
     const int status = list_file(&job, path, globs);
+    sec_fold_free(&job.fold);
     sec_file_close(&job.file);
     return status;
 }

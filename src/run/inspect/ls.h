@@ -8,6 +8,7 @@
 
 typedef struct {
     sec_read_options read;
+    int64_t depth;   /* if not 0, fold the names to so many levels */
     bool quick;      /* read no values */
     bool attributes; /* list the attributes too */
     bool histograms; /* draw a small histogram in each row */

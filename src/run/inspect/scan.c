@@ -2,9 +2,11 @@
 #include "run/inspect/scan.h"
 
 #include "core/text.h"
+#include "run/common/amounts.h"
 #include "run/common/entry_result.h"
 #include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
+#include "run/inspect/story.h"
 #include "store/checksums.h"
 
 #include <inttypes.h>
@@ -18,47 +20,56 @@ static const double F16_OVERFLOW = 65520;
 /* The summary names this many findings of the first bad file. */
 enum { MAX_NAMED_FINDINGS = 8 };
 
-/* What is remembered of a file once it has been scanned. */
-typedef struct {
-    const char *path;
-    int argument_index;
-    bool has_step;
-    int64_t step; /* of training, from the file's attribute */
-    int64_t finding_count;
-    char finding_names[512];
-    bool has_unreadable_part;
-    bool has_inconclusive_part;
-} file_outcome;
-
 typedef struct {
     const sec_scan_settings *settings;
     sec_report *report;
     int64_t tensor_count;
     int64_t warning_count;
+    FILE *summary;
 
     /* The file that is being scanned. */
     sec_file file;
     bool has_checksums;
-    file_outcome *outcome;
+    sec_scanned_checkpoint *outcome;
 } scan_job;
 
-static void record_finding(file_outcome *outcome, const char *name) {
+static void record_finding(sec_scanned_checkpoint *outcome, const char *name) {
     const char *separator = outcome->finding_names[0] ? ", " : "";
-    if (outcome->finding_count < MAX_NAMED_FINDINGS)
+    if (outcome->findings < MAX_NAMED_FINDINGS)
         SEC_APPEND(outcome->finding_names, "%s%s", separator, name);
-    else if (outcome->finding_count == MAX_NAMED_FINDINGS)
+    else if (outcome->findings == MAX_NAMED_FINDINGS)
         SEC_APPEND(outcome->finding_names, "%s...", separator);
-    outcome->finding_count++;
+    outcome->findings++;
+}
+
+/* Takes a line of progress off the terminal, before something else is printed. */
+static void pause_progress(const scan_job *job) {
+    if (job->settings->read.on_progress) job->settings->read.on_progress(NULL, 0);
 }
 
 static void add_result(scan_job *job, sec_result *result, sec_verdict verdict) {
     if (verdict == SEC_FINDING) record_finding(job->outcome, result->name);
-    if (verdict == SEC_ERROR) job->outcome->has_unreadable_part = true;
-    if (verdict == SEC_INCONCLUSIVE) job->outcome->has_inconclusive_part = true;
+    if (verdict == SEC_ERROR) job->outcome->is_unreadable = true;
+    if (verdict == SEC_INCONCLUSIVE) job->outcome->is_inconclusive = true;
     if (sec_result_text(result, "warning")) job->warning_count++;
 
     sec_put_text(result, "file", "%s", job->file.path);
+    if (verdict != SEC_PASS || sec_result_text(result, "warning") || job->settings->prints_every_result)
+        pause_progress(job);
     sec_result_add(job->report, result, verdict);
+}
+
+/* A scalar, such as an optimiser's count of steps, says nothing of the scale of a model. */
+static void record_extent(sec_scanned_checkpoint *outcome, const sec_entry *entry, const char *name,
+                          const sec_stats *stats) {
+    outcome->tensors++;
+    if (!sec_is_float(entry->dtype) || stats->finite < 2) return;
+
+    outcome->sum_of_squares += stats->squared_deviations + (long double)stats->finite * stats->mean * stats->mean;
+    if (sec_grow(&outcome->extent, outcome->extents, sizeof *outcome->extent)) return;
+
+    outcome->extent[outcome->extents] = (sec_tensor_extent){name, (double)fmaxl(-stats->min, stats->max)};
+    outcome->extents++;
 }
 
 /* Warns of values that are legal but suspicious. */
@@ -110,7 +121,9 @@ static void find_forbidden_values(const sec_scan_settings *settings, const sec_e
 
 static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result *result) {
     sec_tensor_summary summary;
-    const int status = sec_summarise_tensor(&job->file, entry, job->has_checksums, &summary);
+    int status = sec_summarise_tensor(&job->file, entry, job->has_checksums, &summary);
+    if (status == 0) status = sec_file_verify(&job->file, entry);
+
     const bool is_damaged = status == SEC_DAMAGED;
     if (status && !is_damaged) {
         sec_put_text(result, "message", "cannot be read: %s", sec_message());
@@ -118,6 +131,7 @@ static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result
     }
 
     job->tensor_count++;
+    record_extent(job->outcome, entry, result->name, &summary.stats);
     sec_put_stats(result, entry, &summary.stats);
     put_warning(result, entry, &summary.stats);
 
@@ -162,19 +176,13 @@ static bool is_scanned(const sec_entry *entry) {
     return entry->kind == SEC_TENSOR || entry->problem || entry->is_external || entry->is_dangling;
 }
 
-static int read_step(sec_file *file, file_outcome *outcome) {
-    const char *text;
-    SEC_TRY(sec_file_attribute(file, &file->entry[0], "step", &file->pool, &text));
-    outcome->has_step = text && sec_parse_integer(text, &outcome->step) && outcome->step >= 0;
-    return 0;
-}
-
 /* Reads the file's step, and verifies its root hash if it has one. If either cannot be read, the report becomes an
  * error and the tensors are scanned without their checksums. */
 static void scan_root(scan_job *job) {
-    int status = read_step(&job->file, job->outcome);
+    int status = sec_read_recorded_step(job->outcome, &job->file);
     job->has_checksums = sec_has_root_hash(&job->file);
     if (job->has_checksums) status = sec_check_root_hash(&job->file);
+    if (status == 0) status = sec_file_verify(&job->file, job->file.entry);
 
     if (status == SEC_DAMAGED) {
         sec_result *result = sec_begin_entry_result(job->report, &job->file.entry[0]);
@@ -187,8 +195,12 @@ static void scan_root(scan_job *job) {
     }
 }
 
-static int scan_file(scan_job *job, const char *path) {
-    SEC_TRY(sec_file_open(&job->file, path, &job->settings->read));
+static int scan_file(scan_job *job) {
+    const char *path = job->outcome->path;
+    const sec_read_options *options = &job->settings->read;
+    SEC_TRY(job->outcome->has_siblings ? sec_file_open_with_siblings(&job->file, path, options)
+                                       : sec_file_open(&job->file, path, options));
+    if (job->file.note) fprintf(job->summary, "%s: %s\n", path, job->file.note);
     scan_root(job);
 
     for (int64_t i = 0; i < job->file.entries; i++) {
@@ -202,103 +214,54 @@ static int scan_file(scan_job *job, const char *path) {
     return 0;
 }
 
-static int compare_by_step(const void *left_outcome, const void *right_outcome) {
-    const file_outcome *left = left_outcome;
-    const file_outcome *right = right_outcome;
-    if (left->step != right->step) return left->step > right->step ? 1 : -1;
-    return left->argument_index - right->argument_index;
-}
-
-static int compare_by_path(const void *left_outcome, const void *right_outcome) {
-    const file_outcome *left = left_outcome;
-    const file_outcome *right = right_outcome;
-    return sec_name_order(left->path, right->path);
-}
-
-static bool differ_only_in_digits(const char *left, const char *right) {
-    static const char digits[] = "0123456789";
-    for (;;) {
-        left += strspn(left, digits);
-        right += strspn(right, digits);
-        if (*left != *right) return false;
-        if (*left == '\0') return true;
-
-        left++;
-        right++;
+static void scan_checkpoint(scan_job *job, sec_scanned_checkpoint *checkpoint) {
+    job->outcome = checkpoint;
+    if (scan_file(job)) {
+        checkpoint->is_unreadable = true;
+        sec_report_error(job->report, sec_message());
     }
+    sec_file_close(&job->file);
+
+    if (sec_is_bad(checkpoint)) checkpoint->first_bad_file = checkpoint->path;
 }
 
-/* Sorts files by their steps if all have one, or else by the numbers in their names if only those differ. The order of
- * the arguments is the last resort, because a shell lists 100 before 20. */
-static void sort_chronologically(file_outcome *outcomes, int count) {
-    bool all_have_steps = true;
-    bool are_numbered = true;
-    for (int i = 0; i < count; i++) {
-        if (!outcomes[i].has_step) all_have_steps = false;
-        if (!differ_only_in_digits(outcomes[0].path, outcomes[i].path)) are_numbered = false;
-    }
+static void print_counts(const scan_job *job, int64_t count, const char *noun) {
+    const int64_t findings = job->report->count[SEC_FINDING];
+    fprintf(job->summary, "%" PRId64 " tensor%s scanned", job->tensor_count, sec_plural(job->tensor_count));
+    if (count > 1) fprintf(job->summary, " in %" PRId64 " %s", count, noun);
 
-    if (all_have_steps)
-        qsort(outcomes, (size_t)count, sizeof *outcomes, compare_by_step);
-    else if (are_numbered)
-        qsort(outcomes, (size_t)count, sizeof *outcomes, compare_by_path);
-}
-
-/* Names the first of the sorted files that is bad, if any is, in the summary and in the field `first_bad`. */
-static void report_first_bad_file(const file_outcome *outcomes, int count, char *summary, size_t size,
-                                  sec_result *top) {
-    for (int i = 0; i < count; i++) {
-        const file_outcome *outcome = &outcomes[i];
-        if (outcome->finding_count == 0 && !outcome->has_unreadable_part) continue;
-
-        const char *cause = outcome->finding_count > 0 ? outcome->finding_names : "it cannot be read";
-        sec_append(summary, size, "\nthe first bad file is %s: %s", outcome->path, cause);
-        if (i > 0 && !outcomes[i - 1].has_inconclusive_part)
-            sec_append(summary, size, "\nthe last good one before it is %s", outcomes[i - 1].path);
-        sec_put_text(top, "first_bad", "%s", outcome->path);
-        return;
-    }
-}
-
-static void put_summary(const scan_job *job, file_outcome *outcomes, int file_count) {
-    sec_report *report = job->report;
-    const int64_t finding_count = report->count[SEC_FINDING];
-
-    char summary[3 * 1024];
-    SEC_PRINT(summary, "%" PRId64 " tensor%s scanned", job->tensor_count, job->tensor_count == 1 ? "" : "s");
-    if (file_count > 1) SEC_APPEND(summary, " in %d files", file_count);
-    SEC_APPEND(summary, ": %" PRId64 " finding%s", finding_count, finding_count == 1 ? "" : "s");
+    fprintf(job->summary, ": %" PRId64 " finding%s", findings, sec_plural(findings));
     if (job->warning_count > 0)
-        SEC_APPEND(summary, ", %" PRId64 " warning%s", job->warning_count, job->warning_count == 1 ? "" : "s");
+        fprintf(job->summary, ", %" PRId64 " warning%s", job->warning_count, sec_plural(job->warning_count));
+}
 
-    if (file_count > 1) {
-        sort_chronologically(outcomes, file_count);
-        report_first_bad_file(outcomes, file_count, summary, sizeof summary, &report->top);
-    }
+static int scan_all(scan_job *job, const sec_words *paths, sec_history_of_run *history) {
+    static const char *const qualifiers[] = {"file", NULL};
+    sec_report *report = job->report;
+    for (int k = 0; k < paths->count; k++) SEC_TRY(sec_add_checkpoints(history, paths->item[k], &report->pool));
 
-    const bool has_results = report->first != NULL;
-    if (has_results) sec_put_text(&report->top, "summary", "%s", summary);
+    report->brief = true;
+    report->qualifiers = history->count > 1 ? qualifiers : NULL;
+    for (int64_t k = 0; k < history->count; k++) scan_checkpoint(job, &history->checkpoint[k]);
+
+    const bool has_run = history->count > 0 && history->checkpoint[0].is_from_folder;
+    SEC_TRY(sec_sort_checkpoints(history, &report->pool));
+    print_counts(job, has_run ? history->count : paths->count, has_run ? "checkpoints" : "files");
+    return history->count > 1 ? sec_tell_story(history, job->summary, &report->top) : 0;
 }
 
 int sec_run_scan(const sec_scan_settings *settings, const sec_words *paths, sec_report *report) {
-    static const char *const qualifiers[] = {"file", NULL};
-    file_outcome *outcomes = SEC_NEW(&report->pool, file_outcome, paths->count);
-    if (!outcomes) return SEC_FAILED;
+    char *summary = NULL;
+    size_t size;
+    scan_job job = {.settings = settings, .report = report, .summary = open_memstream(&summary, &size)};
+    if (!job.summary) return SEC_FAIL("out of memory");
 
-    report->brief = true;
-    report->qualifiers = paths->count > 1 ? qualifiers : NULL;
+    sec_history_of_run history = {0};
+    const int status = scan_all(&job, paths, &history);
+    sec_history_of_run_free(&history);
 
-    scan_job job = {.settings = settings, .report = report};
-    for (int i = 0; i < paths->count; i++) {
-        outcomes[i] = (file_outcome){.path = paths->item[i], .argument_index = i};
-        job.outcome = &outcomes[i];
-        if (scan_file(&job, paths->item[i])) {
-            outcomes[i].has_unreadable_part = true;
-            sec_report_error(report, sec_message());
-        }
-        sec_file_close(&job.file);
-    }
-
-    put_summary(&job, outcomes, paths->count);
-    return 0;
+    const bool has_results = report->first != NULL;
+    if (fclose(job.summary) == 0 && has_results) sec_put_text(&report->top, "summary", "%s", summary);
+    free(summary);
+    return status;
 }

@@ -13,6 +13,7 @@
 enum {
     MAX_BUFFER_BYTES = 1 << 28, /* for a box of arrays, or of elements that are not numbers */
     MIN_CHUNK_CACHE_BYTES = 1 << 24,
+    LEAST_PLAIN_ELEMENTS = 1 << 18,
     CHUNK_CACHE_SLOTS = 4099 /* of its hash table; the library asks for a prime */
 };
 
@@ -24,6 +25,7 @@ typedef struct {
     hid_t dataset;
     hid_t memory_type;
     hid_t file_space;
+    int64_t offset; /* of the elements in the file, if the cursor reads them by itself, and so is concurrent */
 } dataset_reader;
 
 /* Sets the cursor's grain to the dataset's chunk, if it has one, and to the whole of an array type. Returns the bytes
@@ -62,6 +64,24 @@ static int reopen_with_chunk_cache(const sec_cursor *cursor, dataset_reader *rea
     return 0;
 }
 
+/* Large and contiguous numbers are read without the library, which serves one thread only. A .keras archive's are not,
+ * since the library has another file open. */
+static bool find_plain_elements(const sec_cursor *cursor, dataset_reader *reader, hid_t stored_type) {
+    const sec_entry *entry = cursor->entry;
+    const sec_h5_state *state = cursor->file->format_state;
+    const bool has_own_bytes = entry->dtype && entry->stored_size == sec_dtype(entry->dtype)->size &&
+                               H5Tequal(stored_type, reader->memory_type) > 0;
+    if (!has_own_bytes || entry->count < LEAST_PLAIN_ELEMENTS || entry->target || !state->is_at_own_path) return false;
+
+    H5O_info_t own;
+    H5O_info_t root;
+    const bool has_info = H5Oget_info2(reader->dataset, &own, H5O_INFO_BASIC) >= 0 &&
+                          H5Oget_info2(state->file, &root, H5O_INFO_BASIC) >= 0;
+    const haddr_t offset = H5Dget_offset(reader->dataset);
+    reader->offset = (int64_t)offset;
+    return has_info && own.fileno == root.fileno && !entry->is_unwritten && offset < (haddr_t)cursor->file->size;
+}
+
 static int open_dataset(sec_cursor *cursor, dataset_reader *reader) {
     const sec_h5_state *state = cursor->file->format_state;
     reader->dataset = H5Dopen2(state->file, cursor->entry->name, state->access);
@@ -72,6 +92,8 @@ static int open_dataset(sec_cursor *cursor, dataset_reader *reader) {
     const double chunk_bytes = set_grain(cursor, creation, stored_type);
     const bool is_filtered = H5Pget_nfilters(creation) > 0;
     reader->memory_type = sec_h5_classify(stored_type).memory_type;
+    cursor->is_concurrent =
+        H5Pget_layout(creation) == H5D_CONTIGUOUS && find_plain_elements(cursor, reader, stored_type);
     sec_h5_release(stored_type);
     sec_h5_release(creation);
 
@@ -168,6 +190,12 @@ static int read_box_of_arrays(const sec_cursor *cursor, const hyperslab *slab, c
 }
 
 int sec_h5_read(sec_cursor *cursor, const sec_box *box, void *values) {
+    if (cursor->is_concurrent) {
+        sec_entry plain = *cursor->entry;
+        plain.offset = ((const dataset_reader *)cursor->format_state)->offset;
+        return sec_raw_read(&plain, sec_file_source(&cursor->file->descriptor), box, values);
+    }
+
     const bool holds_arrays = cursor->entry->rank > cursor->entry->dataspace_rank;
 
     sec_h5_enter(cursor->file->path);

@@ -3,6 +3,7 @@
 #include "store/hdf5/library.h"
 
 #include "core/text.h"
+#include "store/hdf5/lzf.h"
 #include "store/watchdog.h"
 
 #include <stdlib.h>
@@ -17,6 +18,8 @@ static void set_up_library(void) {
 
     /* The library would print its errors. */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+
+    sec_h5_register_lzf();
 }
 
 void sec_h5_enter(const char *path) {
@@ -40,6 +43,7 @@ void sec_h5_release(hid_t id) {
 typedef struct {
     char text[256];
     bool is_final; /* no deeper error would explain more */
+    bool is_being_written;
 } explanation;
 
 /* Returns what follows a label in a text, or NULL if the label is not there. */
@@ -63,6 +67,14 @@ static explanation explain(const char *description) {
         SEC_PRINT(result.text, "the file is truncated: it has %lld bytes, and should have %lld", size, needed);
     } else if (strstr(description, "checksum") || strstr(description, "Fletcher32")) {
         SEC_PRINT(result.text, "the file is damaged: one of its HDF5 checksums does not match");
+    } else if (strstr(description, "bad version number") || strstr(description, "bad superblock version")) {
+        SEC_PRINT(result.text,
+                  "it was written by a newer HDF5 than this one, %d.%d, unless it is damaged; save it with "
+                  "libver=\"v110\" or older",
+                  H5_VERS_MAJOR, H5_VERS_MINOR);
+    } else if (strstr(description, "already open for write")) {
+        SEC_PRINT(result.text, "it is open for writing");
+        result.is_being_written = true;
     } else if (system_error) {
         SEC_PRINT(result.text, "%.*s", (int)strcspn(system_error, "'"), system_error);
     } else {
@@ -82,8 +94,17 @@ static herr_t visit_error(unsigned depth, const H5E_error2_t *error, void *conte
     return 0;
 }
 
-int sec_h5_fail(void) {
+static explanation explain_error_stack(void) {
     explanation best = {.text = "the HDF5 library failed"};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, visit_error, &best);
+    return best;
+}
+
+bool sec_h5_met_writer(void) {
+    return explain_error_stack().is_being_written;
+}
+
+int sec_h5_fail(void) {
+    const explanation best = explain_error_stack();
     return SEC_FAIL("%s", best.text);
 }

@@ -4,6 +4,7 @@
 
 #define H5_USE_110_API
 #include <hdf5.h>
+#include <stdbool.h>
 
 /* The deepest that groups, or the parts of a type, may be nested. It bounds the recursion on a hostile file. */
 enum { SEC_H5_MAX_NESTING = 64 };
@@ -18,6 +19,9 @@ void sec_h5_leave(void);
 /* Turns the library's error stack into the message, and returns SEC_FAILED. It must directly follow the call that
  * failed, since most calls into the library clear the stack. */
 int sec_h5_fail(void);
+
+/* Returns whether a file has just failed to open because it is marked as open for writing. */
+bool sec_h5_met_writer(void);
 
 /* Releases an identifier of any kind. One that is not valid is ignored. */
 void sec_h5_release(hid_t id);

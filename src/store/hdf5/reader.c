@@ -46,6 +46,18 @@ static hid_t create_object_access(bool follow_links) {
     return access;
 }
 
+/* A file in the newer layout is marked while it is open for writing, and stays so if its writer dies. One that is
+ * shared with readers (SWMR) opens for them. For any other, the property that h5clear uses clears the mark in memory.
+ */
+static hid_t open_beside_writer(const char *path, hid_t file_access) {
+    const hid_t shared = H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, file_access);
+    if (shared >= 0) return shared;
+
+    hbool_t clears = true;
+    H5Pset(file_access, "clear_status_flags", &clears);
+    return H5Fopen(path, H5F_ACC_RDONLY, file_access);
+}
+
 int sec_hdf5_open(sec_file *file, const char *path) {
     sec_h5_state *state = SEC_NEW(&file->pool, sec_h5_state, 1);
     file->format_state = state;
@@ -54,11 +66,16 @@ int sec_hdf5_open(sec_file *file, const char *path) {
         return SEC_FAIL("the file is truncated: it has %d bytes, and should have at least %d", (int)file->size,
                         SMALLEST_FILE_SIZE);
 
+    state->is_at_own_path = path == file->path;
     sec_h5_enter(file->path);
     const hid_t file_access = H5Pcreate(H5P_FILE_ACCESS);
     limit_metadata_cache(file_access);
     state->access = create_object_access(file->options.follow);
     state->file = H5Fopen(path, H5F_ACC_RDONLY, file_access);
+    if (state->file < 0 && sec_h5_met_writer()) {
+        file->note = "it is open for writing, or its writer died, so only what has been flushed is there";
+        state->file = open_beside_writer(path, file_access);
+    }
 
     const int status = state->file < 0 ? sec_h5_fail() : sec_h5_list(file);
     sec_h5_release(file_access);

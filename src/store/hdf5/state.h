@@ -8,8 +8,9 @@
 /* An HDF5 file's `format_state`. */
 typedef struct {
     hid_t file;
-    hid_t access;       /* the properties with which objects are opened, which decide whether links are followed */
-    void *object_names; /* a tsearch tree, keyed by the objects' addresses */
+    bool is_at_own_path; /* the library has the sec_file's own file open, and not an unpacked one */
+    hid_t access;        /* the properties with which objects are opened, which decide whether links are followed */
+    void *object_names;  /* a tsearch tree, keyed by the objects' addresses */
 } sec_h5_state;
 
 /* Records a name for an object, unless it has one already. Gives the name under which the object was first met. */

@@ -96,8 +96,11 @@ static void check_filters(sec_file *file, hid_t creation, sec_entry *entry) {
         const H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)k, &flags, NULL, NULL, sizeof name, name, NULL);
         if (H5Zfilter_avail(filter) > 0) continue;
 
-        entry->problem = sec_pool_print(&file->pool, "it needs the HDF5 filter %d (%s), which is not installed", filter,
-                                        name[0] ? name : "unnamed");
+        entry->problem =
+            sec_pool_print(&file->pool,
+                           "it needs the HDF5 filter %d (%s), which is not installed; set HDF5_PLUGIN_PATH to a folder "
+                           "that has it, as that of the Python package hdf5plugin has zstd, blosc and lz4",
+                           filter, name[0] ? name : "unnamed");
     }
 }
 

@@ -165,8 +165,56 @@ static int print_derived(value_printer printer, hid_t type, const char *value) {
     return status;
 }
 
+/* Prints a selection as its points, or as the first and the last corner of each of its blocks. */
+static int print_selection(FILE *out, hid_t region) {
+    const H5S_sel_type kind = H5Sget_select_type(region);
+    if (kind == H5S_SEL_ALL || kind == H5S_SEL_NONE) return fputs(kind == H5S_SEL_ALL ? " all" : " none", out) < 0;
+
+    const bool has_points = kind == H5S_SEL_POINTS;
+    const int rank = H5Sget_simple_extent_ndims(region);
+    const hssize_t count = has_points ? H5Sget_select_elem_npoints(region) : H5Sget_select_hyper_nblocks(region);
+    if (rank < 0 || count < 0) return sec_h5_fail();
+
+    for (hsize_t k = 0; k < (hsize_t)count; k++) {
+        hsize_t corners[2 * H5S_MAX_RANK];
+        const herr_t got = has_points ? H5Sget_select_elem_pointlist(region, k, 1, corners)
+                                      : H5Sget_select_hyper_blocklist(region, k, 1, corners);
+        if (got < 0) return sec_h5_fail();
+
+        for (int axis = 0; axis < rank; axis++) {
+            fprintf(out, "%s%llu", axis == 0 ? " [" : ", ", (unsigned long long)corners[axis]);
+            if (!has_points) fprintf(out, ":%llu", (unsigned long long)corners[rank + axis] + 1);
+        }
+        fputc(']', out);
+    }
+    return 0;
+}
+
+static int print_region(value_printer printer, const char *value) {
+    static const hdset_reg_ref_t nothing = {0};
+    if (memcmp(value, nothing, sizeof nothing) == 0) return fputs("-> nothing", printer.out) < 0;
+
+    const sec_h5_state *state = printer.file->format_state;
+    const hid_t dataset = H5Rdereference2(state->file, H5P_DEFAULT, H5R_DATASET_REGION, value);
+    H5O_info_t info;
+    const bool is_found = dataset >= 0 && H5Oget_info2(dataset, &info, H5O_INFO_BASIC) >= 0;
+    sec_h5_release(dataset);
+
+    const char *name = is_found ? sec_h5_name_at(printer.file, info.addr) : NULL;
+    if (!name) return SEC_STATUS(SEC_UNSUPPORTED, "it refers to a region of a dataset that has no name");
+
+    const hid_t region = H5Rget_region(state->file, H5R_DATASET_REGION, value);
+    if (region < 0) return sec_h5_fail();
+
+    fprintf(printer.out, "-> /%s", name);
+    const int status = print_selection(printer.out, region);
+    sec_h5_release(region);
+    return status;
+}
+
 static int print_reference(value_printer printer, hid_t type, const char *value) {
-    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0) return SEC_STATUS(SEC_UNSUPPORTED, "it holds references to regions");
+    if (H5Tequal(type, H5T_STD_REF_DSETREG) > 0) return print_region(printer, value);
+    if (H5Tequal(type, H5T_STD_REF_OBJ) <= 0) return SEC_STATUS(SEC_UNSUPPORTED, "it holds references of a newer kind");
 
     hobj_ref_t address;
     memcpy(&address, value, sizeof address);

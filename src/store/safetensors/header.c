@@ -3,6 +3,7 @@
 #include "store/safetensors/header.h"
 
 #include "core/tensor.h"
+#include "core/text.h"
 #include "store/decode.h"
 #include "store/io.h"
 
@@ -14,7 +15,7 @@ enum {
     SMALLEST_FILE_SIZE = SEC_SAFETENSORS_HEADER_OFFSET + 2 /* with the header {} */
 };
 
-/* The part of a shard that holds the elements, in bytes from the start of the shard. */
+/* The part of the file that holds the elements, in bytes from the start of the file. */
 typedef struct {
     int64_t start;
     double claimed_end; /* by the tensors so far; a double, because a damaged header can overflow an integer */
@@ -52,36 +53,29 @@ static const char *value_as_text(const json_t *value, sec_pool *pool) {
 }
 
 int sec_safetensors_keep_metadata(sec_file *file, json_t *metadata) {
-    sec_safetensors_state *state = file->format_state;
-    state->metadata = SEC_NEW(&file->pool, sec_stored_attribute, (int64_t)json_object_size(metadata));
-    if (!state->metadata) return SEC_FAILED;
+    sec_entry *root = file->entry;
+    root->attributes = 0;
+    root->attribute = SEC_NEW(&file->pool, sec_stored_attribute, (int64_t)json_object_size(metadata));
+    if (!root->attribute) return SEC_FAILED;
 
     const char *key;
     json_t *value;
     json_object_foreach (metadata, key, value) {
-        sec_stored_attribute *attribute = &state->metadata[state->metadata_count++];
+        sec_stored_attribute *attribute = &root->attribute[root->attributes];
         attribute->name = sec_pool_print(&file->pool, "%s", key);
         attribute->value = value_as_text(value, &file->pool);
+        root->attributes++;
     }
     return file->pool.failed ? SEC_FAILED : 0;
 }
 
-int sec_safetensors_attributes(sec_file *file, const sec_entry *entry, sec_pool *pool,
-                               sec_stored_attribute **attributes, int64_t *count) {
-    (void)entry;
-    (void)pool;
-
-    const sec_safetensors_state *state = file->format_state;
-    *attributes = state->metadata;
-    *count = state->metadata_count;
-    return 0;
-}
-
-/* Returns 0 for a name that is not known. */
+/* Returns 0 for a name that is not known. The format writes f8e4m3 as F8_E4M3. */
 static secant_dtype dtype_named(const char *name) {
-    if (strcmp(name, "F8_E4M3") == 0) return SECANT_F8E4M3;
-    if (strcmp(name, "F8_E5M2") == 0) return SECANT_F8E5M2;
-    return sec_dtype_named(name);
+    char own_name[32];
+    if (strncmp(name, "F8_", strlen("F8_")) != 0) return sec_dtype_named(name);
+
+    SEC_PRINT(own_name, "f8%s", name + strlen("F8_"));
+    return sec_dtype_named(own_name);
 }
 
 /* Fills in a shape from a JSON array of at most SEC_MAX_FILE_RANK sizes. Returns whether the shape is valid. */
@@ -95,8 +89,7 @@ static bool parse_shape(const json_t *sizes, int64_t *shape, int64_t *count) {
     return sec_shape_count(shape, rank, count);
 }
 
-static int add_tensor(sec_file *file, const sec_shard *shard, const char *name, json_t *description,
-                      data_section *data) {
+static int add_tensor(sec_file *file, const char *name, json_t *description, data_section *data) {
     const char *type;
     json_t *sizes;
     json_int_t begin;
@@ -119,11 +112,11 @@ static int add_tensor(sec_file *file, const sec_shard *shard, const char *name, 
         .rank = (int)json_array_size(sizes),
         .shape = shape,
         .stored_size = sec_dtype(dtype)->size,
-        .container = shard->index,
-        .offset = data->start + SEC_MIN(begin, shard->size), /* the minimum keeps the sum from overflowing */
+        .stored_bits = dtype == SEC_F4 ? 4 : 0,
+        .offset = data->start + SEC_MIN(begin, file->size), /* the minimum keeps the sum from overflowing */
     };
 
-    const long long claimed_bytes = count * entry.stored_size;
+    const long long claimed_bytes = dtype == SEC_F4 ? (count + 1) / 2 : count * entry.stored_size;
     if (!dtype) {
         entry.type = sec_pool_print(&file->pool, "%s", type);
         entry.problem = "its dtype is not one that Secant knows";
@@ -142,7 +135,7 @@ static int compare_offsets(const void *a, const void *b) {
     return (offset_a > offset_b) - (offset_a < offset_b);
 }
 
-/* Sorts the entries of one shard by their offsets, and fails if two share bytes. */
+/* Sorts the entries by their offsets, and fails if two share bytes. */
 static int check_no_overlap(sec_entry *entries, int64_t count) {
     qsort(entries, (size_t)count, sizeof *entries, compare_offsets);
 
@@ -152,14 +145,12 @@ static int check_no_overlap(sec_entry *entries, int64_t count) {
         if (entry->count == 0 || entry->problem) continue;
 
         if (entry->offset < previous_end) return SEC_FAIL("its tensors overlap, at %s", entry->name);
-        previous_end = entry->offset + entry->count * entry->stored_size;
+        previous_end = entry->offset + (int64_t)sec_stored_bytes(entry);
     }
     return 0;
 }
 
-static int add_tensors(sec_file *file, const sec_shard *shard, json_t *header, int64_t data_start) {
-    const sec_safetensors_state *state = file->format_state;
-    const bool is_sharded = state->shard_paths != NULL; /* then the metadata is that of the index */
+static int add_tensors(sec_file *file, json_t *header, int64_t data_start) {
     const int64_t first_entry = file->entries;
     data_section data = {.start = data_start};
 
@@ -167,29 +158,29 @@ static int add_tensors(sec_file *file, const sec_shard *shard, json_t *header, i
     json_t *value;
     json_object_foreach (header, key, value) {
         if (strcmp(key, "__metadata__") != 0)
-            SEC_TRY(add_tensor(file, shard, key, value, &data));
-        else if (!is_sharded)
+            SEC_TRY(add_tensor(file, key, value, &data));
+        else
             SEC_TRY(sec_safetensors_keep_metadata(file, value));
     }
 
-    if (data.claimed_end > (double)shard->size) return sec_fail_truncated(shard->size, data.claimed_end);
+    if (data.claimed_end > (double)file->size) return sec_fail_truncated(file->size, data.claimed_end);
     return check_no_overlap(file->entry + first_entry, file->entries - first_entry);
 }
 
-int sec_safetensors_list(sec_file *file, const sec_shard *shard) {
-    if (shard->size < SMALLEST_FILE_SIZE) return sec_fail_truncated(shard->size, SMALLEST_FILE_SIZE);
+int sec_safetensors_list(sec_file *file) {
+    if (file->size < SMALLEST_FILE_SIZE) return sec_fail_truncated(file->size, SMALLEST_FILE_SIZE);
 
     unsigned char prefix[SEC_SAFETENSORS_HEADER_OFFSET];
     const int64_t header_offset = sizeof prefix;
-    SEC_TRY(sec_read_at(shard->descriptor, 0, prefix, sizeof prefix));
+    SEC_TRY(sec_read_at(file->descriptor, 0, prefix, sizeof prefix));
 
     const uint64_t header_length = sec_little_endian(prefix, sizeof prefix);
-    if (header_length > (uint64_t)(shard->size - header_offset))
-        return sec_fail_truncated(shard->size, (double)header_offset + (double)header_length);
+    if (header_length > (uint64_t)(file->size - header_offset))
+        return sec_fail_truncated(file->size, (double)header_offset + (double)header_length);
 
     json_t *header;
-    SEC_TRY(sec_safetensors_load_json(shard->descriptor, header_offset, (int64_t)header_length, &header));
-    const int status = add_tensors(file, shard, header, header_offset + (int64_t)header_length);
+    SEC_TRY(sec_safetensors_load_json(file->descriptor, header_offset, (int64_t)header_length, &header));
+    const int status = add_tensors(file, header, header_offset + (int64_t)header_length);
     json_decref(header);
     return status;
 }

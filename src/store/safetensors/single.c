@@ -1,9 +1,9 @@
-/* Recognises and reads a safetensors file that holds a whole model. */
+/* Recognises and reads a safetensors file. */
 #include "store/safetensors/single.h"
 
 #include "store/cursor.h"
 #include "store/io.h"
-#include "store/raw.h"
+#include "store/nibbles.h"
 #include "store/safetensors/header.h"
 
 #include <string.h>
@@ -23,21 +23,15 @@ static bool recognises(const sec_file *file, const unsigned char *head) {
     return (has_plausible_length && starts_with_object) || starts_with_key;
 }
 
-static int open_file(sec_file *file) {
-    file->format_state = SEC_NEW(&file->pool, sec_safetensors_state, 1);
-    if (!file->format_state) return SEC_FAILED;
-
-    const sec_shard whole = {.descriptor = file->descriptor, .size = file->size};
-    return sec_safetensors_list(file, &whole);
-}
-
 static int read_box(sec_cursor *cursor, const sec_box *box, void *values) {
-    return sec_raw_read(cursor->entry, sec_file_source(&cursor->file->descriptor), box, values);
+    const sec_byte_source source = sec_file_source(&cursor->file->descriptor);
+    if (cursor->entry->dtype == SEC_F4) return sec_nibbles_read(cursor->entry, source, box, values);
+    return sec_raw_read(cursor->entry, source, box, values);
 }
 
 const sec_format sec_safetensors_format = {
     .recognises = recognises,
-    .open = open_file,
-    .attributes = sec_safetensors_attributes,
+    .open = sec_safetensors_list,
     .read = read_box,
+    .is_concurrent = true,
 };

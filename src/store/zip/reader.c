@@ -5,6 +5,8 @@
 #include "store/hdf5/reader.h"
 #include "store/io.h"
 #include "store/npy.h"
+#include "store/torch/archive.h"
+#include "store/torch/reader.h"
 #include "store/zip/member.h"
 
 #include <stdlib.h>
@@ -157,7 +159,10 @@ static int open_file(sec_file *file) {
         const char *name = zip_get_name(archive, (zip_uint64_t)index, 0);
         if (!name || strncmp(name, MACOS_FOLDER, strlen(MACOS_FOLDER)) == 0) continue;
 
-        if (ends_with(name, ".pkl")) return SEC_FAIL("%s", SEC_PICKLE_HINT);
+        if (sec_is_torch_pickle(name) && !has_arrays) {
+            close_file(file);
+            return sec_torch_open_zipped(file, 0, file->size);
+        }
         if (ends_with(name, "model.weights.h5") && !has_arrays) {
             keep_keras_config(file);
             return reopen_as_hdf5(file, index);
@@ -169,7 +174,7 @@ static int open_file(sec_file *file) {
     }
 
     if (has_arrays || member_count == 0) return 0;
-    return SEC_FAIL("the zip archive holds neither npy arrays nor a model.weights.h5");
+    return SEC_FAIL("the zip archive holds neither npy arrays, nor the data.pkl of torch.save, nor a model.weights.h5");
 }
 
 static int open_cursor(sec_cursor *cursor) {

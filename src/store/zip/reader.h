@@ -1,4 +1,5 @@
-/* The format of zip archives: an .npz holds npy arrays, and a .keras holds one HDF5 file. */
+/* The format of zip archives: an .npz holds npy arrays, a .keras holds one HDF5 file, and the archives of
+ * torch.save have a format of their own. */
 #ifndef SEC_STORE_ZIP_READER_H
 #define SEC_STORE_ZIP_READER_H
 

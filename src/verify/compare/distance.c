@@ -120,6 +120,21 @@ static bool is_new_worst(const sec_distance *distance, double error, bool is_mis
     return error > distance->worst_error;
 }
 
+bool sec_distance_merge(sec_distance *total, const sec_distance *later) {
+    const bool has_worst = is_new_worst(total, later->worst_error, later->mismatches > 0);
+    if (has_worst) total->worst_error = later->worst_error;
+
+    total->mismatches += later->mismatches;
+    total->nonfinite_mismatches += later->nonfinite_mismatches;
+    total->max_abs = fmax(total->max_abs, later->max_abs);
+    total->max_ulps = fmax(total->max_ulps, later->max_ulps);
+
+    total->sum_error_squared += later->sum_error_squared;
+    total->sum_b_squared += later->sum_b_squared;
+    total->sum_error_times_b += later->sum_error_times_b;
+    return has_worst;
+}
+
 /* ---- One element at a time, in long double ---- */
 
 static double exact_error(long double a, long double b, bool nan_equal) {
@@ -283,8 +298,8 @@ SEC_CLONED static block_totals measure_doubles(const vector_tolerance *shared_to
     };
 }
 
-/* Measures the usual block: f32 against f32, with a tolerance of only `rtol` and `atol`. The totals mean nothing unless
- * their sums are finite. */
+/* Measures the usual block: floats of one type, with a tolerance of only `rtol` and `atol`. The totals mean nothing
+ * unless their sums are finite. */
 SEC_CLONED static block_totals measure_floats(double rtol, double atol, const float *a, const float *b, int64_t count) {
     double sum_error_squared = 0;
     double sum_b_squared = 0;
@@ -358,13 +373,33 @@ static void add_totals(sec_distance *distance, const block_totals *totals) {
     distance->max_ulps = fmax(distance->max_ulps, max_ulps);
 }
 
+/* Returns the most ULPs between two blocks of f16 or of bf16, in both of which the bits of the magnitude count them. */
+SEC_CLONED static double most_ulps_between_halves(const int16_t *a, const int16_t *b, int64_t count) {
+    uint16_t most = 0;
+#pragma omp simd reduction(max : most)
+    for (int64_t i = 0; i < count; i++) {
+        const int16_t a_ordinal = (int16_t)(a[i] < 0 ? INT16_MIN - a[i] : a[i]);
+        const int16_t b_ordinal = (int16_t)(b[i] < 0 ? INT16_MIN - b[i] : b[i]);
+        const uint16_t ulps = (uint16_t)(SEC_MAX(a_ordinal, b_ordinal) - SEC_MIN(a_ordinal, b_ordinal));
+        most = SEC_MAX(most, ulps);
+    }
+    return most;
+}
+
 /* Adds a block if measure_floats applies to it and it holds no new worst element, which that loop could not locate.
  * Returns whether it did. */
 static bool try_add_floats(sec_distance *distance, const void *a, const void *b, int64_t count) {
-    const bool are_floats = distance->a_dtype == SECANT_F32 && distance->b_dtype == SECANT_F32;
-    if (!are_floats || distance->tolerance.ulps > 0) return false;
+    const secant_dtype dtype = distance->a_dtype;
+    if (distance->b_dtype != dtype || distance->tolerance.ulps > 0) return false;
 
-    const block_totals totals = measure_floats(distance->tolerance.rtol, distance->tolerance.atol, a, b, count);
+    _Alignas(64) float a_buffer[BLOCK_SIZE];
+    _Alignas(64) float b_buffer[BLOCK_SIZE];
+    const float *a_floats = sec_as_floats(a_buffer, a, dtype, count);
+    const float *b_floats = sec_as_floats(b_buffer, b, dtype, count);
+    if (!a_floats) return false;
+
+    block_totals totals = measure_floats(distance->tolerance.rtol, distance->tolerance.atol, a_floats, b_floats, count);
+    if (dtype != SECANT_F32) totals.max_ulps = most_ulps_between_halves(a, b, count);
     if (!has_finite_sums(&totals) || has_new_worst(distance, &totals)) return false;
 
     add_totals(distance, &totals);

@@ -36,6 +36,9 @@ typedef struct {
  * these elements, and otherwise -1. */
 int64_t sec_distance_add(sec_distance *distance, const void *a, const void *b, int64_t count);
 
+/* Adds the distance of later elements. Returns whether that has the new `worst_error`. */
+bool sec_distance_merge(sec_distance *total, const sec_distance *later);
+
 /* Returns |a - b| / |b| in the L2 norm. */
 double sec_distance_relative(const sec_distance *distance);
 

@@ -11,6 +11,8 @@
 /* The values that are converted at a time, in a buffer on the stack. */
 enum { BLOCK_SIZE = 8192 };
 
+enum { BYTE_VALUES = 256 };
+
 /* Between these magnitudes a double holds the squares of a block's deviations, and their sum, with room to spare. */
 static const double MIN_SQUARABLE = 1e-140;
 static const double MAX_SQUARABLE = 1e140;
@@ -65,6 +67,11 @@ static void merge(sec_stats *total, const sec_stats *part) {
 
     total->finite += part->finite;
     total->zeros += part->zeros;
+}
+
+void sec_stats_merge(sec_stats *total, const sec_stats *part) {
+    merge(total, part);
+    for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) total->nonfinite[kind] += part->nonfinite[kind];
 }
 
 /* Computes the statistics of doubles in two passes. `count` is a positive multiple of SEC_LANES. Returns false if a
@@ -255,9 +262,57 @@ static void add_block(sec_stats *stats, const void *values, secant_dtype dtype, 
     add_finite_doubles(stats, doubles, remaining);
 }
 
+/* Counts how often each byte occurs. Several tables take turns, since an addition to a count has to wait for the one
+ * before it. */
+static void count_bytes(const uint8_t *bytes, int64_t count, int64_t occurrences[BYTE_VALUES]) {
+    enum { TABLES = 8 };
+
+    uint32_t table[TABLES][BYTE_VALUES + 1] = {{0}};
+
+    const int64_t whole = count - count % TABLES;
+    for (int64_t i = 0; i < whole; i += TABLES) {
+#pragma GCC unroll 8
+        for (int t = 0; t < TABLES; t++) table[t][bytes[i + t]]++;
+    }
+    for (int64_t i = whole; i < count; i++) table[0][bytes[i]]++;
+
+    for (int byte = 0; byte < BYTE_VALUES; byte++)
+        for (int t = 0; t < TABLES; t++) occurrences[byte] += table[t][byte];
+}
+
+/* Adds elements of one byte, by how often each of their 256 values occurs. */
+static void add_bytes(sec_stats *stats, const uint8_t *bytes, secant_dtype dtype, int64_t count,
+                      int64_t first_nonfinite[SEC_NONFINITE_KINDS]) {
+    int64_t occurrences[BYTE_VALUES] = {0};
+    count_bytes(bytes, count, occurrences);
+
+    for (int byte = 0; byte < BYTE_VALUES; byte++) {
+        const int64_t times = occurrences[byte];
+        if (times == 0) continue;
+
+        const double value = (double)sec_exact_value(&(uint8_t){(uint8_t)byte}, dtype, 0);
+        if (isfinite(value)) {
+            merge(stats,
+                  &(sec_stats){
+                      .finite = times, .zeros = value == 0 ? times : 0, .min = value, .max = value, .mean = value});
+            continue;
+        }
+
+        const sec_nonfinite_kind kind = kind_of_nonfinite(value);
+        const int64_t first = (const uint8_t *)memchr(bytes, byte, (size_t)count) - bytes;
+        stats->nonfinite[kind] += times;
+        if (first_nonfinite[kind] < 0 || first < first_nonfinite[kind]) first_nonfinite[kind] = first;
+    }
+}
+
 void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
                    int64_t first_nonfinite[SEC_NONFINITE_KINDS]) {
     for (int kind = 0; kind < SEC_NONFINITE_KINDS; kind++) first_nonfinite[kind] = -1;
+
+    if (sec_dtype(dtype)->size == 1 && count >= BLOCK_SIZE && count <= UINT32_MAX) {
+        add_bytes(stats, values, dtype, count, first_nonfinite);
+        return;
+    }
 
     for (int64_t start = 0; start < count; start += BLOCK_SIZE)
         add_block(stats, values, dtype, start, SEC_MIN(BLOCK_SIZE, count - start), first_nonfinite);

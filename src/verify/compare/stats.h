@@ -28,6 +28,9 @@ typedef struct {
 void sec_stats_add(sec_stats *stats, const void *values, secant_dtype dtype, int64_t count,
                    int64_t first_nonfinite[SEC_NONFINITE_KINDS]);
 
+/* Adds the statistics of other values. */
+void sec_stats_merge(sec_stats *total, const sec_stats *part);
+
 /* Returns the population standard deviation of the finite values. */
 double sec_stats_std(const sec_stats *stats);
 
