@@ -39,7 +39,8 @@ TORCH_DIFF = """
 a, b = torch.load(sys.argv[1]), torch.load(sys.argv[2])
 for name in a:
     error = a[name] - b[name]
-    print(error.count_nonzero(), error.abs().max(), error.norm() / b[name].norm(), a[name].flatten() @ b[name].flatten())
+    product = a[name].flatten() @ b[name].flatten()
+    print(error.count_nonzero(), error.abs().max(), error.norm() / b[name].norm(), product)
 """
 
 
@@ -102,7 +103,7 @@ def speed_row(name: str, secant: Cost, peer_seconds: float) -> list[str]:
 
 
 def print_diff_speed(folder: Path) -> None:
-    """The two files differ everywhere, by a tenth of the tolerance. With none, the faster way of h5diff counts."""
+    """The two files differ everywhere, by a tenth of the tolerance. h5diff always gets it, or it would print them all."""
     a = folder / "a"
     b = folder / "b"
     tolerance = 1e-5
@@ -116,8 +117,8 @@ def print_diff_speed(folder: Path) -> None:
         secant, h5diff = costs_in_turns([SECANT, "diff", a, b, "--rtol", tolerance], ["h5diff", "-p", tolerance, a, b])
         rows.append(speed_row(name, secant, h5diff.seconds))
         if not gzip:
-            exact, counting = costs_in_turns([SECANT, "diff", a, b], ["h5diff", a, b])
-            rows.append(speed_row("contiguous, with no tolerance", exact, min(counting.seconds, h5diff.seconds)))
+            (exact,) = costs_in_turns([SECANT, "diff", a, b])
+            rows.append(speed_row("contiguous, with no tolerance", exact, h5diff.seconds))
     print_table(["diff of 2 x 1 GiB", "Secant, s", "h5diff, s", "Times as fast", "Secant, MiB"], rows)
 
 

@@ -14,7 +14,8 @@ enum { MOST_ROWS = 40, MOST_NAMES = 6, WIDEST_NAME = 60, BAR_WIDTH = 24, EIGHTHS
 
 static json_t *table_as_json(const sec_tally_table *table) {
     json_t *rows = json_array();
-    for (const sec_tally *tally = table->tally; tally < table->tally + table->count; tally++) {
+    for (int64_t k = 0; k < table->count; k++) {
+        const sec_tally *tally = &table->tally[k];
         json_t *row = json_object();
         json_object_set_new(row, "name", sec_json_string(tally->name));
         json_object_set_new(row, "tensors", json_integer(tally->tensors));

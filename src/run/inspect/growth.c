@@ -44,8 +44,8 @@ static void add_grower(sec_growth *growth, const sec_tensor_extent *tensor, doub
 /* `records` has the largest magnitude of each tensor so far. */
 static int compare_with_records(const sec_scanned_checkpoint *checkpoint, double floor, json_t *records,
                                 sec_growth *growth) {
-    for (const sec_tensor_extent *tensor = checkpoint->extent; tensor < checkpoint->extent + checkpoint->extents;
-         tensor++) {
+    for (int64_t k = 0; k < checkpoint->extents; k++) {
+        const sec_tensor_extent *tensor = &checkpoint->extent[k];
         const json_t *record = json_object_get(records, tensor->name);
         const double before = json_real_value(record);
         if (before > 0 && tensor->largest >= LEAST_FACTOR * fmax(before, floor))
