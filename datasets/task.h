@@ -9,11 +9,13 @@ enum { SEC_TEXT_TASK, SEC_COPY_TASK, SEC_REPEAT_COPY_TASK, SEC_ROWS_TASK, SEC_IM
 
 /* The flags of `secant train` that decide the data. */
 typedef struct {
-    int task;          /* from the enum above */
-    const char *data;  /* where the training data is; or NULL */
-    const char *valid; /* where the validation data is; or NULL */
-    int64_t batch;     /* the batch rows of a training window */
-    int64_t unroll;    /* its time steps */
+    int task;                /* from the enum above */
+    const char *data;        /* where the training data is; or NULL */
+    const char *valid;       /* where the validation data is; or NULL */
+    const char *text_column; /* of a table, by its heading or its number; or NULL */
+    const char *label_column;
+    int64_t batch;  /* the batch rows of a training window */
+    int64_t unroll; /* its time steps */
     int64_t seed;
     int64_t bits;       /* the width of the vectors in the copy tasks */
     double label_noise; /* the chance that a training label is replaced by a random one */
@@ -28,6 +30,7 @@ typedef struct sec_dataset {
     uint8_t *vocabulary;     /* for each symbol its byte, or its word and a line break; or NULL */
     int64_t vocabulary_size; /* in bytes */
     const char *classes;     /* the names and sizes of the classes, for people; NULL unless the data names them */
+    const char *columns;     /* which columns of a table were read, for people; or NULL */
 
     const char **paths;   /* of the files that were read */
     int64_t files;        /* their number */

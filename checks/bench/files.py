@@ -103,7 +103,7 @@ def speed_row(name: str, secant: Cost, peer_seconds: float) -> list[str]:
 
 
 def print_diff_speed(folder: Path) -> None:
-    """The two files differ everywhere, by a tenth of the tolerance. h5diff always gets it, or it would print them all."""
+    """The files differ everywhere, by a tenth of the tolerance. Without that, h5diff would print every value."""
     a = folder / "a"
     b = folder / "b"
     tolerance = 1e-5

@@ -23,7 +23,7 @@ static int read_text_file(sec_dataset *data, const char *path, char **text) {
 static int read_table_file(sec_dataset *data, const char *path, sec_labelled_list *list) {
     char *text;
     SEC_TRY(read_text_file(data, path, &text));
-    return sec_table_read(path, text, &data->pool, list);
+    return sec_table_read(data, path, text, list);
 }
 
 /* Appends each line of a file that is not blank, as a text with that label. */

@@ -99,6 +99,9 @@ static int encode_texts(const sec_vocabulary *vocabulary, const text_set *texts,
 static int read_and_encode(sec_dataset *data, workspace *work) {
     const sec_data_settings *settings = &data->settings;
     SEC_TRY(read_sorted(data, settings->data, &work->from_data));
+    if ((settings->text_column || settings->label_column) && !data->columns)
+        return SEC_FAIL("--text-column and --label-column are for a table, and %s is a file for each class",
+                        settings->data);
     if (settings->valid) SEC_TRY(read_sorted(data, settings->valid, &work->from_valid));
 
     text_set train;

@@ -1,8 +1,11 @@
 /* Finds the header, the label column and the text column of a table, and checks each row. */
 #include "datasets/sentiment/table.h"
 
+#include "core/text.h"
+#include "datasets/sentiment/lowercase.h"
 #include "datasets/sentiment/records.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -22,10 +25,13 @@ static const char *const text_headings[] = {"text", "sentence", "review", "phras
 typedef struct {
     const char *path;
     const sec_table *table;
-    int64_t first_row; /* the index of the first record that holds data */
+    const char *wanted_text; /* the user's choice, in lower case; or NULL */
+    const char *wanted_label;
+
+    const sec_record *header; /* NULL if there is none */
+    int64_t first_row;        /* the index of the first record that holds data */
     int label_column;
     int text_column;
-    const char *label_heading; /* NULL unless the table has a header that is understood */
 } table_layout;
 
 static int find_heading(const sec_record *record, const char *const *headings) {
@@ -35,36 +41,82 @@ static int find_heading(const sec_record *record, const char *const *headings) {
     return NO_COLUMN;
 }
 
-/* Returns the index of the header: the last record near the top that heads a label column. If there is none, returns
- * that of the first record with two fields that are not empty, which the table must have. */
-static int64_t find_start(const sec_table *table) {
-    int64_t first_full = 0;
-    while (table->records[first_full].nonempty_count < 2) first_full++;
-
-    int64_t start = first_full;
-    for (int64_t k = first_full; k < SEC_MIN(table->count, HEADER_SEARCH_RECORDS); k++) {
-        const sec_record *record = &table->records[k];
-        if (record->nonempty_count >= 2 && find_heading(record, label_headings) != NO_COLUMN) start = k;
-    }
-    return start;
+/* Returns the column that the user's choice names in a record, or else the one with a usual heading. */
+static int find_column(const sec_record *record, const char *wanted, const char *const *usual_headings) {
+    return find_heading(record, wanted ? (const char *const[]){wanted, NULL} : usual_headings);
 }
 
-/* Sets the first row, and the columns that a header names. */
-static int read_header(table_layout *layout) {
+static bool is_number(const char *wanted) {
+    return wanted && wanted[strspn(wanted, "0123456789")] == '\0';
+}
+
+static bool is_header(const table_layout *layout, const sec_record *record) {
+    const char *label = is_number(layout->wanted_label) ? NULL : layout->wanted_label;
+    const char *text = is_number(layout->wanted_text) ? NULL : layout->wanted_text;
+    if (text && find_column(record, text, text_headings) != NO_COLUMN) return true;
+    return find_column(record, label, label_headings) != NO_COLUMN;
+}
+
+/* The header is the last record near the top that looks like one. Without one, the data starts at the first record with
+ * two fields that are not empty, which the table must have. */
+static void find_header(table_layout *layout) {
     const sec_table *table = layout->table;
-    layout->first_row = find_start(table);
+    while (table->records[layout->first_row].nonempty_count < 2) layout->first_row++;
 
-    const sec_record *header = &table->records[layout->first_row];
-    layout->label_column = find_heading(header, label_headings);
-    if (layout->label_column == NO_COLUMN) return 0;
+    for (int64_t k = layout->first_row; k < SEC_MIN(table->count, HEADER_SEARCH_RECORDS); k++) {
+        if (table->records[k].nonempty_count < 2 || !is_header(layout, &table->records[k])) continue;
 
-    layout->text_column = find_heading(header, text_headings);
-    if (layout->label_column >= table->width || layout->text_column >= table->width)
-        return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", layout->path, header->line);
+        layout->header = &table->records[k];
+        layout->first_row = k + 1;
+    }
+}
 
-    layout->label_heading = header->fields[layout->label_column];
-    layout->first_row++;
-    return 0;
+static int fail_as_unknown_column(const table_layout *layout, const char *wanted) {
+    const sec_record *top = layout->header ? layout->header : &layout->table->records[layout->first_row];
+    char fields[512] = "";
+    for (int k = 0; k < top->field_count; k++)
+        SEC_APPEND(fields, "%s%.*s", k ? ", " : "", MAX_HEADING_LENGTH, top->fields[k]);
+    return SEC_FAIL("%s has no column %s; line %" PRId64 " has %s", layout->path, wanted, top->line, fields);
+}
+
+static int choose_column(const table_layout *layout, const char *wanted, const char *const *usual_headings,
+                         int *column) {
+    *column = layout->header ? find_column(layout->header, wanted, usual_headings) : NO_COLUMN;
+
+    int64_t number = 0;
+    const bool is_numbered = *column == NO_COLUMN && is_number(wanted) && sec_parse_integer(wanted, &number);
+    if (is_numbered && number >= 1 && number <= layout->table->width) *column = (int)number - 1;
+
+    if (wanted && *column == NO_COLUMN) return fail_as_unknown_column(layout, wanted);
+    if (*column < layout->table->width) return 0;
+    return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", layout->path,
+                    layout->header->line);
+}
+
+/* Sets the first row, and the columns that the user or a header names. */
+static int read_header(table_layout *layout) {
+    find_header(layout);
+    SEC_TRY(choose_column(layout, layout->wanted_label, label_headings, &layout->label_column));
+    SEC_TRY(choose_column(layout, layout->wanted_text, text_headings, &layout->text_column));
+
+    if (layout->label_column == NO_COLUMN || layout->label_column != layout->text_column) return 0;
+    return SEC_FAIL("%s: column %d cannot hold both the text and the label", layout->path, layout->text_column + 1);
+}
+
+/* Returns the length of a label without a full stop at its end, or the zeros that end a fraction, so that "pos." is
+ * "pos" and "1.0" is "1". A label that is missing has the length 0. */
+static int label_length(const char *label) {
+    if (strcmp(label, "nan") == 0) return 0;
+
+    int length = (int)strlen(label);
+    const bool is_fraction = strchr(label, '.') && label[strspn(label, "-0123456789.")] == '\0';
+    while (is_fraction && label[length - 1] == '0') length--;
+    return length > 1 && label[length - 1] == '.' ? length - 1 : length;
+}
+
+static bool are_same_label(const char *a, const char *b) {
+    const int length = label_length(a);
+    return label_length(b) == length && strncmp(a, b, (size_t)length) == 0;
 }
 
 typedef struct {
@@ -80,10 +132,11 @@ static column_values count_values(const sec_table *table, int64_t first_row, int
 
     for (int64_t row = first_row; row < table->count; row++) {
         const sec_record *record = &table->records[row];
-        if (record->field_count != table->width) continue;
+        if (record->field_count != table->width || label_length(record->fields[column]) == 0) continue;
 
         int value = 0;
-        while (value < count && strcmp(first_with_value[value]->fields[column], record->fields[column]) != 0) value++;
+        while (value < count && !are_same_label(first_with_value[value]->fields[column], record->fields[column]))
+            value++;
         if (value < count)
             is_repeated[value] = true;
         else
@@ -97,25 +150,41 @@ static column_values count_values(const sec_table *table, int64_t first_row, int
     return (column_values){.count = count};
 }
 
-static size_t column_bytes(const sec_table *table, int64_t first_row, int column) {
-    size_t bytes = 0;
+typedef struct {
+    size_t bytes;
+    size_t digits;
+    size_t letters; /* with all that is not ASCII */
+} column_size;
+
+static column_size measure_column(const sec_table *table, int64_t first_row, int column) {
+    column_size size = {0};
     for (int64_t row = first_row; row < table->count; row++) {
         const sec_record *record = &table->records[row];
-        if (column < record->field_count) bytes += strlen(record->fields[column]);
+        if (column >= record->field_count) continue;
+
+        for (const unsigned char *byte = (const unsigned char *)record->fields[column]; *byte; byte++) {
+            size.bytes++;
+            if (isdigit(*byte)) size.digits++;
+            if (isalpha(*byte) || !isascii(*byte)) size.letters++;
+        }
     }
-    return bytes;
+    return size;
 }
 
-/* Takes the longest column, other than the label's, for the text. */
-static void guess_text_column(table_layout *layout) {
-    size_t most_bytes = 0;
+/* Takes the longest column, other than the label's, for the text. One of ids or dates is none. */
+static int guess_text_column(table_layout *layout) {
+    column_size longest = {0};
     for (int column = 0; column < layout->table->width; column++) {
-        const size_t bytes = column_bytes(layout->table, layout->first_row, column);
-        if (column != layout->label_column && bytes >= most_bytes) {
-            most_bytes = bytes;
+        const column_size size = measure_column(layout->table, layout->first_row, column);
+        if (column != layout->label_column && size.bytes >= longest.bytes) {
+            longest = size;
             layout->text_column = column;
         }
     }
+
+    const bool is_bare_pair = !layout->header && layout->table->width == 2;
+    if (is_bare_pair || longest.letters > longest.digits) return 0;
+    return SEC_FAIL("%s: no column holds text; if one does, name it with --text-column", layout->path);
 }
 
 static bool could_hold_labels(const table_layout *layout, int column) {
@@ -135,7 +204,7 @@ static int guess_label_column(table_layout *layout) {
         if (column == layout->text_column || !could_hold_labels(layout, column)) continue;
 
         if (layout->label_column != NO_COLUMN)
-            return SEC_FAIL("%s: columns %d and %d could both hold the label; head the right one \"label\"",
+            return SEC_FAIL("%s: columns %d and %d could both hold the label; name it with --label-column",
                             layout->path, layout->label_column + 1, column + 1);
         layout->label_column = column;
     }
@@ -162,12 +231,15 @@ static int find_layout(table_layout *layout) {
         return SEC_FAIL("%s is not a table of label and text; give one, or one file for each class", layout->path);
 
     SEC_TRY(read_header(layout));
-    if (layout->text_column == NO_COLUMN) guess_text_column(layout);
+    if (layout->text_column == NO_COLUMN) SEC_TRY(guess_text_column(layout));
     if (layout->label_column == NO_COLUMN) SEC_TRY(guess_label_column(layout));
 
     const column_values labels = count_values(table, layout->first_row, layout->label_column);
     if (labels.count > MAX_CLASSES) return SEC_FAIL("%s has more than %d labels", layout->path, MAX_CLASSES);
-    if (starts_with_unknown_header(layout, labels.first_unique)) layout->first_row++;
+    if (!layout->header && starts_with_unknown_header(layout, labels.first_unique)) {
+        layout->header = labels.first_unique;
+        layout->first_row++;
+    }
     return 0;
 }
 
@@ -187,23 +259,14 @@ static int check_row(const table_layout *layout, const sec_record *record) {
         return SEC_FAIL("%s, line %" PRId64 ": it has %d field%s where the other rows have %d%s", path, record->line,
                         fields, fields == 1 ? "" : "s", width,
                         has_too_many ? "; a text that holds the separator needs quotes" : "");
-
-    if (record->fields[layout->label_column][0] == '\0')
-        return SEC_FAIL("%s, line %" PRId64 ": the label is empty", path, record->line);
-    if (record->fields[layout->text_column][0] == '\0')
-        return SEC_FAIL("%s, line %" PRId64 ": the text is empty", path, record->line);
     return 0;
 }
 
-/* Returns the length of a label without a full stop at its end, so that "pos." is "pos". */
-static int label_length(const char *label) {
-    const int length = (int)strlen(label);
-    return length > 1 && label[length - 1] == '.' ? length - 1 : length;
+static bool lacks_label_or_text(const table_layout *layout, const sec_record *record) {
+    return label_length(record->fields[layout->label_column]) == 0 || record->fields[layout->text_column][0] == '\0';
 }
 
 static int append_row(const table_layout *layout, const sec_record *record, sec_pool *pool, sec_labelled_list *list) {
-    SEC_TRY(check_row(layout, record));
-
     const char *label = record->fields[layout->label_column];
     const sec_labelled_text row = {
         .label = sec_pool_print(pool, "%.*s", label_length(label), label),
@@ -216,8 +279,8 @@ static int append_row(const table_layout *layout, const sec_record *record, sec_
 
 /* Returns whether a record repeats the header, as it does where several exports were joined into one file. */
 static bool repeats_header(const table_layout *layout, const sec_record *record) {
-    if (!layout->label_heading || record->field_count <= layout->label_column) return false;
-    return strcmp(record->fields[layout->label_column], layout->label_heading) == 0;
+    if (!layout->header || record->field_count <= layout->label_column) return false;
+    return strcmp(record->fields[layout->label_column], layout->header->fields[layout->label_column]) == 0;
 }
 
 /* Fails if a label occurs only once, since that is most likely a typing error. */
@@ -230,21 +293,61 @@ static int check_no_unique_label(const table_layout *layout) {
                     label_length(label), label);
 }
 
-static int append_rows(const char *path, const sec_table *table, sec_pool *pool, sec_labelled_list *list) {
-    table_layout layout = {.path = path, .table = table, .label_column = NO_COLUMN, .text_column = NO_COLUMN};
-    SEC_TRY(find_layout(&layout));
-
-    for (int64_t row = layout.first_row; row < table->count; row++) {
-        const sec_record *record = &table->records[row];
-        if (!repeats_header(&layout, record)) SEC_TRY(append_row(&layout, record, pool, list));
-    }
-    return check_no_unique_label(&layout);
+static void append_column_name(char *text, size_t size, const table_layout *layout, int column) {
+    sec_append(text, size, "column %d", column + 1);
+    if (layout->header && column < layout->header->field_count)
+        sec_append(text, size, " (%.40s)", layout->header->fields[column]);
 }
 
-int sec_table_read(const char *path, const char *text, sec_pool *pool, sec_labelled_list *list) {
+static int describe_columns(sec_dataset *data, const table_layout *layout, int64_t incomplete_rows) {
+    char line[256] = "the text is ";
+    append_column_name(line, sizeof line, layout, layout->text_column);
+    SEC_APPEND(line, " and the label ");
+    append_column_name(line, sizeof line, layout, layout->label_column);
+    if (incomplete_rows > 0) SEC_APPEND(line, "; rows left out for lack of either: %" PRId64, incomplete_rows);
+
+    data->columns = data->columns ? sec_pool_print(&data->pool, "%s\nin %s, %s", data->columns, layout->path, line)
+                                  : sec_pool_print(&data->pool, "%s", line);
+    return data->columns ? 0 : SEC_FAILED;
+}
+
+static const char *in_lower_case(const char *text, sec_pool *pool) {
+    char *copy = text ? sec_pool_print(pool, "%s", text) : NULL;
+    if (copy) sec_lowercase(copy);
+    return copy;
+}
+
+static int append_rows(sec_dataset *data, const char *path, const sec_table *table, sec_labelled_list *list) {
+    table_layout layout = {
+        .path = path,
+        .table = table,
+        .wanted_text = in_lower_case(data->settings.text_column, &data->pool),
+        .wanted_label = in_lower_case(data->settings.label_column, &data->pool),
+    };
+    if (data->pool.failed) return SEC_FAILED;
+    SEC_TRY(find_layout(&layout));
+
+    int64_t incomplete_rows = 0;
+    for (int64_t row = layout.first_row; row < table->count; row++) {
+        const sec_record *record = &table->records[row];
+        if (repeats_header(&layout, record)) continue;
+
+        SEC_TRY(check_row(&layout, record));
+        if (lacks_label_or_text(&layout, record))
+            incomplete_rows++;
+        else
+            SEC_TRY(append_row(&layout, record, &data->pool, list));
+    }
+
+    if (list->count == 0) return SEC_FAIL("%s has no row with both a text and a label", path);
+    SEC_TRY(check_no_unique_label(&layout));
+    return describe_columns(data, &layout, incomplete_rows);
+}
+
+int sec_table_read(sec_dataset *data, const char *path, const char *text, sec_labelled_list *list) {
     sec_table table;
     int status = sec_table_parse(&table, text);
-    if (status == 0) status = append_rows(path, &table, pool, list);
+    if (status == 0) status = append_rows(data, path, &table, list);
     sec_table_free(&table);
     return status;
 }

@@ -2,10 +2,11 @@
 #ifndef SEC_DATASETS_SENTIMENT_TABLE_H
 #define SEC_DATASETS_SENTIMENT_TABLE_H
 
-#include "core/pool.h"
 #include "datasets/sentiment/labelled.h"
+#include "datasets/task.h"
 
-/* Appends the rows of a CSV or TSV text to a list, with their strings in `pool`. `path` is for messages. */
-int sec_table_read(const char *path, const char *text, sec_pool *pool, sec_labelled_list *list);
+/* Appends the rows of a CSV or TSV text to a list, and adds a line to the dataset's `columns`. `path` is for messages.
+ */
+int sec_table_read(sec_dataset *data, const char *path, const char *text, sec_labelled_list *list);
 
 #endif

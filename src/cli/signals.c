@@ -2,6 +2,7 @@
 #include "cli/signals.h"
 
 #include "cli/command.h"
+#include "core/clock.h"
 #include "core/text.h"
 #include "store/file.h"
 #include "train/instrument/plugin_adapter.h"
@@ -24,17 +25,37 @@ volatile sig_atomic_t sec_stop_signal;
 
 static void (*fault_reporter)(const char *message);
 
+/* `timeout` and a closing terminal each send their signal twice, so two that come this close together are one. */
+static const double SAME_REQUEST_SECONDS = 0.02;
+
+/* The kernel repeats SIGXCPU every second, until the hard limit ends the process. */
 static void on_stop(int signal_number) {
-    sec_stop_signal = signal_number;
+    static double first_time;
+    if (!sec_stop_signal) {
+        first_time = sec_now();
+        sec_stop_signal = signal_number;
+    } else if (signal_number != SIGXCPU && sec_now() - first_time > SAME_REQUEST_SECONDS) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+    }
+}
+
+/* Under nohup, a hang-up is not meant for this process. */
+static bool is_to_stay_ignored(int signal_number) {
+    struct sigaction present;
+    return signal_number == SIGHUP && sigaction(SIGHUP, NULL, &present) == 0 && present.sa_handler == SIG_IGN;
 }
 
 void sec_catch_stop(bool is_caught) {
+    static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGXCPU};
+
     /* Ctrl-C also ends a `tee` that the progress goes to. The broken pipe must not cost the checkpoint. */
     signal(SIGPIPE, is_caught ? SIG_IGN : SIG_DFL);
 
-    const struct sigaction action = {.sa_handler = is_caught ? on_stop : SIG_DFL, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    struct sigaction action = {.sa_handler = is_caught ? on_stop : SIG_DFL, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
+    for (int k = 0; k < SEC_COUNT(stop_signals); k++)
+        if (!is_to_stay_ignored(stop_signals[k])) sigaction(stop_signals[k], &action, NULL);
 }
 
 static void exit_without_report(int signal_number) {

@@ -8,7 +8,8 @@
 /* The number of the signal that has asked the command to stop, or 0. */
 extern volatile sig_atomic_t sec_stop_signal;
 
-/* Sets whether SIGINT and SIGTERM only set sec_stop_signal, instead of ending the process. */
+/* Sets whether SIGINT, SIGTERM, SIGHUP, SIGUSR1 and SIGXCPU only set sec_stop_signal, instead of ending the process. A
+ * second signal ends it in any case. */
 void sec_catch_stop(bool is_caught);
 
 /* Has `report_and_exit` called with a message if the HDF5 library crashes or loops forever on a damaged file, or if a

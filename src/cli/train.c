@@ -64,6 +64,17 @@ static bool show_progress(const sec_progress *progress) {
     return true;
 }
 
+/* A validation that is over before a line is due prints nothing. */
+static void show_validation_progress(double fraction) {
+    static bool has_shown;
+    const sec_progress_line line = {.is_last = fraction == 1};
+    if ((line.is_last && !has_shown) || !sec_progress_begin(line)) return;
+
+    fprintf(stderr, "validating %.0f%%", floor(100 * fraction));
+    sec_progress_end(line);
+    has_shown = true;
+}
+
 /* Adds the operands to the files of --data. A shell turns `--data reviews.*` into several words, which the sentiment
  * task takes as its files. */
 static int add_operands_to_data(const sec_words *operands, sec_data_settings *data, sec_pool *pool) {
@@ -95,6 +106,7 @@ static int run(sec_invocation *invocation) {
     settings->stop = &sec_stop_signal;
     settings->listen = sec_catch_stop;
     settings->progress = show_progress;
+    settings->validation_progress = show_validation_progress;
 
     SEC_TRY(add_operands_to_data(&invocation->operands, &settings->training.config.data, &invocation->report.pool));
     SEC_TRY(join_ranks(&settings->ranks, invocation));

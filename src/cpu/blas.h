@@ -15,6 +15,12 @@
 /* Keeps the BLAS from using threads of its own, since each of our threads calls it. */
 void sec_blas_make_serial(void);
 
+/* Announces further threads that will call the BLAS. Fails if a memory cap leaves no room for its buffers, for which
+ * it would otherwise wait for ever. */
+int sec_blas_add_threads(int threads);
+
+void sec_blas_remove_threads(int threads);
+
 /* Tells whether the BLAS has kernels as wide as the named instruction-set tier's. The answer rests on names, never on
  * timing, so that a run repeats bit for bit. */
 bool sec_blas_suits_tier(const char *tier_name);

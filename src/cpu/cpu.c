@@ -124,6 +124,10 @@ static int open_cpu(sec_device *device) {
 
     sec_team *team;
     SEC_TRY(sec_team_open(&team, device->threads, uses_blas));
+    if (uses_blas && sec_blas_add_threads(device->threads) != 0) {
+        sec_team_close(team);
+        return SEC_FAILED;
+    }
     device->context = team;
 
     SEC_PRINT(device->description, "tuned kernels, %s, %s products, %d thread%s", tier_name, uses_blas ? "BLAS" : "own",
@@ -132,6 +136,7 @@ static int open_cpu(sec_device *device) {
 }
 
 static void close_cpu(sec_device *device) {
+    if (sec_team_uses_blas(device->context)) sec_blas_remove_threads(device->threads);
     sec_team_close(device->context);
 }
 

@@ -6,7 +6,7 @@
 
 extern const sec_backend sec_cpu_backend;
 
-/* Stops the BLAS's own threads. Call it as the process starts. */
+/* Keeps the BLAS from starting threads of its own. Call it as the process starts. */
 void sec_cpu_start(void);
 
 /* Returns the name of an instruction-set tier that this machine can run, best first, or NULL past the last. */

@@ -89,6 +89,8 @@ app_sources += \
 	src/store/stream.h \
 	src/store/strided.c \
 	src/store/strided.h \
+	src/store/temporary.c \
+	src/store/temporary.h \
 	src/store/tiles.c \
 	src/store/tiles.h \
 	src/store/torch/archive.c \

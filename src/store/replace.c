@@ -2,6 +2,7 @@
 #include "store/replace.h"
 
 #include "core/text.h"
+#include "store/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,16 +14,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum {
-    TEMPORARY_NAME_SIZE = 32,
-    MAX_NAME_ATTEMPTS = 100 /* names may be taken by what killed runs left behind */
-};
-
 typedef struct {
     char target[PATH_MAX]; /* the file to replace, with symbolic links resolved */
     char folder[PATH_MAX]; /* the target's folder, ending in a slash */
-    char temporary[PATH_MAX + TEMPORARY_NAME_SIZE];
-    int descriptor; /* of the temporary file */
+    sec_temporary temporary;
 } replacement;
 
 static int cannot_write(const char *path, const char *cause) {
@@ -48,13 +43,7 @@ static void locate_target(replacement *files, const char *path, bool exists) {
         SEC_PRINT(files->folder, "./");
 }
 
-static int create_temporary(replacement *files, const char *path) {
-    for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
-        SEC_PRINT(files->temporary, "%s.secant-%d-%d.tmp", files->folder, (int)getpid(), attempt);
-        files->descriptor = open(files->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (files->descriptor >= 0) return 0;
-        if (errno != EEXIST) break;
-    }
+static int cannot_create(const char *path) {
     return cannot_write(path, errno == ENOENT ? "its folder does not exist" : strerror(errno));
 }
 
@@ -66,8 +55,8 @@ static int begin_replacement(replacement *files, const char *path) {
     if (exists) SEC_TRY(check_writable(path, old.st_mode));
 
     locate_target(files, path, exists);
-    SEC_TRY(create_temporary(files, path));
-    if (exists) fchmod(files->descriptor, old.st_mode & 0777);
+    if (!sec_temporary_file(&files->temporary, files->folder, 0666)) return cannot_create(path);
+    if (exists) fchmod(files->temporary.descriptor, old.st_mode & 0777);
     return 0;
 }
 
@@ -95,15 +84,14 @@ int sec_replace_file(const char *path, const void *data, size_t size) {
     replacement files;
     SEC_TRY(begin_replacement(&files, path));
 
-    int error = write_and_sync(files.descriptor, data, size);
-    const bool is_closed = close(files.descriptor) == 0;
-    if (error == 0 && !is_closed) error = errno;
-    if (error == 0 && rename(files.temporary, files.target) != 0) error = errno;
+    int error = write_and_sync(files.temporary.descriptor, data, size);
+    if (error == 0 && rename(files.temporary.path, files.target) != 0) error = errno;
     if (error != 0) {
-        unlink(files.temporary);
+        sec_temporary_remove(&files.temporary);
         return cannot_write(path, strerror(error));
     }
 
+    close(files.temporary.descriptor);
     sync_folder(files.folder);
     return 0;
 }
@@ -113,12 +101,20 @@ int sec_can_replace(const char *path, size_t size) {
     SEC_TRY(begin_replacement(&files, path));
 
     struct statvfs disk;
-    const bool knows_its_size = fstatvfs(files.descriptor, &disk) == 0 && disk.f_blocks > 0;
+    const bool knows_its_size = fstatvfs(files.temporary.descriptor, &disk) == 0 && disk.f_blocks > 0;
     const bool is_full = knows_its_size && disk.f_bfree * disk.f_frsize < size;
-    close(files.descriptor);
-    unlink(files.temporary);
+    sec_temporary_remove(&files.temporary);
 
     return is_full ? cannot_write(path, strerror(ENOSPC)) : 0;
+}
+
+int sec_reserve_file(const char *path, sec_temporary *reservation) {
+    replacement files;
+    locate_target(&files, path, access(path, F_OK) == 0);
+
+    const char *last_slash = strrchr(files.target, '/');
+    if (sec_temporary_lock(reservation, files.folder, last_slash ? last_slash + 1 : files.target)) return 0;
+    return errno == EWOULDBLOCK ? cannot_write(path, "another run is writing it") : 0;
 }
 
 bool sec_same_file(const char *a, const char *b) {

@@ -3,9 +3,12 @@
 
 #include "core/text.h"
 #include "store/checksums.h"
+#include "store/cursor.h"
+#include "store/tiles.h"
 #include "train/model/config_json.h"
 
 #include <stdlib.h>
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
 /* A model's size counts the padding of its parameters, so a tiny one has more elements than its file has bytes. None
@@ -20,28 +23,64 @@ static bool has_dtype_and_shape(const sec_entry *entry, const secant_tensor *ten
     return true;
 }
 
+static int find_stored(const sec_file *file, const char *name, const secant_tensor *tensor, const sec_entry **entry) {
+    *entry = sec_file_find(file, name);
+    if (!*entry) return SEC_FAIL("%s is not a whole checkpoint: it lacks %s", file->path, name);
+    if (has_dtype_and_shape(*entry, tensor)) return 0;
+    return SEC_FAIL("%s in %s does not have the type and shape that its config implies", name, file->path);
+}
+
+static int check_checksum(sec_file *file, const sec_entry *entry, uint64_t hash) {
+    const int status = sec_check_tensor_checksum(file, entry, hash);
+    if (status != SEC_DAMAGED) return status;
+    return SEC_STATUS(status, "%s is damaged: %s: %s", file->path, entry->name, sec_message());
+}
+
 int sec_checkpoint_read(sec_checkpoint *checkpoint, const char *name, secant_tensor tensor) {
     sec_file *file = &checkpoint->file;
-    const sec_entry *entry = sec_file_find(file, name);
-    if (!entry) return SEC_FAIL("%s is not a whole checkpoint: it lacks %s", file->path, name);
-    if (!has_dtype_and_shape(entry, &tensor))
-        return SEC_FAIL("%s in %s does not have the type and shape that its config implies", name, file->path);
-
+    const sec_entry *entry;
+    SEC_TRY(find_stored(file, name, &tensor, &entry));
     SEC_TRY(sec_file_read(file, entry, tensor.data));
+    return check_checksum(file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)));
+}
 
-    const int status = sec_check_tensor_checksum(file, entry, XXH3_64bits(tensor.data, sec_tensor_bytes(&tensor)));
-    if (status == SEC_DAMAGED) return SEC_STATUS(status, "%s is damaged: %s: %s", file->path, name, sec_message());
-    return status;
+/* Secant stores a tensor contiguously, so its boxes come in the order of its bytes. */
+static int hash_and_keep_start(sec_cursor *cursor, XXH3_state_t *hash, double *values, int64_t count, sec_pool *pool) {
+    const secant_dtype dtype = cursor->entry->dtype;
+    const size_t element_size = (size_t)sec_dtype(dtype)->size;
+    sec_tiles tiles = sec_tiles_of(cursor, NULL);
+    void *piece = sec_pool_alloc(pool, tiles.capacity, element_size);
+    if (!piece) return SEC_FAILED;
+
+    for (int64_t done = 0; sec_tiles_next(&tiles); done += tiles.box.count) {
+        SEC_TRY(sec_cursor_read(cursor, &tiles.box, piece));
+        XXH3_64bits_update(hash, piece, (size_t)tiles.box.count * element_size);
+        if (done < count) sec_to_double(values + done, piece, dtype, SEC_MIN(tiles.box.count, count - done));
+    }
+    return 0;
+}
+
+/* Checks a whole tensor against its checksum, and gives its first `count` elements. */
+static int read_start(sec_file *file, const sec_entry *entry, double *values, int64_t count) {
+    XXH3_state_t hash;
+    XXH3_INITSTATE(&hash);
+    XXH3_64bits_reset(&hash);
+
+    sec_cursor cursor;
+    sec_pool scratch = {0};
+    int status = sec_cursor_open(&cursor, file, entry);
+    if (status == 0) status = hash_and_keep_start(&cursor, &hash, values, count, &scratch);
+    sec_cursor_close(&cursor);
+    sec_pool_free(&scratch);
+
+    if (status) return SEC_FAIL("cannot read %s in %s: %s", entry->name, file->path, sec_message());
+    return check_checksum(file, entry, XXH3_64bits_digest(&hash));
 }
 
 int sec_checkpoint_read_doubles(sec_checkpoint *checkpoint, const char *name, secant_tensor stored, double *values) {
-    stored.data = malloc(SEC_MAX(sec_tensor_bytes(&stored), 1));
-    if (!stored.data) return SEC_FAIL("out of memory");
-
-    const int status = sec_checkpoint_read(checkpoint, name, stored);
-    if (!status && values) sec_tensor_get(&stored, values);
-    free(stored.data);
-    return status;
+    const sec_entry *entry;
+    SEC_TRY(find_stored(&checkpoint->file, name, &stored, &entry));
+    return read_start(&checkpoint->file, entry, values, values ? entry->count : 0);
 }
 
 /* Gives an attribute of the file's root, or NULL if there is none. */
@@ -155,6 +194,15 @@ int sec_checkpoint_verify(sec_checkpoint *checkpoint) {
     return 0;
 }
 
+void sec_checkpoint_cut_embedding(sec_checkpoint *checkpoint, int64_t most_rows) {
+    sec_data_form form = checkpoint->model.form;
+    if (form.symbols <= most_rows) return;
+
+    checkpoint->rows_left_out = form.symbols - most_rows;
+    form.symbols = most_rows;
+    sec_model_plan(&checkpoint->model, &checkpoint->config, &form);
+}
+
 int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights) {
     const sec_model *model = &checkpoint->model;
     *weights = SEC_NEW(&checkpoint->file.pool, double, model->size);
@@ -165,7 +213,12 @@ int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights) {
         for (int p = 0; p < group->params; p++) {
             const sec_param *param = &group->param[p];
             double *values = *weights + group->start + param->offset;
-            SEC_TRY(sec_checkpoint_read_doubles(checkpoint, param->name, param->tensor, values));
+            secant_tensor stored = param->tensor;
+            if (group->role == SEC_EMBEDDING) stored.shape[0] += checkpoint->rows_left_out;
+
+            const sec_entry *entry;
+            SEC_TRY(find_stored(&checkpoint->file, param->name, &stored, &entry));
+            SEC_TRY(read_start(&checkpoint->file, entry, values, secant_count(&param->tensor)));
         }
     }
     return 0;

@@ -13,8 +13,9 @@ typedef struct {
     sec_file file;
     sec_config config;
     sec_model model;
-    int64_t step;   /* the number of steps that had been taken */
-    bool is_import; /* it holds imported LSTM layers and no model, which is why opening it has failed */
+    int64_t step;          /* the number of steps that had been taken */
+    int64_t rows_left_out; /* of the stored embedding, from the model */
+    bool is_import;        /* it holds imported LSTM layers and no model, which is why opening it has failed */
     uint8_t vocabulary[SEC_MAX_TEXT_SYMBOLS]; /* the byte of each symbol, if the task is `text` */
 } sec_checkpoint;
 
@@ -37,6 +38,9 @@ int sec_checkpoint_read_doubles(sec_checkpoint *checkpoint, const char *name, se
 
 /* Checks every tensor against its checksum, including those that nothing else reads. */
 int sec_checkpoint_verify(sec_checkpoint *checkpoint);
+
+/* Leaves the model only the first rows of its embedding. */
+void sec_checkpoint_cut_embedding(sec_checkpoint *checkpoint, int64_t most_rows);
 
 /* Gives the weights of all parameter groups in one array, which lasts as long as the checkpoint is open. */
 int sec_checkpoint_weights(sec_checkpoint *checkpoint, double **weights);

@@ -14,6 +14,8 @@ app_sources += \
 	src/train/instrument/plugin_adapter.h \
 	src/train/instrument/plugin_set.c \
 	src/train/instrument/plugin_set.h \
+	src/train/instrument/table_rows.c \
+	src/train/instrument/table_rows.h \
 	src/train/model/config.c \
 	src/train/model/config.h \
 	src/train/model/config_json.c \

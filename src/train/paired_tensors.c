@@ -78,6 +78,9 @@ sec_distribution sec_distribution_of(const sec_call_tensor *tensor) {
     const sec_spec *spec = sec_node_spec(tensor->node, tensor->role, tensor->index);
     const bool gradient = is_gradient(tensor->role);
     if (sec_spec_has_integer_dtype(spec) || (gradient && !sec_spec_has_gradient(spec))) return SEC_NOT_PAIRED;
+
+    /* Its rows are paired as they are looked up and put back. */
+    if (sec_is_sparse_table(tensor->node, tensor->role, tensor->index)) return SEC_NOT_PAIRED;
     if (tensor->graph->tracking.is_update) return SEC_REPLICATED;
 
     /* This is a parameter, or its gradient. */

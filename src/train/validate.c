@@ -149,7 +149,7 @@ static bool is_guessed(const sec_data_form *form, const double *logits, const do
     return (double)likeliest == *target;
 }
 
-static int score(model_validator *validator, sec_validation *validation) {
+static int score(model_validator *validator, sec_validation_progress progress, sec_validation *validation) {
     const sec_dataset *data = &validator->state->data;
     const sec_data_form *form = &validator->state->model.form;
     const sec_window *window = &validator->window;
@@ -176,13 +176,14 @@ static int score(model_validator *validator, sec_validation *validation) {
             targets += window->mask[n];
             if (is_guessed(form, logits + n * form->classes, target)) guessed += window->mask[n];
         }
+        progress((double)(w + 1) / (double)data->valid_windows);
     }
 
     *validation = (sec_validation){.loss = summed_loss / targets, .accuracy = guessed / targets};
     return 0;
 }
 
-int sec_trainer_validate(sec_trainer *trainer, sec_validation *validation) {
+int sec_trainer_validate(sec_trainer *trainer, sec_validation_progress progress, sec_validation *validation) {
     SEC_TRY(sec_trainer_synchronize(trainer));
 
     model_validator *validator = calloc(1, sizeof *validator);
@@ -190,7 +191,7 @@ int sec_trainer_validate(sec_trainer *trainer, sec_validation *validation) {
     validator->state = sec_trainer_state_of(trainer);
 
     int status = open_validator(validator);
-    if (!status) status = score(validator, validation);
+    if (!status) status = score(validator, progress, validation);
 
     close_validator(validator);
     free(validator);

@@ -9,7 +9,10 @@ typedef struct {
     double accuracy; /* the fraction of targets that were the model's likeliest guess */
 } sec_validation;
 
+/* Is called after each window, with the part of the data that is done. */
+typedef void (*sec_validation_progress)(double fraction);
+
 /* Synchronizes a trainer, and scores its present weights. Training can go on as if this had not happened. */
-int sec_trainer_validate(sec_trainer *trainer, sec_validation *validation);
+int sec_trainer_validate(sec_trainer *trainer, sec_validation_progress progress, sec_validation *validation);
 
 #endif

@@ -7,6 +7,7 @@
 #include "run/common/saved_tensors.h"
 #include "verify/headline.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 
@@ -37,6 +38,7 @@ sec_result *sec_check_result_begin(const sec_check_job *job) {
     if (job->target_name) sec_put_text(result, "target", "%s", job->target_name);
     if (info->exists) sec_put_text(result, "dtype", "%s", sec_dtype(info->dtype)->name);
     if (*info->device) sec_put_text(result, "device", "%s", info->device);
+    if (info->rows_left_out > 0) sec_put_integer(result, "rows_left_out", info->rows_left_out);
     if (*info->device_note) sec_put_text(result, "ran_on", "%s", info->device_note);
     if (info->is_device_emulated) sec_put_json_value(result, "emulated", json_true());
     sec_put_real(result, "resolution", INFINITY);
@@ -173,6 +175,10 @@ static void put_headline(sec_result *result, const sec_check_job *job, const sec
     char headline[1024] = "";
     sec_kernel_result_headline(&job->isolate.subject, kernel_result, headline, sizeof headline);
     if (*device_note) SEC_APPEND(headline, "   [%s]", device_note);
+
+    const int64_t rows_left_out = job->isolate.info.rows_left_out;
+    if (rows_left_out > 0)
+        SEC_APPEND(headline, "   [without the last %" PRId64 " rows of the embedding]", rows_left_out);
 
     const bool is_decided = kernel_result->verdict == SEC_PASS || kernel_result->verdict == SEC_FINDING;
     sec_put_text(result, is_decided ? "_detail" : "message", "%s", headline);

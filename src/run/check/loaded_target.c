@@ -186,6 +186,9 @@ static int open_model_subject(sec_loaded_target *loaded, int dni_group, secant_d
     return 0;
 }
 
+/* A case looks up only a few rows of an embedding, so a large one is cut to this many. */
+enum { MODEL_EMBEDDING_ROWS = 1024 };
+
 /* Kernel 0 of a checkpoint is its model. The others are its DNI modules, whose parameter groups follow the head's. */
 static int load_model(sec_loaded_target *loaded) {
     const sec_model *model = &loaded->checkpoint.model;
@@ -196,6 +199,8 @@ static int load_model(sec_loaded_target *loaded) {
     const secant_kernel *lstm;
     double *weights;
     SEC_TRY(open_device_for_checkpoint(loaded, model->dtype, &lstm));
+    sec_checkpoint_cut_embedding(&loaded->checkpoint, MODEL_EMBEDDING_ROWS);
+    if (index == 0) loaded->info.rows_left_out = loaded->checkpoint.rows_left_out;
     SEC_TRY(sec_checkpoint_weights(&loaded->checkpoint, &weights));
     SEC_TRY(open_model_subject(loaded, dni_group, lstm->dtype));
 

@@ -52,6 +52,7 @@ typedef struct {
     char op[SEC_NAME_SIZE]; /* empty for a kernel with a signature of its own */
     secant_dtype dtype;
     char limits[256];
+    int64_t rows_left_out;             /* of a model's embedding */
     int64_t default_dim[SEC_MAX_DIMS]; /* the target's own choice for a dimension, which the user may change; or 0 */
 
     char device[32];

@@ -7,7 +7,6 @@
 #include "run/common/embedded.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,13 +55,10 @@ bool sec_is_source(const char *path) {
 
 static int make_build_folder(sec_build *build) {
     const char *temporary = sec_temporary_folder();
-    SEC_PRINT(build->folder, "%s/secant-XXXXXX", temporary);
-    if (!mkdtemp(build->folder)) {
-        build->folder[0] = 0;
+    if (!sec_temporary_subfolder(&build->folder, temporary))
         return SEC_FAIL("cannot make a folder in %s: %s", temporary, strerror(errno));
-    }
 
-    SEC_PRINT(build->library, "%s/plugin.so", build->folder);
+    SEC_PRINT(build->library, "%s/plugin.so", build->folder.path);
     return 0;
 }
 
@@ -130,7 +126,7 @@ static char **compiler_command(const sec_build *build, const char *source, const
 
     /* A compiler would take a path that starts with '-' for a flag, and one with '@' for a file of flags. */
     const char *source_prefix = strchr("-@", source[0]) ? "./" : "";
-    words[count++] = sec_pool_print(pool, "-I%s", build->folder);
+    words[count++] = sec_pool_print(pool, "-I%s", build->folder.path);
     words[count++] = sec_pool_print(pool, "%s%s", source_prefix, source);
     for (int k = 0; k < flags->count; k++) words[count++] = (char *)flags->item[k];
     words[count++] = "-lm";
@@ -167,7 +163,7 @@ int sec_compile(sec_build *build, const char *source, const sec_words *flags, co
     build->is_emulated = gpu.emulator != NULL;
 
     SEC_TRY(make_build_folder(build));
-    SEC_TRY(write_headers(build->folder));
+    SEC_TRY(write_headers(build->folder.path));
 
     sec_pool pool = {0};
     char **command = compiler_command(build, source, flags, gpu, &pool);
@@ -176,18 +172,6 @@ int sec_compile(sec_build *build, const char *source, const sec_words *flags, co
     return status;
 }
 
-/* For nftw: removes a file or an empty folder, and goes on even if that fails. */
-static int remove_path(const char *path, const struct stat *info, int kind, struct FTW *position) {
-    (void)info;
-    (void)kind;
-    (void)position;
-    remove(path);
-    return 0;
-}
-
 void sec_build_remove(sec_build *build) {
-    enum { MAX_OPEN_FOLDERS = 4 };
-
-    if (build->folder[0]) nftw(build->folder, remove_path, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    build->folder[0] = 0;
+    sec_temporary_remove(&build->folder);
 }

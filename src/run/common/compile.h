@@ -3,11 +3,12 @@
 #define SEC_RUN_COMMON_COMPILE_H
 
 #include "core/option.h"
+#include "store/temporary.h"
 
 #include <limits.h>
 
 typedef struct {
-    char folder[PATH_MAX - 64]; /* empty if there is none; the size leaves room for the names of the files in it */
+    sec_temporary folder;
     char library[PATH_MAX];
     bool is_emulated; /* it takes the CUDA runtime from the emulator */
 } sec_build;

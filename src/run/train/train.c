@@ -30,7 +30,7 @@ typedef struct {
     int64_t untimed_steps;   /* those, and the steps of a profile's warm-up once it is over */
     double seconds;          /* of the steps since */
     sec_fidelity shown_sums; /* of fidelity, when progress was last shown */
-    sec_saved_checkpoint saved;
+    sec_training_output output;
 } training_run;
 
 /* Fits a configuration to the checkpoint that it resumes. Without --out, the run goes on in that checkpoint's own file
@@ -70,7 +70,7 @@ static int start(training_run *run) {
     run->untimed_steps = run->starting_step;
 
     if (settings->profile) sec_trainer_start_profile(run->trainer);
-    return sec_check_training_output(run->trainer);
+    return sec_open_training_output(run->trainer, &run->output);
 }
 
 static bool has_more_steps(const training_run *run) {
@@ -145,14 +145,14 @@ static int train(training_run *run) {
         if (run->settings->profile) end_warm_up_if_due(run);
 
         const bool is_save_due = save_every > 0 && sec_trainer_steps(run->trainer) % save_every == 0;
-        if (!status && is_save_due) status = sec_save_training_output(run->trainer, &run->saved);
+        if (!status && is_save_due) status = sec_save_training_output(run->trainer, &run->output);
 
         show_progress(run, status || !has_more_steps(run));
         if (status) return status;
     }
 
-    if (sec_trainer_must_stop(run->trainer)) return sec_save_interrupted_training(run->trainer, &run->saved);
-    return sec_save_training_output(run->trainer, &run->saved);
+    if (sec_trainer_must_stop(run->trainer)) return sec_save_interrupted_training(run->trainer, &run->output);
+    return sec_save_training_output(run->trainer, &run->output);
 }
 
 static int conclude(training_run *run, sec_verdict verdict, const char *message, sec_validation validation) {
@@ -165,7 +165,8 @@ static int conclude(training_run *run, sec_verdict verdict, const char *message,
         .message = message,
         .validation = validation,
         .timed = timed_steps(run),
-        .checkpoint = run->saved.path,
+        .checkpoint = run->output.path,
+        .warnings = run->output.warnings,
     };
     return sec_report_training(run->report, &outcome);
 }
@@ -190,7 +191,7 @@ static int train_and_report(training_run *run) {
         return 0;
     }
 
-    SEC_TRY(sec_trainer_validate(run->trainer, &validation));
+    SEC_TRY(sec_trainer_validate(run->trainer, run->settings->validation_progress, &validation));
     if (!isfinite(validation.loss)) return conclude(run, SEC_FINDING, "the validation loss is not finite", validation);
     return conclude(run, SEC_PASS, NULL, validation);
 }
@@ -203,6 +204,7 @@ int sec_run_train(const sec_train_settings *settings, sec_report *report) {
 
     const int status = train_and_report(run);
 
+    sec_close_training_output(&run->output);
     sec_trainer_close(run->trainer);
     sec_audit_close(&run->audit);
     sec_plugin_set_close(&run->plugins);

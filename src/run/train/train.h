@@ -4,7 +4,7 @@
 
 #include "core/result.h"
 #include "run/train/training.h"
-#include "train/trainer.h"
+#include "train/validate.h"
 
 #include <signal.h>
 
@@ -37,6 +37,8 @@ typedef struct {
 
     /* Is called after each step, on rank 0. Returns whether it showed the progress. */
     bool (*progress)(const sec_progress *progress);
+
+    sec_validation_progress validation_progress;
 } sec_train_settings;
 
 /* Trains, saves and validates a model, and fills in the report. A fault in training is a result, not a failure. */

@@ -109,6 +109,10 @@ static int summarize(sec_report *report, const sec_training_outcome *outcome) {
     run_summary summary = {.fields = &report->top};
     summarize_scores(&summary, outcome);
 
+    if (setup.data->columns) {
+        sec_put_text(summary.fields, "columns", "%s", setup.data->columns);
+        SEC_APPEND(summary.text, "\ncolumns: %s", setup.data->columns);
+    }
     if (setup.data->classes) {
         sec_put_text(summary.fields, "classes", "%s", setup.data->classes);
         SEC_APPEND(summary.text, "\nclasses: %s", setup.data->classes);
@@ -155,6 +159,7 @@ static int add_profile(sec_report *report, const sec_training_outcome *outcome) 
 static void add_verdict(sec_report *report, const sec_training_outcome *outcome) {
     sec_result *result = sec_result_begin(report, "train");
     if (outcome->message) sec_put_text(result, "message", "%s", outcome->message);
+    if (*outcome->warnings) sec_put_text(result, "warning", "%s", outcome->warnings);
     if (outcome->verdict == SEC_FINDING)
         sec_put_training_fault(result, outcome->flags, outcome->trainer, outcome->message);
     sec_result_add(report, result, outcome->verdict);
@@ -170,6 +175,6 @@ int sec_report_training(sec_report *report, const sec_training_outcome *outcome)
         sec_add_tallies(report, outcome->audit, outcome->trainer);
 
     /* A profile is a table of its rows, in which a plain pass would be an empty line. */
-    if (!outcome->has_profile || outcome->verdict != SEC_PASS) add_verdict(report, outcome);
+    if (!outcome->has_profile || outcome->verdict != SEC_PASS || *outcome->warnings) add_verdict(report, outcome);
     return 0;
 }

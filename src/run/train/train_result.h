@@ -26,6 +26,7 @@ typedef struct {
     sec_validation validation; /* NaN if the run did not get that far */
     sec_timed_steps timed;
     const char *checkpoint; /* the latest that was written; empty if there is none */
+    const char *warnings;   /* about the files that it replaced; or empty */
 } sec_training_outcome;
 
 /* Fills a report with a run's summary and results. */

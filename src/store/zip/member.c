@@ -5,9 +5,11 @@
 #include "store/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -77,13 +79,8 @@ int sec_zip_member_read(sec_zip_member *member, void *buffer, int64_t size) {
     return SEC_FAIL("the archive is damaged: %s", cause);
 }
 
-int sec_zip_member_unpack(sec_zip_member *member, char path[PATH_MAX]) {
-    snprintf(path, PATH_MAX, "%s/secant-XXXXXX", sec_temporary_folder());
-    member->unpacked = mkstemp(path);
-    if (member->unpacked < 0) {
-        path[0] = '\0';
-        return fail_to_unpack();
-    }
+int sec_zip_member_unpack(sec_zip_member *member, sec_temporary *unpacked) {
+    if (!sec_temporary_file(unpacked, sec_temporary_folder(), S_IRUSR | S_IWUSR)) return fail_to_unpack();
 
     SEC_TRY(rewind_stream(member));
     while (member->position < member->size) {
@@ -92,16 +89,19 @@ int sec_zip_member_unpack(sec_zip_member *member, char path[PATH_MAX]) {
         SEC_TRY(sec_zip_member_read(member, buffer, size));
 
         errno = ENOSPC; /* a short write sets none */
-        if (write(member->unpacked, buffer, (size_t)size) != size) return fail_to_unpack();
+        if (write(unpacked->descriptor, buffer, (size_t)size) != size) return fail_to_unpack();
     }
     return 0;
 }
 
 /* Unpacks the member to a temporary file that lasts only as long as its descriptor. */
 static int unpack_without_name(sec_zip_member *member) {
-    char path[PATH_MAX];
-    const int status = sec_zip_member_unpack(member, path);
-    if (path[0]) unlink(path);
+    sec_temporary unpacked = {0};
+    int status = sec_zip_member_unpack(member, &unpacked);
+    if (status == 0) member->unpacked = fcntl(unpacked.descriptor, F_DUPFD_CLOEXEC, 0);
+    if (status == 0 && member->unpacked < 0) status = fail_to_unpack();
+
+    sec_temporary_remove(&unpacked);
     return status;
 }
 

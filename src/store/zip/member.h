@@ -4,6 +4,7 @@
 #define SEC_STORE_ZIP_MEMBER_H
 
 #include "store/raw.h"
+#include "store/temporary.h"
 
 #include <limits.h>
 #include <zip.h>
@@ -26,8 +27,8 @@ void sec_zip_member_close(sec_zip_member *member);
 /* Reads the next `size` bytes of the stream. A read that reaches the end of the member also tests its CRC. */
 int sec_zip_member_read(sec_zip_member *member, void *buffer, int64_t size);
 
-/* Unpacks the whole member to a temporary file. The caller removes that, even after a failure, unless `path` is "". */
-int sec_zip_member_unpack(sec_zip_member *member, char path[PATH_MAX]);
+/* Unpacks the whole member to a temporary file. The caller removes that, even after a failure. */
+int sec_zip_member_unpack(sec_zip_member *member, sec_temporary *unpacked);
 
 /* Returns the source that reads the member at any offset. */
 sec_byte_source sec_zip_member_source(sec_zip_member *member);

@@ -82,21 +82,21 @@ static void close_file(sec_file *file) {
 
 /* Unpacks the weights of a .keras archive, closes the archive, and makes `file` that HDF5 file. */
 static int reopen_as_hdf5(sec_file *file, int64_t index) {
-    char unpacked_path[PATH_MAX] = "";
+    sec_temporary unpacked = {0};
     sec_zip_member member;
     int status = sec_zip_member_open(&member, file->format_state, index);
-    if (status == 0) status = sec_zip_member_unpack(&member, unpacked_path);
+    if (status == 0) status = sec_zip_member_unpack(&member, &unpacked);
     sec_zip_member_close(&member);
     close_file(file);
 
     if (status == 0) {
         file->format = &sec_hdf5_format;
         file->size = member.size;
-        status = sec_hdf5_open(file, unpacked_path);
+        status = sec_hdf5_open(file, unpacked.path);
     }
 
     /* The HDF5 library keeps the file open, and needs its name no further. */
-    if (unpacked_path[0]) unlink(unpacked_path);
+    sec_temporary_remove(&unpacked);
     return status;
 }
 

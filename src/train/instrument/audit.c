@@ -8,7 +8,7 @@
 
 static int add_record(sec_audit *audit, sec_graph *graph, sec_node *node) {
     SEC_TRY(sec_grow(&audit->record, audit->records, sizeof *audit->record));
-    audit->record[audit->records] = (sec_call_record){.graph = graph, .node = node};
+    audit->record[audit->records] = (sec_call_record){.graph = graph, .node = node, .may_cut_table = true};
     audit->records++;
     return 0;
 }

@@ -46,6 +46,14 @@ const sec_spec *sec_node_spec(const sec_node *node, sec_operand_role role, int i
     return &sec_node_signature(node)->tensor[sec_node_tensor_position(node, role, index)];
 }
 
+static int table_dim(const sec_node *node) {
+    return sec_find_dim(sec_node_signature(node), "v");
+}
+
+bool sec_is_sparse_table(const sec_node *node, sec_operand_role role, int index) {
+    return sec_moves_table_rows(node) && sec_spec_axis(sec_node_spec(node, role, index), table_dim(node)) == 0;
+}
+
 double *sec_call_record_values(const sec_call_record *record, sec_operand_role role, int index) {
     return sec_array(&record->arrays, &(sec_operand){.role = role, .index = index});
 }
@@ -59,18 +67,37 @@ static int fetch_tensor(sec_call_record *record, sec_operand_role role, int inde
     const bool has_saved_copy = role == SEC_IN && index < SEC_MAX_SAVED_INPUTS && node->saved_input[index];
     if (has_saved_copy) tensor.data = node->saved_input[index];
 
+    const bool is_cut = record->rows.row && sec_is_sparse_table(node, role, index);
     double *values = sec_call_record_values(record, role, index);
     if (!values) {
-        values = SEC_NEW(pool, double, secant_count(&tensor));
+        values = SEC_NEW(pool, double, is_cut ? record->rows.count *tensor.shape[1] : secant_count(&tensor));
         if (!values) return SEC_FAILED;
         sec_set_array(&record->arrays, &(sec_operand){.role = role, .index = index}, values);
     }
+
+    if (is_cut)
+        return sec_table_rows_fetch(record->graph, &tensor, &record->rows, values, &record->hash_of_other_rows[role]);
     return sec_graph_get_tensor(record->graph, &tensor, values);
+}
+
+/* The indices come first, since they say which rows of the table are wanted. */
+static int fetch_inputs_with_cut_table(sec_call_record *record, sec_pool *pool) {
+    const sec_node *node = record->node;
+    const int indices = sec_is_sparse_table(node, SEC_IN, 0) ? 1 : 0;
+    const int64_t count = secant_count(sec_node_tensor(node, SEC_IN, indices));
+    SEC_TRY(fetch_tensor(record, SEC_IN, indices, pool));
+    SEC_TRY(sec_table_rows_renumber(sec_call_record_values(record, SEC_IN, indices), count, pool, &record->rows));
+
+    for (int index = 0; index < sec_node_tensor_count(node, SEC_IN); index++)
+        if (index != indices) SEC_TRY(fetch_tensor(record, SEC_IN, index, pool));
+    return 0;
 }
 
 int sec_call_record_fetch(sec_call_record *record, sec_operand_role role, sec_pool *pool) {
     const sec_launch *launch = &record->node->launch;
     for (int a = 0; a < launch->call.attributes; a++) record->attribute[a] = launch->attribute[a].value;
+    if (role == SEC_IN && record->may_cut_table && sec_moves_table_rows(record->node))
+        return fetch_inputs_with_cut_table(record, pool);
 
     const int count = sec_node_tensor_count(record->node, role);
     for (int index = 0; index < count; index++) SEC_TRY(fetch_tensor(record, role, index, pool));
@@ -84,6 +111,23 @@ static secant_kernel kernel_to_judge(const sec_call_record *record) {
     kernel.reference = NULL;
     if (kernel.dtype == SECANT_F64) kernel.dtype = record->graph->dtype;
     return kernel;
+}
+
+/* Points a finding in the cut table at the row of the whole, or finds that a row outside the cut has changed. */
+static void judge_whole_table(const sec_call_record *record, sec_case_result *result) {
+    const sec_node *node = record->node;
+    if (!sec_is_sparse_table(node, SEC_OUT, 0)) return;
+
+    sec_finding *finding = &result->finding;
+    const int table = sec_node_tensor_position(node, SEC_OUT, 0);
+    if (result->verdict == SEC_FINDING && finding->tensor == table && finding->rank > 0)
+        finding->index[0] = (int64_t)record->rows.row[finding->index[0]];
+
+    const bool keeps_others = record->hash_of_other_rows[SEC_IN] == record->hash_of_other_rows[SEC_OUT];
+    if (keeps_others || result->verdict >= SEC_FINDING) return;
+
+    sec_found(finding, SEC_UNKNOWN, table, false, "the table has changed in rows that no index names");
+    result->verdict = SEC_FINDING;
 }
 
 int sec_call_record_judge(const sec_call_record *record, sec_save_function save, void *save_context,
@@ -103,8 +147,10 @@ int sec_call_record_judge(const sec_call_record *record, sec_save_function save,
     };
     memcpy(recorded_case.dim, record->node->dim, sizeof recorded_case.dim);
     memcpy(recorded_case.attribute, record->attribute, sizeof recorded_case.attribute);
+    if (record->rows.row) recorded_case.dim[table_dim(record->node)] = record->rows.count;
 
     sec_judge_case(&subject, &recorded_case, &record->arrays, result);
+    if (record->rows.row) judge_whole_table(record, result);
     sec_subject_close(&subject);
     return result->verdict == SEC_ERROR ? SEC_FAIL("%s", result->finding.what) : 0;
 }

@@ -3,7 +3,7 @@
 #ifndef SEC_TRAIN_INSTRUMENT_CALL_RECORD_H
 #define SEC_TRAIN_INSTRUMENT_CALL_RECORD_H
 
-#include "train/graph/graph.h"
+#include "train/instrument/table_rows.h"
 #include "verify/case/case_result.h"
 #include "verify/case/subject.h"
 #include "verify/exec/operand.h"
@@ -40,7 +40,15 @@ typedef struct {
     int64_t call_number[SEC_PASS_KINDS]; /* as in the node; 0 for a pass that was not recorded */
     double attribute[SEC_MAX_ATTRIBUTES];
     sec_arrays arrays; /* NULL for each tensor that has not been copied */
+
+    /* If this is set, a sparse embedding's table is copied only in the rows that the call uses. */
+    bool may_cut_table;
+    sec_table_rows rows;
+    uint64_t hash_of_other_rows[SEC_DIN + 1]; /* by role */
 } sec_call_record;
+
+/* Returns whether a tensor is the whole table of a sparse embedding. */
+bool sec_is_sparse_table(const sec_node *node, sec_operand_role role, int index);
 
 /* Returns the record's copy of a tensor, or NULL. */
 double *sec_call_record_values(const sec_call_record *record, sec_operand_role role, int index);

@@ -27,6 +27,8 @@ const sec_option sec_config_options[] = {
     {"task", "TASK", "what to learn", CHOICE(data.task, sec_task_names), .tag = SEC_FIXED},
     {"data", "PATH", "the training data", TEXT(data.data), .tag = SEC_RUN},
     {"valid", "PATH", "the validation data, in place of the last tenth", TEXT(data.valid), .tag = SEC_RUN},
+    {"text-column", "NAME", "the heading or the number of a table's texts", TEXT(data.text_column), .tag = SEC_FIXED},
+    {"label-column", "NAME", "and that of its labels", TEXT(data.label_column), .tag = SEC_FIXED},
     {"hidden", "N", "units in a layer", INTEGER(hidden, 1, MAX_WIDTH), .tag = SEC_FIXED},
     {"embed", "N", "width of the embedding", INTEGER(embed, 1, MAX_WIDTH), .tag = SEC_FIXED},
     {"layers", "N", "stacked layers", INTEGER(layers, 1, SEC_MAX_LAYERS), .tag = SEC_FIXED},
@@ -147,6 +149,8 @@ int sec_config_check(const sec_config *config) {
     const sec_data_form *form = &sec_tasks[config->data.task]->form;
     const char *task = sec_task_names[config->data.task];
     if (config->save_every && !config->out) return SEC_FAIL("--save-every needs --out FILE");
+    if ((config->data.text_column || config->data.label_column) && config->data.task != SEC_SENTIMENT_TASK)
+        return SEC_FAIL("--text-column and --label-column are for --task sentiment");
     if (form->is_feedforward && config->data.unroll != 1) return SEC_FAIL("--task %s has no time to unroll", task);
     if (form->is_feedforward && config->data.batch < 2)
         return SEC_FAIL("--task %s needs --batch 2 or more, for batch norm", task);

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SHORT_DIGITS = 15, /* print 0.005 as it was typed */
@@ -39,10 +40,25 @@ static sec_config_section section_of(const sec_option *option) {
     return option->tag == SEC_RUN ? SEC_RUN_SECTION : SEC_CONFIG_SECTION;
 }
 
+/* These came after the first checkpoints. They are stored only if they are set, so that a run which does not use them
+ * still matches a golden checkpoint from then. */
+static bool is_left_out(const sec_option *option, const sec_config *config) {
+    static const char *const later_options[] = {"text-column", "label-column"};
+
+    char value[PATH_MAX] = "";
+    char usual[PATH_MAX] = "";
+    sec_option_append(value, sizeof value, option, config);
+    sec_option_append(usual, sizeof usual, option, &sec_config_default);
+
+    for (int k = 0; k < SEC_COUNT(later_options); k++)
+        if (strcmp(option->name, later_options[k]) == 0) return strcmp(value, usual) == 0;
+    return false;
+}
+
 /* Returns whether every option of the section could be added to the object. */
 static bool add_section(json_t *object, const sec_config *config, sec_config_section section) {
     for (const sec_option *option = sec_config_options; option->name; option++) {
-        if (section_of(option) != section) continue;
+        if (section_of(option) != section || is_left_out(option, config)) continue;
         if (json_object_set_new(object, option->name, option_to_json(option, config))) return false;
     }
     return true;
