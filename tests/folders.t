@@ -80,8 +80,8 @@ def test_tied_weights_are_not_missing_unless_they_differ():
 
 def test_a_layer_that_merely_equals_another_is_still_missing():
     ones = need("numpy").ones(8, "f4")
-    save("a.safetensors", {"norm1.weight": ones, "norm2.weight": ones})
-    report("diff", "a.safetensors", save("b.safetensors", {"norm1.weight": ones}), verdict="fail")
+    save("a.safetensors", {"embed.norm1.weight": ones, "embed.norm2.weight": ones})
+    report("diff", "a.safetensors", save("b.safetensors", {"embed.norm1.weight": ones}), verdict="fail")
 
 
 def test_the_index_says_which_copy_of_a_tensor_counts():
@@ -164,6 +164,57 @@ def test_a_checkpoint_that_was_cut_short_is_the_first_bad_one():
         save_sharded(f"run/checkpoint-{step}", weights())
     Path("run/checkpoint-3/model-00002-of-00002.safetensors").write_bytes(b"")
     assert turning_point("run") == ("run/checkpoint-2", "run/checkpoint-3")
+
+
+def test_an_unfinished_checkpoint_is_neither_passed_over_nor_gone_back_to():
+    for step in (100, 200, 300):
+        save(f"run/step_{step}/optimizer.safetensors", weights())
+        save(f"run/step_{step}/model.safetensors", weights(bad=step == 300))
+    Path("run/step_200/model.safetensors").unlink()
+    assert turning_point("run") == ("run/step_100", "run/step_300")
+
+    save("files/step_1.bin", weights())
+    Path("files/step_2.bin").write_bytes(bytes(1000))
+    assert turning_point("files") == ("files/step_1.bin", "files/step_2.bin")
+
+
+def test_the_turning_point_in_other_ways_of_naming_checkpoints():
+    """Each run lists its good files, of which the first is to be gone back to, and then its first bad one."""
+    runs = {
+        "ranks": ["step2_rank1", "step2_rank0", "step3_rank0", "step3_rank1"],
+        "pairs": ["model_200", "optim_200", "model_100", "optim_300", "model_300"],
+        "epochs": ["epoch0_step1000", "epoch0_step500", "epoch1_step500"],
+        "losses": ["loss=1.52-epoch=2", "loss=2.31-epoch=1", "loss=0.75-epoch=3"],
+        "thousands": ["step_1k", "step_500", "step_2k"],
+        "averages": ["ema_0.9999_000200", "ema_0.9999_000100", "ema_0.9999_000300"],
+        "unnumbered": ["epoch_2", "epoch_1", "best", "last"],
+        "sweep": ["b/step_100", "a/step_100", "a/step_150", "b/step_200"],
+    }
+    for folder, names in runs.items():
+        paths = [save(f"{folder}/{name}.safetensors", weights(bad=name == names[-1])) for name in names]
+        assert turning_point(folder) == (paths[0], paths[-1])
+
+
+def test_scan_passes_over_no_file_of_tensors():
+    places = ["ema_0.9999.safetensors", "model.fp16.safetensors", "weights.unusual", "checkpoints/step_1.safetensors"]
+    for k, place in enumerate(places):
+        save(f"model{k}/model.safetensors", weights())
+        save(f"model{k}/{place}", weights(bad=True))
+        report("scan", f"model{k}", verdict="fail")
+
+    save("annexed/.objects/abc", weights(bad=True))
+    Path("annexed/model.safetensors").symlink_to(".objects/abc")
+    report("scan", "annexed", verdict="fail")
+
+
+def test_only_a_trainers_state_may_stand_beside_one_of_two_models():
+    for folder in ("a", "b"):
+        save(f"{folder}/model.safetensors", weights())
+    save("a/optimizer.safetensors", weights())
+    assert "only this has optimizer" in report("diff", "a", "b")["summary"]
+
+    save("a/2_Dense/model.safetensors", weights())
+    report("diff", "a", "b", verdict="fail")
 
 
 def test_scan_names_what_grew_before_the_first_nan():

@@ -67,6 +67,29 @@ def test_many_differences_lead_with_what_is_frozen_what_moved_and_what_is_new():
     assert text.count("FAIL") == 6
 
 
+def test_the_summary_is_of_the_model_and_tells_of_nans():
+    numpy = need("numpy")
+    base, tuned = save_base_and_tuned()
+    distance = report("diff", "tuned.npz", "base.npz", verdict="fail")["rel_l2"]
+
+    numpy.savez("base.npz", **base, **{"optimizer/step": 1.0})
+    numpy.savez("tuned.npz", **tuned, **{"optimizer/step": 1e6})
+    assert report("diff", "tuned.npz", "base.npz", verdict="fail")["rel_l2"] == distance
+
+    tuned["layers.3.mlp.bias"][:] = numpy.nan
+    numpy.savez("tuned.npz", **tuned)
+    lines = run("diff", "tuned.npz", "base.npz").stdout.splitlines()
+    assert next(line for line in lines if "layers.3 " in line).endswith("1 not finite")
+    assert "NaN or Inf" in lines[-1]
+
+
+def test_a_wrappers_prefix_is_pointed_out():
+    numpy = need("numpy")
+    numpy.savez("a.npz", **{"module.w": [1.0]})
+    numpy.savez("b.npz", w=[1.0])
+    assert "--strip module." in report("diff", "a.npz", "b.npz", verdict="fail")["summary"]
+
+
 def test_all_differences_are_in_the_json_and_behind_a_flag():
     save_base_and_tuned()
     compared = results("diff", "tuned.npz", "base.npz", verdict="fail")

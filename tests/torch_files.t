@@ -129,6 +129,26 @@ def test_tensors_are_found_inside_objects_of_unknown_classes():
         assert [name[:7] for name, result in scanned.items() if result["verdict"] == "fail"] == ["sparse/"]
 
 
+def test_tensors_are_found_among_the_attributes_of_parameters_and_of_dicts():
+    torch = need("torch")
+    weight = torch.nn.Parameter(torch.ones(2))
+    weight.main_grad = torch.full((2,), 3.0)
+    holder = collections.OrderedDict(weight=weight)
+    holder.extra = torch.zeros(1)
+
+    for path in save_in_each_format(holder):
+        assert_holds(path, {"weight": weight, "weight.main_grad": weight.main_grad, "__dict__.extra": holder.extra})
+
+
+def test_a_best_score_may_be_infinite_and_a_plain_nan_is_a_warning():
+    torch = need("torch")
+    torch.save({"callbacks": {"kth_value": torch.tensor(float("inf"))}, "loss": float("nan")}, "a.pt")
+    assert results("scan", "a.pt")["@loss"]["warning"] == "it is NaN"
+
+    torch.save({"temperature": torch.tensor(float("inf"))}, "a.pt")
+    report("scan", "a.pt", verdict="fail")
+
+
 def test_nothing_in_a_pickle_is_called():
     class Trap:
         def __reduce__(self):
@@ -174,8 +194,8 @@ def test_show_import_and_check_read_them_too():
     need("numpy").save("expected.npy", lstm.weight_hh_l0.detach().numpy())
     report("diff", "lstm.h5", "expected.npy", "--rename", "params/lstm0/weight_hh=array", "array")
 
-    torch.save({"x": torch.randn(7, 5).T}, "inputs.pt")
-    report("check", "softmax", "--device", "ref", "--dtype", "f32", "--inputs", "inputs.pt")
+    torch.save({"x": torch.randn(7, 5)[:, 2]}, "inputs.pt")
+    report("check", "relu", "--device", "cpu", "--dtype", "f32", "--inputs", "inputs.pt")
 
 
 def test_scan_verifies_the_checksums_of_the_archive():
@@ -298,6 +318,7 @@ def test_a_distributed_checkpoint_is_put_together_from_its_shards():
     assert_holds("world3", {f"model/{name}": tensor for name, tensor in model.items()})
     assert attributes_of("world3")["@step"] == "7"
     report("diff", "world1", "world3")
+    report("diff", "world3", "whole.pt")
     report("scan", "world3")
     refuses("name its folder", "ls", "world3/__1_0.distcp")
 

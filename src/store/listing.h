@@ -11,6 +11,11 @@ typedef struct {
 
     /* If set, this is told during a long read what fraction of a file is done. With NULL it is told of a pause. */
     void (*on_progress)(const char *path, double fraction);
+
+    /* For a folder with a model's weights: what becomes of their other copies, and of earlier checkpoints. */
+    bool reads_copies;
+
+    enum { SEC_NOTE_STEPS, SEC_SKIP_STEPS, SEC_READ_STEPS } steps;
 } sec_read_options;
 
 /* How a path is taken. */

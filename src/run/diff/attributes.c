@@ -38,8 +38,9 @@ static bool is_bookkeeping(const char *name, const char *full_name) {
 /* These say how a model was cut into files, or in which types, which its tensors show. safetensors' save_model also
  * notes under the name of each tied tensor that it left that out. */
 static bool tells_of_storage(const sec_diff_pair *owner, const attribute_pair *attribute) {
-    static const char names[] = "total_size total_parameters format general.file_type general.quantization_version "
-                                "general.alignment split.no split.count split.tensors.count ";
+    static const char *const names[] = {
+        "total_size",        "total_parameters", "format",      "general.file_type",   "general.quantization_version",
+        "general.alignment", "split.no",         "split.count", "split.tensors.count", NULL};
     const sec_file *file = attribute->a_value ? owner->a.file : owner->b.file;
     const bool is_models = file->dialect == &sec_safetensors_format || file->dialect == &sec_sharded_format ||
                            file->dialect == &sec_gguf_format;

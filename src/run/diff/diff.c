@@ -161,6 +161,8 @@ static int compare_tensors(diff_job *job) {
         sec_tally tally = {.name = pair->name, .tensors = 1, .only_in = {!pair->b.entry, !pair->a.entry}};
         const sec_ranked_result ranked = compare_entries(job, pair, &tolerance, rename_suggestions[i], &tally);
         tally.differing = sec_pair_is_complete(pair) && ranked.verdict != SEC_PASS;
+        const char *diagnosis = sec_result_text(ranked.result, "diagnosis");
+        tally.nonfinite = diagnosis && strcmp(diagnosis, "nonfinite") == 0;
         SEC_TRY(sec_tallies_add(&job->tallies, &tally));
 
         SEC_TRY(sec_ranking_add(&job->ranking, ranked));
@@ -180,7 +182,30 @@ static int compare_attributes_of_groups(diff_job *job) {
     return 0;
 }
 
+/* DistributedDataParallel and torch.compile each put a word before all names. */
+static void append_prefix_hint(const diff_job *job, char *text, size_t size) {
+    static const char *const prefixes[] = {"module._orig_mod.", "module.", "_orig_mod.", "model/", "state_dict/"};
+    const sec_file *const files[] = {job->selection.a, job->selection.b};
+    const sec_tally *model = &job->tallies.model;
+    if (model->only_in[0] == 0 || model->only_in[1] == 0) return;
+
+    for (int side = 0; side < 2; side++) {
+        for (int64_t k = 1; k < files[side]->entries; k++) {
+            const char *name = files[side]->entry[k].name;
+            for (int p = 0; p < SEC_COUNT(prefixes); p++) {
+                const size_t length = strlen(prefixes[p]);
+                if (strncmp(name, prefixes[p], length) != 0 || !sec_file_find(files[1 - side], name + length)) continue;
+                if (job->selection.settings->strip.count > 0) return;
+
+                sec_append(text, size, "the names would match with --strip %s\n", prefixes[p]);
+                return;
+            }
+        }
+    }
+}
+
 static void append_notes(const diff_job *job, char *text, size_t size) {
+    append_prefix_hint(job, text, size);
     if (job->hidden_count > 0) sec_append(text, size, "and %" PRId64 " more, which --all lists\n", job->hidden_count);
 
     const sec_file *const files[] = {job->selection.a, job->selection.b};
@@ -197,7 +222,9 @@ static void append_notes(const diff_job *job, char *text, size_t size) {
 }
 
 /* A cosine close to 1 gets the digits that show how close. */
-static void put_overall_distance(const sec_tally *all, char *text, size_t size, sec_result *top) {
+static void put_overall_distance(const sec_tallies *tallies, char *text, size_t size, sec_result *top) {
+    const bool has_model = tallies->model.tensors > 0;
+    const sec_tally *all = has_model ? &tallies->model : &tallies->training_state;
     const double gap = sec_tally_cosine_gap(all);
     if (all->sum_b_squared == 0 && all->sum_error_squared == 0) return;
 
@@ -207,6 +234,9 @@ static void put_overall_distance(const sec_tally *all, char *text, size_t size, 
     const int digits = gap > 0 ? (int)fmin(fmax(2 - log10(gap), 4), DBL_DIG) : 1;
     sec_append(text, size, "\noverall: relative distance %.3g, cosine %.*g", sec_tally_distance(all), digits,
                isnan(gap) ? NAN : 1 - gap);
+    if (has_model && tallies->training_state.tensors > 0) sec_append(text, size, ", without the trainer's state");
+    if (all->nonfinite > 0)
+        sec_append(text, size, "; the NaN or Inf in %" PRId64 " of the tensors is left out", all->nonfinite);
 }
 
 static void put_summary(const diff_job *job) {
@@ -230,7 +260,7 @@ static void put_summary(const diff_job *job) {
     if (job->selection.a->dialect != job->selection.b->dialect)
         SEC_APPEND(summary, "; attributes are not compared across formats");
 
-    put_overall_distance(&job->tallies.all, summary, sizeof summary, &job->report->top);
+    put_overall_distance(&job->tallies, summary, sizeof summary, &job->report->top);
     sec_put_text(&job->report->top, "summary", "%s", summary);
 }
 

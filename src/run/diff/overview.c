@@ -22,6 +22,7 @@ static json_t *table_as_json(const sec_tally_table *table) {
         json_object_set_new(row, "differing", json_integer(tally->differing));
         json_object_set_new(row, "only_in_a", json_integer(tally->only_in[0]));
         json_object_set_new(row, "only_in_b", json_integer(tally->only_in[1]));
+        json_object_set_new(row, "nonfinite", json_integer(tally->nonfinite));
         json_object_set_new(row, "rel_l2", sec_json_real(sec_tally_distance(tally)));
         json_array_append_new(rows, row);
     }
@@ -98,6 +99,7 @@ static void print_table(FILE *out, const char *heading, movers rows, bool keeps_
         char counts[48];
         SEC_PRINT(counts, "%" PRId64 " of %" PRId64, tally->differing, in_both(tally));
         fprintf(out, "  %-*s  %12s  %9.3g", width, tally->name, counts, sec_tally_distance(tally));
+        if (tally->nonfinite > 0) fprintf(out, "  %" PRId64 " not finite", tally->nonfinite);
         if (has_bars && longest > 0) print_bar(out, sec_tally_distance(tally) / longest);
         fputc('\n', out);
     }
@@ -107,43 +109,43 @@ static void print_table(FILE *out, const char *heading, movers rows, bool keeps_
 static void print_fastest(FILE *out, movers layers) {
     enum { NAMED = 3 };
 
+    while (layers.count > 0 && sec_tally_distance(layers.tally[layers.count - 1]) == 0) layers.count--;
     for (int64_t k = 0; k < SEC_MIN(layers.count, NAMED); k++)
         fprintf(out, "%s%s (%.3g)", k == 0 ? "moved most: " : ", ", layers.tally[k]->name,
                 sec_tally_distance(layers.tally[k]));
     if (layers.count > 0) fputc('\n', out);
 }
 
-enum { FROZEN = -1 };
+typedef enum { ONLY_IN_A, ONLY_IN_B, FROZEN } standing;
 
-/* `side` is that of the file which alone has the tensors, or FROZEN. */
-static int64_t count_such(const sec_tally *tally, int side) {
-    if (side != FROZEN) return tally->only_in[side];
+static int64_t count_such(const sec_tally *tally, standing such) {
+    if (such != FROZEN) return tally->only_in[such];
     return tally->differing == 0 ? in_both(tally) : 0;
 }
 
-static int64_t total_such(const sec_tally_table *table, int side, int64_t *rows) {
+static int64_t total_such(const sec_tally_table *table, standing such, int64_t *rows) {
     int64_t total = 0;
     *rows = 0;
     for (int64_t k = 0; k < table->count; k++) {
-        total += count_such(&table->tally[k], side);
-        *rows += count_such(&table->tally[k], side) > 0;
+        total += count_such(&table->tally[k], such);
+        *rows += count_such(&table->tally[k], such) > 0;
     }
     return total;
 }
 
 /* Names them by layer or by kind, whichever covers more of them, and then whichever is shorter. */
-static void print_such(FILE *out, const sec_tallies *tallies, int side) {
+static void print_such(FILE *out, const sec_tallies *tallies, standing such) {
     int64_t layers;
     int64_t kinds;
-    const int64_t in_layers = total_such(&tallies->by_layer, side, &layers);
-    const int64_t in_kinds = total_such(&tallies->by_kind, side, &kinds);
+    const int64_t in_layers = total_such(&tallies->by_layer, such, &layers);
+    const int64_t in_kinds = total_such(&tallies->by_kind, such, &kinds);
     const bool is_by_kind = in_kinds > in_layers || (in_kinds == in_layers && kinds < layers);
     const sec_tally_table *table = is_by_kind ? &tallies->by_kind : &tallies->by_layer;
     const int64_t rows = is_by_kind ? kinds : layers;
 
     int64_t named = 0;
     for (int64_t k = 0; k < table->count && named < MOST_NAMES; k++) {
-        if (count_such(&table->tally[k], side) == 0) continue;
+        if (count_such(&table->tally[k], such) == 0) continue;
         fprintf(out, "%s%s", named == 0 ? ": " : ", ", table->tally[k].name);
         named++;
     }
@@ -158,7 +160,7 @@ void sec_put_overview(const sec_tallies *tallies, const char *const paths[2], bo
     FILE *out = open_memstream(&text, &size);
     if (!out) return;
 
-    const sec_tally *all = &tallies->all;
+    const sec_tally *all = &tallies->model;
     print_table(out, "by layer", movers_of(&tallies->by_layer, top->pool), true, has_bars);
     print_table(out, "by kind", movers_of(&tallies->by_kind, top->pool), false, has_bars);
     print_fastest(out, movers_of(&tallies->by_layer, top->pool));
@@ -168,12 +170,19 @@ void sec_put_overview(const sec_tallies *tallies, const char *const paths[2], bo
         fprintf(out, "frozen, %" PRId64 " tensor%s", frozen, sec_plural(frozen));
         print_such(out, tallies, FROZEN);
     }
-    for (int side = 0; side < 2; side++) {
+    for (standing side = ONLY_IN_A; side <= ONLY_IN_B; side++) {
         if (all->only_in[side] == 0) continue;
         fprintf(out, "only in %s, %" PRId64 " tensor%s", paths[side], all->only_in[side],
                 sec_plural(all->only_in[side]));
         print_such(out, tallies, side);
     }
+
+    const sec_tally *state = &tallies->training_state;
+    if (state->differing > 0)
+        fprintf(out,
+                "the trainer's state, such as the optimiser's, is left out above: %" PRId64 " of its %" PRId64
+                " tensors differ\n",
+                state->differing, state->tensors);
 
     if (fclose(out) == 0) sec_put_text(top, "_lead", "%s", text);
     free(text);

@@ -1,6 +1,8 @@
 /* Sorts the results of a diff. */
 #include "run/diff/ranking.h"
 
+#include "store/folder/names.h"
+
 #include <stdlib.h>
 
 int sec_ranking_add(sec_diff_ranking *ranking, sec_ranked_result ranked) {
@@ -30,9 +32,11 @@ int64_t sec_ranking_report(sec_diff_ranking *ranking, int64_t most_shown, sec_re
     int64_t hidden_count = 0;
     for (int64_t i = 0; i < ranking->count; i++) {
         const sec_ranked_result *ranked = &ranking->results[i];
-        if (ranked->verdict == SEC_FINDING) findings[ranked->kind]++;
+        const bool is_limited = ranked->verdict == SEC_FINDING && most_shown < INT64_MAX;
+        const bool is_aside = ranked->kind == SEC_DIFFERENCE_MEASURED && sec_names_training_state(ranked->result->name);
+        if (is_limited && !is_aside) findings[ranked->kind]++;
 
-        if (ranked->verdict == SEC_FINDING && findings[ranked->kind] > most_shown) {
+        if (is_limited && (is_aside || findings[ranked->kind] > most_shown)) {
             sec_put_nothing(ranked->result, "_hidden");
             hidden_count++;
         }

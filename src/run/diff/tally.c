@@ -1,6 +1,7 @@
 #include "run/diff/tally.h"
 
 #include "core/text.h"
+#include "store/folder/names.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -14,6 +15,7 @@ static const char SEPARATORS[] = "./";
 static void add_to(sec_tally *total, const sec_tally *part) {
     total->tensors += part->tensors;
     total->differing += part->differing;
+    total->nonfinite += part->nonfinite;
     total->only_in[0] += part->only_in[0];
     total->only_in[1] += part->only_in[1];
     total->sum_error_squared += part->sum_error_squared;
@@ -67,7 +69,9 @@ static void kind_of(const char *rest, char kind[NAME_SIZE]) {
 int sec_tallies_add(sec_tallies *tallies, const sec_tally *tensor) {
     const char *name = tensor->name;
     const size_t length = layer_length(name);
-    add_to(&tallies->all, tensor);
+    const bool is_training_state = sec_names_training_state(name);
+    add_to(is_training_state ? &tallies->training_state : &tallies->model, tensor);
+    if (is_training_state) return 0;
 
     char layer[NAME_SIZE];
     SEC_PRINT(layer, "%.*s", (int)(length ? length : strlen(name)), name);

@@ -11,6 +11,7 @@ typedef struct {
     int64_t tensors;
     int64_t differing; /* of those that both files have */
     int64_t only_in[2];
+    int64_t nonfinite; /* of those that differ */
 
     /* Over the floats that are finite in both. */
     long double sum_error_squared;
@@ -27,7 +28,8 @@ typedef struct {
 
 /* It starts as {0}. */
 typedef struct {
-    sec_tally all;
+    sec_tally model;
+    sec_tally training_state; /* such as an optimiser's, which the tables leave out */
     sec_tally_table by_layer;
     sec_tally_table by_kind;
     sec_pool pool;

@@ -4,10 +4,26 @@
 
 #include <string.h>
 
-/* The layers of a new model may be equal too, so equal values count only under such names. */
-static const char TIED_NAMES[] =
-    "lm_head embed wte shared token_embd output.weight predictions.decoder vocab_projector "
-    "proj_out predictions.bias ";
+/* The layers of a new model may be equal too, so equal values count only for modules with such names. */
+static const char *const tied_modules[] = {
+    "lm_head",        "head",     "output",       "decoder",   "proj_out",   "vocab_projector",
+    "embed_out",      "embed_in", "embed_tokens", "embedding", "embeddings", "word_embeddings",
+    "tok_embeddings", "tok_emb",  "token_embd",   "wte",       "shared",     NULL,
+};
+
+/* Those are matrices. Only BERT and its relatives also tie a bias. */
+static bool has_tied_name(const sec_diff_pair *pair) {
+    const char *name = pair->name;
+    if (sec_pair_present_side(pair)->entry->rank != 2)
+        return sec_holds_any(name, SEC_WORDS("cls.predictions.", "lm_head."));
+
+    const char *module_end = strrchr(name, '.');
+    if (!module_end) return false;
+
+    const char *module = module_end;
+    while (module > name && module[-1] != '.' && module[-1] != '/') module--;
+    return sec_is_among(tied_modules, module, (size_t)(module_end - module));
+}
 
 static bool are_alike(const sec_entry *a, const sec_entry *b) {
     if (!a->dtype || a->dtype != b->dtype || a->rank != b->rank || a->count != b->count || a->count == 0) return false;
@@ -38,15 +54,14 @@ static bool have_equal_values(const sec_diff_side *a, const sec_diff_side *b) {
 
 const sec_diff_pair *sec_find_tied_pair(const sec_diff_pair_list *list, const sec_diff_pair *lone) {
     const sec_diff_side *own = sec_pair_present_side(lone);
-    const bool has_tied_name = sec_holds_any(lone->name, TIED_NAMES);
-    if (!has_tied_name && !own->entry->origin) return NULL;
+    const bool is_named_as_tied = has_tied_name(lone);
+    if (!is_named_as_tied && !own->entry->origin) return NULL;
 
     for (const sec_diff_pair *pair = list->pairs; pair < list->pairs + list->count; pair++) {
         if (!sec_pair_is_complete(pair)) continue;
 
         const sec_diff_side *twin = lone->a.entry ? &pair->a : &pair->b;
-        const bool may_be_tied =
-            share_storage(own->entry, twin->entry) || (has_tied_name && sec_holds_any(pair->name, TIED_NAMES));
+        const bool may_be_tied = share_storage(own->entry, twin->entry) || (is_named_as_tied && has_tied_name(pair));
         if (may_be_tied && are_alike(own->entry, twin->entry) && have_equal_values(own, twin)) return pair;
     }
     return NULL;

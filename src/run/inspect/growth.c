@@ -1,5 +1,7 @@
 #include "run/inspect/growth.h"
 
+#include "store/folder/names.h"
+
 #include <gsl/gsl_statistics_double.h>
 #include <jansson.h>
 #include <math.h>
@@ -7,6 +9,9 @@
 #include <string.h>
 
 static const double LEAST_FACTOR = 2;
+
+/* An optimiser's moments follow the gradients, which swing widely in a healthy run. */
+static const double LEAST_FACTOR_OF_MOMENT = 100;
 
 /* A bias that starts at zero, or an optimiser's moment, grows many times over in a healthy run. So a tensor counts as
  * having been at least this part of the typical one. */
@@ -19,7 +24,7 @@ static int median_extent(const sec_scanned_checkpoint *checkpoint, double *media
     size_t count = 0;
     for (int64_t k = 0; k < checkpoint->extents; k++) {
         values[count] = checkpoint->extent[k].largest;
-        const bool is_moment = strstr(checkpoint->extent[k].name, "optim") != NULL;
+        const bool is_moment = sec_names_training_state(checkpoint->extent[k].name);
         if (values[count] > 0 && !is_moment) count++;
     }
 
@@ -48,7 +53,8 @@ static int compare_with_records(const sec_scanned_checkpoint *checkpoint, double
         const sec_tensor_extent *tensor = &checkpoint->extent[k];
         const json_t *record = json_object_get(records, tensor->name);
         const double before = json_real_value(record);
-        if (before > 0 && tensor->largest >= LEAST_FACTOR * fmax(before, floor))
+        const double least_factor = sec_names_training_state(tensor->name) ? LEAST_FACTOR_OF_MOMENT : LEAST_FACTOR;
+        if (before > 0 && tensor->largest >= least_factor * fmax(before, floor))
             add_grower(growth, tensor, tensor->largest / before);
 
         const bool is_record = tensor->largest > before && isfinite(tensor->largest);

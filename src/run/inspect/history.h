@@ -10,6 +10,16 @@ typedef struct {
     double largest; /* magnitude of its finite values */
 } sec_tensor_extent;
 
+enum { SEC_UNKNOWN_COUNT = -1 };
+
+/* How far training had come. Either count may be unknown. */
+typedef struct {
+    int64_t epoch;
+    int64_t step;
+} sec_training_time;
+
+typedef enum { SEC_BY_RECORDED_STEP, SEC_BY_NAME, SEC_BY_AGE, SEC_AS_GIVEN } sec_checkpoint_order;
+
 typedef struct {
     const char *path;
     bool has_siblings; /* `path` is a numbered shard that stands for all of them */
@@ -18,9 +28,12 @@ typedef struct {
     bool is_from_folder;
     double modified; /* in seconds */
 
-    bool has_recorded_step;
-    bool has_step; /* from there, or from its name */
-    int64_t step;
+    bool is_end_of_run; /* it is the weights in a folder whose other checkpoints are scanned on their own */
+
+    sec_training_time recorded;
+    sec_training_time named;
+    sec_training_time time; /* by which it is sorted */
+    bool is_placed_by_name; /* its time is that of the checkpoint before it */
 
     int64_t tensors;
     int64_t findings;
@@ -39,7 +52,7 @@ typedef struct {
 typedef struct {
     sec_scanned_checkpoint *checkpoint;
     int64_t count;
-    const char *order; /* how they have been sorted, as a keyword */
+    sec_checkpoint_order order;
 } sec_history_of_run;
 
 static inline bool sec_is_bad(const sec_scanned_checkpoint *checkpoint) {
@@ -49,11 +62,8 @@ static inline bool sec_is_bad(const sec_scanned_checkpoint *checkpoint) {
 /* Adds the checkpoint at a path, or each of those in the folder of a run. */
 int sec_add_checkpoints(sec_history_of_run *history, const char *path, sec_pool *pool);
 
-/* Reads the step that a checkpoint records, in an attribute or in a file beside it. */
-int sec_read_recorded_step(sec_scanned_checkpoint *checkpoint, sec_file *file);
-
-/* Makes one checkpoint of shards that were given one by one, and sorts all of them from the earliest to the latest. */
-int sec_sort_checkpoints(sec_history_of_run *history, sec_pool *pool);
+/* Makes one checkpoint of shards that were given one by one. */
+int sec_gather_shards(sec_history_of_run *history, sec_pool *pool);
 
 void sec_history_of_run_free(sec_history_of_run *history);
 

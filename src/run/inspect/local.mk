@@ -13,6 +13,8 @@ app_sources += \
 	src/run/inspect/show.h \
 	src/run/inspect/show_checkpoint.c \
 	src/run/inspect/show_checkpoint.h \
+	src/run/inspect/steps.c \
+	src/run/inspect/steps.h \
 	src/run/inspect/story.c \
 	src/run/inspect/story.h \
 	src/run/inspect/tensor_view.c \

@@ -6,8 +6,12 @@
 #include "run/common/entry_result.h"
 #include "run/common/name_glob.h"
 #include "run/common/tensor_summary.h"
+#include "run/inspect/steps.h"
 #include "run/inspect/story.h"
 #include "store/checksums.h"
+#include "store/folder/names.h"
+#include "store/io.h"
+#include "store/torch/reader.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,16 +24,22 @@ static const double F16_OVERFLOW = 65520;
 /* The summary names this many findings of the first bad file. */
 enum { MAX_NAMED_FINDINGS = 8 };
 
+/* Of each of several checkpoints, the text shows this many findings and warnings. */
+enum { MOST_SHOWN_OF_EACH = 10 };
+
 typedef struct {
     const sec_scan_settings *settings;
     sec_report *report;
     int64_t tensor_count;
     int64_t warning_count;
+    int64_t hidden_count;
+    bool has_several;
     FILE *summary;
 
     /* The file that is being scanned. */
     sec_file file;
     bool has_checksums;
+    int64_t remark_count;
     sec_scanned_checkpoint *outcome;
 } scan_job;
 
@@ -54,22 +64,29 @@ static void add_result(scan_job *job, sec_result *result, sec_verdict verdict) {
     if (sec_result_text(result, "warning")) job->warning_count++;
 
     sec_put_text(result, "file", "%s", job->file.path);
-    if (verdict != SEC_PASS || sec_result_text(result, "warning") || job->settings->prints_every_result)
-        pause_progress(job);
+    const bool is_remark = verdict != SEC_PASS || sec_result_text(result, "warning");
+    job->remark_count += is_remark;
+    if (is_remark && job->has_several && job->remark_count > MOST_SHOWN_OF_EACH) {
+        sec_put_nothing(result, "_hidden");
+        job->hidden_count++;
+    }
+
+    if (is_remark || job->settings->prints_every_result) pause_progress(job);
     sec_result_add(job->report, result, verdict);
 }
 
 /* A scalar, such as an optimiser's count of steps, says nothing of the scale of a model. */
-static void record_extent(sec_scanned_checkpoint *outcome, const sec_entry *entry, const char *name,
-                          const sec_stats *stats) {
+static int record_extent(sec_scanned_checkpoint *outcome, const sec_entry *entry, const char *name,
+                         const sec_stats *stats) {
     outcome->tensors++;
-    if (!sec_is_float(entry->dtype) || stats->finite < 2) return;
+    if (!sec_is_float(entry->dtype) || stats->finite < 2) return 0;
 
     outcome->sum_of_squares += stats->squared_deviations + (long double)stats->finite * stats->mean * stats->mean;
-    if (sec_grow(&outcome->extent, outcome->extents, sizeof *outcome->extent)) return;
+    SEC_TRY(sec_grow(&outcome->extent, outcome->extents, sizeof *outcome->extent));
 
     outcome->extent[outcome->extents] = (sec_tensor_extent){name, (double)fmaxl(-stats->min, stats->max)};
     outcome->extents++;
+    return 0;
 }
 
 /* Warns of values that are legal but suspicious. */
@@ -119,6 +136,13 @@ static void find_forbidden_values(const sec_scan_settings *settings, const sec_e
     }
 }
 
+/* A trainer such as Lightning keeps an infinity as the best score so far, until it has one. */
+static bool is_unset_record(const scan_job *job, const sec_entry *entry, const sec_stats *stats) {
+    const sec_file *file = entry->part ? entry->part : &job->file;
+    const bool is_score = entry->rank == 0 && sec_holds_any(entry->name, SEC_WORDS("callbacks/", "best"));
+    return file->dialect == &sec_torch_format && is_score && stats->nonfinite[SEC_NAN] == 0;
+}
+
 static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result *result) {
     sec_tensor_summary summary;
     int status = sec_summarise_tensor(&job->file, entry, job->has_checksums, &summary);
@@ -131,12 +155,13 @@ static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result
     }
 
     job->tensor_count++;
-    record_extent(job->outcome, entry, result->name, &summary.stats);
+    if (record_extent(job->outcome, entry, result->name, &summary.stats)) sec_report_error(job->report, sec_message());
     sec_put_stats(result, entry, &summary.stats);
     put_warning(result, entry, &summary.stats);
 
     forbidden_values forbidden;
     find_forbidden_values(job->settings, entry, &summary, &forbidden);
+    if (is_unset_record(job, entry, &summary.stats)) forbidden = (forbidden_values){0};
     if (!forbidden.found && !is_damaged) return SEC_PASS;
 
     if (forbidden.found) sec_put_element_index(result, entry, forbidden.first_position);
@@ -195,16 +220,32 @@ static void scan_root(scan_job *job) {
     }
 }
 
+/* A pickle's plain numbers, such as its loss, are no tensors, but a NaN among them is a clue. */
+static void warn_of_plain_nans(scan_job *job, const sec_entry *group) {
+    for (int64_t k = 0; k < group->attributes; k++) {
+        if (strcmp(group->attribute[k].value, "nan") != 0) continue;
+
+        const char *name = sec_pool_print(&job->report->pool, "%s@%s", group->name, group->attribute[k].name);
+        sec_result *result = sec_result_begin(job->report, name ? name : "");
+        sec_put_text(result, "warning", "it is NaN");
+        add_result(job, result, SEC_PASS);
+    }
+}
+
 static int scan_file(scan_job *job) {
     const char *path = job->outcome->path;
-    const sec_read_options *options = &job->settings->read;
-    SEC_TRY(job->outcome->has_siblings ? sec_file_open_with_siblings(&job->file, path, options)
-                                       : sec_file_open(&job->file, path, options));
+    sec_read_options options = job->settings->read;
+    options.reads_copies = true;
+    options.steps = job->outcome->is_end_of_run ? SEC_SKIP_STEPS : SEC_READ_STEPS;
+
+    SEC_TRY(job->outcome->has_siblings ? sec_file_open_with_siblings(&job->file, path, &options)
+                                       : sec_file_open(&job->file, path, &options));
     if (job->file.note) fprintf(job->summary, "%s: %s\n", path, job->file.note);
     scan_root(job);
 
     for (int64_t i = 0; i < job->file.entries; i++) {
         const sec_entry *entry = &job->file.entry[i];
+        if (job->file.dialect == &sec_torch_format) warn_of_plain_nans(job, entry);
         if (!is_scanned(entry)) continue;
 
         sec_result *result = sec_begin_entry_result(job->report, entry);
@@ -216,6 +257,7 @@ static int scan_file(scan_job *job) {
 
 static void scan_checkpoint(scan_job *job, sec_scanned_checkpoint *checkpoint) {
     job->outcome = checkpoint;
+    job->remark_count = 0;
     if (scan_file(job)) {
         checkpoint->is_unreadable = true;
         sec_report_error(job->report, sec_message());
@@ -225,7 +267,29 @@ static void scan_checkpoint(scan_job *job, sec_scanned_checkpoint *checkpoint) {
     if (sec_is_bad(checkpoint)) checkpoint->first_bad_file = checkpoint->path;
 }
 
+/* A folder that has fewer tensors than the one before it in its series was most likely not saved to its end. */
+static void doubt_incomplete_checkpoints(scan_job *job, sec_history_of_run *history) {
+    for (int64_t k = 1; k < history->count; k++) {
+        sec_scanned_checkpoint *own = &history->checkpoint[k];
+        const sec_scanned_checkpoint *before = own - 1;
+        while (before > history->checkpoint && before->is_inconclusive) before--;
+
+        const bool is_next = sec_differ_only_in_digits(before->title, own->title) && !sec_are_of_one_step(before, own);
+        if (!own->is_from_folder || !is_next || sec_is_bad(own) || own->tensors >= before->tensors) continue;
+        if (*sec_extension_of(sec_file_name(own->title))) continue;
+
+        own->is_inconclusive = true;
+        sec_result *result = sec_result_begin(job->report, own->title);
+        sec_put_text(result, "message", "it may be incomplete: it has %" PRId64 " tensors, and %s has %" PRId64,
+                     own->tensors, before->title, before->tensors);
+        sec_result_add(job->report, result, SEC_INCONCLUSIVE);
+    }
+}
+
 static void print_counts(const scan_job *job, int64_t count, const char *noun) {
+    if (job->hidden_count > 0)
+        fprintf(job->summary, "and %" PRId64 " more, which a scan of one checkpoint lists\n", job->hidden_count);
+
     const int64_t findings = job->report->count[SEC_FINDING];
     fprintf(job->summary, "%" PRId64 " tensor%s scanned", job->tensor_count, sec_plural(job->tensor_count));
     if (count > 1) fprintf(job->summary, " in %" PRId64 " %s", count, noun);
@@ -241,11 +305,15 @@ static int scan_all(scan_job *job, const sec_words *paths, sec_history_of_run *h
     for (int k = 0; k < paths->count; k++) SEC_TRY(sec_add_checkpoints(history, paths->item[k], &report->pool));
 
     report->brief = true;
-    report->qualifiers = history->count > 1 ? qualifiers : NULL;
+    job->has_several = history->count > 1;
+    report->qualifiers = job->has_several ? qualifiers : NULL;
     for (int64_t k = 0; k < history->count; k++) scan_checkpoint(job, &history->checkpoint[k]);
 
     const bool has_run = history->count > 0 && history->checkpoint[0].is_from_folder;
-    SEC_TRY(sec_sort_checkpoints(history, &report->pool));
+    SEC_TRY(sec_gather_shards(history, &report->pool));
+    if (history->count > 1) sec_sort_checkpoints(history);
+    doubt_incomplete_checkpoints(job, history);
+
     print_counts(job, has_run ? history->count : paths->count, has_run ? "checkpoints" : "files");
     return history->count > 1 ? sec_tell_story(history, job->summary, &report->top) : 0;
 }

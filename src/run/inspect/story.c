@@ -3,7 +3,9 @@
 #include "core/text.h"
 #include "run/common/json.h"
 #include "run/inspect/growth.h"
+#include "run/inspect/steps.h"
 #include "store/folder/names.h"
+#include "store/io.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,13 +14,13 @@
 enum { NO_CHECKPOINT = -1, WIDEST_TITLE = 60 };
 
 static double largest_of(const sec_scanned_checkpoint *checkpoint) {
-    double largest = 0;
+    double largest = NAN;
     for (int64_t k = 0; k < checkpoint->extents; k++) largest = fmax(largest, checkpoint->extent[k].largest);
     return largest;
 }
 
 static double norm_of(const sec_scanned_checkpoint *checkpoint) {
-    return (double)sqrtl(checkpoint->sum_of_squares);
+    return checkpoint->extents > 0 ? (double)sqrtl(checkpoint->sum_of_squares) : NAN;
 }
 
 static sec_verdict verdict_of(const sec_scanned_checkpoint *checkpoint) {
@@ -27,23 +29,33 @@ static sec_verdict verdict_of(const sec_scanned_checkpoint *checkpoint) {
     return checkpoint->is_inconclusive ? SEC_INCONCLUSIVE : SEC_PASS;
 }
 
-static void print_order(const sec_history_of_run *history, FILE *out) {
-    static const char *const phrases[][2] = {
-        {"step", "by the steps that they record"},
-        {"name", "by the numbers in their names"},
-        {"time", "by the times at which they were written, since they have no steps"},
-        {"given", "as they were given, since they have no steps"},
-    };
-    for (int k = 0; k < SEC_COUNT(phrases); k++)
-        if (strcmp(history->order, phrases[k][0]) == 0) fprintf(out, "\nordered %s", phrases[k][1]);
+static const struct {
+    const char *keyword;
+    const char *phrase;
+} orders[] = {
+    [SEC_BY_RECORDED_STEP] = {"step", "by the steps that they record"},
+    [SEC_BY_NAME] = {"name", "by the numbers in their names"},
+    [SEC_BY_AGE] = {"time", "by the times at which they were written, since they have no steps"},
+    [SEC_AS_GIVEN] = {"given", "as they were given, since they have no steps"},
+};
 
-    const sec_scanned_checkpoint *last = &history->checkpoint[history->count - 1];
-    if (strcmp(history->order, "name") == 0 && !last->has_step) fputs("; what has none is taken to come last", out);
+static void print_order(const sec_history_of_run *history, FILE *out) {
+    fprintf(out, "\nordered %s", orders[history->order].phrase);
+
+    const bool has_steps = history->order == SEC_BY_RECORDED_STEP || history->order == SEC_BY_NAME;
+    if (has_steps && !sec_is_known_time(history->checkpoint[history->count - 1].time))
+        fputs("; what has none is taken to come last", out);
+}
+
+/* Returns the step, or else the epoch, that a checkpoint is sorted by. */
+static int64_t count_of(const sec_scanned_checkpoint *checkpoint) {
+    if (checkpoint->is_placed_by_name) return SEC_UNKNOWN_COUNT;
+    return checkpoint->time.step != SEC_UNKNOWN_COUNT ? checkpoint->time.step : checkpoint->time.epoch;
 }
 
 static void print_row(const sec_scanned_checkpoint *checkpoint, const sec_growth *growth, int title_width, FILE *out) {
     char step[24] = "-";
-    if (checkpoint->has_step) SEC_PRINT(step, "%" PRId64, checkpoint->step);
+    if (count_of(checkpoint) != SEC_UNKNOWN_COUNT) SEC_PRINT(step, "%" PRId64, count_of(checkpoint));
     fprintf(out, "\n  %-*s  %9s  %-7s", title_width, checkpoint->title, step, sec_verdict_name(verdict_of(checkpoint)));
 
     if (checkpoint->extents > 0)
@@ -81,7 +93,8 @@ static void put_checkpoints(const sec_history_of_run *history, const sec_growth 
         const sec_scanned_checkpoint *checkpoint = &history->checkpoint[k];
         json_t *row = json_object();
         json_object_set_new(row, "path", sec_json_string(checkpoint->title));
-        json_object_set_new(row, "step", checkpoint->has_step ? json_integer(checkpoint->step) : json_null());
+        json_object_set_new(
+            row, "step", count_of(checkpoint) == SEC_UNKNOWN_COUNT ? json_null() : json_integer(count_of(checkpoint)));
         json_object_set_new(row, "verdict", json_string(sec_verdict_name(verdict_of(checkpoint))));
         json_object_set_new(row, "max_abs", sec_json_real(largest_of(checkpoint)));
         json_object_set_new(row, "norm", sec_json_real(norm_of(checkpoint)));
@@ -89,7 +102,7 @@ static void put_checkpoints(const sec_history_of_run *history, const sec_growth 
         json_array_append_new(rows, row);
     }
 
-    sec_put_text(top, "order", "%s", history->order);
+    sec_put_text(top, "order", "%s", orders[history->order].keyword);
     sec_put_json_value(top, "checkpoints", rows);
     json_decref(rows);
 }
@@ -121,9 +134,32 @@ static void tell_onset(const sec_scanned_checkpoint *checkpoint, const sec_growt
     json_decref(onset);
 }
 
-/* Files of one step, such as a model's and its optimiser's, are good or bad together. */
-static bool are_of_one_step(const sec_scanned_checkpoint *a, const sec_scanned_checkpoint *b) {
-    return a->has_step && b->has_step && a->step == b->step && !sec_differ_only_in_digits(a->title, b->title);
+static bool are_in_one_folder(const sec_scanned_checkpoint *a, const sec_scanned_checkpoint *b) {
+    const size_t length = (size_t)(sec_file_name(a->title) - a->title);
+    return (size_t)(sec_file_name(b->title) - b->title) == length && strncmp(a->title, b->title, length) == 0;
+}
+
+/* Returns how well a checkpoint before the bad one would do to go back to, or 0 if it would not. In order of weight: it
+ * is of the same run, its age is known, and it is the model and not only a trainer's state. */
+static int fitness_to_resume(const sec_scanned_checkpoint *earlier, const sec_scanned_checkpoint *bad) {
+    if (earlier->is_inconclusive || sec_are_of_one_step(earlier, bad)) return 0;
+
+    const char *name = sec_file_name(earlier->title);
+    const bool is_model = !sec_holds_any(name, SEC_WORDS("opt", "scheduler", "rng_state", "random_states"));
+    return 1 + 4 * are_in_one_folder(earlier, bad) + 2 * sec_is_known_time(earlier->time) + is_model;
+}
+
+static int64_t find_last_good(const sec_history_of_run *history, int64_t first_bad) {
+    int64_t last_good = NO_CHECKPOINT;
+    int best = 1;
+    for (int64_t k = 0; k < first_bad; k++) {
+        const int fitness = fitness_to_resume(&history->checkpoint[k], &history->checkpoint[first_bad]);
+        if (fitness < best) continue;
+
+        best = fitness;
+        last_good = k;
+    }
+    return last_good;
 }
 
 static void tell_turning_point(const sec_history_of_run *history, int64_t first_bad, FILE *out, sec_result *top) {
@@ -133,9 +169,8 @@ static void tell_turning_point(const sec_history_of_run *history, int64_t first_
             bad->findings > 0 ? bad->finding_names : "it cannot be read");
     sec_put_text(top, "first_bad", "%s", bad->has_siblings ? bad->title : bad->first_bad_file);
 
-    int64_t last_good = first_bad - 1;
-    while (last_good >= 0 && are_of_one_step(&history->checkpoint[last_good], bad)) last_good--;
-    if (last_good < 0 || history->checkpoint[last_good].is_inconclusive) return;
+    const int64_t last_good = find_last_good(history, first_bad);
+    if (last_good == NO_CHECKPOINT) return;
 
     fprintf(out, "\nthe last good one before it is %s", history->checkpoint[last_good].title);
     sec_put_text(top, "last_good", "%s", history->checkpoint[last_good].title);

@@ -6,6 +6,7 @@
 #include "store/io.h"
 #include "store/parts.h"
 #include "store/torch/distributed.h"
+#include "store/torch/reader.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -85,10 +86,19 @@ static int open_member(sec_file *file, const sec_folder_item *item, member *open
 
 /* Opens the items that belong to the checkpoint, and keeps those that hold tensors or cannot be read. */
 static int open_members(sec_file *file, const sec_survey *survey, member *members, int64_t *count) {
+    bool has_noted_step = false;
     for (const sec_folder_item *item = survey->item; item < survey->item + survey->items; item++) {
-        if (item->is_other_copy)
-            SEC_TRY(sec_file_note(file, "%s is another copy of the weights, and is passed over", item->name));
-        if (item->is_other_copy || (item->is_step && survey->weights)) continue;
+        const bool is_earlier_step = item->is_step && survey->weights;
+        if (item->is_other_copy && !file->options.reads_copies) {
+            SEC_TRY(sec_file_note(file, "%s is taken for another copy of the weights, and is passed over", item->name));
+            continue;
+        }
+        if (is_earlier_step && file->options.steps != SEC_READ_STEPS) {
+            if (!has_noted_step && file->options.steps == SEC_NOTE_STEPS)
+                SEC_TRY(sec_file_note(file, "earlier checkpoints, such as %s, are passed over", item->name));
+            has_noted_step = true;
+            continue;
+        }
 
         member *opened = &members[*count];
         SEC_TRY(open_member(file, item, opened));
@@ -104,12 +114,12 @@ static const char *group_of(const member *own, const member *members, int64_t co
     return *own->item->stem ? own->item->stem : own->item->name;
 }
 
-static int adopt_member(sec_file *file, const member *own, const char *group, bool is_companion) {
+static int adopt_member(sec_file *file, const member *own, const char *group, bool only_accompanies) {
     const int64_t first = file->entries;
     SEC_TRY(own->part ? sec_file_adopt_all(file, own->part, group)
                       : sec_file_add_unreadable(file, own->item->name, own->problem));
 
-    for (int64_t k = first; k < file->entries && is_companion; k++) file->entry[k].companion = group;
+    for (int64_t k = first; k < file->entries && only_accompanies; k++) file->entry[k].companion = group;
     return 0;
 }
 
@@ -127,13 +137,20 @@ static int fail_as_empty(const sec_file *file, const sec_survey *survey) {
     return SEC_FAIL("%s: %s", survey->unread, has_reason ? sec_message() : "name it to have it read");
 }
 
+/* Llama's folders keep the weights once more, as they were first released, in `original`. */
+static bool is_companion(const sec_survey *survey, const sec_folder_item *item) {
+    const bool has_model = survey->weights || survey->is_distributed;
+    return has_model && (sec_names_training_state(item->name) || strcmp(item->name, "original") == 0);
+}
+
 static int adopt_members(sec_file *file, const sec_survey *survey, const member *members, int64_t count) {
-    if (count == 0) return fail_as_empty(file, survey);
+    if (count == 0 && !survey->is_distributed) return fail_as_empty(file, survey);
+    if (survey->unindexed) SEC_TRY(sec_file_note(file, "no index names %s, so it is passed over", survey->unindexed));
     if (survey->unread)
         SEC_TRY(sec_file_note(file, "%s is in a format that is not read, and is passed over", survey->unread));
 
     for (const member *own = members; own < members + count; own++) {
-        const bool is_main = own->item == survey->weights || count == 1;
+        const bool is_main = own->item == survey->weights || (count == 1 && !survey->is_distributed);
         if (is_main && !own->part) {
             const bool names_itself = own->item->kind == SEC_NUMBERED_SHARDS;
             return SEC_FAIL("%s%s%s", names_itself ? "" : own->item->name, names_itself ? "" : ": ", own->problem);
@@ -142,7 +159,7 @@ static int adopt_members(sec_file *file, const sec_survey *survey, const member 
         if (is_main)
             SEC_TRY(adopt_as_main(file, own->part));
         else
-            SEC_TRY(adopt_member(file, own, group_of(own, members, count), survey->weights != NULL));
+            SEC_TRY(adopt_member(file, own, group_of(own, members, count), is_companion(survey, own->item)));
     }
 
     if (count > 1) file->is_nameless = false;
@@ -153,7 +170,10 @@ int sec_open_folder(sec_file *file) {
     sec_survey survey;
     SEC_TRY(sec_survey_folder(file->path, SEC_MIN(depth_of(file), SEC_MOST_FOLDER_DEPTH), &file->pool, &survey));
     file->format = survey.is_distributed ? &sec_distributed_format : &composite_format;
-    if (survey.is_distributed) return file->format->open(file);
+    if (survey.is_distributed) {
+        SEC_TRY(file->format->open(file));
+        file->dialect = &sec_torch_format;
+    }
 
     int64_t count = 0;
     member *members = SEC_NEW(&file->pool, member, survey.items);

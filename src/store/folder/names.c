@@ -51,17 +51,21 @@ int sec_stem_length(const char *name) {
     return (int)(dot && *sec_extension_of(name) ? dot - name : end - name);
 }
 
-bool sec_is_among(const char *words, const char *text, size_t length) {
-    for (const char *word = words; *word; word += strcspn(word, " ") + 1)
-        if (strcspn(word, " ") == length && strncasecmp(word, text, length) == 0) return true;
+bool sec_is_among(const char *const *words, const char *text, size_t length) {
+    for (; *words; words++)
+        if (strlen(*words) == length && strncasecmp(*words, text, length) == 0) return true;
     return false;
 }
 
-bool sec_holds_any(const char *name, const char *words) {
-    for (const char *word = words; *word; word += strcspn(word, " ") + 1)
-        for (const char *at = name; *at; at++)
-            if (strncasecmp(at, word, strcspn(word, " ")) == 0) return true;
+bool sec_holds_any(const char *name, const char *const *words) {
+    for (; *words; words++)
+        if (strcasestr(name, *words)) return true;
     return false;
+}
+
+bool sec_names_training_state(const char *name) {
+    return sec_holds_any(name, SEC_WORDS("optim", "scheduler", "rng_state", "random_states", "scaler.", "scaler/",
+                                         "training_args", "global_step", "callbacks/"));
 }
 
 bool sec_differ_only_in_digits(const char *a, const char *b) {
@@ -73,22 +77,26 @@ bool sec_differ_only_in_digits(const char *a, const char *b) {
     }
 }
 
-static size_t longest_number(const char *text) {
+static size_t longest_whole_number(const char *text) {
     size_t longest = 0;
-    for (; *text; text++)
-        if (strspn(text, DIGITS) > longest) longest = strspn(text, DIGITS);
+    while (*text) {
+        const size_t digits = strspn(text, DIGITS);
+        const bool has_fraction = digits > 0 && text[digits] == '.';
+        if (digits > longest) longest = digits;
+        text += has_fraction ? digits + 1 + strspn(text + digits + 1, DIGITS) : digits + (digits == 0);
+    }
     return longest;
 }
 
 bool sec_has_step_word(const char *name) {
-    return sec_holds_any(name, "checkpoint ckpt step epoch iter ");
+    return sec_holds_any(name, SEC_WORDS("checkpoint", "ckpt", "step", "epoch", "iter"));
 }
 
 bool sec_names_a_step(const char *stem, bool is_beside_weights) {
-    const size_t digits = longest_number(stem);
-    if (is_beside_weights && sec_holds_any(stem, "global_step ")) return false;
+    const size_t digits = longest_whole_number(stem);
+    if (is_beside_weights && sec_holds_any(stem, SEC_WORDS("global_step"))) return false;
     if (digits > 0 && sec_has_step_word(stem)) return true;
-    if (sec_holds_any(stem, "rank rng_state random_states consolidated shard ")) return false;
+    if (sec_holds_any(stem, SEC_WORDS("rank", "rng_state", "random_states", "consolidated", "shard"))) return false;
     if (is_beside_weights) return digits >= LEAST_DIGITS_OF_STEP;
-    return digits > 0 || sec_holds_any(stem, "best last final ");
+    return digits > 0 || sec_holds_any(stem, SEC_WORDS("best", "last", "final"));
 }

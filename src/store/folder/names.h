@@ -25,19 +25,26 @@ int sec_stem_length(const char *name);
 
 bool sec_is_index_name(const char *name);
 
-/* Returns whether a list of words, each of which is followed by a space, has a text. */
-bool sec_is_among(const char *words, const char *text, size_t length);
+/* A list of words that ends with NULL. */
+#define SEC_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Returns whether a name holds any word of such a list, in upper or lower case. */
-bool sec_holds_any(const char *name, const char *words);
+/* Returns whether the first `length` bytes of a text are one of the words, in upper or lower case. */
+bool sec_is_among(const char *const *words, const char *text, size_t length);
+
+/* Returns whether a name holds any of the words, in upper or lower case. */
+bool sec_holds_any(const char *name, const char *const *words);
+
+/* Returns whether a file's or a tensor's name is that of a trainer's state, such as an optimiser's, and not of a model.
+ */
+bool sec_names_training_state(const char *name);
 
 bool sec_differ_only_in_digits(const char *a, const char *b);
 
 /* Returns whether a name holds a word such as "step" or "epoch". */
 bool sec_has_step_word(const char *name);
 
-/* Returns whether a stem names one checkpoint of a run, as "checkpoint-500" does. Beside a model's own weights, a short
- * number alone is not enough. */
+/* Returns whether a stem names one checkpoint of a run, as "checkpoint-500" does. Beside a model's own weights, a
+ * number alone is enough only if it is long, and no fraction. */
 bool sec_names_a_step(const char *stem, bool is_beside_weights);
 
 #endif

@@ -16,18 +16,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A file with one of the first extensions must be readable. One with the second, or with none, is told by content. */
-static const char TENSOR_EXTENSIONS[] = "safetensors pt pth ckpt gguf h5 hdf5 keras npy npz ";
-static const char LOOSE_EXTENSIONS[] = "bin pkl tar  ";
-static const char UNREAD_EXTENSIONS[] = "onnx msgpack tflite pb ot mlmodel nemo engine pte distcp ";
+/* A file with such an extension must be readable. One with any that is not listed here is told by its content. */
+static const char *const tensor_extensions[] = {"safetensors", "pt",    "pth", "ckpt", "gguf", "h5",
+                                                "hdf5",        "keras", "npy", "npz",  NULL};
+static const char *const unread_extensions[] = {"onnx", "msgpack", "tflite", "pb",  "ot",     "mlmodel",
+                                                "nemo", "engine",  "pte",    "pt2", "distcp", NULL};
+static const char *const other_extensions[] = {"json", "jsonl", "txt",  "md",  "yaml", "yml",        "csv",
+                                               "log",  "py",    "png",  "jpg", "jpeg", "wav",        "zip",
+                                               "whl",  "xlsx",  "docx", "tmp", "part", "incomplete", NULL};
 
-/* The usual names of a model's weights, and their formats, the most preferred first. */
+/* The usual names of a model's weights, the most preferred first. */
 static const char *const weight_names[] = {"model", "diffusion_pytorch_model", "pytorch_model", "tf_model",
                                            "consolidated"};
-static const char *const weight_formats[] = {"safetensors ", "bin pt pth ckpt ", "gguf "};
-
-/* A lower rank is preferred. Those from WEAK_RANK on are the model only if nothing else is. */
-enum { VARIANT_RANK = 100, WEAK_RANK = 1000, NOT_WEIGHTS = INT_MAX };
 
 typedef struct {
     const char *folder;
@@ -35,9 +35,10 @@ typedef struct {
     sec_pool *pool;
     sec_survey *survey;
     json_t *claimed; /* a hash table of the shards that an index names, and of the stems of shards */
+    bool has_index;
 } surveyor;
 
-static bool has_extension(const char *name, const char *extensions) {
+static bool has_extension(const char *name, const char *const *extensions) {
     const char *extension = sec_extension_of(name);
     return sec_is_among(extensions, extension, strlen(extension));
 }
@@ -45,6 +46,11 @@ static bool has_extension(const char *name, const char *extensions) {
 static bool exists_in(const surveyor *job, const char *name) {
     const char *path = sec_path_in(job->folder, name, job->pool);
     return path && access(path, F_OK) == 0;
+}
+
+static bool is_folder(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
 static int add_item(surveyor *job, sec_item_kind kind, const char *name) {
@@ -88,40 +94,65 @@ static int add_index(surveyor *job, const char *name) {
     }
 
     const bool is_something_else = index && !weight_map;
+    job->has_index |= weight_map != NULL;
     json_decref(index);
     return is_something_else ? 0 : add_item(job, SEC_INDEXED_SHARDS, name);
 }
 
-static int rank_of_name(const char *stem) {
+typedef enum { USUAL_NAME, VARIANT_OF_USUAL_NAME, ONLY_IF_NO_OTHER, NOT_WEIGHTS } name_fitness;
+
+/* How well an item would do as the model's weights. The fields count in their order, and less is better. */
+typedef struct {
+    name_fitness fitness;
+    int format;
+    int usual_name;
+    bool is_sharded; /* as in transformers, a single file goes before shards */
+} candidacy;
+
+/* A variant is named like model.fp16. */
+static candidacy candidacy_of_stem(const char *stem) {
     const size_t length = strcspn(stem, ".");
     const bool is_variant = stem[length] == '.';
-    if (is_variant && !sec_holds_any(stem + length, ".fp .bf .non_ema .ema ")) return NOT_WEIGHTS;
+    const bool has_other_suffix = is_variant && !sec_holds_any(stem + length, SEC_WORDS(".fp", ".bf", ".non_ema"));
 
-    for (int k = 0; k < SEC_COUNT(weight_names); k++)
+    for (int k = 0; k < SEC_COUNT(weight_names) && !has_other_suffix; k++)
         if (strlen(weight_names[k]) == length && strncmp(stem, weight_names[k], length) == 0)
-            return is_variant ? VARIANT_RANK + k : k;
-    return NOT_WEIGHTS;
+            return (candidacy){.fitness = is_variant ? VARIANT_OF_USUAL_NAME : USUAL_NAME, .usual_name = k};
+    return (candidacy){.fitness = NOT_WEIGHTS};
 }
 
-static bool may_hold_tensors(const surveyor *job, const char *name, const char *path) {
-    if (has_extension(name, TENSOR_EXTENSIONS)) return true;
-    if (!has_extension(name, LOOSE_EXTENSIONS)) return false;
+static bool may_hold_tensors(const char *name, const char *path) {
+    if (has_extension(name, tensor_extensions)) return true;
+    if (has_extension(name, unread_extensions) || has_extension(name, other_extensions)) return false;
 
-    const char *stem = sec_pool_print(job->pool, "%.*s", sec_stem_length(name), name);
-    const bool is_named_as_weights = stem && has_extension(name, "bin ") && strstr(stem, "pytorch_model");
+    const bool is_named_as_weights = has_extension(name, SEC_WORDS("bin")) && strstr(name, "pytorch_model");
     return is_named_as_weights || sec_has_binary_format(path);
 }
 
-/* A link to a sibling, such as `latest`, would count that twice. */
-static bool links_to_sibling(const surveyor *job, const char *path) {
+/* Returns what a link leads to, from the folder, if the survey comes to that by itself; or else NULL. */
+static const char *surveyed_target(const surveyor *job, const char *name) {
     struct stat info;
     char folder[PATH_MAX];
     char target[PATH_MAX];
-    if (lstat(path, &info) != 0 || !S_ISLNK(info.st_mode)) return false;
-    if (!realpath(job->folder, folder) || !realpath(path, target)) return false;
+    const char *path = sec_path_in(job->folder, name, job->pool);
+    if (!path || lstat(path, &info) != 0 || !S_ISLNK(info.st_mode)) return NULL;
+    if (!realpath(job->folder, folder) || !realpath(path, target)) return NULL;
 
     const size_t length = strlen(folder);
-    return strncmp(folder, target, length) == 0 && (target[length] == '\0' || target[length] == '/');
+    const bool is_inside = strncmp(folder, target, length) == 0 && (target[length] == '\0' || target[length] == '/');
+    if (!is_inside || strstr(target + length, "/.")) return NULL;
+    return sec_pool_print(job->pool, "%s", target + length + (target[length] == '/'));
+}
+
+/* A link to a sibling, such as `latest`, would count that twice. If the link has the name of weights, it is what
+ * counts. */
+static void claim_link_or_target(surveyor *job, const char *name) {
+    const char *target = surveyed_target(job, name);
+    const char *stem = target ? sec_pool_print(job->pool, "%.*s", sec_stem_length(name), name) : NULL;
+    if (!stem) return;
+
+    const bool names_weights = candidacy_of_stem(stem).fitness != NOT_WEIGHTS && *sec_extension_of(name);
+    json_object_set_new_nocheck(job->claimed, names_weights ? target : name, json_true());
 }
 
 static int add_subfolder(surveyor *job, const char *name, const char *path) {
@@ -130,28 +161,53 @@ static int add_subfolder(surveyor *job, const char *name, const char *path) {
     sec_pool scratch = {0};
     sec_survey inner;
     const bool is_unreadable = sec_survey_folder(path, job->depth + 1, &scratch, &inner) != 0;
-    const bool is_unfinished = inner.unread && has_extension(inner.unread, "distcp ");
+    const bool is_unfinished = inner.unread && has_extension(inner.unread, SEC_WORDS("distcp"));
     const bool holds_tensors = is_unreadable || is_unfinished || inner.items > 0 || inner.is_distributed;
+
+    int64_t steps = 0;
+    for (int64_t k = 0; k < inner.items; k++) steps += inner.item[k].is_step;
     sec_pool_free(&scratch);
 
-    /* A trainer that dies while it saves may leave a checkpoint with nothing in it. */
-    const bool is_checkpoint = sec_names_a_step(name, true) && sec_holds_any(name, "checkpoint- checkpoint_ ");
-    return holds_tensors || is_checkpoint ? add_item(job, SEC_SUBFOLDER, name) : 0;
+    /* The cache of the Hugging Face hub has each file once more, under its hash. */
+    if (!holds_tensors || (strcmp(name, "blobs") == 0 && exists_in(job, "snapshots"))) return 0;
+
+    SEC_TRY(add_item(job, SEC_SUBFOLDER, name));
+    job->survey->item[job->survey->items - 1].holds_run =
+        steps > 0 && sec_has_step_word(name) && !sec_names_a_step(name, false);
+    return 0;
 }
 
 static int add_other(surveyor *job, const char *name) {
     const char *path = sec_path_in(job->folder, name, job->pool);
     if (!path) return SEC_FAILED;
-    if (json_object_get(job->claimed, name) || links_to_sibling(job, path)) return 0;
+    if (json_object_get(job->claimed, name)) return 0;
 
-    struct stat info;
-    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) return add_subfolder(job, name, path);
-    if (has_extension(name, UNREAD_EXTENSIONS)) job->survey->unread = sec_pool_print(job->pool, "%s", name);
-    if (!may_hold_tensors(job, name, path)) return 0;
+    if (is_folder(path)) return add_subfolder(job, name, path);
+
+    const bool is_own_shard = job->survey->is_distributed && has_extension(name, SEC_WORDS("distcp"));
+    if (has_extension(name, unread_extensions) && !is_own_shard)
+        job->survey->unread = sec_pool_print(job->pool, "%s", name);
+    if (!may_hold_tensors(name, path)) return 0;
 
     sec_shard_number shard;
     if (!sec_find_shard_number(name, &shard)) return add_item(job, SEC_LONE_FILE, name);
-    return claim_series(job, name, sec_extension_of(name)) ? add_item(job, SEC_NUMBERED_SHARDS, name) : 0;
+    if (claim_series(job, name, sec_extension_of(name))) return add_item(job, SEC_NUMBERED_SHARDS, name);
+
+    if (job->has_index) job->survey->unindexed = sec_pool_print(job->pool, "%s", name);
+    return 0;
+}
+
+/* A trainer that dies while it saves leaves a file or a folder with no tensors, which is named like the others. */
+static int add_if_unfinished(surveyor *job, const char *name) {
+    if (!sec_has_step_word(name) || json_object_get(job->claimed, name)) return 0;
+
+    const sec_folder_item *sibling = NULL;
+    for (int64_t k = 0; k < job->survey->items; k++) {
+        const sec_folder_item *item = &job->survey->item[k];
+        if (strcmp(item->name, name) == 0) return 0;
+        if (item->kind != SEC_NUMBERED_SHARDS && sec_differ_only_in_digits(item->name, name)) sibling = item;
+    }
+    return sibling && strpbrk(name, "0123456789") ? add_item(job, sibling->kind, name) : 0;
 }
 
 static int compare_items(const void *a, const void *b) {
@@ -163,44 +219,53 @@ static int add_items(surveyor *job, struct dirent *const *names, int count) {
     survey->item = SEC_NEW(job->pool, sec_folder_item, count);
     if (!survey->item) return SEC_FAILED;
 
+    for (int k = 0; k < count; k++) claim_link_or_target(job, names[k]->d_name);
     for (int k = 0; k < count; k++)
         if (sec_is_index_name(names[k]->d_name)) SEC_TRY(add_index(job, names[k]->d_name));
     for (int k = 0; k < count; k++)
         if (!sec_is_index_name(names[k]->d_name)) SEC_TRY(add_other(job, names[k]->d_name));
+    for (int k = 0; k < count; k++) SEC_TRY(add_if_unfinished(job, names[k]->d_name));
 
     qsort(survey->item, (size_t)survey->items, sizeof *survey->item, compare_items);
     return 0;
 }
 
-/* As in transformers, a single file goes before shards. */
-static int rank_as_weights(const sec_folder_item *item) {
-    if (item->kind == SEC_SUBFOLDER) return NOT_WEIGHTS;
+static int preference_of_format(const char *suffix) {
+    if (strstr(suffix, "safetensors")) return 0;
+    return sec_holds_any(suffix, SEC_WORDS("bin", "pt", "ckpt")) ? 1 : 2;
+}
 
-    const int of_name = rank_of_name(item->stem);
-    const bool is_sharded = item->kind != SEC_LONE_FILE;
-    const bool is_weak =
-        (is_sharded && !sec_names_a_step(item->stem, true)) || strcmp(item->stem, "adapter_model") == 0;
-    if (of_name == NOT_WEIGHTS && !is_weak) return NOT_WEIGHTS;
+static candidacy candidacy_of(const sec_folder_item *item) {
+    if (!item || item->kind == SEC_SUBFOLDER) return (candidacy){.fitness = NOT_WEIGHTS};
 
-    int of_format = 0;
-    while (of_format < SEC_COUNT(weight_formats) &&
-           !sec_holds_any(item->name + strlen(item->stem), weight_formats[of_format]))
-        of_format++;
-    return (of_name == NOT_WEIGHTS ? WEAK_RANK : of_name) + 2 * SEC_COUNT(weight_names) * of_format + is_sharded;
+    candidacy own = candidacy_of_stem(item->stem);
+    own.format = preference_of_format(item->name + strlen(item->stem));
+    own.is_sharded = item->kind != SEC_LONE_FILE;
+
+    const bool could_be_model =
+        (own.is_sharded && !sec_names_a_step(item->stem, true)) || strcmp(item->stem, "adapter_model") == 0;
+    if (own.fitness == NOT_WEIGHTS && could_be_model) own.fitness = ONLY_IF_NO_OTHER;
+    return own;
+}
+
+static bool is_better(candidacy a, candidacy b) {
+    if (a.fitness != b.fitness || a.fitness == NOT_WEIGHTS) return a.fitness < b.fitness;
+    if (a.format != b.format) return a.format < b.format;
+    if (a.usual_name != b.usual_name) return a.usual_name < b.usual_name;
+    return a.is_sharded < b.is_sharded;
 }
 
 static void assign_roles(sec_survey *survey, bool is_pipeline) {
     sec_folder_item *end = survey->item + survey->items;
-    for (const sec_folder_item *item = survey->item; item < end; item++) {
-        const int best = survey->weights ? rank_as_weights(survey->weights) : NOT_WEIGHTS;
-        if (rank_as_weights(item) < best) survey->weights = item;
-    }
+    for (const sec_folder_item *item = survey->item; item < end; item++)
+        if (is_better(candidacy_of(item), candidacy_of(survey->weights))) survey->weights = item;
 
     for (sec_folder_item *item = survey->item; item < end; item++) {
         if (item == survey->weights) continue;
 
-        item->is_other_copy = rank_as_weights(item) < WEAK_RANK;
-        item->is_step = !item->is_other_copy && !is_pipeline && sec_names_a_step(item->stem, survey->weights != NULL);
+        item->is_other_copy = candidacy_of(item).fitness < ONLY_IF_NO_OTHER;
+        const bool is_named_as_step = !is_pipeline && sec_names_a_step(item->stem, survey->weights != NULL);
+        item->is_step = !item->is_other_copy && (is_named_as_step || item->holds_run);
 
         const bool may_hold_run = item->kind == SEC_SUBFOLDER && !survey->weights && !is_pipeline;
         if (item->is_step || may_hold_run) survey->is_run = true;
@@ -215,7 +280,6 @@ int sec_survey_folder(const char *path, int depth, sec_pool *pool, sec_survey *s
     *survey = (sec_survey){0};
     surveyor job = {.folder = path, .depth = depth, .pool = pool, .survey = survey};
     survey->is_distributed = exists_in(&job, SEC_DISTRIBUTED_METADATA);
-    if (survey->is_distributed) return 0;
 
     struct dirent **names;
     const int count = scandir(path, &names, is_visible, alphasort);
@@ -228,6 +292,6 @@ int sec_survey_folder(const char *path, int depth, sec_pool *pool, sec_survey *s
     free((void *)names);
 
     /* The diffusers package keeps each model of a pipeline in a subfolder. */
-    if (status == 0) assign_roles(survey, exists_in(&job, "model_index.json"));
+    if (status == 0 && !survey->is_distributed) assign_roles(survey, exists_in(&job, "model_index.json"));
     return status;
 }

@@ -17,7 +17,8 @@ typedef struct {
     const char *stem;
     const char *path;
     bool is_other_copy; /* of the weights, in another format or precision */
-    bool is_step;       /* one checkpoint of a run */
+    bool is_step;       /* one checkpoint of a run, or with `holds_run` a folder of them */
+    bool holds_run;
 } sec_folder_item;
 
 typedef struct {
@@ -25,9 +26,10 @@ typedef struct {
     int64_t items;
     const sec_folder_item *weights; /* NULL if no item is plainly the model */
 
-    bool is_distributed; /* it is one checkpoint of torch.distributed.checkpoint, and has no items */
+    bool is_distributed; /* it is one checkpoint of torch.distributed.checkpoint, and its items stand beside that */
     bool is_run;
-    const char *unread; /* the name of a file of tensors in a format that is not read; or NULL */
+    const char *unread;    /* the name of a file of tensors in a format that is not read; or NULL */
+    const char *unindexed; /* that of a shard which no index names; or NULL */
 } sec_survey;
 
 /* `depth` counts the folders above this one that have been entered. */

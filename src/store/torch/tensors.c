@@ -12,7 +12,7 @@ enum { STORAGE, OFFSET, SHAPE, STRIDE, QUANTISER, FLAGS = 6, DTYPE = 6 };
 /* The items of a view of a storage, and the arguments of _rebuild_from_type_v2. */
 enum { VIEW_OFFSET = 1 };
 
-enum { SUBCLASS_ARGUMENTS = 2 };
+enum { SUBCLASS_ARGUMENTS = 2, STATE = 3 };
 
 enum { MOST_WRAPPERS = 4 };
 
@@ -193,4 +193,10 @@ int sec_add_torch_tensor(sec_file *file, const char *name, sec_py_value tensor) 
 sec_py_value sec_torch_quantiser(sec_py_value tensor) {
     const rebuilding call = rebuilding_of(tensor);
     return is_quantised(call) ? sec_py_item(call.arguments, QUANTISER) : (sec_py_value){0};
+}
+
+sec_py_value sec_torch_tensor_state(sec_py_value tensor) {
+    const bool has_state = sec_py_is_call(tensor, "torch._utils._rebuild_parameter_with_state") ||
+                           starts_with(sec_py_callee(tensor), "torch._tensor._rebuild_from_type");
+    return has_state ? sec_py_argument(tensor, STATE) : (sec_py_value){0};
 }

@@ -22,4 +22,7 @@ sec_py_value sec_torch_quantiser(sec_py_value tensor);
 /* Adds the entry of a value for which sec_is_torch_tensor holds. */
 int sec_add_torch_tensor(sec_file *file, const char *name, sec_py_value tensor);
 
+/* Returns the dict of the attributes that a tensor was given, or None. */
+sec_py_value sec_torch_tensor_state(sec_py_value tensor);
+
 #endif

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int depth;
+    int depth_beside; /* of what is being listed beside a member, which may have more beside it */
     sec_attribute_list attributes;
 } group;
 
@@ -60,6 +61,19 @@ static int list_items(lister *job, group *owner, sec_py_value container) {
     return 0;
 }
 
+/* Lists a value under the key "KEY.SUFFIX". */
+static int list_beside(lister *job, group *owner, const char *key, const char *suffix, sec_py_value value) {
+    SEC_TRY(count_listed(job, strlen(key) + strlen(suffix)));
+    const char *long_key = sec_pool_print(&job->walk->file->pool, "%s.%s", key, suffix);
+    if (!long_key) return SEC_FAILED;
+
+    owner->depth_beside++;
+    int status = sec_pickle_visit(job->walk, owner->depth + owner->depth_beside);
+    if (status == 0) status = list_member(job, owner, long_key, value);
+    owner->depth_beside--;
+    return status;
+}
+
 /* Python 2 gave an OrderedDict a list of its pairs, and a Counter is still given a dict. */
 static int list_mapping(lister *job, group *owner, sec_py_value mapping) {
     const sec_py_value first = sec_py_argument(mapping, 0);
@@ -69,10 +83,18 @@ static int list_mapping(lister *job, group *owner, sec_py_value mapping) {
         const sec_py_value pair = sec_py_item(first, k);
         SEC_TRY(list_under_key(job, owner, sec_py_item(pair, 0), sec_py_item(pair, 1)));
     }
-    return list_items(job, owner, mapping);
+    SEC_TRY(list_items(job, owner, mapping));
+
+    /* Its attribute _metadata is only the versions of a module's layers. */
+    const sec_py_value state = mapping.object->state;
+    for (int64_t k = 0; state.kind == SEC_PY_DICT && k + 1 < sec_py_count(state); k += 2) {
+        const char *attribute = sec_py_text(sec_py_item(state, k));
+        if (strcmp(attribute, "_metadata") != 0)
+            SEC_TRY(list_beside(job, owner, "__dict__", attribute, sec_py_item(state, k + 1)));
+    }
+    return 0;
 }
 
-/* The state of a module's state_dict is only the versions of its layers. */
 static bool is_mapping(sec_py_value value) {
     return sec_py_is_call(value, "collections.OrderedDict") || sec_py_is_call(value, "collections.defaultdict") ||
            sec_py_is_call(value, "collections.Counter");
@@ -139,10 +161,19 @@ static int list_tensor(lister *job, group *owner, const char *key, const char *n
     SEC_TRY(sec_add_torch_tensor(file, name, value));
 
     const sec_py_value quantiser = sec_torch_quantiser(value);
-    if (quantiser.kind != SEC_PY_TUPLE) return 0;
+    if (quantiser.kind == SEC_PY_TUPLE) SEC_TRY(list_beside(job, owner, key, "__quantiser__", quantiser));
 
-    const char *quantiser_key = sec_pool_print(&file->pool, "%s.__quantiser__", key);
-    return quantiser_key ? list_member(job, owner, quantiser_key, quantiser) : SEC_FAILED;
+    /* Of the attributes that a tensor may have been given, only other tensors are listed. */
+    const sec_py_value state = sec_torch_tensor_state(value);
+    for (int64_t k = 0; state.kind == SEC_PY_DICT && k + 1 < sec_py_count(state) && !state.items->is_open; k += 2) {
+        if (!is_tensor(sec_py_item(state, k + 1))) continue;
+
+        state.items->is_open = true;
+        const int status = list_beside(job, owner, key, sec_py_text(sec_py_item(state, k)), sec_py_item(state, k + 1));
+        state.items->is_open = false;
+        SEC_TRY(status);
+    }
+    return 0;
 }
 
 static int list_below(lister *job, group *owner, const char *key, sec_py_value value) {

@@ -127,7 +127,10 @@ static int fail_truncated(const sec_file *file) {
         end = end_of_member(file->descriptor, end, header);
     }
 
-    const int64_t needed = SEC_MAX(end + END_RECORD_SIZE, file->size + 1);
+    const int64_t needed = end + END_RECORD_SIZE;
+    if (needed <= file->size)
+        return SEC_FAIL("the file is truncated: it has %lld bytes, and its zip directory is missing",
+                        (long long)file->size);
     return SEC_FAIL("the file is truncated: it has %lld bytes, and should have at least %lld", (long long)file->size,
                     (long long)needed);
 }
