@@ -64,6 +64,20 @@ def test_a_fault_in_the_update():
     assert fields(failure, "step", "op") == (4, "adam")
 
 
+def test_a_fault_in_a_row_of_a_sparse_table_that_is_in_use_or_not():
+    in_use = "((real *)c->out[0].data)[*(const int32_t *)c->in[1].data * c->in[0].shape[1]] += 1;"
+    plugin = faulty_plugin("in_use", "put_rows", *after_each_call("forward", in_use))
+    failure = only_failure("compare", "ref", "cpu", *flags("sentiment", "--plugin", plugin))
+    assert fields(failure, "step", "op", "tensor") == (1, "put_rows", "table")
+
+    # With one word in a window, that is seldom the word of the first row.
+    plugin = faulty_plugin("unused", "put_rows", *after_each_call("forward", "*(real *)c->out[0].data += 1;"))
+    failure = only_failure(
+        "compare", "ref", "cpu", *flags("sentiment", "--plugin", plugin, "--batch", 1, "--unroll", 1)
+    )
+    assert "rows that no index names" in failure["message"]
+
+
 def test_a_fault_in_the_sum_over_gpus():
     env = planted("sum/peer_sum.cu", "total[i] += term[i];", "total[i] += term[i] * (i != 5);")
     failure = only_failure("compare", "cpu", "cuda:0,cuda:0", *small_run(), env=env)

@@ -70,13 +70,13 @@ script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
-	tests/torch_files.t tests/real_models.t tests/gguf.t tests/folders.t tests/hdf5_files.t tests/overviews.t \
+	tests/memory.t tests/project.t tests/unattended.t tests/torch_files.t tests/real_models.t tests/gguf.t tests/folders.t tests/hdf5_files.t tests/overviews.t \
 	tests/emu_instructions.t tests/emu_runtime.t \
 	tests/sweep.t tests/signatures.t tests/own_ops.t tests/guides.t tests/diagnoses.t tests/fuzz.t tests/harness.t tests/layers.t
 TESTS = $(script_tests) $(program_tests)
 EXTRA_DIST += $(script_tests) tests/files.py tests/frozen tests/fuzz/checkpoints.py tests/fuzz/inputs.py tests/harness.py tests/samples.py \
 	tests/emulation.py tests/swept_kernels.c tests/torch_ops.py tests/python_helpers.py tests/triton_softmax.py \
-	tests/triton_matmul.py tests/emu_runtime.cu \
+	tests/triton_matmul.py tests/emu_runtime.cu tests/failing_allocator.c \
 	tests/diagnosed_kernels.c tests/faulty_plugins.py tests/tap.h tests/tap-status.sh
 
 TEST_EXTENSIONS = .t

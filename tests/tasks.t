@@ -113,6 +113,49 @@ def test_tables_as_people_save_them():
         assert short_run_loss("sentiment", write_table(content, **options)) == expected, options
 
 
+def train_on_table(rows, *more):
+    return report("train", "--task", "sentiment", "--data", write_table(rows), "--hidden", 4, "--steps", 1, *more)
+
+
+def test_columns_can_be_chosen_and_are_reported():
+    rows = [
+        ("Title", "Body", "label", "Stars"),
+        *(("a title", text, k % 2, label) for k, (label, text) in enumerate(reviews())),
+    ]
+    assert train_on_table(rows)["columns"] == "the text is column 2 (body) and the label column 3 (label)"
+
+    for text, label in (("Title", "stars"), (1, 4)):
+        chosen = train_on_table(rows, "--text-column", text, "--label-column", label, "--out", "a.h5")
+        assert chosen["columns"] == "the text is column 1 (title) and the label column 4 (stars)"
+        assert chosen["classes"] == "neg (40), pos (40)"
+    assert report("train", "--resume", "a.h5", "--steps", 2)["columns"] == chosen["columns"]
+
+    refuses(
+        "no column summary; line 1 has title, body",
+        "train",
+        "--task",
+        "sentiment",
+        "--data",
+        "table.csv",
+        "--text-column",
+        "summary",
+    )
+
+
+def test_a_table_of_ids_and_dates_has_no_text():
+    rows = [("id", "date", "sentiment"), *((k, f"Mon Apr {k % 28} 22:19:45 2009", k % 2) for k in range(80))]
+    refuses_data("no column holds text", "sentiment", write_table(rows))
+
+
+def test_numbers_as_labels_and_rows_that_lack_something():
+    labels = ["0", "1", "0.0", "1.0", "NaN"] * 16
+    rows = [("label", "text"), *((label, text) for label, (_, text) in zip(labels, reviews(), strict=True)), ("1", "")]
+
+    trained = train_on_table(rows)
+    assert trained["classes"] == "0 (32), 1 (32)"
+    assert trained["columns"].endswith("rows left out for lack of either: 17")
+
+
 def test_a_bad_row_is_named_by_its_line():
     rows = reviews()
     for bad_row, cause in (

@@ -194,7 +194,7 @@ def test_show_import_and_check_read_them_too():
     need("numpy").save("expected.npy", lstm.weight_hh_l0.detach().numpy())
     report("diff", "lstm.h5", "expected.npy", "--rename", "params/lstm0/weight_hh=array", "array")
 
-    torch.save({"x": torch.randn(7, 5)[:, 2]}, "inputs.pt")
+    torch.save({"x": torch.randn(7, 5).T}, "inputs.pt")
     report("check", "relu", "--device", "cpu", "--dtype", "f32", "--inputs", "inputs.pt")
 
 

@@ -259,6 +259,9 @@ static int check_row(const table_layout *layout, const sec_record *record) {
         return SEC_FAIL("%s, line %" PRId64 ": it has %d field%s where the other rows have %d%s", path, record->line,
                         fields, fields == 1 ? "" : "s", width,
                         has_too_many ? "; a text that holds the separator needs quotes" : "");
+
+    if (record->fields[layout->label_column][0] == '\0' && record->fields[layout->text_column][0] != '\0')
+        return SEC_FAIL("%s, line %" PRId64 ": the label is empty; NaN marks a row that has none", path, record->line);
     return 0;
 }
 

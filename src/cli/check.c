@@ -214,6 +214,7 @@ const sec_command sec_check_command = {
     .operands = "[OP | PLUG-IN | CHECKPOINT | TASK.py ANSWER.py]... [-- COMPILER-FLAGS]",
     .summary = "check kernels, or the model of a checkpoint",
     .max_operands = INT_MAX,
+    .file_operands = INT_MAX,
     .takes_compiler_flags = true,
     .flags = {{.rows = flags}},
     .settings_size = sizeof(check_flags),

@@ -12,7 +12,8 @@ enum {
     SEC_EXIT_FINDING = 1,
     SEC_EXIT_ERROR = 2, /* the command could not go on */
     SEC_EXIT_INCONCLUSIVE = 3,
-    SEC_EXIT_SIGNAL_BASE = 128 /* plus the number of the signal that stopped the command, as in a shell */
+    SEC_EXIT_SKIP_COMMIT = 125, /* as `git bisect run` takes it */
+    SEC_EXIT_SIGNAL_BASE = 128  /* plus the number of the signal that stopped the command, as in a shell */
 };
 
 typedef struct sec_command sec_command;
@@ -38,6 +39,12 @@ typedef struct {
 
     /* If a command sets this, it is called last, with SEC_EXIT_ERROR if the report has an error, and else with 0. */
     void (*before_exit)(int status);
+
+    /* If a command sets this, it is called with the settings when the process has to end at once. */
+    void (*on_abort)(const void *settings);
+
+    /* If a command sets this, it gives the exit status in place of the verdict. */
+    int (*exit_status_of)(const sec_report *report);
 } sec_invocation;
 
 /* A table of flags. The offsets in its rows count from `offset` in the command's settings. */
@@ -54,6 +61,7 @@ struct sec_command {
     const char *summary;
     int min_operands;
     int max_operands;
+    int file_operands;         /* how many of them, from the first, name files that are read */
     bool takes_compiler_flags; /* after "--"; other commands take those words as operands */
     sec_flags flags[SEC_MAX_FLAG_TABLES];
     size_t settings_size;             /* of the settings */

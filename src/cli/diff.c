@@ -70,6 +70,7 @@ const sec_command sec_diff_command = {
     .summary = "compare two files, and say how they differ",
     .min_operands = 2,
     .max_operands = INT_MAX,
+    .file_operands = 2,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
     .settings_size = sizeof(sec_diff_settings),
     .run = run_diff,

@@ -20,6 +20,7 @@ const sec_command sec_import_command = {
     .summary = "take the LSTM layers of a Keras or PyTorch file into our layout",
     .min_operands = 1,
     .max_operands = 1,
+    .file_operands = 1,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
     .settings_size = sizeof(sec_import_settings),
     .run = run_import,

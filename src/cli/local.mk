@@ -1,4 +1,5 @@
 secant_SOURCES += \
+	src/cli/allocation.c \
 	src/cli/check.c \
 	src/cli/command.c \
 	src/cli/command.h \
@@ -19,6 +20,8 @@ secant_SOURCES += \
 	src/cli/show.c \
 	src/cli/signals.c \
 	src/cli/signals.h \
+	src/cli/suite_commands.c \
+	src/cli/suite_commands.h \
 	src/cli/train.c \
 	src/cli/training_flags.c \
 	src/cli/training_flags.h

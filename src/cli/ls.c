@@ -42,6 +42,7 @@ const sec_command sec_ls_command = {
     .summary = "list the tensors of a file, with their statistics",
     .min_operands = 1,
     .max_operands = INT_MAX,
+    .file_operands = 1,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
     .settings_size = sizeof(sec_ls_settings),
     .run = run_ls,

@@ -3,6 +3,7 @@
 #include "cli/flags.h"
 #include "cli/signals.h"
 #include "config.h"
+#include "core/shortage.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
 #include "run/check/serve.h"
@@ -56,12 +57,23 @@ static int exit_status_of(sec_verdict verdict) {
     }
 }
 
+/* After a failed allocation nothing is certain, and another message than this one is likely to mislead. */
+static void blame_shortage(void) {
+    const char *error = invocation.report.error;
+    if (!error || !strstr(error, "out of memory")) invocation.report.error = "out of memory";
+}
+
 /* Prints the rest of the report, and any error. Returns the exit status. */
 static int finish_report(void) {
+    if (sec_shortages() > 0) blame_shortage();
+    if (invocation.report.error && strstr(invocation.report.error, "out of memory"))
+        sec_put_text(&invocation.report.top, "cause", "memory");
+
     const sec_verdict verdict = sec_report_verdict(&invocation.report);
     if (!invocation.help) sec_printer_finish(&invocation.printer);
 
     const bool is_output_lost = fflush(stdout) != 0 || ferror(stdout);
+    if (sec_shortages() > 0) blame_shortage();
     if (invocation.report.error) {
         print_error(invocation.report.error);
     } else if (is_output_lost) {
@@ -73,14 +85,17 @@ static int finish_report(void) {
     }
 
     if (sec_stop_signal && verdict != SEC_ERROR) return SEC_EXIT_SIGNAL_BASE + sec_stop_signal;
-    if (is_output_lost) return SEC_EXIT_ERROR;
+    if (invocation.exit_status_of) return invocation.exit_status_of(&invocation.report);
+    if (is_output_lost || (sec_shortages() > 0 && !invocation.exit_zero)) return SEC_EXIT_ERROR;
     if (invocation.exit_zero || invocation.help) return SEC_EXIT_PASS;
     return exit_status_of(verdict);
 }
 
 /* Reports why the command cannot go on, and ends the process. A plug-in that was being called is blamed for it. */
 static void report_and_exit(const char *message) {
-    if (sec_running_plugin_call) {
+    if (invocation.on_abort) invocation.on_abort(invocation.settings);
+
+    if (sec_running_plugin_call && sec_shortages() == 0) {
         sec_add_crash(&invocation.report, sec_running_plugin_call, message, invocation.command_line);
     } else {
         invocation.report.error = message;
@@ -178,5 +193,9 @@ int main(int count, char **words) {
     begin_report(name, count, words);
     const int status =
         asks_for_help ? run_command(name, 1, &help_flag) : run_command(name, SEC_MAX(count - 2, 0), words + 2);
-    return end_report(status);
+    const int exit_status = end_report(status);
+
+    /* HDF5 may crash as it cleans up after a failed allocation. */
+    if (sec_shortages() > 0) _exit(exit_status);
+    return exit_status;
 }

@@ -106,6 +106,7 @@ const sec_command sec_sample_command = {
     .summary = "generate text from a checkpoint",
     .min_operands = 1,
     .max_operands = 1,
+    .file_operands = 1,
     .flags = {{.rows = flags}},
     .settings_size = sizeof(sec_sampling),
     .defaults = set_defaults,

@@ -38,6 +38,7 @@ const sec_command sec_scan_command = {
     .summary = "find NaN, Inf and damage in files",
     .min_operands = 1,
     .max_operands = INT_MAX,
+    .file_operands = INT_MAX,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
     .settings_size = sizeof(sec_scan_settings),
     .run = run_scan,

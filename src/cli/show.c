@@ -42,6 +42,7 @@ const sec_command sec_show_command = {
     .summary = "print a tensor's values, or a checkpoint's settings and loss",
     .min_operands = 1,
     .max_operands = 3,
+    .file_operands = 1,
     .flags = {{.rows = OPTIONS}, {.rows = sec_read_flags, .offset = SETTING(read)}},
     .settings_size = sizeof(sec_show_settings),
     .run = run_show,

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "core/clock.h"
+#include "core/shortage.h"
 #include "core/text.h"
 #include "store/file.h"
 #include "train/instrument/plugin_adapter.h"
@@ -59,7 +60,10 @@ void sec_catch_stop(bool is_caught) {
 }
 
 static void exit_without_report(int signal_number) {
+    static const char message[] = "secant: out of memory\n";
     (void)signal_number;
+
+    if (sec_shortages() > 0) (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(SEC_EXIT_ERROR);
 }
 
@@ -70,7 +74,7 @@ static void on_fault(int signal_number) {
     if (is_reporting) exit_without_report(signal_number);
 
     /* A fault in Secant's own code takes its usual course. */
-    if (!sec_file_at_risk && !sec_running_plugin_call) {
+    if (!sec_file_at_risk && !sec_running_plugin_call && sec_shortages() == 0) {
         signal(signal_number, SIG_DFL);
         raise(signal_number);
         return;
@@ -80,7 +84,9 @@ static void on_fault(int signal_number) {
     signal(SIGALRM, exit_without_report);
     alarm(REPORT_SECONDS);
 
-    if (sec_running_plugin_call) {
+    if (sec_shortages() > 0) {
+        SEC_PRINT(message, "out of memory");
+    } else if (sec_running_plugin_call) {
         SEC_PRINT(message, "it crashed with signal %d (%s)", signal_number, strsignal(signal_number));
     } else {
         SEC_PRINT(message, "cannot read %s: the HDF5 library %s on it, so the file is likely damaged", sec_file_at_risk,
@@ -90,6 +96,7 @@ static void on_fault(int signal_number) {
 }
 
 static void on_exit_called(void) {
+    if (sec_shortages() > 0) fault_reporter("out of memory");
     if (sec_running_plugin_call) fault_reporter("it ended the process");
 }
 

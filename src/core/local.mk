@@ -11,6 +11,8 @@ checker_sources += \
 	src/core/random.h \
 	src/core/result.c \
 	src/core/result.h \
+	src/core/shortage.c \
+	src/core/shortage.h \
 	src/core/simd.h \
 	src/core/status.c \
 	src/core/status.h \

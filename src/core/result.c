@@ -1,6 +1,8 @@
 /* Builds reports. Everything in one lies in its pool. */
 #include "core/result.h"
 
+#include "core/shortage.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,7 +50,7 @@ static void append_result(sec_report *report, sec_result *result) {
 }
 
 void sec_result_add(sec_report *report, sec_result *result, sec_verdict verdict) {
-    if (report->pool.failed) {
+    if (report->pool.failed || (verdict == SEC_FINDING && sec_shortages() > 0)) {
         sec_report_error(report, "out of memory");
         return;
     }

@@ -3,11 +3,20 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 
 int sec_count_cores(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
     return CPU_COUNT(&allowed);
+}
+
+/* Each thread reserves a stack and a heap of its own, for which a tight cap has no room. */
+static const double LEAST_MEMORY_FOR_THREADS = 0x1p30;
+
+static bool has_room_for_threads(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || (double)limit.rlim_cur >= LEAST_MEMORY_FOR_THREADS;
 }
 
 typedef struct {
@@ -28,7 +37,7 @@ void sec_run_in_parallel(int parts, void (*work)(void *context, int part), void 
 
     task last = {.work = work, .context = context, .part = parts - 1};
     pthread_t thread;
-    const bool has_thread = parts > 1 && pthread_create(&thread, NULL, run_task, &last) == 0;
+    const bool has_thread = parts > 1 && has_room_for_threads() && pthread_create(&thread, NULL, run_task, &last) == 0;
     sec_run_in_parallel(parts - 1, work, context);
 
     if (has_thread)

@@ -19,6 +19,7 @@ dist_binding_DATA = \
 	src/python/secant/_library.py \
 	src/python/secant/_memory.py \
 	src/python/secant/_mutates.py \
+	src/python/secant/_nightly.py \
 	src/python/secant/_reference.py \
 	src/python/secant/_references.py \
 	src/python/secant/_result.py \

@@ -13,6 +13,10 @@ app_sources += \
 	src/report/json.h \
 	src/report/junit.c \
 	src/report/junit.h \
+	src/report/markdown.c \
+	src/report/markdown.h \
+	src/report/nightly_json.c \
+	src/report/nightly_json.h \
 	src/report/printer.h \
 	src/report/report.c \
 	src/report/report.h \

@@ -12,7 +12,10 @@ typedef enum {
     SEC_AS_TAP,
     SEC_AS_JSON,
     SEC_AS_JUNIT,
-    SEC_AS_HTML /* for the report of a nightly run only */
+
+    /* For the report of a nightly run only. */
+    SEC_AS_HTML,
+    SEC_AS_MARKDOWN
 } sec_report_format;
 
 typedef struct {

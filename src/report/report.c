@@ -4,6 +4,7 @@
 #include "report/html/page.h"
 #include "report/json.h"
 #include "report/junit.h"
+#include "report/markdown.h"
 #include "report/tap.h"
 #include "report/text.h"
 
@@ -24,6 +25,7 @@ static const report_writer WRITERS[] = {
     [SEC_AS_JSON] = {.finish = sec_json_finish},
     [SEC_AS_JUNIT] = {.finish = sec_junit_finish},
     [SEC_AS_HTML] = {.finish = sec_html_finish},
+    [SEC_AS_MARKDOWN] = {.finish = sec_markdown_finish},
 };
 
 static void on_result_added(void *context, const sec_result *result) {

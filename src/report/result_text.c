@@ -40,8 +40,10 @@ void sec_print_remarks(FILE *out, const char *prefix, const sec_result *result) 
     sec_print_lines(out, prefix, "= ", sec_result_text(result, "value"));
     sec_print_lines(out, prefix, "covered: ", sec_result_text(result, "_covered"));
     sec_print_lines(out, prefix, "warning: ", sec_result_text(result, "warning"));
+    sec_print_lines(out, prefix, "", sec_result_text(result, "since"));
     sec_print_lines(out, prefix, "saved: ", sec_result_text(result, "saved"));
     sec_print_lines(out, prefix, "replay: ", sec_result_text(result, "replay"));
+    sec_print_lines(out, prefix, "bisect: ", sec_result_text(result, "bisect"));
     sec_print_lines(out, prefix, "", sec_result_text(result, "_further"));
 }
 

@@ -10,7 +10,11 @@ void sec_text_print_result(sec_printer *printer, const sec_result *result) {
     const bool is_table = printer->report->columns != NULL;
     if (is_table || !sec_is_shown_in_text(printer->report, result)) return;
 
-    sec_print_verdict_label(printer, result->verdict);
+    if (sec_result_field(result, "_is_known"))
+        fputs("KNOWN ", printer->out);
+    else
+        sec_print_verdict_label(printer, result->verdict);
+
     sec_print_title(printer, result, "  ", (sec_escape_rules){0});
     const char *detail = sec_result_text(result, "_detail");
     if (detail) {

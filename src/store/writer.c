@@ -1,6 +1,7 @@
 /* Builds an HDF5 file in memory with the library's core driver, and then saves its image. */
 #include "store/writer.h"
 
+#include "core/shortage.h"
 #include "core/text.h"
 #include "store/checksums.h"
 #include "store/hdf5/library.h"
@@ -212,6 +213,8 @@ static int save_image(const sec_writer *writer, const char *path) {
     /* The image is longer than the file, since it grows by whole increments. */
     const unsigned char *image = writer->image;
     const uint64_t file_size = sec_little_endian(image + FILE_SIZE_OFFSET, sizeof(uint64_t));
+    /* HDF5 does not report every allocation that fails, and a good file is not to be replaced by a doubtful one. */
+    if (sec_shortages() > 0) return SEC_FAIL("cannot write %s: out of memory", path);
     return sec_replace_file(path, image, file_size);
 }
 

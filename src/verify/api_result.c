@@ -13,6 +13,10 @@ static void fill_finding(const sec_subject *subject, const sec_finding *finding,
     if (finding->tensor != SEC_NO_TENSOR)
         SEC_PRINT(result->tensor, "%s", sec_subject_tensor_name(subject, finding->tensor));
 
+    SEC_PRINT(result->heat_map, "%s", finding->heat.cells);
+    SEC_PRINT(result->tensor_shape, "%s", finding->heat.shape);
+    result->largest_error = finding->heat.largest_error;
+
     SEC_PRINT(result->diagnosis, "%s", sec_diagnosis_name(finding->diagnosis));
     SEC_PRINT(result->summary, "%s", finding->what);
     sec_finding_details(finding, result->details, sizeof result->details);
@@ -68,6 +72,7 @@ void sec_fill_public_result(const sec_subject *subject, const sec_kernel_result 
         .reason = reason_for(found),
         .resolution = found->resolution,
         .worst_resolution = found->worst_resolution,
+        .bound_fraction = found->bound_fraction,
         .position = SEC_NO_TENSOR,
     };
     fill_counts(subject, found, result);

@@ -85,6 +85,8 @@ checker_sources += \
 	src/verify/compare/factor.h \
 	src/verify/compare/finding.c \
 	src/verify/compare/finding.h \
+	src/verify/compare/heat.c \
+	src/verify/compare/heat.h \
 	src/verify/compare/fp8_result.c \
 	src/verify/compare/fp8_result.h \
 	src/verify/compare/magnitude.c \

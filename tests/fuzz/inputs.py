@@ -53,6 +53,12 @@ requires = cpu, ref
 timeout = 5 # seconds
 known = why
 run = secant scan x
+[d]
+files = a.c, b.c
+devices = cpu ref
+dtypes = f32
+build = make ${FILE}.so
+run = check ~/$FILE
 """
 
 PTX = r""".version 8.0

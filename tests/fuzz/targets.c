@@ -225,8 +225,10 @@ static bool accepts_slice(const uint8_t *bytes, size_t size) {
 }
 
 /* Stands in for the check of a suite's commands. It refuses one whose last word starts with a question mark. */
-static int check_command(const sec_words *words) {
+static int check_command(const sec_words *words, sec_word_role *roles) {
     require(words->count > 0);
+    for (int k = 1; k < words->count; k++) roles[k] = SEC_INPUT_FILES;
+
     const char *last_word = words->item[words->count - 1];
     return last_word[0] == '?' ? SEC_FAIL("it is no command") : 0;
 }
@@ -240,7 +242,7 @@ static void require_complete_entries(sec_suite *suite) {
 }
 
 static bool accepts_suite(const uint8_t *bytes, size_t size) {
-    sec_suite suite = {.path = "suite"};
+    sec_suite suite = {.path = "suite", .folder = "."};
     char *stored = copy_as_text(bytes, size);
     char *text;
     const bool parses = sec_decode_text(suite.path, stored, (int64_t)size, &suite.pool, &text) == 0 &&

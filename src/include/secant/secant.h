@@ -96,6 +96,14 @@ typedef struct secant_result {
     char layout[32];
     uint64_t seed;
     int64_t thorough;
+
+    double bound_fraction; /* of a pass: its largest error over the bound */
+
+    /* For a wrong value: a line of digits for each row of a grid, with the tensor's last axis across. 9 is
+     * `largest_error`, 0 a millionth of that or less, and x is not finite. It is empty for other failures. */
+    char heat_map[2088];
+    double largest_error;
+    char tensor_shape[128];
 } secant_result;
 
 /* Does the work of secant_check, which supplies the sizes of the three structs as the caller compiled them. */

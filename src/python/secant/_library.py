@@ -204,6 +204,10 @@ class Result(ctypes.Structure):
         ("layout", c_char * 32),
         ("seed", c_uint64),
         ("thorough", c_int64),
+        ("bound_fraction", c_double),
+        ("heat_map", c_char * 2088),
+        ("largest_error", c_double),
+        ("tensor_shape", c_char * 128),
     )
 
 

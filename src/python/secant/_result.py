@@ -7,6 +7,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from . import _library as libsecant
 from ._library import decoded
@@ -37,6 +38,8 @@ class Result:
     further: list[Result] = field(default_factory=list, hash=False)
     cases: int = 0
     unsupported: int = 0
+    bound_fraction: float = 0
+    heat: dict[str, Any] | None = field(default=None, hash=False, repr=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -97,6 +100,19 @@ def is_unrepeatable_output(found: libsecant.Result) -> bool:
     return is_output and found.diagnosis == b"nondeterministic"
 
 
+def heat_of(found: libsecant.Result, names: Sequence[str]) -> dict[str, Any] | None:
+    """Returns the map of where a tensor is wrong, as a nightly report has it."""
+    if not found.heat_map or found.position == libsecant.NO_POSITION:
+        return None
+
+    return {
+        "tensor": ("grad/" if found.is_gradient else "") + names[found.position],
+        "shape": decoded(found.tensor_shape),
+        "largest": found.largest_error,
+        "rows": decoded(found.heat_map).split(),
+    }
+
+
 def _failure(found: libsecant.Result, title: str, names: Sequence[str]) -> Result:
     report = textwrap.indent(f"{decoded(found.summary)}\n{decoded(found.details)}", INDENT)
     return Result(
@@ -107,6 +123,7 @@ def _failure(found: libsecant.Result, title: str, names: Sequence[str]) -> Resul
         index=tuple(found.index[: found.rank]),
         diagnosis=decoded(found.diagnosis),
         worst_resolution=found.worst_resolution,
+        heat=heat_of(found, names),
     )
 
 
@@ -128,7 +145,13 @@ def result_from_library(found: libsecant.Result, title: str, names: Sequence[str
         result = _failure(found, title, names)
     elif found.verdict == libsecant.Verdict.PASS:
         message = f"PASS  {title}   {decoded(found.summary)}"
-        result = Result("pass", found.resolution, message, worst_resolution=found.worst_resolution)
+        result = Result(
+            "pass",
+            found.resolution,
+            message,
+            worst_resolution=found.worst_resolution,
+            bound_fraction=found.bound_fraction,
+        )
     else:
         result = _not_judged(found, title)
 

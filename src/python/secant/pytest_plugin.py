@@ -48,7 +48,13 @@ def _hide_own_frames() -> None:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
     def record(result: Result) -> None:
-        check = {"verdict": result.verdict, "resolution": result.resolution, "line": result.message.splitlines()[0]}
+        check: dict[str, Any] = {
+            "verdict": result.verdict,
+            "resolution": result.resolution,
+            "line": result.message.splitlines()[0],
+        }
+        check |= {"diagnosis": result.diagnosis, "tensor": result.tensor, "index": result.index, "heat": result.heat}
+        check |= {"share": result.bound_fraction if result else None, "python_replay": result.replay}
         item.user_properties.append((PROPERTY, check))
 
     test_run.listeners.append(record)

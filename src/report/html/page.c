@@ -6,7 +6,7 @@
 #include "report/escape.h"
 #include "report/html/charts.h"
 #include "report/html/style.h"
-#include "report/json.h"
+#include "report/nightly_json.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -19,18 +19,12 @@ static const char *const VERDICT_SYMBOLS[] = {
     [SEC_FINDING] = "&#10007;", /* a cross */
 };
 
-/* Returns the string under a key, or "" if there is none. */
-static const char *text_of(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static bool has_text(const json_t *object, const char *key) {
-    return text_of(object, key)[0] != '\0';
+    return sec_text_of(object, key)[0] != '\0';
 }
 
 static bool text_equals(const json_t *object, const char *key, const char *expected) {
-    return strcmp(text_of(object, key), expected) == 0;
+    return strcmp(sec_text_of(object, key), expected) == 0;
 }
 
 /* Returns the verdict that the page shows for an object. An error is shown as a failure, and NULL as a skip. */
@@ -64,7 +58,7 @@ static void print_head(FILE *out, const json_t *run) {
           "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
           out);
     fprintf(out, "<style>%s</style>\n", sec_html_style);
-    print_wrapped(out, "<title>Secant nightly: ", text_of(run, "verdict"), "</title>\n");
+    print_wrapped(out, "<title>Secant nightly: ", sec_text_of(run, "verdict"), "</title>\n");
 }
 
 /* Prints the verdict of the run, and the first line of its summary or else its error. */
@@ -72,26 +66,25 @@ static void print_headline(FILE *out, const json_t *run) {
     const char *label = run ? verdict_name_of(run) : "error";
     fprintf(out, "<h1>Secant nightly <b class='%s'>%s</b></h1>", verdict_name_of(run), label);
 
-    if (text_equals(run, "verdict", "error")) {
-        print_wrapped(out, "<p>", text_of(run, "message"), "</p>\n");
-        return;
-    }
+    print_wrapped(out, "<p class='fail'>", sec_text_of(run, "message"), "</p>\n");
 
-    const char *summary = text_of(run, "summary");
-    char line[256];
-    SEC_PRINT(line, "%s: %.*s", text_of(run, "run"), (int)strcspn(summary, "\n"), summary);
-    print_wrapped(out, "<p>", line, "</p>\n");
+    const char *summary = sec_text_of(run, "summary");
+    char line[512];
+    SEC_PRINT(line, "%.*s", (int)strcspn(summary, "\n"), summary);
+    print_wrapped(out, "<p class='summary'>", line, "</p>\n");
+
+    print_wrapped(out, "<small>", sec_text_of(run, "run"), "</small>");
+    print_wrapped(out, "<small>, ", sec_text_of(run, "label"), "</small>");
+    SEC_PRINT(line, "%.12s", sec_text_of(run, "commit"));
+    print_wrapped(out, "<small>, commit ", line,
+                  json_object_get(run, "dirty") ? " with uncommitted changes</small>" : "</small>");
 }
 
 /* Prints an entry's verdict, and how it has changed since the night before. */
 static void print_badges(FILE *out, const json_t *entry) {
-    const bool is_known_failure = has_text(entry, "known") && has_text(entry, "diagnosis");
-    const char *label = is_known_failure ? "known failure" : verdict_name_of(entry);
-    fprintf(out, "<b class='%s'>%s</b>", verdict_name_of(entry), label);
-
-    if (text_equals(entry, "change", "none")) return;
-    const char *change = text_equals(entry, "change", "still") ? "still failing" : text_of(entry, "change");
-    print_wrapped(out, " <b>", change, "</b>");
+    if (sec_urgency_of(entry) != SEC_KNOWN_FAILURE)
+        fprintf(out, "<b class='%s'>%s</b>", verdict_name_of(entry), verdict_name_of(entry));
+    print_wrapped(out, " <b>", sec_standing_of(entry), "</b>");
 }
 
 static void print_heat_map_figure(FILE *out, const json_t *heat_map) {
@@ -99,40 +92,103 @@ static void print_heat_map_figure(FILE *out, const json_t *heat_map) {
     sec_html_heat_map(out, json_object_get(heat_map, "rows"));
 
     const double largest_error = json_number_value(json_object_get(heat_map, "largest"));
-    print_wrapped(out, "<figcaption>The error in ", text_of(heat_map, "tensor"), " ");
-    print_wrapped(out, "", text_of(heat_map, "shape"), ", with the last axis across. ");
+    print_wrapped(out, "<figcaption>The error in ", sec_text_of(heat_map, "tensor"), " ");
+    print_wrapped(out, "", sec_text_of(heat_map, "shape"), ", with the last axis across. ");
     fprintf(out, "Full red is %.2g, fading over six decades; violet is not finite.", largest_error);
     fputs("</figcaption></figure>", out);
 }
 
-static void print_failure(FILE *out, const json_t *entry) {
-    print_wrapped(out, "<article><h3>", text_of(entry, "name"), " ");
+/* Prints a link to each log and tensor. Their paths are Secant's own, and need no escapes of a URL. */
+static void print_links(FILE *out, const json_t *entry, const char *links_from) {
+    const json_t *files = json_object_get(entry, "files");
+    for (size_t k = 0; k < json_array_size(files); k++) {
+        const char *path = json_string_value(json_array_get(files, k));
+        fprintf(out, " <a href=\"%s", links_from);
+        print_wrapped(out, "", path, "\">");
+        print_wrapped(out, "", strrchr(path, '/') ? strrchr(path, '/') + 1 : path, "</a>");
+    }
+}
+
+static void print_verdict_symbols(FILE *out, const json_t *verdicts) {
+    for (size_t k = 0; k < json_array_size(verdicts); k++) {
+        json_t *night = json_pack("{s:O}", "verdict", json_array_get(verdicts, k));
+        fprintf(out, "<span class='%s'>%s</span>", verdict_name_of(night), VERDICT_SYMBOLS[verdict_of(night)]);
+        json_decref(night);
+    }
+}
+
+/* Where several kernels or tests of an entry fail, each has a history, a map and a replay of its own. */
+static void print_failing_checks(FILE *out, const json_t *checks) {
+    size_t failing = 0;
+    for (size_t k = 0; k < json_array_size(checks); k++) failing += verdict_of(json_array_get(checks, k)) > SEC_PASS;
+
+    for (size_t k = 0; k < json_array_size(checks) && failing > 1; k++) {
+        const json_t *check = json_array_get(checks, k);
+        if (verdict_of(check) <= SEC_PASS || !has_text(check, "change")) continue;
+
+        print_wrapped(out, "<details><summary>", sec_text_of(check, "name"), " ");
+        print_wrapped(out, "", sec_text_of(check, "dtype"), " ");
+        print_badges(out, check);
+        print_verdict_symbols(out, json_object_get(check, "trend"));
+        print_wrapped(out, "</summary><pre>", has_text(check, "message") ? sec_text_of(check, "message") : " ",
+                      "</pre>");
+        if (json_is_object(json_object_get(check, "heat"))) print_heat_map_figure(out, json_object_get(check, "heat"));
+        print_wrapped(out, "<pre class='replay'>", sec_text_of(check, "replay"), "</pre>");
+        fputs("</details>", out);
+    }
+}
+
+static void print_failure(FILE *out, const json_t *entry, size_t position, const char *links_from) {
+    fprintf(out, "<article id='entry%zu' class='%s'>", position,
+            sec_urgency_of(entry) == SEC_KNOWN_FAILURE ? "known" : "");
+    print_wrapped(out, "<h3>", sec_text_of(entry, "name"), " ");
     print_badges(out, entry);
-    print_wrapped(out, " <b>", text_of(entry, "diagnosis"), "</b>");
+    print_wrapped(out, " <b>", sec_text_of(entry, "diagnosis"), "</b>");
     fputs("</h3>", out);
 
-    print_wrapped(out, "<pre>", text_of(entry, "message"), "</pre>");
+    print_wrapped(out, "<pre>", sec_text_of(entry, "message"), "</pre>");
+    print_wrapped(out, "<p class='since'>", sec_text_of(entry, "since"), "</p>");
     const json_t *heat_map = json_object_get(entry, "heat");
     if (heat_map) print_heat_map_figure(out, heat_map);
 
-    print_wrapped(out, "<pre class='replay'>", text_of(entry, "replay"), "</pre>");
-    print_wrapped(out, "<small>Logs and tensors: ", text_of(entry, "folder"), "</small>");
-    fputs("</article>\n", out);
+    print_wrapped(out, "<h4>Replay</h4><pre class='replay'>", sec_text_of(entry, "replay"), "</pre>");
+    print_wrapped(out, "<h4>Find the commit</h4><pre class='replay'>", sec_text_of(entry, "bisect"), "</pre>");
+    print_failing_checks(out, json_object_get(entry, "checks"));
+
+    fputs("<small>", out);
+    print_links(out, entry, links_from);
+    fputs("</small></article>\n", out);
 }
 
-/* Prints the entries that have a diagnosis, from the worst verdict to the best. */
-static void print_failures(FILE *out, const json_t *entries) {
-    static const sec_verdict worst_first[] = {SEC_FINDING, SEC_INCONCLUSIVE, SEC_PASS, SEC_SKIP};
+/* Prints a line for each new failure, so that all of them are on the first screen. */
+static void print_new_failures(FILE *out, const json_t *entries) {
     bool has_heading = false;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        if (sec_urgency_of(entry) != SEC_NEW_FAILURE) continue;
 
-    for (int k = 0; k < SEC_COUNT(worst_first); k++) {
+        fprintf(out, "%s<li><a href='#entry%zu'>", has_heading ? "" : "<h2>New tonight</h2><ul>", i);
+        has_heading = true;
+        print_wrapped(out, "", sec_text_of(entry, "name"), "</a>");
+        print_wrapped(out, " <b>", sec_text_of(entry, "diagnosis"), "</b>");
+
+        char line[200];
+        const char *message = sec_text_of(entry, "message");
+        SEC_PRINT(line, "%.*s", (int)strcspn(message, "\n"), message);
+        print_wrapped(out, " <small>", line, "</small>");
+    }
+    if (has_heading) fputs("</ul>\n", out);
+}
+
+static void print_failures(FILE *out, const json_t *entries, const char *links_from) {
+    bool has_heading = false;
+    for (sec_urgency urgency = SEC_NEW_FAILURE; urgency < SEC_NO_FAILURE; urgency++) {
         for (size_t i = 0; i < json_array_size(entries); i++) {
-            const json_t *entry = json_array_get(entries, i);
-            if (verdict_of(entry) != worst_first[k] || !has_text(entry, "diagnosis")) continue;
+            if (sec_urgency_of(json_array_get(entries, i)) != urgency) continue;
 
             if (!has_heading) fputs("<h2>Failures</h2>", out);
             has_heading = true;
-            print_failure(out, entry);
+            print_failure(out, json_array_get(entries, i), i, links_from);
         }
     }
 }
@@ -141,18 +197,18 @@ static void print_verdict_of_each_night(FILE *out, const json_t *trend) {
     for (size_t i = 0; i < json_array_size(trend); i++) {
         const json_t *night = json_array_get(trend, i);
         fprintf(out, "<span class='%s'", verdict_name_of(night));
-        print_wrapped(out, " title=\"", text_of(night, "run"), "\"");
+        print_wrapped(out, " title=\"", sec_text_of(night, "run"), "\"");
         fprintf(out, ">%s</span><wbr>", VERDICT_SYMBOLS[verdict_of(night)]);
     }
 }
 
-static void print_trend_row(FILE *out, const json_t *entry) {
+static void print_trend_row(FILE *out, const json_t *entry, const char *links_from) {
     static const char *const sparkline_keys[] = {"share", "loss", "seconds"};
 
-    print_wrapped(out, "\n<tr><td>", text_of(entry, "name"), "");
-    print_wrapped(out, "<br><small class='inconclusive'>", text_of(entry, "warning"), "</small>");
+    print_wrapped(out, "\n<tr><td>", sec_text_of(entry, "name"), "");
+    print_wrapped(out, "<br><small class='inconclusive'>", sec_text_of(entry, "warning"), "</small>");
     const bool is_among_failures = has_text(entry, "diagnosis");
-    if (!is_among_failures) print_wrapped(out, "<br><small>", text_of(entry, "message"), "</small>");
+    if (!is_among_failures) print_wrapped(out, "<br><small>", sec_text_of(entry, "message"), "</small>");
 
     fputs("<td>", out);
     print_badges(out, entry);
@@ -164,14 +220,18 @@ static void print_trend_row(FILE *out, const json_t *entry) {
         fputs("<td class='figure'>", out);
         sec_html_sparkline(out, trend, sparkline_keys[k]);
     }
+
+    fputs("<td class='figure'><small>", out);
+    print_links(out, entry, links_from);
+    fputs("</small>", out);
 }
 
-static void print_trends(FILE *out, const json_t *entries) {
+static void print_trends(FILE *out, const json_t *entries, const char *links_from) {
     fputs("<h2>Entries, and their trends across nights</h2>"
           "<div class='wide'><table>"
-          "<tr><th>Entry<th>Result<th>Nights<th>Fraction of bound<th>Loss<th>Seconds",
+          "<tr><th>Entry<th>Result<th>Nights<th>Fraction of bound<th>Loss<th>Seconds<th>Logs",
           out);
-    for (size_t i = 0; i < json_array_size(entries); i++) print_trend_row(out, json_array_get(entries, i));
+    for (size_t i = 0; i < json_array_size(entries); i++) print_trend_row(out, json_array_get(entries, i), links_from);
     fputs("</table></div>\n", out);
 }
 
@@ -185,10 +245,10 @@ static void add_check_to_grid(kernel_grid *grid, json_t *check) {
     if (!has_text(check, "device") || !has_text(check, "dtype")) return;
 
     char column[256];
-    SEC_PRINT(column, "%s\n%s", text_of(check, "device"), text_of(check, "dtype"));
+    SEC_PRINT(column, "%s\n%s", sec_text_of(check, "device"), sec_text_of(check, "dtype"));
     json_object_set_new(grid->columns, column, json_null());
 
-    const char *op = has_text(check, "op") ? text_of(check, "op") : text_of(check, "name");
+    const char *op = has_text(check, "op") ? sec_text_of(check, "op") : sec_text_of(check, "name");
     if (!json_object_get(grid->rows, op)) json_object_set_new(grid->rows, op, json_object());
     json_t *row = json_object_get(grid->rows, op);
 
@@ -258,7 +318,7 @@ static void print_chart_figure(FILE *out, const json_t *entry, const chart_kind 
 
     fputs("<figure>", out);
     sec_html_line_chart(out, solid, dashed, kind->scale);
-    print_wrapped(out, "<figcaption>", text_of(entry, "name"), kind->caption);
+    print_wrapped(out, "<figcaption>", sec_text_of(entry, "name"), kind->caption);
     fputs("</figcaption></figure>\n", out);
 }
 
@@ -279,50 +339,42 @@ static void print_charts(FILE *out, const json_t *entries) {
 
 /* Prints what it takes to repeat the run: its seed, its suite, and the machine with its devices. */
 static void print_environment(FILE *out, const json_t *run) {
-    static const char *const keys[] = {"suite", "host", "system", "cpu", "versions"};
+    static const char *const keys[] = {"suite", "commit", "host", "system", "cpu", "versions"};
 
     fputs("<h2>Record</h2><table>", out);
     fprintf(out, "<tr><th style='white-space:nowrap;min-width:70px'>seed<td>%lld",
             json_integer_value(json_object_get(run, "seed")));
     for (int k = 0; k < SEC_COUNT(keys); k++) {
+        if (!has_text(run, keys[k])) continue;
+
         fprintf(out, "<tr><th>%s", keys[k]);
-        print_wrapped(out, "<td>", text_of(run, keys[k]), "");
+        print_wrapped(out, "<td>", sec_text_of(run, keys[k]), "");
     }
 
     const json_t *devices = json_object_get(run, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         const bool is_usable = verdict_of(device) == SEC_PASS;
-        print_wrapped(out, "<tr><th>", text_of(device, "name"), "<td>");
-        print_wrapped(out, "", text_of(device, is_usable ? "description" : "message"), "");
+        print_wrapped(out, "<tr><th>", sec_text_of(device, "name"), "<td>");
+        print_wrapped(out, "", sec_text_of(device, is_usable ? "description" : "message"), "");
     }
     fputs("</table>\n", out);
 }
 
-/* Prints a report as JSON and parses that. Returns NULL if memory runs out, which the page shows as an error. */
-static json_t *report_as_json(sec_report *report) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream) return NULL;
-
-    sec_json_finish(&(sec_printer){.report = report, .out = stream, .format = SEC_AS_JSON});
-    const bool is_complete = fclose(stream) == 0 && text;
-
-    json_t *json = is_complete ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
-    free(text);
-    return json;
-}
-
 void sec_html_finish(const sec_printer *printer) {
     FILE *out = printer->out;
-    json_t *run = report_as_json(printer->report);
+    json_t *run = sec_report_as_json(printer->report);
     const json_t *entries = json_object_get(run, "results");
+
+    /* The path from the page to the folder of its run. */
+    const char *links_from = sec_result_text(&printer->report->top, "_links_from");
+    if (!links_from) links_from = "";
 
     print_head(out, run);
     print_headline(out, run);
-    print_failures(out, entries);
-    print_trends(out, entries);
+    print_new_failures(out, entries);
+    print_failures(out, entries, links_from);
+    print_trends(out, entries, links_from);
     print_kernels(out, entries);
     print_charts(out, entries);
     print_environment(out, run);

@@ -16,12 +16,19 @@ const char sec_html_style[] =
     "h1{font-size:24px;margin-bottom:4px}"
     "h2{font-size:18px;margin-top:32px}"
     "h3{font-size:16px;margin:0}"
+    ".summary{font-size:17px;margin:4px 0}"
+    "a{color:var(--line)}"
+    "li{margin:3px 0}"
 
     /* A failure, with its message and its replay command. */
     "article{border:1px solid var(--rule);border-left:4px solid var(--fail);border-radius:6px;"
     "padding:12px 16px;margin:12px 0}"
     "pre{background:var(--well);padding:8px 10px;border-radius:4px;white-space:pre-wrap;font-size:13px}"
-    ".replay{user-select:all}"
+    "article.known{border-left-color:var(--dim)}"
+    ".replay{user-select:all;margin-top:2px}"
+    ".since{white-space:pre-line}"
+    "h4{font-size:13px;margin:0;color:var(--dim)}"
+    "details{margin:6px 0}"
 
     /* Tables. */
     ".wide{overflow-x:auto}"

@@ -154,6 +154,17 @@ static int explain_silence(sec_isolate *isolate, sec_turn turn) {
     return SEC_FOUND;
 }
 
+/* Whatever the worker has found may be due to its shortage. The next request gets a new one. */
+static int fail_for_memory(sec_isolate *isolate, sec_turn turn) {
+    sec_mailbox *mailbox = isolate->mailbox;
+    sec_worker_stop(&isolate->worker);
+    mailbox->shortages = 0;
+
+    const char *message = mailbox->status ? mailbox->message : mailbox->case_result.finding.what;
+    const bool has_said_so = turn.how == SEC_ANSWERED && strstr(message, "out of memory");
+    return SEC_FAIL("%.*s", SEC_FINDING_TEXT_SIZE, has_said_so ? message : "out of memory");
+}
+
 /* Has the worker answer a request. Returns the status of the answer, or that of explain_silence. */
 static int send_request(sec_isolate *isolate, sec_request request) {
     sec_mailbox *mailbox = isolate->mailbox;
@@ -167,6 +178,7 @@ static int send_request(sec_isolate *isolate, sec_request request) {
     } else {
         sec_turn turn = {.how = SEC_ANSWERED};
         SEC_TRY(ask_worker(isolate, &turn));
+        if (mailbox->shortages > 0) return fail_for_memory(isolate, turn);
         if (turn.how != SEC_ANSWERED) return explain_silence(isolate, turn);
     }
 

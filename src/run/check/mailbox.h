@@ -37,6 +37,8 @@ typedef struct {
     sec_case_result case_result;
     sec_emulator_remarks remarks; /* the latest of each for this kernel */
     bool is_crash_explained;      /* the worker crashed, but had time to put a finding about it into `case_result` */
+
+    atomic_int shortages; /* the worker's failed allocations */
 } sec_mailbox;
 
 #endif

@@ -3,41 +3,19 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "run/common/child.h"
+#include "run/common/python.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_WORDS = 64, READ_BYTES = 1 << 16, POLL_MILLISECONDS = 50 };
+enum { READ_BYTES = 1 << 16, POLL_MILLISECONDS = 50 };
 
-/* The interpreter need not have the package: it may also use the one in this build tree, or the installed one. Its
- * first place to look would be the current folder, where a file of the user's could hide a module. */
-static const char BOOTSTRAP[] = "import importlib, sys\n"
-                                "_, beside_command, installed, module, *words = sys.argv\n"
-                                "sys.path = [*filter(None, sys.path), beside_command, installed]\n"
-                                "importlib.import_module(module).main(words)\n";
-
-int sec_python_worker_start(sec_python_worker *worker, const char *module, const char *const *words) {
-    const char *chosen = getenv("SECANT_PYTHON");
-    *worker = (sec_python_worker){.interpreter = chosen && *chosen ? chosen : "python3", .pipe_fd = -1};
-
-    char program[PATH_MAX];
-    char beside_command[PATH_MAX];
-    if (!realpath("/proc/self/exe", program)) return SEC_FAIL("cannot find this program: %s", strerror(errno));
-    SEC_PRINT(beside_command, "%s/python", dirname(program));
-
-    const char *arguments[MOST_WORDS] = {worker->interpreter, "-c",  BOOTSTRAP, beside_command,
-                                         SEC_PYTHON_FOLDER,   module};
-    int count = 0;
-    while (arguments[count]) count++;
-    for (int k = 0; words[k] && count + k < MOST_WORDS - 1; k++) arguments[count + k] = words[k];
-
+static int start_process(sec_python_worker *worker, const char *const *arguments) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return SEC_FAIL("cannot make a pipe: %s", strerror(errno));
     worker->pipe_fd = ends[0];
@@ -45,6 +23,20 @@ int sec_python_worker_start(sec_python_worker *worker, const char *module, const
     const sec_child_command command = {.arguments = arguments, .report_fd = ends[1]};
     const int status = sec_child_start(&command, &worker->pid);
     close(ends[1]);
+    return status;
+}
+
+int sec_python_worker_start(sec_python_worker *worker, const char *module, const char *const *words) {
+    *worker = (sec_python_worker){.interpreter = sec_python_interpreter(), .pipe_fd = -1};
+
+    sec_words arguments = {.item = (const char **)words};
+    while (words[arguments.count]) arguments.count++;
+
+    sec_pool pool = {0};
+    sec_words command;
+    int status = sec_python_command(module, &arguments, &pool, &command);
+    if (status == 0) status = start_process(worker, command.item);
+    sec_pool_free(&pool);
     return status;
 }
 

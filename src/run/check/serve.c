@@ -1,6 +1,7 @@
 /* Answers the requests in a mailbox. */
 #include "run/check/serve.h"
 
+#include "core/shortage.h"
 #include "core/text.h"
 #include "core/worker.h"
 #include "run/check/load_log.h"
@@ -113,6 +114,7 @@ int sec_serve_as_worker(void) {
     worker_mailbox = sec_worker_attach(sizeof *worker_mailbox);
     if (!worker_mailbox) return SEC_FAIL("a worker is started by secant itself");
 
+    sec_count_shortages_in(&worker_mailbox->shortages);
     keep_freed_memory();
     prepare_for_crashes();
     while (sec_worker_wait()) {

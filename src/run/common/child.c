@@ -19,7 +19,8 @@ static bool redirect(int fd, const char *path, int flags) {
 static bool redirect_output(const sec_child_command *command) {
     if (!command->stdout_path) return dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
 
-    const int overwrite = O_WRONLY | O_CREAT | O_TRUNC;
+    /* The two may be one file. */
+    const int overwrite = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
     return redirect(STDOUT_FILENO, command->stdout_path, overwrite) &&
            redirect(STDERR_FILENO, command->stderr_path, overwrite);
 }

@@ -14,6 +14,8 @@ app_sources += \
 	src/run/common/json.h \
 	src/run/common/name_glob.c \
 	src/run/common/name_glob.h \
+	src/run/common/python.c \
+	src/run/common/python.h \
 	src/run/common/saved_tensors.c \
 	src/run/common/saved_tensors.h \
 	src/run/common/series.c \

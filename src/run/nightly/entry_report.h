@@ -2,15 +2,19 @@
 #ifndef SEC_RUN_NIGHTLY_ENTRY_REPORT_H
 #define SEC_RUN_NIGHTLY_ENTRY_REPORT_H
 
-#include "run/nightly/entry_run.h"
+#include "run/nightly/blame.h"
 #include "run/nightly/trend.h"
 
-/* Returns a new record of a run, as trend.h describes it. A known failure is recorded as the failure that it is. */
-json_t *sec_entry_record(const sec_entry_run *run);
+/* What an entry adds to the counts of a night. */
+typedef struct {
+    sec_change change;
+    bool is_known_failure;
+    bool has_new_check; /* it was failing already, and a further check fails */
+} sec_entry_standing;
 
-/* Adds the result of a run to the report, and returns how it differs from the past. `record` is the run's own. A known
- * failure is added as a skip, so that it does not fail the report, unless the entry could not run at all. */
-sec_change sec_report_entry_run(sec_report *report, const sec_entry_run *run, const json_t *record,
-                                const sec_history *history);
+/* Adds the result of an entry to the report, and its record to the night's run. A known failure is recorded as the
+ * failure that it is, and added as a skip, so that it does not fail the report, unless the entry could not run at all.
+ */
+sec_entry_standing sec_report_entry(sec_report *report, const sec_attempts *attempts, const sec_night *night);
 
 #endif

@@ -20,7 +20,9 @@ typedef enum {
     SEC_ENDED_BY_TIMEOUT,
     SEC_ENDED_BY_CRASH,
     SEC_ENDED_BY_ABSENT_DEVICE,
-    SEC_ENDED_BY_ERROR, /* it could not run for another reason */
+    SEC_ENDED_BY_BUILD,
+    SEC_ENDED_BY_SHORTAGE, /* of memory or of space, which says nothing of the entry */
+    SEC_ENDED_BY_ERROR,    /* it could not run for another reason */
     SEC_ENDED_BY_INTERRUPT
 } sec_entry_ending;
 
@@ -32,7 +34,7 @@ typedef struct {
 
     /* Of the latest phase that was started. */
     sec_entry_phase phase;
-    sec_words command;
+    sec_phase_command command;
     const char *report_path; /* its standard output */
     const char *log_path;    /* its standard error */
     pid_t pid;               /* 0 while no process runs */
@@ -61,8 +63,11 @@ void sec_entry_run_end(sec_entry_run *run, sec_verdict verdict, sec_entry_ending
     SEC_PRINTF(4);
 
 /* Returns a line with which a shell in any folder repeats what ended the run: the replay command of the deciding result
- * if it has one, and otherwise the latest command. */
+ * if it has one, and otherwise the latest command. What that writes goes to a new temporary folder. */
 const char *sec_entry_run_replay(const sec_entry_run *run);
+
+/* Returns a new object with the results of the entry's own command, by their names, dtypes and devices. */
+json_t *sec_entry_run_checks(const sec_entry_run *run);
 
 /* Releases the reports that a run has read. */
 void sec_entry_run_free(sec_entry_run *run);

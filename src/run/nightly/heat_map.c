@@ -1,20 +1,15 @@
 /* Finds a failing tensor and its expected values in the files of a command, and draws their difference. */
 #include "run/nightly/heat_map.h"
 
-#include "core/compare.h"
 #include "core/text.h"
 #include "run/common/json.h"
 #include "store/file.h"
+#include "verify/compare/heat.h"
 
-enum {
-    MAX_ROWS = 32,
-    MAX_COLUMNS = 64,
-    MAX_ELEMENTS = 1 << 24 /* a larger tensor gets no map, since it is read whole */
-};
+#include <string.h>
 
-/* A cell is a digit. It is 9 for the largest error, and falls to 0 for an error that is a million times smaller. */
-static const double HIGHEST_LEVEL = 9;
-static const double LEVELS_PER_DECADE = 1.5;
+/* A larger tensor gets no map, since it is read whole. */
+enum { MAX_ELEMENTS = 1 << 24 };
 
 /* A tensor in an open file. */
 typedef struct {
@@ -32,13 +27,6 @@ typedef struct {
     stored_tensor expected;
     sec_pool pool;
 } map_source;
-
-typedef struct {
-    int64_t rows;
-    int64_t columns;
-    double worst_error[MAX_ROWS][MAX_COLUMNS];
-    double largest_finite_error;
-} error_grid;
 
 /* Opens a file by a path that the command used. */
 static int open_file(map_source *source, const char *path, sec_file *file) {
@@ -121,57 +109,22 @@ static int load_source(map_source *source, const json_t *result, const sec_words
     return 0;
 }
 
-static double error_at(const map_source *source, int64_t i) {
-    const double actual = source->actual.values[i];
-    if (source->expected.values) return sec_error(actual, source->expected.values[i]);
-    return isfinite(actual) ? 0 : INFINITY;
-}
-
-static void fill_grid(const map_source *source, error_grid *grid) {
-    const sec_entry *tensor = source->actual.entry;
-    const int64_t width = tensor->rank > 0 ? tensor->shape[tensor->rank - 1] : 1;
-    const int64_t height = tensor->count / width;
-    *grid = (error_grid){.rows = SEC_MIN(height, MAX_ROWS), .columns = SEC_MIN(width, MAX_COLUMNS)};
-
-    for (int64_t i = 0; i < tensor->count; i++) {
-        const int64_t row = (i / width) * grid->rows / height;
-        const int64_t column = (i % width) * grid->columns / width;
-        const double error = error_at(source, i);
-
-        grid->worst_error[row][column] = fmax(grid->worst_error[row][column], error);
-        if (isfinite(error)) grid->largest_finite_error = fmax(grid->largest_finite_error, error);
-    }
-}
-
-/* Returns the digit for a cell, or 'x' if its error is infinite. */
-static char cell_character(double error, double largest) {
-    if (isinf(error)) return 'x';
-    if (error == 0) return '0';
-
-    const double level = fmax(0, HIGHEST_LEVEL + LEVELS_PER_DECADE * log10(error / largest));
-    return (char)('0' + lround(level));
-}
-
 static json_t *draw_map(const map_source *source) {
-    error_grid grid;
-    fill_grid(source, &grid);
+    const sec_entry *tensor = source->actual.entry;
+    sec_heat heat;
+    sec_heat_draw(&heat, tensor->rank, tensor->shape, source->actual.values, source->expected.values, NULL);
 
     json_t *rows = json_array();
-    for (int64_t row = 0; row < grid.rows; row++) {
-        char cells[MAX_COLUMNS];
-        for (int64_t column = 0; column < grid.columns; column++)
-            cells[column] = cell_character(grid.worst_error[row][column], grid.largest_finite_error);
-        json_array_append_new(rows, json_stringn(cells, (size_t)grid.columns));
-    }
-
-    const sec_entry *tensor = source->actual.entry;
-    char shape[256] = "";
-    sec_append_list(shape, sizeof shape, tensor->shape, tensor->rank);
-    return json_pack("{s:s, s:s, s:f, s:o}", "tensor", tensor->name, "shape", shape, "largest",
-                     grid.largest_finite_error, "rows", rows);
+    for (const char *row = heat.cells; *row; row = strchr(row, '\n') + 1)
+        json_array_append_new(rows, json_stringn(row, strcspn(row, "\n")));
+    return json_pack("{s:s, s:s, s:f, s:o}", "tensor", tensor->name, "shape", heat.shape, "largest", heat.largest_error,
+                     "rows", rows);
 }
 
 json_t *sec_heat_map(const json_t *result, const sec_words *command, const char *folder) {
+    json_t *own_map = json_object_get(result, "heat");
+    if (json_is_object(own_map)) return json_incref(own_map);
+
     map_source source = {.folder = folder};
     json_t *map = load_source(&source, result, command) == 0 ? draw_map(&source) : NULL;
 

@@ -1,5 +1,4 @@
-/* A heat map: a small grid that shows where a failing tensor is wrong. The tensor's last axis runs across and all
- * others down, and each cell shows the worst of the elements that fall into it. */
+/* The heat map of an entry's failure. */
 #ifndef SEC_RUN_NIGHTLY_HEAT_MAP_H
 #define SEC_RUN_NIGHTLY_HEAT_MAP_H
 

@@ -82,16 +82,18 @@ static bool append_line(int fd, const char *text) {
     return fsync(fd) == 0;
 }
 
-int sec_history_append(sec_history *history, const char *run_name, uint64_t seed, json_t *entries) {
-    json_t *run = json_pack("{s:i, s:s, s:I, s:O}", "format", HISTORY_FORMAT, "run", run_name, "seed", (json_int_t)seed,
-                            "entries", entries);
+json_t *sec_history_new_run(const char *run_name, uint64_t seed) {
+    return json_pack("{s:i, s:s, s:I, s:{}}", "format", HISTORY_FORMAT, "run", run_name, "seed", (json_int_t)seed,
+                     "entries");
+}
+
+int sec_history_append(sec_history *history, const json_t *run) {
     char *text = json_dumps(run, JSON_COMPACT | JSON_REAL_PRECISION(SEC_JSON_DIGITS));
 
     const bool is_written = text && lock_for_appending(history) && append_line(history->lock_fd, text);
     const int status = is_written ? 0 : SEC_FAIL("cannot add to %s: %s", history->path, strerror(errno));
 
     free(text);
-    json_decref(run);
     return status;
 }
 

@@ -17,9 +17,12 @@ typedef struct {
  * failed. */
 int sec_history_open(sec_history *history, const char *path);
 
-/* Appends a run to the file. `entries` is an object with a record for each entry, under its name. The file stays locked
- * until the history is closed, so that the caller can write its report before another run does. */
-int sec_history_append(sec_history *history, const char *run_name, uint64_t seed, json_t *entries);
+/* Returns a new run, whose object `entries` is to get a record for each entry, under its name. */
+json_t *sec_history_new_run(const char *run_name, uint64_t seed);
+
+/* Appends a run to the file. The file stays locked until the history is closed, so that the caller can write its report
+ * before another run does. */
+int sec_history_append(sec_history *history, const json_t *run);
 
 /* Releases a history and its lock. Does nothing to one that is zeroed. */
 void sec_history_close(sec_history *history);

@@ -1,8 +1,14 @@
 app_sources += \
+	src/run/nightly/attempts.c \
+	src/run/nightly/attempts.h \
+	src/run/nightly/blame.c \
+	src/run/nightly/blame.h \
 	src/run/nightly/entry_report.c \
 	src/run/nightly/entry_report.h \
 	src/run/nightly/entry_run.c \
 	src/run/nightly/entry_run.h \
+	src/run/nightly/expansion.c \
+	src/run/nightly/expansion.h \
 	src/run/nightly/heat_map.c \
 	src/run/nightly/heat_map.h \
 	src/run/nightly/history.c \
@@ -17,7 +23,15 @@ app_sources += \
 	src/run/nightly/output.h \
 	src/run/nightly/phase.c \
 	src/run/nightly/phase.h \
+	src/run/nightly/repository.c \
+	src/run/nightly/repository.h \
+	src/run/nightly/schedule.c \
+	src/run/nightly/schedule.h \
+	src/run/nightly/selection.c \
+	src/run/nightly/selection.h \
 	src/run/nightly/suite.c \
 	src/run/nightly/suite.h \
 	src/run/nightly/trend.c \
-	src/run/nightly/trend.h
+	src/run/nightly/trend.h \
+	src/run/nightly/words.c \
+	src/run/nightly/words.h

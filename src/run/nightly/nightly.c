@@ -1,13 +1,17 @@
-/* Sets up a nightly run, schedules its entries, and publishes the outcome. */
+/* Sets up a nightly run, has its entries run, and publishes the outcome. */
 #include "run/nightly/nightly.h"
 
 #include "core/random.h"
+#include "core/shortage.h"
 #include "core/text.h"
 #include "device/module.h"
 #include "run/common/json.h"
 #include "run/nightly/entry_report.h"
 #include "run/nightly/machine.h"
 #include "run/nightly/output.h"
+#include "run/nightly/schedule.h"
+#include "run/nightly/selection.h"
+#include "store/temporary.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -37,10 +41,16 @@ typedef struct {
     const char *run_folder;
     uint64_t seed;
 
-    sec_entry_run *runs; /* one for each entry of the suite */
-    int64_t reported;    /* how many of them, from the first, have been added to the report */
-    json_t *records;     /* for the history, by the entry's name */
+    int run_folder_hold;
+    sec_temporary bisect_folder; /* which stands in for --out */
+
+    sec_repository repository;
+    sec_night night;
+    sec_attempts *entries; /* one for each of the suite's */
+
     int change_count[SEC_CHANGE_COUNT];
+    int known_count;
+    int new_check_count;
 } nightly_job;
 
 /* Gives the path of the suite that the user means. A plain word that is not a file may name an installed suite. */
@@ -60,7 +70,9 @@ static int locate_suite(const char *operand, sec_pool *pool, const char **path) 
 /* Makes the output folder if need be, reads the history in it, and makes the folder of this run. */
 static int open_output(nightly_job *job) {
     sec_pool *pool = &job->report->pool;
-    const char *out = job->settings->out;
+    if (job->settings->bisect && !sec_temporary_subfolder(&job->bisect_folder, sec_temporary_folder()))
+        return SEC_FAIL("cannot make a folder in %s: %s", sec_temporary_folder(), strerror(errno));
+    const char *out = job->settings->bisect ? job->bisect_folder.path : job->settings->out;
 
     char runs_folder[PATH_MAX];
     SEC_PRINT(runs_folder, "%s/runs", out);
@@ -72,7 +84,9 @@ static int open_output(nightly_job *job) {
     if (!history_path) return SEC_FAILED;
     SEC_TRY(sec_history_open(&job->history, history_path));
 
-    return sec_make_run_folder(job->out_folder, pool, &job->run_name, &job->run_folder);
+    SEC_TRY(sec_make_run_folder(job->out_folder, pool, &job->run_name, &job->run_folder));
+    job->run_folder_hold = sec_hold_run_folder(job->run_folder);
+    return 0;
 }
 
 static uint64_t choose_seed(const sec_nightly_settings *settings) {
@@ -114,11 +128,13 @@ static int prepare_entry(nightly_job *job, const sec_suite_entry *entry, int64_t
 }
 
 static int prepare_entries(nightly_job *job) {
-    job->runs = SEC_NEW(&job->report->pool, sec_entry_run, job->suite.entries);
-    if (!job->runs) return SEC_FAILED;
+    job->entries = SEC_NEW(&job->report->pool, sec_attempts, job->suite.entries);
+    if (!job->entries) return SEC_FAILED;
 
-    for (int64_t k = 0; k < job->suite.entries; k++)
-        SEC_TRY(prepare_entry(job, &job->suite.entry[k], k + 1, &job->runs[k]));
+    for (int64_t k = 0; k < job->suite.entries; k++) {
+        job->entries[k].history = &job->history;
+        SEC_TRY(prepare_entry(job, &job->suite.entry[k], k + 1, &job->entries[k].tonight));
+    }
     return 0;
 }
 
@@ -128,6 +144,7 @@ static int put_devices(nightly_job *job) {
     const sec_suite_entry entry = {
         .name = "devices",
         .run = {.item = command, .count = SEC_COUNT(command)},
+        .roles = (sec_word_role[]){SEC_PLAIN_WORD},
         .timeout = DEVICE_LIST_TIMEOUT_SECONDS,
     };
     sec_entry_run run = {0};
@@ -144,94 +161,68 @@ static int put_devices(nightly_job *job) {
     return 0;
 }
 
+/* Records a fact about the code under test, in the report and for the history. It takes over `value`. */
+static void put_identity(nightly_job *job, const char *key, json_t *value) {
+    sec_put_json_value(&job->report->top, key, value);
+    json_object_set_new(job->night.run, key, value);
+}
+
 /* Sets the fields of the report that say what ran, and on which machine. */
 static int describe_run(nightly_job *job) {
     sec_result *top = &job->report->top;
     sec_put_text(top, "suite", "%s", job->suite.path);
     sec_put_text(top, "run", "%s", job->run_name);
     sec_put_unsigned(top, "seed", job->seed);
+
+    const char *last_slash = strrchr(job->suite.path, '/');
+    job->night = (sec_night){
+        .run = sec_history_new_run(job->run_name, job->seed),
+        .repository = &job->repository,
+        .suite_path =
+            sec_pool_print(top->pool, "%s/%s", job->suite.folder, last_slash ? last_slash + 1 : job->suite.path),
+    };
+    if (!job->night.suite_path) return SEC_FAILED;
+    if (job->settings->bisect) return 0;
+
+    SEC_TRY(put_devices(job));
+    sec_repository_of(job->suite.folder, job->run_folder, &job->repository);
+    if (*job->repository.commit) put_identity(job, "commit", sec_json_string(job->repository.commit));
+    if (job->repository.is_dirty) put_identity(job, "dirty", json_true());
+    if (job->settings->label) put_identity(job, "label", sec_json_string(job->settings->label));
+
     sec_put_machine(top);
-    return put_devices(job);
+    return 0;
 }
 
-static const sec_entry_run *run_named(const nightly_job *job, const char *name) {
-    return &job->runs[sec_suite_find(&job->suite, name)];
-}
+static void report_entry(void *context, const sec_attempts *entry) {
+    nightly_job *job = context;
+    const sec_entry_standing standing = sec_report_entry(job->report, entry, &job->night);
+    job->known_count += standing.is_known_failure;
+    job->new_check_count += standing.has_new_check;
+    if (!standing.is_known_failure) job->change_count[standing.change]++;
 
-/* Starts an entry once all those in its key `after` are done. If one of them did not pass, ends it instead, so that it
- * does not run on what that one left behind. */
-static void start_if_ready(const nightly_job *job, sec_entry_run *run) {
-    const sec_suite_entry *entry = run->context.entry;
-    const sec_words *after = &entry->after;
-    for (int k = 0; k < after->count; k++)
-        if (run_named(job, after->item[k])->state != SEC_ENTRY_DONE) return;
+    const sec_entry_run *run = sec_deciding_run(entry);
+    if (run->ending != SEC_ENDED_BY_SHORTAGE) return;
 
-    for (int k = 0; k < after->count; k++) {
-        if (run_named(job, after->item[k])->verdict == SEC_PASS) continue;
-
-        const sec_verdict verdict = entry->requires.count > 0 ? SEC_FINDING : SEC_SKIP;
-        sec_entry_run_end(run, verdict, SEC_ENDED_BY_ERROR, "it comes after %s, which did not pass", after->item[k]);
-        return;
-    }
-    sec_entry_run_start(run);
-}
-
-/* Polls the entries that are running, or ends all that are not done if a signal has come. Returns how many still
- * run. */
-static int64_t poll_entries(nightly_job *job) {
-    int64_t running = 0;
-    for (int64_t k = job->reported; k < job->suite.entries; k++) {
-        sec_entry_run *run = &job->runs[k];
-        if (*job->settings->stop_signal && run->state != SEC_ENTRY_DONE)
-            sec_entry_run_end(run, SEC_INCONCLUSIVE, SEC_ENDED_BY_INTERRUPT, "the run was interrupted");
-
-        if (run->state == SEC_ENTRY_RUNNING) sec_entry_run_poll(run);
-        if (run->state == SEC_ENTRY_RUNNING) running++;
-    }
-    return running;
-}
-
-/* Starts entries that are ready, as far as --jobs allows beside those `running`. Returns how many run then. */
-static int64_t start_entries(nightly_job *job, int64_t running) {
-    for (int64_t k = job->reported; k < job->suite.entries; k++) {
-        sec_entry_run *run = &job->runs[k];
-        if (running >= job->settings->jobs) break;
-        if (run->state != SEC_ENTRY_WAITING) continue;
-
-        start_if_ready(job, run);
-        if (run->state == SEC_ENTRY_RUNNING) running++;
-    }
-    return running;
-}
-
-/* Adds the entries that are done to the report, in the order of the suite, whichever ended first. */
-static void report_finished_entries(nightly_job *job) {
-    for (; job->reported < job->suite.entries; job->reported++) {
-        const sec_entry_run *run = &job->runs[job->reported];
-        if (run->state != SEC_ENTRY_DONE) return;
-
-        json_t *record = sec_entry_record(run);
-        const sec_change change = sec_report_entry_run(job->report, run, record, &job->history);
-        job->change_count[change]++;
-        json_object_set_new(job->records, run->context.entry->name, record);
-    }
-}
-
-static void run_entries(nightly_job *job) {
-    while (job->reported < job->suite.entries) {
-        const int64_t still_running = poll_entries(job);
-        const int64_t running = start_entries(job, still_running);
-        report_finished_entries(job);
-        if (running > 0) usleep(POLL_MICROSECONDS);
-    }
+    sec_set_message("%s could not be judged: %s", run->context.entry->name, run->message);
+    sec_report_error(job->report, sec_message());
 }
 
 static void put_summary(nightly_job *job) {
     const int64_t *count = job->report->count;
-    char text[512];
+    char text[PATH_MAX + 512];
     SEC_PRINT(text, "%" PRId64 " passed, %" PRId64 " failed", count[SEC_PASS], count[SEC_FINDING]);
     if (count[SEC_INCONCLUSIVE] > 0) SEC_APPEND(text, ", %" PRId64 " inconclusive", count[SEC_INCONCLUSIVE]);
-    if (count[SEC_SKIP] > 0) SEC_APPEND(text, ", %" PRId64 " skipped", count[SEC_SKIP]);
+    if (job->known_count > 0) SEC_APPEND(text, ", %d known to fail", job->known_count);
+
+    const int64_t skipped = count[SEC_SKIP] - job->known_count;
+    if (skipped > 0) SEC_APPEND(text, ", %" PRId64 " skipped", skipped);
+
+    json_t *counts = json_pack("{s:I, s:I, s:I, s:i, s:I}", "pass", (json_int_t)count[SEC_PASS], "fail",
+                               (json_int_t)count[SEC_FINDING], "inconclusive", (json_int_t)count[SEC_INCONCLUSIVE],
+                               "known", job->known_count, "skip", (json_int_t)skipped);
+    sec_put_json_value(&job->report->top, "counts", counts);
+    json_decref(counts);
 
     const char *separator = "; ";
     for (sec_change change = SEC_CHANGE_NEW; change < SEC_CHANGE_COUNT; change++) {
@@ -241,11 +232,15 @@ static void put_summary(nightly_job *job) {
         separator = ", ";
     }
 
+    if (job->new_check_count > 0)
+        SEC_APPEND(text, "%s%d with a further failing check", separator, job->new_check_count);
+
     const int64_t damaged = job->history.damaged_lines;
     if (damaged > 0)
         SEC_APPEND(text, "\nignored %" PRId64 " damaged line%s of the history", damaged, damaged == 1 ? "" : "s");
 
-    sec_put_text(&job->report->top, "summary", "%s\nreport: %s/report.html", text, job->run_folder);
+    if (!job->settings->bisect) SEC_APPEND(text, "\nreport: %s/report.html", job->run_folder);
+    sec_put_text(&job->report->top, "summary", "%s", text);
 }
 
 /* Writes the report into the run's own folder. Unless the run was interrupted, also adds it to the history, and makes
@@ -254,47 +249,97 @@ static int publish(nightly_job *job) {
     SEC_TRY(sec_write_report_files(job->report, job->run_folder));
     if (*job->settings->stop_signal) return 0;
 
-    SEC_TRY(sec_history_append(&job->history, job->run_name, job->seed, job->records));
+    SEC_TRY(sec_history_append(&job->history, job->night.run));
+    sec_put_text(&job->report->top, "_links_from", "runs/%s/", job->run_name);
     return sec_write_report_files(job->report, job->out_folder);
 }
 
+static sec_verdict bisection_verdict_of(const sec_attempts *entry, const char *check) {
+    const sec_entry_run *run = &entry->tonight;
+    const bool could_not_run = run->ending == SEC_ENDED_BY_BUILD || run->ending == SEC_ENDED_BY_ERROR;
+    if (run->ending == SEC_ENDED_BY_SHORTAGE || run->ending == SEC_ENDED_BY_ABSENT_DEVICE) return SEC_SKIP;
+    if (check && strcmp(check, SEC_CHECK_THAT_IT_RUNS) == 0) return could_not_run ? SEC_FINDING : SEC_PASS;
+    if (!check) return could_not_run ? SEC_SKIP : run->verdict;
+
+    json_t *checks = sec_entry_run_checks(run);
+    sec_verdict verdict = SEC_SKIP;
+    for (sec_verdict other = SEC_PASS; other <= SEC_FINDING; other++)
+        if (sec_json_has_verdict(json_object_get(checks, check), other)) verdict = other;
+    json_decref(checks);
+    return verdict;
+}
+
+/* The last entry is the one that was asked for, and any others are what it comes after. */
+static int judge_for_bisection(nightly_job *job) {
+    const sec_verdict verdict = bisection_verdict_of(&job->entries[job->suite.entries - 1], job->settings->check);
+    if (verdict == SEC_SKIP) return SEC_FAIL("this commit cannot be judged, and is to be skipped");
+
+    sec_put_text(&job->report->top, "commit_is", "%s", verdict == SEC_PASS ? "good" : "bad");
+    return 0;
+}
+
 static int run_suite(nightly_job *job, const char *operand) {
+    const sec_nightly_settings *settings = job->settings;
     const char *path;
     SEC_TRY(locate_suite(operand, &job->report->pool, &path));
-    SEC_TRY(sec_suite_open(&job->suite, path, job->settings->validate));
+    SEC_TRY(sec_suite_open(&job->suite, path, settings->validate));
+    SEC_TRY(sec_select_entries(&job->suite, &settings->only));
+    sec_find_missing_files(&job->suite, settings->warn);
     SEC_TRY(open_output(job));
 
-    job->seed = choose_seed(job->settings);
+    job->seed = choose_seed(settings);
     SEC_TRY(prepare_entries(job));
     SEC_TRY(describe_run(job));
 
-    run_entries(job);
-    if (job->report->pool.failed) return SEC_FAILED;
+    const sec_schedule schedule = {
+        .entries = job->entries,
+        .count = job->suite.entries,
+        .jobs = settings->jobs,
+        .stop_signal = settings->stop_signal,
+        .on_done = report_entry,
+        .context = job,
+    };
+    sec_run_schedule(&schedule);
+    if (job->report->pool.failed || sec_shortages() > 0) return SEC_FAIL("out of memory");
 
     put_summary(job);
-    return publish(job);
+    return settings->bisect ? judge_for_bisection(job) : publish(job);
 }
 
-/* Replaces the latest report, if there is one, with the error that stopped this run. Otherwise an earlier run's pass
- * would go on standing. */
+void sec_withdraw_latest_report(const sec_nightly_settings *settings) {
+    if (!settings->bisect) sec_remove_report_files(settings->out);
+}
+
+/* Replaces the latest report, if there is one, with the error that stopped this run. It is removed first, since there
+ * may be no room for the new one, and an earlier run's pass must not go on standing. */
 static void publish_error(const nightly_job *job) {
-    sec_report_error(job->report, sec_message());
-    if (sec_has_report_files(job->settings->out)) (void)sec_write_report_files(job->report, job->settings->out);
+    char cause[SEC_MESSAGE_SIZE];
+    SEC_PRINT(cause, "%s", sec_message());
+    sec_report_error(job->report, cause);
+
+    if (sec_remove_report_files(job->settings->out)) (void)sec_write_report_files(job->report, job->settings->out);
+    sec_set_message("%s", cause);
 }
 
 static void free_job(nightly_job *job) {
-    if (job->runs)
-        for (int64_t k = 0; k < job->suite.entries; k++) sec_entry_run_free(&job->runs[k]);
+    if (job->entries)
+        for (int64_t k = 0; k < job->suite.entries; k++) sec_attempts_free(&job->entries[k]);
 
-    json_decref(job->records);
+    if (job->run_folder_hold >= 0) close(job->run_folder_hold);
+    sec_temporary_remove(&job->bisect_folder);
+    json_decref(job->night.run);
     sec_history_close(&job->history);
     sec_suite_close(&job->suite);
 }
 
 int sec_run_nightly(const sec_nightly_settings *settings, const char *suite, sec_report *report) {
-    nightly_job job = {.settings = settings, .report = report, .records = json_object()};
+    nightly_job job = {.settings = settings, .report = report, .run_folder_hold = -1};
     const int status = run_suite(&job, suite);
-    if (status) publish_error(&job);
+
+    /* Even after a failure, since a full disk may be why. */
+    const bool prunes = settings->keep > 0 && *job.out_folder && !*settings->stop_signal;
+    if (prunes) sec_prune_runs(job.out_folder, settings->keep);
+    if (status && !settings->bisect) publish_error(&job);
 
     free_job(&job);
     return status;

@@ -11,10 +11,16 @@ int sec_make_folders(const char *path);
  * pool. */
 int sec_make_run_folder(const char *out, sec_pool *pool, const char **name, const char **path);
 
-/* Writes a report into a folder as TAP, JSON, JUnit and HTML. Each file is replaced in one step. */
+/* Writes a report into a folder as TAP, JSON, JUnit, HTML and Markdown. Each file is replaced in one step. */
 int sec_write_report_files(sec_report *report, const char *folder);
 
-/* Whether a folder holds the files of an earlier report. */
-bool sec_has_report_files(const char *folder);
+/* Removes the files of a report, which takes neither memory nor space. Returns whether there were any. */
+bool sec_remove_report_files(const char *folder);
+
+/* Returns a descriptor, or -1. Until that is closed, no other run prunes the folder. */
+int sec_hold_run_folder(const char *path);
+
+/* Removes the folders of all runs but the latest `kept`, and those that are still running. */
+void sec_prune_runs(const char *out, int64_t kept);
 
 #endif

@@ -2,6 +2,7 @@
 #include "run/nightly/suite.h"
 
 #include "core/text.h"
+#include "run/nightly/expansion.h"
 #include "run/nightly/ini.h"
 #include "store/decode.h"
 
@@ -14,7 +15,6 @@
 
 enum {
     MAX_FILE_BYTES = 1 << 20,
-    MAX_ENTRIES = 4096,
     MAX_NAME_BYTES = 200,
     MAX_TYPO_EDITS = 2 /* an unknown key that is this close to a real one gets a "did you mean" */
 };
@@ -28,6 +28,10 @@ typedef enum {
     KEY_LOSS,
     KEY_GOLDEN,
     KEY_RESUME,
+    KEY_BUILD,
+    KEY_FILES,
+    KEY_DEVICES,
+    KEY_DTYPES,
     KEY_COUNT
 } key_id;
 
@@ -43,11 +47,16 @@ static const sec_option keys[KEY_COUNT] = {
     [KEY_LOSS] = {.name = "loss", .kind = SEC_NUMBER, FIELD(loss), .min = 1e-300, .max = 1e300},
     [KEY_GOLDEN] = {.name = "golden", .kind = SEC_REPEATS, FIELD(golden)},
     [KEY_RESUME] = {.name = "resume", .kind = SEC_WHOLE, FIELD(resume), .min = 1, .max = 1e9},
+    [KEY_BUILD] = {.name = "build", .kind = SEC_REPEATS, FIELD(build)},
+    [KEY_FILES] = {.name = "files", .kind = SEC_REPEATS, FIELD(files)},
+    [KEY_DEVICES] = {.name = "devices", .kind = SEC_REPEATS, FIELD(devices)},
+    [KEY_DTYPES] = {.name = "dtypes", .kind = SEC_REPEATS, FIELD(dtypes)},
 };
 
 typedef struct {
     sec_suite *suite;
     sec_command_validator validate;
+    sec_suite_entry section; /* the latest; it has no name before the first */
     int line;                /* the one that is being read or validated, which a message will name */
     int key_line[KEY_COUNT]; /* where the latest entry sets each key, or 0 */
 } suite_parser;
@@ -70,6 +79,20 @@ int64_t sec_suite_find(const sec_suite *suite, const char *name) {
     for (int64_t k = 0; k < suite->entries; k++)
         if (strcasecmp(suite->entry[k].name, name) == 0) return k;
     return -1;
+}
+
+bool sec_comes_after(const sec_suite_entry *later, const sec_suite_entry *earlier) {
+    for (int k = 0; k < later->after.count; k++) {
+        const char *wanted = later->after.item[k];
+        if (strcasecmp(wanted, earlier->section) == 0 || strcasecmp(wanted, earlier->name) == 0) return true;
+    }
+    return false;
+}
+
+static const sec_suite_entry *find_section(const sec_suite *suite, const char *name) {
+    for (int64_t k = 0; k < suite->entries; k++)
+        if (strcasecmp(suite->entry[k].section, name) == 0) return &suite->entry[k];
+    return NULL;
 }
 
 static void make_lower_case(char *text) {
@@ -129,12 +152,13 @@ static int validate_golden(suite_parser *parser, const sec_suite_entry *entry) {
         return SEC_FAIL("--out would overwrite the golden checkpoint");
 
     sec_words diff = {.item = SEC_NEW(&parser->suite->pool, const char *, golden->count + 2)};
-    if (!diff.item) return SEC_FAILED;
+    sec_word_role *roles = SEC_NEW(&parser->suite->pool, sec_word_role, golden->count + 2);
+    if (!diff.item || !roles) return SEC_FAILED;
 
     diff.item[diff.count++] = "diff";
     diff.item[diff.count++] = "model";
     for (int k = 0; k < golden->count; k++) diff.item[diff.count++] = golden->item[k];
-    return parser->validate(&diff);
+    return parser->validate(&diff, roles);
 }
 
 static int validate_requires(suite_parser *parser, const sec_suite_entry *entry) {
@@ -142,7 +166,8 @@ static int validate_requires(suite_parser *parser, const sec_suite_entry *entry)
     for (int k = 0; k < entry->requires.count; k++) {
         const char *words[] = {"devices", entry->requires.item[k]};
         const sec_words command = {.item = words, .count = SEC_COUNT(words)};
-        SEC_TRY(parser->validate(&command));
+        sec_word_role roles[SEC_COUNT(words)];
+        SEC_TRY(parser->validate(&command, roles));
     }
     return 0;
 }
@@ -150,31 +175,37 @@ static int validate_requires(suite_parser *parser, const sec_suite_entry *entry)
 static int validate_after(suite_parser *parser, const sec_suite_entry *entry) {
     parser->line = parser->key_line[KEY_AFTER];
     for (int k = 0; k < entry->after.count; k++) {
-        const int64_t position = sec_suite_find(parser->suite, entry->after.item[k]);
-        if (position < 0 || &parser->suite->entry[position] == entry)
-            return SEC_FAIL("no entry above this one is named %s", entry->after.item[k]);
+        const char *name = entry->after.item[k];
+        if (!find_section(parser->suite, name) && sec_suite_find(parser->suite, name) < 0)
+            return SEC_FAIL("no entry above this one is named %s", name);
     }
     return 0;
 }
 
-/* Validates the latest entry, if there is one, now that all of its keys have been read. */
-static int finish_entry(suite_parser *parser) {
-    if (parser->suite->entries == 0) return 0;
-    sec_suite_entry *entry = &parser->suite->entry[parser->suite->entries - 1];
-    const int current_line = parser->line;
-
-    parser->line = entry->line;
-    if (entry->run.count == 0) return SEC_FAIL("[%s] has no run = COMMAND", entry->name);
-
-    parser->line = parser->key_line[KEY_RUN];
-    normalize_command(&entry->run);
-    SEC_TRY(parser->validate(&entry->run));
-
+static int validate_keys(suite_parser *parser, const sec_suite_entry *entry) {
     SEC_TRY(validate_training_keys(parser, entry));
     SEC_TRY(validate_resume(parser, entry));
     SEC_TRY(validate_golden(parser, entry));
-    SEC_TRY(validate_requires(parser, entry));
-    SEC_TRY(validate_after(parser, entry));
+    return validate_requires(parser, entry);
+}
+
+/* Validates the latest section, if there is one, and adds its entries, now that all of its keys have been read. */
+static int finish_section(suite_parser *parser) {
+    sec_suite *suite = parser->suite;
+    sec_suite_entry *section = &parser->section;
+    if (!section->name) return 0;
+    const int current_line = parser->line;
+
+    parser->line = section->line;
+    if (section->run.count == 0) return SEC_FAIL("[%s] has no run = COMMAND", section->name);
+    SEC_TRY(validate_after(parser, section));
+
+    const int64_t first = suite->entries;
+    parser->line = parser->key_line[KEY_RUN];
+    normalize_command(&section->run);
+    SEC_TRY(sec_expand_section(suite, section, parser->validate));
+    for (int64_t k = first; k < suite->entries; k++)
+        if (!suite->entry[k].problem) SEC_TRY(validate_keys(parser, &suite->entry[k]));
 
     memset(parser->key_line, 0, sizeof parser->key_line);
     parser->line = current_line;
@@ -182,9 +213,9 @@ static int finish_entry(suite_parser *parser) {
 }
 
 /* Reads a line that starts with '['. */
-static int begin_entry(suite_parser *parser, char *line) {
+static int begin_section(suite_parser *parser, char *line) {
     sec_suite *suite = parser->suite;
-    SEC_TRY(finish_entry(parser));
+    SEC_TRY(finish_section(parser));
 
     char *last = line + strlen(line) - 1;
     if (*last != ']') return SEC_FAIL("an entry's line is [NAME], and nothing else");
@@ -193,12 +224,10 @@ static int begin_entry(suite_parser *parser, char *line) {
     const char *name = sec_ini_trim(line + 1);
     if (!*name || strlen(name) > MAX_NAME_BYTES) return SEC_FAIL("an entry's name has 1 to %d bytes", MAX_NAME_BYTES);
 
-    const int64_t duplicate = sec_suite_find(suite, name);
-    if (duplicate >= 0) return SEC_FAIL("[%s] is already at line %d", name, suite->entry[duplicate].line);
-    if (suite->entries == MAX_ENTRIES) return SEC_FAIL("a suite has at most %d entries", MAX_ENTRIES);
+    const sec_suite_entry *duplicate = find_section(suite, name);
+    if (duplicate) return SEC_FAIL("[%s] is already at line %d", name, duplicate->line);
 
-    SEC_TRY(sec_grow(&suite->entry, suite->entries, sizeof *suite->entry));
-    suite->entry[suite->entries++] = (sec_suite_entry){.name = name, .line = parser->line};
+    parser->section = (sec_suite_entry){.name = name, .section = name, .line = parser->line};
     return 0;
 }
 
@@ -209,8 +238,9 @@ static int find_key(const char *name, key_id *key) {
 
     const int edits = sec_edit_distance(name, keys[nearest].name);
     if (edits > MAX_TYPO_EDITS)
-        return SEC_FAIL(
-            "there is no key '%s'; the keys are run, timeout, requires, after, known, loss, golden and resume", name);
+        return SEC_FAIL("there is no key '%s'; the keys are run, timeout, requires, after, known, loss, golden, "
+                        "resume, build, files, devices and dtypes",
+                        name);
     if (strcmp(name, keys[nearest].name) != 0)
         return SEC_FAIL("there is no key '%s'; did you mean %s?", name, keys[nearest].name);
 
@@ -224,6 +254,10 @@ static int set_value(sec_suite_entry *entry, key_id key, char *value, sec_pool *
     case KEY_GOLDEN: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS, pool, &entry->golden);
     case KEY_REQUIRES: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->requires);
     case KEY_AFTER: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->after);
+    case KEY_BUILD: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS, pool, &entry->build);
+    case KEY_FILES: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->files);
+    case KEY_DEVICES: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->devices);
+    case KEY_DTYPES: return sec_ini_split(value, SEC_SPLIT_AT_BLANKS_AND_COMMAS, pool, &entry->dtypes);
     default: break;
     }
 
@@ -244,14 +278,14 @@ static int read_key(suite_parser *parser, char *line) {
     make_lower_case(name);
     key_id key;
     SEC_TRY(find_key(name, &key));
-    if (suite->entries == 0) return SEC_FAIL("%s comes before any [NAME]", name);
+    if (!parser->section.name) return SEC_FAIL("%s comes before any [NAME]", name);
     if (parser->key_line[key]) return SEC_FAIL("%s is already set at line %d", name, parser->key_line[key]);
 
     char *value = sec_ini_trim(separator + 1);
     if (!*value) return SEC_FAIL("%s has no value", name);
 
     parser->key_line[key] = parser->line;
-    return set_value(&suite->entry[suite->entries - 1], key, value, &suite->pool);
+    return set_value(&parser->section, key, value, &suite->pool);
 }
 
 static int read_lines(suite_parser *parser, char *text) {
@@ -260,12 +294,12 @@ static int read_lines(suite_parser *parser, char *text) {
         parser->line = cursor.lines_read + 1;
         char *line = sec_ini_next_line(&cursor);
         if (*line == '[') {
-            SEC_TRY(begin_entry(parser, line));
+            SEC_TRY(begin_section(parser, line));
         } else if (*line) {
             SEC_TRY(read_key(parser, line));
         }
     }
-    return finish_entry(parser);
+    return finish_section(parser);
 }
 
 int sec_suite_parse(sec_suite *suite, char *text, sec_command_validator validate) {

@@ -5,6 +5,7 @@
 #include "run/common/json.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     RECENT_RUNS = 10, /* how far back an entry is compared */
@@ -40,16 +41,28 @@ const char *sec_change_description(sec_change change) {
     return changes[change].description;
 }
 
-/* Returns a run's record of the entry with that name, or NULL. */
-static const json_t *record_in(const json_t *run, const char *name) {
+const json_t *sec_record_in(const json_t *run, const char *name) {
     return json_object_get(json_object_get(run, "entries"), name);
 }
 
-static recent_records find_recent(const sec_history *history, const char *name) {
+/* Returns "" if the record has none. */
+static const char *verdict_in(const json_t *record, const char *check) {
+    return check ? sec_json_text(json_object_get(record, "checks"), check) : sec_json_text(record, "verdict");
+}
+
+static bool was_judged(const json_t *record, const char *check) {
+    return *verdict_in(record, check) && strcmp(verdict_in(record, check), sec_verdict_name(SEC_SKIP)) != 0;
+}
+
+static bool has_failed(const json_t *record, const char *check) {
+    return was_judged(record, check) && strcmp(verdict_in(record, check), sec_verdict_name(SEC_PASS)) != 0;
+}
+
+static recent_records find_recent(const sec_history *history, const char *name, const char *check) {
     recent_records recent = {0};
     for (size_t k = json_array_size(history->runs); k > 0; k--) {
-        const json_t *record = record_in(json_array_get(history->runs, k - 1), name);
-        if (!record || sec_json_has_verdict(record, SEC_SKIP)) continue;
+        const json_t *record = sec_record_in(json_array_get(history->runs, k - 1), name);
+        if (!was_judged(record, check)) continue;
 
         recent.record[recent.count++] = record;
         if (recent.count == RECENT_RUNS) break;
@@ -57,29 +70,53 @@ static recent_records find_recent(const sec_history *history, const char *name) 
     return recent;
 }
 
-static bool has_failed(const json_t *record) {
-    return sec_json_has_verdict(record, SEC_FINDING) || sec_json_has_verdict(record, SEC_INCONCLUSIVE);
+const json_t *sec_latest_record(const sec_history *history, const char *name) {
+    const recent_records recent = find_recent(history, name, NULL);
+    return recent.record[0];
 }
 
-/* Counts the times that the entry went between passing and failing, up to and including `record`. */
-static int count_flips(const recent_records *recent, const json_t *record) {
+/* Counts the changes between passing and failing, up to and including `record`. */
+static int count_flips(const recent_records *recent, const char *check, const json_t *record) {
     int flips = 0;
     const json_t *later = record;
     for (int k = 0; k < recent->count; k++) {
-        if (has_failed(recent->record[k]) != has_failed(later)) flips++;
+        if (has_failed(recent->record[k], check) != has_failed(later, check)) flips++;
         later = recent->record[k];
     }
     return flips;
 }
 
-sec_change sec_trend_change(const sec_history *history, const char *name, const json_t *record) {
-    if (sec_json_has_verdict(record, SEC_SKIP)) return SEC_CHANGE_NONE;
+sec_change sec_trend_change(const sec_history *history, const char *name, const char *check, const json_t *record) {
+    if (!was_judged(record, check)) return SEC_CHANGE_NONE;
 
-    const recent_records recent = find_recent(history, name);
-    const bool failed_before = recent.count > 0 && has_failed(recent.record[0]);
-    if (has_failed(record) == failed_before) return failed_before ? SEC_CHANGE_STILL_FAILING : SEC_CHANGE_NONE;
-    if (count_flips(&recent, record) >= FLAKY_FLIPS) return SEC_CHANGE_FLAKY;
+    const recent_records recent = find_recent(history, name, check);
+    const bool failed_before = has_failed(recent.record[0], check);
+    if (has_failed(record, check) == failed_before) return failed_before ? SEC_CHANGE_STILL_FAILING : SEC_CHANGE_NONE;
+    if (count_flips(&recent, check, record) >= FLAKY_FLIPS) return SEC_CHANGE_FLAKY;
     return failed_before ? SEC_CHANGE_FIXED : SEC_CHANGE_NEW;
+}
+
+sec_turning_point sec_find_turning_point(const sec_history *history, const char *name, const char *check) {
+    sec_turning_point turn = {0};
+    for (size_t k = json_array_size(history->runs); k > 0 && !turn.last_good; k--) {
+        const json_t *run = json_array_get(history->runs, k - 1);
+        const json_t *record = sec_record_in(run, name);
+        if (has_failed(record, check))
+            turn.first_bad = run;
+        else if (was_judged(record, check))
+            turn.last_good = run;
+    }
+    return turn;
+}
+
+json_t *sec_check_verdicts(const sec_history *history, const char *name, const char *check, const json_t *record) {
+    const recent_records recent = find_recent(history, name, check);
+    json_t *verdicts = json_array();
+    for (int k = recent.count - 1; k >= 0; k--)
+        json_array_append_new(verdicts, json_string(verdict_in(recent.record[k], check)));
+
+    json_array_append_new(verdicts, json_string(verdict_in(record, check)));
+    return verdicts;
 }
 
 /* Returns a new point of a trend. Its `share` is the largest bound fraction among the record's checks. */
@@ -100,7 +137,7 @@ json_t *sec_trend_points(const sec_history *history, const char *name, const jso
     json_t *points = json_array();
     for (size_t k = 0; k < json_array_size(history->runs); k++) {
         const json_t *run = json_array_get(history->runs, k);
-        const json_t *earlier = record_in(run, name);
+        const json_t *earlier = sec_record_in(run, name);
         if (earlier) json_array_append_new(points, make_point(sec_json_text(run, "run"), earlier));
     }
 
@@ -124,7 +161,7 @@ static bool find_largest_fraction(const recent_records *recent, const char *chec
 
 void sec_trend_append_warnings(const sec_history *history, const char *name, const json_t *record, char *warnings,
                                size_t size) {
-    const recent_records recent = find_recent(history, name);
+    const recent_records recent = find_recent(history, name, NULL);
 
     const char *check;
     json_t *fraction;

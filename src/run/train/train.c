@@ -2,6 +2,7 @@
 #include "run/train/train.h"
 
 #include "core/clock.h"
+#include "core/shortage.h"
 #include "run/common/backends.h"
 #include "run/common/series.h"
 #include "run/train/output.h"
@@ -69,6 +70,7 @@ static int start(training_run *run) {
     run->starting_step = sec_trainer_steps(run->trainer);
     run->untimed_steps = run->starting_step;
 
+    if (sec_shortages() > 0) return SEC_FAIL("out of memory");
     if (settings->profile) sec_trainer_start_profile(run->trainer);
     return sec_open_training_output(run->trainer, &run->output);
 }

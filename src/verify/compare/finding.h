@@ -6,6 +6,7 @@
 #include "core/status.h"
 #include "core/tensor.h"
 #include "device/emulator.h"
+#include "verify/compare/heat.h"
 
 typedef enum {
     /* Patterns in how values differ from the expected ones. Each is more specific than the one before it. */
@@ -65,6 +66,8 @@ typedef struct {
     int64_t index[SECANT_MAX_RANK];
 
     double relative_error; /* for a wrong value: the L2 norm of the error over that of the expected values; else 0 */
+
+    sec_heat heat;
 
     bool has_values;
     bool is_integer; /* the values are */

@@ -94,6 +94,9 @@ static sec_finding diagnose(sec_probe *probe, sec_recurrence recurrence) {
     const sec_comparison comparison = comparison_of(run, probe->wrong, finding.recurrence);
     const sec_pattern_summary pattern = sec_find_pattern(&comparison, &finding);
     append_wrong_count(operand, &pattern.counts, &finding);
+
+    const sec_wrong_result *wrong = probe->wrong;
+    sec_heat_draw(&finding.heat, operand->shape.rank, operand->shape.shape, wrong->got, wrong->expected, wrong->bound);
     if (finding.diagnosis == SEC_NONFINITE) {
         describe_nonfinite(run->subject, &finding);
         return finding;

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _library as libsecant
 from .._library import decoded
+from .._result import heat_of
 from .._sweep.observer import Observer
 from .._sweep.run import Outcome
 from .._trees import map_leaves
@@ -76,11 +77,11 @@ def fields_of(outcome: Outcome, channel: Channel) -> Fields:
     resolutions = {"resolution": found.resolution, "worst_resolution": found.worst_resolution}
     fields: Fields = {key: value for key, value in resolutions.items() if math.isfinite(value)}
     fields |= {"cases": found.cases, "unsupported": found.unsupported, "left_out": found.left_out}
-    fields |= {"reference": "own", "backward": outcome.has_backward}
+    fields |= {"share": found.bound_fraction, "reference": "own", "backward": outcome.has_backward}
 
     if found.verdict == libsecant.Verdict.FAIL:
         further = [_fault_fields(fault, outcome.names, channel) for fault in outcome.further]
-        fields |= _fault_fields(found, outcome.names, channel)
+        fields |= _fault_fields(found, outcome.names, channel) | {"heat": heat_of(found, outcome.names)}
         return fields | {"_detail": decoded(found.headline), "further": further, "_further": decoded(found.further)}
 
     summary = "; ".join([decoded(found.summary) if found.cases else "no case ran", *outcome.remarks])
