@@ -1,4 +1,4 @@
-benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients liger emulator files dni
+benchmarks = training cores guard zoo sweep verdicts resolution operators models gradients liger modules emulator files dni
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
@@ -11,8 +11,10 @@ EXTRA_DIST += \
 	checks/bench/model_shapes.py \
 	checks/bench/model_sums.py \
 	checks/bench/model_twins.py \
+	checks/bench/module_faults.py \
 	checks/bench/peak.c \
 	checks/bench/planted_faults.py \
+	checks/bench/transformer_models.py \
 	checks/bench/verdict_answer.py \
 	checks/bench/verdict_gradients.py \
 	checks/bench/verdict_jax.py \

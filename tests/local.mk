@@ -67,6 +67,7 @@ tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests/python.t tests/verdicts.t tests/references.t \
 	tests/rounding.t tests/gradients.t tests/nightly.t tests/plugins.t \
 	tests/emu_zoo.t tests/emu_triton.t tests/kernelbench.t tests/python_check.t tests/python_examples.t tests/python_triton.t tests/python_modes.t tests/pytest.t \
+	tests/python_compare.t tests/python_watch.t tests/python_records.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
 	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
@@ -75,7 +76,7 @@ script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests
 	tests/sweep.t tests/signatures.t tests/own_ops.t tests/guides.t tests/diagnoses.t tests/fuzz.t tests/harness.t tests/layers.t
 TESTS = $(script_tests) $(program_tests)
 EXTRA_DIST += $(script_tests) tests/files.py tests/frozen tests/fuzz/checkpoints.py tests/fuzz/inputs.py tests/harness.py tests/samples.py \
-	tests/emulation.py tests/swept_kernels.c tests/torch_ops.py tests/python_helpers.py tests/triton_softmax.py \
+	tests/emulation.py tests/swept_kernels.c tests/torch_ops.py tests/python_helpers.py tests/small_models.py tests/triton_softmax.py \
 	tests/triton_matmul.py tests/emu_runtime.cu tests/failing_allocator.c \
 	tests/diagnosed_kernels.c tests/faulty_plugins.py tests/tap.h tests/tap-status.sh
 

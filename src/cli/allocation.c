@@ -32,7 +32,7 @@ static void *noted(void *memory, double bytes) {
     return memory;
 }
 
-/* With no memory for a module's thread-local data, the dynamic loader would end the process with 127. */
+/* With no memory for a module's tables or its thread-local data, the dynamic loader would end the process with 127. */
 static void exit_if_in_loader(const void *caller) {
     static const char message[] = "secant: out of memory\n";
 
@@ -54,7 +54,9 @@ STAND_IN void *malloc(size_t size) {
 
 STAND_IN void *calloc(size_t count, size_t size) {
     FIND_NEXT(calloc);
-    return noted(next(count, size), (double)count * (double)size);
+    void *memory = noted(next(count, size), (double)count * (double)size);
+    if (!memory) exit_if_in_loader(__builtin_return_address(0));
+    return memory;
 }
 
 STAND_IN void *realloc(void *memory, size_t size) {

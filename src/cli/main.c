@@ -9,6 +9,7 @@
 #include "run/check/serve.h"
 #include "run/common/backends.h"
 #include "run/train/incident.h"
+#include "store/record.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -162,8 +163,9 @@ static int end_report(int status) {
     return exit_status;
 }
 
-static int run_worker(void) {
-    if (sec_serve_as_worker() == 0) return SEC_EXIT_PASS;
+/* Ends a process that serves another one, and so prints no report. */
+static int end_service(int status) {
+    if (status == 0) return SEC_EXIT_PASS;
 
     print_error(sec_message());
     return SEC_EXIT_ERROR;
@@ -175,7 +177,9 @@ int main(int count, char **words) {
     sec_cpu_start();
 
     const char *first = count > 1 ? words[1] : "";
-    if (strcmp(first, SEC_WORKER_ARGUMENT) == 0) return run_worker();
+    if (strcmp(first, SEC_WORKER_ARGUMENT) == 0) return end_service(sec_serve_as_worker());
+    if (strcmp(first, "--write-record") == 0 && count == 3) return end_service(sec_write_record(stdin, words[2]));
+    if (strcmp(first, "--read-record") == 0 && count == 3) return end_service(sec_read_record(words[2], stdout));
     if (strcmp(first, "--version") == 0) {
         puts("secant " PACKAGE_VERSION);
         return SEC_EXIT_PASS;

@@ -88,7 +88,28 @@ dist_kernelbench_DATA = \
 EXTRA_DIST += pyproject.toml setup.py MANIFEST.in src/python/secant_command.py
 
 # The build tree has a copy of the package, where the command finds it before it is installed.
-python_sources = $(dist_binding_DATA) $(dist_sweep_DATA) $(dist_kernelbench_DATA)
+modelsdir = $(bindingdir)/_models
+dist_models_DATA = \
+	src/python/secant/_models/__init__.py \
+	src/python/secant/_models/comparison.py \
+	src/python/secant/_models/conditions.py \
+	src/python/secant/_models/interface.py \
+	src/python/secant/_models/judge.py \
+	src/python/secant/_models/matching.py \
+	src/python/secant/_models/nesting.py \
+	src/python/secant/_models/noise.py \
+	src/python/secant/_models/origin.py \
+	src/python/secant/_models/own_code.py \
+	src/python/secant/_models/probes.py \
+	src/python/secant/_models/record_file.py \
+	src/python/secant/_models/stock_sums.py \
+	src/python/secant/_models/table.py \
+	src/python/secant/_models/trace.py \
+	src/python/secant/_models/tracer.py \
+	src/python/secant/_models/watcher.py \
+	src/python/secant/_models/weights.py
+
+python_sources = $(dist_binding_DATA) $(dist_models_DATA) $(dist_sweep_DATA) $(dist_kernelbench_DATA)
 python_copies = $(python_sources:src/%=%)
 all-local: $(python_copies)
 CLEANFILES += $(python_copies)

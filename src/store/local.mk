@@ -75,6 +75,8 @@ app_sources += \
 	src/store/pickle/value.h \
 	src/store/raw.c \
 	src/store/raw.h \
+	src/store/record.c \
+	src/store/record.h \
 	src/store/replace.c \
 	src/store/replace.h \
 	src/store/safetensors/header.c \

@@ -125,6 +125,14 @@ void sec_writer_text(sec_writer *writer, const char *name, const char *value) {
     add_text_attribute(writer, writer->file, "", name, value);
 }
 
+void sec_writer_tensor_text(sec_writer *writer, const char *tensor_name, const char *name, const char *value) {
+    if (writer->status != 0) return;
+
+    const hid_t dataset = H5Dopen2(writer->file, tensor_name, H5P_DEFAULT);
+    add_text_attribute(writer, dataset, tensor_name, name, value);
+    sec_h5_release(dataset);
+}
+
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value) {
     add_number_attribute(writer, name, SECANT_I64, &value);
 }

@@ -25,6 +25,9 @@ void sec_writer_doubles(sec_writer *writer, const char *name, secant_tensor tens
 /* Adds a string attribute to the root. */
 void sec_writer_text(sec_writer *writer, const char *name, const char *value);
 
+/* Adds a string attribute to a tensor that has been added. */
+void sec_writer_tensor_text(sec_writer *writer, const char *tensor_name, const char *name, const char *value);
+
 /* Adds an int64 attribute to the root. */
 void sec_writer_integer(sec_writer *writer, const char *name, int64_t value);
 

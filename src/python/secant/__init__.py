@@ -2,8 +2,21 @@
 
 from ._assert_close import assert_close
 from ._gradcheck import gradcheck, gradgradcheck
+from ._models.interface import compare, load_call, record, watch
 from ._result import CheckError, Result
 from ._save import save
 from ._sweep.check import check
 
-__all__ = ["CheckError", "Result", "assert_close", "check", "gradcheck", "gradgradcheck", "save"]
+__all__ = [
+    "CheckError",
+    "Result",
+    "assert_close",
+    "check",
+    "compare",
+    "gradcheck",
+    "gradgradcheck",
+    "load_call",
+    "record",
+    "save",
+    "watch",
+]

@@ -12,7 +12,7 @@ from ._functions import Arguments, Function, as_arguments, name_of
 from ._given_inputs import check_subject
 from ._references import ReferenceChoice
 from ._result import Result
-from ._settings import conclude, settings_from
+from ._settings import Settings, conclude, settings_from
 from ._subject import Operand, Subject
 
 __tracebackhide__ = True
@@ -40,6 +40,23 @@ class _ComputedSubject(Subject):
 
     def forward(self, values: Sequence[Array]) -> list[tuple[str, Any]]:
         return self.take_outputs(self.actual)
+
+
+class _NamedSubject(_ComputedSubject):
+    """Its outputs are a dict, whose keys are their whole names."""
+
+    def take_outputs(self, returned: Any) -> list[tuple[str, Any]]:
+        outputs = [(name.removeprefix("output."), tensor) for name, tensor in super().take_outputs(returned)]
+        self.latest_integers = [(name.removeprefix("output."), tensor) for name, tensor in self.latest_integers]
+        return outputs
+
+
+def judge_computed(
+    actual: dict[str, Any], reference: Function, inputs: dict[str, Any], title: str, precision: str | None, seed: int
+) -> Result:
+    """Returns the result for tensors that should equal `reference(inputs)`, which has the same keys."""
+    subject = _NamedSubject(actual, reference, Arguments((inputs,), {}))
+    return check_subject(subject, title, ReferenceChoice(reference), Settings(seed=seed, precision=precision))
 
 
 def assert_close(

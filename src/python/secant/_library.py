@@ -272,6 +272,16 @@ def path() -> str:
     return os.environ.get("SECANT_LIBRARY") or _find_library()
 
 
+def find_command() -> str:
+    """Returns the command that belongs to the library: in a wheel, under its prefix or in its build tree; or on the PATH."""
+    folders = list(Path(path()).resolve().parents)[:2]
+    beside = [str(folder / place) for folder in folders for place in ("bin", ".")]
+    command = shutil.which("secant", path=os.pathsep.join(beside)) or shutil.which("secant")
+    if command is None:
+        raise OSError("records are written and read by the command secant, which is not on the PATH")
+    return command
+
+
 @functools.cache
 def load() -> ctypes.CDLL:
     """Returns the library, or raises ImportError with advice if there is none that this package can use."""

@@ -24,6 +24,7 @@ class Result:
     `worst_resolution` is that of the output or gradient and the case in which it was coarsest.
     A failure also has the name of the wrong `tensor`, the `index` of its worst element, and a `diagnosis`.
     From `check` it has the smallest `shape` that fails, a line of Python to `replay` that, and the `further` faults.
+    From `compare` and `watch` it has the path of the `module`, the `op`, the `direction`, and the file that was `saved`.
     """
 
     verdict: str
@@ -39,6 +40,12 @@ class Result:
     cases: int = 0
     unsupported: int = 0
     bound_fraction: float = 0
+    module: str | None = None
+    op: str | None = None
+    direction: str | None = None
+    source: str | None = None
+    saved: str | None = None
+    table: str | None = field(default=None, repr=False)
     heat: dict[str, Any] | None = field(default=None, hash=False, repr=False)
 
     def __bool__(self) -> bool:
@@ -123,6 +130,7 @@ def _failure(found: libsecant.Result, title: str, names: Sequence[str]) -> Resul
         index=tuple(found.index[: found.rank]),
         diagnosis=decoded(found.diagnosis),
         worst_resolution=found.worst_resolution,
+        bound_fraction=found.bound_fraction,
         heat=heat_of(found, names),
     )
 

@@ -6,11 +6,13 @@
 #include "run/diff/attributes.h"
 #include "run/diff/names.h"
 #include "run/diff/overview.h"
+#include "run/diff/records.h"
 #include "run/diff/renames.h"
 #include "run/diff/tied.h"
 #include "run/diff/values.h"
 #include "store/checksums.h"
 #include "store/gguf/original.h"
+#include "store/record.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -287,6 +289,8 @@ static int compare_files(diff_job *job, const char *a_path, const char *b_path) 
 
     SEC_TRY(sec_file_open(selection->a, a_path, &selection->settings->read));
     SEC_TRY(sec_file_open(selection->b, b_path, &selection->settings->read));
+    if (sec_is_record(selection->a) && sec_is_record(selection->b)) return sec_diff_records(selection, job->report);
+
     SEC_TRY(sec_gguf_match_original(selection->a, selection->b, &job->matched_count));
     SEC_TRY(sec_gguf_match_original(selection->b, selection->a, &job->matched_count));
 

@@ -17,6 +17,8 @@ app_sources += \
 	src/run/diff/pair.h \
 	src/run/diff/ranking.c \
 	src/run/diff/ranking.h \
+	src/run/diff/records.c \
+	src/run/diff/records.h \
 	src/run/diff/renames.c \
 	src/run/diff/renames.h \
 	src/run/diff/settings.c \

@@ -11,6 +11,7 @@
 #include "store/checksums.h"
 #include "store/folder/names.h"
 #include "store/io.h"
+#include "store/record.h"
 #include "store/torch/reader.h"
 
 #include <inttypes.h>
@@ -39,6 +40,7 @@ typedef struct {
     /* The file that is being scanned. */
     sec_file file;
     bool has_checksums;
+    bool is_record;
     int64_t remark_count;
     sec_scanned_checkpoint *outcome;
 } scan_job;
@@ -58,6 +60,8 @@ static void pause_progress(const scan_job *job) {
 }
 
 static void add_result(scan_job *job, sec_result *result, sec_verdict verdict) {
+    if (verdict == SEC_FINDING && job->is_record && job->outcome->findings == 0 && !job->has_several)
+        sec_put_text(&job->report->top, "first_bad", "%s", result->name);
     if (verdict == SEC_FINDING) record_finding(job->outcome, result->name);
     if (verdict == SEC_ERROR) job->outcome->is_unreadable = true;
     if (verdict == SEC_INCONCLUSIVE) job->outcome->is_inconclusive = true;
@@ -66,7 +70,7 @@ static void add_result(scan_job *job, sec_result *result, sec_verdict verdict) {
     sec_put_text(result, "file", "%s", job->file.path);
     const bool is_remark = verdict != SEC_PASS || sec_result_text(result, "warning");
     job->remark_count += is_remark;
-    if (is_remark && job->has_several && job->remark_count > MOST_SHOWN_OF_EACH) {
+    if (is_remark && (job->has_several || job->is_record) && job->remark_count > MOST_SHOWN_OF_EACH) {
         sec_put_nothing(result, "_hidden");
         job->hidden_count++;
     }
@@ -157,7 +161,8 @@ static sec_verdict scan_values(scan_job *job, const sec_entry *entry, sec_result
     job->tensor_count++;
     if (record_extent(job->outcome, entry, result->name, &summary.stats)) sec_report_error(job->report, sec_message());
     sec_put_stats(result, entry, &summary.stats);
-    put_warning(result, entry, &summary.stats);
+    if (!job->is_record) put_warning(result, entry, &summary.stats);
+    if (job->is_record && sec_is_recorded_mask(&job->file, entry)) summary.stats.nonfinite[SEC_NEGINF] = 0;
 
     forbidden_values forbidden;
     find_forbidden_values(job->settings, entry, &summary, &forbidden);
@@ -241,6 +246,7 @@ static int scan_file(scan_job *job) {
     SEC_TRY(job->outcome->has_siblings ? sec_file_open_with_siblings(&job->file, path, &options)
                                        : sec_file_open(&job->file, path, &options));
     if (job->file.note) fprintf(job->summary, "%s: %s\n", path, job->file.note);
+    job->is_record = sec_is_record(&job->file);
     scan_root(job);
 
     for (int64_t i = 0; i < job->file.entries; i++) {
@@ -288,7 +294,7 @@ static void doubt_incomplete_checkpoints(scan_job *job, sec_history_of_run *hist
 
 static void print_counts(const scan_job *job, int64_t count, const char *noun) {
     if (job->hidden_count > 0)
-        fprintf(job->summary, "and %" PRId64 " more, which a scan of one checkpoint lists\n", job->hidden_count);
+        fprintf(job->summary, "and %" PRId64 " more, which --format tap lists\n", job->hidden_count);
 
     const int64_t findings = job->report->count[SEC_FINDING];
     fprintf(job->summary, "%" PRId64 " tensor%s scanned", job->tensor_count, sec_plural(job->tensor_count));
@@ -315,6 +321,9 @@ static int scan_all(scan_job *job, const sec_words *paths, sec_history_of_run *h
     doubt_incomplete_checkpoints(job, history);
 
     print_counts(job, has_run ? history->count : paths->count, has_run ? "checkpoints" : "files");
+
+    const char *first_in_record = sec_result_text(&report->top, "first_bad");
+    if (first_in_record) fprintf(job->summary, "\nthe first bad tensor in the order of the run is %s", first_in_record);
     return history->count > 1 ? sec_tell_story(history, job->summary, &report->top) : 0;
 }
 

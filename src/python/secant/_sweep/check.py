@@ -14,6 +14,7 @@ from .. import _triton_emulation as triton_emulation
 from .._arrays import SECANT_DTYPES, SIXTEEN_BITS, is_torch
 from .._faults import CannotCheckError
 from .._functions import Function, as_arguments, name_of
+from .._models.interface import SavedCall, check_saved_call
 from .._references import ReferenceChoice
 from .._result import Result, inconclusive, title_of, together
 from .._settings import conclude, listed, settings_from
@@ -175,7 +176,8 @@ def check(
 
     Args:
         fn: A function in PyTorch, Triton, JAX or NumPy, or a torch.nn.Module, whose parameters are drawn afresh.
-        signature: A signature such as "x[m,n], w[n] -> y[m,n]", the name of a built-in op, or example inputs.
+        signature: A signature such as "x[m,n], w[n] -> y[m,n]", the name of a built-in op, example inputs,
+            or what `load_call` gives.
         reference: The same function for float64 inputs. Without one, or an op, only the gradients can be checked.
         dtype: One dtype or a list, which also tell the framework. It is that of the examples, or else float32.
         op: The built-in op that a signature restates.
@@ -202,6 +204,8 @@ def check(
     libsecant.load()
     if not callable(fn):
         raise TypeError(f"check() takes a function or a module first, not {type(fn).__name__}")
+    if isinstance(signature, SavedCall):
+        return conclude(check_saved_call(fn, signature, reference, precision, seed), raise_exception)
     if surrogate_gradient and reference is None:
         raise TypeError("surrogate_gradient= needs the reference= whose autograd defines the gradient")
     if budget is not None and not 0 < budget < math.inf:

@@ -1,0 +1,322 @@
+"""The own code of a trusted module as a reference in float64.
+
+Its children are not run. What the candidate's children returned stands in for theirs, and what it passes to them is among
+its results. So no rounding comes in from elsewhere, and a fault shows in the one module that has it.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from .._functions import Arguments
+from . import conditions
+from .matching import Correspondence, Match
+from .nesting import Place, copied, replaced, replaced_arguments, replaced_results
+from .trace import Value, is_within
+
+NARROW_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+NARROWING_METHODS = {"float": torch.float32, "half": torch.float16, "bfloat16": torch.bfloat16}
+
+# A mask's most negative number is moved up to this, where it can still be rounded, and added to another.
+LOWEST = -1e30
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    own = tensor.detach().to("cpu", torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
+    return own.clamp_(min=LOWEST) if own.is_floating_point() and own.ndim > 0 and tensor.dtype != torch.float16 else own
+
+
+def _grouped_product(rows: torch.Tensor, matrices: torch.Tensor, offs: torch.Tensor, **options: Any) -> torch.Tensor:
+    """The experts' product, which PyTorch lacks in float64. Each matrix has the rows up to its offset, and any others give 0."""
+    *groups, rest = rows.tensor_split(offs.tolist())
+    products = [group @ matrix for group, matrix in zip(groups, matrices)]
+    return torch.cat([*products, rest.new_zeros(len(rest), matrices.shape[-1])])
+
+
+class _InFloat64(TorchFunctionMode):
+    """Keeps a module's own casts, and the tensors that it has beside its parameters, from narrowing anything."""
+
+    def __init__(self, casts: set[torch.dtype]) -> None:
+        super().__init__()
+        self.casts = casts  # gets the dtypes that the code asks for by name
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "")
+        if name == "__get__":
+            return self._wide(function(*args)) if function == torch.Tensor.dtype.__get__ else function(*args)  # type: ignore[attr-defined]
+
+        self.casts.update(value for value in (*args, *(kwargs or {}).values()) if isinstance(value, torch.dtype))
+        if name in NARROWING_METHODS:
+            self.casts.add(NARROWING_METHODS[name])
+            function = torch.Tensor.double
+        if name == "_grouped_mm" and (args[0].ndim, args[1].ndim) == (2, 3) and (kwargs or {}).get("bias") is None:
+            function = _grouped_product
+
+        wide_kwargs = {key: self._wide(value) for key, value in (kwargs or {}).items()}
+        return function(*map(self._wide, args), **wide_kwargs)
+
+    def _wide(self, value: Any) -> Any:
+        if isinstance(value, torch.dtype):
+            return torch.float64 if value in NARROW_FLOATS else value
+        if isinstance(value, torch.Tensor) and (value.dtype in NARROW_FLOATS or not value.is_cpu):
+            return widened(value)
+        return type(value)(map(self._wide, value)) if type(value) in (list, tuple) else value
+
+
+@contextlib.contextmanager
+def _in_float64(casts: set[torch.dtype]) -> Iterator[None]:
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with conditions.WithoutDropout(), _InFloat64(casts):
+            yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+class Claim(NamedTuple):
+    """Something that the candidate's own code computed."""
+
+    tensor: torch.Tensor
+    moment: int
+    is_gradient: bool
+
+
+class OwnCode:
+    """`inputs` are all that the candidate's own code was given, and `claims` all that it computed, by name."""
+
+    def __init__(self, match: Match, model: torch.nn.Module, correspondence: Correspondence) -> None:
+        self.match = match
+        self.model = model
+        self.correspondence = correspondence
+        self.module = model.get_submodule(match.trusted.path)
+
+        # The values that come in, and those that go out, with their names.
+        self.sources: dict[Value, str] = {}
+        self.sinks: dict[Value, str] = {}
+        self._name_values()
+
+        self.state = self._wide_state()
+        self.parameters: dict[str, torch.Tensor] = {}  # those whose gradients are claimed, by the claim's name
+        self.unchecked: list[str] = []
+        self.casts: set[torch.dtype] = set()  # what the trusted code casts to, once it has been evaluated
+        self.inputs = self._inputs()
+        self.claims = self._claims()
+
+    def _name_values(self) -> None:
+        match = self.match
+        for place in match.inputs.values():
+            self.sources.setdefault(match.own.inputs[place], place.name)
+
+        uses: collections.Counter[str] = collections.Counter()
+        for child in match.children:
+            name = child.own.path.removeprefix(match.own.path).removeprefix(".")
+            uses[name] += 1
+            name += f"#{uses[name]}" if uses[name] > 1 else ""
+
+            for place in child.inputs.values():
+                self.sinks.setdefault(child.own.inputs[place], f"{name}({place.name})")
+            for place in child.outputs.values():
+                self.sources.setdefault(child.own.outputs[place], f"{name}.{place.name}")
+
+        for place in match.outputs.values():
+            self.sinks.setdefault(match.own.outputs[place], place.name)
+
+    def _wide_state(self) -> dict[str, torch.Tensor]:
+        """Returns the weights of the own code. They have the candidate's values, so that their rounding is no error."""
+        traces = self.correspondence
+        own = traces.own.parameters | traces.own.buffers
+        apart = {child.trusted.path for child in self.match.children}
+        parameters = dict(self.model.named_parameters(remove_duplicate=False))
+
+        state: dict[str, torch.Tensor] = {}
+        of_tied: dict[int, torch.Tensor] = {}
+        for name, tensor in (parameters | traces.trusted.buffers).items():
+            if not is_within(name, self.match.trusted.path) or any(is_within(name, path) for path in apart):
+                continue
+
+            if id(tensor) not in of_tied:
+                wide = widened(own[traces.weights[name]] if name in traces.weights else tensor)
+                is_parameter = name in parameters and wide.is_floating_point()
+                of_tied[id(tensor)] = torch.nn.Parameter(wide, requires_grad=False) if is_parameter else wide
+            state[name] = of_tied[id(tensor)]
+        return state
+
+    def _inputs(self) -> dict[str, Claim]:
+        inputs = {name: Claim(value.tensor, value.moment, is_gradient=False) for value, name in self.sources.items()}
+        for value, name in self.sinks.items():
+            if value.gradient is not None:
+                inputs[f"grad/{name}"] = Claim(value.gradient, value.gradient_moment, is_gradient=True)
+        return inputs
+
+    def _claims(self) -> dict[str, Claim]:
+        claims = {name: Claim(value.tensor, value.moment, is_gradient=False) for value, name in self.sinks.items()}
+        ended = max((value.moment for value in self.match.own.outputs.values()), default=0)
+        for value, name in self.sources.items():
+            is_own_input = value in self.match.own.inputs.values()
+            if is_own_input and value.overwritten is not None:
+                claims[f"{name} afterwards"] = Claim(value.overwritten, ended, is_gradient=False)
+
+        has_lost_upstream = any(
+            value.gradient is not None and value not in self.sinks for value in self.match.own.outputs.values()
+        )
+        if has_lost_upstream:
+            self.unchecked.append("the gradients, since the trusted module lacks one of the outputs")
+            return claims
+        return claims | self._claimed_gradients()
+
+    def _claimed_gradients(self) -> dict[str, Claim]:
+        """A gradient that never came is zero, and is due when the last upstream gradient has come."""
+        due = 1 + max((claim.moment for claim in self.inputs.values()), default=0)
+        values: dict[str, list[Value]] = {name: [value] for value, name in self.sources.items() if value.requires_grad}
+        values |= self._parameter_gradients()
+
+        claims = {}
+        for name, parts in values.items():
+            gradients = [part.gradient for part in parts if part.gradient is not None] or [
+                torch.zeros_like(parts[0].tensor, device="cpu")
+            ]
+            total = (
+                gradients[0] if len(gradients) == 1 else torch.stack(gradients).double().sum(0).to(gradients[0].dtype)
+            )
+            claims[f"grad/{name}"] = Claim(total, max(part.gradient_moment for part in parts) or due, is_gradient=True)
+        return claims
+
+    def _parameter_gradients(self) -> dict[str, list[Value]]:
+        trusted_name = {own: trusted for trusted, own in self.correspondence.weights.items()}
+        name_of_parameter: dict[int, str] = {}
+        gradients = collections.defaultdict(list)
+
+        for call in self.match.own_calls():
+            for own_name, value in call.parameter_gradients.items():
+                parameter = self.state.get(trusted_name.get(own_name, ""))
+                short_name = own_name.removeprefix(self.match.own.path).removeprefix(".")
+                if parameter is None:
+                    self.unchecked.append(f"the gradient of {short_name}, which has no counterpart")
+                    continue
+
+                name = name_of_parameter.setdefault(id(parameter), short_name)
+                self.parameters[f"grad/{name}"] = parameter.requires_grad_()
+                gradients[name].append(value)
+        return gradients
+
+    def evaluate(self, inputs: dict[str, torch.Tensor], *, with_gradients: bool) -> dict[str, torch.Tensor]:
+        """Returns what the claims should be, for inputs in float64."""
+        with torch.set_grad_enabled(with_gradients), conditions.without_checkpointing():
+            evaluation = _Evaluation(self, inputs, with_gradients=with_gradients)
+            results = evaluation.forward()
+            if with_gradients:
+                results |= evaluation.backward(results)
+        return {name: tensor.detach() for name, tensor in results.items()}
+
+
+class _Evaluation:
+    """One run of the own code."""
+
+    def __init__(self, code: OwnCode, inputs: dict[str, torch.Tensor], *, with_gradients: bool) -> None:
+        self.code = code
+        self.inputs = inputs
+        self.results: dict[str, torch.Tensor] = {}
+
+        tracked = {value for value in code.sources if value.requires_grad and with_gradients}
+        self.leaves = {
+            value: inputs[name].detach().requires_grad_(value in tracked) for value, name in code.sources.items()
+        }
+        self.writable = {value: leaf.clone() for value, leaf in self.leaves.items()}
+
+    def _source(self, own: dict[Place, Value], pairs: dict[Place, Place]) -> Any:
+        """Returns what gives the candidate's tensor for a place, or else keeps the trusted model's own."""
+        return lambda place, tensor: self.writable[own[pairs[place]]] if place in pairs else tensor
+
+    def _sink(self, own: dict[Place, Value], pairs: dict[Place, Place]) -> Any:
+        """Returns what keeps the tensor at a place as a result."""
+
+        def keep(place: Place, tensor: torch.Tensor) -> torch.Tensor:
+            if place in pairs:
+                self.results.setdefault(self.code.sinks[own[pairs[place]]], tensor.clone())
+            return tensor
+
+        return keep
+
+    def _stand_in(self, module: torch.nn.Module, waiting: list[Match], *args: Any, **kwargs: Any) -> Any:
+        child = waiting.pop(0)
+        keep = self._sink(child.own.inputs, child.inputs)
+
+        def take(place: Place, tensor: torch.Tensor) -> torch.Tensor:
+            keep(place, tensor)
+            overwritten = child.own.inputs[child.inputs[place]].overwritten if place in child.inputs else None
+            if overwritten is not None:
+                tensor.detach().copy_(overwritten)
+            return tensor
+
+        replaced_arguments(module, Arguments(args, kwargs), take)
+        returned = replaced(child.trusted.returned, lambda _, tensor: widened(tensor))
+        return replaced_results(returned, self._source(child.own.outputs, child.outputs))
+
+    def _prepare(self, changes: contextlib.ExitStack) -> None:
+        code = self.code
+        for name, tensor in code.state.items():
+            path, _, own_name = name.rpartition(".")
+            owner = code.model.get_submodule(path)
+            registry = owner._parameters if own_name in owner._parameters else owner._buffers
+            is_parameter = isinstance(tensor, torch.nn.Parameter)
+            changes.enter_context(conditions.with_entry(registry, own_name, tensor if is_parameter else tensor.clone()))
+
+        waiting = collections.defaultdict(list)
+        for child in code.match.children:
+            waiting[child.trusted.path].append(child)
+        for path, calls in waiting.items():
+            module = code.model.get_submodule(path)
+            changes.enter_context(
+                conditions.overriding(module, "_call_impl", functools.partial(self._stand_in, module, calls))
+            )
+
+    def forward(self) -> dict[str, torch.Tensor]:
+        code = self.code
+        match = code.match
+        assert match.trusted.arguments is not None
+        arguments = Arguments(*copied(tuple(match.trusted.arguments), widened))
+        arguments = replaced_arguments(code.module, arguments, self._source(match.own.inputs, match.inputs))
+
+        with contextlib.ExitStack() as changes:
+            self._prepare(changes)
+            torch.default_generator.manual_seed(0)
+            with _in_float64(code.casts):
+                returned = code.module(*arguments.positional, **arguments.keywords)
+
+        replaced_results(returned, self._sink(match.own.outputs, match.outputs))
+        for value, name in code.sources.items():
+            if f"{name} afterwards" in code.claims:
+                self.results[f"{name} afterwards"] = self.writable[value]
+        return self.results
+
+    def _upstream(self, value: Value, name: str) -> torch.Tensor | None:
+        """Where the candidate has cut the graph, any upstream gradient shows that it should not have."""
+        if value.requires_grad:
+            return self.inputs.get(f"grad/{name}")
+        return torch.ones(value.tensor.shape, dtype=torch.float64).cumsum(-1).cos()
+
+    def backward(self, results: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        code = self.code
+        sinks = {name: value for value, name in code.sinks.items() if name in results and results[name].requires_grad}
+        upstream = {name: self._upstream(value, name) for name, value in sinks.items()}
+        given = {name: gradient for name, gradient in upstream.items() if gradient is not None}
+
+        wanted = {f"grad/{name}": self.leaves[value] for value, name in code.sources.items() if value.requires_grad}
+        wanted |= code.parameters
+        gradients: Any = [None] * len(wanted)
+        if given and wanted:
+            gradients = torch.autograd.grad(
+                [results[name] for name in given], list(wanted.values()), list(given.values()), allow_unused=True
+            )
+        return {
+            name: torch.zeros_like(leaf) if gradient is None else gradient.to_dense()
+            for (name, leaf), gradient in zip(wanted.items(), gradients)
+        }
