@@ -12,12 +12,14 @@ man_pages = \
 	man/secant-gpu.7 \
 	man/secant-guide-checkpoints.7 \
 	man/secant-guide-kernel.7 \
+	man/secant-guide-model.7 \
 	man/secant-guide-nightly.7 \
 	man/secant-import.1 \
 	man/secant-kernel.3 \
 	man/secant-limits.7 \
 	man/secant-ls.1 \
 	man/secant-method.7 \
+	man/secant-models.3 \
 	man/secant-new.1 \
 	man/secant-nightly.1 \
 	man/secant-parallel.7 \

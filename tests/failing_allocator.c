@@ -38,6 +38,8 @@ static bool is_to_fail(void) {
     return true;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's headers have reserved names */
+
 void *malloc(size_t size) {
     return is_to_fail() ? NULL : __libc_malloc(size);
 }
@@ -53,3 +55,5 @@ void *realloc(void *memory, size_t size) {
 void *aligned_alloc(size_t alignment, size_t size) {
     return is_to_fail() ? NULL : __libc_memalign(alignment, size);
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -186,6 +186,7 @@ def test_the_turning_point_in_other_ways_of_naming_checkpoints():
         "epochs": ["epoch0_step1000", "epoch0_step500", "epoch1_step500"],
         "losses": ["loss=1.52-epoch=2", "loss=2.31-epoch=1", "loss=0.75-epoch=3"],
         "thousands": ["step_1k", "step_500", "step_2k"],
+        "millions": ["step_1.5M", "step_900k", "step_2M"],
         "averages": ["ema_0.9999_000200", "ema_0.9999_000100", "ema_0.9999_000300"],
         "unnumbered": ["epoch_2", "epoch_1", "best", "last"],
         "sweep": ["b/step_100", "a/step_100", "a/step_150", "b/step_200"],

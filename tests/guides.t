@@ -41,6 +41,10 @@ VARIABLE_PARTS = [
     r"(?<=got )-?nan",  # the sign of a NaN that 0/0 gives, which depends on the architecture
 ]
 
+# PyTorch's 16-bit kernels round differently on each kind of processor, so the figures of this guide are only examples.
+MODEL_GUIDE = ROOT / "man" / "secant-guide-model.7.md"
+FIGURES = r"-?\d+\.\d+(e[-+]\d+)?|\de[-+]\d+|\bexact\b|wrong in \d+|worst at \[.*?\]|\d+ of \d+ tensors"
+
 BLOCK = re.compile(r"(?:`(?P<file>[\w.]+)`:\n\n)?^```(?P<language>\w*)\n(?P<body>.*?)^```$", re.DOTALL | re.MULTILINE)
 COMMAND_AND_OUTPUT = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
@@ -95,8 +99,8 @@ class Terminal:
         return printed
 
 
-def masked(output):
-    for pattern in VARIABLE_PARTS:
+def masked(output, further_parts=()):
+    for pattern in (*VARIABLE_PARTS, *further_parts):
         output = re.sub(pattern, "...", output, flags=re.MULTILINE)
     return output
 
@@ -115,7 +119,7 @@ def section_at(text, offset):
     return re.findall(r"^# (.*)", text[:offset], re.MULTILINE)[-1]
 
 
-def follow(text, wanted):
+def follow(text, wanted, further_parts):
     """Follows those sections of a page whose heading `wanted` accepts, and returns the outputs that are out of date."""
     terminal = Terminal()
     stale = []
@@ -132,7 +136,7 @@ def follow(text, wanted):
 
                 printed = terminal.run(command)
                 commands_run += 1
-                if masked(printed) != masked(shown):
+                if masked(printed, further_parts) != masked(shown, further_parts):
                     stale.append(StaleOutput(command, shown, printed, step.start(2)))
         elif block["language"] == "diff":
             assert block["file"], f"no file is named for this change:\n{block['body']}"
@@ -146,7 +150,7 @@ def follow(text, wanted):
 
 def check_page(page, wanted=lambda heading: True, rewrite=REWRITE):
     text = page.read_text()
-    stale = follow(text, wanted)
+    stale = follow(text, wanted, [FIGURES, " +"] if page == MODEL_GUIDE else [])
     if not stale:
         return
 
@@ -175,6 +179,13 @@ def test_the_kernel_guides_section_on_pytorch():
         raise Skip("Python cannot load a library that was built with a sanitizer")
     need("torch")
     check_page(KERNEL_GUIDE, lambda heading: heading == PYTORCH_SECTION)
+
+
+def test_the_model_guide():
+    if SANITIZERS:
+        raise Skip("Python cannot load a library that was built with a sanitizer")
+    need("torch")
+    check_page(MODEL_GUIDE)
 
 
 def test_the_nightly_guide():

@@ -155,6 +155,30 @@ def test_five_nights_of_a_repository():
     assert git("status", "--porcelain") == ""
 
 
+def start_repository():
+    if not shutil.which("git"):
+        raise Skip("git is not installed")
+    git("init")
+    Path(".gitignore").write_text("out\n*.npy\n")
+
+
+def test_a_cause_outside_git_is_laid_on_no_commit():
+    numpy = need("numpy")
+    start_repository()
+    Path("suite.ini").write_text("[data]\nrun = scan data.npy")
+    numpy.save("data.npy", [1.0])
+    commit()
+    night()
+
+    commit()
+    commit()
+    numpy.save("data.npy", [numpy.nan])
+    done = shell(night(verdict="fail")["data"]["bisect"])
+    assert done.returncode == 1
+    assert "first bad commit" not in done.stdout + done.stderr
+    assert "outside git" in done.stdout
+
+
 SEEDED_TEST = """
 def test_rare(request):
     seed = request.config.getoption("secant_seed")
@@ -174,10 +198,16 @@ def test_a_case_that_a_new_seed_found_is_kept_until_it_passes():
     found = night("--seed", 2, "--label", "v2", verdict="fail")["rare"]
     assert (found["cause"], found["last_good"], found["first_bad"]) == ("seed", "v1", "v2")
 
-    kept = night("--seed", 3, verdict="fail")["rare"]
+    kept = night("--seed", 3, "--label", "v3", verdict="fail")["rare"]
     assert (kept["change"], kept["checks"][0]["verdict"]) == ("still", "fail")
     assert f"--secant-seed {bad_seed}" in kept["replay"]
 
+    # The code breaks for every seed, while the old fault is still there.
+    Path("test_rare.py").write_text(SEEDED_TEST + "    assert False")
+    broken = night("--seed", 5, "--label", "v4", verdict="fail")["rare"]
+    assert (broken["cause"], broken["last_good"], broken["first_bad"]) == ("code", "v3", "v4")
+
+    Path("test_rare.py").write_text(SEEDED_TEST)
     Path("bad_seeds").write_text("")
     assert night("--seed", 4)["rare"]["change"] == "fixed"
     assert '"kept"' not in Path("out/history.jsonl").read_text().splitlines()[-1]
@@ -188,11 +218,37 @@ def test_pytest_that_checks_nothing_does_not_pass():
     Path("test_broken.py").write_text("import absent_module")
     Path("test_skipped.py").write_text("import pytest\ndef test_a(): pytest.skip('no reason')")
     Path("test_crash.py").write_text("import os\ndef test_a(): os.abort()")
-    suite = "".join(f"[{name}]\nrun = pytest test_{name}.py\n" for name in ("broken", "skipped", "crash", "missing"))
+    Path("test_exit.py").write_text("import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('', returncode=0)")
+    names = ("broken", "skipped", "crash", "missing", "exit")
+    suite = "".join(f"[{name}]\nrun = pytest test_{name}.py\n" for name in names)
 
     entries = night(verdict="fail", suite=suite + "[none]\nrun = pytest test_cube.py -k nothing")
-    assert [entry["verdict"] for entry in entries.values()] == ["fail", "inconclusive", "fail", "fail", "fail"]
+    assert [entry["verdict"] for entry in entries.values()] == ["fail", "inconclusive", "fail", "fail", "fail", "fail"]
     assert "absent_module" in entries["broken"]["message"]
+
+
+def test_a_test_that_is_added_is_new_and_one_that_is_skipped_is_not_fixed():
+    write_tests()
+    Path("tests").mkdir()
+    Path("own_module.py").write_text("")
+    failing = "import own_module, pytest\ndef test_good(): pass\ndef test_old(): assert False\n"
+    Path("tests/test_own.py").write_text(failing)
+    night(verdict="fail", suite="[own]\nrun = pytest tests")
+
+    Path("tests/test_own.py").write_text(failing + "def test_added(): assert False")
+    assert night(verdict="fail")["own"]["new_check"] == "tests/test_own.py::test_added"
+
+    Path("tests/test_own.py").write_text(failing.replace("assert False", "pytest.skip()"))
+    entry = night()["own"]
+    assert entry["change"] == "none"
+    assert "test_old failed the last time, and was not judged" in entry["warning"]
+
+
+def test_a_build_on_a_full_disk_is_no_failure():
+    Path("suite.ini").write_text("[full]\nbuild = cp suite.ini /dev/full\nrun = devices")
+    done = shell(f"cd '{Path.cwd()}' && LC_ALL=C {SECANT} nightly suite.ini --out out")
+    assert done.returncode == 2
+    assert "full could not be judged" in done.stderr
 
 
 def test_a_python_target_of_check():

@@ -139,6 +139,11 @@ def test_out_warns_of_a_longer_run_and_keeps_what_is_no_checkpoint():
     assert [warning(5, "a.h5"), warning(5, "a.h5"), warning(9, "a.h5")] == ["", "", ""]
     assert "a longer run, of 9 steps" in warning(2, "a.h5")
 
+    # A run that goes on says so at once, since it may be killed.
+    warning(9, "a.h5")
+    command = [SECANT, *map(str, TRAIN), "--steps", "4", "--save-every", "2", "--out", "a.h5"]
+    assert "a longer run" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
     for kept in ("model.safetensors.kept", "model.safetensors.kept-2"):
         Path("model.safetensors").write_text(kept)
         assert kept in warning(1, "model.safetensors")

@@ -88,7 +88,7 @@ static int choose_column(const table_layout *layout, const char *wanted, const c
     if (is_numbered && number >= 1 && number <= layout->table->width) *column = (int)number - 1;
 
     if (wanted && *column == NO_COLUMN) return fail_as_unknown_column(layout, wanted);
-    if (*column < layout->table->width) return 0;
+    if (!layout->header || *column < layout->table->width) return 0;
     return SEC_FAIL("%s, line %" PRId64 ": the header has more fields than the rows", layout->path,
                     layout->header->line);
 }

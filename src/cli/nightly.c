@@ -2,6 +2,7 @@
 #include "run/nightly/nightly.h"
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/suite_commands.h"
 
@@ -77,12 +78,6 @@ static void set_defaults(void *settings) {
     *defaults = (sec_nightly_settings){.jobs = 1, .seed = SEC_RANDOM_SEED};
 }
 
-static void warn(const char *line) {
-    fputs("secant: warning: ", stderr);
-    sec_print_plain(stderr, line);
-    fputc('\n', stderr);
-}
-
 static void withdraw_latest_report(const void *settings) {
     sec_withdraw_latest_report(settings);
 }
@@ -101,7 +96,7 @@ static int run(sec_invocation *invocation) {
     if (!settings->bisect && !settings->out) return SEC_FAIL("nightly needs --out DIR");
 
     settings->validate = sec_validator_for(invocation->commands);
-    settings->warn = warn;
+    settings->warn = sec_warn;
     settings->stop_signal = &sec_stop_signal;
     invocation->on_abort = withdraw_latest_report;
     if (settings->bisect) invocation->exit_status_of = exit_status_for_git;

@@ -96,3 +96,9 @@ void sec_progress_of_reading(const char *path, double fraction) {
         sec_progress_end((sec_progress_line){0});
     }
 }
+
+void sec_warn(const char *line) {
+    fputs("secant: warning: ", stderr);
+    sec_print_plain(stderr, line);
+    fputc('\n', stderr);
+}

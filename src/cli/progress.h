@@ -17,6 +17,9 @@ void sec_progress_end(sec_progress_line line);
 
 bool sec_progress_is_on_terminal(void);
 
+/* Prints a warning that cannot wait for the report. */
+void sec_warn(const char *line);
+
 /* On a terminal: shows a line that is not to stay, if one is due. An empty text erases it. */
 void sec_progress_show_passing(const char *text);
 

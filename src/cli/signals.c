@@ -63,6 +63,7 @@ static void exit_without_report(int signal_number) {
     static const char message[] = "secant: out of memory\n";
     (void)signal_number;
 
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only loads an atomic */
     if (sec_shortages() > 0) (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(SEC_EXIT_ERROR);
 }

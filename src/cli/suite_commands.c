@@ -108,12 +108,16 @@ static sec_word_role role_of(const sec_words *words, int position, const sec_com
                              : role_of_flags_value(previous, strlen(previous));
 }
 
-/* The words after pytest's -k and -m are expressions. */
+static bool takes_pattern_in_pytest(const char *flag) {
+    static const char *const flags[] = {"-k", "-m", "--ignore-glob", "--doctest-glob"};
+    for (int k = 0; k < SEC_COUNT(flags); k++)
+        if (strcmp(flag, flags[k]) == 0) return true;
+    return false;
+}
+
 static void assign_roles_for_pytest(const sec_words *words, sec_word_role *roles) {
-    for (int k = 1; k < words->count; k++) {
-        const bool is_expression = strcmp(words->item[k - 1], "-k") == 0 || strcmp(words->item[k - 1], "-m") == 0;
-        roles[k] = is_expression ? SEC_PLAIN_WORD : SEC_FOREIGN_WORD;
-    }
+    for (int k = 1; k < words->count; k++)
+        roles[k] = takes_pattern_in_pytest(words->item[k - 1]) ? SEC_PLAIN_WORD : SEC_FOREIGN_WORD;
 }
 
 /* Parses a command into `invocation`, and finds the mistakes that show without opening a file or a device. */

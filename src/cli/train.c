@@ -105,6 +105,7 @@ static int run(sec_invocation *invocation) {
     sec_complete_training_flags(&settings->training, invocation);
     settings->stop = &sec_stop_signal;
     settings->listen = sec_catch_stop;
+    settings->warn = sec_warn;
     settings->progress = show_progress;
     settings->validation_progress = show_validation_progress;
 

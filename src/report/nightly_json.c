@@ -26,10 +26,9 @@ const char *sec_text_of(const json_t *object, const char *key) {
 
 sec_urgency sec_urgency_of(const json_t *entry) {
     if (!*sec_text_of(entry, "diagnosis")) return SEC_NO_FAILURE;
+    if (*sec_text_of(entry, "new_check")) return SEC_NEW_FAILURE;
     if (*sec_text_of(entry, "known")) return SEC_KNOWN_FAILURE;
-
-    const bool is_old = strcmp(sec_text_of(entry, "change"), "still") == 0 && !*sec_text_of(entry, "new_check");
-    return is_old ? SEC_OLD_FAILURE : SEC_NEW_FAILURE;
+    return strcmp(sec_text_of(entry, "change"), "still") == 0 ? SEC_OLD_FAILURE : SEC_NEW_FAILURE;
 }
 
 const char *sec_standing_of(const json_t *entry) {

@@ -56,10 +56,25 @@ class _Collector:
         self.results: dict[str, dict[str, Any]] = {}
         self.root = Path()
         self.flags: list[str] = []
+        self.was_cut_short = False
 
     def pytest_configure(self, config: Any) -> None:
         self.root = config.rootpath
-        self.flags = [word for word in self.flags if word not in config.args]
+
+        # A flag before the operands may have one of them as its value.
+        backwards = self.flags[::-1]
+        for operand in config.args:
+            if operand in backwards:
+                backwards.remove(operand)
+        self.flags = backwards[::-1]
+
+        # A replay overwrites nothing.
+        if getattr(config.option, "xmlpath", None):
+            self.flags.append("--junitxml=")
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Is also called for pytest.exit(), whose status may be 0."""
+        self.was_cut_short = True
 
     def _replay(self, node: str) -> str:
         path, separator, test = node.partition("::")
@@ -123,7 +138,12 @@ def _run_pytest(folder: str, seed: str, arguments: list[str]) -> dict[str, Any]:
 
     collector = _Collector(seed)
     collector.flags = arguments
-    own_flags = [*_plugin_flags(seed), "-o", f"cache_dir={folder}/cache", "--continue-on-collection-errors"]
+    own_flags = [*_plugin_flags(seed), "--continue-on-collection-errors"]
+    if not any(word.endswith("no:cacheprovider") for word in arguments):
+        own_flags += ["-o", f"cache_dir={folder}/cache"]
+
+    # As under `python -m pytest`, which is what a replay runs.
+    sys.path.insert(0, os.getcwd())
     status = pytest.main([*own_flags, *arguments], plugins=[collector])
 
     results = list(collector.results.values())
@@ -131,6 +151,8 @@ def _run_pytest(folder: str, seed: str, arguments: list[str]) -> dict[str, Any]:
     has_ended_well = status == pytest.ExitCode.OK or (
         status == pytest.ExitCode.TESTS_FAILED and worst in ("fail", "inconclusive")
     )
+    if collector.was_cut_short:
+        return {"verdict": "error", "message": f"pytest was cut short; see {folder}/run.log", "results": results}
     if has_ended_well:
         return {"verdict": "inconclusive" if worst == "skip" else worst, "results": results}
 

@@ -42,9 +42,10 @@ static sec_result *begin_pair_result(sec_report *report, const sec_diff_pair *pa
     renamed.name = pair->name;
     sec_result *result = sec_begin_entry_result(report, &renamed);
 
-    if (sec_pair_is_complete(pair) &&
-        (pair->a.entry->dtype != pair->b.entry->dtype || pair->a.entry->encoding != pair->b.entry->encoding))
-        sec_put_text(result, "dtype", "%s/%s", pair->a.entry->type, pair->b.entry->type);
+    const sec_entry *a = pair->a.entry;
+    const sec_entry *b = pair->b.entry;
+    if (a && b && (a->dtype != b->dtype || a->encoding != b->encoding))
+        sec_put_text(result, "dtype", "%s/%s", a->type, b->type);
     return result;
 }
 
@@ -54,8 +55,8 @@ static bool is_unreadable(const sec_diff_side *side) {
 
 /* Returns SEC_PASS if both sides of a pair exist and can be read. `rename_suggestion` may be NULL. */
 static sec_verdict check_availability(const sec_diff_pair *pair, const char *rename_suggestion, sec_result *result) {
-    if (is_unreadable(&pair->a) || is_unreadable(&pair->b)) {
-        const sec_diff_side *side = is_unreadable(&pair->a) ? &pair->a : &pair->b;
+    const sec_diff_side *side = is_unreadable(&pair->a) ? &pair->a : &pair->b;
+    if (is_unreadable(side)) {
         sec_put_text(result, "message", "cannot be read in %s: %s", side->file->path, side->entry->problem);
         return SEC_ERROR;
     }

@@ -64,12 +64,18 @@ static size_t shared_folders_length(const sec_history_of_run *history) {
     return length;
 }
 
-/* Reads a number such as 500, 2k or 1.5k. */
+static double value_of_suffix(const char *suffix) {
+    if (!*suffix || isalpha((unsigned char)suffix[1])) return 1;
+    if (tolower((unsigned char)*suffix) == 'k') return 1e3;
+    return *suffix == 'M' ? 1e6 : 1;
+}
+
+/* Reads a number such as 500, 2k or 1.5M. */
 static int64_t count_at(const char *digits) {
     const char *end;
-    const double thousands = sec_strtod(digits, &end);
-    const bool is_in_thousands = tolower((unsigned char)*end) == 'k' && !isalpha((unsigned char)end[1]);
-    return is_in_thousands && thousands < 1e12 ? (int64_t)(1000 * thousands) : strtoll(digits, NULL, 10);
+    const double number = sec_strtod(digits, &end);
+    const double unit = value_of_suffix(end);
+    return unit > 1 && number < 1e12 ? (int64_t)(unit * number) : strtoll(digits, NULL, 10);
 }
 
 /* Returns the number that follows the first of some words to have one, as in "iteration_5" or "epoch=5". */

@@ -63,7 +63,11 @@ static bool start_good_seed(sec_attempts *attempts) {
     json_decref(checks);
 
     const json_t *seed = json_object_get(sec_record_in(turn.last_good, name_of(attempts)), "seed");
-    if (!seed || turn.first_bad || (uint64_t)json_integer_value(seed) == attempts->tonight.context.seed) return false;
+    if (!seed || (uint64_t)json_integer_value(seed) == attempts->tonight.context.seed) return false;
+
+    /* While only a seed is to blame, the code may still break. */
+    const bool is_due_to_seed = turn.last_due_to_seed && !turn.first_past_seed;
+    if (turn.first_bad && !is_due_to_seed) return false;
 
     attempts->with_good_seed = SEC_NEW(attempts->tonight.context.pool, sec_entry_run, 1);
     if (attempts->with_good_seed)
@@ -164,12 +168,15 @@ json_t *sec_attempts_seeds_to_keep(const sec_attempts *attempts) {
 
 const char *sec_newly_failing_check(const sec_history *history, const char *entry_name, json_t *checks) {
     const json_t *latest = sec_latest_record(history, entry_name);
-    if (!is_failure(latest)) return NULL;
+    const json_t *verdicts = json_object_get(latest, "checks");
+    if (!is_failure(latest) || json_object_size(verdicts) == 0) return NULL;
 
     const char *title;
     json_t *check;
     json_object_foreach (checks, title, check) {
-        if (is_failure(check) && sec_json_text_is(json_object_get(latest, "checks"), title, "pass")) return title;
+        const bool failed_before =
+            sec_json_text_is(verdicts, title, "fail") || sec_json_text_is(verdicts, title, "inconclusive");
+        if (is_failure(check) && !failed_before) return title;
     }
     return NULL;
 }

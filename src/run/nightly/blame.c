@@ -17,7 +17,7 @@ static const char *identity_of(const json_t *run) {
 }
 
 static void append_run(char *text, size_t size, const json_t *run) {
-    const bool is_commit = identity_of(run) == sec_json_text(run, "commit");
+    const bool is_commit = !*sec_json_text(run, "label") && *sec_json_text(run, "commit");
     sec_append(text, size, "%.*s", is_commit ? SHOWN_COMMIT_DIGITS : LINE_SIZE, identity_of(run));
     if (json_is_true(json_object_get(run, "dirty"))) sec_append(text, size, " with uncommitted changes");
 }
@@ -48,59 +48,89 @@ static void append_retrial(char *text, size_t size, retrial outcome, bool is_sam
     if (outcome == FAILS_WITH_GOOD_SEED)
         sec_append(text, size, "\nit fails with the last good night's seed too, so %s",
                    is_same_code ? "the machine or the data has changed, or it does not repeat"
-                                : "the code has changed");
+                                : "the code has changed, or something that it reads");
 }
 
-/* The good commit is known to pass only with its own night's seed. */
-static void put_bisect(sec_result *result, const sec_attempts *attempts, const char *check, sec_turning_point turn,
-                       const sec_night *night) {
+/* Two runs between which a fault came in, and the seed with which the earlier one is known to pass. */
+typedef struct {
+    const json_t *good;
+    const json_t *bad;
+    int64_t seed;
+} suspect_range;
+
+static void append_judging_command(char *line, size_t size, const sec_attempts *attempts, const char *check,
+                                   int64_t seed, const sec_night *night) {
     const sec_entry_context *context = &attempts->tonight.context;
-    const char *good = sec_json_text(turn.last_good, "commit");
-    const char *bad = sec_json_text(turn.first_bad, "commit");
+    const char *const words[] = {context->program, "nightly", night->suite_path,
+                                 "--bisect",       "--only",  context->entry->name};
+    for (int k = 0; k < SEC_COUNT(words); k++) sec_append_word(line, size, words[k]);
+
+    const sec_entry_ending ending = sec_deciding_run(attempts)->ending;
+    if (ending == SEC_ENDED_BY_BUILD || ending == SEC_ENDED_BY_ERROR) check = SEC_CHECK_THAT_IT_RUNS;
+    if (check) {
+        sec_append(line, size, " --check");
+        sec_append_word(line, size, check);
+    }
+    sec_append(line, size, " --seed %" PRId64, seed);
+}
+
+/* Git takes the two ends on trust, and would name an innocent commit for a cause that is in none, such as a data file.
+ * So the line tries both ends first. */
+static void put_bisect(sec_result *result, const sec_attempts *attempts, const char *check, suspect_range range,
+                       const sec_night *night) {
+    const char *good = sec_json_text(range.good, "commit");
+    const char *bad = sec_json_text(range.bad, "commit");
     if (!*good || !*bad || strcmp(good, bad) == 0 || !*night->repository->top) return;
 
     char line[LINE_SIZE] = "cd";
     sec_append_word(line, sizeof line, night->repository->top);
-    SEC_APPEND(line, " && git bisect start");
-    sec_append_word(line, sizeof line, bad);
+    SEC_APPEND(line, " && set --");
+    append_judging_command(line, sizeof line, attempts, check, range.seed, night);
+
+    SEC_APPEND(line, " && git bisect start && git checkout -q");
     sec_append_word(line, sizeof line, good);
-
-    SEC_APPEND(line, " && git bisect run");
-    const char *const words[] = {context->program, "nightly", night->suite_path,
-                                 "--bisect",       "--only",  context->entry->name};
-    for (int k = 0; k < SEC_COUNT(words); k++) sec_append_word(line, sizeof line, words[k]);
-
-    const sec_entry_ending ending = sec_deciding_run(attempts)->ending;
-    if (ending == SEC_ENDED_BY_BUILD || ending == SEC_ENDED_BY_ERROR) check = SEC_CHECK_THAT_IT_RUNS;
-    if (check) SEC_APPEND(line, " --check");
-    if (check) sec_append_word(line, sizeof line, check);
-    SEC_APPEND(line, " --seed %" PRId64, (int64_t)json_integer_value(json_object_get(turn.last_good, "seed")));
-    sec_put_text(result, "bisect", "%s", line);
+    SEC_APPEND(line, " && \"$@\" && git bisect good && git checkout -q");
+    sec_append_word(line, sizeof line, bad);
+    SEC_APPEND(line, " && ! \"$@\" && git bisect bad && git bisect run \"$@\"");
+    sec_put_text(result, "bisect", "%s || ! echo 'no commit was found; the cause may lie outside git'", line);
 }
 
 void sec_put_blame(sec_result *result, const sec_attempts *attempts, const char *check, const sec_night *night) {
-    const char *name = attempts->tonight.context.entry->name;
-    sec_turning_point turn = sec_find_turning_point(attempts->history, name, check);
+    const sec_turning_point turn =
+        sec_find_turning_point(attempts->history, attempts->tonight.context.entry->name, check);
     if (!turn.last_good) return;
 
-    /* What the retrial showed on the first bad night is in that night's record. */
-    retrial outcome = retrial_of(attempts, check);
-    const bool was_due_to_seed = sec_json_text_is(sec_record_in(turn.first_bad, name), "cause", "seed");
-    if (!turn.first_bad) turn.first_bad = night->run;
-    sec_put_text(result, "last_good", "%s", identity_of(turn.last_good));
-    sec_put_text(result, "first_bad", "%s", identity_of(turn.first_bad));
+    const retrial outcome = retrial_of(attempts, check);
+    const bool was_due_to_seed = turn.last_due_to_seed && !turn.first_past_seed;
+    const bool is_due_to_seed = outcome == PASSES_WITH_GOOD_SEED || (outcome == UNTRIED && was_due_to_seed);
+
+    suspect_range range = {
+        .good = turn.last_good,
+        .bad = turn.first_bad,
+        .seed = json_integer_value(json_object_get(turn.last_good, "seed")),
+    };
+    if (turn.last_due_to_seed && !is_due_to_seed) {
+        range.good = turn.last_due_to_seed;
+        range.bad = turn.first_past_seed;
+    }
+    if (!range.bad) range.bad = night->run;
+    sec_put_text(result, "last_good", "%s", identity_of(range.good));
+    sec_put_text(result, "first_bad", "%s", identity_of(range.bad));
 
     char text[LINE_SIZE] = "last good: ";
-    append_run(text, sizeof text, turn.last_good);
+    append_run(text, sizeof text, range.good);
     SEC_APPEND(text, "; first bad: ");
-    append_run(text, sizeof text, turn.first_bad);
+    append_run(text, sizeof text, range.bad);
 
-    const bool is_same_code = have_same_code(turn.last_good, turn.first_bad);
+    const bool is_same_code = have_same_code(range.good, range.bad);
     append_retrial(text, sizeof text, outcome, is_same_code);
     sec_put_text(result, "since", "%s", text);
 
-    if (was_due_to_seed) outcome = PASSES_WITH_GOOD_SEED;
-    if (outcome == PASSES_WITH_GOOD_SEED) sec_put_text(result, "cause", "seed");
+    if (is_due_to_seed) {
+        sec_put_text(result, "cause", "seed");
+        return;
+    }
+
     if (outcome == FAILS_WITH_GOOD_SEED) sec_put_text(result, "cause", is_same_code ? "environment" : "code");
-    if (outcome != PASSES_WITH_GOOD_SEED) put_bisect(result, attempts, check, turn, night);
+    put_bisect(result, attempts, check, range, night);
 }

@@ -154,7 +154,8 @@ static void put_warnings(sec_result *result, const sec_entry_run *run, const jso
                          const sec_history *history) {
     const sec_suite_entry *entry = run->context.entry;
     char warnings[2048] = "";
-    sec_trend_append_warnings(history, entry->name, record, warnings, sizeof warnings);
+    if (run->ending != SEC_ENDED_BY_SHORTAGE)
+        sec_trend_append_warnings(history, entry->name, record, warnings, sizeof warnings);
 
     if (run->verdict == SEC_PASS) {
         if (entry->known) SEC_APPEND(warnings, "it is marked as a known failure, and now passes\n");

@@ -223,12 +223,26 @@ static bool may_skip(const sec_entry_run *run) {
     return run->context.entry->requires.count == 0;
 }
 
+/* Whether a message or a log says that memory or space ran out: in Secant's words, Python's, the dynamic loader's or
+ * the C library's. */
+static bool tells_of_shortage(const char *text) {
+    static const char *const phrases[] = {"out of memory", "too large for memory", "MemoryError",
+                                          "failed to map segment", "Memory allocation still failed"};
+    for (int k = 0; k < SEC_COUNT(phrases); k++)
+        if (strstr(text, phrases[k])) return true;
+
+    static const int errors[] = {ENOMEM, ENOSPC, EDQUOT, EFBIG};
+    for (int k = 0; k < SEC_COUNT(errors); k++)
+        if (strstr(text, strerror(errors[k]))) return true;
+    return false;
+}
+
 /* Ends a run whose command could not go on. That is a failure, unless the command only lacked a device. */
 static void end_by_error(sec_entry_run *run) {
     const char *message = sec_json_text(run->report, "message");
     if (lacks_device(run->report)) {
         sec_entry_run_end(run, may_skip(run) ? SEC_SKIP : SEC_FINDING, SEC_ENDED_BY_ABSENT_DEVICE, "%s", message);
-    } else if (strstr(message, "out of memory") || strstr(message, strerror(ENOSPC))) {
+    } else if (tells_of_shortage(message)) {
         sec_entry_run_end(run, SEC_INCONCLUSIVE, SEC_ENDED_BY_SHORTAGE, "%s", message);
     } else {
         sec_entry_run_end(run, SEC_FINDING, SEC_ENDED_BY_ERROR, "%s", message);
@@ -318,7 +332,11 @@ static void act_on_build(sec_entry_run *run, int wait_status) {
     read_end_of_log(run->log_path, log, sizeof log);
     if (WEXITSTATUS(wait_status) == SEC_EXIT_CANNOT_EXECUTE && !*log)
         SEC_PRINT(log, "%s cannot be run", run->command.words.item[0]);
-    sec_entry_run_end(run, SEC_FINDING, SEC_ENDED_BY_BUILD, "its build failed; see %s\n%s", run->log_path, log);
+
+    const bool is_shortage = tells_of_shortage(log);
+    sec_entry_run_end(run, is_shortage ? SEC_INCONCLUSIVE : SEC_FINDING,
+                      is_shortage ? SEC_ENDED_BY_SHORTAGE : SEC_ENDED_BY_BUILD, "its build failed; see %s\n%s",
+                      run->log_path, log);
 }
 
 /* Secant exits with 2 and no whole report only if it had no memory or no space for one. */
@@ -331,6 +349,9 @@ static void end_without_report(sec_entry_run *run, int exit_status) {
     if (exit_status == EXIT_STATUS_OF_ERROR && !runs_python)
         sec_entry_run_end(run, SEC_INCONCLUSIVE, SEC_ENDED_BY_SHORTAGE, "%s",
                           *last_line ? last_line : "it could not write its report");
+    else if (runs_python && tells_of_shortage(log))
+        sec_entry_run_end(run, SEC_INCONCLUSIVE, SEC_ENDED_BY_SHORTAGE, "Python ran out of memory or space; see %s",
+                          run->log_path);
     else if (exit_status == SEC_EXIT_CANNOT_EXECUTE && runs_python)
         sec_entry_run_end(run, SEC_FINDING, SEC_ENDED_BY_ERROR, "cannot run %s; SECANT_PYTHON names the Python to use",
                           sec_python_interpreter());

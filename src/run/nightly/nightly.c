@@ -208,6 +208,22 @@ static void report_entry(void *context, const sec_attempts *entry) {
     sec_report_error(job->report, sec_message());
 }
 
+/* Appends a line on what the run has left out: by --only, or since an entry that failed in the latest run has gone. */
+static void append_omissions(const nightly_job *job, char *text, size_t size) {
+    if (job->settings->only.count > 0) {
+        if (!job->settings->bisect) sec_append(text, size, " (only the entries of --only were run)");
+        return;
+    }
+
+    const json_t *latest = json_array_get(job->history.runs, json_array_size(job->history.runs) - 1);
+    const char *name;
+    json_t *record;
+    json_object_foreach (json_object_get(latest, "entries"), name, record) {
+        if (sec_json_has_verdict(record, SEC_FINDING) && !sec_record_in(job->night.run, name))
+            sec_append(text, size, "\n%s failed the last time, and is no longer in the suite", name);
+    }
+}
+
 static void put_summary(nightly_job *job) {
     const int64_t *count = job->report->count;
     char text[PATH_MAX + 512];
@@ -234,6 +250,8 @@ static void put_summary(nightly_job *job) {
 
     if (job->new_check_count > 0)
         SEC_APPEND(text, "%s%d with a further failing check", separator, job->new_check_count);
+
+    append_omissions(job, text, sizeof text);
 
     const int64_t damaged = job->history.damaged_lines;
     if (damaged > 0)

@@ -93,7 +93,8 @@ sec_change sec_trend_change(const sec_history *history, const char *name, const 
     const bool failed_before = has_failed(recent.record[0], check);
     if (has_failed(record, check) == failed_before) return failed_before ? SEC_CHANGE_STILL_FAILING : SEC_CHANGE_NONE;
     if (count_flips(&recent, check, record) >= FLAKY_FLIPS) return SEC_CHANGE_FLAKY;
-    return failed_before ? SEC_CHANGE_FIXED : SEC_CHANGE_NEW;
+    if (!failed_before) return SEC_CHANGE_NEW;
+    return !check && sec_unjudged_failure(history, name, record) ? SEC_CHANGE_NONE : SEC_CHANGE_FIXED;
 }
 
 sec_turning_point sec_find_turning_point(const sec_history *history, const char *name, const char *check) {
@@ -101,10 +102,16 @@ sec_turning_point sec_find_turning_point(const sec_history *history, const char 
     for (size_t k = json_array_size(history->runs); k > 0 && !turn.last_good; k--) {
         const json_t *run = json_array_get(history->runs, k - 1);
         const json_t *record = sec_record_in(run, name);
-        if (has_failed(record, check))
-            turn.first_bad = run;
-        else if (was_judged(record, check))
-            turn.last_good = run;
+        if (!has_failed(record, check)) {
+            if (was_judged(record, check)) turn.last_good = run;
+            continue;
+        }
+
+        if (!turn.last_due_to_seed && sec_json_text_is(record, "cause", "seed")) {
+            turn.last_due_to_seed = run;
+            turn.first_past_seed = turn.first_bad;
+        }
+        turn.first_bad = run;
     }
     return turn;
 }
@@ -159,6 +166,27 @@ static bool find_largest_fraction(const recent_records *recent, const char *chec
     return is_found;
 }
 
+/* A module that could not be imported has its tests as checks once it can. */
+static bool was_judged_in_any_part(const json_t *record, const char *check) {
+    const char *title;
+    json_t *unused;
+    json_object_foreach (json_object_get(record, "checks"), title, unused) {
+        const bool is_part = strncmp(title, check, strlen(check)) == 0 && strncmp(title + strlen(check), "::", 2) == 0;
+        if (is_part && was_judged(record, title)) return true;
+    }
+    return was_judged(record, check);
+}
+
+const char *sec_unjudged_failure(const sec_history *history, const char *name, const json_t *record) {
+    const json_t *latest = sec_latest_record(history, name);
+    const char *check;
+    json_t *unused;
+    json_object_foreach (json_object_get(latest, "checks"), check, unused) {
+        if (has_failed(latest, check) && !was_judged_in_any_part(record, check)) return check;
+    }
+    return NULL;
+}
+
 void sec_trend_append_warnings(const sec_history *history, const char *name, const json_t *record, char *warnings,
                                size_t size) {
     const recent_records recent = find_recent(history, name, NULL);
@@ -174,6 +202,10 @@ void sec_trend_append_warnings(const sec_history *history, const char *name, con
             sec_append(warnings, size, "%s still passes, but its bound fraction jumped from %.2f to %.2f\n", check,
                        before, now);
     }
+
+    const char *unjudged = sec_unjudged_failure(history, name, record);
+    if (unjudged && sec_json_has_verdict(record, SEC_PASS))
+        sec_append(warnings, size, "%s failed the last time, and was not judged this time\n", unjudged);
 
     if (sec_json_has_verdict(record, SEC_SKIP) && recent.count > 0)
         sec_append(warnings, size, "it has run before, and was skipped this time\n");

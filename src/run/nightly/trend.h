@@ -32,10 +32,13 @@ const json_t *sec_latest_record(const sec_history *history, const char *name);
  * below, `check` is the title of one of the entry's checks, or NULL for the whole entry. */
 sec_change sec_trend_change(const sec_history *history, const char *name, const char *check, const json_t *record);
 
-/* Two runs of the history. */
+/* Runs of the history. */
 typedef struct {
     const json_t *last_good; /* NULL if there is none */
     const json_t *first_bad; /* after that; NULL if there is none yet */
+
+    const json_t *last_due_to_seed; /* the latest bad run that passed with the good one's seed; or NULL */
+    const json_t *first_past_seed;  /* the bad run after that; NULL if there is none yet */
 } sec_turning_point;
 
 sec_turning_point sec_find_turning_point(const sec_history *history, const char *name, const char *check);
@@ -46,8 +49,11 @@ json_t *sec_check_verdicts(const sec_history *history, const char *name, const c
 /* Returns a new array with a point for each run that had the entry, oldest first, and ending with `record`. */
 json_t *sec_trend_points(const sec_history *history, const char *name, const json_t *record);
 
-/* Appends a line to `warnings` for each check whose bound fraction has jumped, and one if the entry used to run and was
- * skipped this time. */
+/* Returns the title of a check that failed the last time, and that `record` has skipped or lacks; or NULL. */
+const char *sec_unjudged_failure(const sec_history *history, const char *name, const json_t *record);
+
+/* Appends a line to `warnings` for each check whose bound fraction has jumped, and one if the entry or a failing check
+ * used to run and was skipped this time. */
 void sec_trend_append_warnings(const sec_history *history, const char *name, const json_t *record, char *warnings,
                                size_t size);
 

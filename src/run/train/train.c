@@ -136,6 +136,15 @@ static void show_progress(training_run *run, bool is_last) {
     if (run->settings->progress(&progress)) run->shown_sums = sums;
 }
 
+/* A run that goes on may be killed before its report, so its warnings are given at once too. */
+static int save_on_the_way(training_run *run) {
+    const char *new_warnings = run->output.warnings + strlen(run->output.warnings);
+    SEC_TRY(sec_save_training_output(run->trainer, &run->output));
+
+    if (*new_warnings && has_more_steps(run)) run->settings->warn(new_warnings + strspn(new_warnings, "\n"));
+    return 0;
+}
+
 /* Takes all steps, or those before a signal, and saves where the run then stands. */
 static int train(training_run *run) {
     const int64_t save_every = run->setup.config->save_every;
@@ -147,7 +156,7 @@ static int train(training_run *run) {
         if (run->settings->profile) end_warm_up_if_due(run);
 
         const bool is_save_due = save_every > 0 && sec_trainer_steps(run->trainer) % save_every == 0;
-        if (!status && is_save_due) status = sec_save_training_output(run->trainer, &run->output);
+        if (!status && is_save_due) status = save_on_the_way(run);
 
         show_progress(run, status || !has_more_steps(run));
         if (status) return status;

@@ -39,6 +39,7 @@ typedef struct {
     bool (*progress)(const sec_progress *progress);
 
     sec_validation_progress validation_progress;
+    void (*warn)(const char *line);
 } sec_train_settings;
 
 /* Trains, saves and validates a model, and fills in the report. A fault in training is a result, not a failure. */

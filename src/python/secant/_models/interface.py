@@ -194,7 +194,8 @@ def record(
 
     calls = len(list(trace.root.with_descendants()))
     message = f"recorded {calls} calls of {trace.root.kind} in {os.fspath(path)}; none was judged"
-    return with_lines(Result("pass", math.inf, message, cases=calls, saved=os.fspath(path)), trace.notes)
+    result = Result("pass", math.inf, message, cases=calls, saved=os.fspath(path))
+    return conclude(with_lines(result, trace.notes), raise_exception)
 
 
 @dataclasses.dataclass
