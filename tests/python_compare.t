@@ -192,7 +192,11 @@ def test_a_language_model_passes_with_sdpa_in_bf16_and_a_wrong_rotation_is_found
 
     attention = candidate.model.layers[1].self_attn
     forward = attention.forward
-    attention.forward = lambda position_embeddings, **more: forward(position_embeddings=position_embeddings[::-1], **more)
+
+    def with_cos_and_sin_swapped(position_embeddings, **more):
+        return forward(position_embeddings=position_embeddings[::-1], **more)
+
+    attention.forward = with_cos_and_sin_swapped
     result = secant.compare(model, candidate, inputs, **QUIETLY)
     assert result.module == "model.layers.1.self_attn" and not result.further
 

@@ -47,7 +47,7 @@ def test_a_healthy_run_with_a_mask_and_dropout_is_not_changed():
     train(torch, twin, x)
 
     assert watch.result and "3 calls and 3 steps; 3 calls of modules were verified" in watch.result.message
-    assert all(a.equal(b) for a, b in zip(model.parameters(), twin.parameters()))
+    assert all(a.equal(b) for a, b in zip(model.parameters(), twin.parameters(), strict=True))
 
 
 def test_a_forward_nan_has_its_module_op_line_and_inputs():

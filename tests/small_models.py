@@ -45,7 +45,7 @@ class Block(nn.Module):
 
 
 class Decoder(nn.Module):
-    """It has keywords, nested outputs, a mask of -Inf, an operation in place, dropout, and a norm that is called twice."""
+    """It has keywords, nested outputs, a mask of -Inf, an operation in place, dropout, and a shared norm."""
 
     def __init__(self):
         super().__init__()

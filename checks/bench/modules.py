@@ -1,4 +1,4 @@
-"""secant.compare and secant.watch on models from the transformers package: false alarms, planted faults, time and memory."""
+"""secant.compare and secant.watch on models from transformers: false alarms, planted faults, time and memory."""
 
 from __future__ import annotations
 

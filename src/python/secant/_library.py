@@ -273,7 +273,7 @@ def path() -> str:
 
 
 def find_command() -> str:
-    """Returns the command that belongs to the library: in a wheel, under its prefix or in its build tree; or on the PATH."""
+    """Returns the library's own command: in a wheel, under its prefix or in its build tree; or on the PATH."""
     folders = list(Path(path()).resolve().parents)[:2]
     beside = [str(folder / place) for folder in folders for place in ("bin", ".")]
     command = shutil.which("secant", path=os.pathsep.join(beside)) or shutil.which("secant")

@@ -24,7 +24,7 @@ class Result:
     `worst_resolution` is that of the output or gradient and the case in which it was coarsest.
     A failure also has the name of the wrong `tensor`, the `index` of its worst element, and a `diagnosis`.
     From `check` it has the smallest `shape` that fails, a line of Python to `replay` that, and the `further` faults.
-    From `compare` and `watch` it has the path of the `module`, the `op`, the `direction`, and the file that was `saved`.
+    From `compare` and `watch` it has the path of the `module`, the `op`, the `direction`, and the `saved` file.
     """
 
     verdict: str

@@ -103,15 +103,13 @@ def _warning_of_stock_sums(comparison: Comparison) -> list[str]:
 
     error, path, name = max(sums)
     return [
-        f"warning: PyTorch's own kernels sum in 16 bits, and take {len(sums)} of the weights' gradients past the bound; "
+        f"warning: PyTorch's own kernels sum in 16 bits, and take {len(sums)} gradients of weights past the bound; "
         f"the worst is {name} of {shown(path)}, off by {error:.1e}"
     ]
 
 
 def _module_notes(comparison: Comparison) -> list[str]:
-    notes = [
-        f"{shown(judgement.path)}: {note}" for judgement in comparison.judgements for note in judgement.notes
-    ]
+    notes = [f"{shown(judgement.path)}: {note}" for judgement in comparison.judgements for note in judgement.notes]
     more = [f"and {len(notes) - MOST_NAMED} more such notes"] if len(notes) > MOST_NAMED else []
     return [*comparison.notes, *_warning_of_stock_sums(comparison), *notes[:MOST_NAMED], *more]
 
@@ -144,12 +142,13 @@ def result_of(comparison: Comparison, title: str) -> Result:
     resolutions = sorted(result.resolution for result in results if result.resolution > 0) or [0.0]
     has_backward = any(judgement.backward_error is not None for judgement in comparison.judgements)
     directions = "forward and backward" if has_backward else "forward only"
+    calls = "1 call" if len(results) == 1 else f"{len(results)} calls"
     median = resolutions[len(resolutions) // 2]
 
     passed = Result(
         "pass",
         median,
-        f"PASS  {title}   {len(results)} call{'s' * (len(results) != 1)}, {directions}; resolution {median:.0e}, at worst {resolutions[-1]:.0e}",
+        f"PASS  {title}   {calls}, {directions}; resolution {median:.0e}, at worst {resolutions[-1]:.0e}",
         worst_resolution=resolutions[-1],
         bound_fraction=max(result.bound_fraction for result in results),
         cases=len(results),

@@ -108,7 +108,7 @@ def compare(
 
     Args:
         trusted: The model that is taken to be right.
-        candidate: The same on another device or back end, in another dtype, patched or compiled; or the path of a record.
+        candidate: The same on another device or back end, in another dtype, patched or compiled; or a record's path.
         inputs: A tuple of the models' arguments, a single one, or a mapping of keywords. A record has its own.
         kwargs: Further keyword arguments.
         mapping: From paths in the candidate to those in the trusted model, where they differ; or to None for a module
@@ -173,7 +173,7 @@ def record(
 ) -> Result:
     """Runs a model, and writes its weights and each module's inputs, outputs and gradients to an HDF5 file.
 
-    It runs the model three more times, to record how far rounding moves each tensor. The arguments are as for `compare`.
+    It runs the model three more times, to see how far rounding moves each tensor. The arguments are as for `compare`.
     The result passes once the file is written, whatever is in it.
     """
     from . import conditions
@@ -219,8 +219,8 @@ def watch(
 
     Args:
         model: The model that is trained.
-        verify: Modules whose first and every `every`-th call are also compared with a reference: classes, or globs of paths.
-        reference: A model with the same paths, whose code is trusted. Without it, the modules' own code runs in float64.
+        verify: Modules whose first and every `every`-th call are also verified: classes, or globs of paths.
+        reference: A model with the same paths, whose code is trusted. By default, their own code runs in float64.
         every: The calls of a module from one verification to the next.
         save: The file for the inputs of the operation that fails. It is a new temporary one by default.
         raise_exception: Whether a failure raises. Otherwise it is only kept as the `result`, and watching ends.

@@ -17,7 +17,7 @@ from .own_code import LOWEST, Claim, OwnCode, widened
 from .stock_sums import is_from_stock_kernel, is_within_reach
 from .trace import shown
 
-# Of a larger tensor, the library first gets about so many elements: the rows that are furthest off, and a spread of others.
+# Of a larger tensor, the library first gets about so many elements: the worst rows, and a spread of others.
 MOST_SCREENED_ELEMENTS = 1 << 16
 
 # The library takes so many tensors at a time. Further inputs are constants to it.

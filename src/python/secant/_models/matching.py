@@ -33,7 +33,7 @@ def _are_alike(own: Value, trusted: Value) -> bool:
 
 
 def paired_values(own: dict[Place, Value], trusted: dict[Place, Value]) -> dict[Place, Place]:
-    """Like `paired_places`, for tensors that can be compared. One back end's mask may be another's None, or its floats."""
+    """Like `paired_places`, for tensors that can be compared. One back end's mask may be another's None."""
     pairs = paired_places(own, trusted)
     return {place: counterpart for place, counterpart in pairs.items() if _are_alike(own[counterpart], trusted[place])}
 
@@ -51,7 +51,7 @@ class Match:
         self.outputs = paired_values(self.own.outputs, self.trusted.outputs)
 
     def is_usable(self) -> bool:
-        """Returns whether all data that enters either call has a counterpart, and so has all that leaves and is used."""
+        """Returns whether all that enters either call has a counterpart, and so has all that leaves and is used."""
         own_inputs = {self.own.inputs[place] for place in self.inputs.values()}
         own_outputs = {self.own.outputs[place] for place in self.outputs.values()}
         unmatched = [
@@ -98,7 +98,7 @@ def _plain(path: str) -> str:
 
 
 class Correspondence:
-    """Pairs the modules of two traces by their paths. `mapping` gives other paths, or None, for some of the candidate's."""
+    """Pairs the modules of two traces by their paths. `mapping` gives other paths, or None, for some."""
 
     def __init__(self, own: Trace, trusted: Trace, mapping: Mapping[str, str | None]) -> None:
         self.own = own

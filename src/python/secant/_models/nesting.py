@@ -21,7 +21,7 @@ MOST_OBJECT_DEPTH = 6
 
 
 class Place(NamedTuple):
-    """Where a tensor stands in a call. Two modules may agree on either: "hidden_states" and "0", or "output.1" twice."""
+    """Where a tensor stands in a call. The places of two modules may agree in name, or else in position."""
 
     name: str
     position: str

@@ -66,7 +66,10 @@ def is_finite(tensor: torch.Tensor) -> bool:
 
 
 def is_meant_as_mask(op: str, operands: Sequence[torch.Tensor], result: torch.Tensor) -> bool:
-    """Returns whether the infinities in a result were put there, or passed on from a mask. Twice the least number is one."""
+    """Returns whether the infinities in a result were put there, or passed on from a mask.
+
+    The sum of two masks made of the most negative number counts as such.
+    """
     least, most = extremes(result)
     if math.isnan(least):
         return False

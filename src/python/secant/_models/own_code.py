@@ -1,7 +1,7 @@
 """The own code of a trusted module as a reference in float64.
 
-Its children are not run. What the candidate's children returned stands in for theirs, and what it passes to them is among
-its results. So no rounding comes in from elsewhere, and a fault shows in the one module that has it.
+Its children are not run. What the candidate's children returned stands in for theirs, and what it passes to them is
+among its results. So no rounding comes in from elsewhere, and a fault shows in the one module that has it.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def widened(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _grouped_product(rows: torch.Tensor, matrices: torch.Tensor, offs: torch.Tensor, **options: Any) -> torch.Tensor:
-    """The experts' product, which PyTorch lacks in float64. Each matrix has the rows up to its offset, and any others give 0."""
+    """The experts' product, which PyTorch lacks in float64. Each matrix has the rows up to its offset."""
     *groups, rest = rows.tensor_split(offs.tolist())
     products = [group @ matrix for group, matrix in zip(groups, matrices)]
     return torch.cat([*products, rest.new_zeros(len(rest), matrices.shape[-1])])

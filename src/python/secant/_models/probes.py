@@ -1,4 +1,4 @@
-"""What `watch` does only now and then: measuring how close modules are to overflowing f16, and verifying their calls."""
+"""What `watch` does now and then: measuring how close modules are to overflowing f16, and verifying their calls."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from .trace import is_within, shown
 
 LARGEST_F16 = 65504
 
-# All modules are measured in every so-manyth call, and those above the first magnitude in each. The second is warned of.
+# All modules are measured now and then, and those that are worth following at each call.
 CALLS_BETWEEN_MEASUREMENTS = 25
 WORTH_FOLLOWING = LARGEST_F16 / 64
 CLOSE_TO_OVERFLOW = LARGEST_F16 / 2

@@ -1,7 +1,7 @@
 """Recognises a weight's gradient that misses the bound because PyTorch's own kernel sums it over the batch in 16 bits.
 
-Its LayerNorm and convolutions do that on the CPU. The bound expects sums in float32, but here the candidate is not at fault:
-the trusted module gives the very same bits in that dtype.
+Its LayerNorm and convolutions do that on the CPU. The bound expects sums in float32, but here the candidate is not at
+fault: the trusted module gives the very same bits in that dtype.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def _stock_gradient(code: OwnCode, name: str) -> torch.Tensor:
 
 
 def is_from_stock_kernel(code: OwnCode, name: str) -> bool:
-    """Returns whether a claim is a weight's gradient that has the bits of the trusted module's, run in the same dtype."""
+    """Returns whether a claim is a weight's gradient with the bits of the trusted module's in the same dtype."""
     if name not in code.parameters or not _is_one_stock_kernel(code):
         return False
     try:

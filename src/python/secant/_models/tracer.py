@@ -102,7 +102,7 @@ class _Tracer:
         # By a tensor's memory and version: the tensor, which keeps that memory from being used again, and its copy.
         self.copies: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor]] = {}
 
-        # By the id of a tensor that a module returned: that tensor, and what its caller got. A hook may hand the first on.
+        # By the id of a tensor that a module returned: that tensor, and what its caller got. A hook may pass it on.
         self.handed_out: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def _copy_of(self, tensor: torch.Tensor) -> torch.Tensor:

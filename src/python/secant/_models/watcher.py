@@ -1,7 +1,7 @@
 """Watches a training loop for NaN and Inf.
 
-While all is well it looks only at the model's outputs, the few operations outside the model, the gradients after a backward
-pass, and the weights after a step. When one of those is not finite, it runs the model's call again to find the origin.
+While all is well it looks only at the model's outputs, the few operations outside the model, the gradients after a
+backward pass, and the weights after a step. When one is not finite, it runs the model's call again to find the origin.
 """
 
 from __future__ import annotations
