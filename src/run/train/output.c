@@ -1,6 +1,7 @@
 /* Names a run's checkpoints, and sees that none overwrites its data, or another file without a word. */
 #include "run/train/output.h"
 
+#include "core/shortage.h"
 #include "core/text.h"
 #include "run/common/series.h"
 #include "store/replace.h"
@@ -86,6 +87,7 @@ static int make_way(const char *path, int64_t step, sec_training_output *output)
     sec_checkpoint old;
     const bool is_ours = sec_checkpoint_open(&old, path) == 0;
     sec_checkpoint_close(&old);
+    if (!is_ours && sec_shortages() > 0) return SEC_FAIL("out of memory");
     if (!is_ours) return keep_under_another_name(path, output);
 
     if (old.step > step)
