@@ -5,6 +5,7 @@ A unit is a source file together with its header. One unit depends on another if
 object code refers to a symbol that the other defines.
 """
 
+import ctypes
 import functools
 import graphlib
 import re
@@ -48,6 +49,7 @@ LAYERS = [
     ["src/cli", "cuda"],
 ]
 HEIGHTS = {folder: height for height, row in enumerate(LAYERS) for folder in row}
+C_LIBRARY = ctypes.CDLL("libc.so.6")
 INCLUDE = re.compile(r'^#include ["<]([\w/]+\.h)[">]', re.MULTILINE)
 
 
@@ -109,6 +111,9 @@ def called_units(root, build):
 
     defined, needed = external_symbols(unit_of_object)
     definer = {name: unit_of_object[path] for path, names in defined.items() for name in names}
+
+    # The command stands in for some functions of the C library. To call one is to depend on that library.
+    definer = {name: unit for name, unit in definer.items() if not hasattr(C_LIBRARY, name)}
 
     called = defaultdict(set)
     for path, names in needed.items():

@@ -125,11 +125,26 @@ def command_of_cron_line(page):
     return example(page, "cron").split(maxsplit=5)[5]
 
 
+def write_project_of_the_nightly_page(folder):
+    """The page's suite names a project's kernels, its library and its tests."""
+    for subfolder in ("src", "tests"):
+        (folder / subfolder).mkdir(parents=True)
+    shell(f"cd {folder}/src && secant new mine --op relu")
+    build = f"{shlex.join(CC)} -shared -fPIC -I{ROOT}/src/include src/mine.c -lm -o libkernels.so"
+    (folder / "Makefile").write_text(f"libkernels.so:\n\t{build}\n")
+    (folder / "tests/test_sum.py").write_text("def test_sum(): assert sum([1, 2]) == 3")
+    (folder / "nightly.ini").write_text(example("secant-nightly.1.md", "ini"))
+
+
 def test_the_nightly_pages_suite_runs_from_cron_systemd_and_actions():
+    need("pytest")
+    os.environ["SECANT_PYTHON"] = sys.executable
     page = "secant-nightly.1.md"
-    Path("kernels").mkdir()
-    for name in ("kernels/nightly.ini", "nightly.ini"):
-        Path(name).write_text(example(page, "ini"))
+    for folder in (Path("kernels"), Path()):
+        write_project_of_the_nightly_page(folder)
+    Path("runs/latest").mkdir(parents=True)
+    need("numpy").save("runs/latest/step1.npy", [1.0])
+
     systemd = re.search("ExecStart=(.*)", example(page, "systemd"))[1].replace("%h", "$HOME")
     actions = re.search("run: (.*)", example(page, "yaml"))[1]
 

@@ -124,7 +124,7 @@ static void assign_roles_for_pytest(const sec_words *words, sec_word_role *roles
 static int parse_and_validate(const sec_words *words, sec_word_role *roles, sec_invocation *invocation) {
     const sec_command *command;
     SEC_TRY(sec_find_command(known_commands, words->item[0], &command));
-    if (command == &sec_nightly_command) return SEC_FAIL("a suite cannot run nightly");
+    if (strcmp(command->name, "nightly") == 0) return SEC_FAIL("a suite cannot run nightly");
 
     SEC_TRY(sec_parse_flags(command, words->count - 1, (char *const *)words->item + 1, invocation));
     if (invocation->help || sec_flag_value(words, "--list")) return SEC_FAIL("--help and --list check nothing");

@@ -74,10 +74,13 @@ static int create(const char *path, mode_t mode) {
 
 /* The lock is a shared one, since HDF5 takes such a one too. On a file system with no locks, nothing is ever swept. */
 static bool make_temporary(sec_temporary *temporary, const char *folder, mode_t mode) {
+    /* No name is used twice, or dlopen would take a second plug-in for the first. */
+    static unsigned names_used;
     sweep(folder);
 
     for (int attempt = 0; attempt < MOST_NAMES_TRIED; attempt++) {
-        SEC_PRINT(temporary->path, "%s/.secant-%d-%d.tmp", folder, (int)getpid(), attempt);
+        SEC_PRINT(temporary->path, "%s/.secant-%d-%u.tmp", folder, (int)getpid(), names_used);
+        names_used++;
         temporary->descriptor = create(temporary->path, mode);
         if (temporary->descriptor < 0 && errno != EEXIST) break;
         if (temporary->descriptor < 0) continue;

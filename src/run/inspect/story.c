@@ -15,7 +15,7 @@ enum { NO_CHECKPOINT = -1, WIDEST_TITLE = 60 };
 
 static double largest_of(const sec_scanned_checkpoint *checkpoint) {
     double largest = NAN;
-    for (int64_t k = 0; k < checkpoint->extents; k++) largest = fmax(largest, checkpoint->extent[k].largest);
+    for (int64_t k = 0; k < checkpoint->extents; k++) largest = fmax(largest, fabs(checkpoint->extent[k].largest));
     return largest;
 }
 

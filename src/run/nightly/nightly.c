@@ -302,8 +302,8 @@ static int run_suite(nightly_job *job, const char *operand) {
     SEC_TRY(locate_suite(operand, &job->report->pool, &path));
     SEC_TRY(sec_suite_open(&job->suite, path, settings->validate));
     SEC_TRY(sec_select_entries(&job->suite, &settings->only));
-    sec_find_missing_files(&job->suite, settings->warn);
     SEC_TRY(open_output(job));
+    sec_find_missing_files(&job->suite, settings->warn);
 
     job->seed = choose_seed(settings);
     SEC_TRY(prepare_entries(job));
