@@ -40,6 +40,7 @@ struct blas_stream {
     cudaEvent_t event = nullptr; /* for other streams to wait for this one */
     cublasContext *handle = nullptr;
     void *workspace = nullptr;
+    bool has_bf16_products = false;
 };
 
 /* What other files keep with a device, and define. */

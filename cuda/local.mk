@@ -1,6 +1,7 @@
 # The GPU module. It links the CUDA runtime statically and loads the other libraries, so it opens on any machine.
 cuda_sources = \
 	cuda/cudnn/lstm.cu \
+	cuda/cudnn/mixed.cu \
 	cuda/cudnn/network.cu \
 	cuda/dense.cu \
 	cuda/failure.cu \
@@ -21,6 +22,7 @@ cuda_headers = \
 	cuda/context.h \
 	cuda/cudnn/api.h \
 	cuda/cudnn/lstm.h \
+	cuda/cudnn/mixed.h \
 	cuda/cudnn/network.h \
 	cuda/dense.h \
 	cuda/failure.h \

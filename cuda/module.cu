@@ -2,6 +2,7 @@
  * and cudnn:N, which has cuDNN's LSTM. */
 #include "config.h"
 #include "cuda/cudnn/lstm.h"
+#include "cuda/cudnn/mixed.h"
 #include "cuda/dense.h"
 #include "cuda/failure.h"
 #include "cuda/host_link.h"
@@ -112,11 +113,15 @@ void connect_to_opened_gpus(int gpu_index) {
     opened.push_back(gpu_index);
 }
 
-/* Points each kernel to its device, and leaves it the flag SECANT_TF32 only if it will use TF32. */
+/* Points each kernel to its device, and leaves it the flag SECANT_TF32 only if it will use TF32. One that takes
+ * its products in bf16 declares that instead. */
 void bind_kernels(context &gpu, kernel_list &kernels) {
     for (secant_kernel &kernel : kernels) {
         kernel.user = &gpu;
-        const bool may_use_tf32 = gpu.tf32 && kernel.dtype == SECANT_F32;
+        const bool has_f32_products = (kernel.flags & SECANT_TF32) && kernel.dtype == SECANT_F32;
+        if (has_f32_products && gpu.device->has_bf16_products) kernel.precision = "bf16";
+
+        const bool may_use_tf32 = has_f32_products && gpu.tf32 && !kernel.precision;
         if (!may_use_tf32) kernel.flags &= ~uint32_t(SECANT_TF32);
     }
 }
@@ -130,7 +135,8 @@ void describe_device(const context &gpu, const std::string &kernel_source) {
 
     sec_device *device = gpu.device;
     const char *tf32_override = getenv("NVIDIA_TF32_OVERRIDE");
-    snprintf(device->note, sizeof device->note, "%.60s, TF32 %s%s%.4s", properties.name, gpu.tf32 ? "on" : "off",
+    snprintf(device->note, sizeof device->note, "%.60s, %sTF32 %s%s%.4s", properties.name,
+             device->has_bf16_products ? "bf16 products, " : "", gpu.tf32 ? "on" : "off",
              tf32_override ? ", NVIDIA_TF32_OVERRIDE=" : "", tf32_override ? tf32_override : "");
     snprintf(device->description, sizeof device->description,
              "%.20s on %.100s, sm_%d%d, %.0f GiB, driver for CUDA %d.%d", kernel_source.c_str(), device->note,
@@ -158,6 +164,7 @@ void open_gpu(sec_device *device, device_kind kind) {
     if (kind == CUDNN_KERNELS) {
         kernel_source = open_cudnn(*gpu);
         list_cudnn_kernels(gpu->cudnn_kernels);
+        if (device->has_bf16_products) replace_f32_by_bf16(gpu->cudnn_kernels);
         bind_kernels(*gpu, gpu->cudnn_kernels);
     }
 

@@ -24,6 +24,12 @@ struct cublas_api : library {
     LIBRARY_FUNCTION(cublasGetStatusString);
     LIBRARY_FUNCTION(cublasSgemm_v2);
     LIBRARY_FUNCTION(cublasDgemm_v2);
+
+    /* In C++ the header overloads this name, so its type is written out. */
+    using gemm_ex = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void *,
+                                   const void *, cudaDataType, int, const void *, cudaDataType, int, const void *,
+                                   void *, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+    gemm_ex *cublasGemmEx = reinterpret_cast<gemm_ex *>(symbol("cublasGemmEx"));
 };
 
 const cublas_api &cublas() {
@@ -31,9 +37,17 @@ const cublas_api &cublas() {
     return api;
 }
 
-template <class real> auto gemm_for() {
+/* Like cublasSgemm, but it lets the tensor cores round the factors to bf16. The sums stay in f32. */
+cublasStatus_t gemm_with_bf16_factors(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                      int n, int k, const float *alpha, const float *a, int a_stride, const float *b,
+                                      int b_stride, const float *beta, float *c, int c_stride) {
+    return cublas().cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, CUDA_R_32F, a_stride, b, CUDA_R_32F, b_stride,
+                                 beta, c, CUDA_R_32F, c_stride, CUBLAS_COMPUTE_32F_FAST_16BF, CUBLAS_GEMM_DEFAULT);
+}
+
+template <class real> auto gemm_for([[maybe_unused]] const blas_stream &blas) {
     if constexpr (std::is_same_v<real, float>)
-        return cublas().cublasSgemm_v2;
+        return blas.has_bf16_products ? gemm_with_bf16_factors : cublas().cublasSgemm_v2;
     else
         return cublas().cublasDgemm_v2;
 }
@@ -63,6 +77,7 @@ static void open_blas_stream(const context &gpu, blas_stream &blas) {
     if (!blas.event) CHECK(cudaEventCreateWithFlags(&blas.event, cudaEventDisableTiming));
     if (!blas.handle) CHECK(cublas().cublasCreate_v2(&blas.handle));
     CHECK(cublas().cublasSetMathMode(blas.handle, gpu.tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
+    blas.has_bf16_products = gpu.device->has_bf16_products;
 
     /* Setting the stream resets the workspace, so the workspace is set after it. */
     CHECK(cublas().cublasSetStream_v2(blas.handle, blas.stream));
@@ -104,7 +119,7 @@ void multiply(const blas_stream &blas, int64_t m, int64_t n, int64_t k, matrix_f
               real *c, int64_t c_stride, write_mode mode) {
     const real alpha = 1;
     const real beta = mode == ACCUMULATE ? 1 : 0;
-    const auto gemm = gemm_for<real>();
+    const auto gemm = gemm_for<real>(blas);
 
     const cublasStatus_t status = gemm(blas.handle, operation_on(b), operation_on(a), to_cublas_int(n),
                                        to_cublas_int(m), to_cublas_int(k), &alpha, b.data, to_cublas_int(b.stride),

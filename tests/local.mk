@@ -70,7 +70,7 @@ script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests
 	tests/python_compare.t tests/python_watch.t tests/python_records.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \
 	tests/train.t tests/parallel.t tests/saved.t tests/tasks.t tests/checkpoint.t tests/promises.t tests/limits.t \
-	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
+	tests/formats.t tests/diff.t tests/inspect.t tests/dni.t tests/mixed_precision.t tests/guard.t tests/import.t tests/install.t tests/usage.t \
 	tests/memory.t tests/project.t tests/unattended.t tests/torch_files.t tests/real_models.t tests/gguf.t tests/folders.t tests/hdf5_files.t tests/overviews.t \
 	tests/emu_instructions.t tests/emu_runtime.t \
 	tests/sweep.t tests/signatures.t tests/own_ops.t tests/guides.t tests/diagnoses.t tests/fuzz.t tests/harness.t tests/layers.t

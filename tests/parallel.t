@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, SECANT, Skip, main, refuses, report
+from harness import BUILD, SECANT, Skip, main, refuses, report, results
 from samples import flags
 
 # Each is a task and its flags. In copy and sentiment, the batch rows hold unequal numbers of targets.
@@ -16,6 +16,8 @@ RUNS = [
     ("copy", "--dni", "on", "--dni-at", "both", "--optimizer", "sgd"),
     ("sentiment", "--dni", "conditional"),
     ("rows", "--optimizer", "momentum"),
+    ("sentiment", "--dni", "aux", "--dni-feedback", 0.5),
+    ("copy", "--dni", "local"),
     ("images",),
     ("images", "--dni", "conditional", "--update-probability", 0.7),
 ]
@@ -86,9 +88,10 @@ def test_layers_on_devices_give_the_same_bits():
     by_layers = ["--parallel", "layers", "--threads", 1]
 
     for run in (*RUNS, without_dni):
-        train(run, 1, *by_layers, "--devices", "cpu", "--out", "one.h5")
+        same_spans = [] if "--dni" in run else ["--spans", 2]
+        train(run, 1, *by_layers, *same_spans, "--devices", "cpu", "--out", "one.h5")
         for devices in (2, 3):
-            train(run, devices, *by_layers, "--out", "many.h5")
+            train(run, devices, *by_layers, *same_spans, "--out", "many.h5")
             report("diff", "one.h5", "many.h5")
 
     # Without DNI, splitting the layers computes the same as splitting the batch.
@@ -97,6 +100,39 @@ def test_layers_on_devices_give_the_same_bits():
 
     refuses("one layer for each device", "train", *arguments(without_dni, 4, "--parallel", "layers"))
     refuses("mixes kinds", "train", *arguments(without_dni, 1, "--devices", "cpu,ref"))
+
+
+def test_a_wavefront_has_the_exact_gradient():
+    """Seven steps do not divide evenly, and a sentence may end in any span."""
+    for task in ("text", "copy", "rows", "sentiment"):
+        train((task,), 1, "--unroll", 7, "--out", "one.h5")
+        for devices, spans in ((2, 0), (2, 3), (3, 7), (1, 64)):
+            wavefront = ["--unroll", 7, "--parallel", "layers", "--spans", spans]
+            train((task,), devices, *wavefront, "--out", "many.h5")
+            assert_agree("one.h5", "many.h5")
+
+    refuses("--spans is for", "train", *arguments(("text",), 2, "--spans", 2))
+
+
+def test_a_wavefront_resumes_exactly_and_can_be_compared():
+    wavefront = ["--parallel", "layers", "--unroll", 12, "--dtype", "f32"]
+    train(("sentiment",), 3, *wavefront, "--out", "whole.h5")
+    train(("sentiment",), 3, *wavefront, "--steps", 11, "--out", "resumed.h5")
+    compared = results("compare", "ref", "cpu:0,cpu:1", "--resume", "resumed.h5", "--steps", 13)
+    assert compared["lstm_lengths"]["calls"] > 2 * 3
+
+    report("train", "--resume", "resumed.h5", "--steps", 20)
+    report("diff", "whole.h5", "resumed.h5")
+
+
+def test_a_profile_shows_how_long_each_device_waits():
+    """At 0.1 MB/s, the 3,888 bytes that cross in each direction take 39 ms. That is a least time, on any machine."""
+    flags = arguments(("text",), 2, "--parallel", "layers", "--steps", 8, "--valid", "short.txt", "--profile")
+    Path("short.txt").write_text("aaa")
+    times = report("train", *flags, env={"SECANT_LINK_MBPS": "0.1"})["device_times"]
+
+    assert [time["device"] for time in times] == ["cpu:0", "cpu:1"]
+    assert all(time["busy_ms"] > 0 and time["busy_ms"] + time["idle_ms"] > 77 for time in times)
 
 
 def test_mpi_ranks():

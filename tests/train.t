@@ -217,4 +217,16 @@ def test_samples():
     refuses("0x51", "sample", "model.h5", "--prime", "Q")
 
 
+def test_a_plot_shows_runs_by_the_data_that_they_have_read():
+    report("train", *small_run("--steps", 100, "--unroll", 3, "--lr", 0, "--out", "still.h5"))
+    summary = report("train", *small_run("--steps", 100, "--lr", 0.03, "--plot-with", "still.h5"))["summary"]
+    rows = [line.partition("|")[2] for line in summary.splitlines() if "|" in line]
+
+    # The run that does not learn stays at the top, and has read half as much.
+    assert "o" in rows[0] and "o" not in rows[-1] and "*" in rows[-1]
+    assert max(row.rfind("o") for row in rows) == 31
+    assert max(row.rfind("*") for row in rows) == 63
+    refuses("absent.h5", "train", *small_run("--plot-with", "absent.h5"))
+
+
 main()

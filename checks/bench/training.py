@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -10,12 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from common import EMBED, SYMBOLS, Shape, describe_machine, print_table, steps_per_second, write_random_text
+from common import EMBED, SYMBOLS, Shape, describe_machine, print_table, run_secant, steps_per_second, write_random_text
 
 ROUNDS = 5
 SECONDS_PER_ROUND = 0.4  # of PyTorch; Secant takes as many steps
 PAUSE_SECONDS = 0.25  # PyTorch's threads spin for a while after their work, which would slow Secant's turn
-DTYPES = {"f32": torch.float32, "f64": torch.float64}
+
+# For each way to train: Secant's flag, the weights' dtype, and the autocasts that PyTorch may choose the fastest from.
+MODES: dict[str, tuple[str, torch.dtype, list[torch.dtype | None]]] = {
+    "f32": ("--dtype=f32", torch.float32, [None]),
+    "f64": ("--dtype=f64", torch.float64, [None]),
+    "bf16": ("--precision=bf16", torch.float32, [None, torch.bfloat16]),
+}
 SHAPES = [
     Shape(5, 256, 256, 1),
     Shape(50, 1, 128, 1),
@@ -33,7 +40,8 @@ class StepSeconds(NamedTuple):
 class TorchTrainer:
     """Secant's model and recipe in PyTorch: embedding, LSTM, linear head, cross-entropy, clipping and fused Adam."""
 
-    def __init__(self, shape: Shape, dtype: torch.dtype) -> None:
+    def __init__(self, shape: Shape, dtype: torch.dtype, autocast: torch.dtype | None) -> None:
+        self.autocast = autocast
         self.embedding = torch.nn.Embedding(SYMBOLS, EMBED, dtype=dtype)
         self.lstm = torch.nn.LSTM(EMBED, shape.hidden, shape.layers, dtype=dtype)
         self.head = torch.nn.Linear(shape.hidden, SYMBOLS, dtype=dtype)
@@ -44,8 +52,9 @@ class TorchTrainer:
         self.state: tuple[torch.Tensor, ...] | None = None
 
     def step(self) -> None:
-        y, state = self.lstm(self.embedding(self.text[:-1]), self.state)
-        loss = torch.nn.functional.cross_entropy(self.head(y).flatten(0, 1), self.text[1:].flatten())
+        with torch.autocast("cpu", dtype=self.autocast, enabled=self.autocast is not None):
+            y, state = self.lstm(self.embedding(self.text[:-1]), self.state)
+            loss = torch.nn.functional.cross_entropy(self.head(y).flatten(0, 1), self.text[1:].flatten())
 
         self.optimizer.zero_grad()
         torch.autograd.backward(loss)
@@ -60,12 +69,20 @@ class TorchTrainer:
         return (time.perf_counter() - start) / steps
 
 
+def fastest_trainer(shape: Shape, mode: str) -> TorchTrainer:
+    """A trainer's first step only warms it up."""
+    _, dtype, autocasts = MODES[mode]
+    trainers = [TorchTrainer(shape, dtype, autocast) for autocast in autocasts]
+    for trainer in trainers:
+        trainer.step()
+    return min(trainers, key=lambda trainer: min(trainer.seconds_per_step(1) for _ in range(2)))
+
+
 def median_step_seconds(shape: Shape, dtype: str, threads: int, data_flags: list[str]) -> StepSeconds:
     torch.set_num_threads(threads)
-    trainer = TorchTrainer(shape, DTYPES[dtype])
-    trainer.step()  # to warm up
+    trainer = fastest_trainer(shape, dtype)
     steps = max(2, int(SECONDS_PER_ROUND / trainer.seconds_per_step(1)))
-    flags = [*shape.flags(), f"--embed={EMBED}", f"--dtype={dtype}", f"--threads={threads}", f"--steps={steps}"]
+    flags = [*shape.flags(), f"--embed={EMBED}", MODES[dtype][0], f"--threads={threads}", f"--steps={steps}"]
 
     secant_seconds = []
     pytorch_seconds = []
@@ -92,13 +109,23 @@ def print_comparison(shapes: list[Shape], dtype: str, data_flags: list[str]) -> 
     print(f"Geometric mean {statistics.geometric_mean(speedups):.2f}, least {min(speedups):.2f}\n", flush=True)
 
 
+def print_final_losses(text: Path) -> None:
+    rows = []
+    for seed in (1, 2, 3):
+        runs = [run_secant("train", "--data", text, f"--seed={seed}", MODES[mode][0]) for mode in ("f32", "bf16")]
+        rows.append([seed, *(f"{run['valid_loss']:.4f}" for run in runs)])
+
+    print(f"Tiny Shakespeare with the default flags; bf16 ran on {runs[-1]['ran_on']}\n")
+    print_table(["Seed", "Validation loss in f32", "With bf16 products"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dtype", choices=list(DTYPES), help="only this one")
+    parser.add_argument("--dtype", choices=list(MODES), help="only this one")
     parser.add_argument("--shape", action="append", help="T,B,H,LAYERS in place of the usual shapes")
     options = parser.parse_args()
     shapes = [Shape(*map(int, text.split(","))) for text in options.shape] if options.shape else SHAPES
-    dtypes = [options.dtype] if options.dtype else list(DTYPES)
+    dtypes = [options.dtype] if options.dtype else list(MODES)
 
     print(f"Training on {describe_machine()}; PyTorch {torch.__version__}, oneDNN on\n")
     if not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
@@ -108,6 +135,10 @@ def main() -> None:
         data_flags = write_random_text(Path(folder))
         for dtype in dtypes:
             print_comparison(shapes, dtype, data_flags)
+
+    text = Path(os.environ.get("SECANT_TEST_DATA", "."), "text", "tinyshakespeare.txt")
+    if "bf16" in dtypes and text.exists():
+        print_final_losses(text)
 
 
 if __name__ == "__main__":

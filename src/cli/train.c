@@ -22,9 +22,22 @@ static const sec_option flags[] = {
     },
     {
         .name = "profile",
-        .help = "report the time that each op takes",
+        .help = "report the time that each op takes, and that each device is idle",
         .kind = SEC_SWITCH,
         .offset = offsetof(sec_train_settings, profile),
+    },
+    {
+        .name = "plot",
+        .help = "draw the training loss at the end",
+        .kind = SEC_SWITCH,
+        .offset = offsetof(sec_train_settings, plot),
+    },
+    {
+        .name = "plot-with",
+        .value = "FILE",
+        .help = "and that of this checkpoint beside it",
+        .kind = SEC_REPEATS,
+        .offset = offsetof(sec_train_settings, plot_with),
     },
     {0},
 };

@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 /* An instruction set, and the kernels that were compiled for it. */
 typedef struct {
@@ -18,6 +19,8 @@ typedef struct {
     bool (*runs_here)(void);
     const secant_kernel *const *f32_kernels;
     const secant_kernel *const *f64_kernels;
+    const secant_kernel *const *bf16_kernels;
+    const secant_kernel *const *bf16_dot_kernels; /* the same with the processor's instructions for bf16; or NULL */
 } isa_tier;
 
 static bool runs_anywhere(void) {
@@ -35,15 +38,28 @@ static bool has_avx512(void) {
 }
 #endif
 
+static bool has_bf16_instructions(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx512bf16");
+#elif defined(__aarch64__)
+    return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+    return false;
+#endif
+}
+
 /* Best first. */
 static const isa_tier tiers[] = {
 #if defined(__x86_64__)
-    {"avx512", has_avx512, sec_cpu_kernels_f32_avx512, sec_cpu_kernels_f64_avx512},
-    {"avx2", has_avx2, sec_cpu_kernels_f32_avx2, sec_cpu_kernels_f64_avx2},
+    {"avx512", has_avx512, sec_cpu_kernels_f32_avx512, sec_cpu_kernels_f64_avx512, sec_cpu_kernels_bf16_avx512,
+     sec_cpu_kernels_bf16_dot_avx512},
+    {"avx2", has_avx2, sec_cpu_kernels_f32_avx2, sec_cpu_kernels_f64_avx2, sec_cpu_kernels_bf16_avx2, NULL},
 #elif defined(__aarch64__)
-    {"neon", runs_anywhere, sec_cpu_kernels_f32_neon, sec_cpu_kernels_f64_neon},
+    {"neon", runs_anywhere, sec_cpu_kernels_f32_neon, sec_cpu_kernels_f64_neon, sec_cpu_kernels_bf16_neon,
+     sec_cpu_kernels_bf16_dot_neon},
 #endif
-    {"baseline", runs_anywhere, sec_cpu_kernels_f32_baseline, sec_cpu_kernels_f64_baseline},
+    {"baseline", runs_anywhere, sec_cpu_kernels_f32_baseline, sec_cpu_kernels_f64_baseline,
+     sec_cpu_kernels_bf16_baseline, NULL},
 };
 
 /* Returns the value of an environment variable, or NULL if it is unset or empty. */
@@ -113,6 +129,10 @@ static int choose_products(const char *tier_name, bool *uses_blas) {
     return 0;
 }
 
+static const secant_kernel *const *bf16_kernels_of(const isa_tier *tier) {
+    return tier->bf16_dot_kernels && has_bf16_instructions() ? tier->bf16_dot_kernels : tier->bf16_kernels;
+}
+
 /* The device's context is its team, which the host runtime hands to each kernel as call->stream. */
 static int open_cpu(sec_device *device) {
     const char *tier_name = NULL;
@@ -121,6 +141,10 @@ static int open_cpu(sec_device *device) {
 
     bool uses_blas;
     SEC_TRY(choose_products(tier_name, &uses_blas));
+    if (device->has_bf16_products) {
+        const bool is_by_rounding = bf16_kernels_of(chosen_tier()) == chosen_tier()->bf16_kernels;
+        SEC_PRINT(device->note, "the CPU, with bf16 products by %s", is_by_rounding ? "rounding" : "its instructions");
+    }
 
     sec_team *team;
     SEC_TRY(sec_team_open(&team, device->threads, uses_blas));
@@ -140,16 +164,22 @@ static void close_cpu(sec_device *device) {
     sec_team_close(device->context);
 }
 
+/* Returns the kernel with bf16 products that stands in for one in f32, or else that kernel itself. */
+static const secant_kernel *with_bf16_products(const isa_tier *tier, const secant_kernel *kernel) {
+    for (const secant_kernel *const *mixed = bf16_kernels_of(tier); *mixed; mixed++)
+        if (kernel->dtype == SECANT_F32 && strcmp((*mixed)->op, kernel->op) == 0) return *mixed;
+    return kernel;
+}
+
 /* Lists each op's f32 kernel and then its f64 kernel. */
 static const secant_kernel *kernel_at(const sec_device *device, int index) {
-    (void)device;
     const isa_tier *tier = chosen_tier();
     const secant_kernel *const *table = index % 2 == 0 ? tier->f32_kernels : tier->f64_kernels;
     const int row = index / 2;
 
     for (int earlier = 0; earlier < row; earlier++)
         if (!table[earlier]) return NULL;
-    return table[row];
+    return table[row] && device->has_bf16_products ? with_bf16_products(tier, table[row]) : table[row];
 }
 
 const sec_backend sec_cpu_backend = {

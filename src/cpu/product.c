@@ -17,14 +17,15 @@
 #endif
 
 enum {
-    BLOCK_DEPTH = 256,                 /* the most rows of b in a block */
+    BLOCK_WORDS = 256, /* the most words in a column of a block of b */
+    BLOCK_DEPTH = BLOCK_WORDS * FACTORS_PER_WORD,
     BLOCK_WIDTH = 1536 / sizeof(real), /* the most columns of b in a block, which then takes 384 KiB */
     BAND_ROWS = 8 * TILE_ROWS,         /* the most rows of a in a band */
     ROW_GRANULARITY = 16,              /* threads divide the rows of c at multiples of this */
     REALS_PER_CACHE_LINE = SEC_CACHE_LINE_BYTES / sizeof(real),
 };
 
-_Static_assert((BLOCK_WIDTH + BAND_ROWS) * sizeof(real) * BLOCK_DEPTH <= SEC_SCRATCH_BYTES,
+_Static_assert((BLOCK_WIDTH + BAND_ROWS) * sizeof(real) * BLOCK_WORDS <= SEC_SCRATCH_BYTES,
                "a block of b and a band of a fit a thread's scratch memory");
 
 /* The rows of b from first_k on, and its columns from first_column on, [depth,width]. */
@@ -38,7 +39,7 @@ typedef struct {
 
 /* Returns the panel that starts at column j of a block. */
 static packed_row *panel_at(const packed_block *block, int64_t j) {
-    return block->panels + j / PANEL_WIDTH * block->depth;
+    return block->panels + j / PANEL_WIDTH * words_for(block->depth);
 }
 
 static void pack_block(const matrix_factor *b, const packed_block *block) {
@@ -88,20 +89,26 @@ static void multiply_rows_by_block(const matrix_product *product, const packed_b
     }
 }
 
-/* Returns the band of a, `rows` high from `first_row` on, that meets a block. The columns of a transposed factor lie
- * far apart, so those are first gathered into `buffer` [BLOCK_DEPTH,BAND_ROWS]. */
+/* Returns the band of a, `rows` high from `first_row` on, that meets a block. Its words are first gathered into
+ * `buffer`, which has room for BLOCK_WORDS by BAND_ROWS, if they are pairs, or if they lie far apart. */
 static left_operand band_of(const matrix_factor *a, const packed_block *block, int64_t first_row, int64_t rows,
                             real *buffer) {
+    const int64_t words = words_for(block->depth);
     if (!a->transposed) {
         const real *corner = a->data + first_row * a->stride + block->first_k;
-        return (left_operand){.data = corner, .row_stride = a->stride, .depth_stride = 1};
+        if (FACTORS_PER_WORD == 1) return (left_operand){.data = corner, .row_stride = a->stride, .depth_stride = 1};
+
+        for (int64_t r = 0; r < rows; r++) pack_row(buffer + r * words, corner + r * a->stride, block->depth);
+        return (left_operand){.data = buffer, .row_stride = words, .depth_stride = 1};
     }
 
-    for (int64_t k = 0; k < block->depth; k++) {
-        const real *column = a->data + (block->first_k + k) * a->stride + first_row;
+    const real *corner = a->data + block->first_k * a->stride + first_row;
+    for (int64_t word = 0; word < words; word++) {
         for (int64_t i = 0; i < rows; i += SIMD_LANES) {
-            __builtin_prefetch(column + i + BAND_ROWS, 0, 2); /* for the next band */
-            vec_store(buffer + k * BAND_ROWS + i, vec_load(column + i, rows - i), rows - i);
+            __builtin_prefetch(corner + first_factor_of(word) * a->stride + i + BAND_ROWS, 0,
+                               2); /* for the next band */
+            const vec column = load_words_across(corner + i, rows - i, a->stride, block->depth, word);
+            vec_store(buffer + word * BAND_ROWS + i, column, rows - i);
         }
     }
     return (left_operand){.data = buffer, .row_stride = 1, .depth_stride = BAND_ROWS};
@@ -132,7 +139,7 @@ static int64_t even_part_size(int64_t count, int64_t limit, int64_t granularity)
 static void multiply_with_micro_kernel(const matrix_product *product, void *scratch) {
     const int64_t depth = even_part_size(product->k, BLOCK_DEPTH, 1);
     const int64_t width = even_part_size(product->n, BLOCK_WIDTH, PANEL_WIDTH);
-    real *band_buffer = (real *)scratch + (int64_t)BLOCK_DEPTH * BLOCK_WIDTH;
+    real *band_buffer = (real *)scratch + (int64_t)BLOCK_WORDS * BLOCK_WIDTH;
 
     for (int64_t first_k = 0; first_k < product->k; first_k += depth) {
         for (int64_t first_column = 0; first_column < product->n; first_column += width) {
@@ -183,7 +190,7 @@ static void multiply_job(void *context, sec_team_member member) {
     const matrix_product share = share_of_product(context, member);
     if (share.m == 0 || share.n == 0) return;
 
-    if (sec_team_uses_blas(member.team))
+    if (sec_team_uses_blas(member.team) && FACTORS_PER_WORD == 1)
         multiply_with_blas(&share);
     else
         multiply_with_micro_kernel(&share, sec_team_scratch(member));

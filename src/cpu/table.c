@@ -4,6 +4,9 @@
 #include "cpu/tier.h"
 
 /* clang-format off */
+#if defined(SEC_BF16_PRODUCTS)
+#define EACH_KERNEL(ROW) ROW(linear) ROW(lstm) ROW(lstm_lengths)
+#else
 #define EACH_KERNEL(ROW) \
     ROW(embedding) \
     ROW(linear) \
@@ -21,6 +24,7 @@
     ROW(add_rows) \
     ROW(put_rows) \
     ROW(scan)
+#endif
 /* clang-format on */
 
 #define DECLARE_KERNEL(op_name) extern const secant_kernel VARIANT_NAME(op_name);

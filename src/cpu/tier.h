@@ -1,7 +1,8 @@
 /* What differs between the variants of the tuned kernels.
  *
  * Each kernel's source is compiled once for each tier (an instruction set, chosen by SEC_TIER_*) and each float type
- * (float if SEC_REAL_F32 is defined, otherwise double). All the variants are linked into one program. */
+ * (float if SEC_REAL_F32 is defined, otherwise double). The kernels that take matrix products have a further variant
+ * for mixed precision, SEC_BF16_PRODUCTS, which factors.h explains. All the variants are linked into one program. */
 #ifndef SEC_CPU_TIER_H
 #define SEC_CPU_TIER_H
 
@@ -38,7 +39,13 @@ enum { VECTOR_BYTES = 16, TILE_ROWS = 2 };
 typedef float real;
 typedef int32_t real_bits;
 #define REAL_DTYPE SECANT_F32
+#if defined(SEC_BF16_INSTRUCTIONS)
+#define VARIANT_NAME(name) WITH_TIER_SUFFIX(sec_cpu_##name##_bf16_dot)
+#elif defined(SEC_BF16_PRODUCTS)
+#define VARIANT_NAME(name) WITH_TIER_SUFFIX(sec_cpu_##name##_bf16)
+#else
 #define VARIANT_NAME(name) WITH_TIER_SUFFIX(sec_cpu_##name##_f32)
+#endif
 #else
 typedef double real;
 typedef int64_t real_bits;
@@ -49,10 +56,20 @@ typedef int64_t real_bits;
 /* The number of elements in a vector. */
 enum { SIMD_LANES = VECTOR_BYTES / sizeof(real) };
 
+#if defined(SEC_BF16_PRODUCTS)
+#define DECLARED_PRECISION "bf16"
+#else
+#define DECLARED_PRECISION NULL
+#endif
+
 /* Defines the descriptor of this variant's kernel for an op. The further arguments set its functions and flags. */
 #define DEFINE_KERNEL(op_name, ...)                                                                                    \
-    const secant_kernel VARIANT_NAME(op_name) = {                                                                      \
-        .name = #op_name, .op = #op_name, .dtype = REAL_DTYPE, .attributes = "*", __VA_ARGS__}
+    const secant_kernel VARIANT_NAME(op_name) = {.name = #op_name,                                                     \
+                                                 .op = #op_name,                                                       \
+                                                 .dtype = REAL_DTYPE,                                                  \
+                                                 .attributes = "*",                                                    \
+                                                 .precision = DECLARED_PRECISION,                                      \
+                                                 __VA_ARGS__}
 
 static inline int64_t divide_rounding_up(int64_t count, int64_t divisor) {
     return (count + divisor - 1) / divisor;

@@ -1,7 +1,8 @@
 /* The micro-kernel in each size of tile, and the packing of panels. */
 #include "cpu/tile.h"
 
-/* multiply_tile for a constant size. Its loops are unrolled, so that each sum stays in a register. */
+/* multiply_tile for a constant size, and a depth in words. Its loops are unrolled, so that each sum stays in a
+ * register. */
 ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed_row *restrict tile, left_operand a,
                                        const packed_row *panel, int64_t depth) {
     vec sums[TILE_ROWS][PANEL_VECTORS] = {0};
@@ -10,7 +11,8 @@ ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++) {
 #pragma GCC unroll 4
-            for (int v = 0; v < vectors; v++) sums[r][v] += a_column[r * a.row_stride] * b_row->vectors[v];
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = add_products(sums[r][v], &a_column[r * a.row_stride], b_row->vectors[v]);
         }
         a_column += a.depth_stride;
     }
@@ -46,15 +48,16 @@ EACH_TILE_SIZE(DEFINE_TILE_FUNCTION)
 
 void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth) {
     static const tile_function by_size[] = {EACH_TILE_SIZE(TILE_FUNCTION_ADDRESS)};
-    by_size[PANEL_VECTORS * (rows - 1) + vectors - 1](tile, &a, panel, depth);
+    by_size[PANEL_VECTORS * (rows - 1) + vectors - 1](tile, &a, panel, words_for(depth));
 }
 
 void pack_panel(packed_row *panel, const real *source, int64_t stride, int64_t depth, int64_t width) {
-    for (int64_t k = 0; k < depth; k++) {
+    for (int64_t word = 0; word < words_for(depth); word++) {
 #pragma GCC unroll 4
         for (int64_t v = 0; v < PANEL_VECTORS; v++) {
             const int64_t j = v * SIMD_LANES;
-            panel[k].vectors[v] = j < width ? vec_load(source + k * stride + j, width - j) : vec_broadcast(0);
+            panel[word].vectors[v] =
+                j < width ? load_words_across(source + j, width - j, stride, depth, word) : vec_broadcast(0);
         }
     }
 }
@@ -91,16 +94,16 @@ ALWAYS_INLINE void transpose_square(vec square[SIMD_LANES]) {
 }
 
 void pack_transposed(packed_row *panel, int vector, const real *source, int64_t stride, int64_t depth, int64_t width) {
-    for (int64_t k = 0; k < depth; k += SIMD_LANES) {
+    for (int64_t k = 0; k < depth; k += FACTORS_PER_VECTOR) {
         vec square[SIMD_LANES];
 #pragma GCC unroll 16
         for (int j = 0; j < SIMD_LANES; j++)
-            square[j] = j < width ? vec_load(source + j * stride + k, depth - k) : vec_broadcast(0);
+            square[j] = j < width ? load_words_along(source + j * stride + k, depth - k) : vec_broadcast(0);
 
         transpose_square(square);
 
 #pragma GCC unroll 16
         for (int r = 0; r < SIMD_LANES; r++)
-            if (k + r < depth) panel[k + r].vectors[vector] = square[r];
+            if (k + r < depth) panel[k / FACTORS_PER_WORD + r].vectors[vector] = square[r];
     }
 }

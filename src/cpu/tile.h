@@ -1,11 +1,13 @@
 /* The register-blocked micro-kernel of the matrix product c = a b, and the packing of its right-hand operand.
  *
  * As in BLIS, a panel is a strip of b, [depth,PANEL_WIDTH], that has been packed into consecutive vectors. A tile is
- * the piece of c, at most [TILE_ROWS,PANEL_WIDTH], that the micro-kernel sums in registers. */
+ * the piece of c, at most [TILE_ROWS,PANEL_WIDTH], that the micro-kernel sums in registers. A `depth` counts
+ * factors, but a panel and the left-hand operand hold the words of factors.h, so they have words_for(depth) of those.
+ */
 #ifndef SEC_CPU_TILE_H
 #define SEC_CPU_TILE_H
 
-#include "cpu/vector.h"
+#include "cpu/factors.h"
 
 enum { PANEL_VECTORS = 4, PANEL_WIDTH = PANEL_VECTORS * SIMD_LANES };
 

@@ -57,7 +57,7 @@ typedef struct sec_backend {
     secant_dtype dtype; /* the one to use when the user names none */
     const sec_runtime *runtime;
 
-    /* Reads device->index and device->threads; sets device->context and device->description. */
+    /* Reads the device's index and its options; sets device->context and device->description. */
     int (*open)(sec_device *device);
     void (*close)(sec_device *device); /* may be NULL */
 
@@ -74,6 +74,7 @@ struct sec_device {
     char name[32];
     int index; /* the number after the colon; -1 when the name has none */
     int threads;
+    bool has_bf16_products; /* its f32 kernels are to round the factors of matrix products to bf16 */
     char description[192];
     char note[128];   /* what every result from it must say: which GPU, and which arithmetic */
     int architecture; /* of a GPU: its compute capability, as 80 for 8.0 */

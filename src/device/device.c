@@ -53,8 +53,14 @@ static int open_streams(sec_device *device) {
 }
 
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads) {
+    return sec_device_open_with(device, backends, name, (sec_device_options){.threads = threads});
+}
+
+int sec_device_open_with(sec_device *device, const sec_backend *const *backends, const char *name,
+                         sec_device_options options) {
     SEC_TRY(sec_device_parse_name(device, backends, name));
-    device->threads = threads;
+    device->threads = options.threads;
+    device->has_bf16_products = options.has_bf16_products;
 
     /* A back end that is loaded on demand replaces device->backend here. */
     const int open_status = device->backend->open(device);

@@ -10,6 +10,15 @@
  * stay at its address. */
 int sec_device_open(sec_device *device, const sec_backend *const *backends, const char *name, int threads);
 
+typedef struct {
+    int threads;
+    bool has_bf16_products;
+} sec_device_options;
+
+/* Like sec_device_open. */
+int sec_device_open_with(sec_device *device, const sec_backend *const *backends, const char *name,
+                         sec_device_options options);
+
 /* Closes a device. Does nothing to one that is zeroed. */
 void sec_device_close(sec_device *device);
 

@@ -3,9 +3,11 @@
 
 #include "core/text.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 enum {
     QUEUE_SIZE = 256,   /* tasks; enqueuing waits while the queue is full */
@@ -213,6 +215,24 @@ static int perform_copy(const stream_task *task) {
 
 static int host_copy(sec_stream *stream, void *to, const void *from, size_t bytes) {
     return enqueue(stream, (stream_task){.perform = perform_copy, .memory = {.to = to, .from = from, .bytes = bytes}});
+}
+
+/* Returns the bytes a second that SECANT_LINK_MBPS asks for, or 0. */
+static double link_speed(void) {
+    const char *setting = getenv("SECANT_LINK_MBPS");
+    return setting ? 1e6 * strtod(setting, NULL) : 0;
+}
+
+static int perform_link_delay(const stream_task *task) {
+    const double seconds = (double)task->memory.bytes / link_speed();
+    const struct timespec delay = {.tv_sec = (time_t)seconds, .tv_nsec = (long)(1e9 * (seconds - floor(seconds)))};
+    nanosleep(&delay, NULL);
+    return 0;
+}
+
+int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
+    if (!(link_speed() > 0)) return 0;
+    return enqueue(stream, (stream_task){.perform = perform_link_delay, .memory.bytes = bytes});
 }
 
 static int perform_clear(const stream_task *task) {

@@ -8,6 +8,9 @@
  * once. Kernels get device->context as their stream. */
 extern const sec_runtime sec_host_runtime;
 
+/* Enqueues the wait with which SECANT_LINK_MBPS imitates a slow link between two devices, if that is set. */
+int sec_host_wait_for_link(sec_stream *stream, size_t bytes);
+
 /* The device `ref`, whose kernels are the references in float64. It is a row of the table of back ends, in ref.c. */
 extern const sec_backend sec_ref_backend;
 

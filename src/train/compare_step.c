@@ -51,9 +51,13 @@ static void add_allowed_error(compared_step *step, const sec_call_tensor *result
 
     const sec_graph_tracking *tracking = &result->graph->tracking;
     const sec_replica *replica = &step->state[step->side]->replica[tracking->replica];
-    const int group =
-        sec_replica_group_of_gradient(replica, sec_node_tensor(result->node, SEC_DIN, result->index)->data);
-    if (group != SEC_NO_GROUP) step->gradient_sum_bound[group] += allowed_norm;
+    const void *gradient = sec_node_tensor(result->node, SEC_DIN, result->index)->data;
+    const int group = sec_replica_group_of_gradient(replica, gradient);
+    if (group != SEC_NO_GROUP) {
+        const sec_accumulator *further = &replica->net.stage[replica->model->group[group].stage].further_gradient;
+        const double factor = sec_accumulator_holds(further, gradient) ? further->factor : 1;
+        step->gradient_sum_bound[group] += factor * allowed_norm;
+    }
 
     /* An op's input 0 is the activation, whose gradient is a partial sum only in a batch norm. */
     if (result->index == 0) step->norm_sum_bound[tracking->stage] += allowed_norm;

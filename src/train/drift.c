@@ -51,10 +51,12 @@ static int nudge_group(sec_trainer_state *state, int group, sec_pool *scratch) {
     double *weights;
     SEC_TRY(copy_weights(state, group, scratch, &weights));
 
+    const bool is_mixed = state->config.precision == SEC_MIXED_PRODUCTS;
+    const secant_dtype dtype = is_mixed ? SECANT_BF16 : state->model.dtype;
     for (int64_t i = 0; i < state->model.group[group].size; i++) {
         if (weights[i] == 0) continue;
         const double random_sign = sec_jitter((uint64_t)group, (uint64_t)i);
-        weights[i] += copysign(sec_ulp(weights[i], state->model.dtype), random_sign);
+        weights[i] += copysign(sec_ulp(weights[i], dtype), random_sign);
     }
     return sec_set_group_weights(state, group, weights);
 }

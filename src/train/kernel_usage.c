@@ -39,14 +39,50 @@ int sec_trainer_kernels(sec_trainer *trainer, sec_pool *pool, sec_kernel_in_use 
     return 0;
 }
 
-void sec_trainer_start_profile(sec_trainer *trainer) {
-    sec_replica *replica = first_replica(trainer);
+/* Calls `visit` with each graph of each replica. */
+static void for_each_graph(sec_trainer *trainer, void (*visit)(sec_graph *graph, void *context), void *context) {
+    sec_trainer_state *state = sec_trainer_state_of(trainer);
+    for (int r = 0; r < state->replicas; r++)
+        for (int id = 0; id < sec_replica_graph_count(&state->replica[r]); id++)
+            visit(sec_replica_graph(&state->replica[r], id), context);
+}
 
-    for (int id = 0; id < sec_replica_graph_count(replica); id++) {
-        sec_graph *graph = sec_replica_graph(replica, id);
-        graph->is_timed = true;
-        for (sec_node *node = graph->first; node; node = node->next) memset(node->seconds, 0, sizeof node->seconds);
+static void start_timing(sec_graph *graph, void *unused) {
+    (void)unused;
+    graph->is_timed = true;
+    for (sec_node *node = graph->first; node; node = node->next) memset(node->seconds, 0, sizeof node->seconds);
+}
+
+void sec_trainer_start_profile(sec_trainer *trainer) {
+    for_each_graph(trainer, start_timing, NULL);
+}
+
+static void stop_timing(sec_graph *graph, void *unused) {
+    (void)unused;
+    graph->is_timed = false;
+}
+
+void sec_trainer_stop_profile(sec_trainer *trainer) {
+    for_each_graph(trainer, stop_timing, NULL);
+}
+
+typedef struct {
+    const sec_device *first_device;
+    sec_device_time *times;
+} time_by_device;
+
+static void add_to_device(sec_graph *graph, void *context) {
+    const time_by_device *sums = context;
+    for (const sec_node *node = graph->first; node; node = node->next) {
+        sec_device_time *time = &sums->times[sec_graph_device(graph) - sums->first_device];
+        time->seconds += node->seconds[SEC_FORWARD_PASS] + node->seconds[SEC_BACKWARD_PASS];
     }
+}
+
+void sec_trainer_device_times(sec_trainer *trainer, sec_device_time *times) {
+    const sec_device_list *devices = &sec_trainer_state_of(trainer)->devices;
+    for (int d = 0; d < devices->count; d++) times[d] = (sec_device_time){.name = devices->device[d].name};
+    for_each_graph(trainer, add_to_device, &(time_by_device){.first_device = devices->device, .times = times});
 }
 
 /* Returns the row with a node's name, which it appends if there is none yet. */

@@ -1,4 +1,4 @@
-/* Which kernels a trainer runs, and how long they take. All of this is about replica 0, since the others do the same.
+/* Which kernels a trainer runs, and how long they take. The rows are about replica 0, since the others do the same.
  * The texts last as long as the trainer. */
 #ifndef SEC_TRAIN_KERNEL_USAGE_H
 #define SEC_TRAIN_KERNEL_USAGE_H
@@ -15,6 +15,17 @@ int sec_trainer_kernels(sec_trainer *trainer, sec_pool *pool, sec_kernel_in_use 
 
 /* Has every later call waited for and timed, and forgets the times so far. */
 void sec_trainer_start_profile(sec_trainer *trainer);
+
+/* Lets the calls overlap again, and keeps the times so far. */
+void sec_trainer_stop_profile(sec_trainer *trainer);
+
+typedef struct {
+    const char *name;
+    double seconds; /* of all its calls since the profile was last started */
+} sec_device_time;
+
+/* Fills in one for each of the trainer's devices. */
+void sec_trainer_device_times(sec_trainer *trainer, sec_device_time *times);
 
 /* The time of all nodes that have one name. The other fields are those of the earliest of them. */
 typedef struct {

@@ -1,5 +1,7 @@
 # The graphs, the model and the instruments, on which the trainer is built.
 app_sources += \
+	src/train/graph/accumulator.c \
+	src/train/graph/accumulator.h \
 	src/train/graph/graph.c \
 	src/train/graph/graph.h \
 	src/train/graph/transfer.c \
@@ -22,6 +24,8 @@ app_sources += \
 	src/train/model/config_json.h \
 	src/train/model/dni.c \
 	src/train/model/dni.h \
+	src/train/model/head.c \
+	src/train/model/head.h \
 	src/train/model/model.c \
 	src/train/model/model.h \
 	src/train/model/model_kernel.c \
@@ -46,6 +50,8 @@ app_sources += \
 	src/train/drift.h \
 	src/train/kernel_usage.c \
 	src/train/kernel_usage.h \
+	src/train/model/wavefront.c \
+	src/train/model/wavefront.h \
 	src/train/paired_tensors.c \
 	src/train/paired_tensors.h \
 	src/train/save_restore.c \

@@ -31,7 +31,8 @@ static bool is_recurrent(const sec_node *node) {
  * each layer is node 0 of its own stage's graph. */
 static sec_pair_key recurrent_key(const sec_call_tensor *tensor) {
     const bool is_input = tensor->role == SEC_IN || tensor->role == SEC_DIN;
-    sec_pair_key key = {.graph = tensor->graph->tracking.id, .role = tensor->role};
+    sec_pair_key key = {
+        .graph = tensor->graph->tracking.id, .first_step = tensor->node->first_step, .role = tensor->role};
 
     if (tensor->index > 0) {
         const int per_layer = is_input ? INPUTS_PER_LAYER : OUTPUTS_PER_LAYER;
@@ -58,7 +59,8 @@ static sec_pair_key key_of(const sec_call_tensor *tensor) {
 static sec_tensor_pair *find_key(const sec_paired_tensors *pairs, sec_pair_key wanted) {
     for (int64_t k = pairs->count - 1; k >= 0; k--) {
         const sec_pair_key *key = &pairs->pair[k].key;
-        const bool is_same_node = key->graph == wanted.graph && key->node == wanted.node;
+        const bool is_same_node =
+            key->graph == wanted.graph && key->node == wanted.node && key->first_step == wanted.first_step;
         if (is_same_node && key->role == wanted.role && key->index == wanted.index) return &pairs->pair[k];
     }
     return NULL;

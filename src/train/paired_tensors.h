@@ -28,6 +28,7 @@ sec_distribution sec_distribution_of(const sec_call_tensor *tensor);
 typedef struct {
     int graph;
     int node;
+    int64_t first_step;
     sec_operand_role role;
     int index;
 } sec_pair_key;

@@ -57,7 +57,7 @@ static int read_symbol(text_sampler *sampler, int32_t symbol) {
     SEC_TRY(sec_net_carry_state(net));
 
     sec_stage *top = sec_net_top(net);
-    return sec_graph_get(&top->graph, sampler->logits, top->logits.value, net->model->form.classes);
+    return sec_graph_get(&top->graph, sampler->logits, top->head.logits.value, net->model->form.classes);
 }
 
 static int read_prime(text_sampler *sampler, const char *prime) {

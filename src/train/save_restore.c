@@ -144,7 +144,7 @@ static const char *layer_name(const sec_model *model, int stage) {
 
 static int transfer_shards_through(const state_walk *walk, int stage, sec_sharded_array array, const char *name,
                                    sec_pool *scratch) {
-    secant_tensor tensor = sec_shards_tensor(walk->state, array);
+    secant_tensor tensor = sec_shards_tensor(walk->state, stage, array);
     tensor.data = sec_pool_alloc(scratch, 1, sec_tensor_bytes(&tensor));
     double *values = SEC_NEW(scratch, double, secant_count(&tensor));
     if (scratch->failed) return SEC_FAILED;
@@ -194,6 +194,19 @@ static int transfer_pending_lesson(const state_walk *walk, int stage) {
     return 0;
 }
 
+/* Transfers the window that DNI's feedback will go back through. A run that turns that on, or changes its window, does
+ * without it. */
+static int transfer_previous_window(const state_walk *walk, int stage) {
+    if (walk->direction == RESTORING) {
+        const sec_config *saved = &walk->checkpoint->config;
+        if (saved->dni_feedback == 0 || saved->data.unroll != walk->state->config.data.unroll) return 0;
+    }
+
+    SEC_TRY(transfer_shards(walk, stage, SEC_PREVIOUS_H, "previous_h"));
+    SEC_TRY(transfer_shards(walk, stage, SEC_PREVIOUS_C, "previous_c"));
+    return transfer_shards(walk, stage, SEC_PREVIOUS_INPUT, "previous_input");
+}
+
 /* Transfers what a stage carries from one step into the next. */
 static int transfer_stage(const state_walk *walk, int stage) {
     if (!walk->state->model.form.is_feedforward) {
@@ -201,7 +214,11 @@ static int transfer_stage(const state_walk *walk, int stage) {
         SEC_TRY(transfer_shards(walk, stage, SEC_INITIAL_C, "c"));
     }
 
-    if (stage > 0 && sec_config_is_pipelined(&walk->state->config)) SEC_TRY(transfer_pending_lesson(walk, stage));
+    if (walk->state->config.dni_feedback > 0) SEC_TRY(transfer_previous_window(walk, stage));
+    const bool has_module_below =
+        stage > 0 && sec_replica_dni_module(&walk->state->replica[0], SEC_LAYER_DNI, stage - 1);
+    if (has_module_below && sec_config_is_pipelined(&walk->state->config))
+        SEC_TRY(transfer_pending_lesson(walk, stage));
     return 0;
 }
 

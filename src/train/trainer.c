@@ -103,6 +103,7 @@ sec_trainer_setup sec_trainer_setup_of(const sec_trainer *trainer) {
         .config = &state->config,
         .data = &state->data,
         .device = &state->devices.device[0],
+        .devices = state->devices.count,
         .rank = state->ranks.rank,
         .replicas = state->replicas,
     };

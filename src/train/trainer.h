@@ -42,6 +42,7 @@ typedef struct {
     const sec_config *config; /* with the dtype and the threads filled in */
     const sec_dataset *data;
     const sec_device *device; /* the first of its devices */
+    int devices;
     int rank;
     int replicas; /* in this rank */
 } sec_trainer_setup;

@@ -167,8 +167,8 @@ static int score(model_validator *validator, sec_validation_progress progress, s
         sec_dataset_validation(data, w, &validator->window);
         SEC_TRY(run_window(validator));
         SEC_TRY(sec_net_carry_state(&validator->net));
-        SEC_TRY(sec_graph_get(&top->graph, losses, top->loss.value, rows));
-        SEC_TRY(sec_graph_get(&top->graph, logits, top->logits.value, rows * form->classes));
+        SEC_TRY(sec_graph_get(&top->graph, losses, top->head.loss.value, rows));
+        SEC_TRY(sec_graph_get(&top->graph, logits, top->head.logits.value, rows * form->classes));
 
         for (int64_t n = 0; n < rows; n++) {
             const double *target = window->targets + n * sec_target_width(form);

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cublas_v2.h>
+#include <cuda_bf16.h>
 #include <gsl/gsl_cblas.h>
+#include <vector>
 
 struct cublasContext {
     int gpu;
@@ -95,4 +97,36 @@ cublasStatus_t cublasDgemm_v2(cublasHandle_t handle, cublasOperation_t transa, c
                               int k, const double *alpha, const double *A, int lda, const double *B, int ldb,
                               const double *beta, double *C, int ldc) {
     return gemm(cblas_dgemm, handle, transa, transb, m, n, k, *alpha, A, lda, B, ldb, *beta, C, ldc);
+}
+
+static float rounded_to_bf16(float x) {
+    return __bfloat162float(__float2bfloat16(x));
+}
+
+/* Returns the rounded elements of a column-major factor, with the same stride. */
+static std::vector<float> rounded_factor(const float *x, CBLAS_TRANSPOSE op, int rows, int columns, int stride) {
+    if (op == CblasTrans) std::swap(rows, columns);
+
+    std::vector<float> rounded(size_t(columns - 1) * stride + rows);
+    std::transform(x, x + rounded.size(), rounded.begin(), rounded_to_bf16);
+    return rounded;
+}
+
+static void gemm_with_bf16_factors(CBLAS_ORDER order, CBLAS_TRANSPOSE op_a, CBLAS_TRANSPOSE op_b, int m, int n, int k,
+                                   float alpha, const float *a, int lda, const float *b, int ldb, float beta, float *c,
+                                   int ldc) {
+    cblas_sgemm(order, op_a, op_b, m, n, k, alpha, rounded_factor(a, op_a, m, k, lda).data(), lda,
+                rounded_factor(b, op_b, k, n, ldb).data(), ldb, beta, c, ldc);
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
+                            int k, const void *alpha, const void *A, cudaDataType Atype, int lda, const void *B,
+                            cudaDataType Btype, int ldb, const void *beta, void *C, cudaDataType Ctype, int ldc,
+                            cublasComputeType_t computeType, cublasGemmAlgo_t) {
+    const bool is_f32 = Atype == CUDA_R_32F && Btype == CUDA_R_32F && Ctype == CUDA_R_32F;
+    if (!is_f32 || computeType != CUBLAS_COMPUTE_32F_FAST_16BF) return CUBLAS_STATUS_NOT_SUPPORTED;
+
+    return gemm(gemm_with_bf16_factors, handle, transa, transb, m, n, k, *static_cast<const float *>(alpha),
+                static_cast<const float *>(A), lda, static_cast<const float *>(B), ldb,
+                *static_cast<const float *>(beta), static_cast<float *>(C), ldc);
 }

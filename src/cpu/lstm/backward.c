@@ -17,7 +17,7 @@
 
 /* Returns the panel, [4H,PANEL_WIDTH], that holds the columns of weight_hh from `panel` PANEL_WIDTH on. */
 static packed_row *panel_at(const lstm_layer *layer, int64_t panel) {
-    return layer->panels + panel * GATES * layer->H;
+    return layer->panels + panel * words_for(GATES * layer->H);
 }
 
 static void pack_weights(const lstm_layer *layer, int64_t panel) {
@@ -74,20 +74,30 @@ ALWAYS_INLINE sec_index_range units_of_panel(const lstm_layer *layer, int64_t pa
     return (sec_index_range){.begin = panel * PANEL_WIDTH, .end = SEC_MIN(layer->H, (panel + 1) * PANEL_WIDTH)};
 }
 
-/* tile = dz weight_hh, for one panel and `rows` batch rows from b on, with the dz of step number `step`. Past the last
- * step there is no dz, and the tile is zero. */
-ALWAYS_INLINE void multiply_dz(const lstm_layer *layer, int64_t step, int64_t panel, int64_t b, int rows,
-                               packed_row *tile) {
-    const bool step_exists = step < layer->T;
-    const int64_t t = step_exists ? time_of_step(layer, step) : 0;
-    const int64_t depth = step_exists ? GATES * layer->H : 0;
-    const left_operand dz = {.data = gates_at(layer, t, b), .row_stride = layer->gate_stride, .depth_stride = 1};
+/* The dz of one step, as the left-hand operand of its product. Past the last step there is none, and the depth is 0. */
+typedef struct {
+    left_operand rows;
+    int64_t depth;
+} step_dz;
 
-    multiply_tile(rows, panel_vectors_used(layer->H - panel * PANEL_WIDTH), tile, dz, panel_at(layer, panel), depth);
+static step_dz dz_of_step(const lstm_layer *layer, sec_team_member member, const step_share *share, int64_t step) {
+    if (step == layer->T) return (step_dz){.rows.data = layer->gates};
+
+    const matrix_factor dz = {.data = gates_at(layer, time_of_step(layer, step), 0), .stride = layer->gate_stride};
+    const int64_t depth = GATES * layer->H;
+    return (step_dz){.rows = lstm_step_operand(layer, member, share, dz, depth), .depth = depth};
+}
+
+/* tile = dz weight_hh, for one panel and `rows` batch rows from b on. */
+ALWAYS_INLINE void multiply_dz(const lstm_layer *layer, step_dz dz, int64_t panel, int64_t b, int rows,
+                               packed_row *tile) {
+    const int vectors = panel_vectors_used(layer->H - panel * PANEL_WIDTH);
+    multiply_tile(rows, vectors, tile, rows_from(dz.rows, b), panel_at(layer, panel), dz.depth);
 }
 
 /* Goes back through one step for one panel's hidden units in some batch rows, a tile at a time. */
-ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, int64_t panel, sec_index_range batch_rows) {
+ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, step_dz following, int64_t panel,
+                                 sec_index_range batch_rows) {
     const int64_t t = time_of_step(layer, step);
     const sec_index_range units = units_of_panel(layer, panel);
     packed_row tile[TILE_ROWS];
@@ -98,7 +108,7 @@ ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, int64_t 
         for (int r = 0; r < rows; r++)
             for (int64_t j = units.begin; j < units.end; j += SIMD_LANES) prefetch_cell(layer, t, b + r, j);
 
-        multiply_dz(layer, step + 1, panel, b, rows, tile);
+        multiply_dz(layer, following, panel, b, rows, tile);
 
         for (int r = 0; r < rows; r++) {
             const vec *recurrent_product = tile[r].vectors;
@@ -112,7 +122,7 @@ ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, int64_t 
 }
 
 /* Completes the gradient of h0 with the first step's dz weight_hh, for one panel's hidden units in some batch rows. */
-ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, int64_t panel, sec_index_range batch_rows) {
+ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, step_dz first, int64_t panel, sec_index_range batch_rows) {
     const sec_index_range units = units_of_panel(layer, panel);
     real *dh0 = layer->call->din[IN_H0].data;
     packed_row tile[TILE_ROWS];
@@ -120,7 +130,7 @@ ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, int64_t panel, sec_inde
     int64_t b = batch_rows.begin;
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
-        multiply_dz(layer, 0, panel, b, rows, tile);
+        multiply_dz(layer, first, panel, b, rows, tile);
 
         for (int r = 0; r < rows; r++)
             add_elements(dh0 + (b + r) * layer->H + units.begin, (const real *)&tile[r], units.end - units.begin);
@@ -141,13 +151,15 @@ static void recurrence_job(void *context, sec_team_member member) {
 
     const step_share share = lstm_step_share(shared_layer, member, panels);
     for (int64_t step = layer.T - 1; step >= 0; step--) {
+        const step_dz following = dz_of_step(shared_layer, member, &share, step + 1);
         for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
-            step_backward(&layer, step, panel, share.batch_rows);
+            step_backward(&layer, step, following, panel, share.batch_rows);
         if (share.needs_barrier_each_step) sec_team_barrier(member);
     }
 
+    const step_dz first = dz_of_step(shared_layer, member, &share, 0);
     for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
-        complete_dh0(&layer, panel, share.batch_rows);
+        complete_dh0(&layer, first, panel, share.batch_rows);
 }
 
 /* dx [T B,I] = dz weight_ih */

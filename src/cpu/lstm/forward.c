@@ -13,7 +13,7 @@ _Static_assert((int)PANEL_VECTORS == (int)GATES, "a panel's row has one vector f
 
 /* Returns the panel, [H,PANEL_WIDTH], that serves the hidden units from `panel` SIMD_LANES on. */
 static packed_row *panel_at(const lstm_layer *layer, int64_t panel) {
-    return layer->panels + panel * layer->H;
+    return layer->panels + panel * words_for(layer->H);
 }
 
 /* Packs a panel, such that its row k holds the weights of its units' four gates for h[k]. */
@@ -87,7 +87,8 @@ ALWAYS_INLINE void cell_forward(const lstm_layer *layer, int64_t t, int64_t b, i
 }
 
 /* Takes the step at time t for one panel's hidden units in some batch rows, a tile at a time. */
-ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, int64_t panel, sec_index_range batch_rows) {
+ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, left_operand h, int64_t panel,
+                                sec_index_range batch_rows) {
     const int64_t H = layer->H;
     const int64_t j = panel * SIMD_LANES;
     packed_row tile[TILE_ROWS];
@@ -95,10 +96,8 @@ ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, int64_t pane
     int64_t b = batch_rows.begin;
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
-        const left_operand h = {.data = layer->h + state_before(layer, t) + b * H, .row_stride = H, .depth_stride = 1};
-
         for (int r = 0; r < rows; r++) prefetch_cell(layer, t, b + r, j);
-        multiply_tile(rows, GATES, tile, h, panel_at(layer, panel), H);
+        multiply_tile(rows, GATES, tile, rows_from(h, b), panel_at(layer, panel), H);
         for (int r = 0; r < rows; r++) cell_forward(layer, t, b + r, j, &tile[r]);
         b += rows;
     }
@@ -119,8 +118,11 @@ static void recurrence_job(void *context, sec_team_member member) {
         /* The first step waits for the packing. */
         if (step == 0 || share.needs_barrier_each_step) sec_team_barrier(member);
 
+        const int64_t t = time_of_step(&layer, step);
+        const matrix_factor state = {.data = layer.h + state_before(&layer, t), .stride = layer.H};
+        const left_operand h = lstm_step_operand(shared_layer, member, &share, state, layer.H);
         for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
-            step_forward(&layer, time_of_step(&layer, step), panel, share.batch_rows);
+            step_forward(&layer, t, h, panel, share.batch_rows);
     }
 }
 

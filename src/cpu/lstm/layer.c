@@ -37,6 +37,7 @@ lstm_layer lstm_layer_of(const secant_call *call) {
     layer.h = take_workspace(&layer, (T + 1) * B * H);
     layer.c = take_workspace(&layer, (T + 1) * B * H);
     layer.tanh_c = take_workspace(&layer, T * B * H);
+    if (FACTORS_PER_WORD > 1) layer.step_words = take_workspace(&layer, B * layer.gate_stride);
 
     /* An int32_t is no larger than a real. */
     layer.distinct_count = take_workspace(&layer, 1);
@@ -53,7 +54,7 @@ size_t lstm_workspace_bytes(const secant_call *call) {
 /* Threads divide the batch, which needs no barrier between steps, as long as the weights fit each one's cache.
  * Otherwise they divide the panels, so that each keeps only its own weights warm. */
 step_share lstm_step_share(const lstm_layer *layer, sec_team_member member, int64_t panels) {
-    const bool weights_fit_cache = bytes_of_reals(GATES * layer->H * layer->H) <= CACHED_WEIGHT_BYTES;
+    const bool weights_fit_cache = bytes_of_reals(GATES * layer->H * words_for(layer->H)) <= CACHED_WEIGHT_BYTES;
     const bool has_enough_batch_rows = layer->B >= (int64_t)MIN_BATCH_ROWS_PER_THREAD * member.threads;
     const bool has_too_few_panels = panels < member.threads;
 
@@ -69,6 +70,19 @@ step_share lstm_step_share(const lstm_layer *layer, sec_team_member member, int6
         .panels = sec_team_share(member, panels, 1),
         .needs_barrier_each_step = true,
     };
+}
+
+left_operand lstm_step_operand(const lstm_layer *layer, sec_team_member member, const step_share *share,
+                               matrix_factor rows, int64_t depth) {
+    if (FACTORS_PER_WORD == 1) return (left_operand){.data = rows.data, .row_stride = rows.stride, .depth_stride = 1};
+
+    /* Where the threads divide the batch, these are the very rows that this one goes on to use. */
+    const sec_index_range to_pack = sec_team_share(member, layer->B, 1);
+    for (int64_t b = to_pack.begin; b < to_pack.end; b++)
+        pack_row(layer->step_words + b * layer->gate_stride, rows.data + b * rows.stride, depth);
+    if (share->needs_barrier_each_step) sec_team_barrier(member);
+
+    return (left_operand){.data = layer->step_words, .row_stride = layer->gate_stride, .depth_stride = 1};
 }
 
 /* A batch row's step takes about 2 H / SIMD_LANES cycles for each hidden unit. The constants stand for the gate

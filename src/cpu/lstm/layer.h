@@ -3,6 +3,7 @@
 #ifndef SEC_CPU_LSTM_LAYER_H
 #define SEC_CPU_LSTM_LAYER_H
 
+#include "cpu/product.h"
 #include "cpu/team.h"
 #include "cpu/tile.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     real *h;            /* [T+1,B,H]: see state_before and state_after */
     real *c;            /* [T+1,B,H]: the same */
     real *tanh_c;       /* [T,B,H] */
+    real *step_words;   /* in mixed precision: the left-hand operand of a step, [B,gate_stride] */
 
     /* The part of the workspace for the distinct rows of x. A row of distinct_gates holds that row's product with
      * weight_ih, and in backward the sum of the gradients of z over its occurrences. */
@@ -58,6 +60,17 @@ size_t lstm_workspace_bytes(const secant_call *call);
 /* Returns a thread's part of each step, where weight_hh is packed into so many panels. */
 #define lstm_step_share VARIANT_NAME(lstm_step_share)
 step_share lstm_step_share(const lstm_layer *layer, sec_team_member member, int64_t panels);
+
+/* Returns h or dz, [B,depth], as the left-hand operand of a step's product. All threads must call this. */
+#define lstm_step_operand VARIANT_NAME(lstm_step_operand)
+left_operand lstm_step_operand(const lstm_layer *layer, sec_team_member member, const step_share *share,
+                               matrix_factor rows, int64_t depth);
+
+/* Returns the rows of an operand from `row` on. */
+static inline left_operand rows_from(left_operand operand, int64_t row) {
+    operand.data += row * operand.row_stride;
+    return operand;
+}
 
 /* Estimates the processor cycles of one pass through all the recurrent steps. */
 #define lstm_recurrence_cycles VARIANT_NAME(lstm_recurrence_cycles)

@@ -22,6 +22,7 @@ static const char *or_empty(const char *text) {
 
 static sec_target make_target(const sec_check_settings *settings, sec_target_kind kind, const char *path) {
     sec_target target = {.kind = kind, .dtype = settings->dtype, .threads = (int)settings->threads};
+    target.has_bf16_products = settings->precision && strcmp(settings->precision, "bf16") == 0;
     SEC_PRINT(target.path, "%s", path);
     SEC_PRINT(target.device, "%s", or_empty(settings->device));
     SEC_PRINT(target.inputs, "%s", or_empty(settings->inputs));

@@ -14,7 +14,11 @@ enum { MODEL_TIME_STEPS = 5, MODEL_BATCH_ROWS = 2 };
 /* Opens the device that the user chose, or else the one named `by_default`. */
 static int open_device(sec_loaded_target *loaded, const char *by_default) {
     const char *name = *loaded->target.device ? loaded->target.device : by_default;
-    SEC_TRY(sec_device_open(&loaded->device, sec_backends, name, loaded->target.threads));
+    const sec_device_options options = {
+        .threads = loaded->target.threads,
+        .has_bf16_products = loaded->target.has_bf16_products,
+    };
+    SEC_TRY(sec_device_open_with(&loaded->device, sec_backends, name, options));
 
     SEC_PRINT(loaded->info.device, "%s", loaded->device.name);
     SEC_PRINT(loaded->info.device_note, "%s", loaded->device.note);
@@ -170,8 +174,10 @@ static int load_imported_layer(sec_loaded_target *loaded) {
     return 0;
 }
 
-/* Makes the subject a model, or one of its DNI modules. Its references are the same chain of ops on the host. */
-static int open_model_subject(sec_loaded_target *loaded, int dni_group, secant_dtype dtype) {
+/* Makes the subject a model, or one of its DNI modules, with the dtype and the precision of the device's LSTM. Its
+ * references are the same chain of ops on the host. */
+static int open_model_subject(sec_loaded_target *loaded, int dni_group, const secant_kernel *lstm) {
+    const secant_dtype dtype = lstm->dtype;
     const sec_model *model = &loaded->checkpoint.model;
     sec_subject *subject = &loaded->subject;
     const secant_dtype wide_dtype = dtype == SECANT_F64 ? SEC_WIDE : SECANT_F64;
@@ -179,6 +185,7 @@ static int open_model_subject(sec_loaded_target *loaded, int dni_group, secant_d
     sec_model_kernel_init(&loaded->native_reference, model, dni_group, sec_compute_dtype(dtype), &subject->host);
     sec_model_kernel_init(&loaded->wide_reference, model, dni_group, wide_dtype, &subject->host);
 
+    loaded->model.kernel.precision = lstm->precision;
     record_kernel(loaded, &loaded->model.kernel);
     SEC_TRY(sec_subject_open(subject, &loaded->model.kernel, &loaded->device));
     subject->native_reference = &loaded->native_reference.kernel;
@@ -198,11 +205,12 @@ static int load_model(sec_loaded_target *loaded) {
 
     const secant_kernel *lstm;
     double *weights;
+    if (loaded->checkpoint.config.precision == SEC_MIXED_PRODUCTS) loaded->target.has_bf16_products = true;
     SEC_TRY(open_device_for_checkpoint(loaded, model->dtype, &lstm));
     sec_checkpoint_cut_embedding(&loaded->checkpoint, MODEL_EMBEDDING_ROWS);
     if (index == 0) loaded->info.rows_left_out = loaded->checkpoint.rows_left_out;
     SEC_TRY(sec_checkpoint_weights(&loaded->checkpoint, &weights));
-    SEC_TRY(open_model_subject(loaded, dni_group, lstm->dtype));
+    SEC_TRY(open_model_subject(loaded, dni_group, lstm));
 
     const sec_signature *signature = &loaded->subject.signature;
     give_weights(&loaded->subject, model, weights);

@@ -25,6 +25,7 @@ typedef struct {
     char device[32];
     bool is_emulated; /* the plug-in takes the CUDA runtime from the emulator under that device */
     int threads;
+    bool has_bf16_products; /* the device is to offer its kernels for mixed precision */
     secant_dtype dtype;
 
     char inputs[PATH_MAX]; /* a file of tensors to use in place of generated values */

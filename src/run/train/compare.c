@@ -11,6 +11,7 @@
 #include "train/compare_step.h"
 #include "train/drift.h"
 #include "train/save_restore.h"
+#include "train/state/device_list.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -286,6 +287,12 @@ static int configure(compare_job *job) {
                         steps_before);
 
     if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) config->threads = 0;
+
+    /* The calls of the two sides are compared one by one, so both cut the window alike. */
+    const int devices_of_a = sec_count_device_names(job->devices[SEC_SIDE_A]);
+    const int devices_of_b = sec_count_device_names(job->devices[SEC_SIDE_B]);
+    if (config->spans == 0) config->spans = sec_config_spans(config, SEC_MAX(devices_of_a, devices_of_b));
+
     config->out = NULL;
     config->save_every = 0;
     config->fidelity = false;

@@ -5,6 +5,8 @@ app_sources += \
 	src/run/train/curve.h \
 	src/run/train/incident.c \
 	src/run/train/incident.h \
+	src/run/train/loss_plot.c \
+	src/run/train/loss_plot.h \
 	src/run/train/output.c \
 	src/run/train/output.h \
 	src/run/train/tallies.c \

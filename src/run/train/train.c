@@ -27,11 +27,13 @@ typedef struct {
     sec_trainer_setup setup;
     sec_audit audit;
 
-    int64_t starting_step;   /* the steps that had been taken before this run */
-    int64_t untimed_steps;   /* those, and the steps of a profile's warm-up once it is over */
-    double seconds;          /* of the steps since */
-    sec_fidelity shown_sums; /* of fidelity, when progress was last shown */
+    int64_t starting_step;    /* the steps that had been taken before this run */
+    int64_t untimed_steps;    /* those, and the steps of a profile's warm-up once it is over */
+    double seconds;           /* of the steps since */
+    sec_timed_steps profiled; /* those of a profile, once it has ended before the run; otherwise none */
+    sec_fidelity shown_sums;  /* of fidelity, when progress was last shown */
     sec_training_output output;
+    sec_loss_plot plot;
 } training_run;
 
 /* Fits a configuration to the checkpoint that it resumes. Without --out, the run goes on in that checkpoint's own file
@@ -60,6 +62,8 @@ static int start(training_run *run) {
     if (flags->resume) SEC_TRY(adapt_to_checkpoint(run, &config));
     SEC_TRY(sec_config_check(&config));
     if (flags->save) SEC_TRY(sec_can_replace(flags->save, 0));
+
+    SEC_TRY(sec_loss_plot_open(&run->plot, &settings->plot_with, &run->report->pool));
 
     run->plugins.watch.always_uses_harness = settings->verify_every > 0;
     SEC_TRY(sec_training_plugins(flags, &run->plugins));
@@ -102,7 +106,7 @@ static int take_step(training_run *run) {
 static void end_warm_up_if_due(training_run *run) {
     const int64_t step = sec_trainer_steps(run->trainer);
     const bool is_due = step == run->starting_step + WARM_UP_STEPS && step != run->untimed_steps;
-    if (!is_due || run->setup.config->steps < step + WARM_UP_STEPS) return;
+    if (!is_due || run->setup.config->steps < step + WARM_UP_STEPS || run->profiled.steps > 0) return;
 
     sec_trainer_start_profile(run->trainer);
     run->untimed_steps = step;
@@ -111,6 +115,21 @@ static void end_warm_up_if_due(training_run *run) {
 
 static sec_timed_steps timed_steps(const training_run *run) {
     return (sec_timed_steps){.steps = sec_trainer_steps(run->trainer) - run->untimed_steps, .seconds = run->seconds};
+}
+
+/* A profile runs each call alone. So that it can tell how long several devices wait for each other, it leaves them the
+ * second half of the steps to run as usual. */
+static int end_profile_if_due(training_run *run) {
+    const int64_t step = sec_trainer_steps(run->trainer);
+    const int64_t steps_left = run->setup.config->steps - step;
+    const bool is_due = steps_left > 0 && steps_left <= timed_steps(run).steps;
+    if (!is_due || run->setup.devices == 1 || run->profiled.steps > 0) return 0;
+
+    sec_trainer_stop_profile(run->trainer);
+    run->profiled = timed_steps(run);
+    run->untimed_steps = step;
+    run->seconds = 0;
+    return sec_trainer_synchronize(run->trainer);
 }
 
 static void show_progress(training_run *run, bool is_last) {
@@ -154,6 +173,7 @@ static int train(training_run *run) {
         int status = take_step(run);
         run->seconds += sec_now() - start_time;
         if (run->settings->profile) end_warm_up_if_due(run);
+        if (run->settings->profile && !status) status = end_profile_if_due(run);
 
         const bool is_save_due = save_every > 0 && sec_trainer_steps(run->trainer) % save_every == 0;
         if (!status && is_save_due) status = save_on_the_way(run);
@@ -172,6 +192,8 @@ static int conclude(training_run *run, sec_verdict verdict, const char *message,
         .trainer = run->trainer,
         .audit = run->settings->verify_every > 0 ? &run->audit : NULL,
         .has_profile = run->settings->profile,
+        .profiled = run->profiled,
+        .plot = run->settings->plot || run->plot.count > 1 ? &run->plot : NULL,
         .verdict = verdict,
         .message = message,
         .validation = validation,

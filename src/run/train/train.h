@@ -27,6 +27,8 @@ typedef struct {
     sec_training_flags training;
     int64_t verify_every; /* 0 to verify no step */
     bool profile;
+    bool plot;
+    sec_words plot_with;
     sec_ranks ranks;
 
     /* The number of the signal that has asked the run to stop, or 0. */

@@ -2,6 +2,7 @@
 #include "run/train/train_result.h"
 
 #include "core/text.h"
+#include "run/common/json.h"
 #include "run/train/curve.h"
 #include "run/train/incident.h"
 #include "run/train/tallies.h"
@@ -18,11 +19,15 @@ static const double SHORTEST_RUN_SECONDS = 1e-9;
 
 typedef struct {
     sec_result *fields;
-    char text[2 * PATH_MAX];
+    char text[4 * PATH_MAX];
 } run_summary;
 
 double sec_steps_per_second(sec_timed_steps timed) {
     return timed.seconds > 0 ? (double)timed.steps / timed.seconds : 0;
+}
+
+static sec_timed_steps profiled_steps(const sec_training_outcome *outcome) {
+    return outcome->profiled.steps > 0 ? outcome->profiled : outcome->timed;
 }
 
 /* Writes the summary's first line. */
@@ -104,6 +109,29 @@ static int summarize_kernels(run_summary *summary, sec_trainer *trainer, sec_poo
     return 0;
 }
 
+/* A device is busy for as long as its calls took alone, and idle for the rest of a step in which they overlap. */
+static int summarize_devices(run_summary *summary, const sec_training_outcome *outcome, sec_pool *pool) {
+    const int devices = sec_trainer_setup_of(outcome->trainer).devices;
+    sec_device_time *times = SEC_NEW(pool, sec_device_time, devices);
+    if (!times) return SEC_FAILED;
+    sec_trainer_device_times(outcome->trainer, times);
+
+    const double step_ms = MILLISECONDS_PER_SECOND * outcome->timed.seconds / (double)outcome->timed.steps;
+    json_t *list = json_array();
+    for (int d = 0; d < devices; d++) {
+        const double busy_ms = MILLISECONDS_PER_SECOND * times[d].seconds / (double)profiled_steps(outcome).steps;
+        const double idle_ms = fmax(step_ms - busy_ms, 0);
+        json_array_append_new(
+            list, json_pack("{s:s, s:f, s:f}", "device", times[d].name, "busy_ms", busy_ms, "idle_ms", idle_ms));
+        SEC_APPEND(summary->text, "\n%s is busy for %.3g ms of a step, and idle for %.3g ms", times[d].name, busy_ms,
+                   idle_ms);
+    }
+
+    sec_put_json_value(summary->fields, "device_times", list);
+    json_decref(list);
+    return 0;
+}
+
 static int summarize(sec_report *report, const sec_training_outcome *outcome) {
     const sec_trainer_setup setup = sec_trainer_setup_of(outcome->trainer);
     run_summary summary = {.fields = &report->top};
@@ -119,9 +147,11 @@ static int summarize(sec_report *report, const sec_training_outcome *outcome) {
     }
     if (setup.config->fidelity) summarize_fidelity(&summary, outcome->trainer);
     SEC_TRY(summarize_kernels(&summary, outcome->trainer, &report->pool));
+    if (outcome->has_profile && outcome->timed.steps > 0) SEC_TRY(summarize_devices(&summary, outcome, &report->pool));
 
     const sec_loss_history losses = sec_trainer_losses(outcome->trainer);
     sec_put_curve(summary.fields, "loss_curve", (sec_curve){.values = losses.values, .count = losses.count});
+    if (outcome->plot) sec_append_loss_plot(summary.text, sizeof summary.text, outcome->plot, outcome->trainer);
 
     if (*outcome->checkpoint) {
         sec_put_text(summary.fields, "checkpoint", "%s", outcome->checkpoint);
@@ -152,7 +182,7 @@ static int add_profile(sec_report *report, const sec_training_outcome *outcome) 
     sec_profile_row *rows;
     int count;
     SEC_TRY(sec_trainer_profile(outcome->trainer, &report->pool, &rows, &count));
-    for (int k = 0; k < count; k++) add_profile_row(report, &rows[k], outcome->timed);
+    for (int k = 0; k < count; k++) add_profile_row(report, &rows[k], profiled_steps(outcome));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #define SEC_RUN_TRAIN_TRAIN_RESULT_H
 
 #include "core/result.h"
+#include "run/train/loss_plot.h"
 #include "run/train/training.h"
 #include "train/validate.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     sec_trainer *trainer;
     const sec_audit *audit; /* of the steps that were verified; NULL without --verify-every */
     bool has_profile;
+    sec_timed_steps profiled;  /* if the profile ended before the steps of `timed`; otherwise none */
+    const sec_loss_plot *plot; /* or NULL */
 
     sec_verdict verdict;
     const char *message;       /* why the verdict is no pass; otherwise NULL */

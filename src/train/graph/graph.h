@@ -37,7 +37,8 @@ struct sec_node {
     sec_node_adapter *adapter; /* NULL for a back end's kernel */
     int64_t dim[SEC_MAX_DIMS];
     sec_launch launch;
-    bool is_frozen; /* it gets no backward pass */
+    bool is_frozen;     /* it gets no backward pass */
+    int64_t first_step; /* of the window, if the node computes only a span of it */
 
     double seconds[SEC_PASS_KINDS]; /* of all its calls so far, if the graph is timed */
 

@@ -1,6 +1,8 @@
 /* Moving data from the host into a graph, from a graph to the host, and between graphs. */
 #include "train/graph/transfer.h"
 
+#include "device/host.h"
+
 /* Elements are converted in chunks of this many, on the stack. A chunk of long doubles has room for any dtype. */
 enum { CHUNK = 2048 };
 
@@ -55,16 +57,33 @@ static int wait_for_source(sec_device *device, const sec_graph *source) {
     return sec_device_order(source_device, source_device->stream, device->stream);
 }
 
+int sec_copy_across(sec_device *device, sec_stream *stream, void *to, const void *from, size_t bytes) {
+    if (sec_device_is_host(device)) SEC_TRY(sec_host_wait_for_link(stream, bytes));
+    return device->backend->runtime->copy(stream, to, from, bytes);
+}
+
 int sec_graph_copy_from(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count) {
     if (to == from) return 0;
 
     sec_device *device = sec_graph_device(graph);
     sec_device *source_device = sec_graph_device(source);
-    if (device != source_device) SEC_TRY(wait_for_source(device, source));
-    SEC_TRY(sec_device_copy(device, to, from, sec_graph_bytes(graph, count)));
+    if (device == source_device) return sec_device_copy(device, to, from, sec_graph_bytes(graph, count));
+
+    SEC_TRY(wait_for_source(device, source));
+    SEC_TRY(sec_copy_across(device, device->stream, to, from, sec_graph_bytes(graph, count)));
 
     /* The source goes on only once the copy is made, since it may next overwrite what is copied. */
     return sec_device_order(device, device->stream, source_device->stream);
+}
+
+int sec_graph_send(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count) {
+    if (to == from) return 0;
+
+    sec_device *device = sec_graph_device(graph);
+    sec_device *source_device = sec_graph_device(source);
+    SEC_TRY(sec_device_order(source_device, source_device->stream, device->transfer));
+    SEC_TRY(sec_copy_across(device, device->transfer, to, from, sec_graph_bytes(graph, count)));
+    return sec_device_order(device, device->transfer, device->stream);
 }
 
 int sec_graph_mark(sec_graph *graph) {

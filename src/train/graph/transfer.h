@@ -20,6 +20,13 @@ int sec_graph_alloc_ramp(sec_graph *graph, int64_t count, secant_dtype dtype, do
  * so far; or, if the source is ever marked, only its work up to the latest mark. */
 int sec_graph_copy_from(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
 
+/* Like sec_graph_copy_from, but the copy goes on beside the computing of both devices. So the caller must see to it
+ * that neither array is in use for anything else, until both devices have finished. */
+int sec_graph_send(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
+
+/* Enqueues a copy from another device's memory on one of a device's streams, and orders nothing. */
+int sec_copy_across(sec_device *device, sec_stream *stream, void *to, const void *from, size_t bytes);
+
 /* Marks the work enqueued so far as all that sec_graph_copy_from has to wait for. */
 int sec_graph_mark(sec_graph *graph);
 

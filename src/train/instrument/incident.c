@@ -17,7 +17,7 @@ static int64_t time_step_of(const sec_call_record *call, const sec_spec *spec, c
     if (finding->rank < 1 || !tracking->has_time) return SEC_NO_TIME_STEP;
 
     const sec_signature *signature = sec_node_signature(call->node);
-    if (leads_with_dim(signature, spec, "t")) return finding->index[0];
+    if (leads_with_dim(signature, spec, "t")) return call->node->first_step + finding->index[0];
     if (leads_with_dim(signature, spec, "n")) return finding->index[0] / SEC_MAX(tracking->shard.count, 1);
     return SEC_NO_TIME_STEP;
 }

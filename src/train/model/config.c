@@ -2,13 +2,15 @@
 #include "train/model/config.h"
 
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 /* Each list is in the order of its enum in config.h. */
 static const char *const optimizer_names[] = {"sgd", "momentum", "adam", NULL};
 static const char *const embedding_names[] = {"dense", "sparse", NULL};
-static const char *const dni_names[] = {"off", "on", "aux", "conditional", NULL};
+static const char *const dni_names[] = {"off", "on", "aux", "conditional", "local", NULL};
 static const char *const dni_at_names[] = {"time", "layers", "both", NULL};
+static const char *const precision_names[] = {"full", "bf16", NULL};
 static const char *const parallel_names[] = {"data", "layers", NULL};
 static const char *const guard_names[] = {"off", "on", NULL};
 
@@ -40,6 +42,8 @@ const sec_option sec_config_options[] = {
     {"lr", "X", "the learning rate", REAL(lr, 0, 1e300), .tag = SEC_RECIPE},
     {"clip", "X", "the largest gradient norm; 0 is off", REAL(clip, 0, 1e300), .tag = SEC_RECIPE},
     {"dtype", "T", "f32, or f64 (the default on ref)", DTYPE(dtype), .tag = SEC_FIXED},
+    {"precision", "P", "of the factors of matrix products; weights, state and sums stay f32",
+     CHOICE(precision, precision_names), .tag = SEC_RECIPE},
     {"seed", "N", "the seed of the weights and the data", INTEGER(data.seed, 0, 0x1p63), .tag = SEC_FIXED},
     {"bits", "N", "bits in a vector to copy", INTEGER(data.bits, 1, 64), .tag = SEC_FIXED},
     {"label-noise", "P", "the chance that a training label is a random one", REAL(data.label_noise, 0, 1),
@@ -53,6 +57,8 @@ const sec_option sec_config_options[] = {
     {"dni-hidden", "N", "units in a module's hidden layer (as --hidden)", INTEGER(dni_hidden, 1, MAX_WIDTH),
      .tag = SEC_FIXED},
     {"dni-lr", "X", "the modules' learning rate (as --lr)", REAL(dni_lr, 0, 1e300), .tag = SEC_RECIPE},
+    {"dni-feedback", "X", "the weight with which a module's error trains its layer", REAL(dni_feedback, 0, 1e6),
+     .tag = SEC_RECIPE},
     {"update-probability", "P", "the chance that a layer goes back and updates in a step",
      REAL(update_probability, 0, 1), .tag = SEC_RECIPE},
     {"fidelity", NULL, "report how like the full gradient the one in use is", SWITCH(fidelity), .tag = SEC_RUN},
@@ -60,6 +66,8 @@ const sec_option sec_config_options[] = {
     {"guard", "STATE", "stop at a step that is not finite, and name the op", CHOICE(guard, guard_names),
      .tag = SEC_RUN},
     {"parallel", "HOW", "what the devices split", CHOICE(parallel, parallel_names), .tag = SEC_RUN},
+    {"spans", "N", "with --parallel layers: the spans of time in a window (by its size)",
+     INTEGER(spans, 0, SEC_MAX_SPANS), .tag = SEC_RUN},
     {"devices", "LIST", "where to compute, such as cpu:0,cpu:1", TEXT(devices), .tag = SEC_RUN},
     {"threads", "N", "threads of a CPU device (its share of the cores)", INTEGER(threads, 1, 256), .tag = SEC_RUN},
     {"out", "FILE", "the checkpoint to write; %d stands for the step", TEXT(out), .tag = SEC_RUN},
@@ -111,7 +119,7 @@ bool sec_config_is_given(uint64_t given, size_t offset) {
 }
 
 static int default_dni_at(const sec_config *config) {
-    if (config->data.task == SEC_IMAGES_TASK) return SEC_BETWEEN_LAYERS;
+    if (config->data.task == SEC_IMAGES_TASK || config->dni == SEC_DNI_LOCAL) return SEC_BETWEEN_LAYERS;
     if (config->dni != SEC_DNI_OFF && config->parallel == SEC_BY_LAYERS) return SEC_BOTH_WAYS;
     return SEC_THROUGH_TIME;
 }
@@ -140,9 +148,15 @@ static int check_dni(const sec_config *config, const sec_data_form *form, const 
         return SEC_FAIL("--task %s has no time, so it takes --dni-at layers", task);
     if (is_only_between_layers && config->layers < 2) return SEC_FAIL("DNI between layers needs --layers 2 or more");
     if (is_only_between_layers && config->dni == SEC_DNI_AUX) return SEC_FAIL("--dni aux is for DNI through time");
+    if (!is_only_between_layers && config->dni == SEC_DNI_LOCAL)
+        return SEC_FAIL("--dni local is for DNI between layers");
     if (config->dni == SEC_DNI_CONDITIONAL && form->is_binary)
         return SEC_FAIL("--dni conditional needs labels, which --task %s lacks", task);
     return 0;
+}
+
+static bool can_have_spans(const sec_config *config) {
+    return config->parallel == SEC_BY_LAYERS && config->dni == SEC_DNI_OFF && config->update_probability == 1;
 }
 
 int sec_config_check(const sec_config *config) {
@@ -154,6 +168,10 @@ int sec_config_check(const sec_config *config) {
     if (form->is_feedforward && config->data.unroll != 1) return SEC_FAIL("--task %s has no time to unroll", task);
     if (form->is_feedforward && config->data.batch < 2)
         return SEC_FAIL("--task %s needs --batch 2 or more, for batch norm", task);
+    if (config->dni_feedback > 0 && (config->dni == SEC_DNI_OFF || config->dni_at == SEC_BETWEEN_LAYERS))
+        return SEC_FAIL("--dni-feedback needs DNI through time");
+    if (config->spans > 1 && !can_have_spans(config))
+        return SEC_FAIL("--spans is for --parallel layers, with no --dni or --update-probability");
 
     return config->dni == SEC_DNI_OFF ? 0 : check_dni(config, form, task);
 }
@@ -179,4 +197,17 @@ int sec_config_override(sec_config *config, const sec_config *flags, uint64_t gi
 bool sec_config_is_pipelined(const sec_config *config) {
     const bool has_dni_between_layers = config->dni != SEC_DNI_OFF && config->dni_at != SEC_THROUGH_TIME;
     return config->parallel == SEC_BY_LAYERS && has_dni_between_layers && config->layers > 1;
+}
+
+/* Each span costs about as much as this many further rows, since it reads the weights and adds to their gradient. */
+static const double ROWS_PER_SPAN_OVERHEAD = 16;
+
+/* A pass takes (rows / spans + overhead) (spans + devices - 1), which is least at the square root below. */
+int sec_config_spans(const sec_config *config, int devices) {
+    if (!can_have_spans(config)) return 1;
+
+    const double rows = (double)config->data.unroll * (double)config->data.batch;
+    const double best = fmin(round(sqrt(rows * (devices - 1) / ROWS_PER_SPAN_OVERHEAD)), SEC_MAX_SPANS);
+    const int64_t wanted = config->spans > 0 ? config->spans : (int64_t)fmax(best, 1);
+    return (int)SEC_MIN(wanted, config->data.unroll);
 }

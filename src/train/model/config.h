@@ -6,7 +6,7 @@
 #include "core/option.h"
 #include "datasets/dataset.h"
 
-enum { SEC_MAX_LAYERS = 32 };
+enum { SEC_MAX_LAYERS = 32, SEC_MAX_SPANS = 64 };
 
 /* The choices of --optimizer. */
 enum { SEC_SGD, SEC_MOMENTUM, SEC_ADAM };
@@ -15,10 +15,13 @@ enum { SEC_SGD, SEC_MOMENTUM, SEC_ADAM };
 enum { SEC_DENSE, SEC_SPARSE };
 
 /* The choices of --dni. DNI, or decoupled neural interfaces, is training with synthetic gradients: see dni.h. */
-enum { SEC_DNI_OFF, SEC_DNI_ON, SEC_DNI_AUX, SEC_DNI_CONDITIONAL };
+enum { SEC_DNI_OFF, SEC_DNI_ON, SEC_DNI_AUX, SEC_DNI_CONDITIONAL, SEC_DNI_LOCAL };
 
 /* The choices of --dni-at. */
 enum { SEC_THROUGH_TIME, SEC_BETWEEN_LAYERS, SEC_BOTH_WAYS };
+
+/* The choices of --precision. */
+enum { SEC_FULL_PRODUCTS, SEC_MIXED_PRODUCTS };
 
 /* The choices of --parallel. */
 enum { SEC_BY_DATA, SEC_BY_LAYERS };
@@ -33,6 +36,7 @@ typedef struct {
     int64_t layers;
     secant_dtype dtype;   /* 0 for the device's own */
     bool takes_own_dtype; /* a device that lacks `dtype` computes in its own */
+    int precision;
 
     /* The updates. */
     int optimizer;
@@ -47,6 +51,7 @@ typedef struct {
     int64_t dni_hidden;
     double dni_scale;
     double dni_lr;
+    double dni_feedback;
     bool fidelity;
     int64_t fidelity_every;
 
@@ -54,6 +59,7 @@ typedef struct {
     int64_t steps;
     int guard; /* off or on */
     int parallel;
+    int64_t spans; /* 0 to have them chosen */
     const char *devices;
     int64_t threads;
     const char *out;
@@ -87,5 +93,8 @@ int sec_config_override(sec_config *config, const sec_config *flags, uint64_t gi
 
 /* Returns whether the layers are spread over the devices and decoupled by DNI, so that none waits for another. */
 bool sec_config_is_pipelined(const sec_config *config);
+
+/* Returns into how many spans of time a window is cut, so that so many devices can work on its layers at once. */
+int sec_config_spans(const sec_config *config, int devices);
 
 #endif

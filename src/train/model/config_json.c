@@ -43,7 +43,7 @@ static sec_config_section section_of(const sec_option *option) {
 /* These came after the first checkpoints. They are stored only if they are set, so that a run which does not use them
  * still matches a golden checkpoint from then. */
 static bool is_left_out(const sec_option *option, const sec_config *config) {
-    static const char *const later_options[] = {"text-column", "label-column"};
+    static const char *const later_options[] = {"text-column", "label-column", "precision", "dni-feedback", "spans"};
 
     char value[PATH_MAX] = "";
     char usual[PATH_MAX] = "";

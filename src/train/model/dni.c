@@ -78,6 +78,30 @@ int sec_dni_add_error(sec_graph *graph, const sec_dni_function *function, sec_po
     return add_node(graph, "squared_error", dims, in, error);
 }
 
+int sec_dni_add_layer(sec_graph *graph, const sec_dni_function *function, int64_t steps, void *layer_gradient,
+                      sec_layer_window *window, sec_port *h) {
+    enum { OUT_H = 1, OUTPUTS = 1 + SEC_STATE_PARTS };
+
+    const sec_model *model = function->model;
+    const int layer = model->group[function->group].stage;
+    const int64_t inputs = sec_layer_inputs(model, layer);
+    window->steps = steps;
+    SEC_TRY(sec_graph_alloc_port(graph, steps * function->rows * inputs, &window->x));
+    for (int part = 0; part < SEC_STATE_PARTS; part++)
+        SEC_TRY(sec_graph_alloc_port(graph, function->rows * model->hidden, &window->state[part]));
+
+    /* It needs no lengths: where a sequence has ended, the module's error has no weight. */
+    const int64_t dims[] = {steps, function->rows, inputs, model->hidden};
+    sec_port in[1 + SEC_STATE_PARTS + SEC_LSTM_PARAMS] = {window->x, window->state[SEC_STATE_H],
+                                                          window->state[SEC_STATE_C]};
+    sec_port out[OUTPUTS] = {0};
+    sec_list_lstm_params(model, function->weights, layer, layer_gradient, &in[1 + SEC_STATE_PARTS]);
+    SEC_TRY(sec_graph_add(graph, "feedback", "lstm", dims, in, out));
+
+    *h = out[OUT_H];
+    return 0;
+}
+
 /* What the nodes of a module share while it is built. */
 typedef struct {
     sec_dni_module *module;
@@ -164,15 +188,25 @@ static int add_prediction_from(module_builder *builder, sec_port activation) {
                                   &builder->prediction);
 }
 
-/* Builds `learn`. The activation's gradient goes to a spare array, so the module's error does not train the net. */
-static int add_learning_from(const module_builder *builder, void *activation) {
+/* Builds the rest of `learn`. An activation with no gradient gets a spare one, so the error does not train the net. */
+static int add_learning_from(const module_builder *builder, sec_port x) {
     sec_dni_module *module = builder->module;
-    sec_port x = {.value = activation};
     sec_port error = {.grad = module->error_weights.port.value};
-    SEC_TRY(sec_graph_alloc(&module->learn, module->rows * builder->hidden, &x.grad));
+    if (!x.grad) SEC_TRY(sec_graph_alloc(&module->learn, module->rows * builder->hidden, &x.grad));
     SEC_TRY(sec_graph_alloc(&module->learn, module->rows, &error.value));
 
     return sec_dni_add_error(&module->learn, &builder->function, x, module->learn_labels.port, builder->target, &error);
+}
+
+static int add_learning_with_feedback(const module_builder *builder, const sec_stage *stage) {
+    sec_dni_module *module = builder->module;
+    sec_net *net = module->net;
+    SEC_TRY(sec_net_open_further_gradient(net, module->stage, net->model->dni_feedback));
+
+    sec_port h;
+    SEC_TRY(sec_dni_add_layer(&module->learn, &builder->function, net->plan.steps, stage->further_gradient.term,
+                              &module->previous, &h));
+    return add_learning_from(builder, h);
 }
 
 /* A temporal module predicts from the state after the window, and learns at the state before it. */
@@ -180,13 +214,16 @@ static int connect_through_time(module_builder *builder, const sec_stage *stage)
     SEC_TRY(add_prediction_from(builder, stage->final_state[SEC_STATE_H]));
     for (int part = 0; part < SEC_STATE_PARTS; part++)
         SEC_TRY(connect_part(builder, part, stage->final_state[part].grad, stage->initial_state[part].grad));
-    return add_learning_from(builder, stage->initial_state[SEC_STATE_H].value);
+
+    if (sec_has_feedback(builder->function.model, builder->function.group))
+        return add_learning_with_feedback(builder, stage);
+    return add_learning_from(builder, (sec_port){.value = stage->initial_state[SEC_STATE_H].value});
 }
 
 static int connect_between_layers(module_builder *builder, const sec_stage *stage) {
     SEC_TRY(add_prediction_from(builder, stage->y));
     SEC_TRY(connect_part(builder, 0, stage->y.grad, builder->module->gradient));
-    return add_learning_from(builder, builder->module->activation);
+    return add_learning_from(builder, (sec_port){.value = builder->module->activation});
 }
 
 int sec_dni_module_open(sec_dni_module *module, sec_net *net, int group) {
@@ -276,5 +313,23 @@ int sec_dni_module_predict(sec_dni_module *module) {
 int sec_dni_module_learn(sec_dni_module *module) {
     SEC_TRY(sec_graph_run(&module->make_targets, SEC_FORWARD_PASS));
     SEC_TRY(sec_graph_run(&module->learn, SEC_FORWARD_PASS));
-    return sec_graph_run(&module->learn, SEC_BACKWARD_PASS);
+    SEC_TRY(sec_graph_run(&module->learn, SEC_BACKWARD_PASS));
+
+    if (module->previous.steps == 0) return 0;
+    return sec_accumulator_add(&module->net->stage[module->stage].further_gradient);
+}
+
+int sec_dni_module_keep_window(sec_dni_module *module) {
+    const sec_layer_window *previous = &module->previous;
+    if (previous->steps == 0) return 0;
+
+    sec_net *net = module->net;
+    sec_stage *stage = &net->stage[module->stage];
+    const int64_t inputs = net->rows * sec_layer_inputs(net->model, module->stage);
+    SEC_TRY(sec_graph_copy_from(&module->learn, previous->x.value, &stage->graph, stage->x.value, inputs));
+
+    for (int part = 0; part < SEC_STATE_PARTS; part++)
+        SEC_TRY(sec_graph_copy_from(&module->learn, previous->state[part].value, &stage->graph,
+                                    stage->initial_state[part].value, net->batch * net->model->hidden));
+    return 0;
 }

@@ -6,6 +6,13 @@
 
 #include "train/model/net.h"
 
+/* What an LSTM layer was given in a window. */
+typedef struct {
+    int64_t steps;
+    sec_port x;                      /* [steps, rows, inputs] */
+    sec_port state[SEC_STATE_PARTS]; /* [rows, hidden], before the window */
+} sec_layer_window;
+
 typedef struct {
     sec_net *net;
     int group;
@@ -28,6 +35,10 @@ typedef struct {
     /* Between layers, the caller fills in these [rows, hidden] arrays before sec_dni_module_learn. */
     void *activation;
     void *gradient;
+
+    /* With feedback, `learn` first runs the layer on the window before the present one again, so that the module's
+     * error can go back through it. The error is known only a window later, when those activations are gone. */
+    sec_layer_window previous;
 } sec_dni_module;
 
 /* Builds the module for a DNI group of a net's model. It must stay at its address, and is to be closed even if opening
@@ -49,8 +60,12 @@ int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dn
 /* Enqueues the prediction, which must follow the stage's forward pass and precede its backward pass. */
 int sec_dni_module_predict(sec_dni_module *module);
 
-/* Enqueues the kernels that leave the gradient of the module's squared error in its parameter group. */
+/* Enqueues the kernels that leave the gradient of the module's squared error in its parameter group. With feedback
+ * they also add to the gradient of the layer, whose backward pass must have come before. */
 int sec_dni_module_learn(sec_dni_module *module);
+
+/* With feedback, enqueues keeping the layer's present window as the previous one. */
+int sec_dni_module_keep_window(sec_dni_module *module);
 
 /* A module's function, apart from any net. */
 typedef struct {
@@ -68,5 +83,10 @@ int sec_dni_add_prediction(sec_graph *graph, const sec_dni_function *function, s
 /* Appends those nodes, and one that gives the squared distance of each row's prediction from its target. */
 int sec_dni_add_error(sec_graph *graph, const sec_dni_function *function, sec_port x, sec_port labels, sec_port target,
                       sec_port *error);
+
+/* Allocates a window of a module's layer, and appends the node that gives the state `h` after it. The gradient of the
+ * layer's parameters goes to `layer_gradient`. */
+int sec_dni_add_layer(sec_graph *graph, const sec_dni_function *function, int64_t steps, void *layer_gradient,
+                      sec_layer_window *window, sec_port *h);
 
 #endif

@@ -93,19 +93,21 @@ static void add_lstm_layer(sec_model *model, int layer) {
     add_vector(model, "bias", gate_units, uniform);
 }
 
-static void add_head(sec_model *model) {
+static void add_head_params(sec_model *model) {
     const sec_initialiser uniform = uniform_for_width(model->hidden);
-    begin_group(model, SEC_HEAD, model->layers - 1, "head");
     add_matrix(model, "weight", model->form.classes, model->hidden, uniform);
     add_vector(model, "bias", model->form.classes, uniform);
 }
 
-/* A conditional module is one linear map of the activation and the label. Any other has a hidden layer. */
+/* A local module is a head. A conditional one is one linear map of the activation and the label. Any other has a hidden
+ * layer. */
 static void add_dni_module(sec_model *model, sec_role role, int layer) {
     const int64_t outputs = sec_dni_parts(model, role) * model->hidden;
     begin_group(model, role, layer, role == SEC_TIME_DNI ? "time" : "layer");
 
-    if (model->dni == SEC_DNI_CONDITIONAL) {
+    if (model->dni == SEC_DNI_LOCAL) {
+        add_head_params(model);
+    } else if (model->dni == SEC_DNI_CONDITIONAL) {
         add_matrix(model, "weight", outputs, model->hidden, ZEROS);
         add_vector(model, "bias", outputs, ZEROS);
         add_matrix(model, "label_weight", model->form.classes, outputs, ZEROS);
@@ -135,6 +137,7 @@ void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_f
         .dni_hidden = config->dni_hidden,
         .layers = (int)config->layers,
         .dni = config->dni,
+        .dni_feedback = config->dni_feedback,
     };
     for (int role = 0; role < SEC_ROLES; role++)
         for (int stage = 0; stage < SEC_MAX_LAYERS; stage++) model->group_of[role][stage] = SEC_NO_GROUP;
@@ -146,7 +149,8 @@ void sec_model_plan(sec_model *model, const sec_config *config, const sec_data_f
         else
             add_lstm_layer(model, layer);
     }
-    add_head(model);
+    begin_group(model, SEC_HEAD, model->layers - 1, "head");
+    add_head_params(model);
     if (config->dni != SEC_DNI_OFF) add_dni_modules(model, config->dni_at);
 }
 

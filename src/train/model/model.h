@@ -27,7 +27,7 @@ typedef enum {
 /* The positions of the parameters in each kind of group. */
 enum { SEC_EMBEDDING_TABLE };
 
-enum { SEC_LSTM_WEIGHT_IH, SEC_LSTM_WEIGHT_HH, SEC_LSTM_BIAS };
+enum { SEC_LSTM_WEIGHT_IH, SEC_LSTM_WEIGHT_HH, SEC_LSTM_BIAS, SEC_LSTM_PARAMS };
 
 enum { SEC_DENSE_WEIGHT, SEC_NORM_WEIGHT, SEC_NORM_BIAS };
 
@@ -70,6 +70,7 @@ typedef struct {
     int64_t dni_hidden;
     int layers;
     int dni; /* the choice of --dni */
+    double dni_feedback;
 
     int groups;
     sec_param_group group[SEC_MAX_GROUPS];   /* in the order embedding, layers, head, DNI modules */
@@ -86,6 +87,16 @@ void sec_param_group_initialise(const sec_param_group *group, uint64_t seed, sec
 
 static inline bool sec_param_group_is_dni(const sec_param_group *group) {
     return group->role == SEC_TIME_DNI || group->role == SEC_LAYER_DNI;
+}
+
+/* Returns whether a group is a DNI module that learns to predict gradients, as dni.h has it. A local one is a head. */
+static inline bool sec_is_dni_predictor(const sec_model *model, int group) {
+    return sec_param_group_is_dni(&model->group[group]) && model->dni != SEC_DNI_LOCAL;
+}
+
+/* Returns whether a group is a DNI module whose error trains its layer too. */
+static inline bool sec_has_feedback(const sec_model *model, int group) {
+    return model->dni_feedback > 0 && model->group[group].role == SEC_TIME_DNI;
 }
 
 /* Returns how many vectors of `hidden` numbers a DNI module predicts for each row. Between layers that is the gradient

@@ -13,9 +13,6 @@
 /* Each layer has three parameters, four state tensors and its lengths; the other tensors are fewer than 16. */
 enum { MAX_LINKS = 8 * SEC_MAX_LAYERS + 16 };
 
-/* The first inputs of a DNI module's kernel. */
-enum { DNI_X, DNI_LABELS, DNI_TARGET };
-
 /* Says that a port of the net stands for some bytes of one of the kernel's tensors. */
 typedef struct {
     int tensor; /* its index among the inputs, or among the outputs */
@@ -47,8 +44,22 @@ static bool is_dni_module(const sec_model_kernel *model_kernel) {
     return model_kernel->dni_group != SEC_NO_GROUP;
 }
 
+/* Such a kernel is the module's error as a function of a window of its layer. */
+static bool has_feedback(const sec_model_kernel *model_kernel) {
+    return is_dni_module(model_kernel) && sec_has_feedback(&model_kernel->model, model_kernel->dni_group);
+}
+
+static int layer_of_module(const sec_model_kernel *model_kernel) {
+    return model_kernel->model.group[model_kernel->dni_group].stage;
+}
+
+static int layer_group_of_module(const sec_model_kernel *model_kernel) {
+    return model_kernel->model.group_of[SEC_LAYER][layer_of_module(model_kernel)];
+}
+
 /* Returns whether a group's parameters are inputs of the kernel. */
 static bool includes_group(const sec_model_kernel *model_kernel, int group) {
+    if (has_feedback(model_kernel) && group == layer_group_of_module(model_kernel)) return true;
     if (is_dni_module(model_kernel)) return group == model_kernel->dni_group;
     return !sec_param_group_is_dni(&model_kernel->model.group[group]);
 }
@@ -103,13 +114,13 @@ static void link_net(instance *self) {
     const sec_stage *top = sec_net_top(&self->net);
 
     link_tensor(&self->inputs, form->symbols ? lowest->inputs.port : lowest->x);
-    link_tensor(&self->inputs, top->targets.port);
-    link_tensor(&self->inputs, top->mask.port);
+    link_tensor(&self->inputs, top->head.targets.port);
+    link_tensor(&self->inputs, top->head.mask.port);
     if (form->has_lengths) link_lengths(&self->inputs, &self->net);
     if (!form->is_feedforward) link_state(&self->inputs, &self->net, INITIAL_STATE);
     link_params(self);
 
-    link_tensor(&self->outputs, top->loss);
+    link_tensor(&self->outputs, top->head.loss);
     if (!form->is_feedforward) link_state(&self->outputs, &self->net, FINAL_STATE);
 }
 
@@ -131,27 +142,68 @@ static int build_model(instance *self, const secant_call *call) {
     return 0;
 }
 
+/* Gives the port of the activation that a module reads, and links the inputs that it comes from. */
+static int build_activation(instance *self, const sec_dni_function *function, const secant_tensor *x,
+                            sec_port *activation) {
+    if (!has_feedback(self->owner)) {
+        SEC_TRY(sec_graph_alloc_port(&self->storage, secant_count(x), activation));
+        link_tensor(&self->inputs, *activation);
+        return 0;
+    }
+
+    sec_layer_window window;
+    void *layer_gradient = self->weights[layer_group_of_module(self->owner)].grad;
+    SEC_TRY(sec_dni_add_layer(&self->dni_graph, function, x->shape[0], layer_gradient, &window, activation));
+
+    link_tensor(&self->inputs, window.x);
+    for (int part = 0; part < SEC_STATE_PARTS; part++) link_tensor(&self->inputs, window.state[part]);
+    return 0;
+}
+
 static int build_dni_module(instance *self, const secant_call *call) {
     const sec_dni_function function = {
         .model = &self->owner->model,
         .weights = self->weights,
         .group = self->owner->dni_group,
-        .rows = call->in[DNI_X].shape[0],
+        .rows = call->out[0].shape[0],
     };
     sec_port x = {0};
+    SEC_TRY(build_activation(self, &function, &call->in[0], &x));
+
     sec_port labels = {0};
     sec_port target = {0};
     sec_port error = {0};
-    SEC_TRY(sec_graph_alloc_port(&self->storage, secant_count(&call->in[DNI_X]), &x));
+    const secant_tensor *given_target = &call->in[self->inputs.tensors + 1]; /* it follows the labels */
     SEC_TRY(sec_graph_alloc_as(&self->storage, function.rows, SECANT_I32, &labels.value));
-    SEC_TRY(sec_graph_alloc_port(&self->storage, secant_count(&call->in[DNI_TARGET]), &target));
+    SEC_TRY(sec_graph_alloc_port(&self->storage, secant_count(given_target), &target));
     SEC_TRY(sec_dni_add_error(&self->dni_graph, &function, x, labels, target, &error));
 
-    link_tensor(&self->inputs, x);
     link_tensor(&self->inputs, labels);
     link_tensor(&self->inputs, target);
     link_params(self);
     link_tensor(&self->outputs, error);
+    return 0;
+}
+
+static int build_local_head(instance *self, const secant_call *call) {
+    const sec_model *model = &self->owner->model;
+    const int group = self->owner->dni_group;
+    sec_head_plan plan = {
+        .model = model,
+        .is_local = true,
+        .rows = call->out[0].shape[0],
+        .weight = sec_param_port(model, self->weights, group, SEC_HEAD_WEIGHT),
+        .bias = sec_param_port(model, self->weights, group, SEC_HEAD_BIAS),
+    };
+    sec_head head = {0};
+    SEC_TRY(sec_graph_alloc_port(&self->storage, plan.rows * model->hidden, &plan.y));
+    SEC_TRY(sec_head_add(&head, &self->dni_graph, &plan));
+
+    link_tensor(&self->inputs, plan.y);
+    link_tensor(&self->inputs, head.targets.port);
+    link_tensor(&self->inputs, head.mask.port);
+    link_params(self);
+    link_tensor(&self->outputs, head.loss);
     return 0;
 }
 
@@ -168,7 +220,8 @@ static int build(instance *self, const secant_call *call) {
         if (includes_group(owner, group))
             SEC_TRY(sec_graph_alloc_port(&self->storage, model->group[group].size, &self->weights[group]));
 
-    return is_dni_module(owner) ? build_dni_module(self, call) : build_model(self, call);
+    if (!is_dni_module(owner)) return build_model(self, call);
+    return model->dni == SEC_DNI_LOCAL ? build_local_head(self, call) : build_dni_module(self, call);
 }
 
 static void destroy(void *state) {
@@ -247,10 +300,30 @@ static int backward(const secant_call *call) {
 /* The functions below write the signature. An index's bound is written as a product, such as <1*10, since a bare number
  * would declare the domain of a float. */
 
+static void append_targets(sec_model_kernel *self, const char *rows) {
+    const sec_data_form *form = &self->model.form;
+    if (form->is_binary)
+        SEC_APPEND(self->signature, ", targets[%s,%" PRId64 "]:mask", rows, form->classes);
+    else
+        SEC_APPEND(self->signature, ", targets[%s]<1*%" PRId64, rows, form->classes);
+    SEC_APPEND(self->signature, ", mask[%s]:mask", rows);
+}
+
 static void append_dni_arguments(sec_model_kernel *self) {
     const sec_model *model = &self->model;
+    if (has_feedback(self))
+        SEC_APPEND(self->signature, "x[t,b,%" PRId64 "], h0[b,h], c0[b,h]",
+                   sec_layer_inputs(model, layer_of_module(self)));
+    else
+        SEC_APPEND(self->signature, "x[b,h]");
+
+    if (model->dni == SEC_DNI_LOCAL) {
+        append_targets(self, "b");
+        return;
+    }
+
     const int parts = sec_dni_parts(model, model->group[self->dni_group].role);
-    SEC_APPEND(self->signature, "x[b,h], labels[b]<1*%" PRId64 ", target[b,%d*h]:const", model->form.classes, parts);
+    SEC_APPEND(self->signature, ", labels[b]<1*%" PRId64 ", target[b,%d*h]:const", model->form.classes, parts);
 }
 
 static void append_model_arguments(sec_model_kernel *self) {
@@ -263,12 +336,7 @@ static void append_model_arguments(sec_model_kernel *self) {
     else
         SEC_APPEND(self->signature, "x[%s,%" PRId64 "]", rows, form->inputs);
 
-    if (form->is_binary)
-        SEC_APPEND(self->signature, ", targets[%s,%" PRId64 "]:mask", rows, form->classes);
-    else
-        SEC_APPEND(self->signature, ", targets[%s]<1*%" PRId64, rows, form->classes);
-
-    SEC_APPEND(self->signature, ", mask[%s]:mask", rows);
+    append_targets(self, rows);
     if (form->has_lengths) SEC_APPEND(self->signature, ", lengths[b]<=t");
     if (!form->is_feedforward) SEC_APPEND(self->signature, ", h0[%d,b,h], c0[%d,b,h]", layers, layers);
 }

@@ -92,57 +92,107 @@ static int fused_depth(const sec_net *net, int lowest) {
     return depth;
 }
 
-/* Lists the inputs of an LSTM op for `depth` layers, and allocates their initial states and the lengths. */
-static int list_lstm_inputs(sec_net *net, int lowest, int depth, sec_port *in) {
+void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int layer, void *gradient, sec_port *ports) {
+    const int group = model->group_of[SEC_LAYER][layer];
+    for (int param = 0; param < SEC_LSTM_PARAMS; param++) {
+        ports[param] = sec_param_port(model, weights, group, param);
+        ports[param].grad = (char *)gradient + ((char *)ports[param].value - (char *)weights[group].value);
+    }
+}
+
+int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
+    const int group = net->model->group_of[SEC_LAYER][layer];
+    sec_stage *stage = &net->stage[layer];
+    return sec_accumulator_open(&stage->further_gradient, &stage->graph, net->plan.weights[group].grad,
+                                net->model->group[group].size, factor);
+}
+
+sec_span sec_net_span(const sec_net *net, int span) {
+    const int64_t first_step = net->plan.steps * span / net->plan.spans;
+    const int64_t end_step = net->plan.steps * (span + 1) / net->plan.spans;
+    return (sec_span){.first_step = first_step, .steps = end_step - first_step};
+}
+
+/* Allocates what the `depth` layers of one op have for the whole window: their initial states, the lengths and the
+ * output, which the stages of fused layers share. */
+static int allocate_lstm_ports(sec_net *net, int lowest, int depth) {
+    const sec_model *model = net->model;
     sec_stage *stage = &net->stage[lowest];
-    int count = 0;
-    in[count++] = stage->x;
+    sec_graph *graph = &stage->graph;
+    SEC_TRY(sec_graph_alloc_port(graph, net->rows * model->hidden, &stage->y));
+    if (model->form.has_lengths)
+        SEC_TRY(sec_upload_open(&stage->lengths, graph, net->plan.spans * net->batch, SECANT_I32));
 
     for (int layer = lowest; layer < lowest + depth; layer++) {
+        sec_stage *fused = &net->stage[layer];
+        fused->computed_by = lowest;
+        fused->y = stage->y;
         for (int part = 0; part < SEC_STATE_PARTS; part++) {
-            sec_port *state = &net->stage[layer].initial_state[part];
-            SEC_TRY(sec_graph_alloc_port(&stage->graph, net->batch * net->model->hidden, state));
-            in[count++] = *state;
+            SEC_TRY(sec_graph_alloc_port(graph, net->batch * model->hidden, &fused->initial_state[part]));
+            fused->final_state[part] = fused->initial_state[part];
         }
-        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_WEIGHT_IH);
-        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_WEIGHT_HH);
-        in[count++] = param_of(net, SEC_LAYER, layer, SEC_LSTM_BIAS);
-    }
-
-    if (net->model->form.has_lengths) {
-        SEC_TRY(sec_upload_open(&stage->lengths, &stage->graph, net->batch, SECANT_I32));
-        in[count] = stage->lengths.port;
+        if (net->plan.spans > 1) SEC_TRY(sec_net_open_further_gradient(net, layer, 1));
     }
     return 0;
 }
 
-/* Adds the node for an LSTM layer and for those above that are fused with it. Their stages get its output as their
- * own, and no node for their layers. */
-static int add_lstm(sec_net *net, int lowest) {
+static sec_port port_from(const sec_graph *graph, sec_port port, int64_t index) {
+    return (sec_port){.value = sec_graph_at(graph, port.value, index), .grad = sec_graph_at(graph, port.grad, index)};
+}
+
+/* Lists the inputs of an LSTM op in one span. Each layer starts from the final state of the spans so far. Backward
+ * takes the last span first, so that one writes the weights' gradients, and the others add to them. */
+static void list_lstm_inputs(const sec_net *net, int lowest, int depth, int span, sec_port *in) {
+    const sec_stage *stage = &net->stage[lowest];
+    const int64_t first_row = sec_net_span(net, span).first_step * net->batch;
+    int count = 0;
+    in[count++] = port_from(&stage->graph, stage->x, first_row * sec_layer_inputs(net->model, lowest));
+
+    for (int layer = lowest; layer < lowest + depth; layer++) {
+        for (int part = 0; part < SEC_STATE_PARTS; part++) in[count++] = net->stage[layer].final_state[part];
+
+        void *gradient = net->plan.weights[net->model->group_of[SEC_LAYER][layer]].grad;
+        if (span + 1 < net->plan.spans) gradient = net->stage[layer].further_gradient.term;
+        sec_list_lstm_params(net->model, net->plan.weights, layer, gradient, &in[count]);
+        count += SEC_LSTM_PARAMS;
+    }
+
+    if (net->model->form.has_lengths) in[count].value = (int32_t *)stage->lengths.port.value + span * net->batch;
+}
+
+/* Adds the node for one span of `depth` layers. */
+static int add_lstm_span(sec_net *net, int lowest, int depth, int span) {
     const sec_model *model = net->model;
     sec_stage *stage = &net->stage[lowest];
-    if (stage->computed_by < lowest) return 0;
+    const sec_span time = sec_net_span(net, span);
 
-    const int depth = fused_depth(net, lowest);
     char op[NAME_SIZE];
     char name[NAME_SIZE];
     name_lstm_op(model, depth, op);
     SEC_PRINT(name, "%s", layer_name(model, lowest));
     if (depth > 1) SEC_APPEND(name, "-%d", lowest + depth - 1);
 
-    const int64_t dims[] = {net->plan.steps, net->batch, sec_layer_inputs(model, lowest), model->hidden};
+    const int64_t dims[] = {time.steps, net->batch, sec_layer_inputs(model, lowest), model->hidden};
     sec_port in[MAX_LSTM_INPUTS] = {0};
-    sec_port out[MAX_LSTM_OUTPUTS] = {0};
-    SEC_TRY(list_lstm_inputs(net, lowest, depth, in));
+    sec_port out[MAX_LSTM_OUTPUTS] = {port_from(&stage->graph, stage->y, time.first_step * net->batch * model->hidden)};
+    list_lstm_inputs(net, lowest, depth, span, in);
     SEC_TRY(sec_graph_add(&stage->graph, name, op, dims, in, out));
 
-    for (int k = 0; k < depth; k++) {
-        sec_stage *fused = &net->stage[lowest + k];
-        fused->computed_by = lowest;
-        fused->y = out[0];
+    stage->graph.last->first_step = time.first_step;
+    if (span == 0) stage->first_span = stage->graph.last;
+    for (int k = 0; k < depth; k++)
         for (int part = 0; part < SEC_STATE_PARTS; part++)
-            fused->final_state[part] = out[1 + SEC_STATE_PARTS * k + part];
-    }
+            net->stage[lowest + k].final_state[part] = out[1 + SEC_STATE_PARTS * k + part];
+    return 0;
+}
+
+/* Adds the nodes for an LSTM layer and for those above that are fused with it, whose own stages get none. */
+static int add_lstm(sec_net *net, int lowest) {
+    if (net->stage[lowest].computed_by < lowest) return 0;
+
+    const int depth = fused_depth(net, lowest);
+    SEC_TRY(allocate_lstm_ports(net, lowest, depth));
+    for (int span = 0; span < net->plan.spans; span++) SEC_TRY(add_lstm_span(net, lowest, depth, span));
     return 0;
 }
 
@@ -197,42 +247,24 @@ static int add_dense(sec_net *net, int layer) {
     return 0;
 }
 
-static int add_head(sec_net *net) {
-    const sec_model *model = net->model;
-    const int top = model->layers - 1;
-    sec_stage *stage = &net->stage[top];
-
-    const int64_t dims[] = {net->rows, model->hidden, model->form.classes};
-    const sec_port in[] = {
-        stage->y,
-        param_of(net, SEC_HEAD, top, SEC_HEAD_WEIGHT),
-        param_of(net, SEC_HEAD, top, SEC_HEAD_BIAS),
+static int add_head(sec_net *net, int layer, sec_role role) {
+    sec_stage *stage = &net->stage[layer];
+    const sec_head_plan plan = {
+        .model = net->model,
+        .is_local = role == SEC_LAYER_DNI,
+        .rows = net->rows,
+        .y = stage->y,
+        .weight = param_of(net, role, layer, SEC_HEAD_WEIGHT),
+        .bias = param_of(net, role, layer, SEC_HEAD_BIAS),
     };
-    return sec_graph_add(&stage->graph, "head", "linear", dims, in, &stage->logits);
-}
-
-static int add_loss(sec_net *net) {
-    const sec_data_form *form = &net->model->form;
-    sec_stage *stage = sec_net_top(net);
-    sec_graph *graph = &stage->graph;
-
-    const secant_dtype target_dtype = form->is_binary ? graph->dtype : SECANT_I32;
-    SEC_TRY(sec_upload_open(&stage->targets, graph, net->rows * sec_target_width(form), target_dtype));
-    SEC_TRY(sec_upload_open(&stage->mask, graph, net->rows, graph->dtype));
-    SEC_TRY(sec_upload_open(&stage->loss_weights, graph, net->rows, graph->dtype));
-    SEC_TRY(sec_graph_alloc(graph, net->rows, &stage->loss.value));
-    stage->loss.grad = stage->loss_weights.port.value;
-
-    const char *op = form->is_binary ? "sigmoid_cross_entropy" : "cross_entropy";
-    const int64_t dims[] = {net->rows, form->classes};
-    const sec_port in[] = {stage->logits, stage->targets.port, stage->mask.port};
-    return sec_graph_add(graph, "loss", op, dims, in, &stage->loss);
+    return sec_head_add(&stage->head, &stage->graph, &plan);
 }
 
 int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan) {
     memset(net, 0, sizeof *net);
     net->model = model;
     net->plan = *plan;
+    net->plan.spans = SEC_MAX(plan->spans, 1);
     net->batch = SEC_MAX(plan->shard.count, 1);
     net->rows = plan->steps * net->batch;
     for (int layer = 0; layer < model->layers; layer++) {
@@ -243,9 +275,9 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
     for (int layer = 0; layer < model->layers; layer++) {
         SEC_TRY(add_layer_input(net, layer));
         SEC_TRY(model->form.is_feedforward ? add_dense(net, layer) : add_lstm(net, layer));
+        if (plan->has_local_heads && layer + 1 < model->layers) SEC_TRY(add_head(net, layer, SEC_LAYER_DNI));
     }
-    SEC_TRY(add_head(net));
-    return add_loss(net);
+    return add_head(net, model->layers - 1, SEC_HEAD);
 }
 
 int sec_net_synchronize(sec_net *net) {
@@ -255,6 +287,9 @@ int sec_net_synchronize(sec_net *net) {
 
 void sec_net_close(sec_net *net) {
     if (net->model) (void)sec_net_synchronize(net);
-    for (int stage = 0; stage < SEC_MAX_LAYERS; stage++) sec_graph_close(&net->stage[stage].graph);
+    for (int stage = 0; stage < SEC_MAX_LAYERS; stage++) {
+        sec_accumulator_close(&net->stage[stage].further_gradient);
+        sec_graph_close(&net->stage[stage].graph);
+    }
     net->model = NULL;
 }

@@ -4,8 +4,8 @@
 #ifndef SEC_TRAIN_MODEL_NET_H
 #define SEC_TRAIN_MODEL_NET_H
 
-#include "train/graph/transfer.h"
-#include "train/model/model.h"
+#include "train/graph/accumulator.h"
+#include "train/model/head.h"
 
 /* The parts of an LSTM's state. */
 enum { SEC_STATE_H, SEC_STATE_C, SEC_STATE_PARTS };
@@ -19,10 +19,12 @@ typedef struct {
     sec_port weights[SEC_MAX_GROUPS];
 
     int64_t steps; /* in a window */
+    int spans;     /* of time, each with its own call of each LSTM; 0 counts as 1. wavefront.h runs several */
     sec_shard shard;
-    int64_t table_rows;  /* of the embedding; 0 for the model's number of symbols */
-    bool is_norm_folded; /* batch norm is left out, and its bias serves the linear map */
-    bool may_fuse;       /* nothing comes between the layers, so those that share a device may be one kernel */
+    int64_t table_rows;   /* of the embedding; 0 for the model's number of symbols */
+    bool is_norm_folded;  /* batch norm is left out, and its bias serves the linear map */
+    bool has_local_heads; /* those of --dni local */
+    bool may_fuse;        /* nothing comes between the layers, so those that share a device may be one kernel */
 } sec_net_plan;
 
 /* A stage's batch norm, which must see all rows of the batch. If the net has only a shard of them, it copies its own
@@ -45,19 +47,17 @@ typedef struct {
     sec_upload inputs; /* [rows] symbols, or [rows, inputs] numbers */
 
     /* In a recurrent model. */
-    sec_upload lengths;                      /* [batch], if sequences may end inside a window */
+    sec_upload lengths;                      /* [spans, batch], if sequences may end inside a window */
     sec_port initial_state[SEC_STATE_PARTS]; /* [batch, hidden], before the window */
     sec_port final_state[SEC_STATE_PARTS];   /* [batch, hidden], after it */
+    sec_node *first_span;                    /* which those of the other spans follow; NULL if the layer is fused */
+    sec_accumulator further_gradient;        /* of the layer: from all spans but the last, or from DNI's feedback */
 
     /* In a feedforward model. */
     sec_stage_norm norm;
 
-    /* In the top stage. */
-    sec_upload targets;      /* [rows] classes, or [rows, classes] bits */
-    sec_upload mask;         /* [rows] */
-    sec_upload loss_weights; /* [rows]: the upstream gradient of the loss */
-    sec_port logits;         /* [rows, classes] */
-    sec_port loss;           /* [rows] */
+    /* In the top stage, and in the others if the plan has local heads. */
+    sec_head head;
 } sec_stage;
 
 typedef struct {
@@ -79,6 +79,20 @@ int sec_net_synchronize(sec_net *net);
 
 /* Returns the port of one parameter of a group. `weights` has the array of each group, as in a plan. */
 sec_port sec_param_port(const sec_model *model, const sec_port *weights, int group, int param);
+
+/* Some consecutive time steps of a window. */
+typedef struct {
+    int64_t first_step;
+    int64_t steps;
+} sec_span;
+
+sec_span sec_net_span(const sec_net *net, int span);
+
+/* Lists the ports of an LSTM layer's three parameters, whose gradients go to the array `gradient` of their group. */
+void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int layer, void *gradient, sec_port *ports);
+
+/* Opens a stage's `further_gradient`. */
+int sec_net_open_further_gradient(sec_net *net, int layer, double factor);
 
 static inline sec_stage *sec_net_top(sec_net *net) {
     return &net->stage[net->model->layers - 1];

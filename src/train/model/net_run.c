@@ -1,6 +1,8 @@
 /* Feeding a net a window, and running its passes. */
 #include "train/model/net_run.h"
 
+#include <math.h>
+
 /* Fills an upload, if it is open, with the net's shard of a window's array of [steps, shard.total, width]. */
 static void take_shard(const sec_net *net, sec_upload *upload, const double *array, int64_t steps) {
     if (!upload->count) return;
@@ -11,6 +13,20 @@ static void take_shard(const sec_net *net, sec_upload *upload, const double *arr
         const double *from = array + (t * shard.total + shard.first) * width;
         double *to = upload->values + t * shard.count * width;
         memcpy(to, from, (size_t)(shard.count * width) * sizeof *to);
+    }
+}
+
+/* Fills an upload, if it is open, with how many steps of each span each of the shard's sequences has. */
+static void take_lengths(const sec_net *net, sec_upload *upload, const double *lengths) {
+    if (!upload->count) return;
+
+    const sec_shard shard = net->plan.shard;
+    for (int span = 0; span < net->plan.spans; span++) {
+        const sec_span time = sec_net_span(net, span);
+        for (int64_t row = 0; row < shard.count; row++) {
+            const double remaining = lengths[shard.first + row] - (double)time.first_step;
+            upload->values[span * net->batch + row] = fmin(fmax(remaining, 0), (double)time.steps);
+        }
     }
 }
 
@@ -37,14 +53,15 @@ static int clear_fresh_rows(const sec_net *net, const sec_stage *stage, const se
 int sec_stage_feed(sec_net *net, int stage, const sec_window *window, double loss_weight) {
     sec_stage *fed = &net->stage[stage];
     take_shard(net, &fed->inputs, window->inputs, window->steps);
-    take_shard(net, &fed->targets, window->targets, window->steps);
-    take_shard(net, &fed->mask, window->mask, window->steps);
-    take_shard(net, &fed->lengths, window->lengths, 1);
-    for (int64_t row = 0; row < fed->loss_weights.count; row++) fed->loss_weights.values[row] = loss_weight;
+    take_shard(net, &fed->head.targets, window->targets, window->steps);
+    take_shard(net, &fed->head.mask, window->mask, window->steps);
+    take_lengths(net, &fed->lengths, window->lengths);
+    for (int64_t row = 0; row < fed->head.loss_weights.count; row++) fed->head.loss_weights.values[row] = loss_weight;
 
     if (has_state(net)) SEC_TRY(clear_fresh_rows(net, fed, window));
 
-    sec_upload *const uploads[] = {&fed->inputs, &fed->targets, &fed->mask, &fed->lengths, &fed->loss_weights};
+    sec_upload *const uploads[] = {&fed->inputs, &fed->head.targets, &fed->head.mask, &fed->lengths,
+                                   &fed->head.loss_weights};
     return sec_uploads_send(&fed->graph, uploads, SEC_COUNT(uploads));
 }
 
@@ -58,7 +75,7 @@ int sec_stage_receive(sec_net *net, int stage, sec_pass pass) {
         return sec_graph_copy_from(&receiver->graph, receiver->x.value, &below->graph, below->y.value, count);
     }
 
-    if (stage == net->model->layers - 1) return 0;
+    if (receiver->head.loss.value) return 0;
     sec_stage *above = &net->stage[stage + 1];
     return sec_graph_copy_from(&receiver->graph, receiver->y.grad, &above->graph, above->x.grad, count);
 }

@@ -8,7 +8,8 @@
  * must have finished with the window before. `loss_weight` multiplies each row's loss in the backward pass. */
 int sec_stage_feed(sec_net *net, int stage, const sec_window *window, double loss_weight);
 
-/* Brings a stage the output of the stage below, or for the backward pass the gradient from the stage above. */
+/* Brings a stage the output of the stage below, or for the backward pass the gradient from the stage above, unless
+ * it has a head. */
 int sec_stage_receive(sec_net *net, int stage, sec_pass pass);
 
 /* Runs a pass of a stage that shares no batch norm with other shards. */

@@ -3,7 +3,7 @@
 
 #include "cpu/cpu.h"
 
-static int count_names(const char *names) {
+int sec_count_device_names(const char *names) {
     int count = 1;
     for (const char *letter = names; *letter; letter++)
         if (*letter == ',') count++;
@@ -47,6 +47,10 @@ static int choose_dtype(sec_config *config, const sec_device *device) {
     const sec_dtype_info *dtype = sec_dtype(config->dtype);
     if (dtype->size < sec_dtype(SECANT_F32)->size)
         return SEC_FAIL("training takes --dtype f32 or f64, not %s", dtype->name);
+
+    const bool is_reference_side = config->takes_own_dtype && !can_train_in(device, SECANT_F32);
+    if (config->precision == SEC_MIXED_PRODUCTS && config->dtype != SECANT_F32 && !is_reference_side)
+        return SEC_FAIL("--precision bf16 is for training in f32, and not in %s", dtype->name);
     return 0;
 }
 
@@ -55,12 +59,16 @@ int sec_device_list_open(sec_device_list *list, sec_config *config, const sec_ba
     char *names = sec_pool_print(pool, "%s", config->devices);
     if (!names) return SEC_FAILED;
 
-    const int count = count_names(names);
+    const int count = sec_count_device_names(names);
     SEC_TRY(check_count(config, count, ranks));
     if (!config->threads) config->threads = SEC_MAX(1, sec_cpu_cores() / count);
 
+    const sec_device_options options = {
+        .threads = (int)config->threads,
+        .has_bf16_products = config->precision == SEC_MIXED_PRODUCTS,
+    };
     for (int d = 0; d < count; d++) {
-        SEC_TRY(sec_device_open(&list->device[d], backends, take_name(&names), (int)config->threads));
+        SEC_TRY(sec_device_open_with(&list->device[d], backends, take_name(&names), options));
         SEC_TRY(check_compatible(config, &list->device[0], &list->device[d]));
         list->count++;
     }

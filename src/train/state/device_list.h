@@ -27,4 +27,7 @@ void sec_device_list_drain(sec_device_list *list);
 /* Closes every device. */
 void sec_device_list_close(sec_device_list *list);
 
+/* Returns how many devices a list such as "cpu:0,cpu:1" names. */
+int sec_count_device_names(const char *names);
+
 #endif

@@ -91,14 +91,16 @@ static int search_replay(sec_nan_inspector inspector, const pass_list *list, sec
     return 0;
 }
 
-/* Returns whether an incident's tensor has been replaced by its sum over the replicas, so that the value may have come
- * from another one. That is so for the gradients of parameters, and for those of a batch norm. */
+/* Returns whether an incident's tensor has been replaced by its sum over the replicas or the spans, so that the value
+ * may have come from another call. That is so for the gradients of parameters, and for those of a batch norm. */
 static bool was_summed(const sec_trainer_state *state, const sec_incident *incident) {
-    if (!sec_allreduce_is_needed(&state->allreduce) || incident->pass != SEC_BACKWARD_PASS) return false;
-
     const sec_graph_tracking *tracking = &incident->call.graph->tracking;
     const sec_replica *replica = &state->replica[tracking->replica];
-    if (incident->call.node == replica->net.stage[tracking->stage].norm.shared_node) return true;
+    const sec_stage *stage = &replica->net.stage[tracking->stage];
+
+    const bool has_sums = sec_allreduce_is_needed(&state->allreduce) || stage->further_gradient.term;
+    if (!has_sums || incident->pass != SEC_BACKWARD_PASS) return false;
+    if (incident->call.node == stage->norm.shared_node) return true;
 
     const secant_tensor *gradient = sec_node_tensor(incident->call.node, SEC_DIN, incident->finding.tensor);
     return sec_replica_group_of_gradient(replica, gradient->data) != SEC_NO_GROUP;
@@ -115,8 +117,9 @@ static void add_replay(const sec_trainer_state *state, const sec_incident *repla
     } else if (has_repeated) {
         *incident = *replayed;
     } else {
-        SEC_APPEND(incident->details, "\nthis is a sum over replicas, and no replay here makes it: it came from "
-                                      "another rank, or from the sum, or does not repeat");
+        SEC_APPEND(incident->details,
+                   "\nthis is a sum of several calls' results, and no replay here makes it: it came from "
+                   "another rank, or from the sum, or does not repeat");
     }
 }
 

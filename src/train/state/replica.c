@@ -1,6 +1,8 @@
 /* Builds a replica from its optimizers, its net and its DNI modules, and lists their graphs. */
 #include "train/state/replica.h"
 
+#include "train/model/net_run.h"
+
 /* The graphs of a parameter group: those of its optimizer, and then those of its DNI module. */
 typedef enum {
     UPDATE_GRAPH,
@@ -34,14 +36,14 @@ int sec_replica_open(sec_replica *replica, const sec_config *config, const sec_m
     SEC_TRY(sec_net_open(net, model, &plan_with_weights));
 
     for (int g = 0; g < model->groups; g++)
-        if (sec_param_group_is_dni(&model->group[g])) SEC_TRY(sec_dni_module_open(&replica->dni_module[g], net, g));
+        if (sec_is_dni_predictor(model, g)) SEC_TRY(sec_dni_module_open(&replica->dni_module[g], net, g));
 
     if (config->guard && !model->form.is_feedforward)
         for (int stage = 0; stage < model->layers; stage++)
             SEC_TRY(sec_recurrent_scan_open(&replica->recurrent_scan[stage], net, stage));
 
     sec_stage *top = sec_net_top(net);
-    return sec_readback_open(&replica->losses, &top->graph, top->loss.value, net->rows);
+    return sec_readback_open(&replica->losses, &top->graph, top->head.loss.value, net->rows);
 }
 
 void sec_replica_close(sec_replica *replica) {
@@ -113,7 +115,13 @@ void sec_replica_track(sec_replica *replica, int number, const int64_t *step) {
 
 sec_dni_module *sec_replica_dni_module(sec_replica *replica, sec_role role, int stage) {
     const int group = replica->model->group_of[role][stage];
-    return group == SEC_NO_GROUP ? NULL : &replica->dni_module[group];
+    return group != SEC_NO_GROUP && sec_is_dni_predictor(replica->model, group) ? &replica->dni_module[group] : NULL;
+}
+
+int sec_replica_carry_state(sec_replica *replica, int stage) {
+    sec_dni_module *through_time = sec_replica_dni_module(replica, SEC_TIME_DNI, stage);
+    if (through_time) SEC_TRY(sec_dni_module_keep_window(through_time));
+    return sec_stage_carry_state(&replica->net, stage);
 }
 
 sec_optimizer *sec_replica_layer_optimizer(sec_replica *replica, int stage) {
@@ -129,5 +137,9 @@ int sec_replica_group_of_gradient(const sec_replica *replica, const void *addres
         const uintptr_t end = start + sec_graph_bytes(&optimizer->graph, optimizer->size);
         if (wanted >= start && wanted < end) return g;
     }
+
+    for (int stage = 0; stage < replica->model->layers; stage++)
+        if (sec_accumulator_holds(&replica->net.stage[stage].further_gradient, address))
+            return replica->model->group_of[SEC_LAYER][stage];
     return SEC_NO_GROUP;
 }

@@ -36,10 +36,13 @@ void sec_replica_track(sec_replica *replica, int number, const int64_t *step);
 /* Returns a stage's DNI module of the role SEC_TIME_DNI or SEC_LAYER_DNI, or NULL if it has none. */
 sec_dni_module *sec_replica_dni_module(sec_replica *replica, sec_role role, int stage);
 
+/* Enqueues what a stage hands on from one window to the next. */
+int sec_replica_carry_state(sec_replica *replica, int stage);
+
 /* Returns the optimizer of a stage's layer. */
 sec_optimizer *sec_replica_layer_optimizer(sec_replica *replica, int stage);
 
-/* Returns the parameter group in whose gradient a device address lies, or SEC_NO_GROUP. */
+/* Returns the parameter group in whose gradient, or a term of that, a device address lies; or SEC_NO_GROUP. */
 int sec_replica_group_of_gradient(const sec_replica *replica, const void *address);
 
 #endif

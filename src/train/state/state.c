@@ -72,8 +72,10 @@ static int open_replica(sec_trainer_state *state, int number) {
     sec_net_plan plan = {
         .hooks = &state->hooks,
         .steps = config->data.unroll,
+        .spans = sec_config_spans(config, state->devices.count),
         .shard = shard_of(state, number),
         .table_rows = state->current.is_sparse ? config->data.unroll * config->data.batch : 0,
+        .has_local_heads = config->dni == SEC_DNI_LOCAL,
         .may_fuse = may_fuse_layers(state),
     };
     for (int stage = 0; stage < stages; stage++) {
@@ -164,6 +166,8 @@ sec_net_plan sec_plan_further_net(const sec_trainer_state *state, int64_t steps,
 
     sec_net_plan plan = replica->net.plan;
     plan.steps = steps;
+    plan.spans = 1;
+    plan.has_local_heads = false;
     plan.shard = (sec_shard){.first = 0, .count = batch, .total = batch};
     plan.table_rows = 0;
 

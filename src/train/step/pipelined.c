@@ -47,7 +47,7 @@ static int complete_stage(sec_trainer_state *state, int stage) {
         return sec_trace_nan(state, step, "recurrent state", NULL);
 
     SEC_TRY(update_due_groups(state, stage, step));
-    return sec_stage_carry_state(&replica->net, stage);
+    return sec_replica_carry_state(replica, stage);
 }
 
 /* Completes a stage and those above it that share its device, since waiting for one is waiting for all. */
@@ -78,7 +78,10 @@ static int hand_down_gradient(const sec_net *net, int stage_index, const sec_dni
     const size_t bytes = sec_graph_bytes(&stage->graph, below->rows * net->model->hidden);
 
     SEC_TRY(sec_device_copy(device, below->activation, stage->x.value, bytes));
-    SEC_TRY(sec_device_copy(device, below->gradient, stage->x.grad, bytes));
+    if (device == net->plan.device[stage_index - 1])
+        SEC_TRY(sec_device_copy(device, below->gradient, stage->x.grad, bytes));
+    else
+        SEC_TRY(sec_copy_across(device, device->stream, below->gradient, stage->x.grad, bytes));
     return sec_device_order(device, device->stream, net->plan.device[stage_index - 1]->stream);
 }
 
@@ -108,8 +111,8 @@ static int enqueue_backward(sec_trainer_state *state, int stage) {
 
     /* The module above gets its gradient in the next step, from the stage above. */
     for (int g = 0; g < state->model.groups; g++) {
-        const sec_param_group *group = &state->model.group[g];
-        if (group->stage == stage && group->role != SEC_LAYER_DNI) SEC_TRY(mark_due(state, g));
+        const bool is_module_above = above && g == above->group;
+        if (state->model.group[g].stage == stage && !is_module_above) SEC_TRY(mark_due(state, g));
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "train/step/synchronous.h"
 
 #include "train/model/net_run.h"
+#include "train/model/wavefront.h"
 #include "train/state/nan_trace.h"
 #include "train/step/shared.h"
 
@@ -13,7 +14,7 @@
 static int gradient_source(const sec_trainer_state *state, int group_index) {
     const sec_param_group *group = &state->model.group[group_index];
     if (group->role == SEC_LAYER) return state->replica[0].net.stage[group->stage].computed_by;
-    if (group->role == SEC_LAYER_DNI) return group->stage + 1;
+    if (group->role == SEC_LAYER_DNI && sec_is_dni_predictor(&state->model, group_index)) return group->stage + 1;
     return group->stage;
 }
 
@@ -36,11 +37,17 @@ static int run_stage(sec_trainer_state *state, int stage, sec_pass pass) {
     return 0;
 }
 
+/* Returns the one net if it has several spans, and otherwise NULL. */
+static sec_net *wavefront_net(sec_trainer_state *state) {
+    return state->replica[0].net.plan.spans > 1 ? &state->replica[0].net : NULL;
+}
+
 static int enqueue_forward(sec_trainer_state *state) {
     const int stages = state->model.layers;
 
     for (int stage = 0; stage < stages; stage++)
         for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_feed_stage(state, &state->replica[r], stage));
+    if (wavefront_net(state)) return sec_wavefront_run(wavefront_net(state), SEC_FORWARD_PASS);
 
     for (int stage = 0; stage < stages; stage++) {
         for (int r = 0; r < state->replicas; r++)
@@ -89,6 +96,8 @@ static int begin_gradient_sums(sec_trainer_state *state, int stage) {
 }
 
 static int enqueue_backward(sec_trainer_state *state) {
+    if (wavefront_net(state)) return sec_wavefront_run(wavefront_net(state), SEC_BACKWARD_PASS);
+
     for (int stage = state->model.layers - 1; stage >= 0; stage--) {
         if (!sec_stage_learns(state, stage, state->counts.step)) continue;
 
@@ -186,6 +195,8 @@ int sec_synchronous_step(sec_trainer_state *state, double target_count) {
     SEC_TRY(receive_results(state, target_count));
 
     SEC_TRY(update_groups(state));
-    for (int r = 0; r < state->replicas; r++) SEC_TRY(sec_net_carry_state(&state->replica[r].net));
+    for (int r = 0; r < state->replicas; r++)
+        for (int stage = 0; stage < state->model.layers; stage++)
+            SEC_TRY(sec_replica_carry_state(&state->replica[r], stage));
     return 0;
 }
