@@ -68,13 +68,13 @@ def test_with_layers_on_devices():
 
 
 def test_in_one_span_of_a_wavefront():
-    """Each step has three calls of the upper layer, and forward takes the spans in order."""
+    """Each step has three calls of the upper layer, of 1, 2 and 3 time steps."""
     wavefront = ["--layers", 2, "--devices", "cpu:0,cpu:1", "--parallel", "layers", "--spans", 3]
     in_upper_layer = "static int upper; upper += c->in[0].shape[2] == 20; if (c->in[0].shape[2] == 20 && upper >= 9)"
     finding = traced(*faulty("lstm", "forward", f"{in_upper_layer} ((real *)c->out[0].data)[100] = NAN;"), *wavefront)
 
     assert place_of(finding) == (3, "lstm1", "lstm", "forward", "y", [1, 0, 0])
-    assert finding["time_step"] == 5
+    assert finding["time_step"] == 4
 
 
 def test_a_pipeline_reports_no_loss_for_the_step_that_failed():

@@ -22,9 +22,7 @@ def test_the_kernels_pass_in_every_tier():
         found = report("check", "linear", *MIXED_KERNELS, env=env)["results"]
         assert "bf16 products" in found[0]["ran_on"]
         for shape in SHAPES:
-            report(
-                "check", "lstm", "lstm_lengths", "--device", "cpu", "--dtype", "f32", "--shape", shape, *BF16, env=env
-            )
+            report("check", "lstm", "lstm_lengths", *MIXED_KERNELS, "--shape", shape, env=env)
 
 
 def test_threads_that_divide_the_batch_or_the_weights():

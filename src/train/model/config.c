@@ -200,7 +200,7 @@ bool sec_config_is_pipelined(const sec_config *config) {
 }
 
 /* Each span costs about as much as this many further rows, since it reads the weights and adds to their gradient. */
-static const double ROWS_PER_SPAN_OVERHEAD = 16;
+static const double ROWS_PER_SPAN_OVERHEAD = 48;
 
 /* A pass takes (rows / spans + overhead) (spans + devices - 1), which is least at the square root below. */
 int sec_config_spans(const sec_config *config, int devices) {

@@ -107,10 +107,17 @@ int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
                                 net->model->group[group].size, factor);
 }
 
+/* The top device has the most work, since it has the head, and the lowest layer's input is narrow. It waits for the
+ * first span before it can start forward, and is done with backward one such span before the others. So the spans grow
+ * from half of their mean length to one and a half times it. Each has at least one step. */
+static int64_t first_step_of_span(const sec_net *net, int64_t span) {
+    const int64_t spans = net->plan.spans;
+    return span + (net->plan.steps - spans) * span * (span + spans) / (2 * spans * spans);
+}
+
 sec_span sec_net_span(const sec_net *net, int span) {
-    const int64_t first_step = net->plan.steps * span / net->plan.spans;
-    const int64_t end_step = net->plan.steps * (span + 1) / net->plan.spans;
-    return (sec_span){.first_step = first_step, .steps = end_step - first_step};
+    const int64_t first_step = first_step_of_span(net, span);
+    return (sec_span){.first_step = first_step, .steps = first_step_of_span(net, span + 1) - first_step};
 }
 
 /* Allocates what the `depth` layers of one op have for the whole window: their initial states, the lengths and the
