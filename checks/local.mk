@@ -1,4 +1,4 @@
-benchmarks = training cores layers guard zoo sweep verdicts resolution operators models gradients liger modules emulator files dni
+benchmarks = training cores layers guard zoo sweep verdicts resolution operators models gradients liger modules emulator files dni dni_payoff
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \

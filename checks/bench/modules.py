@@ -25,8 +25,9 @@ secant = import_binding()
 
 LARGE_MODEL = "SmolLM2-135M"
 FAULT_COUNT = 100
-TRAINING_STEPS = 25  # from one measurement of all modules' ranges to the next
+BATCH_FACTORS = (1, 8)
 TIMED_ROUNDS = 5
+SECONDS_PER_ROUND = 2
 
 
 def _with_sdpa(model: Any) -> Any:
@@ -125,31 +126,36 @@ def cost() -> None:
     print_table([f"{LARGE_MODEL}, f32 and bf16, 64 tokens", "Seconds, with loading", "Peak MiB"], rows)
 
 
-def _training_seconds(model: Any, inputs: Any, optimizer: Any, steps: int, *, is_watched: bool) -> float:
+def _step_seconds(model: Any, inputs: Any, optimizer: Any) -> float:
     start = time.perf_counter()
-    with secant.watch(model) if is_watched else contextlib.nullcontext():
-        for _ in range(steps):
-            optimizer.zero_grad()
-            model(**inputs).logits.square().mean().backward()
-            optimizer.step()
+    optimizer.zero_grad()
+    model(**inputs).logits.square().mean().backward()
+    optimizer.step()
     return time.perf_counter() - start
+
+
+def _cost_of_watching(model: Any, inputs: Any) -> list[str]:
+    """Each round's first watched step also measures all modules' ranges, as every 25th does."""
+    optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5)
+    _step_seconds(model, inputs, optimizer)
+    steps = max(1, int(SECONDS_PER_ROUND / _step_seconds(model, inputs, optimizer)))
+
+    plain = []
+    ratios = []
+    for _ in range(TIMED_ROUNDS):
+        plain.append(statistics.mean(_step_seconds(model, inputs, optimizer) for _ in range(steps)))
+        with secant.watch(model):
+            ratios.append(statistics.mean(_step_seconds(model, inputs, optimizer) for _ in range(steps)) / plain[-1])
+    return [f"{1000 * statistics.median(plain):.0f}", f"{statistics.median(ratios):.2f}"]
 
 
 def watching(names: list[str]) -> None:
     rows = []
-    for name in names:
+    for name, factor in itertools.product(names, BATCH_FACTORS):
         model, inputs = transformer_models.make(name)
-        optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5)
-        steps = TRAINING_STEPS // 5 if name == LARGE_MODEL else TRAINING_STEPS
-        _training_seconds(model, inputs, optimizer, 2, is_watched=True)
-
-        rounds = [
-            [_training_seconds(model, inputs, optimizer, steps, is_watched=is_watched) for is_watched in (False, True)]
-            for _ in range(TIMED_ROUNDS)
-        ]
-        step_ms = 1000 * min(plain for plain, _ in rounds) / steps
-        rows.append([name, f"{step_ms:.0f}", f"{statistics.median(watched / plain for plain, watched in rounds):.2f}"])
-    print_table(["Training with AdamW", "ms a step", "Watched over plain"], rows)
+        batch = {key: torch.cat([tensor] * factor) for key, tensor in inputs.items()}
+        rows.append([name, tuple(next(iter(batch.values())).shape), *_cost_of_watching(model, batch)])
+    print_table(["Training with AdamW", "Input", "ms a step", "Watched over plain"], rows)
 
 
 def main() -> None:

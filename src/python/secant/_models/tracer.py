@@ -127,7 +127,10 @@ class _Tracer:
     def _across_boundary(self, tensor: torch.Tensor, value: Value, call: Call) -> torch.Tensor:
         def on_gradient(gradient: torch.Tensor) -> torch.Tensor:
             gradient = self._disturbed(gradient, call)
-            value.gradient = self._copy_of(gradient.to_dense())
+
+            # A parameter's gradient is as large as the model, and nothing writes to it on its way from here.
+            is_of_parameter = value.moment == 0
+            value.gradient = gradient.to_dense().cpu() if is_of_parameter else self._copy_of(gradient.to_dense())
             value.gradient_moment = self._next_moment()
             return gradient
 

@@ -54,11 +54,30 @@ def _described_range(tensor: torch.Tensor) -> str:
     return f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}, {', '.join(parts)}"
 
 
+def _norm_on_cpu(tensor: torch.Tensor) -> float:
+    """There a dot product takes half the time of PyTorch's norm."""
+    if tensor.dtype != torch.float32 or not tensor.is_contiguous():
+        return float(torch.linalg.vector_norm(tensor))
+
+    flat = tensor.view(-1)
+    return math.sqrt(flat.dot(flat).item())
+
+
+def _norms(tensors: list[torch.Tensor]) -> list[float]:
+    """A GPU is waited for only once."""
+    if all(tensor.is_cpu for tensor in tensors):
+        return [_norm_on_cpu(tensor.detach()) for tensor in tensors]
+
+    norms = torch._foreach_norm(tensors)  # type: ignore[attr-defined]
+    return torch.stack([norm.to(tensors[0].device, torch.float32) for norm in norms]).tolist()
+
+
 def _first_that_is_not_finite(tensors: list[torch.Tensor]) -> tuple[int | None, float]:
     """Returns its position or None, and the largest norm. A norm may overflow by itself, so that is looked into."""
     if not tensors:
         return None, 0
-    norms = torch.stack([norm.to(tensors[0].device, torch.float32) for norm in torch._foreach_norm(tensors)]).tolist()  # type: ignore[attr-defined]
+
+    norms = _norms(tensors)
     suspects = (k for k, norm in enumerate(norms) if not math.isfinite(norm) and not is_finite(tensors[k]))
     return next(suspects, None), max(norms)
 
