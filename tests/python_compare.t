@@ -147,6 +147,55 @@ def test_a_module_that_draws_random_numbers_is_inconclusive():
     assert (result.verdict, result.module) == ("inconclusive", "head")
 
 
+def test_a_wrapper_a_lost_output_and_another_mode_do_not_pass():
+    secant, torch, models, model, x = with_decoder()
+    wrapper = torch.nn.Sequential(copy.deepcopy(model))
+    assert secant.compare(model, wrapper, x, **QUIETLY)
+
+    models.change_output(wrapper, lambda y: 2 * y)
+    assert "changes its inputs or outputs" in secant.compare(model, wrapper, x, **QUIETLY).message
+    assert "has dropout" in secant.compare(model, copy.deepcopy(model).train(), x, **QUIETLY).message
+
+    attention = model.blocks[0].attention
+    result = secant.compare(attention, models.with_fault(attention, "", lambda y: {"mixed": y["mixed"]}), x, **QUIETLY)
+    assert (result.verdict, result.tensor) == ("fail", "output.weights.0")
+
+
+def test_running_statistics_are_judged():
+    secant, torch = with_torch()
+    trusted = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.BatchNorm2d(16), torch.nn.BatchNorm2d(16))
+    x = torch.randn(8, 3, 12, 12)
+
+    for dtype in (torch.float32, torch.bfloat16):
+        candidate = copy.deepcopy(trusted).to(dtype)
+        result = secant.compare(trusted, candidate, x, backward=False, **QUIETLY)
+        assert result, result.message
+
+        candidate[1].momentum = 0.12
+        result = secant.compare(trusted, candidate, x, backward=False, **QUIETLY)
+        assert (result.verdict, result.module) == ("fail", "1") and "afterwards" in result.tensor
+
+
+def test_a_number_that_a_parent_passes_wrongly_is_the_parents_fault():
+    secant, torch = with_torch()
+
+    class Scale(torch.nn.Module):
+        def forward(self, x, factor):
+            return x * factor
+
+    class Parent(torch.nn.Module):
+        def __init__(self, factor):
+            super().__init__()
+            self.scale = Scale()
+            self.factor = factor
+
+        def forward(self, x):
+            return self.scale(x, self.factor)
+
+    result = secant.compare(Parent(2.0), Parent(2.1), torch.randn(4, 8), **QUIETLY)
+    assert (result.verdict, result.module) == ("fail", "")
+
+
 def test_a_16_bit_sum_is_a_warning_only_where_it_is_pytorchs_own():
     secant, torch = with_torch()
     trusted = torch.nn.LayerNorm(64)
@@ -189,6 +238,16 @@ def test_a_language_model_passes_with_sdpa_in_bf16_and_a_wrong_rotation_is_found
     candidate = copy.deepcopy(model).bfloat16()
     candidate.set_attn_implementation("sdpa")
     assert secant.compare(model, candidate, inputs, **QUIETLY)
+
+    # Padding on the left leaves rows of attention all masked, which the two back ends fill differently.
+    padded = inputs | {"attention_mask": (torch.arange(12) >= torch.tensor([[0], [4]])).long()}
+    assert secant.compare(model, candidate, padded, **QUIETLY)
+
+    def spoil_cache(module, args, kwargs, output):
+        kwargs["cache"].layers[0].keys = 1.1 * kwargs["cache"].layers[0].keys
+
+    with candidate.model.layers[0].self_attn.register_forward_hook(spoil_cache, with_kwargs=True):
+        assert secant.compare(model, candidate, inputs, **QUIETLY).tensor == "cache.layers.0.keys afterwards"
 
     attention = candidate.model.layers[1].self_attn
     forward = attention.forward

@@ -141,4 +141,24 @@ def test_a_model_that_is_never_called_does_not_pass():
     assert watch.result.verdict == "inconclusive"
 
 
+def test_a_copy_that_is_made_meanwhile_is_not_watched():
+    secant, torch = with_torch()
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2))
+    with secant.watch(model, verify="0"):
+        model(torch.ones(1, 2))
+        best = copy.deepcopy(model)
+        torch.save(model, "model.pt")
+
+    assert best(torch.full((1, 2), torch.nan)).isnan().all()
+    assert b"secant" not in Path("model.pt").read_bytes()
+
+
+def test_running_statistics_that_overflow():
+    secant, torch = with_torch()
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(2)).half()
+    with secant.watch(model, save="nan.pt", raise_exception=False) as watch:
+        model(torch.tensor([[3000.0, 1], [-3000, 2]]).half())
+    assert (watch.result.module, watch.result.tensor) == ("0", "running_var")
+
+
 main()

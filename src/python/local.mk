@@ -107,7 +107,8 @@ dist_models_DATA = \
 	src/python/secant/_models/trace.py \
 	src/python/secant/_models/tracer.py \
 	src/python/secant/_models/watcher.py \
-	src/python/secant/_models/weights.py
+	src/python/secant/_models/weights.py \
+	src/python/secant/_models/whole_model.py
 
 python_sources = $(dist_binding_DATA) $(dist_models_DATA) $(dist_sweep_DATA) $(dist_kernelbench_DATA)
 python_copies = $(python_sources:src/%=%)

@@ -18,12 +18,10 @@ from .judge import Judgement, judge_own_code
 from .matching import Correspondence, Match
 from .nesting import replaced_arguments
 from .own_code import OwnCode
-from .trace import Trace, joined, shown
+from .trace import MOST_NAMED, Trace, joined, listed, shown
 from .tracer import RunSettings, trace_run
 from .weights import wrong_weights
-
-# A report names so many further failures, and has so many notes on single modules.
-MOST_NAMED = 5
+from .whole_model import judge_whole_model, notes_on_weights
 
 
 class Comparison(NamedTuple):
@@ -31,21 +29,17 @@ class Comparison(NamedTuple):
     weights: list[Judgement]  # of those that differ
     matches: list[Match]  # for each of `judgements`
     notes: list[str]
+    whole: list[Judgement]  # of the models as wholes, where they do not pass
 
 
 def _notes_on_structure(matches: list[Match]) -> list[str]:
     compiled = [shown(call.path) for match in matches for call in match.own_calls() if call.is_compiled]
     merged = [call.path for match in matches for call in match.own_calls() if call is not match.own]
 
-    notes = []
-    for paths, remark in (
-        (compiled, "could not look into what is compiled"),
-        (merged, "judged with their parents, for lack of counterparts"),
-    ):
-        distinct = list(dict.fromkeys(paths))
-        more = f", and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
-        notes += [f"{remark}: {', '.join(distinct[:MOST_NAMED])}{more}"] if distinct else []
-    return notes
+    return [
+        *listed("could not look into what is compiled", compiled),
+        *listed("judged with their parents, for lack of counterparts", merged),
+    ]
 
 
 def compare_traces(
@@ -72,10 +66,8 @@ def compare_traces(
             for match in matches
         ]
 
-    notes = [*own.notes, *_notes_on_structure(matches)]
-    if correspondence.root is not own.root:
-        notes.append(f"the code round {correspondence.root.path} has no counterpart, and was not checked")
-    return Comparison(judgements, weights, matches, notes)
+    notes = [*own.notes, *_notes_on_structure(matches), *notes_on_weights(correspondence)]
+    return Comparison(judgements, weights, matches, notes, judge_whole_model(correspondence))
 
 
 def trace_trusted(
@@ -92,7 +84,8 @@ def _located(judgement: Judgement) -> Result:
 
 def failures_in(comparison: Comparison) -> list[Judgement]:
     """Returns them from the first that happened. Weights come before any call."""
-    failed = [each for each in comparison.judgements if each.result is not None and each.result.verdict == "fail"]
+    judgements = comparison.judgements + comparison.whole
+    failed = [each for each in judgements if each.result is not None and each.result.verdict == "fail"]
     return comparison.weights + sorted(failed, key=lambda judgement: judgement.moment)
 
 
@@ -119,16 +112,17 @@ def _failure(comparison: Comparison) -> Result:
     heading, newline, rest = first.message.partition("\n")
     message = heading + ("" if first.diagnosis == "weights" else f"   {first.direction}") + newline + rest
 
-    named = ", ".join(shown(result.module) for result in further[:MOST_NAMED])
-    more = f", and {len(further) - MOST_NAMED} more" if len(further) > MOST_NAMED else ""
     result = dataclasses.replace(first, message=message, further=further)
-    return with_lines(result, [f"also wrong: {named}{more}" if further else None, *comparison.notes])
+    return with_lines(result, [*listed("also wrong", [shown(each.module) for each in further]), *comparison.notes])
 
 
 def result_of(comparison: Comparison, title: str) -> Result:
     """It passes only if every call does."""
     if failures_in(comparison):
         return _failure(comparison)
+
+    if comparison.whole:
+        return with_lines(_located(comparison.whole[0]), _module_notes(comparison))
 
     doubtful = [judgement for judgement in comparison.judgements if not judgement.result]
     if doubtful:
@@ -143,6 +137,8 @@ def result_of(comparison: Comparison, title: str) -> Result:
     has_backward = any(judgement.backward_error is not None for judgement in comparison.judgements)
     directions = "forward and backward" if has_backward else "forward only"
     calls = "1 call" if len(results) == 1 else f"{len(results)} calls"
+    if any(note.startswith("not checked") for each in comparison.judgements for note in each.notes):
+        directions += ", but for what is listed below"
     median = resolutions[len(resolutions) // 2]
 
     passed = Result(
@@ -173,10 +169,12 @@ def saved_call_of(match: Match, module: torch.nn.Module, trusted_module: torch.n
     assert own.arguments is not None and match.trusted.arguments is not None
     tracked = {id(value): value.tensor.clone().requires_grad_() for value in own.inputs.values() if value.requires_grad}
     upstream = {value: place.name for place, value in reversed(own.outputs.items()) if value.gradient is not None}
+    gradients = {name: value.gradient for value, name in upstream.items()}
+    has_cut_the_graph = not gradients and bool(tracked or own.parameter_gradients)
     return SavedCall(
         arguments=replaced_arguments(module, own.arguments, as_given),
         trusted_arguments=replaced_arguments(trusted_module, match.trusted.arguments, for_trusted),
-        upstream={name: value.gradient for value, name in upstream.items()},
+        upstream=None if has_cut_the_graph else gradients,
         autocast=own.autocast,
     )
 
@@ -199,7 +197,9 @@ def compare_call(
 
     own = trace_run(module, call.arguments, settings, as_given=True)
     trusted_trace = trace_trusted(trusted, call.trusted_arguments, settings, as_given=True)
-    return compare_traces(trusted, trusted_trace, own, {}, precision, seed, prefix)
+
+    # Inside a model, a module may well lack an output that its caller does not use.
+    return compare_traces(trusted, trusted_trace, own, {}, precision, seed, prefix)._replace(whole=[])
 
 
 def arguments_in(record: Trace) -> Arguments:

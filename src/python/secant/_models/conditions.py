@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -92,6 +93,38 @@ def without_checkpointing() -> Iterator[None]:
         overriding(checkpoint.CheckpointFunction, "apply", staticmethod(_call_once)),
         overriding(checkpoint, "_checkpoint_without_reentrant_generator", _recompute_nothing),
     ):
+        yield
+
+
+@contextlib.contextmanager
+def without_nested_tensors(model: torch.nn.Module) -> Iterator[None]:
+    """PyTorch's encoder would pass those between its layers, which cannot be traced, and give zeros for padding."""
+    with contextlib.ExitStack() as changes:
+        for module in model.modules():
+            if isinstance(module, torch.nn.TransformerEncoder):
+                changes.enter_context(overriding(module, "use_nested_tensor", False))
+        yield
+
+
+@contextlib.contextmanager
+def intercepting(module: torch.nn.Module, call: Callable[..., Any]) -> Iterator[None]:
+    """Has `call(run, *args, **kwargs)` take a module's calls for a while, except those that are being compiled.
+
+    It changes the module's class, so that a copy or a pickle that is made meanwhile has no trace of it.
+    """
+    if module._compiled_call_impl is not None:
+        with overriding(module, "_compiled_call_impl", functools.partial(call, module._compiled_call_impl)):
+            yield
+        return
+
+    usual = type(module)._call_impl
+
+    def dispatch(self: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling() or self is not module:
+            return usual(self, *args, **kwargs)
+        return call(functools.partial(usual, self), *args, **kwargs)
+
+    with overriding(type(module), "_call_impl", dispatch):
         yield
 
 

@@ -225,6 +225,7 @@ def watch(
         save: The file for the inputs of the operation that fails. It is a new temporary one by default.
         raise_exception: Whether a failure raises. Otherwise it is only kept as the `result`, and watching ends.
     """
+    from .conditions import intercepting
     from .probes import RangeProbe, Verifier, chosen_modules
     from .watcher import Watcher
 
@@ -238,8 +239,7 @@ def watch(
 
     with contextlib.ExitStack() as changes:
         for path, module in chosen_modules(model, [verify] if isinstance(verify, (str, type)) else verify).items():
-            hook = functools.partial(verifier.before_call, path)
-            changes.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
+            changes.enter_context(intercepting(module, functools.partial(verifier.around_call, path, module)))
         changes.enter_context(watcher.watching(RangeProbe(model).around_call))
         yield outcome
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import torch
 from .. import _library as libsecant
 from .._assert_close import judge_computed
 from .._faults import described
-from .._result import Result, inconclusive
+from .._result import Result, inconclusive, with_lines
 from .._settings import precision_text
 from .own_code import LOWEST, Claim, OwnCode, widened
 from .stock_sums import is_from_stock_kernel, is_within_reach
@@ -102,6 +103,15 @@ class _Subject:
         return tensor if self.rows is None else _as_matrix(tensor)[self.rows]
 
 
+def hidden_from_noise_model() -> contextlib.AbstractContextManager[object]:
+    """That runs an operation on rounded copies, and so would lose what a batch norm writes to its buffers."""
+    return torch.utils._python_dispatch._disable_current_modes()  # type: ignore[no-untyped-call,no-any-return]
+
+
+def _total_error(subjects: dict[str, _Subject]) -> float:
+    return sum(subject.error for subject in subjects.values() if not subject.claim.is_gradient)
+
+
 class _Judge:
     def __init__(self, code: OwnCode, path: str, precision: object, seed: int) -> None:
         self.code = code
@@ -136,28 +146,43 @@ class _Judge:
         weights = own.parameters | own.buffers
         names = self.code.correspondence.weights
         dtypes |= {weights[names[name]].dtype for name in self.code.state if name in names}
-        dtypes |= self.code.casts - {torch.float64}
+        dtypes |= self.code.habits.casts - {torch.float64}
 
         narrow = (torch.bfloat16, torch.float16, *([torch.float32] if torch.float64 in dtypes else []))
         return next((dtype for dtype in narrow if dtype in dtypes), None)
 
-    def _compare_exactly(self) -> None:
+    def _beside_reference(self) -> dict[str, _Subject]:
         wide = {name: widened(tensor) for name, tensor in self.inputs.items()}
         expected = self.code.evaluate(wide, with_gradients=any(claim.is_gradient for claim in self.claims.values()))
-        for name, claim in self.claims.items():
-            if name in expected and expected[name].shape == claim.tensor.shape:
-                self.subjects[name] = _Subject(claim, expected.pop(name))
-            else:
-                self.code.unchecked.append(f"{name}, which the trusted module does not give")
+        return {
+            name: _Subject(claim, expected.pop(name))
+            for name, claim in self.claims.items()
+            if name in expected and expected[name].shape == claim.tensor.shape
+        }
+
+    def _compare_exactly(self) -> None:
+        """A row of attention that is all masked has no right value, so the reference follows the candidate's way."""
+        habits = self.code.habits
+        self.subjects = self._beside_reference()
+        if habits.has_masked_rows:
+            habits.is_to_clear_masked_rows = True
+            cleared = self._beside_reference()
+            habits.is_to_clear_masked_rows = _total_error(cleared) < _total_error(self.subjects)
+            self.subjects = cleared if habits.is_to_clear_masked_rows else self.subjects
+
+        missing = [name for name in self.claims if name not in self.subjects]
+        self.code.unchecked += [f"{name}, which the trusted module does not give" for name in missing]
 
     def _ask_library(self, names: list[str]) -> Result:
         with_gradients = any(self.claims[name].is_gradient for name in names)
+        are_buffers = self.claims[names[0]].is_buffer
         floats = [name for name, tensor in self.inputs.items() if tensor.is_floating_point()]
         moved = {name: self.inputs[name] for name in floats[:MOST_INPUTS]}
 
         def reference(wide: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
             others = {name: widened(tensor) for name, tensor in self.inputs.items() if name not in wide}
-            results = self.code.evaluate(wide | others, with_gradients=with_gradients)
+            with hidden_from_noise_model() if are_buffers else contextlib.nullcontext():
+                results = self.code.evaluate(wide | others, with_gradients=with_gradients)
             return {name: self.subjects[name].view(results[name]) for name in names}
 
         got = {name: self.subjects[name].view(self.claims[name].tensor) for name in names}
@@ -208,7 +233,13 @@ class _Judge:
             judgement.is_backward = bool(claim and claim.is_gradient)
 
             is_random = any(call.draws_random_numbers for call in self.code.match.own_calls())
-            return inconclusive(self.title, "it draws random numbers") if is_random else failure
+            if is_random:
+                return inconclusive(self.title, "it draws random numbers")
+
+            match = self.code.match
+            lacking = [place.name for place in match.trusted.inputs if place not in match.inputs]
+            hint = f"it got no {', '.join(lacking)} like the trusted module's, so look at its caller too"
+            return with_lines(failure, [hint if lacking else None])
 
         # A gradient that is rightly zero, as that of a key's bias is, holds only rounding errors.
         doubtful = [result for result in results if not result]
@@ -247,9 +278,13 @@ class _Judge:
             (name for name, subject in self.subjects.items() if not subject.is_exact),
             key=lambda name: self.claims[name].moment,
         )
+        others = [name for name in names if not self.claims[name].is_buffer]
+        groups = [others[first : first + MOST_CLAIMS] for first in range(0, len(others), MOST_CLAIMS)]
+        groups += [[name] for name in names if self.claims[name].is_buffer]
+
         results: list[Result] = []
-        for first in range(0, len(names), MOST_CLAIMS):
-            results += self._judge_group(names[first : first + MOST_CLAIMS])
+        for group in groups:
+            results += self._judge_group(group)
             if any(result.verdict == "fail" for result in results):
                 break
 

@@ -65,7 +65,10 @@ class Match:
         )
         has_stray_output = any(value.gradient is not None for value in set(self.own.outputs.values()) - own_outputs)
         alters_containers = self.own.alters_containers or self.trusted.alters_containers
-        return bool(own_outputs) and not (has_stray_input or has_stray_output or alters_containers)
+        has_other_setting = any(
+            self.trusted.settings.get(name, value) != value for name, value in self.own.settings.items()
+        )
+        return bool(own_outputs) and not (has_stray_input or has_stray_output or alters_containers or has_other_setting)
 
     def own_calls(self) -> Iterator[Call]:
         """Yields the candidate's call, and those inside it that belong to its own code."""
@@ -150,7 +153,8 @@ class Correspondence:
             own_shapes = [self.own.parameters[name].shape for name in own]
             if own_shapes == [self.trusted.parameters[name].shape for name in trusted]:
                 self.weights |= dict(zip(trusted, own))
-            else:
+            elif own or not any(is_within(owner, path) for owner in own_groups):
+                # One with weights only further inside is wrapped round its namesake, as an adapter is.
                 self.dissimilar.add(path)
 
     def _pair_buffers(self) -> None:
@@ -173,7 +177,10 @@ class Correspondence:
                 yield from self._outermost(child, paths, is_own=is_own)
 
     def _children(self, own: Call, trusted: Call) -> list[Match]:
-        """A module is judged apart only if each of its calls has a usable counterpart."""
+        """A module is judged apart only if each of its calls has a usable counterpart.
+
+        Leaving one out brings the calls inside it to light, so this goes on until all that remain are fit.
+        """
         paths = {call.path for call in trusted.with_descendants()} - {trusted.path}
         while True:
             own_calls = list(self._outermost(own, paths, is_own=True))

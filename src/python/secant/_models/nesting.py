@@ -97,6 +97,26 @@ def copied(tree: Any, change: Callable[[torch.Tensor], Any], depth: int = 0) -> 
     return duplicate
 
 
+def named_arguments(module: Any, arguments: Arguments) -> dict[str, Any]:
+    names = positional_names(module, len(arguments.positional))
+    return dict(zip(names, arguments.positional)) | dict(arguments.keywords)
+
+
+def held_in_objects(tree: Any, path: str = "", depth: int = 0) -> dict[str, torch.Tensor]:
+    """Returns, by their paths, the tensors that `copied` finds and `tensors_in` does not."""
+    if isinstance(tree, torch.Tensor):
+        return {path[1:]: tree} if depth > 0 else {}
+
+    items = _items(tree)
+    if items is None and depth < MOST_OBJECT_DEPTH and _holds_state(tree):
+        return held_in_objects(vars(tree), path, depth + 1)
+
+    held: dict[str, torch.Tensor] = {}
+    for key, item in (items or {}).items():
+        held |= held_in_objects(item, f"{path}.{key}", depth)
+    return held
+
+
 def replaced_arguments(
     module: Any, arguments: Arguments, change: Callable[[Place, torch.Tensor], Any], *, in_place: bool = False
 ) -> Arguments:

@@ -10,6 +10,7 @@ import collections
 import contextlib
 import functools
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 from .._functions import Arguments
 from . import conditions
 from .matching import Correspondence, Match
-from .nesting import Place, copied, replaced, replaced_arguments, replaced_results
+from .nesting import Place, copied, held_in_objects, named_arguments, replaced, replaced_arguments, replaced_results
 from .trace import Value, is_within
 
 NARROW_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
@@ -40,27 +41,47 @@ def _grouped_product(rows: torch.Tensor, matrices: torch.Tensor, offs: torch.Ten
     return torch.cat([*products, rest.new_zeros(len(rest), matrices.shape[-1])])
 
 
+@dataclass
+class Habits:
+    """What the trusted code has been seen to do."""
+
+    casts: set[torch.dtype] = field(default_factory=set)  # the dtypes that it asks for by name
+
+    # Its softmax spreads evenly over a row that is all masked, as padding on the left makes one. SDPA gives zeros.
+    has_masked_rows: bool = False
+    is_to_clear_masked_rows: bool = False
+
+
 class _InFloat64(TorchFunctionMode):
     """Keeps a module's own casts, and the tensors that it has beside its parameters, from narrowing anything."""
 
-    def __init__(self, casts: set[torch.dtype]) -> None:
+    def __init__(self, habits: Habits) -> None:
         super().__init__()
-        self.casts = casts  # gets the dtypes that the code asks for by name
+        self.habits = habits
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")
         if name == "__get__":
             return self._wide(function(*args)) if function == torch.Tensor.dtype.__get__ else function(*args)  # type: ignore[attr-defined]
 
-        self.casts.update(value for value in (*args, *(kwargs or {}).values()) if isinstance(value, torch.dtype))
+        self.habits.casts.update(value for value in (*args, *(kwargs or {}).values()) if isinstance(value, torch.dtype))
         if name in NARROWING_METHODS:
-            self.casts.add(NARROWING_METHODS[name])
+            self.habits.casts.add(NARROWING_METHODS[name])
             function = torch.Tensor.double
         if name == "_grouped_mm" and (args[0].ndim, args[1].ndim) == (2, 3) and (kwargs or {}).get("bias") is None:
             function = _grouped_product
 
         wide_kwargs = {key: self._wide(value) for key, value in (kwargs or {}).items()}
-        return function(*map(self._wide, args), **wide_kwargs)
+        result = function(*map(self._wide, args), **wide_kwargs)
+        return self._after_softmax(args[0], result) if name == "softmax" and args else result
+
+    def _after_softmax(self, scores: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        is_in_use = (scores > LOWEST / 2).any(-1, keepdim=True)
+        if is_in_use.all():
+            return weights
+
+        self.habits.has_masked_rows = True
+        return weights.where(is_in_use, 0) if self.habits.is_to_clear_masked_rows else weights
 
     def _wide(self, value: Any) -> Any:
         if isinstance(value, torch.dtype):
@@ -71,11 +92,11 @@ class _InFloat64(TorchFunctionMode):
 
 
 @contextlib.contextmanager
-def _in_float64(casts: set[torch.dtype]) -> Iterator[None]:
+def _in_float64(habits: Habits) -> Iterator[None]:
     before = torch.get_default_dtype()
     torch.set_default_dtype(torch.float64)
     try:
-        with conditions.WithoutDropout(), _InFloat64(casts):
+        with conditions.WithoutDropout(), _InFloat64(habits):
             yield
     finally:
         torch.set_default_dtype(before)
@@ -87,6 +108,7 @@ class Claim(NamedTuple):
     tensor: torch.Tensor
     moment: int
     is_gradient: bool
+    is_buffer: bool = False
 
 
 class OwnCode:
@@ -106,7 +128,7 @@ class OwnCode:
         self.state = self._wide_state()
         self.parameters: dict[str, torch.Tensor] = {}  # those whose gradients are claimed, by the claim's name
         self.unchecked: list[str] = []
-        self.casts: set[torch.dtype] = set()  # what the trusted code casts to, once it has been evaluated
+        self.habits = Habits()
         self.inputs = self._inputs()
         self.claims = self._claims()
 
@@ -163,6 +185,10 @@ class OwnCode:
             is_own_input = value in self.match.own.inputs.values()
             if is_own_input and value.overwritten is not None:
                 claims[f"{name} afterwards"] = Claim(value.overwritten, ended, is_gradient=False)
+        for path, tensor in self._stored().items():
+            claims[f"{path} afterwards"] = Claim(tensor, ended, is_gradient=False)
+        for name, tensor in self._updated_buffers().items():
+            claims[self.name_of_buffer(name)] = Claim(tensor, ended, is_gradient=False, is_buffer=True)
 
         has_lost_upstream = any(
             value.gradient is not None and value not in self.sinks for value in self.match.own.outputs.values()
@@ -171,6 +197,33 @@ class OwnCode:
             self.unchecked.append("the gradients, since the trusted module lacks one of the outputs")
             return claims
         return claims | self._claimed_gradients()
+
+    def _stored(self) -> dict[str, torch.Tensor]:
+        """Returns what the own code wrote to a cache, by its path. The rest was written by the children."""
+        of_children = {id(tensor) for child in self.match.children for tensor in child.own.stored.values()}
+        return {path: tensor for path, tensor in self.match.own.stored.items() if id(tensor) not in of_children}
+
+    def _updated_buffers(self) -> dict[str, torch.Tensor]:
+        """Returns the candidate's values after the run, by their trusted names, of those that either model changed."""
+        traces = self.correspondence
+        if traces.own.later_buffers is None or traces.trusted.later_buffers is None:
+            return {}
+
+        updated = {}
+        for name in self.state.keys() & traces.trusted.later_buffers.keys() & traces.weights.keys():
+            own_name = traces.weights[name]
+            later = traces.own.later_buffers.get(own_name)
+            is_same_in_trusted = traces.trusted.later_buffers[name].equal(traces.trusted.buffers[name])
+            if later is not None and not (is_same_in_trusted and later.equal(traces.own.buffers[own_name])):
+                updated[name] = later.cpu()
+
+        if updated and sum(call.path == self.match.own.path for call in traces.own.root.with_descendants()) > 1:
+            self.unchecked.append("its buffers afterwards, since it is called more than once")
+            return {}
+        return dict(sorted(updated.items()))
+
+    def name_of_buffer(self, name: str) -> str:
+        return f"{name.removeprefix(self.match.trusted.path).removeprefix('.')} afterwards"
 
     def _claimed_gradients(self) -> dict[str, Claim]:
         """A gradient that never came is zero, and is due when the last upstream gradient has come."""
@@ -278,6 +331,15 @@ class _Evaluation:
                 conditions.overriding(module, "_call_impl", functools.partial(self._stand_in, module, calls))
             )
 
+    def _keep_written_state(self, arguments: Arguments) -> None:
+        code = self.code
+        held = held_in_objects(named_arguments(code.module, arguments))
+        written = {f"{path} afterwards": tensor for path, tensor in held.items()}
+        for name in code.state.keys() & code.correspondence.trusted.buffers.keys():
+            written[code.name_of_buffer(name)] = code.model.get_buffer(name)
+
+        self.results |= {name: tensor for name, tensor in written.items() if name in code.claims}
+
     def forward(self) -> dict[str, torch.Tensor]:
         code = self.code
         match = code.match
@@ -288,8 +350,9 @@ class _Evaluation:
         with contextlib.ExitStack() as changes:
             self._prepare(changes)
             torch.default_generator.manual_seed(0)
-            with _in_float64(code.casts):
+            with _in_float64(code.habits), conditions.without_nested_tensors(code.module):
                 returned = code.module(*arguments.positional, **arguments.keywords)
+            self._keep_written_state(arguments)
 
         replaced_results(returned, self._sink(match.own.outputs, match.outputs))
         for value, name in code.sources.items():

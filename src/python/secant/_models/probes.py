@@ -99,7 +99,11 @@ class Verifier:
     is_busy: bool = False
     calls: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
 
-    def before_call(self, path: str, module: torch.nn.Module, args: Any, kwargs: Any) -> None:
+    def around_call(self, path: str, module: torch.nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._verify_if_due(path, module, args, kwargs)
+        return run(*args, **kwargs)
+
+    def _verify_if_due(self, path: str, module: torch.nn.Module, args: Any, kwargs: Any) -> None:
         is_recomputation = torch._C._current_autograd_node() is not None  # type: ignore[attr-defined]
         if self.is_busy or is_recomputation or torch.utils._python_dispatch._get_current_dispatch_mode() is not None:
             return

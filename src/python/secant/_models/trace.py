@@ -11,6 +11,11 @@ import torch
 from .._functions import Arguments
 from .nesting import Place
 
+# A report names so many further failures, and has so many notes on single modules.
+MOST_NAMED = 5
+
+WITHOUT_DROPOUT = "dropout was turned off"
+
 
 @dataclass(eq=False)
 class Value:
@@ -40,6 +45,10 @@ class Call:
     is_compiled: bool = False  # so its children are not seen
     alters_containers: bool = False  # it added to a list or a dict among its arguments, or took from one
 
+    # What it wrote to objects among its arguments, such as a cache. A trace from a file lacks this.
+    stored: dict[str, torch.Tensor] = field(default_factory=dict)
+    settings: dict[str, object] = field(default_factory=dict)  # its arguments that are numbers, by name
+
     # With all that is no tensor. A trace from a file has neither.
     arguments: Arguments | None = None
     returned: Any = None
@@ -56,6 +65,7 @@ class Trace:
     parameters: dict[str, torch.Tensor]  # a tied one has each of its names
     buffers: dict[str, torch.Tensor]  # as they were before the run
     notes: list[str] = field(default_factory=list)
+    later_buffers: dict[str, torch.Tensor] | None = None  # as the run left them; None in a trace from a file
 
 
 def owner_of(name: str) -> str:
@@ -78,3 +88,10 @@ def printable(text: str) -> str:
 def shown(path: str | None) -> str:
     """Returns what a report calls the module at a path."""
     return printable(path or "the model")
+
+
+def listed(remark: str, names: list[str]) -> list[str]:
+    """Returns a line with a remark and the first few of some names, or no line if there are none."""
+    distinct = list(dict.fromkeys(names))
+    more = f", and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
+    return [f"{remark}: {', '.join(distinct[:MOST_NAMED])}{more}"] if distinct else []

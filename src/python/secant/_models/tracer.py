@@ -13,8 +13,17 @@ import torch
 
 from .._functions import Arguments, name_of
 from . import conditions
-from .nesting import Place, copied, replaced, replaced_arguments, replaced_results, tensors_in
-from .trace import Call, Trace, Value, is_within, joined, owner_of
+from .nesting import (
+    Place,
+    copied,
+    held_in_objects,
+    named_arguments,
+    replaced,
+    replaced_arguments,
+    replaced_results,
+    tensors_in,
+)
+from .trace import WITHOUT_DROPOUT, Call, Trace, Value, is_within, joined, owner_of
 
 # Is given the tensor or the gradient at a boundary and the dtype of any autocast, and returns the one to go on with.
 Disturbance = Callable[[torch.Tensor, "torch.dtype | None"], torch.Tensor]
@@ -127,10 +136,7 @@ class _Tracer:
     def _across_boundary(self, tensor: torch.Tensor, value: Value, call: Call) -> torch.Tensor:
         def on_gradient(gradient: torch.Tensor) -> torch.Tensor:
             gradient = self._disturbed(gradient, call)
-
-            # A parameter's gradient is as large as the model, and nothing writes to it on its way from here.
-            is_of_parameter = value.moment == 0
-            value.gradient = gradient.to_dense().cpu() if is_of_parameter else self._copy_of(gradient.to_dense())
+            value.gradient = self._copy_of(gradient.to_dense())
             value.gradient_moment = self._next_moment()
             return gradient
 
@@ -210,7 +216,18 @@ class _Tracer:
 
         call.alters_containers = [place for place, _ in tensors_in(tuple(arguments))] != paths_before
         self._give_back(arguments, given)
+        self._note_other_arguments(module, call, arguments)
         return self._hand_out(call, returned)
+
+    def _note_other_arguments(self, module: torch.nn.Module, call: Call, arguments: Arguments) -> None:
+        """A tensor that has not changed has the very copy that it had before the call."""
+        assert call.arguments is not None
+        named = named_arguments(module, arguments)
+        call.settings = {name: value for name, value in named.items() if isinstance(value, (int, float))}
+
+        before = held_in_objects(named_arguments(module, call.arguments))
+        after = {path: self._copy_of(tensor) for path, tensor in held_in_objects(named).items() if _is_plain(tensor)}
+        call.stored = {path: tensor for path, tensor in after.items() if tensor is not before.get(path)}
 
     def _give_back(self, arguments: Arguments, given: dict[int, tuple[torch.Tensor, torch.Tensor, Value]]) -> None:
         """Notes which inputs were written to, and leaves the caller's lists with its own tensors."""
@@ -295,6 +312,10 @@ class _Tracer:
                 self.returned = self.model(*arguments.positional, **arguments.keywords)
 
 
+def _copies_of_buffers(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: buffer.detach().clone() for name, buffer in model.named_buffers(remove_duplicate=False)}
+
+
 def trace_run(
     model: torch.nn.Module,
     arguments: Arguments,
@@ -307,7 +328,7 @@ def trace_run(
 
     With `as_given` the arguments keep their dtypes. Of a trusted model only the forward pass is needed.
     """
-    buffers = {name: buffer.detach().clone() for name, buffer in model.named_buffers(remove_duplicate=False)}
+    buffers = _copies_of_buffers(model)
     dropout = conditions.WithoutDropout()
     is_training = any(module.training for module in model.modules())
 
@@ -316,16 +337,18 @@ def trace_run(
         torch.set_grad_enabled(settings.backward),
         conditions.leaving_no_mark(model),
         conditions.without_checkpointing(),
+        conditions.without_nested_tensors(model),
     ):
         torch.manual_seed(settings.seed)
         tracer = _Tracer(model, settings)
         arguments = _arguments_for(model, arguments, settings, as_given=as_given)
         with dropout if is_training else contextlib.nullcontext():
             tracer.run(arguments)
+        later_buffers = _copies_of_buffers(model)
         if settings.backward and not is_trusted:
             with conditions.autocasting(tracer.device, None):
                 tracer.backward()
 
     parameters = {name: tensor.detach() for name, tensor in model.named_parameters(remove_duplicate=False)}
-    notes = ["dropout was turned off"] if dropout.has_acted else []
-    return Trace(tracer.top.children[0], parameters, buffers, notes)
+    notes = [WITHOUT_DROPOUT] if dropout.has_acted else []
+    return Trace(tracer.top.children[0], parameters, buffers, notes, later_buffers)

@@ -32,6 +32,8 @@ BACKWARD_FUNCTIONS = (torch.Tensor.backward, torch.autograd.backward)
 # The square of a gradient below this is finite, so an optimiser's moments need no look.
 HARMLESS_GRADIENT = 1e18
 
+OUTSIDE = "the optimiser's further parameter"
+
 # So many of the model's calls are kept for one backward pass.
 MOST_KEPT_CALLS = 64
 
@@ -107,6 +109,15 @@ class Watcher(TorchFunctionMode):
         self.scaler: Any = None  # the one that has scaled the coming backward pass
         self.largest_gradient = 0.0
         self.has_masked_outputs = False
+        self.scaled_passes = 0
+
+        # The buffers that may be running statistics: the path of each one's module, that module, and its name.
+        self.statistics = [
+            (path, module, name)
+            for path, module in model.named_modules()
+            for name, buffer in module.named_buffers(recurse=False)
+            if buffer.ndim < 2 and floats_in(buffer) and is_finite(buffer)
+        ]
 
         # Of the present backward pass, for each operation outside the model: its name, line, upstream and gradients.
         self.loss_nodes: list[tuple[str, str, list[torch.Tensor], list[torch.Tensor]]] = []
@@ -123,8 +134,7 @@ class Watcher(TorchFunctionMode):
     def watching(self, around_call: Callable[[], contextlib.AbstractContextManager[Any]]) -> Iterator[None]:
         """`around_call` gives a context for each call of the model."""
         model = self.model
-        entry = conditions.entry_point_of(model)
-        self.run_model = getattr(model, entry)
+        self.run_model = getattr(model, conditions.entry_point_of(model))
         self.around_call = around_call
         scale = torch.amp.GradScaler.scale
 
@@ -134,7 +144,7 @@ class Watcher(TorchFunctionMode):
                 return scale(scaler, outputs)
 
         with contextlib.ExitStack() as changes:
-            changes.enter_context(conditions.overriding(model, entry, self._call_model))
+            changes.enter_context(conditions.intercepting(model, self._call_model))
             changes.enter_context(conditions.overriding(torch.amp.GradScaler, "scale", noting_scaler))
             changes.enter_context(register_optimizer_step_pre_hook(self._before_step))
             changes.enter_context(register_optimizer_step_post_hook(self._after_step))
@@ -153,7 +163,9 @@ class Watcher(TorchFunctionMode):
     def result_without_failure(self, verified: int) -> Result:
         title = type(self.model).__name__
         if self.calls == 0:
-            return inconclusive(title, "the model itself was never called")
+            return inconclusive(title, "the model itself was never called; if you call it compiled, watch that")
+        if self.scaled_passes > 0 and self.steps == 0:
+            return inconclusive(title, "the gradient scaler let no step be taken")
 
         verification = f"; {verified} calls of modules were verified" if verified else ""
         message = f"PASS  {title}   no NaN or Inf in {self.calls} calls and {self.steps} steps{verification}"
@@ -247,19 +259,29 @@ class Watcher(TorchFunctionMode):
                 self._report(origin or unrepeated)
                 return
 
-    def _call_model(self, *args: Any, **kwargs: Any) -> Any:
+    def _check_buffers(self) -> None:
+        buffers = [owner._buffers[name] for _, owner, name in self.statistics]
+        position, _ = _first_that_is_not_finite(buffers)
+        if position is not None:
+            path, _, name = self.statistics[position]
+            wrong = self._copy(buffers[position])
+            self._report(Origin(path, "the update of a buffer", "forward", users_line(), {}, wrong, written=name))
+
+    def _call_model(self, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self.result is not None:
-            return self.run_model(*args, **kwargs)
+            return run(*args, **kwargs)
 
         with self.aside():
             self.calls += 1
             arguments = Arguments(*copied((args, kwargs), lambda tensor: tensor.detach().clone()))
             call = _KeptCall(arguments, conditions.random_state(self.device), conditions.autocast_dtype(self.device))
             with self.around_call():
-                returned = self.run_model(*args, **kwargs)
+                returned = run(*args, **kwargs)
 
             outputs = floats_in(returned)
             self._check_outputs(outputs, call)
+            if self.model.training and self.result is None:
+                self._check_buffers()
             for position, output in enumerate(outputs):
                 if output.grad_fn is not None:
                     output.register_hook(functools.partial(self._note_upstream, call, position))
@@ -275,6 +297,8 @@ class Watcher(TorchFunctionMode):
     # ---- Outside it ----
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.compiler.is_compiling():
+            return function(*args, **(kwargs or {}))
         if function in BACKWARD_FUNCTIONS:
             return self._backward(function, args, kwargs or {})
 
@@ -294,7 +318,8 @@ class Watcher(TorchFunctionMode):
             return
 
         inputs = {f"input{k}": self._copy(operand) for k, operand in enumerate(operands)}
-        self._report(Origin(None, name, "forward", source, inputs, self._copy(result)))
+        given = next((key for key, operand in inputs.items() if operand.isnan().any()), None)
+        self._report(Origin(None, name, "forward", source, inputs, self._copy(result), given=given))
 
     def _check_node(self, name: str, source: str, gradients: Any, upstream: Any) -> None:
         """The gradient of the loss is large and seldom wrong, so it is looked at only if a weight's is."""
@@ -315,6 +340,7 @@ class Watcher(TorchFunctionMode):
 
         # A scaler skips the step and lowers its scale. Below 1, that is no longer what makes a gradient overflow.
         scaler, self.scaler = self.scaler, None
+        self.scaled_passes += scaler is not None
         if self.result is None and (scaler is None or scaler.get_scale() < 1):
             self._check_gradients()
         self.kept = []
@@ -353,9 +379,17 @@ class Watcher(TorchFunctionMode):
         self.steps += 1
 
     def _check_step(self, optimizer: Any) -> None:
-        updated = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
+        updated = {id(tensor): tensor for group in optimizer.param_groups for tensor in group["params"]}
         parameters = {name: tensor for name, tensor in self.model.named_parameters() if id(tensor) in updated}
+        inside = set(map(id, parameters.values()))
+        outside = [tensor for key, tensor in updated.items() if key not in inside and inside]
+        parameters |= {f"{OUTSIDE} {k}": tensor for k, tensor in enumerate(outside)}
         watched = [(name, "", tensor.detach()) for name, tensor in parameters.items()]
+
+        # A scaler's gradients were not looked at after the backward pass.
+        if self.scaled_passes > 0:
+            gradients = floats_in([tensor.grad for tensor in parameters.values()])
+            _, self.largest_gradient = _first_that_is_not_finite(gradients)
 
         for name, tensor in parameters.items():
             if tensor.dtype == torch.float16 or self.largest_gradient > HARMLESS_GRADIENT:
@@ -376,6 +410,8 @@ class Watcher(TorchFunctionMode):
         }
         copies = {key: self._copy(tensor) for key, tensor in inputs.items() if tensor is not None}
         op = f"{type(optimizer).__name__}.step"
-        self._report(
-            Origin(owner_of(name), op, "step", users_line(), copies, self._copy(wrong), written=name + state_name)
-        )
+        module = None if name.startswith(OUTSIDE) else owner_of(name)
+        origin = Origin(module, op, "step", users_line(), copies, self._copy(wrong), written=name + state_name)
+        if "grad" in copies and not is_finite(copies["grad"]):
+            origin.given = f"{name}.grad, which was changed after the backward pass,"
+        self._report(origin)
