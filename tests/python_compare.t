@@ -26,6 +26,16 @@ def test_other_dtypes_and_autocast_pass():
     assert secant.compare(model, model, x, autocast=torch.bfloat16, **QUIETLY)
 
 
+def test_tied_weights_that_carry_attributes_have_each_uses_own_gradient():
+    """The transformers package marks the parameters that it has loaded."""
+    secant, torch = with_torch()
+    model = torch.nn.Sequential(torch.nn.Embedding(20, 8), torch.nn.Linear(8, 20))
+    model[1].weight = model[0].weight
+    model[0].weight.is_loaded = True
+
+    assert secant.compare(model, model, torch.randint(20, (6,)), **QUIETLY)
+
+
 def test_five_percent_in_one_bf16_layer_is_found_there_and_replayed():
     secant, torch, models, model, x = with_decoder()
     candidate = models.with_fault(model, "blocks.1.mlp.0", lambda y: y * 1.05, torch.bfloat16)

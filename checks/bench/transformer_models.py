@@ -63,7 +63,7 @@ def mixtral() -> Subject:
 
 
 def vit() -> Subject:
-    config = transformers.ViTConfig(image_size=32, patch_size=8, num_labels=10, **SIZES)
+    config = transformers.ViTConfig(image_size=32, patch_size=8, **SIZES | {"num_labels": 10})
     return Subject(
         _as_if_trained(transformers.ViTForImageClassification(config)), {"pixel_values": torch.randn(2, 3, 32, 32)}
     )
@@ -76,7 +76,7 @@ def resnet18() -> Subject:
 
 def smollm2() -> Subject:
     model = transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M", dtype=torch.float32)
-    return Subject(model.eval(), _text(words=49152, rows=1, tokens=64))
+    return Subject(model.eval(), _text(words=49152, rows=1, tokens=64))  # type: ignore[no-untyped-call]
 
 
 MAKERS: dict[str, Callable[[], Subject]] = {

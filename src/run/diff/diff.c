@@ -49,15 +49,16 @@ static sec_result *begin_pair_result(sec_report *report, const sec_diff_pair *pa
     return result;
 }
 
-static bool is_unreadable(const sec_diff_side *side) {
-    return side->entry && side->entry->problem && !side->entry->is_external;
+/* Returns why a side's tensor cannot be read, or NULL if it can be, or if there is none. */
+static const char *problem_of(const sec_diff_side *side) {
+    return side->entry && !side->entry->is_external ? side->entry->problem : NULL;
 }
 
 /* Returns SEC_PASS if both sides of a pair exist and can be read. `rename_suggestion` may be NULL. */
 static sec_verdict check_availability(const sec_diff_pair *pair, const char *rename_suggestion, sec_result *result) {
-    const sec_diff_side *side = is_unreadable(&pair->a) ? &pair->a : &pair->b;
-    if (is_unreadable(side)) {
-        sec_put_text(result, "message", "cannot be read in %s: %s", side->file->path, side->entry->problem);
+    const sec_diff_side *side = problem_of(&pair->a) ? &pair->a : &pair->b;
+    if (problem_of(side)) {
+        sec_put_text(result, "message", "cannot be read in %s: %s", side->file->path, problem_of(side));
         return SEC_ERROR;
     }
 

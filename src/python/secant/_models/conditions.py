@@ -117,7 +117,7 @@ def intercepting(module: torch.nn.Module, call: Callable[..., Any]) -> Iterator[
             yield
         return
 
-    usual = type(module)._call_impl
+    usual: Callable[..., Any] = type(module)._call_impl
 
     def dispatch(self: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling() or self is not module:

@@ -84,7 +84,7 @@ class _Subject:
         """Returns the relative distance, and chooses the rows of a large tensor."""
         if got.ndim < 2:
             got, expected = got.reshape(1, -1), expected.reshape(1, -1)
-        pieces = zip(_as_matrix(got).split(1024), _as_matrix(expected).split(1024))
+        pieces = zip(_as_matrix(got).split(1024), _as_matrix(expected).split(1024))  # type: ignore[no-untyped-call]
         errors = torch.cat([(own - true).norm(dim=1) for own, true in pieces]).nan_to_num(math.inf)
         sizes = _as_matrix(expected).norm(dim=1)
 
@@ -93,7 +93,7 @@ class _Subject:
             in_use = (errors + sizes > 0).nonzero().flatten()
             spread = in_use[:: max(2 * len(in_use) // wanted, 1)]
             furthest = [scores.topk(wanted // 4).indices for scores in (errors, (errors / sizes).nan_to_num(0))]
-            self.rows = torch.cat([spread, *furthest]).unique()
+            self.rows = torch.cat([spread, *furthest]).unique()  # type: ignore[no-untyped-call]
         return float(errors.norm() / sizes.norm()) if errors.any() else 0.0
 
     def view(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -105,7 +105,7 @@ class _Subject:
 
 def hidden_from_noise_model() -> contextlib.AbstractContextManager[object]:
     """That runs an operation on rounded copies, and so would lose what a batch norm writes to its buffers."""
-    return torch.utils._python_dispatch._disable_current_modes()  # type: ignore[no-untyped-call,no-any-return]
+    return torch.utils._python_dispatch._disable_current_modes()
 
 
 def _total_error(subjects: dict[str, _Subject]) -> float:

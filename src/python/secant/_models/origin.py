@@ -119,7 +119,7 @@ class Follower(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def _note_unseen_results(self, args: Any, returned: Any) -> None:
         """A kernel of the user's own writes its results with no operation of PyTorch's."""
-        with torch.utils._python_dispatch._disable_current_modes():  # type: ignore[no-untyped-call]
+        with torch.utils._python_dispatch._disable_current_modes():
             for result in floats_in(returned):
                 if self.origin_of(result) is None and not extremes(result)[1] < math.inf:
                     self._set_origin(result, self._new_origin("a kernel outside PyTorch", floats_in(args), result))
@@ -135,7 +135,7 @@ class Follower(TorchDispatchMode):  # type: ignore[no-untyped-call]
         inputs = {f"input{k}": operand.detach().to("cpu", copy=True) for k, operand in enumerate(operands)}
         origin = Origin(self.modules[-1], op, "forward", users_line(), inputs, result.detach().to("cpu", copy=True))
 
-        node = torch._C._current_autograd_node()  # type: ignore[attr-defined]
+        node = torch._C._current_autograd_node()
         if node is not None and self.node_numbers:
             position = min(bisect.bisect_left(self.node_numbers, node._sequence_nr()), len(self.node_numbers) - 1)
             origin.module, origin.source = self.node_places[position]
@@ -148,7 +148,7 @@ class Follower(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def _note_forward_place(self) -> None:
         number = torch.autograd._get_sequence_nr() - 1  # type: ignore[attr-defined]
-        if torch._C._current_autograd_node() is None and self.node_numbers[-1:] != [number]:  # type: ignore[attr-defined]
+        if torch._C._current_autograd_node() is None and self.node_numbers[-1:] != [number]:
             self.node_numbers.append(number)
             self.node_places.append((self.modules[-1], users_line()))
 

@@ -74,7 +74,7 @@ class RangeProbe:
 
 def chosen_modules(model: torch.nn.Module, choices: Sequence[str | type]) -> dict[str, torch.nn.Module]:
     """Returns the modules that have one of the classes, or whose paths match one of the globs."""
-    chosen = {}
+    chosen: dict[str, torch.nn.Module] = {}
     for choice in choices:
         matching = {
             path: module
@@ -104,7 +104,7 @@ class Verifier:
         return run(*args, **kwargs)
 
     def _verify_if_due(self, path: str, module: torch.nn.Module, args: Any, kwargs: Any) -> None:
-        is_recomputation = torch._C._current_autograd_node() is not None  # type: ignore[attr-defined]
+        is_recomputation = torch._C._current_autograd_node() is not None
         if self.is_busy or is_recomputation or torch.utils._python_dispatch._get_current_dispatch_mode() is not None:
             return
 

@@ -166,11 +166,12 @@ class _Tracer:
     def _lend_parameters(self, module: torch.nn.Module, call: Call, lent: contextlib.ExitStack) -> None:
         """Puts a boundary before each, so that tied and shared ones have the gradient of each call on its own."""
         for name, parameter in module._parameters.items():
-            if type(parameter) is not torch.nn.Parameter or vars(parameter) or call.is_compiled:
+            if type(parameter) is not torch.nn.Parameter or call.is_compiled:
                 continue
 
             value = Value(parameter.detach(), 0)
             stand_in = self._across_boundary(self._disturbed(parameter, call), value, call)
+            vars(stand_in).update(vars(parameter))
             lent.enter_context(conditions.with_entry(module._parameters, name, stand_in))
             if value.requires_grad:
                 call.parameter_gradients[joined(call.path, name)] = value

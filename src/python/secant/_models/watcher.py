@@ -70,7 +70,7 @@ def _norms(tensors: list[torch.Tensor]) -> list[float]:
     if all(tensor.is_cpu for tensor in tensors):
         return [_norm_on_cpu(tensor.detach()) for tensor in tensors]
 
-    norms = torch._foreach_norm(tensors)  # type: ignore[attr-defined]
+    norms = torch._foreach_norm(tensors)
     return torch.stack([norm.to(tensors[0].device, torch.float32) for norm in norms]).tolist()
 
 
@@ -126,7 +126,7 @@ class Watcher(TorchFunctionMode):
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
-        is_on_top = torch.overrides._get_current_function_mode() is self
+        is_on_top = torch.overrides._get_current_function_mode() is self  # type: ignore[no-untyped-call]
         with torch.overrides._pop_mode_temporarily() if is_on_top else contextlib.nullcontext():
             yield
 
@@ -284,7 +284,7 @@ class Watcher(TorchFunctionMode):
                 self._check_buffers()
             for position, output in enumerate(outputs):
                 if output.grad_fn is not None:
-                    output.register_hook(functools.partial(self._note_upstream, call, position))
+                    output.register_hook(functools.partial(self._note_upstream, call, position))  # type: ignore[no-untyped-call]
             return returned
 
     def _note_upstream(self, call: _KeptCall, position: int, gradient: torch.Tensor | None) -> None:
