@@ -115,6 +115,15 @@ def test_the_previous_window_is_the_one_that_led_to_the_state():
         assert (final_h(*window, *weights) - tensors[f"state/{layer}/h"]).abs().max() < 1e-14
 
 
+def test_feedback_that_is_turned_on_waits_for_a_window_to_go_back_through():
+    train("text", "start.h5", "--dni", "on", "--optimizer", "sgd")
+    report("train", "--resume", "start.h5", "--steps", 21, "--dni-feedback", 1, "--out", "next.h5")
+    report("diff", "start.h5", "next.h5", "dni")
+
+    report("train", "--resume", "next.h5", "--steps", 22)
+    report("diff", "start.h5", "next.h5", "dni", verdict="fail")
+
+
 def test_check_and_compare_verify_the_feedback():
     train("copy", "a.h5", "--layers", 2, "--dni", "aux", "--dni-feedback", 3)
     assert list(results("check", "a.h5")) == ["model", "time0", "time1"]

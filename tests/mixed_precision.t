@@ -67,7 +67,8 @@ def test_it_resumes_exactly_on_several_devices():
 
 def test_check_and_compare_hold_only_the_products_to_bf16():
     report("train", *small_run(*BF16, "--steps", 5, "--out", "a.h5"))
-    assert results("check", "a.h5")["model"]["precision"] == "bf16"
+    assert results("check", "a.h5")["model"]["resolution"] < 1e-3
+    assert "bf16 products" in results("check", "a.h5", *BF16)["model"]["ran_on"]
 
     compared = results("compare", "ref", "cpu:0,cpu:1", "--resume", "a.h5", "--steps", 8)
     assert compared["cross_entropy"]["resolution"] < 1e-4 < compared["linear"]["resolution"]

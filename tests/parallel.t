@@ -115,14 +115,15 @@ def test_a_wavefront_has_the_exact_gradient():
 
 
 def test_a_wavefront_resumes_exactly_and_can_be_compared():
-    wavefront = ["--parallel", "layers", "--unroll", 12, "--dtype", "f32"]
+    wavefront = ["--parallel", "layers", "--spans", 5, "--unroll", 12, "--dtype", "f32"]
     train(("sentiment",), 3, *wavefront, "--out", "whole.h5")
     train(("sentiment",), 3, *wavefront, "--steps", 11, "--out", "resumed.h5")
     compared = results("compare", "ref", "cpu:0,cpu:1", "--resume", "resumed.h5", "--steps", 13)
     assert compared["lstm_lengths"]["calls"] > 2 * 3
 
-    report("train", "--resume", "resumed.h5", "--steps", 20)
+    report("train", "--resume", "resumed.h5", "--steps", 20, "--parallel", "layers")
     report("diff", "whole.h5", "resumed.h5")
+    report("train", "--resume", "resumed.h5", "--steps", 21, "--parallel", "data")
 
 
 def test_a_profile_shows_how_long_each_device_waits():

@@ -231,7 +231,9 @@ static int perform_link_delay(const stream_task *task) {
 }
 
 int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
-    if (!(link_speed() > 0)) return 0;
+    const char *setting = getenv("SECANT_LINK_MBPS");
+    if (!setting || !*setting) return 0;
+    if (!(link_speed() > 0)) return SEC_FAIL("SECANT_LINK_MBPS must be a number above 0, not %s", setting);
     return enqueue(stream, (stream_task){.perform = perform_link_delay, .memory.bytes = bytes});
 }
 

@@ -200,6 +200,10 @@ static int transfer_previous_window(const state_walk *walk, int stage) {
     if (walk->direction == RESTORING) {
         const sec_config *saved = &walk->checkpoint->config;
         if (saved->dni_feedback == 0 || saved->data.unroll != walk->state->config.data.unroll) return 0;
+
+        for (int r = 0; r < walk->state->replicas; r++)
+            sec_replica_dni_module(&walk->state->replica[r], SEC_TIME_DNI, stage)->has_previous =
+                walk->checkpoint->step > 0;
     }
 
     SEC_TRY(transfer_shards(walk, stage, SEC_PREVIOUS_H, "previous_h"));

@@ -205,7 +205,6 @@ static int load_model(sec_loaded_target *loaded) {
 
     const secant_kernel *lstm;
     double *weights;
-    if (loaded->checkpoint.config.precision == SEC_MIXED_PRODUCTS) loaded->target.has_bf16_products = true;
     SEC_TRY(open_device_for_checkpoint(loaded, model->dtype, &lstm));
     sec_checkpoint_cut_embedding(&loaded->checkpoint, MODEL_EMBEDDING_ROWS);
     if (index == 0) loaded->info.rows_left_out = loaded->checkpoint.rows_left_out;

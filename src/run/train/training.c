@@ -14,9 +14,8 @@ int sec_training_config(const sec_training_flags *flags, sec_checkpoint *checkpo
     SEC_TRY(sec_checkpoint_open(checkpoint, flags->resume));
     *config = checkpoint->config;
 
-    /* The saved number of threads suited the saved devices, and that of spans the saved split. */
+    /* The saved number of threads suited the saved devices. */
     if (sec_config_is_given(flags->given, offsetof(sec_config, devices))) config->threads = 0;
-    if (sec_config_is_given(flags->given, offsetof(sec_config, parallel))) config->spans = 0;
     return sec_config_override(config, &flags->config, flags->given, pool);
 }
 

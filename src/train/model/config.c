@@ -191,6 +191,8 @@ static int override_option(sec_config *config, const sec_config *flags, const se
 int sec_config_override(sec_config *config, const sec_config *flags, uint64_t given, sec_pool *pool) {
     for (int k = 0; sec_config_options[k].name; k++)
         if (has_bit(given, k)) SEC_TRY(override_option(config, flags, &sec_config_options[k], pool));
+
+    if (!sec_config_is_given(given, FIELD(spans)) && !can_have_spans(config)) config->spans = 0;
     return 0;
 }
 

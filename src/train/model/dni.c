@@ -296,7 +296,8 @@ int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dn
 
         /* The state of zero at a sequence's start teaches nothing. */
         const bool is_sequence_start = module->is_temporal && window->starts_sequence[batch_row];
-        module->error_weights.values[row] = is_sequence_start ? 0 : mean_weight;
+        const bool lacks_state = module->previous.steps > 0 && !module->has_previous;
+        module->error_weights.values[row] = is_sequence_start || lacks_state ? 0 : mean_weight;
     }
 
     sec_upload *const uploads[] = {
@@ -322,6 +323,7 @@ int sec_dni_module_learn(sec_dni_module *module) {
 int sec_dni_module_keep_window(sec_dni_module *module) {
     const sec_layer_window *previous = &module->previous;
     if (previous->steps == 0) return 0;
+    module->has_previous = true;
 
     sec_net *net = module->net;
     sec_stage *stage = &net->stage[module->stage];

@@ -39,6 +39,7 @@ typedef struct {
     /* With feedback, `learn` first runs the layer on the window before the present one again, so that the module's
      * error can go back through it. The error is known only a window later, when those activations are gone. */
     sec_layer_window previous;
+    bool has_previous; /* until then the module learns nothing */
 } sec_dni_module;
 
 /* Builds the module for a DNI group of a net's model. It must stay at its address, and is to be closed even if opening

@@ -51,7 +51,7 @@ typedef struct {
     sec_port initial_state[SEC_STATE_PARTS]; /* [batch, hidden], before the window */
     sec_port final_state[SEC_STATE_PARTS];   /* [batch, hidden], after it */
     sec_node *first_span;                    /* which those of the other spans follow; NULL if the layer is fused */
-    sec_accumulator further_gradient;        /* of the layer: from all spans but the last, or from DNI's feedback */
+    sec_accumulator further_gradient;        /* of the layer: from all spans but the last, or else DNI's feedback */
 
     /* In a feedforward model. */
     sec_stage_norm norm;

@@ -75,7 +75,8 @@ int sec_stage_receive(sec_net *net, int stage, sec_pass pass) {
         return sec_graph_copy_from(&receiver->graph, receiver->x.value, &below->graph, below->y.value, count);
     }
 
-    if (receiver->head.loss.value) return 0;
+    const bool has_own_head = receiver->head.loss.value != NULL;
+    if (has_own_head) return 0;
     sec_stage *above = &net->stage[stage + 1];
     return sec_graph_copy_from(&receiver->graph, receiver->y.grad, &above->graph, above->x.grad, count);
 }

@@ -50,10 +50,10 @@ static int backward_span(sec_net *net, int span) {
         if (node) SEC_TRY(sec_graph_run_node(&stage->graph, node, SEC_BACKWARD_PASS));
     }
 
-    /* These come last, so that no other device waits for them. */
-    const bool has_written_sum = span + 1 == net->plan.spans;
-    for (int layer = 0; layer < layers && !has_written_sum; layer++)
-        SEC_TRY(sec_accumulator_add(&net->stage[layer].further_gradient));
+    /* The last span writes the weights' gradients, and the others add to them. That comes after all layers, so that no
+     * other device waits for it. */
+    if (span + 1 == net->plan.spans) return 0;
+    for (int layer = 0; layer < layers; layer++) SEC_TRY(sec_accumulator_add(&net->stage[layer].further_gradient));
     return 0;
 }
 

@@ -48,8 +48,12 @@ static int choose_dtype(sec_config *config, const sec_device *device) {
     if (dtype->size < sec_dtype(SECANT_F32)->size)
         return SEC_FAIL("training takes --dtype f32 or f64, not %s", dtype->name);
 
-    const bool is_reference_side = config->takes_own_dtype && !can_train_in(device, SECANT_F32);
-    if (config->precision == SEC_MIXED_PRODUCTS && config->dtype != SECANT_F32 && !is_reference_side)
+    if (config->precision != SEC_MIXED_PRODUCTS) return 0;
+
+    /* A side of a comparison that is the reference ignores the precision. */
+    if (!can_train_in(device, SECANT_F32) && !config->takes_own_dtype)
+        return SEC_FAIL("--precision bf16 is for training in f32, which device %s lacks", device->name);
+    if (can_train_in(device, SECANT_F32) && config->dtype != SECANT_F32)
         return SEC_FAIL("--precision bf16 is for training in f32, and not in %s", dtype->name);
     return 0;
 }
