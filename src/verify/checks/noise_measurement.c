@@ -97,6 +97,9 @@ int sec_noise_measurement_open(sec_noise_measurement *measurement, const sec_per
 }
 
 void sec_noise_measurement_close(sec_noise_measurement *measurement) {
+    if (measurement->conditioning) sec_pool_free(&measurement->conditioning->pool);
+    measurement->conditioning = NULL;
+
     sec_pool_free(&measurement->pool);
     measurement->runs = 0;
 }

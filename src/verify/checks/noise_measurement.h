@@ -9,7 +9,7 @@
 #include "verify/checks/noise_score.h"
 #include "verify/checks/perturbed_run.h"
 
-typedef struct {
+typedef struct sec_noise_measurement {
     sec_perturber perturber;
 
     int runs;                  /* so far */
@@ -21,6 +21,9 @@ typedef struct {
     /* Of the result that was scored last. */
     sec_expected expected;
     sec_noise noise;
+
+    /* The noise of the conditioning alone, once sharpness.h has needed it for a result. It is closed with this. */
+    struct sec_noise_measurement *conditioning;
 
     sec_pool pool;
 } sec_noise_measurement;

@@ -78,10 +78,9 @@ static int record_sharpness(reference_check *check, const judged_result *judged)
     if (!check->has_all_upstream) return 0;
     sec_sharpness_study study = {.measurement = judged->measurement, .result = judged->result, .got = judged->got};
 
-    int status = sec_study_sharpness(&study, &judged->score, sec_sharpness_of(check->run, judged->result));
-    if (!status && study.has_lost_gradient) status = report_wrong_result(check, &study.conditioning, judged->result);
-    sec_noise_measurement_close(&study.conditioning);
-    return status;
+    SEC_TRY(sec_study_sharpness(&study, &judged->score, sec_sharpness_of(check->run, judged->result)));
+    if (!study.has_lost_gradient) return 0;
+    return report_wrong_result(check, judged->measurement->conditioning, judged->result);
 }
 
 static int score_result(reference_check *check, judged_result *judged) {

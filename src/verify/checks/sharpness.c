@@ -19,11 +19,16 @@ static double eps_of(const sec_sharpness_study *study) {
 }
 
 static int score_by_conditioning(sec_sharpness_study *study, sec_noise_score *score) {
-    sec_perturber setup = sec_perturber_like(&study->measurement->perturber);
-    setup.source = SEC_ROUNDS_NOWHERE;
+    sec_noise_measurement *whole = study->measurement;
+    if (!whole->conditioning) {
+        whole->conditioning = SEC_NEW(&whole->pool, sec_noise_measurement, 1);
+        if (!whole->conditioning) return SEC_FAILED;
 
-    SEC_TRY(sec_noise_measurement_open(&study->conditioning, &setup));
-    return sec_noise_measurement_score(&study->conditioning, study->result, study->got, score);
+        sec_perturber setup = sec_perturber_like(&whole->perturber);
+        setup.source = SEC_ROUNDS_NOWHERE;
+        SEC_TRY(sec_noise_measurement_open(whole->conditioning, &setup));
+    }
+    return sec_noise_measurement_score(whole->conditioning, study->result, study->got, score);
 }
 
 static double largest_upstream(const sec_perturber *perturber) {

@@ -6,12 +6,9 @@
 #include "verify/checks/noise_measurement.h"
 
 typedef struct {
-    const sec_noise_measurement *measurement; /* with which the result was scored */
+    sec_noise_measurement *measurement; /* with which the result was scored */
     const sec_operand *result;
     const double *got;
-
-    /* The noise of the conditioning alone, if the study needed it. It is for the caller to close. */
-    sec_noise_measurement conditioning;
 
     /* The kernel's gradient is all zero, though the true one is well conditioned. It passed only because the
      * reference's formula loses that gradient too, in the kernel's arithmetic. */
