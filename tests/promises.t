@@ -28,6 +28,18 @@ def test_checkpoints_of_format_1_open_and_resume_to_the_same_weights():
     assert len(run("sample", "text-8.h5", "--length", 20).stdout) >= 20
 
 
+def test_a_checkpoint_with_dni_feedback_resumes_to_the_same_weights():
+    thaw()
+    report("train", "--resume", "feedback-4.h5", "--steps", 8, "--out", "resumed.h5")
+    report("diff", "resumed.h5", "feedback-8.h5", "--rtol", 1e-9, "--atol", 1e-12, "--ignore-attr", "*")
+
+
+def test_a_record_of_format_1_is_scanned_and_compared():
+    thaw()
+    report("scan", "record.h5")
+    assert "recorded noise" in report("diff", "record.h5", "record.h5")["summary"]
+
+
 def test_a_history_of_format_1_is_carried_on():
     thaw()
     before = Path("nightly/history.jsonl").read_text()
@@ -81,8 +93,9 @@ def test_the_library_exports_the_listed_symbols_and_no_others():
 
 
 def test_no_flag_is_gone():
-    for command, flags in json.loads((ROOT / "tests" / "frozen" / "flags.json").read_text()).items():
-        assert set(flags.split()) <= set(re.findall(r"--[\w-]+", run(command, "--help").stdout)), command
+    for path in (ROOT / "tests" / "frozen").glob("flags*.json"):
+        for command, flags in json.loads(path.read_text()).items():
+            assert set(flags.split()) <= set(re.findall(r"--[\w-]+", run(command, "--help").stdout)), command
 
 
 def test_exit_statuses_and_json_keys_stay():

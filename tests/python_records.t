@@ -4,7 +4,7 @@
 import copy
 from pathlib import Path
 
-from harness import main, need, refuses, report
+from harness import ROOT, main, need, refuses, report
 from python_helpers import identity_with_gradient, raised, with_torch
 
 QUIETLY = {"print_table": False, "raise_exception": False}
@@ -81,6 +81,17 @@ def test_a_record_that_cannot_be_written_or_read_says_why_and_loses_nothing():
 
     Path("cut.h5").write_bytes(before[: len(before) // 2])
     assert "cut.h5" in str(raised(OSError, secant.compare, model, "cut.h5"))
+
+
+def test_a_record_of_format_1_is_still_a_candidate():
+    secant, torch = with_torch()
+    path = ROOT / "tests" / "frozen" / "record.h5"
+    model = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.Tanh())
+    model.load_state_dict({"0.weight": torch.linspace(-1, 1, 12).view(3, 4), "0.bias": torch.ones(3)})
+    assert secant.compare(model, path, print_table=False)
+
+    model[1] = torch.nn.Sigmoid()
+    assert secant.compare(model, path, print_table=False, raise_exception=False).module == "1"
 
 
 main()

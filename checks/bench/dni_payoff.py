@@ -107,7 +107,7 @@ def methods_through_time(unroll: int) -> dict[str, str]:
 
 
 def print_goal(title: str, task: Task) -> None:
-    print(f"{title}: seconds to a {task.key} of {task.goal:g}; - is not within {task.seconds:g} s\n")
+    print(f"{title}: seconds to a {task.key} of {task.goal:g}; - is given up after {task.seconds:g} s\n")
 
 
 def print_through_time(title: str, task: Task, rate: float | None = None) -> None:

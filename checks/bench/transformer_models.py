@@ -63,7 +63,7 @@ def mixtral() -> Subject:
 
 
 def vit() -> Subject:
-    config = transformers.ViTConfig(image_size=32, patch_size=8, **SIZES | {"num_labels": 10})
+    config = transformers.ViTConfig(image_size=32, patch_size=8, id2label={k: str(k) for k in range(10)}, **SIZES)
     return Subject(
         _as_if_trained(transformers.ViTForImageClassification(config)), {"pixel_values": torch.randn(2, 3, 32, 32)}
     )

@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 from .._functions import Arguments
 from . import conditions
 from .matching import Correspondence, Match
-from .nesting import Place, copied, held_in_objects, named_arguments, replaced, replaced_arguments, replaced_results
+from .nesting import Place, copied, held_in_objects, named_arguments, replaced_arguments, replaced_results
 from .trace import Value, is_within
 
 NARROW_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
@@ -310,8 +310,11 @@ class _Evaluation:
             return tensor
 
         replaced_arguments(module, Arguments(args, kwargs), take)
-        returned = replaced(child.trusted.returned, lambda _, tensor: widened(tensor))
-        return replaced_results(returned, self._source(child.own.outputs, child.outputs))
+        source = self._source(child.own.outputs, child.outputs)
+        return replaced_results(
+            child.trusted.returned,
+            lambda place, tensor: source(place, tensor) if place in child.outputs else widened(tensor),
+        )
 
     def _prepare(self, changes: contextlib.ExitStack) -> None:
         code = self.code
@@ -344,7 +347,10 @@ class _Evaluation:
         code = self.code
         match = code.match
         assert match.trusted.arguments is not None
-        arguments = Arguments(*copied(tuple(match.trusted.arguments), widened))
+
+        # A cache has the tensors of all layers, and copying them is no arithmetic for the noise model to follow.
+        with torch.utils._python_dispatch._disable_current_modes():
+            arguments = Arguments(*copied(tuple(match.trusted.arguments), widened))
         arguments = replaced_arguments(code.module, arguments, self._source(match.own.inputs, match.inputs))
 
         with contextlib.ExitStack() as changes:
