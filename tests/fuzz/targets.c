@@ -7,7 +7,7 @@
 #include "ops/op.h"
 #include "report/report.h"
 #include "run/inspect/ls.h"
-#include "run/nightly/suite.h"
+#include "run/nightly/suite_file.h"
 #include "store/decode.h"
 #include "store/file.h"
 #include "store/gguf/reader.h"

@@ -31,6 +31,8 @@ app_sources += \
 	src/run/nightly/selection.h \
 	src/run/nightly/suite.c \
 	src/run/nightly/suite.h \
+	src/run/nightly/suite_file.c \
+	src/run/nightly/suite_file.h \
 	src/run/nightly/trend.c \
 	src/run/nightly/trend.h \
 	src/run/nightly/words.c \

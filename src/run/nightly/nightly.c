@@ -11,6 +11,7 @@
 #include "run/nightly/output.h"
 #include "run/nightly/schedule.h"
 #include "run/nightly/selection.h"
+#include "run/nightly/suite_file.h"
 #include "store/temporary.h"
 
 #include <ctype.h>

@@ -40,13 +40,6 @@ typedef struct {
 /* Fails, without running anything, if the words are not a command that could run. Otherwise gives each word's role. */
 typedef int (*sec_command_validator)(const sec_words *words, sec_word_role *roles);
 
-/* Reads a suite's file, and validates every command that it would run. A message names the file, the line and the
- * cause. A suite must be closed even if opening it failed. */
-int sec_suite_open(sec_suite *suite, const char *path, sec_command_validator validate);
-
-/* Like sec_suite_open, for a text that is already in memory. The suite points into the text, which is edited. */
-int sec_suite_parse(sec_suite *suite, char *text, sec_command_validator validate);
-
 /* Releases a suite. */
 void sec_suite_close(sec_suite *suite);
 
