@@ -1,5 +1,6 @@
 #include "run/nightly/suite.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

@@ -87,7 +87,7 @@ static void append_row(char *text, size_t size, const chart *drawn, int runs, in
 
     for (int column = 0; column < COLUMNS; column++) {
         cells[column] = ' ';
-        for (int k = SEC_MIN(runs, SEC_MOST_PLOTTED_RUNS) - 1; k >= 0; k--) {
+        for (int k = 0; k < runs && cells[column] == ' '; k++) {
             const double rows_down = (drawn->highest - drawn->mean[k][column]) / row_height;
             if (round(rows_down) != row) continue;
 
