@@ -135,8 +135,9 @@ void describe_device(const context &gpu, const std::string &kernel_source) {
 
     sec_device *device = gpu.device;
     const char *tf32_override = getenv("NVIDIA_TF32_OVERRIDE");
-    snprintf(device->note, sizeof device->note, "%.60s, %sTF32 %s%s%.4s", properties.name,
-             device->has_bf16_products ? "bf16 products, " : "", gpu.tf32 ? "on" : "off",
+    const char *products = device->has_bf16_products ? "bf16 products, " : "";
+    const char *tf32 = gpu.tf32 ? "on" : "off";
+    snprintf(device->note, sizeof device->note, "%.60s, %sTF32 %s%s%.4s", properties.name, products, tf32,
              tf32_override ? ", NVIDIA_TF32_OVERRIDE=" : "", tf32_override ? tf32_override : "");
     snprintf(device->description, sizeof device->description,
              "%.20s on %.100s, sm_%d%d, %.0f GiB, driver for CUDA %d.%d", kernel_source.c_str(), device->note,

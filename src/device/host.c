@@ -39,6 +39,7 @@ typedef struct stream_task {
         } kernel;
 
         sec_event awaited;
+        double seconds;
     };
 } stream_task;
 
@@ -217,15 +218,12 @@ static int host_copy(sec_stream *stream, void *to, const void *from, size_t byte
     return enqueue(stream, (stream_task){.perform = perform_copy, .memory = {.to = to, .from = from, .bytes = bytes}});
 }
 
-/* Returns the bytes a second that SECANT_LINK_MBPS asks for, or 0. */
-static double link_speed(void) {
-    const char *setting = getenv("SECANT_LINK_MBPS");
-    return setting ? 1e6 * strtod(setting, NULL) : 0;
-}
-
-static int perform_link_delay(const stream_task *task) {
-    const double seconds = (double)task->memory.bytes / link_speed();
-    const struct timespec delay = {.tv_sec = (time_t)seconds, .tv_nsec = (long)(1e9 * (seconds - floor(seconds)))};
+static int perform_delay(const stream_task *task) {
+    const double whole_seconds = floor(task->seconds);
+    const struct timespec delay = {
+        .tv_sec = (time_t)whole_seconds,
+        .tv_nsec = (long)(1e9 * (task->seconds - whole_seconds)),
+    };
     nanosleep(&delay, NULL);
     return 0;
 }
@@ -233,8 +231,10 @@ static int perform_link_delay(const stream_task *task) {
 int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
     const char *setting = getenv("SECANT_LINK_MBPS");
     if (!setting || !*setting) return 0;
-    if (!(link_speed() > 0)) return SEC_FAIL("SECANT_LINK_MBPS must be a number above 0, not %s", setting);
-    return enqueue(stream, (stream_task){.perform = perform_link_delay, .memory.bytes = bytes});
+
+    const double bytes_per_second = 1e6 * strtod(setting, NULL);
+    if (!(bytes_per_second > 0)) return SEC_FAIL("SECANT_LINK_MBPS must be a number above 0, not %s", setting);
+    return enqueue(stream, (stream_task){.perform = perform_delay, .seconds = (double)bytes / bytes_per_second});
 }
 
 static int perform_clear(const stream_task *task) {

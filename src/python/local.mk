@@ -93,6 +93,7 @@ dist_models_DATA = \
 	src/python/secant/_models/__init__.py \
 	src/python/secant/_models/comparison.py \
 	src/python/secant/_models/conditions.py \
+	src/python/secant/_models/float64.py \
 	src/python/secant/_models/interface.py \
 	src/python/secant/_models/judge.py \
 	src/python/secant/_models/matching.py \

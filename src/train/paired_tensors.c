@@ -32,7 +32,10 @@ static bool is_recurrent(const sec_node *node) {
 static sec_pair_key recurrent_key(const sec_call_tensor *tensor) {
     const bool is_input = tensor->role == SEC_IN || tensor->role == SEC_DIN;
     sec_pair_key key = {
-        .graph = tensor->graph->tracking.id, .first_step = tensor->node->first_step, .role = tensor->role};
+        .graph = tensor->graph->tracking.id,
+        .first_step = tensor->node->first_step,
+        .role = tensor->role,
+    };
 
     if (tensor->index > 0) {
         const int per_layer = is_input ? INPUTS_PER_LAYER : OUTPUTS_PER_LAYER;

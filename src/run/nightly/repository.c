@@ -21,7 +21,11 @@ static void first_line_of(const char *const *arguments, const char *folder, cons
 
     pid_t pid;
     const sec_child_command command = {
-        .arguments = arguments, .folder = folder, .stdout_path = output_path, .stderr_path = log_path};
+        .arguments = arguments,
+        .folder = folder,
+        .stdout_path = output_path,
+        .stderr_path = log_path,
+    };
     if (sec_child_start(&command, &pid)) return;
 
     int wait_status;

@@ -45,9 +45,13 @@ const char *sec_replace_variable(const char *word, const char *name, const char 
     char text[WORD_SIZE] = "";
     while (*word) {
         const variable used = variable_at(word);
-        const bool is_it = strcmp(used.name, name) == 0;
-        SEC_APPEND(text, "%.*s", is_it ? WORD_SIZE : 1, is_it ? value : word);
-        word += is_it ? used.length : 1;
+        if (strcmp(used.name, name) == 0) {
+            SEC_APPEND(text, "%s", value);
+            word += used.length;
+        } else {
+            SEC_APPEND(text, "%c", *word);
+            word++;
+        }
     }
     return sec_pool_print(pool, "%s", text);
 }

@@ -20,6 +20,10 @@ static double rows_per_step(const sec_config *config) {
     return (double)config->data.unroll * (double)config->data.batch;
 }
 
+static double rows_read_by(const sec_plotted_run *run) {
+    return (double)run->losses.count * run->rows_per_step;
+}
+
 static int read_losses(sec_checkpoint *checkpoint, sec_plotted_run *run, sec_pool *pool) {
     SEC_TRY(sec_checkpoint_open(checkpoint, run->name));
 
@@ -62,12 +66,10 @@ static double mean_in_column(const sec_plotted_run *run, double rows_read, int c
 /* The first losses are far above the rest, which they would squeeze flat. So they may lie above the chart. */
 static void fill_chart(chart *filled, const sec_loss_plot *plot) {
     *filled = (chart){.lowest = INFINITY, .highest = -INFINITY};
-    for (int k = 0; k < plot->count; k++)
-        filled->rows_read = fmax(filled->rows_read, (double)plot->run[k].losses.count * plot->run[k].rows_per_step);
+    for (int k = 0; k < plot->count; k++) filled->rows_read = fmax(filled->rows_read, rows_read_by(&plot->run[k]));
 
     for (int k = 0; k < plot->count; k++) {
-        const double share_of_width =
-            (double)plot->run[k].losses.count * plot->run[k].rows_per_step / filled->rows_read;
+        const double share_of_width = rows_read_by(&plot->run[k]) / filled->rows_read;
         for (int column = 0; column < COLUMNS; column++) {
             const double mean = mean_in_column(&plot->run[k], filled->rows_read, column);
             filled->mean[k][column] = mean;

@@ -70,7 +70,8 @@ static int fetch_tensor(sec_call_record *record, sec_operand_role role, int inde
     const bool is_cut = record->rows.row && sec_is_sparse_table(node, role, index);
     double *values = sec_call_record_values(record, role, index);
     if (!values) {
-        values = SEC_NEW(pool, double, is_cut ? record->rows.count *tensor.shape[1] : secant_count(&tensor));
+        const int64_t count = is_cut ? record->rows.count * tensor.shape[1] : secant_count(&tensor);
+        values = SEC_NEW(pool, double, count);
         if (!values) return SEC_FAILED;
         sec_set_array(&record->arrays, &(sec_operand){.role = role, .index = index}, values);
     }

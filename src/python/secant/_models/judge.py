@@ -14,7 +14,8 @@ from .._assert_close import judge_computed
 from .._faults import described
 from .._result import Result, inconclusive, with_lines
 from .._settings import precision_text
-from .own_code import LOWEST, Claim, OwnCode, widened
+from .float64 import LOWEST, widened
+from .own_code import Claim, OwnCode
 from .stock_sums import is_from_stock_kernel, is_within_reach
 from .trace import shown
 
