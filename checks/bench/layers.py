@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from common import Shape, describe_machine, print_table, run_secant, steps_per_second, write_random_text
 
@@ -25,6 +27,16 @@ def largest_difference(folder: Path, flags: list[str]) -> float:
     return max(float(result["max_abs"]) for result in run_secant("diff", *paths, "params")["results"])
 
 
+def time_each_way(flags: list[str]) -> list[float]:
+    """Returns the speed on one device, on one with the wavefront's micro-kernel, in turns and as a wavefront."""
+    one = steps_per_second(*flags, *ONE_DEVICE)
+    with mock.patch.dict(os.environ, SECANT_PRODUCTS="own"):
+        one_without_blas = steps_per_second(*flags, *ONE_DEVICE)
+
+    in_turns = steps_per_second(*flags, *TWO_DEVICES, "--spans=1")
+    return [one, one_without_blas, in_turns, steps_per_second(*flags, *TWO_DEVICES)]
+
+
 def main() -> None:
     print(f"Split layers in f32 on {describe_machine()}\n")
     rows = []
@@ -32,14 +44,14 @@ def main() -> None:
         data_flags = write_random_text(Path(folder))
         for shape, steps in STEPS_OF_SHAPE.items():
             flags = [*data_flags, *shape.flags(), f"--steps={steps}"]
-            ways = (ONE_DEVICE, [*TWO_DEVICES, "--spans=1"], TWO_DEVICES)
-            rounds = [[steps_per_second(*flags, *way) for way in ways] for _ in range(ROUNDS)]
-            one, in_turns, wavefront = map(statistics.median, zip(*rounds, strict=True))
+            rounds = [time_each_way(flags) for _ in range(ROUNDS)]
+            one, *others = map(statistics.median, zip(*rounds, strict=True))
 
-            speedups = (f"{speed / one:.2f}" for speed in (in_turns, wavefront))
+            speedups = (f"{speed / one:.2f}" for speed in others)
             rows.append([tuple(shape), f"{1e3 / one:.0f}", *speedups, f"{largest_difference(Path(folder), flags):.0e}"])
 
-    print_table(["T, B, H, layers", "One device, ms", "Two in turns", "Two as a wavefront", "Difference in f64"], rows)
+    ways = ["One, own products", "Two in turns", "Two as a wavefront"]
+    print_table(["T, B, H, layers", "One device, ms", *ways, "Difference in f64"], rows)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,21 @@ typedef struct sec_pool_block {
     _Alignas(max_align_t) char data[];
 } pool_block;
 
-enum { HUGE_PAGE = 1 << 21 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 1 << 21 };
 
 void sec_prefer_huge_pages(void *memory, size_t bytes) {
     const size_t before_first = -(uintptr_t)memory % HUGE_PAGE;
     if (bytes >= before_first + HUGE_PAGE) madvise((char *)memory + before_first, bytes - before_first, MADV_HUGEPAGE);
+}
+
+void *sec_alloc_aligned(size_t bytes) {
+    const bool is_large = bytes >= HUGE_PAGE / 2;
+    const size_t size = is_large ? bytes + -bytes % HUGE_PAGE : SEC_MAX(bytes, 1);
+
+    void *memory;
+    if (posix_memalign(&memory, is_large ? HUGE_PAGE : CACHE_LINE, size) != 0) return NULL;
+    if (is_large) sec_prefer_huge_pages(memory, size);
+    return memory;
 }
 
 /* Returns a zeroed block, or NULL if its size is absurd or memory has run out. */

@@ -30,6 +30,10 @@ void sec_pool_free(sec_pool *pool);
  */
 void sec_prefer_huge_pages(void *memory, size_t bytes);
 
+/* Returns memory for free() that is aligned to a cache line, or NULL. A large block gets whole huge pages, which spare
+ * the TLB. */
+void *sec_alloc_aligned(size_t bytes);
+
 /* Makes room for one more item in a malloc'ed array that holds `count`. `array` is the address of its pointer, which
  * starts as NULL. It must be called before each item is added. */
 int sec_grow(void *array, int64_t count, size_t size);

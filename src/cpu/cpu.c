@@ -115,11 +115,12 @@ void sec_cpu_start(void) {
     sec_blas_make_serial();
 }
 
-/* Decides whether large matrix products go to the BLAS or to our own micro-kernel. */
-static int choose_products(const char *tier_name, bool *uses_blas) {
+/* Decides whether large matrix products go to the BLAS or to our own micro-kernel. In each call the BLAS packs
+ * both factors and clears the result, which a short product does not repay. */
+static int choose_products(const sec_device *device, const char *tier_name, bool *uses_blas) {
     const char *wanted = environment_setting("SECANT_PRODUCTS");
     if (!wanted) {
-        *uses_blas = sec_blas_suits_tier(tier_name);
+        *uses_blas = !device->has_short_products && sec_blas_suits_tier(tier_name);
         return 0;
     }
 
@@ -140,7 +141,7 @@ static int open_cpu(sec_device *device) {
     if (device->threads < 1) device->threads = sec_cpu_cores();
 
     bool uses_blas;
-    SEC_TRY(choose_products(tier_name, &uses_blas));
+    SEC_TRY(choose_products(device, tier_name, &uses_blas));
     if (device->has_bf16_products) {
         const bool is_by_rounding = bf16_kernels_of(chosen_tier()) == chosen_tier()->bf16_kernels;
         SEC_PRINT(device->note, "the CPU, with bf16 products by %s", is_by_rounding ? "rounding" : "its instructions");

@@ -2,6 +2,7 @@
  * core, and only between jobs finally sleeps. */
 #include "cpu/team.h"
 
+#include "core/pool.h"
 #include "core/status.h"
 
 #include <pthread.h>
@@ -35,6 +36,8 @@ struct sec_team {
     int threads;
     bool uses_blas;
     char *scratch; /* [threads,SEC_SCRATCH_BYTES] */
+    void *common_scratch;
+    size_t common_scratch_bytes;
     pthread_mutex_t lock;
     pthread_cond_t job_posted;
     worker workers[SEC_MAX_THREADS]; /* by thread_index; thread_index 0 is the calling thread, whose entry is unused */
@@ -168,6 +171,7 @@ void sec_team_close(sec_team *team) {
     pthread_cond_destroy(&team->job_posted);
     pthread_mutex_destroy(&team->lock);
     free(team->scratch);
+    free(team->common_scratch);
     free(team);
 }
 
@@ -177,6 +181,21 @@ bool sec_team_uses_blas(const sec_team *team) {
 
 void *sec_team_scratch(sec_team_member member) {
     return member.team->scratch + (size_t)member.thread_index * SEC_SCRATCH_BYTES;
+}
+
+void *sec_team_common_scratch(sec_team *team, size_t bytes) {
+    if (bytes <= team->common_scratch_bytes) return team->common_scratch;
+
+    void *larger = sec_alloc_aligned(bytes);
+    if (!larger) {
+        sec_set_message("out of memory");
+        return NULL;
+    }
+
+    free(team->common_scratch);
+    team->common_scratch = larger;
+    team->common_scratch_bytes = bytes;
+    return larger;
 }
 
 sec_index_range sec_split_range(int64_t count, int64_t granularity, int part, int parts) {

@@ -4,6 +4,7 @@
 #define SEC_CPU_TEAM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -41,6 +42,11 @@ bool sec_team_uses_blas(const sec_team *team);
 
 /* Returns a member's own SEC_SCRATCH_BYTES of memory, aligned to a page. */
 void *sec_team_scratch(sec_team_member member);
+
+/* Returns at least so much memory for all members of a job, aligned to a cache line, or NULL with a message. The next
+ * call reuses it, so it is likelier to be in a cache than a kernel's own workspace. It must not be called during a job.
+ */
+void *sec_team_common_scratch(sec_team *team, size_t bytes);
 
 /* Runs a job on as many threads as it can keep busy, and returns when all are done. `cycles` estimates the processor
  * cycles that one thread would need for the whole of it. */

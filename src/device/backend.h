@@ -74,7 +74,8 @@ struct sec_device {
     char name[32];
     int index; /* the number after the colon; -1 when the name has none */
     int threads;
-    bool has_bf16_products; /* its f32 kernels are to round the factors of matrix products to bf16 */
+    bool has_bf16_products;  /* its f32 kernels are to round the factors of matrix products to bf16 */
+    bool has_short_products; /* its matrix products will cover only short spans of a window */
     char description[192];
     char note[128];   /* what every result from it must say: which GPU, and which arithmetic */
     int architecture; /* of a GPU: its compute capability, as 80 for 8.0 */

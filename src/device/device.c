@@ -61,6 +61,7 @@ int sec_device_open_with(sec_device *device, const sec_backend *const *backends,
     SEC_TRY(sec_device_parse_name(device, backends, name));
     device->threads = options.threads;
     device->has_bf16_products = options.has_bf16_products;
+    device->has_short_products = options.has_short_products;
 
     /* A back end that is loaded on demand replaces device->backend here. */
     const int open_status = device->backend->open(device);

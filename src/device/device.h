@@ -13,6 +13,7 @@ int sec_device_open(sec_device *device, const sec_backend *const *backends, cons
 typedef struct {
     int threads;
     bool has_bf16_products;
+    bool has_short_products;
 } sec_device_options;
 
 /* Like sec_device_open. */

@@ -1,19 +1,15 @@
 /* Streams and events on the host. A stream is a queue of tasks, which a thread of its own works through. */
 #include "device/host.h"
 
+#include "core/pool.h"
 #include "core/text.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <time.h>
 
-enum {
-    QUEUE_SIZE = 256,   /* tasks; enqueuing waits while the queue is full */
-    ALIGNMENT = 64,     /* bytes, as sec_runtime promises */
-    HUGE_PAGE = 1 << 21 /* bytes */
-};
+enum { QUEUE_SIZE = 256 }; /* tasks; enqueuing waits while the queue is full */
 
 /* An event is a point in a stream's queue. */
 struct sec_event {
@@ -61,15 +57,9 @@ struct sec_stream {
 static int host_alloc(sec_device *device, size_t bytes, sec_place place, void **data) {
     (void)place;
 
-    /* A large block gets whole huge pages, which spare the TLB. */
-    const bool is_large = bytes >= HUGE_PAGE / 2;
-    const size_t padding = is_large ? -bytes % HUGE_PAGE : 0;
-    const size_t size = bytes + padding;
-    if (posix_memalign(data, is_large ? HUGE_PAGE : ALIGNMENT, size > 0 ? size : 1) != 0)
-        return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)size / (1 << 30));
-
-    if (is_large) madvise(*data, size, MADV_HUGEPAGE);
-    return 0;
+    *data = sec_alloc_aligned(bytes);
+    if (*data) return 0;
+    return SEC_FAIL("out of memory on %s: %.3g GiB more is needed", device->name, (double)bytes / (1 << 30));
 }
 
 static void host_release(sec_device *device, sec_place place, void *data) {

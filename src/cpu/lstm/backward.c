@@ -235,6 +235,7 @@ static int compute_dbias_and_dweight_ih(const lstm_layer *layer) {
 int lstm_backward(const secant_call *call) {
     lstm_layer layer = lstm_layer_of(call);
     const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
+    SEC_TRY(lstm_take_panels(&layer));
 
     memcpy(call->din[IN_H0].data, call->dout[OUT_HN].data, state_bytes);
     memcpy(call->din[IN_C0].data, call->dout[OUT_CN].data, state_bytes);

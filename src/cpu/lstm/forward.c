@@ -156,6 +156,7 @@ static int multiply_input(const lstm_layer *layer) {
 int lstm_forward(const secant_call *call) {
     lstm_layer layer = lstm_layer_of(call);
     const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
+    SEC_TRY(lstm_take_panels(&layer));
     SEC_TRY(multiply_input(&layer));
 
     const int64_t initial = state_before(&layer, time_of_step(&layer, 0));

@@ -2,6 +2,7 @@
 #include "cpu/lstm/layer.h"
 
 #include "cpu/distinct.h"
+#include "device/backend.h"
 
 enum {
     CACHED_WEIGHT_BYTES = 1 << 19, /* a weight_hh up to this size stays in one core's second-level cache */
@@ -32,7 +33,6 @@ lstm_layer lstm_layer_of(const secant_call *call) {
         .gate_stride = round_up(GATES * H, 32) + 16, /* an odd multiple of 16, so never a large power of two */
     };
 
-    layer.panels = take_workspace(&layer, GATES * H * round_up(H, PANEL_WIDTH));
     layer.gates = take_workspace(&layer, T * B * layer.gate_stride);
     layer.h = take_workspace(&layer, (T + 1) * B * H);
     layer.c = take_workspace(&layer, (T + 1) * B * H);
@@ -45,6 +45,12 @@ lstm_layer lstm_layer_of(const secant_call *call) {
     layer.distinct_x = take_workspace(&layer, distinct_row_limit(T * B) * I);
     layer.distinct_gates = take_workspace(&layer, distinct_row_limit(T * B) * layer.gate_stride);
     return layer;
+}
+
+int lstm_take_panels(lstm_layer *layer) {
+    const size_t bytes = bytes_of_reals(GATES * layer->H * round_up(layer->H, PANEL_WIDTH));
+    layer->panels = sec_team_common_scratch(layer->call->stream, bytes);
+    return layer->panels ? 0 : sec_kernel_code(SEC_FAILED);
 }
 
 size_t lstm_workspace_bytes(const secant_call *call) {

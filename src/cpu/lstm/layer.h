@@ -24,15 +24,16 @@ typedef struct {
     const int32_t *lengths; /* [B], or NULL if each sequence has all T steps */
     int64_t gate_stride;    /* 4H, padded so that rows do not share cache sets */
 
+    packed_row *panels; /* weight_hh, as the running pass has packed it; lstm_take_panels sets this */
+
     /* The workspace. A row of gates is rewritten in place, while it is in the cache: it holds x weight_ih^T, then the
      * gates i, f, g and o, and in backward the gradient of z. */
     size_t workspace_bytes;
-    packed_row *panels; /* weight_hh, as the running pass has packed it */
-    real *gates;        /* [T,B,gate_stride] */
-    real *h;            /* [T+1,B,H]: see state_before and state_after */
-    real *c;            /* [T+1,B,H]: the same */
-    real *tanh_c;       /* [T,B,H] */
-    real *step_words;   /* in mixed precision: the left-hand operand of a step, [B,gate_stride] */
+    real *gates;      /* [T,B,gate_stride] */
+    real *h;          /* [T+1,B,H]: see state_before and state_after */
+    real *c;          /* [T+1,B,H]: the same */
+    real *tanh_c;     /* [T,B,H] */
+    real *step_words; /* in mixed precision: the left-hand operand of a step, [B,gate_stride] */
 
     /* The part of the workspace for the distinct rows of x. A row of distinct_gates holds that row's product with
      * weight_ih, and in backward the sum of the gradients of z over its occurrences. */
@@ -52,6 +53,10 @@ typedef struct {
 /* Reads the sizes of a call, and lays its workspace out. */
 #define lstm_layer_of VARIANT_NAME(lstm_layer_of)
 lstm_layer lstm_layer_of(const secant_call *call);
+
+/* Gives a layer room for its panels, which lasts for one pass. Returns 0 or a kernel's code. */
+#define lstm_take_panels VARIANT_NAME(lstm_take_panels)
+int lstm_take_panels(lstm_layer *layer);
 
 /* Returns the size of the workspace that a call needs. */
 #define lstm_workspace_bytes VARIANT_NAME(lstm_workspace_bytes)

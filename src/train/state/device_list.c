@@ -70,6 +70,7 @@ int sec_device_list_open(sec_device_list *list, sec_config *config, const sec_ba
     const sec_device_options options = {
         .threads = (int)config->threads,
         .has_bf16_products = config->precision == SEC_MIXED_PRODUCTS,
+        .has_short_products = sec_config_spans(config, count) > 1,
     };
     for (int d = 0; d < count; d++) {
         SEC_TRY(sec_device_open_with(&list->device[d], backends, take_name(&names), options));
