@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """--precision bf16: the products are those of rounded factors, and all else about training holds."""
 
+import random
+
 from emulation import emulated, with_cudnn
 from faulty_plugins import faulty_plugin
 from harness import main, need, refuses, report, results, small_run
-from samples import flags
+from samples import flags, idx
 
 BF16 = ["--precision", "bf16"]
 MIXED_KERNELS = ["--device", "cpu", "--dtype", "f32", *BF16]
@@ -63,6 +65,20 @@ def test_it_resumes_exactly_on_several_devices():
 
         report("train", *training, "--precision", "full", "--steps", 20, "--out", "full.h5")
         report("diff", "whole.h5", "full.h5", "params", verdict="fail")
+
+
+def test_rounding_across_the_kink_of_a_relu_is_no_fault():
+    generator = random.Random(0)
+    idx("train-images-idx3-ubyte", (300, 28, 28), [generator.randrange(256) for _ in range(300 * 28 * 28)])
+    idx("train-labels-idx1-ubyte", (300,), [generator.randrange(10) for _ in range(300)])
+    training = ["--task", "images", "--data", "train-images-idx3-ubyte", "--hidden", 32, "--steps", 10]
+    report("train", *training, "--out", "a.h5")
+
+    checks = [results("check", "a.h5", *BF16, "--seed", seed, verdict=None)["model"] for seed in range(1, 61)]
+
+    verdicts = {check["verdict"] for check in checks}
+    assert "pass" in verdicts
+    assert "fail" not in verdicts
 
 
 def test_check_and_compare_hold_only_the_products_to_bf16():

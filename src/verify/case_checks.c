@@ -15,13 +15,18 @@
 #include "verify/gradient/gradcheck.h"
 #include "verify/other_layout.h"
 
+static bool computes_in_low_precision(const sec_case_run *run) {
+    const bool declares_it = sec_precision_declared_for(run)->arithmetic.kind == SEC_LOW_PRECISION;
+    return declares_it || sec_dtype(run->subject->kernel.dtype)->size == 2;
+}
+
 /* A built-in reference judges gradients too, so beside one, finite differences only check that reference on small
- * cases. In 16 bits they are too coarse for that. */
+ * cases. A kernel in low precision is too coarse for that, and may round across a kink that the reference does not. */
 static bool wants_gradcheck(const sec_case_run *run) {
     const sec_subject *subject = run->subject;
     const sec_case *test_case = run->test_case;
     if (sec_operand_count(run->din) == 0 || test_case->layout != SEC_PACKED) return false;
-    if (sec_subject_has_built_in_reference(subject) && sec_dtype(subject->kernel.dtype)->size == 2) return false;
+    if (sec_subject_has_built_in_reference(subject) && computes_in_low_precision(run)) return false;
     if (test_case->forces_gradcheck) return true;
 
     const bool is_ordinary = test_case->values == SEC_ORDINARY;
