@@ -2,9 +2,10 @@
 """--precision bf16: the products are those of rounded factors, and all else about training holds."""
 
 import random
+import shlex
 
 from emulation import emulated, with_cudnn
-from faulty_plugins import faulty_plugin
+from faulty_plugins import after_each_call, faulty_plugin
 from harness import main, need, refuses, report, results, small_run
 from samples import flags, idx
 
@@ -96,6 +97,26 @@ def test_a_plug_in_takes_the_place_of_a_mixed_kernel():
         "train", *small_run(*BF16, "--steps", 3, "--verify-every", 1, "--plugin", faulty_plugin("own", "lstm"))
     )
     assert "lstm=own.c" in trained["kernels"]
+
+
+def test_kernels_with_no_products_keep_their_own_precision():
+    found = report("check", "linear", "relu", "--device", "cpu", "--quick", *BF16)["results"]
+    coarse = {(result["name"], result["dtype"]) for result in found if result["resolution"] > 1e-4}
+    assert len(found) == 4
+    assert coarse == {("linear", "f32")}
+
+
+def test_the_replay_of_a_call_has_its_declared_precision():
+    declared = (".dtype = ", '.precision = "bf16", .dtype = ')
+    rounded = ("return 0;", "for (int k = 0; k < 9; k++) ((real *)call->out[0].data)[k] *= 1.001f;\nreturn 0;")
+    doubled = after_each_call("backward", "*(real *)c->din[2].data = 2 * *(real *)c->din[2].data + 1;")
+    plugin = faulty_plugin("coarse", "linear", declared, rounded, *doubled)
+
+    training = small_run("--steps", 1, "--verify-every", 1, "--plugin", plugin)
+    failure = results("train", *training, verdict="fail")["train"]
+    replayed = report(*shlex.split(failure["replay"])[1:], verdict="fail")["results"][0]
+    assert "gradient of bias" in failure["message"]
+    assert replayed["message"].startswith("the gradient of bias")
 
 
 def test_it_is_for_f32():

@@ -134,6 +134,8 @@ def test_a_profile_shows_how_long_each_device_waits():
 
     assert [time["device"] for time in times] == ["cpu:0", "cpu:1"]
     assert all(time["busy_ms"] > 0 and time["busy_ms"] + time["idle_ms"] > 77 for time in times)
+    assert results("train", *flags)["update"]["device"] == "cpu:0,cpu:1"
+    refuses("at least 0.001", "train", *flags, env={"SECANT_LINK_MBPS": "1e-9"})
 
 
 def test_mpi_ranks():

@@ -103,7 +103,7 @@ ALWAYS_INLINE vec load_words_across(const real *columns, int64_t count, int64_t 
     return to_words(vec_load(columns + k * stride, count), partners);
 }
 
-/* Turns a row of `depth` factors into words. */
+/* Turns a row of `depth` factors into words. The last vector has a word for each factor that remains, or is full. */
 ALWAYS_INLINE void pack_row(real *words, const real *row, int64_t depth) {
     for (int64_t k = 0; k < depth; k += FACTORS_PER_VECTOR)
         vec_store(words + k / FACTORS_PER_WORD, load_words_along(row + k, depth - k), depth - k);

@@ -218,12 +218,18 @@ static int perform_delay(const stream_task *task) {
     return 0;
 }
 
+/* A signal waits for the end of a step, which a slower link could put off for days. */
+static const double SLOWEST_LINK_MBPS = 0.001;
+
 int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
     const char *setting = getenv("SECANT_LINK_MBPS");
     if (!setting || !*setting) return 0;
 
-    const double bytes_per_second = 1e6 * strtod(setting, NULL);
-    if (!(bytes_per_second > 0)) return SEC_FAIL("SECANT_LINK_MBPS must be a number above 0, not %s", setting);
+    const double speed = strtod(setting, NULL);
+    if (!(speed >= SLOWEST_LINK_MBPS))
+        return SEC_FAIL("SECANT_LINK_MBPS must be a number of at least %g, not %s", SLOWEST_LINK_MBPS, setting);
+
+    const double bytes_per_second = 1e6 * speed;
     return enqueue(stream, (stream_task){.perform = perform_delay, .seconds = (double)bytes / bytes_per_second});
 }
 

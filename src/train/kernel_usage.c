@@ -1,6 +1,7 @@
 /* Walks the nodes of a trainer's graphs, to list their kernels and to add up their times. */
 #include "train/kernel_usage.h"
 
+#include "core/text.h"
 #include "train/state/state.h"
 
 static sec_replica *first_replica(sec_trainer *trainer) {
@@ -95,10 +96,18 @@ static sec_profile_row *row_for(const sec_node *node, sec_profile_row *rows, int
     *row = (sec_profile_row){
         .name = node->name,
         .kernel = kernel_of(node),
-        .device = node->launch.device->name,
         .has_backward = node->launch.kernel->backward != NULL,
     };
     return row;
+}
+
+/* Adds a device to a row's list, unless it is there. */
+static void list_device(sec_profile_row *row, const char *name) {
+    char listed[sizeof row->devices + 2];
+    char wanted[sizeof row->devices + 2];
+    SEC_PRINT(listed, ",%s,", row->devices);
+    SEC_PRINT(wanted, ",%s,", name);
+    if (!strstr(listed, wanted)) SEC_APPEND(row->devices, "%s%s", *row->devices ? "," : "", name);
 }
 
 int sec_trainer_profile(sec_trainer *trainer, sec_pool *pool, sec_profile_row **rows, int *count) {
@@ -110,6 +119,7 @@ int sec_trainer_profile(sec_trainer *trainer, sec_pool *pool, sec_profile_row **
     for (int id = 0; id < sec_replica_graph_count(replica); id++)
         for (const sec_node *node = sec_replica_graph(replica, id)->first; node; node = node->next) {
             sec_profile_row *row = row_for(node, *rows, count);
+            list_device(row, node->launch.device->name);
             row->forward_seconds += node->seconds[SEC_FORWARD_PASS];
             row->backward_seconds += node->seconds[SEC_BACKWARD_PASS];
         }

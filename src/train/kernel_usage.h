@@ -27,11 +27,11 @@ typedef struct {
 /* Fills in one for each of the trainer's devices. */
 void sec_trainer_device_times(sec_trainer *trainer, sec_device_time *times);
 
-/* The time of all nodes that have one name. The other fields are those of the earliest of them. */
+/* The time of all nodes that have one name. The kernel is that of the earliest of them. */
 typedef struct {
     const char *name;
     sec_kernel_in_use kernel;
-    const char *device;
+    char devices[256]; /* of its nodes, with commas between */
     bool has_backward;
     double forward_seconds;
     double backward_seconds;

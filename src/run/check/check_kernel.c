@@ -36,7 +36,11 @@ static int make_constraints(const sec_check_job *job, sec_constraints *constrain
     SEC_TRY(sec_constrain_values(constraints, settings->values));
     constraints->has_layout = settings->layout != SEC_NOT_CHOSEN;
     if (constraints->has_layout) constraints->layout = (sec_layout)settings->layout;
-    SEC_TRY(sec_parse_declared_precision(settings->precision, &constraints->declared));
+
+    /* A device that offers its kernels for mixed precision has others too, and each declares its own. */
+    const sec_target *target = &job->isolate.target;
+    const bool is_offered_by_device = target->kind == SEC_TARGET_BUILT_IN && target->has_bf16_products;
+    SEC_TRY(sec_parse_declared_precision(is_offered_by_device ? NULL : settings->precision, &constraints->declared));
 
     for (int k = 0; k < settings->shape.count; k++)
         SEC_TRY(sec_constrain_shape(signature, constraints, settings->shape.item[k]));

@@ -313,7 +313,8 @@ static int compare_and_report(compare_job *job) {
 
     for (int side = 0; side < SEC_SIDES; side++) {
         const char *note = sec_trainer_setup_of(job->trainer[side]).device->note;
-        if (*note) SEC_APPEND(job->summary, "\n%s ran on %s", job->devices[side], note);
+        const bool repeats_first = side > 0 && strcmp(job->devices[side], job->devices[0]) == 0;
+        if (*note && !repeats_first) SEC_APPEND(job->summary, "\n%s ran on %s", job->devices[side], note);
     }
     sec_put_text(&job->report->top, "summary", "%s", job->summary);
     return 0;

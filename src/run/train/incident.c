@@ -47,6 +47,19 @@ static void explain_nonfinite(sec_incident *incident, sec_verdict against_refere
                   sec_dtype(incident->call.node->kernel->dtype)->name);
 }
 
+/* Appends the command that judges a saved call, at the precision that its kernel declares. */
+static void append_replay(char *line, size_t size, const char *program, const sec_incident *incident,
+                          const char *path) {
+    const char *const words[] = {program, "check", "--op", incident->op, path};
+    for (int k = 0; k < SEC_COUNT(words); k++) sec_append_word(line, size, words[k]);
+
+    const char *precision = sec_precision_declared_by(incident->call.node->kernel);
+    if (!precision || !*precision) return;
+
+    sec_append_word(line, size, "--precision");
+    sec_append_word(line, size, precision);
+}
+
 /* Judges the incident's call and saves its tensors, and gives the result the file and the command that replays it. */
 static void save_call(sec_result *result, const sec_training_flags *flags, const sec_trainer_setup *setup,
                       sec_incident *incident) {
@@ -61,10 +74,8 @@ static void save_call(sec_result *result, const sec_training_flags *flags, const
     }
     explain_nonfinite(incident, judged.verdict);
 
-    const char *const words[] = {flags->program, "check", "--op", incident->op, path};
     char replay[3 * PATH_MAX] = "";
-    for (int k = 0; k < SEC_COUNT(words); k++) sec_append_word(replay, sizeof replay, words[k]);
-
+    append_replay(replay, sizeof replay, flags->program, incident, path);
     sec_put_text(result, "saved", "%s", path);
     sec_put_text(result, "replay", "%s", replay);
 }

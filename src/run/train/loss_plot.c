@@ -110,7 +110,10 @@ void sec_append_loss_plot(char *text, size_t size, const sec_loss_plot *earlier,
 
     chart drawn;
     fill_chart(&drawn, &plot);
-    if (drawn.lowest > drawn.highest) return;
+    if (drawn.lowest > drawn.highest) {
+        sec_append(text, size, "\nthere is no finite loss to plot");
+        return;
+    }
     if (drawn.lowest == drawn.highest) drawn.highest += 1;
 
     for (int row = 0; row < ROWS; row++) append_row(text, size, &drawn, plot.count, row);

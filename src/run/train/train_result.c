@@ -167,7 +167,7 @@ static void add_profile_row(sec_report *report, const sec_profile_row *row, sec_
 
     sec_result *result = sec_result_begin(report, row->name);
     sec_put_text(result, "op", "%s", row->kernel.op);
-    sec_put_text(result, "device", "%s", row->device);
+    sec_put_text(result, "device", "%s", row->devices);
     sec_put_text(result, "kernel", "%s", row->kernel.origin);
     sec_put_real(result, "forward_ms", MILLISECONDS_PER_SECOND * row->forward_seconds / steps);
     if (row->has_backward) sec_put_real(result, "backward_ms", MILLISECONDS_PER_SECOND * row->backward_seconds / steps);

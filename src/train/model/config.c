@@ -66,7 +66,7 @@ const sec_option sec_config_options[] = {
     {"guard", "STATE", "stop at a step that is not finite, and name the op", CHOICE(guard, guard_names),
      .tag = SEC_RUN},
     {"parallel", "HOW", "what the devices split", CHOICE(parallel, parallel_names), .tag = SEC_RUN},
-    {"spans", "N", "with --parallel layers: the spans of time in a window (by its size)",
+    {"spans", "N", "with --parallel layers: the spans of time in a window (by its size and the devices)",
      INTEGER(spans, 0, SEC_MAX_SPANS), .tag = SEC_RUN},
     {"devices", "LIST", "where to compute, such as cpu:0,cpu:1", TEXT(devices), .tag = SEC_RUN},
     {"threads", "N", "threads of a CPU device (its share of the cores)", INTEGER(threads, 1, 256), .tag = SEC_RUN},
@@ -149,7 +149,7 @@ static int check_dni(const sec_config *config, const sec_data_form *form, const 
     if (is_only_between_layers && config->layers < 2) return SEC_FAIL("DNI between layers needs --layers 2 or more");
     if (is_only_between_layers && config->dni == SEC_DNI_AUX) return SEC_FAIL("--dni aux is for DNI through time");
     if (!is_only_between_layers && config->dni == SEC_DNI_LOCAL)
-        return SEC_FAIL("--dni local is for DNI between layers");
+        return SEC_FAIL("--dni local is only for DNI between layers, so it takes --dni-at layers");
     if (config->dni == SEC_DNI_CONDITIONAL && form->is_binary)
         return SEC_FAIL("--dni conditional needs labels, which --task %s lacks", task);
     return 0;

@@ -90,7 +90,8 @@ int sec_dni_add_layer(sec_graph *graph, const sec_dni_function *function, int64_
     for (int part = 0; part < SEC_STATE_PARTS; part++)
         SEC_TRY(sec_graph_alloc_port(graph, function->rows * model->hidden, &window->state[part]));
 
-    /* It needs no lengths: where a sequence has ended, the module's error has no weight. */
+    /* It needs no lengths. After a sequence has ended, the next window starts another in that row, and there the
+     * module's error has no weight. */
     const int64_t dims[] = {steps, function->rows, inputs, model->hidden};
     sec_port in[1 + SEC_STATE_PARTS + SEC_LSTM_PARAMS] = {window->x, window->state[SEC_STATE_H],
                                                           window->state[SEC_STATE_C]};
@@ -279,6 +280,10 @@ static void set_labels(sec_dni_module *module, int64_t row, const sec_window *wi
     module->predict_labels.values[row] = label;
 }
 
+static bool has_feedback(const sec_dni_module *module) {
+    return module->previous.steps > 0;
+}
+
 int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dni_feeding feeding) {
     const sec_shard shard = module->net->plan.shard;
     const int64_t steps = module->is_temporal ? 1 : window->steps;
@@ -296,7 +301,7 @@ int sec_dni_module_feed(sec_dni_module *module, const sec_window *window, sec_dn
 
         /* The state of zero at a sequence's start teaches nothing. */
         const bool is_sequence_start = module->is_temporal && window->starts_sequence[batch_row];
-        const bool lacks_state = module->previous.steps > 0 && !module->has_previous;
+        const bool lacks_state = has_feedback(module) && !module->has_previous;
         module->error_weights.values[row] = is_sequence_start || lacks_state ? 0 : mean_weight;
     }
 
@@ -316,15 +321,15 @@ int sec_dni_module_learn(sec_dni_module *module) {
     SEC_TRY(sec_graph_run(&module->learn, SEC_FORWARD_PASS));
     SEC_TRY(sec_graph_run(&module->learn, SEC_BACKWARD_PASS));
 
-    if (module->previous.steps == 0) return 0;
+    if (!has_feedback(module)) return 0;
     return sec_accumulator_add(&module->net->stage[module->stage].further_gradient);
 }
 
 int sec_dni_module_keep_window(sec_dni_module *module) {
-    const sec_layer_window *previous = &module->previous;
-    if (previous->steps == 0) return 0;
+    if (!has_feedback(module)) return 0;
     module->has_previous = true;
 
+    const sec_layer_window *previous = &module->previous;
     sec_net *net = module->net;
     sec_stage *stage = &net->stage[module->stage];
     const int64_t inputs = net->rows * sec_layer_inputs(net->model, module->stage);

@@ -13,6 +13,8 @@ int sec_head_add(sec_head *head, sec_graph *graph, const sec_head_plan *plan) {
     SEC_TRY(sec_upload_open(&head->mask, graph, rows, graph->dtype));
     SEC_TRY(sec_upload_open(&head->loss_weights, graph, rows, graph->dtype));
     SEC_TRY(sec_graph_alloc(graph, rows, &head->loss.value));
+
+    /* The total is a weighted sum of the rows' losses, so the weights are their upstream gradient. */
     head->loss.grad = head->loss_weights.port.value;
 
     const char *op = form->is_binary ? "sigmoid_cross_entropy" : "cross_entropy";

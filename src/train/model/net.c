@@ -103,13 +103,17 @@ void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int l
 int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
     const int group = net->model->group_of[SEC_LAYER][layer];
     sec_stage *stage = &net->stage[layer];
+    if (stage->further_gradient.term) return SEC_FAIL("a layer cannot have both spans and DNI's feedback");
+
     return sec_accumulator_open(&stage->further_gradient, &stage->graph, net->plan.weights[group].grad,
                                 net->model->group[group].size, factor);
 }
 
-/* The top device has the most work, since it has the head, and the lowest layer's input is narrow. It waits for the
- * first span before it can start forward, and is done with backward one such span before the others. So the spans grow
- * from half of their mean length to one and a half times it. Each has at least one step. */
+/* The top device has the most work, since it has the head, and the lowest layer's input is narrow. It is idle while the
+ * devices below take span 0: at the start of forward, and at the end of backward. So that span is the shortest.
+ *
+ * The lengths grow evenly from half of their mean to one and a half times it. Then a fraction x of the spans covers
+ * x (x + 1) / 2 of the window. Each span first gets one step, and the other steps are shared out in that way. */
 static int64_t first_step_of_span(const sec_net *net, int64_t span) {
     const int64_t spans = net->plan.spans;
     return span + (net->plan.steps - spans) * span * (span + spans) / (2 * spans * spans);

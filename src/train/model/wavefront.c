@@ -14,7 +14,8 @@ static sec_node *head_of(sec_net *net) {
     return top->first_span ? node_of(top, net->plan.spans) : top->graph.first;
 }
 
-/* Sends one span of an array [steps, batch, hidden] from one stage to another. */
+/* Sends one span of an array [steps, batch, hidden] from one stage to another. Stages on one device share the array,
+ * and nothing is then copied. */
 static int send_span(const sec_net *net, int span, sec_graph *receiver, void *to, sec_graph *sender, void *from) {
     const sec_span time = sec_net_span(net, span);
     const int64_t per_step = net->batch * net->model->hidden;

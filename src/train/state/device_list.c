@@ -52,7 +52,8 @@ static int choose_dtype(sec_config *config, const sec_device *device) {
 
     /* A side of a comparison that is the reference ignores the precision. */
     if (!can_train_in(device, SECANT_F32) && !config->takes_own_dtype)
-        return SEC_FAIL("--precision bf16 is for training in f32, which device %s lacks", device->name);
+        return SEC_FAIL("--precision bf16 is for training in f32, which device %s lacks; give --precision full",
+                        device->name);
     if (can_train_in(device, SECANT_F32) && config->dtype != SECANT_F32)
         return SEC_FAIL("--precision bf16 is for training in f32, and not in %s", dtype->name);
     return 0;

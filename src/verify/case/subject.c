@@ -61,8 +61,7 @@ int sec_subject_open(sec_subject *subject, const secant_kernel *kernel, sec_devi
     if (!kernel->reference && (kernel->reference_f32 || kernel->reference_backward))
         return SEC_FAIL("the descriptor has a .reference_f32 or a .reference_backward, and no .reference");
 
-    const bool has_only_flag = (kernel->flags & SECANT_TF32) && !kernel->precision;
-    SEC_TRY(sec_parse_declared_precision(has_only_flag ? "tf32" : kernel->precision, &subject->declared));
+    SEC_TRY(sec_parse_declared_precision(sec_precision_declared_by(kernel), &subject->declared));
 
     find_references(subject);
     if (subject->is_built_in_reference && device) suit_reference(&subject->signature);

@@ -116,6 +116,12 @@ static inline bool sec_subject_differentiates(const sec_subject *subject, int te
     return subject->kernel.backward && sec_spec_has_gradient(&subject->signature.tensor[tensor]);
 }
 
+/* Returns the name of the precision that a descriptor declares, by its field or by its flag; or NULL. */
+static inline const char *sec_precision_declared_by(const secant_kernel *kernel) {
+    if (kernel->precision) return kernel->precision;
+    return kernel->flags & SECANT_TF32 ? "tf32" : NULL;
+}
+
 /* Returns the precision at which a case is judged: the case's own declaration, or else the descriptor's. */
 static inline const sec_declared_precision *sec_subject_precision(const sec_subject *subject,
                                                                   const sec_case *test_case) {
