@@ -225,8 +225,9 @@ int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
     const char *setting = getenv("SECANT_LINK_MBPS");
     if (!setting || !*setting) return 0;
 
-    const double speed = strtod(setting, NULL);
-    if (!(speed >= SLOWEST_LINK_MBPS))
+    char *rest;
+    const double speed = strtod(setting, &rest);
+    if (*rest || !(speed >= SLOWEST_LINK_MBPS))
         return SEC_FAIL("SECANT_LINK_MBPS must be a number of at least %g, not %s", SLOWEST_LINK_MBPS, setting);
 
     const double bytes_per_second = 1e6 * speed;
