@@ -182,4 +182,6 @@ def test_a_night_that_cannot_write_leaves_no_green_results():
         assert not any("nightly: pass" in text for text in latest.values())
 
 
+# The commands would inherit an ignored hang-up, if the suite itself ran under nohup.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 main()
