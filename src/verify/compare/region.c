@@ -106,9 +106,10 @@ static bool find_wrong_gates_along(const sec_comparison *comparison, int axis, s
     }
     if (wrong_gates == 0 || right_gates == 0 || wrong_gates + right_gates < gates) return false;
 
+    const char *noun = wrong_gates == 1 ? "block" : "blocks";
+    const char *verb = wrong_gates == 1 ? "is" : "are";
     sec_finding_why(finding, SEC_GATE, width > 1 ? SEC_CERTAIN : SEC_LIKELY,
-                    "of the %" PRId64 " gate blocks %s, only %s %s %s wrong", gates, along.name,
-                    wrong_gates == 1 ? "block" : "blocks", list, wrong_gates == 1 ? "is" : "are");
+                    "of the %" PRId64 " gate blocks %s, only %s %s %s wrong", gates, along.name, noun, list, verb);
     return true;
 }
 
