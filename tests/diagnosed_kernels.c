@@ -14,7 +14,9 @@ typedef enum {
     HALF_RESULT,
     LATER_ROWS,
     SIGN_LOST,
-    LAST_ROW_LOST
+    LAST_ROW_LOST,
+    SELDOM_RIGHT,
+    WRONG_IN_SPELLS
 } fault;
 
 static bool has(const secant_call *call, fault kind) {
@@ -154,6 +156,19 @@ static int damage_checker(const secant_call *call) {
     return 0;
 }
 
+/* Copies x, and adds 1 in some calls, as a race would that happens to fall the same way several times running. */
+static int copy_with_race(const secant_call *call) {
+    static size_t earlier_calls;
+    const char *outcomes = has(call, SELDOM_RIGHT) ? "11111110" : "010001110";
+    const bool is_wrong = outcomes[earlier_calls % strlen(outcomes)] == '1';
+    earlier_calls++;
+
+    const float *x = call->in[0].data;
+    float *y = call->out[0].data;
+    for (int64_t i = 0; i < secant_count(&call->in[0]); i++) y[i] = is_wrong ? x[i] + 1 : x[i];
+    return 0;
+}
+
 static int copy_reference(const secant_call *call) {
     memcpy(call->out[0].data, call->in[0].data, (size_t)secant_count(&call->in[0]) * sizeof(double));
     return 0;
@@ -165,6 +180,7 @@ static int copy_reference(const secant_call *call) {
 #define RUNNING_SUM .signature = "x[t,d] -> y[t,d]", .forward = running_sum, .reference = running_sum_reference
 #define SCALE_ROWS                                                                                                     \
     .signature = "x[n,d]:const, weight[d] -> y[n,d]", .forward = scale_rows, .backward = scale_rows_backward
+#define RACING_COPY .signature = "x[n] -> y[n]", .forward = copy_with_race, .reference = copy_reference
 
 /* clang-format off */
 SECANT_KERNELS(
@@ -182,6 +198,8 @@ SECANT_KERNELS(
     KERNEL(last_row_masked, SIGN_LOST, SCALE_ROWS, .attributes = "masks=1"),
     KERNEL(constant_input, NO_FAULT, .op = "add_rows", .signature = "x[n,d], z[n,d]:const, gain[n]:const -> y[n,d]",
            .forward = add_rows, .backward = add_rows_backward),
+    KERNEL(seldom_right, SELDOM_RIGHT, RACING_COPY),
+    KERNEL(wrong_in_spells, WRONG_IN_SPELLS, RACING_COPY),
     KERNEL(damages_checker, NO_FAULT, .signature = "x[n] -> y[n]", .forward = damage_checker,
            .reference = copy_reference))
 /* clang-format on */

@@ -13,6 +13,12 @@ bool sec_rerun_passes(sec_rerunner *rerunner, const sec_case *test_case) {
     return rerun(rerunner, test_case) == SEC_PASS;
 }
 
+bool sec_rerun_varies(sec_rerunner *rerunner, sec_case test_case) {
+    test_case.purpose = SEC_REPEAT_CASE;
+    if (rerun(rerunner, &test_case) != SEC_FINDING) return false;
+    return rerunner->latest.finding.diagnosis == SEC_NONDETERMINISTIC;
+}
+
 /* The pattern of wrong values changes with the shape, so for those it is enough that the same pass is wrong. */
 bool sec_rerun_fails_alike(sec_rerunner *rerunner, const sec_case *test_case) {
     if (rerun(rerunner, test_case) != SEC_FINDING) return false;

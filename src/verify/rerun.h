@@ -23,6 +23,9 @@ static inline sec_case sec_case_with_dim(sec_case test_case, int dim, int64_t si
  * fails. */
 bool sec_rerun_passes(sec_rerunner *rerunner, const sec_case *test_case);
 
+/* Returns whether many calls on a case's arguments give different results. */
+bool sec_rerun_varies(sec_rerunner *rerunner, sec_case test_case);
+
 /* Returns whether a case fails in the way that the original did, so that a search does not wander to another fault. */
 bool sec_rerun_fails_alike(sec_rerunner *rerunner, const sec_case *test_case);
 

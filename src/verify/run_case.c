@@ -38,6 +38,7 @@ static int carry_out_purpose(sec_case_run *run) {
 
     SEC_TRY(sec_harness_open(&run->harness, run->subject, &run->subject->kernel, test_case, run->result));
     if (test_case->purpose == SEC_TRY_KERNEL) return sec_harness_run(&run->harness, &run->values, &run->values);
+    if (test_case->purpose == SEC_REPEAT_CASE) return sec_check_repeatable(run);
     if (test_case->purpose == SEC_TRY_REFERENCE) return try_reference(run);
     return test_case->purpose == SEC_TIME_CASE ? sec_time_kernel(run) : sec_run_checks(run);
 }

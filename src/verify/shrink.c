@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "verify/case/shapes.h"
+#include "verify/checks/thresholds.h"
 #include "verify/diagnose/dimension_factor.h"
 #include "verify/diagnose/recurrence.h"
 #include "verify/failing_shapes.h"
@@ -213,11 +214,24 @@ static void diagnose_wrong_value(sec_rerunner *rerunner, const sec_subject *subj
     sharpen_formula(rerunner, result);
 }
 
+/* A race may lose in each of a case's few runs, and so look like a wrong value. If more runs show it, it is the fault.
+ * A case of the user's own inputs is spared those runs, since it may be slow. */
+static void look_for_race(sec_rerunner *rerunner, const sec_subject *subject, sec_kernel_result *result) {
+    const bool is_large = sec_case_elements(&subject->signature, &result->smallest) > SEC_MOST_ELEMENTS_TO_REPEAT;
+    if (is_large || sec_subject_has_all_inputs(subject)) return;
+    if (!sec_rerun_varies(rerunner, result->smallest)) return;
+
+    result->finding = rerunner->latest.finding;
+    rerunner->original = result->finding;
+    shrink_shape(rerunner, &result->smallest, &result->finding);
+}
+
 void sec_shrink(const sec_subject *subject, const sec_constraints *constraints, const sec_runner *runner,
                 sec_kernel_result *result) {
     sec_rerunner rerunner = {
         .signature = &subject->signature, .constraints = constraints, .runner = runner, .original = result->finding};
     shrink_shape(&rerunner, &result->smallest, &result->finding);
+    if (rerunner.original.is_wrong_value) look_for_race(&rerunner, subject, result);
 
     const bool is_affordable = sec_case_elements(&subject->signature, &result->failed) <= AFFORDABLE_ELEMENTS;
     if (rerunner.original.is_wrong_value) diagnose_wrong_value(&rerunner, subject, is_affordable, result);

@@ -4,8 +4,9 @@
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
 
-/* Once two runs have differed, the kernel has failed. These only choose the diagnosis. */
-enum { RUNS_TO_SHOW_A_RACE = 3 };
+/* These only choose the diagnosis of a kernel that has failed. A race with two equally likely outcomes repeats one of
+ * them 16 times running once in 65,000 tries. A large case cannot afford so many. */
+enum { RUNS_TO_SHOW_A_RACE = 16, RUNS_TO_SHOW_A_RACE_IN_LARGE_CASE = 3 };
 
 static const double ADDED_ONE_TOLERANCE = 0.1;
 static const double ADDED_ONE_ROUNDINGS = 64;
@@ -96,15 +97,27 @@ static int explain_mismatch(sec_case_run *run, sec_pool *pool, const sec_mismatc
     /* A NaN came from the prefill. A finite value may also come from a race. */
     const sec_operand *result = mismatch->operand;
     if (sec_operand_is_float(result) && isfinite(sec_array(&run->values, result)[mismatch->first])) {
+        const bool is_large = run->elements > SEC_MOST_ELEMENTS_TO_REPEAT;
+        const int repeats = is_large ? RUNS_TO_SHOW_A_RACE_IN_LARGE_CASE : RUNS_TO_SHOW_A_RACE;
+
         sec_mismatch again;
-        SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &further_run, &again));
-        if (!again.count)
-            SEC_TRY(repeat_run(run, SEC_PREFILL_ZEROS, RUNS_TO_SHOW_A_RACE, zeros_run, &further_run, &again));
+        SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, repeats, &run->values, &further_run, &again));
+        if (!again.count) SEC_TRY(repeat_run(run, SEC_PREFILL_ZEROS, repeats, zeros_run, &further_run, &again));
         if (again.count) return report_not_repeatable(run, mismatch, zeros_run);
     }
 
     SEC_TRY(run_on(run, SEC_PREFILL_ONES, &further_run));
     return report_prefill_dependence(run, mismatch, zeros_run, &further_run);
+}
+
+int sec_check_repeatable(sec_case_run *run) {
+    sec_arrays repeated = {0};
+    SEC_TRY(sec_allocate_arrays(&repeated, run->results, &run->pool));
+    SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
+
+    sec_mismatch mismatch;
+    SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &repeated, &mismatch));
+    return mismatch.count ? report_not_repeatable(run, &mismatch, &repeated) : 0;
 }
 
 /* Returns the largest magnitude among the results and the arguments that have gradients. */

@@ -9,6 +9,9 @@
  * of the first call in the case's values, where all later checks find them. */
 int sec_check_contract(sec_case_run *run);
 
+/* Checks only that the kernel gives the same results every time, with more calls than sec_check_contract spends. */
+int sec_check_repeatable(sec_case_run *run);
+
 /* Returns how far a result of floats may differ between two runs of a kernel whose sums have no fixed order. */
 double sec_scatter_bound(const sec_case_run *run, const sec_operand *result);
 
