@@ -42,11 +42,13 @@ class Cost(NamedTuple):
     peak_mib: float
 
 
-def run_secant(command: str, *arguments: object) -> Report:
-    """Runs a command of secant and returns its JSON report. A command that could not run ends the benchmark."""
-    done = subprocess.run(
-        [SECANT, command, "--format", "json", *map(str, arguments)], capture_output=True, text=True, check=False
-    )
+def run_secant(command: str, *arguments: object, **variables: str) -> Report:
+    """Runs a command of secant, with some more environment variables, and returns its JSON report.
+
+    A command that could not run ends the benchmark.
+    """
+    words = [SECANT, command, "--format", "json", *map(str, arguments)]
+    done = subprocess.run(words, env={**os.environ, **variables}, capture_output=True, text=True, check=False)
     if done.returncode not in EXIT_STATUSES_WITH_A_VERDICT:
         raise SystemExit(done.stderr.strip())
 
@@ -54,9 +56,9 @@ def run_secant(command: str, *arguments: object) -> Report:
     return report
 
 
-def steps_per_second(*flags: object) -> float:
+def steps_per_second(*flags: object, **variables: str) -> float:
     """Trains with these flags, and returns the speed."""
-    return float(run_secant("train", *flags)["steps_per_second"])
+    return float(run_secant("train", *flags, **variables)["steps_per_second"])
 
 
 def import_binding() -> Any:

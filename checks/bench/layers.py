@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from common import Shape, describe_machine, print_table, run_secant, steps_per_second, write_random_text
 
@@ -30,9 +28,7 @@ def largest_difference(folder: Path, flags: list[str]) -> float:
 def time_each_way(flags: list[str]) -> list[float]:
     """Returns the speed on one device, on one with the wavefront's micro-kernel, in turns and as a wavefront."""
     one = steps_per_second(*flags, *ONE_DEVICE)
-    with mock.patch.dict(os.environ, SECANT_PRODUCTS="own"):
-        one_without_blas = steps_per_second(*flags, *ONE_DEVICE)
-
+    one_without_blas = steps_per_second(*flags, *ONE_DEVICE, SECANT_PRODUCTS="own")
     in_turns = steps_per_second(*flags, *TWO_DEVICES, "--spans=1")
     return [one, one_without_blas, in_turns, steps_per_second(*flags, *TWO_DEVICES)]
 

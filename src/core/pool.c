@@ -15,7 +15,7 @@ typedef struct sec_pool_block {
     _Alignas(max_align_t) char data[];
 } pool_block;
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 1 << 21 };
+enum { HUGE_PAGE = 1 << 21 };
 
 void sec_prefer_huge_pages(void *memory, size_t bytes) {
     const size_t before_first = -(uintptr_t)memory % HUGE_PAGE;
@@ -27,7 +27,7 @@ void *sec_alloc_aligned(size_t bytes) {
     const size_t size = is_large ? bytes + -bytes % HUGE_PAGE : SEC_MAX(bytes, 1);
 
     void *memory;
-    if (posix_memalign(&memory, is_large ? HUGE_PAGE : CACHE_LINE, size) != 0) return NULL;
+    if (posix_memalign(&memory, is_large ? HUGE_PAGE : SEC_CACHE_LINE_BYTES, size) != 0) return NULL;
     if (is_large) sec_prefer_huge_pages(memory, size);
     return memory;
 }
@@ -54,6 +54,14 @@ void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size) {
     block->previous = pool->last;
     pool->last = block;
     return block->data;
+}
+
+void *sec_pool_alloc_aligned(sec_pool *pool, int64_t bytes) {
+    char *memory = SEC_NEW(pool, char, bytes + SEC_CACHE_LINE_BYTES);
+    if (!memory) return NULL;
+
+    const uintptr_t bytes_to_next_line = -(uintptr_t)memory % SEC_CACHE_LINE_BYTES;
+    return memory + bytes_to_next_line;
 }
 
 char *sec_pool_print(sec_pool *pool, const char *format, ...) {

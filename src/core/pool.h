@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { SEC_CACHE_LINE_BYTES = 64 };
+
 /* Allocations that are released together, which gives a function or an object one cleanup path. It starts as {0}. */
 typedef struct sec_pool {
     struct sec_pool_block *last;
@@ -19,6 +21,9 @@ void *sec_pool_alloc(sec_pool *pool, int64_t count, size_t size);
 
 /* Returns `count` zeroed items of a type, or NULL with a message. */
 #define SEC_NEW(pool, type, count) ((type *)sec_pool_alloc(pool, count, sizeof(type)))
+
+/* Returns so many zeroed bytes that start on a cache line, or NULL with a message. */
+void *sec_pool_alloc_aligned(sec_pool *pool, int64_t bytes);
 
 /* Returns a formatted string in the pool, or NULL with a message. */
 char *sec_pool_print(sec_pool *pool, const char *format, ...) SEC_PRINTF(2);

@@ -2,7 +2,6 @@
  * core, and only between jobs finally sleeps. */
 #include "cpu/team.h"
 
-#include "core/pool.h"
 #include "core/status.h"
 
 #include <pthread.h>

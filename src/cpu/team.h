@@ -3,6 +3,8 @@
 #ifndef SEC_CPU_TEAM_H
 #define SEC_CPU_TEAM_H
 
+#include "core/pool.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,7 +12,6 @@
 enum {
     SEC_MAX_THREADS = 256,
     SEC_SCRATCH_BYTES = 1 << 19, /* for each thread; product.c packs its operands there */
-    SEC_CACHE_LINE_BYTES = 64,
 };
 
 typedef struct sec_team sec_team;

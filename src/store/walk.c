@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum { LEAST_TILES_OF_STRETCH = 2, CACHE_LINE = 64 };
+enum { LEAST_TILES_OF_STRETCH = 2 };
 
 typedef struct {
     int status;
@@ -93,9 +93,8 @@ static int allocate_tiles(walker *job, sec_pool *pool) {
         job->elements[thread][1] = NULL;
         for (int side = 0; side < job->sides; side++) {
             const int64_t bytes = job->tiles.capacity * (int64_t)sec_element_size(job->cursor[side].entry);
-            char *memory = SEC_NEW(pool, char, bytes + CACHE_LINE);
-            if (!memory) return SEC_FAILED;
-            job->elements[thread][side] = memory + -(uintptr_t)memory % CACHE_LINE;
+            job->elements[thread][side] = sec_pool_alloc_aligned(pool, bytes);
+            if (!job->elements[thread][side]) return SEC_FAILED;
         }
     }
     return 0;

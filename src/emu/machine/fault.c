@@ -8,7 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { DEFERRAL_SECONDS = 1, CACHE_LINE = 64 };
+enum { DEFERRAL_SECONDS = 1 };
 
 emu_phrase emu_line_phrase(emu_site site) {
     emu_phrase phrase = {"a line that the PTX does not name"};
@@ -145,7 +145,7 @@ void emu_require(emu_launch *launch, int status) {
 }
 
 void *emu_allocate(emu_launch *launch, int64_t count, size_t size) {
-    char *memory = sec_pool_alloc(&launch->pool, count * (int64_t)size + CACHE_LINE, 1);
+    void *memory = sec_pool_alloc_aligned(&launch->pool, count * (int64_t)size);
     emu_require(launch, memory ? 0 : SEC_FAILED);
-    return memory + -(uintptr_t)memory % CACHE_LINE;
+    return memory;
 }

@@ -103,8 +103,6 @@ void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int l
 int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
     const int group = net->model->group_of[SEC_LAYER][layer];
     sec_stage *stage = &net->stage[layer];
-    if (stage->further_gradient.term) return SEC_FAIL("a layer cannot have both spans and DNI's feedback");
-
     return sec_accumulator_open(&stage->further_gradient, &stage->graph, net->plan.weights[group].grad,
                                 net->model->group[group].size, factor);
 }

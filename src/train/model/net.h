@@ -91,7 +91,7 @@ sec_span sec_net_span(const sec_net *net, int span);
 /* Lists the ports of an LSTM layer's three parameters, whose gradients go to the array `gradient` of their group. */
 void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int layer, void *gradient, sec_port *ports);
 
-/* Opens a stage's `further_gradient`. */
+/* Opens a stage's `further_gradient`, for its spans or for DNI's feedback. No configuration has both. */
 int sec_net_open_further_gradient(sec_net *net, int layer, double factor);
 
 static inline sec_stage *sec_net_top(sec_net *net) {

@@ -11,8 +11,7 @@
 /* In bytes. */
 enum {
     GUARD_SIZE = 1 << 16, /* a multiple of every page size, and wide enough that one row too far still lands in it */
-    RED_ZONE_SIZE = 1 << 12,
-    CACHE_LINE = 64
+    RED_ZONE_SIZE = 1 << 12
 };
 
 static size_t round_up(size_t size, size_t multiple) {
@@ -45,16 +44,16 @@ static char *map_between_guard_pages(size_t size) {
 int sec_buffer_open(sec_guarded_buffer *buffer, secant_tensor *tensor, int misalignment, sec_guard guard) {
     *buffer = (sec_guarded_buffer){.tensor = tensor, .guard = guard};
     const size_t offset = (size_t)misalignment * element_size(buffer);
-    const size_t used = round_up(offset + span_of(buffer), CACHE_LINE);
+    const size_t used = round_up(offset + span_of(buffer), SEC_CACHE_LINE_BYTES);
     const size_t red_zone = guard == SEC_RED_ZONES ? RED_ZONE_SIZE : 0;
 
     size_t size;
     if (guard == SEC_GUARD_PAGES) {
-        size = round_up(used + CACHE_LINE, (size_t)sysconf(_SC_PAGESIZE));
+        size = round_up(used + SEC_CACHE_LINE_BYTES, (size_t)sysconf(_SC_PAGESIZE));
         buffer->begin = map_between_guard_pages(size);
     } else {
         size = used + 2 * red_zone;
-        buffer->begin = aligned_alloc(CACHE_LINE, size);
+        buffer->begin = aligned_alloc(SEC_CACHE_LINE_BYTES, size);
     }
     if (!buffer->begin)
         return SEC_FAIL("the shape is too large for memory: %.3g GiB more is needed", (double)size / (1 << 30));
