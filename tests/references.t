@@ -113,6 +113,79 @@ def test_a_declared_type():
     checked(plugin(each("1.02f * tanhf(x[i])"), each("tanh(x[i])"), fields=declared), verdict="fail")
 
 
+RELU_OF_PRODUCT = """
+#include <secant/half.h>
+#include <secant/kernel.h>
+#include <string.h>
+
+#define SIZES const int64_t N = call->in[0].shape[0], I = call->in[0].shape[1], O = call->in[1].shape[0]
+#define EACH(index, size) for (int64_t index = 0; index < size; index++)
+
+static float to_bf16(float value) {
+    return secant_from_bf16(secant_to_bf16(value));
+}
+
+static float to_tf32(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= 0xffffe000;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+#define FORWARD(name, real, narrow)                                             \\
+    static int name(const secant_call *call) {                                  \\
+        SIZES;                                                                  \\
+        const real *x = call->in[0].data, *w = call->in[1].data;                \\
+        real *y = call->out[0].data;                                            \\
+        EACH(n, N) EACH(o, O) {                                                 \\
+            real sum = 0;                                                       \\
+            EACH(i, I) sum += narrow(x[n * I + i]) * narrow(w[o * I + i]);      \\
+            y[n * O + o] = sum > 0 ? sum : 0;                                   \\
+        }                                                                       \\
+        return 0;                                                               \\
+    }
+FORWARD(forward, float, to_PRECISION)
+FORWARD(reference, double, (double))
+
+static int backward(const secant_call *call) {
+    SIZES;
+    const float *x = call->in[0].data, *w = call->in[1].data, *y = call->out[0].data, *dy = call->dout[0].data;
+    float *dx = call->din[0].data, *dw = call->din[1].data;
+    memset(dx, 0, N * I * sizeof *dx);
+    memset(dw, 0, O * I * sizeof *dw);
+
+    EACH(n, N) EACH(o, O) EACH(i, I) {
+        const float dz = y[n * O + o] > 0 ? to_PRECISION(dy[n * O + o]) : 0;
+        dx[n * I + i] += dz * to_PRECISION(w[o * I + i]);
+        dw[o * I + i] += FACTOR * dz * to_PRECISION(x[n * I + i]);
+    }
+    return 0;
+}
+
+SECANT_KERNELS({.name = "k", .signature = "x[n,i], w[o,i] -> y[n,o]", .dtype = SECANT_F32, .precision = "PRECISION",
+                .forward = forward, .backward = backward, .reference = reference})
+"""
+
+
+def relu_of_product(precision, factor=1):
+    """Writes a plug-in whose factors are rounded to `precision`. Its gradient of w is multiplied by `factor`."""
+    Path("k.c").write_text(RELU_OF_PRODUCT.replace("PRECISION", precision).replace("FACTOR", str(factor)))
+    return "k.c"
+
+
+def test_a_declared_type_may_round_across_a_kink():
+    checked(relu_of_product("bf16"), "--quick")
+    assert checked(relu_of_product("bf16", 1.3), "--quick", verdict="fail")["diagnosis"] == "scale"
+    assert checked(relu_of_product("tf32", 1.05), "--quick", verdict="fail")["diagnosis"] == "scale"
+
+
+def test_such_a_kink_is_allowed_for_in_the_further_passes():
+    """These cases have one, which shows along the gradient, and in the last elements."""
+    checked(relu_of_product("bf16"), "--shape", "n=3,i=1025,o=3", "--seed", 169)
+    checked(relu_of_product("tf32"), "--shape", "n=17,i=36,o=100", "--seed", 186)
+
+
 def test_a_declared_accuracy_is_a_bound():
     source = plugin(each("x[i] * (1 + 1e-4f * sinf(50 * x[i]))"), each("x[i]"))
     assert checked(source, "--precision", "1e-4")["resolution"] < 3e-4

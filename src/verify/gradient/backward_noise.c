@@ -39,15 +39,31 @@ int sec_backward_noise_open(sec_backward_noise *noise, sec_function *function, s
     return pool->failed ? SEC_FAILED : 0;
 }
 
-/* An element that moves at all moves by at least one unit of its dtype, or the kernel would not see it. */
-static void move_to(sec_backward_noise *noise, const double *direction, double place) {
+/* Returns the least move of an element that the kernel sees: one unit of its dtype, or of a declared precision. */
+static double least_visible_move(const sec_operand *din, double value) {
+    const double unit = sec_ulp(value, din->shape.dtype);
+    return unit * din->precision.eps / sec_storage_precision(din->shape.dtype).eps;
+}
+
+/* A kink that the kernel has rounded across shows only if all elements move, even those that the step leaves out. */
+static bool moves_for_noise(const sec_function *function, const sec_step *step, const double *direction, int64_t i) {
+    if (direction[i] != 0) return true;
+
+    const bool is_left_out = i < step->first || i >= step->end;
+    return is_left_out && sec_function_may_round_over_kink(function) && isfinite(function->x[i]);
+}
+
+static void move_to(sec_backward_noise *noise, const sec_step *step, const double *direction, double place) {
     const sec_function *function = noise->function;
     const double *x = function->x;
     for (int64_t i = 0; i < function->count; i++) {
-        const double least_move = direction[i] != 0 ? sec_ulp(x[i], function->din->shape.dtype) : 0;
-        const double move = copysign(fmax(fabs(direction[i]) / 4, least_move), direction[i]);
-        const double moved = x[i] + place * move;
-        noise->point[i] = sec_spec_allows(function->din->spec, moved) ? moved : x[i];
+        noise->point[i] = x[i];
+        if (!moves_for_noise(function, step, direction, i)) continue;
+
+        const double length = fmax(fabs(direction[i]) / 4, least_visible_move(function->din, x[i]));
+        const double sign = direction[i] != 0 ? direction[i] : sec_jitter(noise->measurements, (uint64_t)i);
+        const double moved = x[i] + place * copysign(length, sign);
+        if (sec_spec_allows(function->din->spec, moved)) noise->point[i] = moved;
     }
 }
 
@@ -56,7 +72,7 @@ static const sample_point *points_for(const sec_function *function, double step_
     return sec_function_kernel_eps(function) < FLT_EPSILON ? fifth_difference : third_difference;
 }
 
-int sec_backward_noise_measure(sec_backward_noise *noise, const double *direction, double step_size,
+int sec_backward_noise_measure(sec_backward_noise *noise, const sec_step *step, const double *direction,
                                const double *upstream) {
     sec_function *function = noise->function;
 
@@ -65,13 +81,15 @@ int sec_backward_noise_measure(sec_backward_noise *noise, const double *directio
     const bool rescales = function->din->precision.kind == SEC_FULL_PRECISION;
 
     memset(noise->latest, 0, (size_t)function->count * sizeof *noise->latest);
-    for (const sample_point *point = points_for(function, step_size); point->weight != 0; point++) {
+    for (const sample_point *point = points_for(function, step->size); point->weight != 0; point++) {
         const double gain = rescales ? 1 + point->place / GAIN_DIVISOR : 1;
-        move_to(noise, direction, point->place);
+        move_to(noise, step, direction, point->place);
         SEC_TRY(sec_function_backward_near(function, noise->point, upstream, gain, noise->gradient));
 
         for (int64_t i = 0; i < function->count; i++) noise->latest[i] += point->weight * noise->gradient[i];
     }
+
+    noise->measurements++;
     return 0;
 }
 

@@ -6,20 +6,21 @@
 #ifndef SEC_VERIFY_GRADIENT_BACKWARD_NOISE_H
 #define SEC_VERIFY_GRADIENT_BACKWARD_NOISE_H
 
-#include "verify/gradient/function.h"
+#include "verify/gradient/step.h"
 
 /* Each array has an element for each element of x. */
 typedef struct {
     sec_function *function;
-    double *latest;   /* the latest measurement; NaN where backward gave NaN nearby */
-    double *point;    /* where backward is called */
-    double *gradient; /* what it gives there */
+    double *latest;        /* the latest measurement; NaN where backward gave NaN nearby */
+    double *point;         /* where backward is called */
+    double *gradient;      /* what it gives there */
+    uint64_t measurements; /* so far; each draws other signs for the elements that a step leaves out */
 } sec_backward_noise;
 
 int sec_backward_noise_open(sec_backward_noise *noise, sec_function *function, sec_pool *pool);
 
-/* Measures the noise along a direction that was drawn with a step of the given size. */
-int sec_backward_noise_measure(sec_backward_noise *noise, const double *direction, double step_size,
+/* Measures the noise along a direction that was drawn with a step. */
+int sec_backward_noise_measure(sec_backward_noise *noise, const sec_step *step, const double *direction,
                                const double *upstream);
 
 /* Measures how far backward is from being linear in the upstream gradient, at x itself. */

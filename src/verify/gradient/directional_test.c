@@ -156,17 +156,22 @@ int sec_directional_test_evaluate(sec_directional_test *test, const sec_test_pla
 }
 
 /* Returns the variance that the latest measurement of backward's errors gives its side of the identity. Where a moved
- * element has left the domain, backward gives NaN, which excuses nothing. */
-static double variance_from_backward(const sec_directional_test *test) {
-    double variance = 0;
+ * element has left the domain, backward gives NaN, which excuses nothing. The errors cancel along a random direction,
+ * but along the gradient those from one kink add up. */
+static double variance_from_backward(const sec_directional_test *test, const sec_test_plan *plan) {
+    double sum = 0;
+    double squares = 0;
     for (int64_t i = 0; i < test->function->count; i++) {
         const double error = test->noise.latest[i];
         if (test->set.direction[i] == 0 || !isfinite(error)) continue;
 
         const double term = error * (test->set.direction[i] / test->unit);
-        variance += term * term;
+        sum += term;
+        squares += term * term;
     }
-    return variance;
+
+    const bool may_add_up = plan->step.signs && sec_function_may_round_over_kink(test->function);
+    return may_add_up ? fmax(squares, sum * sum) : squares;
 }
 
 int sec_directional_test_add_noise(sec_directional_test *test, const sec_test_plan *plan, int direction) {
@@ -174,8 +179,8 @@ int sec_directional_test_add_noise(sec_directional_test *test, const sec_test_pl
     if (identity->has_noise || identity->coverage == 0) return 0;
 
     prepare_direction(test, plan, direction);
-    SEC_TRY(sec_backward_noise_measure(&test->noise, test->set.direction, plan->step.size, test->upstream));
-    identity->noise_variance = variance_from_backward(test);
+    SEC_TRY(sec_backward_noise_measure(&test->noise, &plan->step, test->set.direction, test->upstream));
+    identity->noise_variance = variance_from_backward(test, plan);
     identity->has_noise = true;
     return 0;
 }
@@ -191,6 +196,6 @@ int sec_directional_test_is_nonlinear(sec_directional_test *test, const sec_test
     const double of_gradient = SEC_MOST_NONLINEARITY * sqrt(identity->squared_terms);
     const double half_the_bits = sec_function_kernel_eps(test->function) * identity->largest_backward_variance;
     const double of_outputs = SEC_GAP_LIMIT * sqrt(fmax(identity->slopes_variance, half_the_bits));
-    *is_nonlinear = sqrt(variance_from_backward(test)) > fmax(of_gradient, of_outputs);
+    *is_nonlinear = sqrt(variance_from_backward(test, plan)) > fmax(of_gradient, of_outputs);
     return 0;
 }

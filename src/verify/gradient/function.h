@@ -61,6 +61,11 @@ double sec_function_eps(const sec_function *function);
 /* Returns the coarsest eps with which the kernel holds x and y. */
 double sec_function_kernel_eps(const sec_function *function);
 
+/* Returns whether the kernel's rounding can take it over a kink that the slopes, from a reference, stay short of. */
+static inline bool sec_function_may_round_over_kink(const sec_function *function) {
+    return function->uses_reference && function->din->precision.kind == SEC_LOW_PRECISION;
+}
+
 /* Gives y at x + multiple * direction. It is all NaN if the kernel declines that point or fails there. */
 int sec_function_evaluate(sec_function *function, const double *direction, double multiple, double *y);
 
