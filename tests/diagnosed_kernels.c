@@ -16,7 +16,8 @@ typedef enum {
     SIGN_LOST,
     LAST_ROW_LOST,
     SELDOM_RIGHT,
-    WRONG_IN_SPELLS
+    WRONG_IN_SPELLS,
+    NAN_IN_SPELLS
 } fault;
 
 static bool has(const secant_call *call, fault kind) {
@@ -156,16 +157,26 @@ static int damage_checker(const secant_call *call) {
     return 0;
 }
 
-/* Copies x, and adds 1 in some calls, as a race would that happens to fall the same way several times running. */
+/* In which calls a race strikes, over and over. The checker calls a kernel on memory of NaN, then on zeros. If those
+ * agree it makes two more calls, and SELDOM_RIGHT is wrong in all four. If not, it repeats the call on NaN and then
+ * that on zeros, and the spells look like a dependence on memory for three repeats of each. */
+static const char *const strikes[] = {
+    [SELDOM_RIGHT] = "xxxxxxx.",
+    [WRONG_IN_SPELLS] = ".x...xxx.",
+    [NAN_IN_SPELLS] = "x.xxx...x",
+};
+
+/* Copies x, and adds 1 or NaN in the calls in which the race strikes. */
 static int copy_with_race(const secant_call *call) {
     static size_t earlier_calls;
-    const char *outcomes = has(call, SELDOM_RIGHT) ? "11111110" : "010001110";
-    const bool is_wrong = outcomes[earlier_calls % strlen(outcomes)] == '1';
+    const char *outcomes = strikes[*(const fault *)call->user];
+    const bool is_wrong = outcomes[earlier_calls % strlen(outcomes)] == 'x';
     earlier_calls++;
 
     const float *x = call->in[0].data;
     float *y = call->out[0].data;
-    for (int64_t i = 0; i < secant_count(&call->in[0]); i++) y[i] = is_wrong ? x[i] + 1 : x[i];
+    const float error = has(call, NAN_IN_SPELLS) ? NAN : 1;
+    for (int64_t i = 0; i < secant_count(&call->in[0]); i++) y[i] = is_wrong ? x[i] + error : x[i];
     return 0;
 }
 
@@ -200,6 +211,8 @@ SECANT_KERNELS(
            .forward = add_rows, .backward = add_rows_backward),
     KERNEL(seldom_right, SELDOM_RIGHT, RACING_COPY),
     KERNEL(wrong_in_spells, WRONG_IN_SPELLS, RACING_COPY),
+    KERNEL(nan_in_spells, NAN_IN_SPELLS, RACING_COPY),
+    KERNEL(seldom_right_with_atomics, SELDOM_RIGHT, RACING_COPY, .flags = SECANT_NONDETERMINISTIC),
     KERNEL(damages_checker, NO_FAULT, .signature = "x[n] -> y[n]", .forward = damage_checker,
            .reference = copy_reference))
 /* clang-format on */

@@ -75,12 +75,14 @@ def test_a_place_is_left_out_of_a_sum_only_if_it_should_count():
     assert "left out" not in failure_of("last_row_masked")["message"]
 
 
-def test_a_race_that_is_lost_in_the_first_runs_is_not_taken_for_a_wrong_value():
-    assert_diagnosed(failure_of("seldom_right"), "nondeterministic")
+def test_a_race_that_strikes_in_all_the_first_runs_is_not_taken_for_a_wrong_value():
+    for kernel in ("seldom_right", "seldom_right_with_atomics"):
+        assert_diagnosed(failure_of(kernel), "nondeterministic")
 
 
 def test_a_race_that_follows_the_prefill_for_a_few_runs_is_not_blamed_on_memory():
-    assert_diagnosed(failure_of("wrong_in_spells"), "nondeterministic")
+    for kernel in ("wrong_in_spells", "nan_in_spells"):
+        assert_diagnosed(failure_of(kernel), "nondeterministic")
 
 
 def test_mistakes_in_saved_norms_are_named():

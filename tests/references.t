@@ -181,8 +181,9 @@ def test_a_declared_type_may_round_across_a_kink():
 
 
 def test_such_a_kink_is_allowed_for_in_the_further_passes():
-    """These cases have one, which shows along the gradient, and in the last elements."""
+    """In each case a sum rounds across zero, which only the pass along the gradient or of the last elements meets."""
     checked(relu_of_product("bf16"), "--shape", "n=3,i=1025,o=3", "--seed", 169)
+    checked(relu_of_product("bf16"), "--shape", "n=2,i=128,o=2", "--seed", 393, "--values", "offset")
     checked(relu_of_product("tf32"), "--shape", "n=17,i=36,o=100", "--seed", 186)
 
 

@@ -214,8 +214,8 @@ static void diagnose_wrong_value(sec_rerunner *rerunner, const sec_subject *subj
     sharpen_formula(rerunner, result);
 }
 
-/* A race may lose in each of a case's few runs, and so look like a wrong value. If more runs show it, it is the fault.
- * A case of the user's own inputs is spared those runs, since it may be slow. */
+/* A race may fall the same way in each of a case's few runs, and so look like a wrong value. If more runs show it, it
+ * is the fault. A case of the user's own inputs is spared those runs, since it may be slow. */
 static void look_for_race(sec_rerunner *rerunner, const sec_subject *subject, sec_kernel_result *result) {
     const bool is_large = sec_case_elements(&subject->signature, &result->smallest) > SEC_MOST_ELEMENTS_TO_REPEAT;
     if (is_large || sec_subject_has_all_inputs(subject)) return;

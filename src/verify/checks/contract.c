@@ -94,9 +94,10 @@ static int explain_mismatch(sec_case_run *run, sec_pool *pool, const sec_mismatc
     sec_arrays further_run = {0};
     SEC_TRY(sec_allocate_arrays(&further_run, run->results, pool));
 
-    /* A NaN came from the prefill. A finite value may also come from a race. */
-    const sec_operand *result = mismatch->operand;
-    if (sec_operand_is_float(result) && isfinite(sec_array(&run->values, result)[mismatch->first])) {
+    /* An element that still holds each prefill is plainly unwritten. Any other may come from a race. */
+    const bool holds_nan = isnan(sec_array(&run->values, mismatch->operand)[mismatch->first]);
+    const bool holds_zero = sec_array(zeros_run, mismatch->operand)[mismatch->first] == 0;
+    if (!holds_nan || !holds_zero) {
         const bool is_large = run->elements > SEC_MOST_ELEMENTS_TO_REPEAT;
         const int repeats = is_large ? RUNS_TO_SHOW_A_RACE_IN_LARGE_CASE : RUNS_TO_SHOW_A_RACE;
 
@@ -108,16 +109,6 @@ static int explain_mismatch(sec_case_run *run, sec_pool *pool, const sec_mismatc
 
     SEC_TRY(run_on(run, SEC_PREFILL_ONES, &further_run));
     return report_prefill_dependence(run, mismatch, zeros_run, &further_run);
-}
-
-int sec_check_repeatable(sec_case_run *run) {
-    sec_arrays repeated = {0};
-    SEC_TRY(sec_allocate_arrays(&repeated, run->results, &run->pool));
-    SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
-
-    sec_mismatch mismatch;
-    SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &repeated, &mismatch));
-    return mismatch.count ? report_not_repeatable(run, &mismatch, &repeated) : 0;
 }
 
 /* Returns the largest magnitude among the results and the arguments that have gradients. */
@@ -199,8 +190,13 @@ static void adopt_expanded_inputs(sec_case_run *run) {
     }
 }
 
+static bool has_scatter_test(const sec_case_run *run) {
+    const bool is_nondeterministic = run->subject->kernel.flags & SECANT_NONDETERMINISTIC;
+    return is_nondeterministic && run->test_case->values == SEC_ORDINARY;
+}
+
 /* The packed cases have looked for races. In another layout, two runs with the same bits are enough. */
-static bool needs_scatter_test(const sec_case_run *run, const sec_arrays *second_run) {
+static bool needs_more_runs_for_scatter(const sec_case_run *run, const sec_arrays *second_run) {
     const bool looks_for_races = run->test_case->layout == SEC_PACKED && !run->test_case->spares_repeats;
     return looks_for_races || !sec_have_same_results(run, &run->values, second_run);
 }
@@ -216,9 +212,7 @@ static int compare_runs(sec_case_run *run, sec_pool *pool) {
     sec_mismatch mismatch = first_mismatch(run, &run->values, &second_run);
     if (mismatch.count) return explain_mismatch(run, pool, &mismatch, &second_run);
 
-    const bool is_nondeterministic = run->subject->kernel.flags & SECANT_NONDETERMINISTIC;
-    if (is_nondeterministic && run->test_case->values == SEC_ORDINARY)
-        return needs_scatter_test(run, &second_run) ? check_scatter(run, pool) : 0;
+    if (has_scatter_test(run)) return needs_more_runs_for_scatter(run, &second_run) ? check_scatter(run, pool) : 0;
     if (run->elements > SEC_MOST_ELEMENTS_TO_REPEAT || run->test_case->spares_repeats) return 0;
 
     SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, SEC_REPEAT_RUNS, &run->values, &second_run, &mismatch));
@@ -234,4 +228,19 @@ int sec_check_contract(sec_case_run *run) {
     run->harness.prefill = SEC_PREFILL_NAN;
     sec_pool_free(&pool);
     return status;
+}
+
+int sec_check_repeatable(sec_case_run *run) {
+    sec_arrays repeated = {0};
+    SEC_TRY(sec_allocate_arrays(&repeated, run->results, &run->pool));
+    SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
+
+    if (has_scatter_test(run)) {
+        for (int runs = 0; runs < RUNS_TO_SHOW_A_RACE; runs += SCATTER_RUNS) SEC_TRY(check_scatter(run, &run->pool));
+        return 0;
+    }
+
+    sec_mismatch mismatch;
+    SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &repeated, &mismatch));
+    return mismatch.count ? report_not_repeatable(run, &mismatch, &repeated) : 0;
 }

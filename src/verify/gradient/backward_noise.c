@@ -45,25 +45,26 @@ static double least_visible_move(const sec_operand *din, double value) {
     return unit * din->precision.eps / sec_storage_precision(din->shape.dtype).eps;
 }
 
-/* A kink that the kernel has rounded across shows only if all elements move, even those that the step leaves out. */
-static bool moves_for_noise(const sec_function *function, const sec_step *step, const double *direction, int64_t i) {
-    if (direction[i] != 0) return true;
+/* Returns which way an element moves, or 0 if it stays. That is the direction's way, as a rule. But a kink that the
+ * kernel has rounded across shows only to moves of random sign, so the elements that a step leaves out get those, and
+ * so do all where the step follows the gradient. */
+static double way_to_move(const sec_backward_noise *noise, const sec_step *step, const double *direction, int64_t i) {
+    const sec_function *function = noise->function;
+    if (!sec_function_may_round_over_kink(function) || !isfinite(function->x[i])) return direction[i];
 
     const bool is_left_out = i < step->first || i >= step->end;
-    return is_left_out && sec_function_may_round_over_kink(function) && isfinite(function->x[i]);
+    const bool follows_gradient = step->signs && direction[i] != 0;
+    return is_left_out || follows_gradient ? sec_jitter(noise->measurements, (uint64_t)i) : direction[i];
 }
 
 static void move_to(sec_backward_noise *noise, const sec_step *step, const double *direction, double place) {
     const sec_function *function = noise->function;
     const double *x = function->x;
     for (int64_t i = 0; i < function->count; i++) {
-        noise->point[i] = x[i];
-        if (!moves_for_noise(function, step, direction, i)) continue;
-
+        const double way = way_to_move(noise, step, direction, i);
         const double length = fmax(fabs(direction[i]) / 4, least_visible_move(function->din, x[i]));
-        const double sign = direction[i] != 0 ? direction[i] : sec_jitter(noise->measurements, (uint64_t)i);
-        const double moved = x[i] + place * copysign(length, sign);
-        if (sec_spec_allows(function->din->spec, moved)) noise->point[i] = moved;
+        const double moved = x[i] + place * copysign(length, way);
+        noise->point[i] = way != 0 && sec_spec_allows(function->din->spec, moved) ? moved : x[i];
     }
 }
 

@@ -156,9 +156,8 @@ int sec_directional_test_evaluate(sec_directional_test *test, const sec_test_pla
 }
 
 /* Returns the variance that the latest measurement of backward's errors gives its side of the identity. Where a moved
- * element has left the domain, backward gives NaN, which excuses nothing. The errors cancel along a random direction,
- * but along the gradient those from one kink add up. */
-static double variance_from_backward(const sec_directional_test *test, const sec_test_plan *plan) {
+ * element has left the domain, backward gives NaN, which excuses nothing. */
+static double variance_from_backward(const sec_directional_test *test, bool may_add_up) {
     double sum = 0;
     double squares = 0;
     for (int64_t i = 0; i < test->function->count; i++) {
@@ -170,7 +169,6 @@ static double variance_from_backward(const sec_directional_test *test, const sec
         squares += term * term;
     }
 
-    const bool may_add_up = plan->step.signs && sec_function_may_round_over_kink(test->function);
     return may_add_up ? fmax(squares, sum * sum) : squares;
 }
 
@@ -180,7 +178,11 @@ int sec_directional_test_add_noise(sec_directional_test *test, const sec_test_pl
 
     prepare_direction(test, plan, direction);
     SEC_TRY(sec_backward_noise_measure(&test->noise, &plan->step, test->set.direction, test->upstream));
-    identity->noise_variance = variance_from_backward(test, plan);
+
+    /* Errors cancel along a random direction, but along the gradient those from one kink add up. */
+    const bool follows_gradient = plan->step.signs != NULL;
+    const bool may_add_up = follows_gradient && sec_function_may_round_over_kink(test->function);
+    identity->noise_variance = variance_from_backward(test, may_add_up);
     identity->has_noise = true;
     return 0;
 }
@@ -196,6 +198,6 @@ int sec_directional_test_is_nonlinear(sec_directional_test *test, const sec_test
     const double of_gradient = SEC_MOST_NONLINEARITY * sqrt(identity->squared_terms);
     const double half_the_bits = sec_function_kernel_eps(test->function) * identity->largest_backward_variance;
     const double of_outputs = SEC_GAP_LIMIT * sqrt(fmax(identity->slopes_variance, half_the_bits));
-    *is_nonlinear = sqrt(variance_from_backward(test, plan)) > fmax(of_gradient, of_outputs);
+    *is_nonlinear = sqrt(variance_from_backward(test, false)) > fmax(of_gradient, of_outputs);
     return 0;
 }
