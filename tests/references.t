@@ -183,8 +183,11 @@ def test_a_declared_type_may_round_across_a_kink():
 def test_such_a_kink_is_allowed_for_in_the_further_passes():
     """In each case a sum rounds across zero, which only the pass along the gradient or of the last elements meets."""
     checked(relu_of_product("bf16"), "--shape", "n=3,i=1025,o=3", "--seed", 169)
-    checked(relu_of_product("bf16"), "--shape", "n=2,i=128,o=2", "--seed", 393, "--values", "offset")
     checked(relu_of_product("tf32"), "--shape", "n=17,i=36,o=100", "--seed", 186)
+
+    # With one of only four outputs on the kink, too little is left for a pass.
+    few_outputs = ["--shape", "n=2,i=128,o=2", "--seed", 393, "--values", "offset"]
+    checked(relu_of_product("bf16"), *few_outputs, verdict="inconclusive")
 
 
 def test_a_declared_accuracy_is_a_bound():
