@@ -279,6 +279,7 @@ def test_a_pickle_that_is_too_deep_or_too_large():
 
 
 DISTRIBUTED_SAVE = """
+import os
 import sys
 import torch
 import torch.distributed.checkpoint
@@ -291,7 +292,10 @@ state = torch.load("whole.pt")
 for name, placement in {"rows": Shard(0), "columns": Shard(1), "short": Shard(0), "same": Replicate()}.items():
     state["model"][name] = distribute_tensor(state["model"][name], mesh, [placement])
 torch.distributed.checkpoint.save(state, checkpoint_id=f"world{world}")
-torch.distributed.destroy_process_group()
+torch.distributed.barrier()
+
+# PyTorch sometimes aborts while the interpreter shuts down beside gloo's threads. The files are complete by now.
+os._exit(0)
 """
 
 
