@@ -190,6 +190,19 @@ def test_no_nan_in_a_gradient_passes():
     assert secant.gradcheck(torch.sqrt, x)  # its gradient at 0 is rightly infinite
 
 
+def test_the_middle_of_three_tied_elements_is_no_fault():
+    secant, torch = with_torch()
+    doubled = identity_with_gradient(torch, lambda g: 2 * g)
+    for dtype in (torch.float32, torch.float64):
+        x = torch.tensor([1, 1, 1, 1, 1, 3, 0.3, 0.2, -1], dtype=dtype, requires_grad=True)
+        assert secant.gradcheck(lambda x: x.sort().values, x, False).verdict == "pass"
+        assert secant.gradcheck(torch.median, x[2:6].detach().requires_grad_(), False).verdict == "pass"
+        assert secant.gradcheck(lambda x: doubled(x).sort().values, x, False).verdict == "fail"
+
+    x = torch.randn(2, 4096).bfloat16().requires_grad_()
+    assert secant.gradcheck(lambda x: x.sort().values, x, False).verdict != "fail"
+
+
 def test_a_racy_backward_fails_and_dropout_is_inconclusive():
     secant, torch = with_torch()
     racy = identity_with_gradient(torch, lambda g: g * (torch.rand_like(g) > 0.001))

@@ -178,6 +178,8 @@ checker_sources += \
 	src/verify/gradient/gradcheck.h \
 	src/verify/gradient/group_search.c \
 	src/verify/gradient/group_search.h \
+	src/verify/gradient/hidden_kink.c \
+	src/verify/gradient/hidden_kink.h \
 	src/verify/gradient/limit.c \
 	src/verify/gradient/limit.h \
 	src/verify/gradient/locate.c \

@@ -3,6 +3,7 @@
 #include "verify/checks/thresholds.h"
 #include "verify/compare/magnitude.h"
 #include "verify/gradient/confirm.h"
+#include "verify/gradient/hidden_kink.h"
 #include "verify/gradient/limit.h"
 #include "verify/gradient/step_search.h"
 #include "verify/gradient/zero_gradient.h"
@@ -384,6 +385,33 @@ static int record_sharpness(const input_check *check) {
     return sec_find_limit(check->function, &check->plan.step, &check->evidence, &sharpness->limit);
 }
 
+static int run_each_pass(input_check *check, const sec_rated_step *best) {
+    SEC_TRY(test_whole_input(check, best));
+    for (int p = 0; p < SEC_COUNT(further_passes); p++)
+        if (further_passes[p].applies(check)) SEC_TRY(further_passes[p].run(check));
+    return 0;
+}
+
+/* At a hidden kink, finite differences that break the ties contradict every backward pass. Their finding is then taken
+ * back, and the pass that keeps the ties decides alone. */
+static int run_passes_allowing_for_ties(input_check *check, const sec_rated_step *best) {
+    sec_case_run *run = check->function->run;
+    const sec_finding earlier_finding = *run->finding;
+    const double earlier_bound_fraction = run->result->bound_fraction;
+
+    const int status = run_each_pass(check, best);
+    if (status != SEC_FOUND || !run->finding->is_wrong_value) return status;
+
+    bool has_kink;
+    SEC_TRY(sec_has_hidden_kink_at_ties(check->function, &best->step, &has_kink));
+    if (!has_kink) return status;
+
+    *run->finding = earlier_finding;
+    run->result->bound_fraction = earlier_bound_fraction;
+    check->evidence = (sec_limit_evidence){.resolution = INFINITY};
+    return test_keeping_ties(check);
+}
+
 static int run_passes(sec_directional_test *test, const sec_rated_step *best) {
     sec_function *function = test->function;
     input_check check = {
@@ -394,9 +422,7 @@ static int run_passes(sec_directional_test *test, const sec_rated_step *best) {
         .evidence.resolution = INFINITY,
     };
 
-    SEC_TRY(test_whole_input(&check, best));
-    for (int p = 0; p < SEC_COUNT(further_passes); p++)
-        if (further_passes[p].applies(&check)) SEC_TRY(further_passes[p].run(&check));
+    SEC_TRY(run_passes_allowing_for_ties(&check, best));
     return record_sharpness(&check);
 }
 
