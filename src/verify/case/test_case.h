@@ -53,7 +53,7 @@ typedef enum {
     SEC_SAVE_INPUTS,  /* save the arguments, and call no kernel */
     SEC_TIME_CASE,    /* check nothing, and time the kernel beside its baseline */
     SEC_TRY_KERNEL,   /* call each pass once, to see whether the kernel declines */
-    SEC_REPEAT_CASE,  /* check only that many calls give the same results */
+    SEC_REPEAT_CASE,  /* call the kernel many times, and check only that its results repeat */
     SEC_TRY_REFERENCE /* pass if the user's reference keeps to its memory, and gives finite outputs */
 } sec_case_purpose;
 

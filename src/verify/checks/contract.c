@@ -231,14 +231,15 @@ int sec_check_contract(sec_case_run *run) {
 }
 
 int sec_check_repeatable(sec_case_run *run) {
-    sec_arrays repeated = {0};
-    SEC_TRY(sec_allocate_arrays(&repeated, run->results, &run->pool));
     SEC_TRY(run_on(run, SEC_PREFILL_NAN, &run->values));
 
     if (has_scatter_test(run)) {
         for (int runs = 0; runs < RUNS_TO_SHOW_A_RACE; runs += SCATTER_RUNS) SEC_TRY(check_scatter(run, &run->pool));
         return 0;
     }
+
+    sec_arrays repeated = {0};
+    SEC_TRY(sec_allocate_arrays(&repeated, run->results, &run->pool));
 
     sec_mismatch mismatch;
     SEC_TRY(repeat_run(run, SEC_PREFILL_NAN, RUNS_TO_SHOW_A_RACE, &run->values, &repeated, &mismatch));

@@ -14,7 +14,7 @@ typedef struct {
     double *latest;        /* the latest measurement; NaN where backward gave NaN nearby */
     double *point;         /* where backward is called */
     double *gradient;      /* what it gives there */
-    uint64_t measurements; /* so far, so that each draws other random signs */
+    uint64_t measurements; /* how many have been made, which seeds the random signs of the next */
 } sec_backward_noise;
 
 int sec_backward_noise_open(sec_backward_noise *noise, sec_function *function, sec_pool *pool);

@@ -2,7 +2,7 @@
 
 #include "verify/checks/thresholds.h"
 
-/* The slopes of a median add up by chance for about one pair of directions in four. */
+/* How many pairs of directions are tried, since the slopes of a median add up by chance along some. */
 enum { PAIRS = 6 };
 
 /* Two directions, and their mean, which stays as close to x as they do. */
@@ -64,13 +64,14 @@ int sec_has_hidden_kink_at_ties(sec_function *function, const sec_step *step, bo
     SEC_TRY(sec_measure_ties(function, &ties));
     if (!ties.exist) return 0;
 
-    /* The kink misleads the search, whose step may be too short for rounding, or so long as to cross other kinks. */
-    sec_step standard = *step;
-    standard.size = sec_standard_step_size(function) / SEC_STEP_RATIO;
+    /* The kink misleads the search for a step, whose choice may drown in rounding or cross other kinks. So a step of
+     * fixed size is tried too. */
+    sec_step fixed_step = *step;
+    fixed_step.size = sec_standard_step_size(function) / SEC_STEP_RATIO;
 
     sec_pool pool = {0};
     int status = search_pairs(function, step, &pool, has_kink);
-    if (!status && !*has_kink) status = search_pairs(function, &standard, &pool, has_kink);
+    if (!status && !*has_kink) status = search_pairs(function, &fixed_step, &pool, has_kink);
     sec_pool_free(&pool);
     return status;
 }
