@@ -21,6 +21,7 @@ product_sources = \
 	src/cpu/lstm/layer.c \
 	src/cpu/lstm/layer.h \
 	src/cpu/lstm/lstm.c \
+	src/cpu/prefetch.h \
 	src/cpu/product.c \
 	src/cpu/product.h \
 	src/cpu/row_sum.c \
@@ -48,7 +49,8 @@ tuned_sources = \
 
 tuned_cflags = $(AM_CFLAGS) -ffp-contract=fast -fno-math-errno -ftree-vectorize
 avx2_cflags = $(tuned_cflags) -DSEC_TIER_AVX2 -mavx2 -mfma
-avx512_cflags = $(tuned_cflags) -DSEC_TIER_AVX512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
+avx512_cflags = $(tuned_cflags) -DSEC_TIER_AVX512 -mavx512f -mavx512dq -mavx512vl -mfma -mprfchw \
+	-mprefer-vector-width=512
 bf16_cflags = -DSEC_REAL_F32 -DSEC_BF16_PRODUCTS
 
 tuned_libraries = libbaseline32.a libbaseline64.a libbaseline16.a

@@ -22,7 +22,6 @@ enum {
     BLOCK_WIDTH = 1536 / sizeof(real), /* the most columns of b in a block, which then takes 384 KiB */
     BAND_ROWS = 8 * TILE_ROWS,         /* the most rows of a in a band */
     ROW_GRANULARITY = 16,              /* threads divide the rows of c at multiples of this */
-    REALS_PER_CACHE_LINE = SEC_CACHE_LINE_BYTES / sizeof(real),
 };
 
 _Static_assert((BLOCK_WIDTH + BAND_ROWS) * sizeof(real) * BLOCK_WORDS <= SEC_SCRATCH_BYTES,
@@ -57,24 +56,62 @@ static void pack_block(const matrix_factor *b, const packed_block *block) {
     }
 }
 
-/* Asks for the piece of c, [rows,width], that a tile will be written to. */
-ALWAYS_INLINE void prefetch_tile(const real *c, int64_t c_stride, int rows, int64_t width) {
-    for (int r = 0; r < rows; r++)
-        for (int64_t j = 0; j < width; j += REALS_PER_CACHE_LINE) __builtin_prefetch(c + r * c_stride + j, 1);
+/* The piece of a that the next band is taken from, as it lies in memory. Each tile of the present band prefetches some
+ * of its rows. */
+typedef struct {
+    const real *corner;
+    int64_t rows;
+    int64_t width;
+    int64_t stride;
+    int64_t rows_per_tile;
+    int64_t rows_listed;
+} next_band;
+
+/* Returns the band that follows the one of `rows` rows that ends before `first_row`. It may be empty. */
+static next_band band_after(const matrix_product *product, const packed_block *block, int64_t first_row, int64_t rows) {
+    const matrix_factor *a = &product->a;
+    const int64_t next_rows = SEC_MIN(BAND_ROWS, product->m - first_row);
+    if (next_rows == 0) return (next_band){0};
+
+    next_band band = {.stride = a->stride};
+    if (a->transposed) {
+        band.corner = a->data + block->first_k * a->stride + first_row;
+        band.rows = block->depth;
+        band.width = next_rows;
+    } else {
+        band.corner = a->data + first_row * a->stride + block->first_k;
+        band.rows = next_rows;
+        band.width = block->depth;
+    }
+
+    const int64_t tiles = divide_rounding_up(rows, TILE_ROWS) * divide_rounding_up(block->width, PANEL_WIDTH);
+    band.rows_per_tile = divide_rounding_up(band.rows, tiles);
+    return band;
 }
 
-/* Writes or adds the first `width` elements of a tile's row to c. */
-ALWAYS_INLINE void store_tile_row(real *c, const packed_row *row, int64_t width, bool accumulates) {
-    const vec *vector = row->vectors;
-    for (int64_t j = 0; j < width; j += SIMD_LANES) {
-        vec_store(c + j, accumulates ? *vector + vec_load(c + j, width - j) : *vector, width - j);
-        vector++;
+ALWAYS_INLINE void list_part_of_band(prefetch_list *list, next_band *band) {
+    const int64_t end = SEC_MIN(band->rows_listed + band->rows_per_tile, band->rows);
+    for (int64_t row = band->rows_listed; row < end; row++)
+        list_to_read(list, band->corner + row * band->stride, band->width);
+    band->rows_listed = end;
+}
+
+/* Writes or adds the first `width` elements of each of a tile's rows to c. */
+ALWAYS_INLINE void store_tile(real *c, int64_t c_stride, const packed_row *tile, int rows, int64_t width,
+                              bool accumulates) {
+    for (int r = 0; r < rows; r++) {
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < width; j += SIMD_LANES) {
+            real *place = c + r * c_stride + j;
+            const vec sum = tile[r].vectors[j / SIMD_LANES];
+            vec_store(place, accumulates ? sum + vec_load(place, width - j) : sum, width - j);
+        }
     }
 }
 
 /* Multiplies at most TILE_ROWS rows of a, which start at `first_row`, by a whole block. */
 static void multiply_rows_by_block(const matrix_product *product, const packed_block *block, left_operand a,
-                                   int64_t first_row, int rows) {
+                                   int64_t first_row, int rows, next_band *next) {
     const bool accumulates = product->accumulates || block->first_k > 0;
     const int64_t c_stride = product->c_stride;
     packed_row tile[TILE_ROWS];
@@ -83,9 +120,16 @@ static void multiply_rows_by_block(const matrix_product *product, const packed_b
         const int64_t width = SEC_MIN(PANEL_WIDTH, block->width - j);
         real *c = product->c + first_row * c_stride + block->first_column + j;
 
-        prefetch_tile(c, c_stride, rows, width);
-        multiply_tile(rows, panel_vectors_used(width), tile, a, panel_at(block, j), block->depth);
-        for (int r = 0; r < rows; r++) store_tile_row(c + r * c_stride, &tile[r], width, accumulates);
+        prefetch_list upcoming;
+        start_prefetch_list(&upcoming);
+        for (int r = 0; r < rows; r++) list_to_write(&upcoming, c + r * c_stride, width);
+        list_part_of_band(&upcoming, next);
+
+        multiply_tile(rows, panel_vectors_used(width), tile, a, panel_at(block, j), block->depth, &upcoming);
+        if (width == PANEL_WIDTH) /* as a constant, it needs no masks */
+            store_tile(c, c_stride, tile, rows, PANEL_WIDTH, accumulates);
+        else
+            store_tile(c, c_stride, tile, rows, width, accumulates);
     }
 }
 
@@ -105,8 +149,6 @@ static left_operand band_of(const matrix_factor *a, const packed_block *block, i
     const real *corner = a->data + block->first_k * a->stride + first_row;
     for (int64_t word = 0; word < words; word++) {
         for (int64_t i = 0; i < rows; i += SIMD_LANES) {
-            __builtin_prefetch(corner + first_factor_of(word) * a->stride + i + BAND_ROWS, 0,
-                               2); /* for the next band */
             const vec column = load_words_across(corner + i, rows - i, a->stride, block->depth, word);
             vec_store(buffer + word * BAND_ROWS + i, column, rows - i);
         }
@@ -119,11 +161,12 @@ static void multiply_by_block(const matrix_product *product, const packed_block 
     for (int64_t band_begin = 0; band_begin < product->m; band_begin += BAND_ROWS) {
         const int64_t band_end = SEC_MIN(band_begin + BAND_ROWS, product->m);
         left_operand a = band_of(&product->a, block, band_begin, band_end - band_begin, band_buffer);
+        next_band next = band_after(product, block, band_end, band_end - band_begin);
 
         int64_t row = band_begin;
         while (row < band_end) {
             const int rows = next_tile_height(band_end - row);
-            multiply_rows_by_block(product, block, a, row, rows);
+            multiply_rows_by_block(product, block, a, row, rows, &next);
             a.data += rows * a.row_stride;
             row += rows;
         }

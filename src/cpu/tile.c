@@ -1,21 +1,31 @@
 /* The micro-kernel in each size of tile, and the packing of panels. */
 #include "cpu/tile.h"
 
+/* sums[r,:] += a[r,k] panel[k,:], for one word k. */
+ALWAYS_INLINE void add_outer_product(const int rows, const int vectors, vec sums[TILE_ROWS][PANEL_VECTORS],
+                                     left_operand a, const packed_row *panel, int64_t k) {
+    const real *a_column = a.data + k * a.depth_stride;
+#pragma GCC unroll 6
+    for (int r = 0; r < rows; r++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = add_products(sums[r][v], &a_column[r * a.row_stride], panel[k].vectors[v]);
+    }
+}
+
 /* multiply_tile for a constant size, and a depth in words. Its loops are unrolled, so that each sum stays in a
  * register. */
 ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed_row *restrict tile, left_operand a,
-                                       const packed_row *panel, int64_t depth) {
+                                       const packed_row *panel, int64_t depth, const prefetch_list *upcoming) {
+    const int64_t spread_lines = SEC_MIN(upcoming->count, depth);
+    for (int64_t line = spread_lines; line < upcoming->count; line++) prefetch_listed(upcoming, line);
+
     vec sums[TILE_ROWS][PANEL_VECTORS] = {0};
-    const real *a_column = a.data;
-    for (const packed_row *b_row = panel; b_row < panel + depth; b_row++) {
-#pragma GCC unroll 6
-        for (int r = 0; r < rows; r++) {
-#pragma GCC unroll 4
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = add_products(sums[r][v], &a_column[r * a.row_stride], b_row->vectors[v]);
-        }
-        a_column += a.depth_stride;
+    for (int64_t k = 0; k < spread_lines; k++) {
+        prefetch_listed(upcoming, k);
+        add_outer_product(rows, vectors, sums, a, panel, k);
     }
+    for (int64_t k = spread_lines; k < depth; k++) add_outer_product(rows, vectors, sums, a, panel, k);
 
 #pragma GCC unroll 6
     for (int r = 0; r < rows; r++) {
@@ -24,14 +34,15 @@ ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed
     }
 }
 
-typedef void (*tile_function)(packed_row *tile, const left_operand *a, const packed_row *panel, int64_t depth);
+typedef void (*tile_function)(packed_row *tile, const left_operand *a, const packed_row *panel, int64_t depth,
+                              const prefetch_list *upcoming);
 
 /* Each size of tile has a function of its own, up to the tallest tile of any tier. Those that are too tall for this
  * tier are empty. */
 #define DEFINE_TILE_FUNCTION(rows, vectors)                                                                            \
     static void multiply_##rows##_by_##vectors(packed_row *tile, const left_operand *a, const packed_row *panel,       \
-                                               int64_t depth) {                                                        \
-        if ((rows) <= TILE_ROWS) multiply_fixed_tile(rows, vectors, tile, *a, panel, depth);                           \
+                                               int64_t depth, const prefetch_list *upcoming) {                         \
+        if ((rows) <= TILE_ROWS) multiply_fixed_tile(rows, vectors, tile, *a, panel, depth, upcoming);                 \
     }
 #define TILE_FUNCTION_ADDRESS(rows, vectors) multiply_##rows##_by_##vectors,
 
@@ -46,13 +57,27 @@ typedef void (*tile_function)(packed_row *tile, const left_operand *a, const pac
 
 EACH_TILE_SIZE(DEFINE_TILE_FUNCTION)
 
-void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth) {
+void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth,
+                   const prefetch_list *upcoming) {
     static const tile_function by_size[] = {EACH_TILE_SIZE(TILE_FUNCTION_ADDRESS)};
-    by_size[PANEL_VECTORS * (rows - 1) + vectors - 1](tile, &a, panel, words_for(depth));
+    by_size[PANEL_VECTORS * (rows - 1) + vectors - 1](tile, &a, panel, words_for(depth), upcoming);
+}
+
+/* Weights are often in no cache when they are packed, and the processor does not foresee the order in which they are
+ * read. So packing prefetches the source's rows this far ahead. */
+enum { ROWS_AHEAD = 32 };
+
+/* Asks for `count` elements of a row of a packing's source, ROWS_AHEAD rows below these. */
+ALWAYS_INLINE void prefetch_ahead(const real *elements, int64_t stride, int count) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i += REALS_PER_CACHE_LINE) prefetch_to_read(elements + ROWS_AHEAD * stride + i);
 }
 
 void pack_panel(packed_row *panel, const real *source, int64_t stride, int64_t depth, int64_t width) {
     for (int64_t word = 0; word < words_for(depth); word++) {
+        for (int factor = 0; factor < FACTORS_PER_WORD; factor++)
+            prefetch_ahead(source + (first_factor_of(word) + factor * SIMD_LANES) * stride, stride, PANEL_WIDTH);
+
 #pragma GCC unroll 4
         for (int64_t v = 0; v < PANEL_VECTORS; v++) {
             const int64_t j = v * SIMD_LANES;
@@ -97,8 +122,11 @@ void pack_transposed(packed_row *panel, int vector, const real *source, int64_t 
     for (int64_t k = 0; k < depth; k += FACTORS_PER_VECTOR) {
         vec square[SIMD_LANES];
 #pragma GCC unroll 16
-        for (int j = 0; j < SIMD_LANES; j++)
-            square[j] = j < width ? load_words_along(source + j * stride + k, depth - k) : vec_broadcast(0);
+        for (int j = 0; j < SIMD_LANES; j++) {
+            const real *row = source + j * stride + k;
+            prefetch_ahead(row, stride, FACTORS_PER_VECTOR);
+            square[j] = j < width ? load_words_along(row, depth - k) : vec_broadcast(0);
+        }
 
         transpose_square(square);
 

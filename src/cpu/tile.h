@@ -8,6 +8,7 @@
 #define SEC_CPU_TILE_H
 
 #include "cpu/factors.h"
+#include "cpu/prefetch.h"
 
 enum { PANEL_VECTORS = 4, PANEL_WIDTH = PANEL_VECTORS * SIMD_LANES };
 
@@ -24,9 +25,10 @@ typedef struct {
 } left_operand;
 
 /* tile[r,:] = sum_k a[r,k] panel[k,:], for r < rows <= TILE_ROWS and k < depth. Only the first `vectors` vectors of
- * each row are computed. */
+ * each row are computed. Meanwhile the `upcoming` lines are prefetched. */
 #define multiply_tile VARIANT_NAME(multiply_tile)
-void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth);
+void multiply_tile(int rows, int vectors, packed_row *tile, left_operand a, const packed_row *panel, int64_t depth,
+                   const prefetch_list *upcoming);
 
 /* Packs a panel: panel[k,j] = source[k * stride + j], for k < depth. The columns from `width` on get zeros. */
 #define pack_panel VARIANT_NAME(pack_panel)

@@ -27,12 +27,29 @@ static void pack_weights(const lstm_layer *layer, int64_t panel) {
     pack_panel(panel_at(layer, panel), weight_hh + j, H, GATES * H, H - j);
 }
 
-ALWAYS_INLINE void prefetch_cell(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
+/* Lists what the cells of a tile will write and read. Its hidden units start at j. */
+ALWAYS_INLINE void list_cells(prefetch_list *list, const lstm_layer *layer, int64_t t, sec_index_range batch_rows,
+                              int64_t j) {
+    const int64_t H = layer->H;
     const real *dy = layer->call->dout[OUT_Y].data;
+    const real *carried_dh = layer->call->din[IN_H0].data;
+    const real *carried_dc = layer->call->din[IN_C0].data;
 
-    prefetch_activations(layer, t, b, j);
-    PREFETCH_TO_READ(layer->c + state_before(layer, t) + b * layer->H + j);
-    PREFETCH_TO_READ(dy + output_offset(layer, t, b, j));
+    start_prefetch_list(list);
+    if (H <= PANEL_WIDTH) return; /* one panel goes through memory in order, which the processor foresees */
+
+    for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
+#pragma GCC unroll 4
+        for (int gate = 0; gate < GATES; gate++) list_to_write(list, gates_at(layer, t, b) + gate * H + j, PANEL_WIDTH);
+        list_to_write(list, carried_dh + b * H + j, PANEL_WIDTH);
+        list_to_write(list, carried_dc + b * H + j, PANEL_WIDTH);
+    }
+
+    for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
+        list_to_read(list, layer->tanh_c + output_offset(layer, t, b, j), PANEL_WIDTH);
+        list_to_read(list, layer->c + state_before(layer, t) + b * H + j, PANEL_WIDTH);
+        list_to_read(list, dy + output_offset(layer, t, b, j), PANEL_WIDTH);
+    }
 }
 
 /* Replaces the gates of one cell by dz, given the following step's dz weight_hh for its hidden units. */
@@ -90,9 +107,9 @@ static step_dz dz_of_step(const lstm_layer *layer, sec_team_member member, const
 
 /* tile = dz weight_hh, for one panel and `rows` batch rows from b on. */
 ALWAYS_INLINE void multiply_dz(const lstm_layer *layer, step_dz dz, int64_t panel, int64_t b, int rows,
-                               packed_row *tile) {
+                               packed_row *tile, const prefetch_list *upcoming) {
     const int vectors = panel_vectors_used(layer->H - panel * PANEL_WIDTH);
-    multiply_tile(rows, vectors, tile, rows_from(dz.rows, b), panel_at(layer, panel), dz.depth);
+    multiply_tile(rows, vectors, tile, rows_from(dz.rows, b), panel_at(layer, panel), dz.depth, upcoming);
 }
 
 /* Goes back through one step for one panel's hidden units in some batch rows, a tile at a time. */
@@ -105,10 +122,9 @@ ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, step_dz 
     int64_t b = batch_rows.begin;
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
-        for (int r = 0; r < rows; r++)
-            for (int64_t j = units.begin; j < units.end; j += SIMD_LANES) prefetch_cell(layer, t, b + r, j);
-
-        multiply_dz(layer, following, panel, b, rows, tile);
+        prefetch_list upcoming;
+        list_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, units.begin);
+        multiply_dz(layer, following, panel, b, rows, tile, &upcoming);
 
         for (int r = 0; r < rows; r++) {
             const vec *recurrent_product = tile[r].vectors;
@@ -124,13 +140,14 @@ ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, step_dz 
 /* Completes the gradient of h0 with the first step's dz weight_hh, for one panel's hidden units in some batch rows. */
 ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, step_dz first, int64_t panel, sec_index_range batch_rows) {
     const sec_index_range units = units_of_panel(layer, panel);
+    static const prefetch_list nothing_upcoming;
     real *dh0 = layer->call->din[IN_H0].data;
     packed_row tile[TILE_ROWS];
 
     int64_t b = batch_rows.begin;
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
-        multiply_dz(layer, first, panel, b, rows, tile);
+        multiply_dz(layer, first, panel, b, rows, tile, &nothing_upcoming);
 
         for (int r = 0; r < rows; r++)
             add_elements(dh0 + (b + r) * layer->H + units.begin, (const real *)&tile[r], units.end - units.begin);

@@ -26,25 +26,49 @@ static void pack_weights(const lstm_layer *layer, int64_t panel) {
         pack_transposed(panel_at(layer, panel), gate, weight_hh + (gate * H + j) * H, H, H, H - j);
 }
 
-ALWAYS_INLINE void prefetch_cell(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
-    const int64_t after = state_after(layer, t) + b * layer->H + j;
-    const real *y = layer->call->out[OUT_Y].data;
-
-    prefetch_activations(layer, t, b, j);
-    PREFETCH_TO_WRITE(layer->c + after);
-    PREFETCH_TO_WRITE(layer->h + after);
-    PREFETCH_TO_WRITE(y + output_offset(layer, t, b, j));
-}
-
 /* Returns x[t,b,:] weight_ih^T, [4H], which multiply_input has computed. */
 ALWAYS_INLINE const real *input_product_at(const lstm_layer *layer, int64_t t, int64_t b) {
     if (*layer->distinct_count == 0) return gates_at(layer, t, b);
     return layer->distinct_gates + layer->distinct_index[t * layer->B + b] * layer->gate_stride;
 }
 
-/* Computes one cell, given h weight_hh^T for its four gates. */
-ALWAYS_INLINE void cell_forward(const lstm_layer *layer, int64_t t, int64_t b, int64_t j,
-                                const packed_row *recurrent_product) {
+/* Lists what the cells of a tile will write and read. */
+ALWAYS_INLINE void list_cells(prefetch_list *list, const lstm_layer *layer, int64_t t, sec_index_range batch_rows,
+                              int64_t j) {
+    const int64_t H = layer->H;
+    const real *y = layer->call->out[OUT_Y].data;
+    start_prefetch_list(list);
+
+    for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
+#pragma GCC unroll 4
+        for (int gate = 0; gate < GATES; gate++) list_to_write(list, gates_at(layer, t, b) + gate * H + j, SIMD_LANES);
+        list_to_write(list, layer->tanh_c + output_offset(layer, t, b, j), SIMD_LANES);
+        list_to_write(list, layer->c + state_after(layer, t) + b * H + j, SIMD_LANES);
+        list_to_write(list, layer->h + state_after(layer, t) + b * H + j, SIMD_LANES);
+        list_to_write(list, y + output_offset(layer, t, b, j), SIMD_LANES);
+    }
+
+    for (int64_t b = batch_rows.begin; b < batch_rows.end; b++)
+        list_to_read(list, layer->c + state_before(layer, t) + b * H + j, SIMD_LANES);
+}
+
+/* Turns h weight_hh^T for one cell into its four gates, in place. */
+ALWAYS_INLINE void activate_gates(const lstm_layer *layer, int64_t t, int64_t b, int64_t j, packed_row *row) {
+    const int64_t H = layer->H;
+    const int64_t remaining = H - j;
+    const real *bias = (const real *)layer->call->in[IN_BIAS].data + j;
+    const real *input_product = input_product_at(layer, t, b) + j;
+
+#pragma GCC unroll 4
+    for (int gate = 0; gate < GATES; gate++) {
+        const vec z =
+            row->vectors[gate] + vec_load(input_product + gate * H, remaining) + vec_load(bias + gate * H, remaining);
+        row->vectors[gate] = gate == GATE_G ? vec_tanh(z) : vec_sigmoid(z);
+    }
+}
+
+/* Computes the state of one cell from its gates, and saves both. */
+ALWAYS_INLINE void update_state(const lstm_layer *layer, int64_t t, int64_t b, int64_t j, const packed_row *row) {
     const int64_t H = layer->H;
     const int64_t remaining = H - j;
     const int64_t before = state_before(layer, t) + b * H + j;
@@ -59,18 +83,10 @@ ALWAYS_INLINE void cell_forward(const lstm_layer *layer, int64_t t, int64_t b, i
         return;
     }
 
-    const real *bias = (const real *)layer->call->in[IN_BIAS].data + j;
-    const real *input_product = input_product_at(layer, t, b) + j;
-    vec z[GATES];
-    for (int gate = 0; gate < GATES; gate++) {
-        z[gate] = recurrent_product->vectors[gate] + vec_load(input_product + gate * H, remaining) +
-                  vec_load(bias + gate * H, remaining);
-    }
-
-    const vec i = vec_sigmoid(z[GATE_I]);
-    const vec f = vec_sigmoid(z[GATE_F]);
-    const vec g = vec_tanh(z[GATE_G]);
-    const vec o = vec_sigmoid(z[GATE_O]);
+    const vec i = row->vectors[GATE_I];
+    const vec f = row->vectors[GATE_F];
+    const vec g = row->vectors[GATE_G];
+    const vec o = row->vectors[GATE_O];
     const vec c = f * c_before + i * g;
     const vec tanh_c = vec_tanh(c);
     const vec h = o * tanh_c;
@@ -96,9 +112,13 @@ ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, left_operand
     int64_t b = batch_rows.begin;
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
-        for (int r = 0; r < rows; r++) prefetch_cell(layer, t, b + r, j);
-        multiply_tile(rows, GATES, tile, rows_from(h, b), panel_at(layer, panel), H);
-        for (int r = 0; r < rows; r++) cell_forward(layer, t, b + r, j, &tile[r]);
+        prefetch_list upcoming;
+        list_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, j);
+        multiply_tile(rows, GATES, tile, rows_from(h, b), panel_at(layer, panel), H, &upcoming);
+
+        /* In two loops, the processor overlaps the rows' long chains of arithmetic. */
+        for (int r = 0; r < rows; r++) activate_gates(layer, t, b + r, j, &tile[r]);
+        for (int r = 0; r < rows; r++) update_state(layer, t, b + r, j, &tile[r]);
         b += rows;
     }
 }

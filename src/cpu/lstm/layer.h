@@ -110,15 +110,4 @@ static inline bool is_padding(const lstm_layer *layer, int64_t t, int64_t b) {
     return layer->lengths && t >= layer->lengths[b];
 }
 
-/* These ask the second-level cache for an address. Both passes ask for what a cell will touch before they compute its
- * product, which hides the wait. */
-#define PREFETCH_TO_READ(address) __builtin_prefetch(address, 0, 2)
-#define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1, 2)
-
-/* Asks for the gates and tanh(c) of the hidden units from j on, in batch row b at time t. */
-ALWAYS_INLINE void prefetch_activations(const lstm_layer *layer, int64_t t, int64_t b, int64_t j) {
-    for (int gate = 0; gate < GATES; gate++) PREFETCH_TO_WRITE(gates_at(layer, t, b) + gate * layer->H + j);
-    PREFETCH_TO_WRITE(layer->tanh_c + output_offset(layer, t, b, j));
-}
-
 #endif
