@@ -74,6 +74,9 @@ static int start(training_run *run) {
     run->starting_step = sec_trainer_steps(run->trainer);
     run->untimed_steps = run->starting_step;
 
+    /* The devices may still be clearing their memory, which is no part of the first step. */
+    SEC_TRY(sec_trainer_synchronize(run->trainer));
+
     if (sec_shortages() > 0) return SEC_FAIL("out of memory");
     if (settings->profile) sec_trainer_start_profile(run->trainer);
     return sec_open_training_output(run->trainer, &run->output);
