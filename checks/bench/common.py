@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import random
+import statistics
 import subprocess
 import sys
 import time
@@ -59,6 +60,14 @@ def run_secant(command: str, *arguments: object, **variables: str) -> Report:
 def steps_per_second(*flags: object, **variables: str) -> float:
     """Trains with these flags, and returns the speed."""
     return float(run_secant("train", *flags, **variables)["steps_per_second"])
+
+
+def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
+    """Divides each round's two timings, and returns the median.
+
+    A shared machine's speed can double between rounds, so only timings that were taken together are compared.
+    """
+    return statistics.median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
 def import_binding() -> Any:

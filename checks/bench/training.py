@@ -11,9 +11,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from common import EMBED, SYMBOLS, Shape, describe_machine, print_table, run_secant, steps_per_second, write_random_text
+from common import (
+    EMBED,
+    SYMBOLS,
+    Shape,
+    describe_machine,
+    median_ratio,
+    print_table,
+    run_secant,
+    steps_per_second,
+    write_random_text,
+)
 
-ROUNDS = 5
+ROUNDS = 9
 SECONDS_PER_ROUND = 0.4  # of PyTorch; Secant takes as many steps
 PAUSE_SECONDS = 0.25  # PyTorch's threads spin for a while after their work, which would slow Secant's turn
 
@@ -33,8 +43,10 @@ SHAPES = [
 
 
 class StepSeconds(NamedTuple):
-    secant: float
-    pytorch: float
+    """The time of a step in each round."""
+
+    secant: list[float]
+    pytorch: list[float]
 
 
 class TorchTrainer:
@@ -78,7 +90,7 @@ def fastest_trainer(shape: Shape, mode: str) -> TorchTrainer:
     return min(trainers, key=lambda trainer: min(trainer.seconds_per_step(1) for _ in range(2)))
 
 
-def median_step_seconds(shape: Shape, dtype: str, threads: int, data_flags: list[str]) -> StepSeconds:
+def time_in_turns(shape: Shape, dtype: str, threads: int, data_flags: list[str]) -> StepSeconds:
     torch.set_num_threads(threads)
     trainer = fastest_trainer(shape, dtype)
     steps = max(2, int(SECONDS_PER_ROUND / trainer.seconds_per_step(1)))
@@ -90,7 +102,7 @@ def median_step_seconds(shape: Shape, dtype: str, threads: int, data_flags: list
         secant_seconds.append(1 / steps_per_second(*data_flags, *flags))
         pytorch_seconds.append(trainer.seconds_per_step(steps))
         time.sleep(PAUSE_SECONDS)
-    return StepSeconds(secant=statistics.median(secant_seconds), pytorch=statistics.median(pytorch_seconds))
+    return StepSeconds(secant=secant_seconds, pytorch=pytorch_seconds)
 
 
 def print_comparison(shapes: list[Shape], dtype: str, data_flags: list[str]) -> None:
@@ -98,12 +110,12 @@ def print_comparison(shapes: list[Shape], dtype: str, data_flags: list[str]) -> 
     speedups = []
     for shape in shapes:
         for threads in (1, 2):
-            step = median_step_seconds(shape, dtype, threads, data_flags)
-            speedup = step.pytorch / step.secant
+            seconds = time_in_turns(shape, dtype, threads, data_flags)
+            speedup = median_ratio(seconds.pytorch, seconds.secant)
             speedups.append(speedup)
-            rows.append(
-                [tuple(shape), threads, f"{1e3 * step.secant:.2f}", f"{1e3 * step.pytorch:.2f}", f"{speedup:.2f}"]
-            )
+
+            milliseconds = (f"{1e3 * statistics.median(rounds):.2f}" for rounds in seconds)
+            rows.append([tuple(shape), threads, *milliseconds, f"{speedup:.2f}"])
 
     print_table([f"{dtype}: T, B, H, layers", "Threads", "Secant, ms", "PyTorch, ms", "Times as fast"], rows)
     print(f"Geometric mean {statistics.geometric_mean(speedups):.2f}, least {min(speedups):.2f}\n", flush=True)
