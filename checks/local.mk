@@ -1,4 +1,4 @@
-benchmarks = training cores layers guard zoo sweep verdicts resolution operators models gradients liger modules emulator files dni dni_payoff
+benchmarks = training cores placement layers guard zoo sweep verdicts resolution operators models gradients liger modules emulator files dni dni_payoff
 EXTRA_DIST += \
 	$(benchmarks:%=checks/bench/%.py) \
 	checks/bench/common.py \
@@ -14,6 +14,7 @@ EXTRA_DIST += \
 	checks/bench/module_faults.py \
 	checks/bench/peak.c \
 	checks/bench/planted_faults.py \
+	checks/bench/round_trip.c \
 	checks/bench/transformer_models.py \
 	checks/bench/verdict_answer.py \
 	checks/bench/verdict_gradients.py \
