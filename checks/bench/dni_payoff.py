@@ -5,12 +5,10 @@ from __future__ import annotations
 import argparse
 import gzip
 import math
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 from common import CORES, SECANT, cost_of, describe_machine, print_table, run_secant
 
@@ -50,7 +48,7 @@ class Outcome(NamedTuple):
     last_loss: float
 
 
-def run_to_goal(task: Task, flags: str, rate: float, seed: int) -> Outcome:
+def run_to_goal(task: Task, flags: str, rate: float, seed: int, **variables: str) -> Outcome:
     """Trains in growing stretches. Only their training counts, and the time of the goal is interpolated."""
     module_rate = rate if "local" in flags or "conditional" in flags else rate / 5
     words = f"--threads=1 {task.flags} {flags} --lr={rate} --dni-lr={module_rate} --seed={seed}".split()
@@ -64,7 +62,7 @@ def run_to_goal(task: Task, flags: str, rate: float, seed: int) -> Outcome:
         while seconds < task.seconds:
             last_step = max(int(steps * GROWTH), task.first_inputs // unroll)
             start = ["--resume", checkpoint] if steps else [*words, "--out", checkpoint]
-            report = run_secant("train", *start, f"--steps={last_step}")
+            report = run_secant("train", *start, f"--steps={last_step}", **variables)
             if report["verdict"] != "pass":
                 return Outcome(math.inf, math.inf, math.inf)
 
@@ -85,8 +83,8 @@ def best_rate(task: Task, flags: str) -> float:
     return min(outcomes, key=outcomes.__getitem__)
 
 
-def times_of_seeds(task: Task, flags: str, rate: float) -> str:
-    seconds = [run_to_goal(task, flags, rate, seed).seconds for seed in SEEDS]
+def times_of_seeds(task: Task, flags: str, rate: float, **variables: str) -> str:
+    seconds = [run_to_goal(task, flags, rate, seed, **variables).seconds for seed in SEEDS]
     return ", ".join(f"{each:.1f}" if math.isfinite(each) else "-" for each in seconds)
 
 
@@ -137,8 +135,9 @@ def print_split_layers(task: Task) -> None:
     rows = []
     for name, flags in methods.items():
         rate = best_rate(task, flags)
-        with mock.patch.dict(os.environ, SECANT_LINK_MBPS=str(SLOW_LINK_MBPS)):
-            with_slow_link = times_of_seeds(task, flags, rate) if "--devices" in flags else ""
+        with_slow_link = ""
+        if "--devices" in flags:
+            with_slow_link = times_of_seeds(task, flags, rate, SECANT_LINK_MBPS=str(SLOW_LINK_MBPS))
         rows.append([name, rate, times_of_seeds(task, flags, rate), with_slow_link, peak_mib(task, flags)])
 
     print_goal("Text, two layers", task)
