@@ -56,10 +56,11 @@ ALWAYS_INLINE word_vec round_to_bf16(vec x) {
 /* Returns the words that pair each SIMD lane of `first` with that of `second`. */
 ALWAYS_INLINE vec to_words(vec first, vec second) {
 #if defined(SEC_BF16_INSTRUCTIONS) && defined(SEC_TIER_AVX512)
-    /* The instruction gives all of `first` and then all of `second`. */
+    /* The conversion gives all of `first` and then all of `second`. Word j is made of numbers j and j + SIMD_LANES of
+     * those. */
     const word_vec lane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const word_vec interleaving = lane | (lane + SIMD_LANES) << BF16_BITS;
-    return (vec)_mm512_permutexvar_epi16((__m512i)interleaving, (__m512i)_mm512_cvtne2ps_pbh(second, first));
+    const word_vec index_pairs = lane | ((lane + SIMD_LANES) << BF16_BITS);
+    return (vec)_mm512_permutexvar_epi16((__m512i)index_pairs, (__m512i)_mm512_cvtne2ps_pbh(second, first));
 #else
     return (vec)(round_to_bf16(first) >> BF16_BITS | round_to_bf16(second));
 #endif

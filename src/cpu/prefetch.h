@@ -2,14 +2,17 @@
  *
  * The pieces of a matrix that a tile touches lie too far apart for the processor to foresee, and it stalls or drops
  * requests if they come all at once. So the caller lists the cache lines that it will need next, and the micro-kernel
- * asks for one of them with each row of its panel. */
+ * asks for one of them with each row of its panel. A prefetch never faults, so it may aim past the end of an array. */
 #ifndef SEC_CPU_PREFETCH_H
 #define SEC_CPU_PREFETCH_H
 
 #include "core/pool.h"
 #include "cpu/vector.h"
 
-enum { REALS_PER_CACHE_LINE = SEC_CACHE_LINE_BYTES / sizeof(real), PREFETCH_LIST_CAPACITY = 256 };
+enum {
+    REALS_PER_CACHE_LINE = SEC_CACHE_LINE_BYTES / sizeof(real),
+    PREFETCH_LIST_CAPACITY = 256, /* holds the lines of an LSTM's tile; leaving any out would only cost time */
+};
 
 typedef struct {
     int64_t count;
@@ -23,8 +26,8 @@ ALWAYS_INLINE void start_prefetch_list(prefetch_list *list) {
     list->count_to_write = 0;
 }
 
-/* Lists the cache lines of `count` consecutive elements, if there is room. */
-ALWAYS_INLINE void list_to_read(prefetch_list *list, const real *first, int64_t count) {
+/* Lists a cache line for each line's worth of `count` consecutive elements, if there is room. */
+ALWAYS_INLINE void add_lines_to_read(prefetch_list *list, const real *first, int64_t count) {
     const int64_t lines = divide_rounding_up(count, REALS_PER_CACHE_LINE);
     if (list->count + lines > PREFETCH_LIST_CAPACITY) return;
 
@@ -32,9 +35,9 @@ ALWAYS_INLINE void list_to_read(prefetch_list *list, const real *first, int64_t 
     list->count += lines;
 }
 
-/* Like list_to_read, for elements that will be written. These must be listed first. */
-ALWAYS_INLINE void list_to_write(prefetch_list *list, const real *first, int64_t count) {
-    list_to_read(list, first, count);
+/* Like add_lines_to_read, for elements that will be written. These must be listed first. */
+ALWAYS_INLINE void add_lines_to_write(prefetch_list *list, const real *first, int64_t count) {
+    add_lines_to_read(list, first, count);
     list->count_to_write = list->count;
 }
 
@@ -43,8 +46,8 @@ ALWAYS_INLINE void prefetch_to_read(const real *line) {
     __builtin_prefetch(line, 0, 2);
 }
 
-/* A line to be written is also taken away from any other core that has read it. Otherwise the store would wait for
- * that, which is slow between cores that share no cache. */
+/* Asks for one line of a list. On AVX-512 and NEON, a line to be written is also taken away from any other core that
+ * has read it. Otherwise the store waits for that, which is slow between cores that share no cache. */
 ALWAYS_INLINE void prefetch_listed(const prefetch_list *list, int64_t index) {
     if (index < list->count_to_write)
         __builtin_prefetch(list->lines[index], 1, 2);

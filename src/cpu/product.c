@@ -19,9 +19,10 @@
 enum {
     BLOCK_WORDS = 256, /* the most words in a column of a block of b */
     BLOCK_DEPTH = BLOCK_WORDS * FACTORS_PER_WORD,
-    BLOCK_WIDTH = 1536 / sizeof(real), /* the most columns of b in a block, which then takes 384 KiB */
-    BAND_ROWS = 8 * TILE_ROWS,         /* the most rows of a in a band */
-    ROW_GRANULARITY = 16,              /* threads divide the rows of c at multiples of this */
+    BLOCK_WIDTH = 1536 / sizeof(real),      /* the most columns of b in a block, which then takes 384 KiB */
+    TILES_PER_BAND = 8,                     /* one above the other */
+    BAND_ROWS = TILES_PER_BAND * TILE_ROWS, /* the most rows of a in a band */
+    ROW_GRANULARITY = 16,                   /* threads divide the rows of c at multiples of this */
 };
 
 _Static_assert((BLOCK_WIDTH + BAND_ROWS) * sizeof(real) * BLOCK_WORDS <= SEC_SCRATCH_BYTES,
@@ -56,44 +57,46 @@ static void pack_block(const matrix_factor *b, const packed_block *block) {
     }
 }
 
-/* The piece of a that the next band is taken from, as it lies in memory. Each tile of the present band prefetches some
- * of its rows. */
+/* A piece of a matrix as it lies in memory, [rows,width], which several tiles prefetch between them. */
 typedef struct {
-    const real *corner;
-    int64_t rows;
+    const real *next_row; /* the first that no tile has taken */
+    int64_t rows;         /* that remain */
     int64_t width;
     int64_t stride;
     int64_t rows_per_tile;
-    int64_t rows_listed;
-} next_band;
+} prefetch_region;
 
-/* Returns the band that follows the one of `rows` rows that ends before `first_row`. It may be empty. */
-static next_band band_after(const matrix_product *product, const packed_block *block, int64_t first_row, int64_t rows) {
+/* Returns the piece of a that the band from `first_row` on will read, to be prefetched by the tiles of the band before
+ * it. Past the last band it is empty. */
+static prefetch_region region_of_band(const matrix_product *product, const packed_block *block, int64_t first_row) {
     const matrix_factor *a = &product->a;
-    const int64_t next_rows = SEC_MIN(BAND_ROWS, product->m - first_row);
-    if (next_rows == 0) return (next_band){0};
+    const int64_t band_rows = SEC_MIN(BAND_ROWS, product->m - first_row);
+    if (band_rows == 0) return (prefetch_region){0};
 
-    next_band band = {.stride = a->stride};
+    prefetch_region region = {.stride = a->stride};
     if (a->transposed) {
-        band.corner = a->data + block->first_k * a->stride + first_row;
-        band.rows = block->depth;
-        band.width = next_rows;
+        region.next_row = a->data + block->first_k * a->stride + first_row;
+        region.rows = block->depth;
+        region.width = band_rows;
     } else {
-        band.corner = a->data + first_row * a->stride + block->first_k;
-        band.rows = next_rows;
-        band.width = block->depth;
+        region.next_row = a->data + first_row * a->stride + block->first_k;
+        region.rows = band_rows;
+        region.width = block->depth;
     }
 
-    const int64_t tiles = divide_rounding_up(rows, TILE_ROWS) * divide_rounding_up(block->width, PANEL_WIDTH);
-    band.rows_per_tile = divide_rounding_up(band.rows, tiles);
-    return band;
+    const int64_t tiles = TILES_PER_BAND * divide_rounding_up(block->width, PANEL_WIDTH);
+    region.rows_per_tile = divide_rounding_up(region.rows, tiles);
+    return region;
 }
 
-ALWAYS_INLINE void list_part_of_band(prefetch_list *list, next_band *band) {
-    const int64_t end = SEC_MIN(band->rows_listed + band->rows_per_tile, band->rows);
-    for (int64_t row = band->rows_listed; row < end; row++)
-        list_to_read(list, band->corner + row * band->stride, band->width);
-    band->rows_listed = end;
+/* Moves one tile's share of a region to that tile's list. */
+ALWAYS_INLINE void take_share_of_region(prefetch_list *list, prefetch_region *region) {
+    const int64_t rows = SEC_MIN(region->rows_per_tile, region->rows);
+    for (int64_t r = 0; r < rows; r++) {
+        add_lines_to_read(list, region->next_row, region->width);
+        region->next_row += region->stride;
+    }
+    region->rows -= rows;
 }
 
 /* Writes or adds the first `width` elements of each of a tile's rows to c. */
@@ -111,7 +114,7 @@ ALWAYS_INLINE void store_tile(real *c, int64_t c_stride, const packed_row *tile,
 
 /* Multiplies at most TILE_ROWS rows of a, which start at `first_row`, by a whole block. */
 static void multiply_rows_by_block(const matrix_product *product, const packed_block *block, left_operand a,
-                                   int64_t first_row, int rows, next_band *next) {
+                                   int64_t first_row, int rows, prefetch_region *next_band) {
     const bool accumulates = product->accumulates || block->first_k > 0;
     const int64_t c_stride = product->c_stride;
     packed_row tile[TILE_ROWS];
@@ -122,8 +125,8 @@ static void multiply_rows_by_block(const matrix_product *product, const packed_b
 
         prefetch_list upcoming;
         start_prefetch_list(&upcoming);
-        for (int r = 0; r < rows; r++) list_to_write(&upcoming, c + r * c_stride, width);
-        list_part_of_band(&upcoming, next);
+        for (int r = 0; r < rows; r++) add_lines_to_write(&upcoming, c + r * c_stride, width);
+        take_share_of_region(&upcoming, next_band);
 
         multiply_tile(rows, panel_vectors_used(width), tile, a, panel_at(block, j), block->depth, &upcoming);
         if (width == PANEL_WIDTH) /* as a constant, it needs no masks */
@@ -161,12 +164,12 @@ static void multiply_by_block(const matrix_product *product, const packed_block 
     for (int64_t band_begin = 0; band_begin < product->m; band_begin += BAND_ROWS) {
         const int64_t band_end = SEC_MIN(band_begin + BAND_ROWS, product->m);
         left_operand a = band_of(&product->a, block, band_begin, band_end - band_begin, band_buffer);
-        next_band next = band_after(product, block, band_end, band_end - band_begin);
+        prefetch_region next_band = region_of_band(product, block, band_end);
 
         int64_t row = band_begin;
         while (row < band_end) {
             const int rows = next_tile_height(band_end - row);
-            multiply_rows_by_block(product, block, a, row, rows, &next);
+            multiply_rows_by_block(product, block, a, row, rows, &next_band);
             a.data += rows * a.row_stride;
             row += rows;
         }

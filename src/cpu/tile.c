@@ -17,6 +17,7 @@ ALWAYS_INLINE void add_outer_product(const int rows, const int vectors, vec sums
  * register. */
 ALWAYS_INLINE void multiply_fixed_tile(const int rows, const int vectors, packed_row *restrict tile, left_operand a,
                                        const packed_row *panel, int64_t depth, const prefetch_list *upcoming) {
+    /* A short loop cannot spread all the lines, so the others are asked for at once. */
     const int64_t spread_lines = SEC_MIN(upcoming->count, depth);
     for (int64_t line = spread_lines; line < upcoming->count; line++) prefetch_listed(upcoming, line);
 
@@ -75,7 +76,7 @@ ALWAYS_INLINE void prefetch_ahead(const real *elements, int64_t stride, int coun
 
 void pack_panel(packed_row *panel, const real *source, int64_t stride, int64_t depth, int64_t width) {
     for (int64_t word = 0; word < words_for(depth); word++) {
-        for (int factor = 0; factor < FACTORS_PER_WORD; factor++)
+        for (int64_t factor = 0; factor < FACTORS_PER_WORD; factor++)
             prefetch_ahead(source + (first_factor_of(word) + factor * SIMD_LANES) * stride, stride, PANEL_WIDTH);
 
 #pragma GCC unroll 4

@@ -27,9 +27,10 @@ static void pack_weights(const lstm_layer *layer, int64_t panel) {
     pack_panel(panel_at(layer, panel), weight_hh + j, H, GATES * H, H - j);
 }
 
-/* Lists what the cells of a tile will write and read. Its hidden units start at j. */
-ALWAYS_INLINE void list_cells(prefetch_list *list, const lstm_layer *layer, int64_t t, sec_index_range batch_rows,
-                              int64_t j) {
+/* Lists what the cells of a tile will write and read. Its hidden units start at j. A last panel that is narrower is
+ * listed as a whole one too, since a constant width makes listing cheap. */
+ALWAYS_INLINE void list_lines_of_cells(prefetch_list *list, const lstm_layer *layer, int64_t t,
+                                       sec_index_range batch_rows, int64_t j) {
     const int64_t H = layer->H;
     const real *dy = layer->call->dout[OUT_Y].data;
     const real *carried_dh = layer->call->din[IN_H0].data;
@@ -40,15 +41,16 @@ ALWAYS_INLINE void list_cells(prefetch_list *list, const lstm_layer *layer, int6
 
     for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
 #pragma GCC unroll 4
-        for (int gate = 0; gate < GATES; gate++) list_to_write(list, gates_at(layer, t, b) + gate * H + j, PANEL_WIDTH);
-        list_to_write(list, carried_dh + b * H + j, PANEL_WIDTH);
-        list_to_write(list, carried_dc + b * H + j, PANEL_WIDTH);
+        for (int gate = 0; gate < GATES; gate++)
+            add_lines_to_write(list, gates_at(layer, t, b) + gate * H + j, PANEL_WIDTH);
+        add_lines_to_write(list, carried_dh + b * H + j, PANEL_WIDTH);
+        add_lines_to_write(list, carried_dc + b * H + j, PANEL_WIDTH);
     }
 
     for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
-        list_to_read(list, layer->tanh_c + output_offset(layer, t, b, j), PANEL_WIDTH);
-        list_to_read(list, layer->c + state_before(layer, t) + b * H + j, PANEL_WIDTH);
-        list_to_read(list, dy + output_offset(layer, t, b, j), PANEL_WIDTH);
+        add_lines_to_read(list, layer->tanh_c + output_offset(layer, t, b, j), PANEL_WIDTH);
+        add_lines_to_read(list, layer->c + state_before(layer, t) + b * H + j, PANEL_WIDTH);
+        add_lines_to_read(list, dy + output_offset(layer, t, b, j), PANEL_WIDTH);
     }
 }
 
@@ -123,7 +125,7 @@ ALWAYS_INLINE void step_backward(const lstm_layer *layer, int64_t step, step_dz 
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
         prefetch_list upcoming;
-        list_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, units.begin);
+        list_lines_of_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, units.begin);
         multiply_dz(layer, following, panel, b, rows, tile, &upcoming);
 
         for (int r = 0; r < rows; r++) {

@@ -33,23 +33,24 @@ ALWAYS_INLINE const real *input_product_at(const lstm_layer *layer, int64_t t, i
 }
 
 /* Lists what the cells of a tile will write and read. */
-ALWAYS_INLINE void list_cells(prefetch_list *list, const lstm_layer *layer, int64_t t, sec_index_range batch_rows,
-                              int64_t j) {
+ALWAYS_INLINE void list_lines_of_cells(prefetch_list *list, const lstm_layer *layer, int64_t t,
+                                       sec_index_range batch_rows, int64_t j) {
     const int64_t H = layer->H;
     const real *y = layer->call->out[OUT_Y].data;
     start_prefetch_list(list);
 
     for (int64_t b = batch_rows.begin; b < batch_rows.end; b++) {
 #pragma GCC unroll 4
-        for (int gate = 0; gate < GATES; gate++) list_to_write(list, gates_at(layer, t, b) + gate * H + j, SIMD_LANES);
-        list_to_write(list, layer->tanh_c + output_offset(layer, t, b, j), SIMD_LANES);
-        list_to_write(list, layer->c + state_after(layer, t) + b * H + j, SIMD_LANES);
-        list_to_write(list, layer->h + state_after(layer, t) + b * H + j, SIMD_LANES);
-        list_to_write(list, y + output_offset(layer, t, b, j), SIMD_LANES);
+        for (int gate = 0; gate < GATES; gate++)
+            add_lines_to_write(list, gates_at(layer, t, b) + gate * H + j, SIMD_LANES);
+        add_lines_to_write(list, layer->tanh_c + output_offset(layer, t, b, j), SIMD_LANES);
+        add_lines_to_write(list, layer->c + state_after(layer, t) + b * H + j, SIMD_LANES);
+        add_lines_to_write(list, layer->h + state_after(layer, t) + b * H + j, SIMD_LANES);
+        add_lines_to_write(list, y + output_offset(layer, t, b, j), SIMD_LANES);
     }
 
     for (int64_t b = batch_rows.begin; b < batch_rows.end; b++)
-        list_to_read(list, layer->c + state_before(layer, t) + b * H + j, SIMD_LANES);
+        add_lines_to_read(list, layer->c + state_before(layer, t) + b * H + j, SIMD_LANES);
 }
 
 /* Turns h weight_hh^T for one cell into its four gates, in place. */
@@ -113,7 +114,7 @@ ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, left_operand
     while (b < batch_rows.end) {
         const int rows = next_tile_height(batch_rows.end - b);
         prefetch_list upcoming;
-        list_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, j);
+        list_lines_of_cells(&upcoming, layer, t, (sec_index_range){.begin = b, .end = b + rows}, j);
         multiply_tile(rows, GATES, tile, rows_from(h, b), panel_at(layer, panel), H, &upcoming);
 
         /* In two loops, the processor overlaps the rows' long chains of arithmetic. */
