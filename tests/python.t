@@ -203,6 +203,17 @@ def test_the_middle_of_three_tied_elements_is_no_fault():
     assert secant.gradcheck(lambda x: x.sort().values, x, False).verdict != "fail"
 
 
+def test_a_pass_that_rests_on_sums_over_ties_says_so():
+    secant, torch = with_torch()
+    tied = torch.full((6, 9), 1.5, requires_grad=True)
+    distinct = torch.arange(54.0).reshape(6, 9).requires_grad_()
+
+    assert "only the sum" in secant.gradcheck(lambda x: x.sort().values, tied).message
+    assert "only the sum" in secant.gradcheck(lambda x: x.amax(1), tied).message
+    assert "only the sum" not in secant.gradcheck(lambda x: x.sort().values, distinct).message
+    assert "only the sum" not in secant.gradcheck(torch.sin, tied).message
+
+
 def test_a_racy_backward_fails_and_dropout_is_inconclusive():
     secant, torch = with_torch()
     racy = identity_with_gradient(torch, lambda g: g * (torch.rand_like(g) > 0.001))

@@ -154,6 +154,19 @@ static void mention_ties(const sec_sweep_record *record, sec_kernel_result *resu
                *result->finding.what ? "; " : "", elements);
 }
 
+/* Says so if a gradient's resolution comes from moving equal elements together. That happens only on the user's inputs,
+ * which are the first case. */
+static void mention_tied_sums(const sec_sweep_record *record, sec_kernel_result *result) {
+    const sec_subject *subject = record->subject;
+    bool is_summed_over_ties = false;
+    for (int tensor = 0; tensor < tensor_count(subject); tensor++)
+        if (sec_sharpness_in(subject, &record->results[0], tensor)->is_summed_over_ties) is_summed_over_ties = true;
+    if (!is_summed_over_ties) return;
+
+    SEC_APPEND(result->finding.what, "%sat ties, only the sum of the equal elements' gradients is checked",
+               *result->finding.what ? "; " : "");
+}
+
 static sec_verdict nothing_was_shown(sec_kernel_result *result, const char *reason) {
     result->resolution = INFINITY;
     result->needs_reference = true;
@@ -181,6 +194,7 @@ static sec_verdict pass_or_inconclusive(const sec_sweep_record *record, sec_kern
 
     mention_avoidable_error(record, result);
     mention_ties(record, result);
+    mention_tied_sums(record, result);
 
     const bool floats_are_zero = result->resolution == 0 && error_at_zero > 0;
     if (!floats_are_zero) return SEC_PASS;

@@ -28,12 +28,13 @@ typedef enum {
 typedef struct {
     double resolution; /* the relative error that would just have failed; infinite if no error would have */
     sec_limit limit;
-    bool is_rightly_zero;   /* it is zero and should be, so that it has no relative error */
-    double error_at_zero;   /* then the error that would just have failed, over the largest input; 0 if not known */
-    bool is_absent;         /* results were computed elsewhere, and this one was not among them */
-    double allowed_norm;    /* against a reference: the L2 norm of the largest error that could pass */
-    double avoidable_error; /* its relative error, if that passes only as the rounding of a formula; otherwise 0 */
-    int64_t tied_elements;  /* that passed only because the kernel may break ties in its own way */
+    bool is_rightly_zero;     /* it is zero and should be, so that it has no relative error */
+    double error_at_zero;     /* then the error that would just have failed, over the largest input; 0 if not known */
+    bool is_absent;           /* results were computed elsewhere, and this one was not among them */
+    double allowed_norm;      /* against a reference: the L2 norm of the largest error that could pass */
+    double avoidable_error;   /* its relative error, if that passes only as the rounding of a formula; otherwise 0 */
+    int64_t tied_elements;    /* that passed only because the kernel may break ties in its own way */
+    bool is_summed_over_ties; /* the resolution is only that of the sums of a gradient over equal elements */
 } sec_sharpness;
 
 typedef struct {

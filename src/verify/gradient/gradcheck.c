@@ -71,6 +71,7 @@ static void record_resolution(input_check *check, const sec_test_plan *plan, con
     if (resolution < check->evidence.resolution) {
         check->evidence.resolution = resolution;
         check->evidence.is_backward_noisy = judgement->is_backward_noisy;
+        check->evidence.keeps_ties = plan->step.keeps_ties;
     }
     if (shows_no_slope(check, plan, judgement)) check->seems_zero = true;
 }
@@ -381,6 +382,7 @@ static int record_sharpness(const input_check *check) {
     if (isfinite(sharpness->resolution) && sharpness->resolution <= resolution) return 0;
 
     sharpness->resolution = resolution;
+    sharpness->is_summed_over_ties = check->evidence.keeps_ties;
     if (sharpness->is_rightly_zero) return 0;
     return sec_find_limit(check->function, &check->plan.step, &check->evidence, &sharpness->limit);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     double resolution;             /* the best of them */
     bool is_backward_noisy;        /* in the pass that gave that resolution */
+    bool keeps_ties;               /* that pass moved equal elements together */
     bool has_lost_direction;       /* backward gave NaN or Inf for a test's upstream gradient */
     bool is_smoother_keeping_ties; /* more outputs had a slope when equal elements moved together */
 } sec_limit_evidence;
