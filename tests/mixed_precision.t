@@ -82,6 +82,13 @@ def test_rounding_across_the_kink_of_a_relu_is_no_fault():
     assert "fail" not in verdicts
 
 
+def test_rounding_a_saturated_gate_into_its_active_range_is_no_fault():
+    """Such a gate has a gradient where the reference has none. That is rare, and these two cases have one."""
+    for shape, seed in (("t=2,b=3,i=19,h=13", 3), ("t=511,b=2,i=3,h=2", 121)):
+        case = ["--shape", shape, "--seed", seed, "--values", "large", "--attr", "reverse=0"]
+        report("check", "lstm", *MIXED_KERNELS, *case, verdict="inconclusive")
+
+
 def test_check_and_compare_hold_only_the_products_to_bf16():
     report("train", *small_run(*BF16, "--steps", 5, "--out", "a.h5"))
     assert results("check", "a.h5")["model"]["resolution"] < 1e-3

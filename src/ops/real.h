@@ -80,4 +80,28 @@ static inline real may_round_exponent(real x) {
     return x + x * (real)(2 * size->near_one * sec_draw_noise());
 }
 
+/* Past this argument, a sigmoid or a tanh has under a thousandth of its greatest slope. */
+enum { SATURATED_ARGUMENT = 9 };
+
+static inline bool is_saturated_in_noisy_run(real z) {
+    return sec_thread_noise.size.relative != 0 && fabs(z) > SATURATED_ARGUMENT;
+}
+
+/* If the rounding of its terms could cancel z, returns 0 or z at the toss of a coin. Otherwise returns z. */
+static inline real zero_if_within_rounding(real z, real magnitude_of_terms) {
+    const real worst_error = 2 * (real)sec_thread_noise.size.relative * magnitude_of_terms; /* both factors round */
+    if (fabs(z) > worst_error) return z;
+
+    const bool cancels = sec_draw_noise() > 0;
+    return cancels ? 0 : z;
+}
+
+/* Marks a sum of products z that goes into a gate's sigmoid or tanh. If its terms are huge and cancel, a kernel's
+ * rounding may land it where that function has a slope. Random moves would nearly always jump over that narrow range,
+ * so noisy runs also put z at 0. tests/mixed_precision.t has two cases that fail without this.
+ *
+ * This is a macro so that the sum of the terms' magnitudes is computed only when needed. It evaluates z twice. */
+#define may_round_gate_sum(z, magnitude_of_terms)                                                                      \
+    (is_saturated_in_noisy_run(z) ? zero_if_within_rounding(z, magnitude_of_terms) : (z))
+
 #endif

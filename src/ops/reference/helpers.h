@@ -32,6 +32,13 @@ static inline real dot(const real *a, const real *b, int64_t count) {
 
 /* secant new: end copy */
 
+/* Returns sum_k |a[k] b[k]|, for may_round_gate_sum. */
+static inline real magnitude_of_dot(const real *a, const real *b, int64_t count) {
+    real sum = 0;
+    for (int64_t k = 0; k < count; k++) sum += fabs(a[k] * b[k]);
+    return sum;
+}
+
 /* secant new: begin copy if add_scaled is used */
 /* y += a x */
 static inline void add_scaled(real *y, real a, const real *x, int64_t count) {

@@ -4,6 +4,16 @@
 
 #include "ops/reference/helpers.h"
 
+/* Returns the sum of the magnitudes of the products in z[k], in the step at `row` = t B + b. */
+static inline real magnitude_of_products(const secant_call *call, int64_t row, const real *h, int64_t k) {
+    const int64_t I = call->in[0].shape[2];
+    const int64_t H = call->in[1].shape[1];
+    const real *x = call->in[0].data;         /* [T,B,I] */
+    const real *weight_ih = call->in[3].data; /* [4H,I] */
+    const real *weight_hh = call->in[4].data; /* [4H,H] */
+    return magnitude_of_dot(&weight_ih[k * I], &x[row * I], I) + magnitude_of_dot(&weight_hh[k * H], h, H);
+}
+
 /* secant new: begin copy */
 /* The vectors that each step saves for backward, each [H]. */
 enum { GATE_I, GATE_F, GATE_G, GATE_O, H_BEFORE, C_BEFORE, TANH_C, SAVED_VECTORS };
@@ -36,8 +46,10 @@ static inline void step_forward(const secant_call *call, int64_t row, real *h, r
     copy(&saved[H_BEFORE * H], h, H);
     copy(&saved[C_BEFORE * H], c, H);
 
-    for (int64_t k = 0; k < 4 * H; k++)
-        z[k] = dot(&weight_ih[k * I], &x[row * I], I) + dot(&weight_hh[k * H], h, H) + bias[k];
+    for (int64_t k = 0; k < 4 * H; k++) {
+        const real sum = dot(&weight_ih[k * I], &x[row * I], I) + dot(&weight_hh[k * H], h, H) + bias[k];
+        z[k] = may_round_gate_sum(sum, magnitude_of_products(call, row, h, k));
+    }
 
     for (int64_t j = 0; j < H; j++) {
         const real i = sigmoid(z[j]);

@@ -36,26 +36,35 @@ static const char *closing_parenthesis(const char *opening) {
     return token;
 }
 
+/* Returns the comma or the parenthesis that ends the first argument after `opening`. */
+static const char *end_of_first_argument(const char *opening) {
+    const char *token = opening + 1;
+    while (*token && *token != ',' && *token != ')') {
+        if (*token == '(') token = closing_parenthesis(token);
+        token += sec_source_token_length(token);
+    }
+    return token;
+}
+
 /* Whether `text` comes just before `token`. */
 static bool follows(const translation *job, const char *token, const char *text) {
     const size_t length = strlen(text);
     return (size_t)(token - job->code) >= length && sec_source_starts(token - length, text);
 }
 
-/* Writes the call of may_round at `token` as its argument, and returns what comes after the call. The parentheses stay
- * unless the call is a whole expression. */
+/* Writes the call of may_round at `token` as its first argument, and returns what comes after the call. The parentheses
+ * stay unless the call is a whole expression. */
 static const char *write_unwrapped(const translation *job, const char *token) {
     const char *opening = token + sec_source_token_length(token);
-    const char *closing = closing_parenthesis(opening);
-    const char *after = closing + 1;
+    const char *after = closing_parenthesis(opening) + 1;
 
     const bool is_whole_value = *after == ';' && (follows(job, token, " = ") || follows(job, token, "return "));
     const bool is_whole_argument = *after == ')' && follows(job, token, "(");
-    if (is_whole_value || is_whole_argument) {
-        write_range(job, opening + 1, closing);
-    } else {
-        write_range(job, opening, after);
-    }
+    const bool keeps_parentheses = !is_whole_value && !is_whole_argument;
+
+    if (keeps_parentheses) fputc('(', job->out);
+    write_range(job, opening + 1, end_of_first_argument(opening));
+    if (keeps_parentheses) fputc(')', job->out);
     return after;
 }
 
