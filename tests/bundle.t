@@ -113,7 +113,7 @@ def test_a_failure_and_a_lack_of_time_have_their_own_statuses():
 def test_it_leaves_its_archive_when_it_is_cut_short():
     command = [bundle() / "run", "--parts", "nccl,sweeps,tf32", "results"]
     with subprocess.Popen(command, env=emulator_environment(), stdout=subprocess.PIPE, text=True) as running:
-        while not Path("results/sweeps.ini").exists() and running.poll() is None:
+        while not list(Path("results").glob("sweeps/runs/*/*")) and running.poll() is None:
             time.sleep(0.05)
         running.terminate()
         output = running.stdout.read()

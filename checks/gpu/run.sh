@@ -99,10 +99,22 @@ finish() {
     exit 0
 }
 
+# Stops the running part, whose process group has the number of its timeout(1). Its programs get five seconds for their
+# last words, which belong in the archive and before the summary.
+# shellcheck disable=SC2317 # cut_short calls it
+stop_part() {
+    kill "$running"
+    wait "$running" 2>/dev/null
+    for _ in $(seq 50); do
+        kill -s 0 -- "-$running" 2>/dev/null || return 0
+        sleep 0.1
+    done
+}
+
 # shellcheck disable=SC2317 # trap calls it
 cut_short() {
     trap '' HUP INT TERM
-    if [ -n "$running" ]; then kill "$running"; fi
+    if [ -n "$running" ]; then stop_part; fi
     for part in $parts; do record "$INCONCLUSIVE" "$part (cut short)"; done
     finish
 }
