@@ -3,6 +3,7 @@
 
 import functools
 import os
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -106,8 +107,18 @@ def test_a_failure_and_a_lack_of_time_have_their_own_statuses():
 
     late = run_bundle("--parts", "sweeps", "results", SECANT_PART_SECONDS="1")
     assert late.returncode == 3
-    assert late.stdout.endswith("not proved: sweeps\n")
+    assert late.stdout.endswith("not proved: sweeps\n"), late.stdout
     assert "[cuda-lstm]" in archived("sweeps.ini") and "compare" not in archived("sweeps.ini")
+
+
+def test_the_last_words_of_a_late_part_come_before_the_summary():
+    """The part's shell ends at once on the signal, and its program a second later."""
+    program = """trap 'sleep 1; echo "last words" | tee "$out/last.txt"; exit' TERM; sleep 60"""
+    (bundle() / "share/secant/gpu/parts/slow.sh").write_text(f"sh -c {shlex.quote(program)}\ntrue\n")
+
+    late = run_bundle("--parts", "slow", "results", SECANT_PART_SECONDS="1")
+    assert late.stdout.endswith("not proved: slow\n"), late.stdout
+    assert archived("last.txt") == "last words\n"
 
 
 def test_it_leaves_its_archive_when_it_is_cut_short():
@@ -119,7 +130,7 @@ def test_it_leaves_its_archive_when_it_is_cut_short():
         output = running.stdout.read()
 
     assert running.returncode == 3
-    assert output.endswith("not proved: sweeps (cut short), tf32 (cut short)\n")
+    assert output.endswith("not proved: sweeps (cut short), tf32 (cut short)\n"), output
     assert "passed nccl" in archived("outcomes.txt")
 
 

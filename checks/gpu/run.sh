@@ -69,6 +69,16 @@ find_devices() {
     record $first_status "a first kernel"
 }
 
+# A part's programs may outlive its timeout(1), whose number their process group has. They get five seconds for their
+# last words, which belong in the archive and before the summary.
+outlast_part() {
+    for _ in $(seq 50); do
+        kill -s 0 -- "-$running" 2>/dev/null || return 0
+        sleep 0.1
+    done
+    kill -s KILL -- "-$running" 2>/dev/null
+}
+
 # The part runs in the background, so that a signal is heeded at once.
 run_part() {
     echo "== $1"
@@ -76,6 +86,7 @@ run_part() {
     running=$!
     wait $running
     record $? "$1"
+    outlast_part
     running=''
 }
 
@@ -99,22 +110,14 @@ finish() {
     exit 0
 }
 
-# Stops the running part, whose process group has the number of its timeout(1). Its programs get five seconds for their
-# last words, which belong in the archive and before the summary.
-# shellcheck disable=SC2317 # cut_short calls it
-stop_part() {
-    kill "$running"
-    wait "$running" 2>/dev/null
-    for _ in $(seq 50); do
-        kill -s 0 -- "-$running" 2>/dev/null || return 0
-        sleep 0.1
-    done
-}
-
 # shellcheck disable=SC2317 # trap calls it
 cut_short() {
     trap '' HUP INT TERM
-    if [ -n "$running" ]; then stop_part; fi
+    if [ -n "$running" ]; then
+        kill "$running" 2>/dev/null
+        wait "$running" 2>/dev/null
+        outlast_part
+    fi
     for part in $parts; do record "$INCONCLUSIVE" "$part (cut short)"; done
     finish
 }
