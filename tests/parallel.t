@@ -103,23 +103,50 @@ def test_layers_on_devices_give_the_same_bits():
 
 
 def test_a_wavefront_has_the_exact_gradient():
-    """Seven steps do not divide evenly, and a sentence may end in any span."""
+    """Seven steps do not divide evenly, and a sentence may end in any span. The kernels of `ref` are not spanwise."""
+    splits = [("cpu:0,cpu:1", 0), ("cpu:0,cpu:1", 3), ("cpu:0,cpu:1,cpu:2", 7), ("cpu", 64), ("ref,cpu:1", 3)]
+
     for task in ("text", "copy", "rows", "sentiment"):
         train((task,), 1, "--unroll", 7, "--out", "one.h5")
-        for devices, spans in ((2, 0), (2, 3), (3, 7), (1, 64)):
-            wavefront = ["--unroll", 7, "--parallel", "layers", "--spans", spans]
-            train((task,), devices, *wavefront, "--out", "many.h5")
+        for devices, spans in splits:
+            split = ["--devices", devices, "--parallel", "layers", "--spans", spans]
+            train((task,), 1, "--unroll", 7, *split, "--out", "many.h5")
             assert_agree("one.h5", "many.h5")
 
     refuses("--spans is for", "train", *arguments(("text",), 2, "--spans", 2))
+
+
+def test_spanwise_calls_have_the_bits_of_whole_ones():
+    """The kept weights are cut into several blocks each way. A thread takes columns of a short span's product, and rows
+    of a long one's."""
+    wide = ["--hidden", 150, "--embed", 530, "--layers", 2, "--unroll", 40, "--batch", 7, "--steps", 1, "--threads", 2]
+    kinds = [("text", "--dtype", "f64"), ("text", "--precision", "bf16"), ("sentiment", "--dtype", "f32")]
+
+    for tier in report("devices")["isa_tiers"].split():
+        env = {"SECANT_ISA": tier, "SECANT_PRODUCTS": "own"}
+        for task, *arithmetic in kinds:
+            training = flags(task, *wide, *arithmetic)
+            report("train", *training, "--out", "whole.h5", env=env)
+            for spans in (2, 9):
+                report("train", *training, "--parallel", "layers", "--spans", spans, "--out", "spans.h5", env=env)
+                report("diff", "whole.h5", "spans.h5")
+
+
+def test_the_side_with_most_devices_decides_on_the_calls_of_a_comparison():
+    def calls(*sides):
+        training = flags("sentiment", "--parallel", "layers", "--spans", 3, "--steps", 1)
+        return results("compare", *sides, *training)["lstm_lengths"]["calls"]
+
+    spanwise = calls("ref", "cpu:0,cpu:1")
+    assert calls("cpu:0,cpu:1", "ref") == spanwise
+    assert calls("ref,cpu:1", "cpu") == 3 * spanwise
 
 
 def test_a_wavefront_resumes_exactly_and_can_be_compared():
     wavefront = ["--parallel", "layers", "--spans", 5, "--unroll", 12, "--dtype", "f32"]
     train(("sentiment",), 3, *wavefront, "--out", "whole.h5")
     train(("sentiment",), 3, *wavefront, "--steps", 11, "--out", "resumed.h5")
-    compared = results("compare", "ref", "cpu:0,cpu:1", "--resume", "resumed.h5", "--steps", 13)
-    assert compared["lstm_lengths"]["calls"] > 2 * 3
+    report("compare", "ref", "cpu:0,cpu:1", "--resume", "resumed.h5", "--steps", 13)
 
     report("train", "--resume", "resumed.h5", "--steps", 20, "--parallel", "layers")
     report("diff", "whole.h5", "resumed.h5")

@@ -7,6 +7,7 @@
 #include "cpu/table.h"
 #include "cpu/team.h"
 #include "device/host.h"
+#include "device/spanwise.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -183,6 +184,11 @@ static const secant_kernel *kernel_at(const sec_device *device, int index) {
     return table[row] && device->has_bf16_products ? with_bf16_products(tier, table[row]) : table[row];
 }
 
+/* A tuned kernel keeps any such functions in its descriptor's `user`. */
+static const sec_spanwise_functions *spanwise_functions_of(const secant_kernel *kernel) {
+    return kernel->user;
+}
+
 const sec_backend sec_cpu_backend = {
     .name = "cpu",
     .kind = "cpu",
@@ -191,4 +197,5 @@ const sec_backend sec_cpu_backend = {
     .open = open_cpu,
     .close = close_cpu,
     .kernel = kernel_at,
+    .spanwise = spanwise_functions_of,
 };

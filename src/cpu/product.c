@@ -6,7 +6,6 @@
 #include "cpu/product.h"
 
 #include "cpu/blas.h"
-#include "cpu/tile.h"
 
 #include <limits.h>
 
@@ -35,11 +34,12 @@ typedef struct {
     int64_t first_column;
     int64_t width;
     packed_row *panels;
+    int64_t panel_stride; /* in packed rows */
 } packed_block;
 
 /* Returns the panel that starts at column j of a block. */
 static packed_row *panel_at(const packed_block *block, int64_t j) {
-    return block->panels + j / PANEL_WIDTH * words_for(block->depth);
+    return block->panels + j / PANEL_WIDTH * block->panel_stride;
 }
 
 static void pack_block(const matrix_factor *b, const packed_block *block) {
@@ -66,6 +66,12 @@ typedef struct {
     int64_t rows_per_tile;
 } prefetch_region;
 
+/* Returns the first element of a's band from `first_row` on that meets a block. */
+static const real *corner_of_band(const matrix_factor *a, const packed_block *block, int64_t first_row) {
+    if (a->transposed) return a->data + block->first_k * a->stride + first_row;
+    return a->data + first_row * a->stride + block->first_k;
+}
+
 /* Returns the piece of a that the band from `first_row` on will read, to be prefetched by the tiles of the band before
  * it. Past the last band it is empty. */
 static prefetch_region region_of_band(const matrix_product *product, const packed_block *block, int64_t first_row) {
@@ -73,16 +79,12 @@ static prefetch_region region_of_band(const matrix_product *product, const packe
     const int64_t band_rows = SEC_MIN(BAND_ROWS, product->m - first_row);
     if (band_rows == 0) return (prefetch_region){0};
 
-    prefetch_region region = {.stride = a->stride};
-    if (a->transposed) {
-        region.next_row = a->data + block->first_k * a->stride + first_row;
-        region.rows = block->depth;
-        region.width = band_rows;
-    } else {
-        region.next_row = a->data + first_row * a->stride + block->first_k;
-        region.rows = band_rows;
-        region.width = block->depth;
-    }
+    prefetch_region region = {
+        .next_row = corner_of_band(a, block, first_row),
+        .rows = a->transposed ? block->depth : band_rows,
+        .width = a->transposed ? band_rows : block->depth,
+        .stride = a->stride,
+    };
 
     const int64_t tiles = TILES_PER_BAND * divide_rounding_up(block->width, PANEL_WIDTH);
     region.rows_per_tile = divide_rounding_up(region.rows, tiles);
@@ -141,15 +143,14 @@ static void multiply_rows_by_block(const matrix_product *product, const packed_b
 static left_operand band_of(const matrix_factor *a, const packed_block *block, int64_t first_row, int64_t rows,
                             real *buffer) {
     const int64_t words = words_for(block->depth);
+    const real *corner = corner_of_band(a, block, first_row);
     if (!a->transposed) {
-        const real *corner = a->data + first_row * a->stride + block->first_k;
         if (FACTORS_PER_WORD == 1) return (left_operand){.data = corner, .row_stride = a->stride, .depth_stride = 1};
 
         for (int64_t r = 0; r < rows; r++) pack_row(buffer + r * words, corner + r * a->stride, block->depth);
         return (left_operand){.data = buffer, .row_stride = words, .depth_stride = 1};
     }
 
-    const real *corner = a->data + block->first_k * a->stride + first_row;
     for (int64_t word = 0; word < words; word++) {
         for (int64_t i = 0; i < rows; i += SIMD_LANES) {
             const vec column = load_words_across(corner + i, rows - i, a->stride, block->depth, word);
@@ -182,21 +183,46 @@ static int64_t even_part_size(int64_t count, int64_t limit, int64_t granularity)
     return round_up(divide_rounding_up(count, parts), granularity);
 }
 
+static int64_t block_depth(int64_t k) {
+    return even_part_size(k, BLOCK_DEPTH, 1);
+}
+
+/* A `packed_b` has its panels one after the other, and in each the pieces of all blocks. Returns the length of one. */
+static int64_t whole_panel_rows(int64_t k) {
+    return divide_rounding_up(k, block_depth(k)) * words_for(block_depth(k));
+}
+
+/* Returns the block of b that starts at [first_k,first_column], and is at most `width` wide. It lies in `packed_b` if
+ * there is one, and otherwise in `scratch`. */
+static packed_block block_at(const matrix_product *product, int64_t first_k, int64_t first_column, int64_t width,
+                             void *scratch) {
+    const int64_t full_depth = block_depth(product->k);
+    packed_block block = {
+        .first_k = first_k,
+        .depth = SEC_MIN(full_depth, product->k - first_k),
+        .first_column = first_column,
+        .width = SEC_MIN(width, product->n - first_column),
+    };
+
+    if (product->packed_b) {
+        block.panel_stride = whole_panel_rows(product->k);
+        const int64_t rows_above = first_k / full_depth * words_for(full_depth);
+        block.panels = product->packed_b + first_column / PANEL_WIDTH * block.panel_stride + rows_above;
+    } else {
+        block.panel_stride = words_for(block.depth);
+        block.panels = scratch;
+    }
+    return block;
+}
+
 static void multiply_with_micro_kernel(const matrix_product *product, void *scratch) {
-    const int64_t depth = even_part_size(product->k, BLOCK_DEPTH, 1);
     const int64_t width = even_part_size(product->n, BLOCK_WIDTH, PANEL_WIDTH);
     real *band_buffer = (real *)scratch + (int64_t)BLOCK_WORDS * BLOCK_WIDTH;
 
-    for (int64_t first_k = 0; first_k < product->k; first_k += depth) {
+    for (int64_t first_k = 0; first_k < product->k; first_k += block_depth(product->k)) {
         for (int64_t first_column = 0; first_column < product->n; first_column += width) {
-            const packed_block block = {
-                .first_k = first_k,
-                .depth = SEC_MIN(depth, product->k - first_k),
-                .first_column = first_column,
-                .width = SEC_MIN(width, product->n - first_column),
-                .panels = scratch,
-            };
-            pack_block(&product->b, &block);
+            const packed_block block = block_at(product, first_k, first_column, width, scratch);
+            if (!product->packed_b) pack_block(&product->b, &block);
             multiply_by_block(product, &block, band_buffer);
         }
     }
@@ -228,6 +254,7 @@ static matrix_product share_of_product(const matrix_product *whole, sec_team_mem
         if (share.n == 0) return share;
         share.b.data += columns.begin * (whole->b.transposed ? whole->b.stride : 1);
         share.c += columns.begin;
+        if (share.packed_b) share.packed_b += columns.begin / PANEL_WIDTH * whole_panel_rows(whole->k);
     }
     return share;
 }
@@ -250,4 +277,24 @@ int multiply_matrices(sec_team *team, matrix_product product) {
     const double cycles = (double)product.m * (double)product.n * (double)product.k / SIMD_LANES;
     sec_team_run(team, cycles, multiply_job, &product);
     return 0;
+}
+
+size_t packed_factor_bytes(int64_t k, int64_t n) {
+    return bytes_of_reals(whole_panel_rows(k) * round_up(n, PANEL_WIDTH));
+}
+
+static void pack_job(void *context, sec_team_member member) {
+    const matrix_product *product = context;
+    const sec_index_range columns = sec_team_share(member, product->n, PANEL_WIDTH);
+    if (columns.begin == columns.end) return;
+
+    for (int64_t first_k = 0; first_k < product->k; first_k += block_depth(product->k)) {
+        const packed_block block = block_at(product, first_k, columns.begin, columns.end - columns.begin, NULL);
+        pack_block(&product->b, &block);
+    }
+}
+
+void pack_right_factor(sec_team *team, matrix_product product) {
+    const double cycles = (double)product.k * (double)product.n / 4;
+    sec_team_run(team, cycles, pack_job, &product);
 }

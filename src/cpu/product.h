@@ -3,7 +3,7 @@
 #define SEC_CPU_PRODUCT_H
 
 #include "cpu/team.h"
-#include "cpu/tier.h"
+#include "cpu/tile.h"
 
 /* A factor of a product. */
 typedef struct {
@@ -21,11 +21,20 @@ typedef struct {
     matrix_factor b;
     real *c;
     int64_t c_stride;
-    bool accumulates; /* c += a b */
+    bool accumulates;     /* c += a b */
+    packed_row *packed_b; /* where several products have one b: what pack_right_factor has made of it; or NULL */
 } matrix_product;
 
 /* Computes a product. Returns SECANT_UNSUPPORTED if a size is beyond CBLAS's int. */
 #define multiply_matrices VARIANT_NAME(multiply_matrices)
 int multiply_matrices(sec_team *team, matrix_product product);
+
+/* Returns the size of `packed_b` for a b of [k,n]. */
+#define packed_factor_bytes VARIANT_NAME(packed_factor_bytes)
+size_t packed_factor_bytes(int64_t k, int64_t n);
+
+/* Fills a product's `packed_b`. */
+#define pack_right_factor VARIANT_NAME(pack_right_factor)
+void pack_right_factor(sec_team *team, matrix_product product);
 
 #endif

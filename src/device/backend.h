@@ -64,6 +64,9 @@ typedef struct sec_backend {
     /* Returns the kernel at a position among the back end's kernels, or NULL past the last. */
     const secant_kernel *(*kernel)(const sec_device *device, int index);
 
+    /* Returns a kernel's functions of spanwise.h, or NULL if it has none. May be NULL. */
+    const struct sec_spanwise_functions *(*spanwise)(const secant_kernel *kernel);
+
     const struct sec_backend *fallback; /* its kernels can run on this device too, for the ops that this one lacks */
     bool fuses;                         /* its fused kernels are to be preferred to the ops that they are made of */
 } sec_backend;

@@ -101,6 +101,12 @@ int sec_device_kernel(const sec_device *device, const char *op, secant_dtype dty
     return 0;
 }
 
+const sec_spanwise_functions *sec_device_spanwise(const sec_device *device, const char *op, secant_dtype dtype) {
+    const sec_backend *backend = device->backend;
+    const secant_kernel *kernel = sec_backend_kernel(backend, device, op, dtype);
+    return kernel && backend->spanwise ? backend->spanwise(kernel) : NULL;
+}
+
 int sec_device_copy(sec_device *device, void *to, const void *from, size_t bytes) {
     return device->backend->runtime->copy(device->stream, to, from, bytes);
 }

@@ -5,6 +5,7 @@
 #include "core/pool.h"
 #include "device/backend.h"
 #include "device/memory.h"
+#include "device/spanwise.h"
 
 /* Opens the device with a name such as "cpu" or "cuda:1", from `backends`, which ends with NULL. The device must then
  * stay at its address. */
@@ -32,6 +33,9 @@ const secant_kernel *sec_backend_kernel(const sec_backend *backend, const sec_de
 
 /* Gives the device's kernel for an op and a dtype. Fails if it has none, and does not try the fallback. */
 int sec_device_kernel(const sec_device *device, const char *op, secant_dtype dtype, const secant_kernel **kernel);
+
+/* Returns the spanwise functions of the device's kernel for an op and a dtype, or NULL if there are none. */
+const sec_spanwise_functions *sec_device_spanwise(const sec_device *device, const char *op, secant_dtype dtype);
 
 /* Whether a device computes on the host, in memory that this process can read. */
 static inline bool sec_device_is_host(const sec_device *device) {

@@ -11,6 +11,8 @@
 
 enum { QUEUE_SIZE = 256 }; /* tasks; enqueuing waits while the queue is full */
 
+static const uint64_t NOTHING_AWAITED = UINT64_MAX;
+
 /* An event is a point in a stream's queue. */
 struct sec_event {
     sec_stream *stream;    /* NULL until the event is recorded */
@@ -44,11 +46,13 @@ struct sec_stream {
     bool has_thread; /* without one, a task is done as it is enqueued */
     pthread_t thread;
 
-    pthread_mutex_t lock;   /* guards all that follows */
-    pthread_cond_t changed; /* signals a change of `enqueued`, `done` or `is_closing` */
+    pthread_mutex_t lock;    /* guards all that follows */
+    pthread_cond_t has_work; /* for the stream's own thread: `enqueued` or `is_closing` has changed */
+    pthread_cond_t has_done; /* for other threads: `done` has reached `awaited` */
     bool is_closing;
     uint64_t enqueued;             /* the number of tasks so far */
     uint64_t done;                 /* the number of those that are done */
+    uint64_t awaited;              /* the least value of `done` that a thread waits for, or NOTHING_AWAITED */
     stream_task queue[QUEUE_SIZE]; /* a ring */
     int status;                    /* the earliest failure since the last finish */
     char message[SEC_MESSAGE_SIZE];
@@ -80,7 +84,19 @@ static void perform_next_task(sec_stream *stream) {
         SEC_PRINT(stream->message, "%s", sec_message());
     }
     stream->done++;
-    pthread_cond_broadcast(&stream->changed);
+
+    /* A thread that is woken for nothing takes a core from one that computes. */
+    if (stream->done < stream->awaited) return;
+    stream->awaited = NOTHING_AWAITED;
+    pthread_cond_broadcast(&stream->has_done);
+}
+
+/* Blocks the calling thread, which holds the lock, until a stream has done so many tasks. */
+static void await_tasks(sec_stream *stream, uint64_t count) {
+    while (stream->done < count) {
+        stream->awaited = SEC_MIN(stream->awaited, count);
+        pthread_cond_wait(&stream->has_done, &stream->lock);
+    }
 }
 
 /* The thread of a stream. It ends once the stream is closing and its queue is empty. */
@@ -92,7 +108,7 @@ static void *serve_stream(void *argument) {
         if (stream->done < stream->enqueued) {
             perform_next_task(stream);
         } else {
-            pthread_cond_wait(&stream->changed, &stream->lock);
+            pthread_cond_wait(&stream->has_work, &stream->lock);
         }
     }
     pthread_mutex_unlock(&stream->lock);
@@ -103,11 +119,11 @@ static int enqueue(sec_stream *stream, stream_task task) {
     if (!stream->has_thread) return task.perform(&task);
 
     pthread_mutex_lock(&stream->lock);
-    while (stream->enqueued - stream->done == QUEUE_SIZE) pthread_cond_wait(&stream->changed, &stream->lock);
+    while (stream->enqueued - stream->done == QUEUE_SIZE) await_tasks(stream, stream->done + 1);
 
     stream->queue[stream->enqueued % QUEUE_SIZE] = task;
     stream->enqueued++;
-    pthread_cond_broadcast(&stream->changed);
+    pthread_cond_signal(&stream->has_work);
     pthread_mutex_unlock(&stream->lock);
     return 0;
 }
@@ -130,7 +146,7 @@ static sec_event end_of_queue(sec_stream *stream) {
 static void block_until(sec_event event) {
     sec_stream *stream = event.stream;
     pthread_mutex_lock(&stream->lock);
-    while (stream->done < event.tasks_before) pthread_cond_wait(&stream->changed, &stream->lock);
+    await_tasks(stream, event.tasks_before);
     pthread_mutex_unlock(&stream->lock);
 }
 
@@ -138,12 +154,13 @@ static void host_stream_close(sec_stream *stream) {
     if (stream->has_thread) {
         pthread_mutex_lock(&stream->lock);
         stream->is_closing = true;
-        pthread_cond_broadcast(&stream->changed);
+        pthread_cond_signal(&stream->has_work);
         pthread_mutex_unlock(&stream->lock);
         pthread_join(stream->thread, NULL);
     }
 
-    pthread_cond_destroy(&stream->changed);
+    pthread_cond_destroy(&stream->has_work);
+    pthread_cond_destroy(&stream->has_done);
     pthread_mutex_destroy(&stream->lock);
     free(stream);
 }
@@ -153,8 +170,10 @@ static int host_stream_open(sec_device *device, sec_stream **opened) {
     if (!stream) return SEC_FAIL("out of memory");
 
     stream->device = device;
+    stream->awaited = NOTHING_AWAITED;
     pthread_mutex_init(&stream->lock, NULL);
-    pthread_cond_init(&stream->changed, NULL);
+    pthread_cond_init(&stream->has_work, NULL);
+    pthread_cond_init(&stream->has_done, NULL);
 
     const bool is_numbered = device->index >= 0;
     if (is_numbered) {
@@ -221,10 +240,15 @@ static int perform_delay(const stream_task *task) {
 /* A signal waits for the end of a step, which a slower link could put off for days. */
 static const double SLOWEST_LINK_MBPS = 0.001;
 
-int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
+bool sec_host_has_slow_link(void) {
     const char *setting = getenv("SECANT_LINK_MBPS");
-    if (!setting || !*setting) return 0;
+    return setting && *setting;
+}
 
+int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
+    if (!sec_host_has_slow_link()) return 0;
+
+    const char *setting = getenv("SECANT_LINK_MBPS");
     char *rest;
     const double speed = strtod(setting, &rest);
     if (*rest || !(speed >= SLOWEST_LINK_MBPS))

@@ -17,4 +17,7 @@ extern const sec_backend sec_ref_backend;
 /* Like sec_ref_backend, but with the references in all three precisions, for the checker's own use. */
 extern const sec_backend sec_all_references_backend;
 
+/* Returns whether SECANT_LINK_MBPS is set. */
+bool sec_host_has_slow_link(void);
+
 #endif

@@ -12,7 +12,8 @@ checker_sources += \
 	src/device/memory.h \
 	src/device/plugin.c \
 	src/device/plugin.h \
-	src/device/ref.c
+	src/device/ref.c \
+	src/device/spanwise.h
 
 app_sources += \
 	src/device/module.c \

@@ -4,6 +4,8 @@ app_sources += \
 	src/train/graph/accumulator.h \
 	src/train/graph/graph.c \
 	src/train/graph/graph.h \
+	src/train/graph/span_launch.c \
+	src/train/graph/span_launch.h \
 	src/train/graph/transfer.c \
 	src/train/graph/transfer.h \
 	src/train/instrument/audit.c \

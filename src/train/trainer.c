@@ -106,6 +106,7 @@ sec_trainer_setup sec_trainer_setup_of(const sec_trainer *trainer) {
         .devices = state->devices.count,
         .rank = state->ranks.rank,
         .replicas = state->replicas,
+        .lstm_calls = state->replica[0].net.lstm_calls,
     };
 }
 

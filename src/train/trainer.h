@@ -44,7 +44,8 @@ typedef struct {
     const sec_device *device; /* the first of its devices */
     int devices;
     int rank;
-    int replicas; /* in this rank */
+    int replicas;   /* in this rank */
+    int lstm_calls; /* of each layer in a window */
 } sec_trainer_setup;
 
 /* Returns what a trainer works with. */

@@ -157,42 +157,47 @@ ALWAYS_INLINE void complete_dh0(const lstm_layer *layer, step_dz first, int64_t 
     }
 }
 
-/* Goes back through all T steps. They use a copy of the layer whose address never leaves this file, so that the
+/* Goes back through the steps. They use a copy of the layer whose address never leaves this file, so that the
  * compiler knows that no store changes it, and keeps its fields in registers. */
 static void recurrence_job(void *context, sec_team_member member) {
     const lstm_layer *shared_layer = context;
     const lstm_layer layer = *shared_layer;
     const int64_t panels = divide_rounding_up(layer.H, PANEL_WIDTH);
 
-    const sec_index_range to_pack = sec_team_share(member, panels, 1);
-    for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
-    sec_team_barrier(member);
+    if (layer.steps.end == layer.T) {
+        const sec_index_range to_pack = sec_team_share(member, panels, 1);
+        for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
+        sec_team_barrier(member);
+    }
 
     const step_share share = lstm_step_share(shared_layer, member, panels);
-    for (int64_t step = layer.T - 1; step >= 0; step--) {
+    for (int64_t step = layer.steps.end - 1; step >= layer.steps.begin; step--) {
         const step_dz following = dz_of_step(shared_layer, member, &share, step + 1);
         for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
             step_backward(&layer, step, following, panel, share.batch_rows);
         if (share.needs_barrier_each_step) sec_team_barrier(member);
     }
 
+    if (layer.steps.begin > 0) return;
     const step_dz first = dz_of_step(shared_layer, member, &share, 0);
     for (int64_t panel = share.panels.begin; panel < share.panels.end; panel++)
         complete_dh0(&layer, first, panel, share.batch_rows);
 }
 
-/* dx [T B,I] = dz weight_ih */
+/* dx = dz weight_ih, in the steps just taken */
 static int compute_dx(const lstm_layer *layer) {
     const secant_call *call = layer->call;
     const matrix_product dx = {
-        .m = layer->T * layer->B,
+        .m = rows_to_take(layer),
         .n = layer->I,
         .k = GATES * layer->H,
-        .a = {.data = layer->gates, .stride = layer->gate_stride},
+        .a = {.data = gates_at(layer, layer->steps.begin, 0), .stride = layer->gate_stride},
         .b = {.data = call->in[IN_WEIGHT_IH].data, .stride = layer->I},
-        .c = call->din[IN_X].data,
+        .c = (real *)call->din[IN_X].data + layer->steps.begin * layer->B * layer->I,
         .c_stride = layer->I,
+        .packed_b = layer->packed_weight_ih,
     };
+    if (dx.packed_b && layer->steps.end == layer->T) pack_right_factor(call->stream, dx);
     return multiply_matrices(call->stream, dx);
 }
 
@@ -251,16 +256,31 @@ static int compute_dbias_and_dweight_ih(const lstm_layer *layer) {
     return multiply_matrices(call->stream, dweight_ih);
 }
 
-int lstm_backward(const secant_call *call) {
-    lstm_layer layer = lstm_layer_of(call);
-    const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
-    SEC_TRY(lstm_take_panels(&layer));
+static int run_backward(lstm_layer layer) {
+    const secant_call *call = layer.call;
+    if (layer.steps.end == layer.T) {
+        const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
+        memcpy(call->din[IN_H0].data, call->dout[OUT_HN].data, state_bytes);
+        memcpy(call->din[IN_C0].data, call->dout[OUT_CN].data, state_bytes);
+    }
 
-    memcpy(call->din[IN_H0].data, call->dout[OUT_HN].data, state_bytes);
-    memcpy(call->din[IN_C0].data, call->dout[OUT_CN].data, state_bytes);
     sec_team_run(call->stream, lstm_recurrence_cycles(&layer), recurrence_job, &layer);
+    return compute_dx(&layer);
+}
 
-    SEC_TRY(compute_dx(&layer));
+int lstm_backward_span(const secant_call *call) {
+    return run_backward(lstm_layer_of_span(call));
+}
+
+int lstm_parameter_gradients(const secant_call *call) {
+    const lstm_layer layer = lstm_layer_of(call);
     SEC_TRY(compute_dweight_hh(&layer));
     return compute_dbias_and_dweight_ih(&layer);
+}
+
+int lstm_backward(const secant_call *call) {
+    lstm_layer layer = lstm_layer_of(call);
+    SEC_TRY(lstm_take_panels(&layer));
+    SEC_TRY(run_backward(layer));
+    return lstm_parameter_gradients(call);
 }

@@ -26,7 +26,7 @@ static void pack_weights(const lstm_layer *layer, int64_t panel) {
         pack_transposed(panel_at(layer, panel), gate, weight_hh + (gate * H + j) * H, H, H, H - j);
 }
 
-/* Returns x[t,b,:] weight_ih^T, [4H], which multiply_input has computed. */
+/* Returns x[t,b,:] weight_ih^T, [4H], which run_forward has computed. */
 ALWAYS_INLINE const real *input_product_at(const lstm_layer *layer, int64_t t, int64_t b) {
     if (*layer->distinct_count == 0) return gates_at(layer, t, b);
     return layer->distinct_gates + layer->distinct_index[t * layer->B + b] * layer->gate_stride;
@@ -124,18 +124,20 @@ ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, left_operand
     }
 }
 
-/* Takes all T steps. They use a copy of the layer whose address never leaves this file, so that the compiler knows
+/* Takes the steps. They use a copy of the layer whose address never leaves this file, so that the compiler knows
  * that no store changes it, and keeps its fields in registers. */
 static void recurrence_job(void *context, sec_team_member member) {
     const lstm_layer *shared_layer = context;
     const lstm_layer layer = *shared_layer;
     const int64_t panels = divide_rounding_up(layer.H, SIMD_LANES);
 
-    const sec_index_range to_pack = sec_team_share(member, panels, 1);
-    for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
+    if (layer.steps.begin == 0) {
+        const sec_index_range to_pack = sec_team_share(member, panels, 1);
+        for (int64_t panel = to_pack.begin; panel < to_pack.end; panel++) pack_weights(&layer, panel);
+    }
 
     const step_share share = lstm_step_share(shared_layer, member, panels);
-    for (int64_t step = 0; step < layer.T; step++) {
+    for (int64_t step = layer.steps.begin; step < layer.steps.end; step++) {
         /* The first step waits for the packing. */
         if (step == 0 || share.needs_barrier_each_step) sec_team_barrier(member);
 
@@ -147,47 +149,71 @@ static void recurrence_job(void *context, sec_team_member member) {
     }
 }
 
-/* Computes x weight_ih^T for all time steps: into distinct_gates if x has few distinct rows, otherwise into gates. */
-static int multiply_input(const lstm_layer *layer) {
-    const secant_call *call = layer->call;
-    const real *x = call->in[IN_X].data;
-    const int64_t rows = layer->T * layer->B;
-
-    /* With lengths the rows are not searched, since what the padding holds must not decide the order of sums. */
-    *layer->distinct_count =
-        layer->lengths ? 0 : find_distinct_rows(x, rows, layer->I, layer->distinct_x, layer->distinct_index);
-
-    matrix_product product = {
+/* c [rows,gate_stride] = x [rows,I] weight_ih^T */
+static int multiply_input(const lstm_layer *layer, const real *x, int64_t rows, real *c) {
+    const matrix_product product = {
         .m = rows,
         .n = GATES * layer->H,
         .k = layer->I,
         .a = {.data = x, .stride = layer->I},
-        .b = {.data = call->in[IN_WEIGHT_IH].data, .stride = layer->I, .transposed = true},
-        .c = layer->gates,
+        .b = {.data = layer->call->in[IN_WEIGHT_IH].data, .stride = layer->I, .transposed = true},
+        .c = c,
         .c_stride = layer->gate_stride,
+        .packed_b = layer->packed_weight_ih,
     };
-    if (*layer->distinct_count > 0) {
-        product.m = *layer->distinct_count;
-        product.a.data = layer->distinct_x;
-        product.c = layer->distinct_gates;
+    if (product.packed_b && layer->steps.begin == 0) pack_right_factor(layer->call->stream, product);
+    return multiply_matrices(layer->call->stream, product);
+}
+
+/* If x has few distinct rows, this multiplies those by weight_ih, for all time steps. With lengths the rows are not
+ * searched, since what the padding holds must not decide the order of sums. */
+static int multiply_distinct_rows(const lstm_layer *layer) {
+    *layer->distinct_count = 0;
+    if (layer->lengths || !layer->has_whole_input) return 0;
+
+    const real *x = layer->call->in[IN_X].data;
+    const int32_t count =
+        find_distinct_rows(x, layer->T * layer->B, layer->I, layer->distinct_x, layer->distinct_index);
+    *layer->distinct_count = count;
+    return count > 0 ? multiply_input(layer, layer->distinct_x, count, layer->distinct_gates) : 0;
+}
+
+static void load_initial_state(const lstm_layer *layer) {
+    const size_t state_bytes = bytes_of_reals(layer->B * layer->H);
+    const int64_t initial = state_before(layer, time_of_step(layer, 0));
+    memcpy(layer->h + initial, layer->call->in[IN_H0].data, state_bytes);
+    memcpy(layer->c + initial, layer->call->in[IN_C0].data, state_bytes);
+}
+
+static void store_final_state(const lstm_layer *layer) {
+    const size_t state_bytes = bytes_of_reals(layer->B * layer->H);
+    const int64_t final = state_after(layer, time_of_step(layer, layer->T - 1));
+    memcpy(layer->call->out[OUT_HN].data, layer->h + final, state_bytes);
+    memcpy(layer->call->out[OUT_CN].data, layer->c + final, state_bytes);
+}
+
+static int run_forward(lstm_layer layer) {
+    if (layer.steps.begin == 0) {
+        SEC_TRY(multiply_distinct_rows(&layer));
+        load_initial_state(&layer);
     }
-    return multiply_matrices(call->stream, product);
+
+    if (*layer.distinct_count == 0) {
+        const real *x = (const real *)layer.call->in[IN_X].data + layer.steps.begin * layer.B * layer.I;
+        SEC_TRY(multiply_input(&layer, x, rows_to_take(&layer), gates_at(&layer, layer.steps.begin, 0)));
+    }
+    sec_team_run(layer.call->stream, lstm_recurrence_cycles(&layer), recurrence_job, &layer);
+
+    if (layer.steps.end == layer.T) store_final_state(&layer);
+    return 0;
 }
 
 int lstm_forward(const secant_call *call) {
     lstm_layer layer = lstm_layer_of(call);
-    const size_t state_bytes = bytes_of_reals(layer.B * layer.H);
     SEC_TRY(lstm_take_panels(&layer));
-    SEC_TRY(multiply_input(&layer));
+    return run_forward(layer);
+}
 
-    const int64_t initial = state_before(&layer, time_of_step(&layer, 0));
-    memcpy(layer.h + initial, call->in[IN_H0].data, state_bytes);
-    memcpy(layer.c + initial, call->in[IN_C0].data, state_bytes);
-
-    sec_team_run(call->stream, lstm_recurrence_cycles(&layer), recurrence_job, &layer);
-
-    const int64_t final = state_after(&layer, time_of_step(&layer, layer.T - 1));
-    memcpy(call->out[OUT_HN].data, layer.h + final, state_bytes);
-    memcpy(call->out[OUT_CN].data, layer.c + final, state_bytes);
-    return 0;
+int lstm_forward_span(const secant_call *call) {
+    return run_forward(lstm_layer_of_span(call));
 }

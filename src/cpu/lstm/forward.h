@@ -8,4 +8,8 @@
 #define lstm_forward VARIANT_NAME(lstm_forward)
 int lstm_forward(const secant_call *call);
 
+/* Does one span of that, as device/spanwise.h describes. */
+#define lstm_forward_span VARIANT_NAME(lstm_forward_span)
+int lstm_forward_span(const secant_call *call);
+
 #endif

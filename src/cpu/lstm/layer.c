@@ -31,6 +31,8 @@ lstm_layer lstm_layer_of(const secant_call *call) {
         .reverse = secant_attr(call, "reverse") != 0,
         .lengths = call->inputs > IN_LENGTHS ? call->in[IN_LENGTHS].data : NULL,
         .gate_stride = round_up(GATES * H, 32) + 16, /* an odd multiple of 16, so never a large power of two */
+        .steps = {.begin = 0, .end = T},
+        .has_whole_input = true,
     };
 
     layer.gates = take_workspace(&layer, T * B * layer.gate_stride);
@@ -47,14 +49,35 @@ lstm_layer lstm_layer_of(const secant_call *call) {
     return layer;
 }
 
+static size_t panel_bytes(const lstm_layer *layer) {
+    return bytes_of_reals(GATES * layer->H * round_up(layer->H, PANEL_WIDTH));
+}
+
+lstm_layer lstm_layer_of_span(const secant_call *call) {
+    const sec_span_call *part = sec_span_call_of(call);
+    lstm_layer layer = lstm_layer_of(call);
+    layer.steps = (sec_index_range){.begin = part->span.first_step, .end = part->span.first_step + part->span.steps};
+    layer.has_whole_input = part->has_whole_input;
+    layer.panels = part->cache;
+    layer.packed_weight_ih = layer.panels + panel_bytes(&layer) / sizeof(packed_row);
+    return layer;
+}
+
 int lstm_take_panels(lstm_layer *layer) {
-    const size_t bytes = bytes_of_reals(GATES * layer->H * round_up(layer->H, PANEL_WIDTH));
-    layer->panels = sec_team_common_scratch(layer->call->stream, bytes);
+    layer->panels = sec_team_common_scratch(layer->call->stream, panel_bytes(layer));
     return layer->panels ? 0 : sec_kernel_code(SEC_FAILED);
 }
 
 size_t lstm_workspace_bytes(const secant_call *call) {
     return lstm_layer_of(call).workspace_bytes;
+}
+
+/* The passes take turns with it. Forward multiplies by the transpose of weight_ih, and backward by that itself. */
+size_t lstm_cache_bytes(const secant_call *call) {
+    const lstm_layer layer = lstm_layer_of(call);
+    const size_t for_forward = packed_factor_bytes(layer.I, GATES * layer.H);
+    const size_t for_backward = packed_factor_bytes(GATES * layer.H, layer.I);
+    return panel_bytes(&layer) + SEC_MAX(for_forward, for_backward);
 }
 
 /* Threads divide the batch, which needs no barrier between steps, as long as the weights fit each one's cache.
@@ -94,6 +117,6 @@ left_operand lstm_step_operand(const lstm_layer *layer, sec_team_member member, 
 /* A batch row's step takes about 2 H / SIMD_LANES cycles for each hidden unit. The constants stand for the gate
  * arithmetic, which matters where H is small. */
 double lstm_recurrence_cycles(const lstm_layer *layer) {
-    const double row_steps = (double)layer->T * (double)layer->B;
+    const double row_steps = (double)rows_to_take(layer);
     return row_steps * (double)(layer->H + 64) * (double)(2 * layer->H + SIMD_LANES) / SIMD_LANES;
 }

@@ -6,6 +6,7 @@
 #include "cpu/product.h"
 #include "cpu/team.h"
 #include "cpu/tile.h"
+#include "device/spanwise.h"
 
 enum { IN_X, IN_H0, IN_C0, IN_WEIGHT_IH, IN_WEIGHT_HH, IN_BIAS, IN_LENGTHS };
 
@@ -24,7 +25,13 @@ typedef struct {
     const int32_t *lengths; /* [B], or NULL if each sequence has all T steps */
     int64_t gate_stride;    /* 4H, padded so that rows do not share cache sets */
 
-    packed_row *panels; /* weight_hh, as the running pass has packed it; lstm_take_panels sets this */
+    /* The steps to take now. They are all T unless the call is spanwise, which a reversed layer's never is. */
+    sec_index_range steps;
+    bool has_whole_input; /* x is there for the other steps too */
+
+    /* The weights, as the running pass has packed them. A spanwise call keeps them from its first span on. */
+    packed_row *panels;           /* weight_hh; lstm_take_panels sets this for a whole call */
+    packed_row *packed_weight_ih; /* NULL in a whole call */
 
     /* The workspace. A row of gates is rewritten in place, while it is in the cache: it holds x weight_ih^T, then the
      * gates i, f, g and o, and in backward the gradient of z. */
@@ -54,13 +61,21 @@ typedef struct {
 #define lstm_layer_of VARIANT_NAME(lstm_layer_of)
 lstm_layer lstm_layer_of(const secant_call *call);
 
-/* Gives a layer room for its panels, which lasts for one pass. Returns 0 or a kernel's code. */
+/* Like lstm_layer_of, for the call of a spanwise function. */
+#define lstm_layer_of_span VARIANT_NAME(lstm_layer_of_span)
+lstm_layer lstm_layer_of_span(const secant_call *call);
+
+/* Gives a whole call room for its panels, which lasts for one pass. Returns 0 or a kernel's code. */
 #define lstm_take_panels VARIANT_NAME(lstm_take_panels)
 int lstm_take_panels(lstm_layer *layer);
 
 /* Returns the size of the workspace that a call needs. */
 #define lstm_workspace_bytes VARIANT_NAME(lstm_workspace_bytes)
 size_t lstm_workspace_bytes(const secant_call *call);
+
+/* Returns the size of the cache that a spanwise call needs. */
+#define lstm_cache_bytes VARIANT_NAME(lstm_cache_bytes)
+size_t lstm_cache_bytes(const secant_call *call);
 
 /* Returns a thread's part of each step, where weight_hh is packed into so many panels. */
 #define lstm_step_share VARIANT_NAME(lstm_step_share)
@@ -77,9 +92,14 @@ static inline left_operand rows_from(left_operand operand, int64_t row) {
     return operand;
 }
 
-/* Estimates the processor cycles of one pass through all the recurrent steps. */
+/* Estimates the processor cycles of one pass through the steps to take. */
 #define lstm_recurrence_cycles VARIANT_NAME(lstm_recurrence_cycles)
 double lstm_recurrence_cycles(const lstm_layer *layer);
+
+/* Returns the number of rows, of x or of the gates, in the steps to take. */
+static inline int64_t rows_to_take(const lstm_layer *layer) {
+    return (layer->steps.end - layer->steps.begin) * layer->B;
+}
 
 /* Returns the time index t at which forward takes its step number `step`. */
 static inline int64_t time_of_step(const lstm_layer *layer, int64_t step) {

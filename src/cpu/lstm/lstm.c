@@ -8,10 +8,21 @@
  *
  * The products that span all time steps are one call each. A recurrent step is one product with weights packed for the
  * micro-kernel, whose tiles go straight into the gate arithmetic. If x has few distinct rows, the product with
- * weight_ih and the gradient of weight_ih are taken over those alone. */
+ * weight_ih and the gradient of weight_ih are taken over those alone.
+ *
+ * The kernel is spanwise, and a whole pass is the same code with one span. */
 #include "cpu/lstm/backward.h"
 #include "cpu/lstm/forward.h"
 #include "cpu/lstm/layer.h"
 
-DEFINE_KERNEL(lstm, .forward = lstm_forward, .backward = lstm_backward, .workspace = lstm_workspace_bytes);
-DEFINE_KERNEL(lstm_lengths, .forward = lstm_forward, .backward = lstm_backward, .workspace = lstm_workspace_bytes);
+static sec_spanwise_functions spanwise = {
+    .forward = lstm_forward_span,
+    .backward = lstm_backward_span,
+    .parameter_gradients = lstm_parameter_gradients,
+    .cache_bytes = lstm_cache_bytes,
+};
+
+#define LSTM_FUNCTIONS .forward = lstm_forward, .backward = lstm_backward, .workspace = lstm_workspace_bytes
+
+DEFINE_KERNEL(lstm, LSTM_FUNCTIONS, .user = &spanwise);
+DEFINE_KERNEL(lstm_lengths, LSTM_FUNCTIONS, .user = &spanwise);

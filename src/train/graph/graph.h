@@ -3,7 +3,7 @@
 #ifndef SEC_TRAIN_GRAPH_GRAPH_H
 #define SEC_TRAIN_GRAPH_GRAPH_H
 
-#include "device/launch.h"
+#include "train/graph/span_launch.h"
 
 typedef struct sec_graph sec_graph;
 typedef struct sec_node sec_node;
@@ -37,8 +37,9 @@ struct sec_node {
     sec_node_adapter *adapter; /* NULL for a back end's kernel */
     int64_t dim[SEC_MAX_DIMS];
     sec_launch launch;
-    bool is_frozen;     /* it gets no backward pass */
-    int64_t first_step; /* of the window, if the node computes only a span of it */
+    sec_span_launch by_spans; /* all zero unless the node's one call goes span by span */
+    bool is_frozen;           /* it gets no backward pass */
+    int64_t first_step;       /* of the window, if the node computes only a span of it */
 
     double seconds[SEC_PASS_KINDS]; /* of all its calls so far, if the graph is timed */
 
@@ -147,6 +148,10 @@ int sec_node_call(sec_node *node, sec_pass pass);
 
 /* Enqueues one pass of a node. If the graph is timed or the call is hooked, it also waits for it. */
 int sec_graph_run_node(sec_graph *graph, sec_node *node, sec_pass pass);
+
+/* Like sec_graph_run_node, for one of the parts of a pass that span_launch.h describes. The call hook sees only whole
+ * passes, so there must be none. */
+int sec_graph_run_part(sec_graph *graph, sec_node *node, sec_pass pass, int part);
 
 /* Runs the nodes from `first` up to but not including `end`, which is NULL to run all the rest. The backward pass goes
  * towards the start of the graph, and skips frozen nodes. */

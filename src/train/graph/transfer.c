@@ -76,14 +76,22 @@ int sec_graph_copy_from(sec_graph *graph, void *to, sec_graph *source, const voi
     return sec_device_order(device, device->stream, source_device->stream);
 }
 
+/* On the host, a further thread for the copy would only take a core from those that compute. The system then often
+ * wakes two of those on one core. */
+static sec_stream *stream_to_receive_on(const sec_device *device) {
+    const bool copies_with_core = sec_device_is_host(device) && !sec_host_has_slow_link();
+    return copies_with_core ? device->stream : device->transfer;
+}
+
 int sec_graph_send(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count) {
     if (to == from) return 0;
 
     sec_device *device = sec_graph_device(graph);
     sec_device *source_device = sec_graph_device(source);
-    SEC_TRY(sec_device_order(source_device, source_device->stream, device->transfer));
-    SEC_TRY(sec_copy_across(device, device->transfer, to, from, sec_graph_bytes(graph, count)));
-    return sec_device_order(device, device->transfer, device->stream);
+    sec_stream *stream = stream_to_receive_on(device);
+    SEC_TRY(sec_device_order(source_device, source_device->stream, stream));
+    SEC_TRY(sec_copy_across(device, stream, to, from, sec_graph_bytes(graph, count)));
+    return sec_device_order(device, stream, device->stream);
 }
 
 int sec_graph_mark(sec_graph *graph) {

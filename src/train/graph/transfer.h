@@ -20,8 +20,8 @@ int sec_graph_alloc_ramp(sec_graph *graph, int64_t count, secant_dtype dtype, do
  * so far; or, if the source is ever marked, only its work up to the latest mark. */
 int sec_graph_copy_from(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
 
-/* Like sec_graph_copy_from, but the copy goes on beside the computing of both devices. So the caller must see to it
- * that neither array is in use for anything else, until both devices have finished. */
+/* Like sec_graph_copy_from, but the source does not wait for the copy, and a GPU computes beside it. So the caller must
+ * see to it that neither array is in use for anything else, until both devices have finished. */
 int sec_graph_send(sec_graph *graph, void *to, sec_graph *source, const void *from, int64_t count);
 
 /* Enqueues a copy from another device's memory on one of a device's streams, and orders nothing. */

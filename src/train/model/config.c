@@ -201,7 +201,7 @@ bool sec_config_is_pipelined(const sec_config *config) {
     return config->parallel == SEC_BY_LAYERS && has_dni_between_layers && config->layers > 1;
 }
 
-/* Each span costs about as much as this many further rows, since it reads the weights and adds to their gradient. */
+/* Each span costs about as much as this many further rows, since it reads the weights again. */
 static const double ROWS_PER_SPAN_OVERHEAD = 48;
 
 /* A pass takes (rows / spans + overhead) (spans + devices - 1), which is least at the square root below. */

@@ -59,7 +59,8 @@ typedef struct {
     int64_t steps;
     int guard; /* off or on */
     int parallel;
-    int64_t spans; /* 0 to have them chosen */
+    int64_t spans;        /* 0 to have them chosen */
+    bool calls_each_span; /* even a spanwise kernel gets a call for each span, to match another trainer's calls */
     const char *devices;
     int64_t threads;
     const char *out;

@@ -108,7 +108,8 @@ int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
 }
 
 /* The top device has the most work, since it has the head, and the lowest layer's input is narrow. It is idle while the
- * devices below take span 0: at the start of forward, and at the end of backward. So that span is the shortest.
+ * devices below take span 0: at the start of forward, and unless it is spanwise at the end of backward. So that span is
+ * the shortest.
  *
  * The lengths grow evenly from half of their mean to one and a half times it. Then a fraction x of the spans covers
  * x (x + 1) / 2 of the window. Each span first gets one step, and the other steps are shared out in that way. */
@@ -122,6 +123,21 @@ sec_span sec_net_span(const sec_net *net, int span) {
     return (sec_span){.first_step = first_step, .steps = first_step_of_span(net, span + 1) - first_step};
 }
 
+sec_span sec_net_call_span(const sec_net *net, int call) {
+    return sec_net_is_spanwise(net) ? (sec_span){.steps = net->plan.steps} : sec_net_span(net, call);
+}
+
+static int count_lstm_calls(const sec_net *net) {
+    const sec_model *model = net->model;
+    char op[NAME_SIZE];
+    name_lstm_op(model, 1, op);
+
+    bool is_spanwise = net->plan.may_be_spanwise;
+    for (int layer = 0; layer < model->layers; layer++)
+        if (!sec_device_spanwise(net->plan.device[layer], op, model->dtype)) is_spanwise = false;
+    return is_spanwise ? 1 : net->plan.spans;
+}
+
 /* Allocates what the `depth` layers of one op have for the whole window: their initial states, the lengths and the
  * output, which the stages of fused layers share. */
 static int allocate_lstm_ports(sec_net *net, int lowest, int depth) {
@@ -130,7 +146,7 @@ static int allocate_lstm_ports(sec_net *net, int lowest, int depth) {
     sec_graph *graph = &stage->graph;
     SEC_TRY(sec_graph_alloc_port(graph, net->rows * model->hidden, &stage->y));
     if (model->form.has_lengths)
-        SEC_TRY(sec_upload_open(&stage->lengths, graph, net->plan.spans * net->batch, SECANT_I32));
+        SEC_TRY(sec_upload_open(&stage->lengths, graph, net->lstm_calls * net->batch, SECANT_I32));
 
     for (int layer = lowest; layer < lowest + depth; layer++) {
         sec_stage *fused = &net->stage[layer];
@@ -140,7 +156,7 @@ static int allocate_lstm_ports(sec_net *net, int lowest, int depth) {
             SEC_TRY(sec_graph_alloc_port(graph, net->batch * model->hidden, &fused->initial_state[part]));
             fused->final_state[part] = fused->initial_state[part];
         }
-        if (net->plan.spans > 1) SEC_TRY(sec_net_open_further_gradient(net, layer, 1));
+        if (net->lstm_calls > 1) SEC_TRY(sec_net_open_further_gradient(net, layer, 1));
     }
     return 0;
 }
@@ -149,11 +165,11 @@ static sec_port port_from(const sec_graph *graph, sec_port port, int64_t index) 
     return (sec_port){.value = sec_graph_at(graph, port.value, index), .grad = sec_graph_at(graph, port.grad, index)};
 }
 
-/* Lists the inputs of an LSTM op in one span. Each layer starts from the final state of the spans so far. Backward
- * takes the last span first, so that one writes the weights' gradients, and the others add to them. */
-static void list_lstm_inputs(const sec_net *net, int lowest, int depth, int span, sec_port *in) {
+/* Lists the inputs of an LSTM op in one call. Each layer starts from the final state of the calls so far. Backward
+ * takes the last call first, so that one writes the weights' gradients, and the others add to them. */
+static void list_lstm_inputs(const sec_net *net, int lowest, int depth, int call, sec_port *in) {
     const sec_stage *stage = &net->stage[lowest];
-    const int64_t first_row = sec_net_span(net, span).first_step * net->batch;
+    const int64_t first_row = sec_net_call_span(net, call).first_step * net->batch;
     int count = 0;
     in[count++] = port_from(&stage->graph, stage->x, first_row * sec_layer_inputs(net->model, lowest));
 
@@ -161,19 +177,19 @@ static void list_lstm_inputs(const sec_net *net, int lowest, int depth, int span
         for (int part = 0; part < SEC_STATE_PARTS; part++) in[count++] = net->stage[layer].final_state[part];
 
         void *gradient = net->plan.weights[net->model->group_of[SEC_LAYER][layer]].grad;
-        if (span + 1 < net->plan.spans) gradient = net->stage[layer].further_gradient.term;
+        if (call + 1 < net->lstm_calls) gradient = net->stage[layer].further_gradient.term;
         sec_list_lstm_params(net->model, net->plan.weights, layer, gradient, &in[count]);
         count += SEC_LSTM_PARAMS;
     }
 
-    if (net->model->form.has_lengths) in[count].value = (int32_t *)stage->lengths.port.value + span * net->batch;
+    if (net->model->form.has_lengths) in[count].value = (int32_t *)stage->lengths.port.value + call * net->batch;
 }
 
-/* Adds the node for one span of `depth` layers. */
-static int add_lstm_span(sec_net *net, int lowest, int depth, int span) {
+/* Adds the node for one call of `depth` layers. */
+static int add_lstm_call(sec_net *net, int lowest, int depth, int call) {
     const sec_model *model = net->model;
     sec_stage *stage = &net->stage[lowest];
-    const sec_span time = sec_net_span(net, span);
+    const sec_span time = sec_net_call_span(net, call);
 
     char op[NAME_SIZE];
     char name[NAME_SIZE];
@@ -184,15 +200,25 @@ static int add_lstm_span(sec_net *net, int lowest, int depth, int span) {
     const int64_t dims[] = {time.steps, net->batch, sec_layer_inputs(model, lowest), model->hidden};
     sec_port in[MAX_LSTM_INPUTS] = {0};
     sec_port out[MAX_LSTM_OUTPUTS] = {port_from(&stage->graph, stage->y, time.first_step * net->batch * model->hidden)};
-    list_lstm_inputs(net, lowest, depth, span, in);
+    list_lstm_inputs(net, lowest, depth, call, in);
     SEC_TRY(sec_graph_add(&stage->graph, name, op, dims, in, out));
 
     stage->graph.last->first_step = time.first_step;
-    if (span == 0) stage->first_span = stage->graph.last;
+    if (call == 0) stage->first_call = stage->graph.last;
     for (int k = 0; k < depth; k++)
         for (int part = 0; part < SEC_STATE_PARTS; part++)
             net->stage[lowest + k].final_state[part] = out[1 + SEC_STATE_PARTS * k + part];
     return 0;
+}
+
+/* Has a stage's one call of the LSTM go span by span. Only the lowest layer has all its input from the start. */
+static int cut_into_spans(sec_net *net, int layer) {
+    sec_span span[SEC_MAX_SPANS];
+    for (int k = 0; k < net->plan.spans; k++) span[k] = sec_net_span(net, k);
+
+    sec_stage *stage = &net->stage[layer];
+    const sec_span_plan plan = {.span = span, .spans = net->plan.spans, .has_whole_input = layer == 0};
+    return sec_span_launch_open(&stage->first_call->by_spans, &stage->first_call->launch, &stage->graph.memory, plan);
 }
 
 /* Adds the nodes for an LSTM layer and for those above that are fused with it, whose own stages get none. */
@@ -201,8 +227,8 @@ static int add_lstm(sec_net *net, int lowest) {
 
     const int depth = fused_depth(net, lowest);
     SEC_TRY(allocate_lstm_ports(net, lowest, depth));
-    for (int span = 0; span < net->plan.spans; span++) SEC_TRY(add_lstm_span(net, lowest, depth, span));
-    return 0;
+    for (int call = 0; call < net->lstm_calls; call++) SEC_TRY(add_lstm_call(net, lowest, depth, call));
+    return sec_net_is_spanwise(net) ? cut_into_spans(net, lowest) : 0;
 }
 
 /* Adds the batch norm that takes a stage's `norm.own_input` to its `norm.own_output`. */
@@ -276,6 +302,7 @@ int sec_net_open(sec_net *net, const sec_model *model, const sec_net_plan *plan)
     net->plan.spans = SEC_MAX(plan->spans, 1);
     net->batch = SEC_MAX(plan->shard.count, 1);
     net->rows = plan->steps * net->batch;
+    net->lstm_calls = count_lstm_calls(net);
     for (int layer = 0; layer < model->layers; layer++) {
         net->stage[layer].graph = sec_graph_empty(plan->device[layer], model->dtype, plan->hooks);
         net->stage[layer].computed_by = layer;

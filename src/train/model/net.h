@@ -19,12 +19,13 @@ typedef struct {
     sec_port weights[SEC_MAX_GROUPS];
 
     int64_t steps; /* in a window */
-    int spans;     /* of time, each with its own call of each LSTM; 0 counts as 1. wavefront.h runs several */
+    int spans;     /* of time, which wavefront.h runs; 0 counts as 1 */
     sec_shard shard;
     int64_t table_rows;   /* of the embedding; 0 for the model's number of symbols */
     bool is_norm_folded;  /* batch norm is left out, and its bias serves the linear map */
     bool has_local_heads; /* those of --dni local */
     bool may_fuse;        /* nothing comes between the layers, so those that share a device may be one kernel */
+    bool may_be_spanwise; /* no plug-in serves the LSTM, and nothing else needs a call of it for each span */
 } sec_net_plan;
 
 /* A stage's batch norm, which must see all rows of the batch. If the net has only a shard of them, it copies its own
@@ -47,11 +48,11 @@ typedef struct {
     sec_upload inputs; /* [rows] symbols, or [rows, inputs] numbers */
 
     /* In a recurrent model. */
-    sec_upload lengths;                      /* [spans, batch], if sequences may end inside a window */
+    sec_upload lengths;                      /* [lstm_calls, batch], if sequences may end inside a window */
     sec_port initial_state[SEC_STATE_PARTS]; /* [batch, hidden], before the window */
     sec_port final_state[SEC_STATE_PARTS];   /* [batch, hidden], after it */
-    sec_node *first_span;                    /* which those of the other spans follow; NULL if the layer is fused */
-    sec_accumulator further_gradient;        /* of the layer: from all spans but the last, or else DNI's feedback */
+    sec_node *first_call;                    /* of the LSTM, which its other calls follow; NULL if the layer is fused */
+    sec_accumulator further_gradient;        /* of the layer: from all calls but the last, or else DNI's feedback */
 
     /* In a feedforward model. */
     sec_stage_norm norm;
@@ -63,8 +64,9 @@ typedef struct {
 typedef struct {
     const sec_model *model;
     sec_net_plan plan;
-    int64_t batch; /* the batch rows that it computes: those of its shard, but at least one */
-    int64_t rows;  /* steps * batch */
+    int64_t batch;  /* the batch rows that it computes: those of its shard, but at least one */
+    int64_t rows;   /* steps * batch */
+    int lstm_calls; /* of each layer in a window: one if the kernels are spanwise, and otherwise one for each span */
     sec_stage stage[SEC_MAX_LAYERS];
 } sec_net;
 
@@ -80,18 +82,20 @@ int sec_net_synchronize(sec_net *net);
 /* Returns the port of one parameter of a group. `weights` has the array of each group, as in a plan. */
 sec_port sec_param_port(const sec_model *model, const sec_port *weights, int group, int param);
 
-/* Some consecutive time steps of a window. */
-typedef struct {
-    int64_t first_step;
-    int64_t steps;
-} sec_span;
-
 sec_span sec_net_span(const sec_net *net, int span);
+
+/* Returns the time steps that one of a layer's calls of the LSTM covers. */
+sec_span sec_net_call_span(const sec_net *net, int call);
+
+/* Returns whether each layer has one call that goes through several spans. */
+static inline bool sec_net_is_spanwise(const sec_net *net) {
+    return net->lstm_calls < net->plan.spans;
+}
 
 /* Lists the ports of an LSTM layer's three parameters, whose gradients go to the array `gradient` of their group. */
 void sec_list_lstm_params(const sec_model *model, const sec_port *weights, int layer, void *gradient, sec_port *ports);
 
-/* Opens a stage's `further_gradient`, for its spans or for DNI's feedback. No configuration has both. */
+/* Opens a stage's `further_gradient`, for its calls of the LSTM or for DNI's feedback. No configuration has both. */
 int sec_net_open_further_gradient(sec_net *net, int layer, double factor);
 
 static inline sec_stage *sec_net_top(sec_net *net) {

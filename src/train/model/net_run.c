@@ -16,16 +16,16 @@ static void take_shard(const sec_net *net, sec_upload *upload, const double *arr
     }
 }
 
-/* Fills an upload, if it is open, with how many steps of each span each of the shard's sequences has. */
+/* Fills an upload, if it is open, with how many steps of each call of the LSTM each of the shard's sequences has. */
 static void take_lengths(const sec_net *net, sec_upload *upload, const double *lengths) {
     if (!upload->count) return;
 
     const sec_shard shard = net->plan.shard;
-    for (int span = 0; span < net->plan.spans; span++) {
-        const sec_span time = sec_net_span(net, span);
+    for (int call = 0; call < net->lstm_calls; call++) {
+        const sec_span time = sec_net_call_span(net, call);
         for (int64_t row = 0; row < shard.count; row++) {
             const double remaining = lengths[shard.first + row] - (double)time.first_step;
-            upload->values[span * net->batch + row] = fmin(fmax(remaining, 0), (double)time.steps);
+            upload->values[call * net->batch + row] = fmin(fmax(remaining, 0), (double)time.steps);
         }
     }
 }

@@ -1,17 +1,24 @@
-/* Only the LSTMs go span by span. The embedding before them, and the head and the loss after them, take the whole
- * window at once. */
+/* Only the LSTMs go span by span: each in one spanwise call if the devices can, and otherwise in a call for each span.
+ * The embedding before them, and the head and the loss after them, take the whole window at once. */
 #include "train/model/wavefront.h"
 
-/* Returns the node of a stage's LSTM in a span, or NULL if a stage below computes that layer. */
-static sec_node *node_of(const sec_stage *stage, int span) {
-    sec_node *node = stage->first_span;
-    for (int k = 0; node && k < span; k++) node = node->next;
+/* Returns the node of one of a stage's calls of the LSTM, or NULL if a stage below computes that layer. */
+static sec_node *node_of(const sec_stage *stage, int call) {
+    sec_node *node = stage->first_call;
+    for (int k = 0; node && k < call; k++) node = node->next;
     return node;
 }
 
 static sec_node *head_of(sec_net *net) {
     const sec_stage *top = sec_net_top(net);
-    return top->first_span ? node_of(top, net->plan.spans) : top->graph.first;
+    return top->first_call ? node_of(top, net->lstm_calls) : top->graph.first;
+}
+
+static int run_span(const sec_net *net, sec_stage *stage, sec_pass pass, int span) {
+    if (sec_net_is_spanwise(net)) return sec_graph_run_part(&stage->graph, stage->first_call, pass, span);
+
+    sec_node *node = node_of(stage, span);
+    return node ? sec_graph_run_node(&stage->graph, node, pass) : 0;
 }
 
 /* Sends one span of an array [steps, batch, hidden] from one stage to another. Stages on one device share the array,
@@ -32,8 +39,7 @@ static int forward_span(sec_net *net, int span) {
             SEC_TRY(send_span(net, span, &stage->graph, stage->x.value, &below->graph, below->y.value));
         }
 
-        sec_node *node = node_of(stage, span);
-        if (node) SEC_TRY(sec_graph_run_node(&stage->graph, node, SEC_FORWARD_PASS));
+        SEC_TRY(run_span(net, stage, SEC_FORWARD_PASS, span));
     }
     return 0;
 }
@@ -47,12 +53,11 @@ static int backward_span(sec_net *net, int span) {
             SEC_TRY(send_span(net, span, &stage->graph, stage->y.grad, &above->graph, above->x.grad));
         }
 
-        sec_node *node = node_of(stage, span);
-        if (node) SEC_TRY(sec_graph_run_node(&stage->graph, node, SEC_BACKWARD_PASS));
+        SEC_TRY(run_span(net, stage, SEC_BACKWARD_PASS, span));
     }
 
-    /* The last span writes the weights' gradients, and the others add to them. That comes after all layers, so that no
-     * other device waits for it. */
+    /* With a call for each span, the last writes the weights' gradients, and the others add to them. That comes after
+     * all layers, so that no other device waits for it. */
     if (span + 1 == net->plan.spans) return 0;
     for (int layer = 0; layer < layers; layer++) SEC_TRY(sec_accumulator_add(&net->stage[layer].further_gradient));
     return 0;
@@ -60,10 +65,19 @@ static int backward_span(sec_net *net, int span) {
 
 static int run_forward(sec_net *net) {
     sec_stage *lowest = &net->stage[0];
-    SEC_TRY(sec_graph_run_range(&lowest->graph, lowest->graph.first, lowest->first_span, SEC_FORWARD_PASS));
+    SEC_TRY(sec_graph_run_range(&lowest->graph, lowest->graph.first, lowest->first_call, SEC_FORWARD_PASS));
 
     for (int span = 0; span < net->plan.spans; span++) SEC_TRY(forward_span(net, span));
     return sec_graph_run_range(&sec_net_top(net)->graph, head_of(net), NULL, SEC_FORWARD_PASS);
+}
+
+/* Nothing waits for these, so the upper devices compute them while the lower ones finish their spans. */
+static int compute_parameter_gradients(sec_net *net) {
+    for (int layer = net->model->layers - 1; layer >= 0; layer--) {
+        sec_stage *stage = &net->stage[layer];
+        SEC_TRY(sec_graph_run_part(&stage->graph, stage->first_call, SEC_BACKWARD_PASS, SEC_PARAMETER_GRADIENTS));
+    }
+    return 0;
 }
 
 static int run_backward(sec_net *net) {
@@ -71,9 +85,10 @@ static int run_backward(sec_net *net) {
     SEC_TRY(sec_graph_run_range(top, top->last, head_of(net)->previous, SEC_BACKWARD_PASS));
 
     for (int span = net->plan.spans - 1; span >= 0; span--) SEC_TRY(backward_span(net, span));
+    if (sec_net_is_spanwise(net)) SEC_TRY(compute_parameter_gradients(net));
 
     sec_stage *lowest = &net->stage[0];
-    return sec_graph_run_range(&lowest->graph, lowest->first_span->previous, NULL, SEC_BACKWARD_PASS);
+    return sec_graph_run_range(&lowest->graph, lowest->first_call->previous, NULL, SEC_BACKWARD_PASS);
 }
 
 int sec_wavefront_run(sec_net *net, sec_pass pass) {

@@ -65,6 +65,11 @@ static bool may_fuse_layers(const sec_trainer_state *state) {
     return state->model.dni == SEC_DNI_OFF && state->config.update_probability == 1;
 }
 
+static bool may_be_spanwise(const sec_trainer_state *state) {
+    const char *op = state->model.form.has_lengths ? "lstm_lengths" : "lstm";
+    return !state->config.calls_each_span && !sec_plugin_set_has_op(&state->plugins, op);
+}
+
 static int open_replica(sec_trainer_state *state, int number) {
     const sec_config *config = &state->config;
     const int stages = state->model.layers;
@@ -77,6 +82,7 @@ static int open_replica(sec_trainer_state *state, int number) {
         .table_rows = state->current.is_sparse ? config->data.unroll * config->data.batch : 0,
         .has_local_heads = config->dni == SEC_DNI_LOCAL,
         .may_fuse = may_fuse_layers(state),
+        .may_be_spanwise = may_be_spanwise(state),
     };
     for (int stage = 0; stage < stages; stage++) {
         const int device = config->parallel == SEC_BY_LAYERS ? stage * state->devices.count / stages : number;

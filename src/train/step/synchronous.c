@@ -37,9 +37,12 @@ static int run_stage(sec_trainer_state *state, int stage, sec_pass pass) {
     return 0;
 }
 
-/* Returns the one net if it has several spans, and otherwise NULL. */
+/* Returns the one net if it is to run as a wavefront, and otherwise NULL. A call hook must see all of a call's input
+ * before it, so spanwise calls then take turns, each with all of its spans. */
 static sec_net *wavefront_net(sec_trainer_state *state) {
-    return state->replica[0].net.plan.spans > 1 ? &state->replica[0].net : NULL;
+    sec_net *net = &state->replica[0].net;
+    const bool takes_turns = net->plan.spans == 1 || (state->hooks.call_hook && sec_net_is_spanwise(net));
+    return takes_turns ? NULL : net;
 }
 
 static int enqueue_forward(sec_trainer_state *state) {
