@@ -160,11 +160,26 @@ static left_operand band_of(const matrix_factor *a, const packed_block *block, i
     return (left_operand){.data = buffer, .row_stride = 1, .depth_stride = BAND_ROWS};
 }
 
+/* Returns a transposed a as it lies in memory. */
+static row_matrix stored_a(const matrix_product *product) {
+    return (row_matrix){
+        .data = product->a.data, .rows = product->k, .columns = product->m, .stride = product->a.stride};
+}
+
+/* Adds a band to any sums of `groups_of_a`, when it meets its first block. */
+static void sum_band(const matrix_product *product, const packed_block *block, sec_index_range band) {
+    if (!product->groups_of_a.sums || block->first_column > 0) return;
+
+    const sec_index_range depth = {.begin = block->first_k, .end = block->first_k + block->depth};
+    sum_piece_by_group(stored_a(product), product->groups_of_a, depth, band);
+}
+
 /* Multiplies all the rows of a by a block. */
 static void multiply_by_block(const matrix_product *product, const packed_block *block, real *band_buffer) {
     for (int64_t band_begin = 0; band_begin < product->m; band_begin += BAND_ROWS) {
         const int64_t band_end = SEC_MIN(band_begin + BAND_ROWS, product->m);
         left_operand a = band_of(&product->a, block, band_begin, band_end - band_begin, band_buffer);
+        sum_band(product, block, (sec_index_range){.begin = band_begin, .end = band_end});
         prefetch_region next_band = region_of_band(product, block, band_end);
 
         int64_t row = band_begin;
@@ -239,15 +254,25 @@ static void multiply_with_blas(const matrix_product *product) {
               (int)b->stride, beta, product->c, (int)product->c_stride);
 }
 
-/* Returns the part of a product that falls to one thread: some rows of c or, if it has more of those, some columns. */
+static bool goes_to_blas(const sec_team *team) {
+    return sec_team_uses_blas(team) && FACTORS_PER_WORD == 1;
+}
+
+/* Threads divide the rows of c or, if it has more of those, the columns. */
+static bool is_shared_by_rows(const matrix_product *product) {
+    return product->m >= product->n;
+}
+
+/* Returns the part of a product that falls to one thread. */
 static matrix_product share_of_product(const matrix_product *whole, sec_team_member member) {
     matrix_product share = *whole;
-    if (whole->m >= whole->n) {
+    if (is_shared_by_rows(whole)) {
         const sec_index_range rows = sec_team_share(member, whole->m, ROW_GRANULARITY);
         share.m = rows.end - rows.begin;
         if (share.m == 0) return share;
         share.a.data += rows.begin * (whole->a.transposed ? 1 : whole->a.stride);
         share.c += rows.begin * whole->c_stride;
+        if (share.groups_of_a.sums) share.groups_of_a.sums += rows.begin;
     } else {
         const sec_index_range columns = sec_team_share(member, whole->n, PANEL_WIDTH);
         share.n = columns.end - columns.begin;
@@ -263,7 +288,7 @@ static void multiply_job(void *context, sec_team_member member) {
     const matrix_product share = share_of_product(context, member);
     if (share.m == 0 || share.n == 0) return;
 
-    if (sec_team_uses_blas(member.team) && FACTORS_PER_WORD == 1)
+    if (goes_to_blas(member.team))
         multiply_with_blas(&share);
     else
         multiply_with_micro_kernel(&share, sec_team_scratch(member));
@@ -273,6 +298,12 @@ int multiply_matrices(sec_team *team, matrix_product product) {
     const int64_t sizes[] = {product.m, product.n, product.k, product.a.stride, product.b.stride, product.c_stride};
     for (int i = 0; i < SEC_COUNT(sizes); i++)
         if (sizes[i] > INT_MAX) return SECANT_UNSUPPORTED;
+
+    /* The sums go with the bands only if there are bands, and each belongs to one thread. */
+    if (product.groups_of_a.sums && (goes_to_blas(team) || !is_shared_by_rows(&product))) {
+        sum_rows_by_group(team, stored_a(&product), product.groups_of_a);
+        product.groups_of_a.sums = NULL;
+    }
 
     const double cycles = (double)product.m * (double)product.n * (double)product.k / SIMD_LANES;
     sec_team_run(team, cycles, multiply_job, &product);

@@ -2,6 +2,7 @@
 #ifndef SEC_CPU_PRODUCT_H
 #define SEC_CPU_PRODUCT_H
 
+#include "cpu/row_sum.h"
 #include "cpu/team.h"
 #include "cpu/tile.h"
 
@@ -23,6 +24,10 @@ typedef struct {
     int64_t c_stride;
     bool accumulates;     /* c += a b */
     packed_row *packed_b; /* where several products have one b: what pack_right_factor has made of it; or NULL */
+
+    /* If a is transposed, and this has `sums`, a's rows as they lie in memory are also summed by these groups. That is
+     * cheap while the product has them in the cache. */
+    row_groups groups_of_a;
 } matrix_product;
 
 /* Computes a product. Returns SECANT_UNSUPPORTED if a size is beyond CBLAS's int. */

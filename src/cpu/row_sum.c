@@ -8,21 +8,24 @@ typedef struct {
     row_groups groups;
 } row_sum_task;
 
-static void sum_job(void *context, sec_team_member member) {
-    const row_sum_task *task = context;
-    const row_matrix x = task->x;
-    const row_groups groups = task->groups;
-    const sec_index_range columns = sec_team_share(member, x.columns, SIMD_LANES);
+void sum_piece_by_group(row_matrix x, row_groups groups, sec_index_range rows, sec_index_range columns) {
     const int64_t width = columns.end - columns.begin;
     real *sums = groups.sums + columns.begin;
 
-    for (int64_t group = 0; group < groups.count; group++)
-        memset(sums + group * groups.stride, 0, bytes_of_reals(width));
+    if (rows.begin == 0)
+        for (int64_t group = 0; group < groups.count; group++)
+            memset(sums + group * groups.stride, 0, bytes_of_reals(width));
 
-    for (int64_t i = 0; i < x.rows; i++) {
+    for (int64_t i = rows.begin; i < rows.end; i++) {
         const int64_t group = groups.group_of_row ? groups.group_of_row[i] : 0;
         add_elements(sums + group * groups.stride, x.data + i * x.stride + columns.begin, width);
     }
+}
+
+static void sum_job(void *context, sec_team_member member) {
+    const row_sum_task *task = context;
+    const sec_index_range all_rows = {.begin = 0, .end = task->x.rows};
+    sum_piece_by_group(task->x, task->groups, all_rows, sec_team_share(member, task->x.columns, SIMD_LANES));
 }
 
 void sum_rows_by_group(sec_team *team, row_matrix x, row_groups groups) {

@@ -30,4 +30,9 @@ void sum_rows(sec_team *team, row_matrix x, real *sums);
 #define sum_rows_by_group VARIANT_NAME(sum_rows_by_group)
 void sum_rows_by_group(sec_team *team, row_matrix x, row_groups groups);
 
+/* Does a piece of that in the calling thread: some of the rows, in some of the columns. The pieces of a column must be
+ * taken in the order of their rows. */
+#define sum_piece_by_group VARIANT_NAME(sum_piece_by_group)
+void sum_piece_by_group(row_matrix x, row_groups groups, sec_index_range rows, sec_index_range columns);
+
 #endif

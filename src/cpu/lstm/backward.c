@@ -13,7 +13,6 @@
 
 #include "cpu/lstm/layer.h"
 #include "cpu/product.h"
-#include "cpu/row_sum.h"
 
 /* Returns the panel, [4H,PANEL_WIDTH], that holds the columns of weight_hh from `panel` PANEL_WIDTH on. */
 static packed_row *panel_at(const lstm_layer *layer, int64_t panel) {
@@ -201,7 +200,19 @@ static int compute_dx(const lstm_layer *layer) {
     return multiply_matrices(call->stream, dx);
 }
 
-/* dweight_hh [4H,H] = dz^T h, with the h that each step started from */
+/* Returns how the rows of dz are to be added up: all into dbias, or where forward found few distinct rows in x, first
+ * those of equal rows. */
+static row_groups groups_of_dz(const lstm_layer *layer) {
+    if (*layer->distinct_count == 0) return (row_groups){.count = 1, .sums = layer->call->din[IN_BIAS].data};
+    return (row_groups){
+        .count = *layer->distinct_count,
+        .group_of_row = layer->distinct_index,
+        .sums = layer->distinct_gates,
+        .stride = layer->gate_stride,
+    };
+}
+
+/* dweight_hh [4H,H] = dz^T h, with the h that each step started from. It also takes the sums of groups_of_dz. */
 static int compute_dweight_hh(const lstm_layer *layer) {
     const secant_call *call = layer->call;
     const matrix_product dweight_hh = {
@@ -212,47 +223,30 @@ static int compute_dweight_hh(const lstm_layer *layer) {
         .b = {.data = layer->h + state_before(layer, 0), .stride = layer->H},
         .c = call->din[IN_WEIGHT_HH].data,
         .c_stride = layer->H,
+        .groups_of_a = groups_of_dz(layer),
     };
     return multiply_matrices(call->stream, dweight_hh);
 }
 
-/* dbias [4H] = sum dz     dweight_ih [4H,I] = dz^T x
- *
- * Where forward found few distinct rows in x, the dz of equal rows are added up first. */
-static int compute_dbias_and_dweight_ih(const lstm_layer *layer) {
+/* dweight_ih [4H,I] = dz^T x. With few distinct rows, it is taken over those, and their sums of dz give dbias. */
+static int compute_dweight_ih(const lstm_layer *layer) {
     const secant_call *call = layer->call;
-    const real *x = call->in[IN_X].data;
-    row_matrix dz = {
-        .data = layer->gates,
-        .rows = layer->T * layer->B,
-        .columns = GATES * layer->H,
-        .stride = layer->gate_stride,
-    };
-
-    if (*layer->distinct_count > 0) {
-        const row_groups equal_rows = {
-            .count = *layer->distinct_count,
-            .group_of_row = layer->distinct_index,
-            .sums = layer->distinct_gates,
-            .stride = layer->gate_stride,
-        };
-        sum_rows_by_group(call->stream, dz, equal_rows);
-        dz.data = equal_rows.sums;
-        dz.rows = equal_rows.count;
-        x = layer->distinct_x;
-    }
-
-    sum_rows(call->stream, dz, call->din[IN_BIAS].data);
-
-    const matrix_product dweight_ih = {
-        .m = dz.columns,
+    matrix_product dweight_ih = {
+        .m = GATES * layer->H,
         .n = layer->I,
-        .k = dz.rows,
-        .a = {.data = dz.data, .stride = dz.stride, .transposed = true},
-        .b = {.data = x, .stride = layer->I},
+        .k = layer->T * layer->B,
+        .a = {.data = layer->gates, .stride = layer->gate_stride, .transposed = true},
+        .b = {.data = call->in[IN_X].data, .stride = layer->I},
         .c = call->din[IN_WEIGHT_IH].data,
         .c_stride = layer->I,
     };
+
+    if (*layer->distinct_count > 0) {
+        dweight_ih.k = *layer->distinct_count;
+        dweight_ih.a.data = layer->distinct_gates;
+        dweight_ih.b.data = layer->distinct_x;
+        dweight_ih.groups_of_a = (row_groups){.count = 1, .sums = call->din[IN_BIAS].data};
+    }
     return multiply_matrices(call->stream, dweight_ih);
 }
 
@@ -275,7 +269,7 @@ int lstm_backward_span(const secant_call *call) {
 int lstm_parameter_gradients(const secant_call *call) {
     const lstm_layer layer = lstm_layer_of(call);
     SEC_TRY(compute_dweight_hh(&layer));
-    return compute_dbias_and_dweight_ih(&layer);
+    return compute_dweight_ih(&layer);
 }
 
 int lstm_backward(const secant_call *call) {

@@ -118,7 +118,8 @@ ALWAYS_INLINE void step_forward(const lstm_layer *layer, int64_t t, left_operand
         multiply_tile(rows, GATES, tile, rows_from(h, b), panel_at(layer, panel), H, &upcoming);
 
         /* In two loops, the processor overlaps the rows' long chains of arithmetic. */
-        for (int r = 0; r < rows; r++) activate_gates(layer, t, b + r, j, &tile[r]);
+        for (int r = 0; r < rows; r++)
+            if (!is_padding(layer, t, b + r)) activate_gates(layer, t, b + r, j, &tile[r]);
         for (int r = 0; r < rows; r++) update_state(layer, t, b + r, j, &tile[r]);
         b += rows;
     }
