@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from common import (
     EMBED,
+    ROOT,
     SECANT,
     SYMBOLS,
     Shape,
@@ -46,7 +47,7 @@ def compile_fma_loop(folder: Path) -> Path:
     program = folder / "peak"
     flags = PEAK_FLAGS.get(run_secant("devices", "cpu")["isa"], [])
     source = Path(__file__).with_name("peak.c")
-    subprocess.run(["cc", "-O2", "-ffp-contract=fast", *flags, source, "-o", program], check=True)
+    subprocess.run(["cc", "-O2", "-ffp-contract=fast", *flags, "-I", ROOT / "src", source, "-o", program], check=True)
     return program
 
 

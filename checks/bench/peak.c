@@ -1,7 +1,8 @@
 /* Prints the GFLOP/s of independent fused multiply-adds in float32, on vectors of VECTOR_BYTES. */
+#include "core/clock.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #ifndef VECTOR_BYTES
 #define VECTOR_BYTES 16
@@ -15,12 +16,6 @@ enum {
     SIMD_LANES = VECTOR_BYTES / sizeof(float)
 };
 
-static double seconds_now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 int main(int argc, char **argv) {
     (void)argv;
 
@@ -30,7 +25,7 @@ int main(int argc, char **argv) {
     vector sums[CHAINS];
     for (int k = 0; k < CHAINS; k++) sums[k] = addend + (float)k;
 
-    const double start = seconds_now();
+    const double start = sec_now();
     for (int round = 0; round < ROUNDS; round++) {
 #pragma GCC unroll 12
         for (int k = 0; k < CHAINS; k++) sums[k] = sums[k] * factor + addend;
@@ -40,7 +35,7 @@ int main(int argc, char **argv) {
     for (int k = 0; k < CHAINS; k++) total += sums[k][0];
     if (!(total > 0)) return EXIT_FAILURE;
 
-    const double seconds = seconds_now() - start;
+    const double seconds = sec_now() - start;
     const double flops = 2.0 * ROUNDS * CHAINS * SIMD_LANES;
     printf("%.1f\n", 1e-9 * flops / seconds);
     return EXIT_SUCCESS;

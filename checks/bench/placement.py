@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from common import CORES, Shape, describe_machine, print_table, steps_per_second, write_random_text
+from common import CORES, ROOT, Shape, describe_machine, print_table, steps_per_second, write_random_text
 
 ROUNDS = 100
 PAUSE_SECONDS = 0.2  # idle cores are the likeliest to be moved
@@ -35,7 +35,8 @@ class Round(NamedTuple):
 
 def compile_probe(folder: Path) -> Path:
     program = folder / "round_trip"
-    subprocess.run(["cc", "-O2", "-pthread", Path(__file__).with_name("round_trip.c"), "-o", program], check=True)
+    source = Path(__file__).with_name("round_trip.c")
+    subprocess.run(["cc", "-O2", "-pthread", "-I", ROOT / "src", source, "-o", program], check=True)
     return program
 
 

@@ -1,9 +1,10 @@
 /* Prints the nanoseconds that a cache line takes to go from one core to another, and back. */
+#include "core/clock.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     WARM_UP_TRIPS = 1000, /* these give the threads time to reach two cores */
@@ -11,12 +12,6 @@ enum {
 };
 
 static atomic_bool is_with_partner;
-
-static double seconds_now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void *send_back(void *unused) {
     (void)unused;
@@ -39,9 +34,9 @@ int main(void) {
     if (pthread_create(&partner, NULL, send_back, NULL) != 0) return EXIT_FAILURE;
     send_and_wait(WARM_UP_TRIPS);
 
-    const double start = seconds_now();
+    const double start = sec_now();
     send_and_wait(TIMED_TRIPS);
-    printf("%.0f\n", 1e9 * (seconds_now() - start) / TIMED_TRIPS);
+    printf("%.0f\n", 1e9 * (sec_now() - start) / TIMED_TRIPS);
 
     pthread_join(partner, NULL);
     return EXIT_SUCCESS;
