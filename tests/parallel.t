@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from faulty_plugins import after_each_call, faulty_plugin
 from harness import BUILD, SECANT, Skip, main, refuses, report, results
 from samples import flags
 
@@ -132,14 +133,32 @@ def test_spanwise_calls_have_the_bits_of_whole_ones():
                 report("diff", "whole.h5", "spans.h5")
 
 
-def test_the_side_with_most_devices_decides_on_the_calls_of_a_comparison():
+def test_the_number_of_spans_changes_no_bit_with_the_blas():
+    training = flags("copy", "--hidden", 200, "--unroll", 20, "--batch", 1, "--steps", 3, "--parallel", "layers")
+    for spans in (2, 10):
+        report("train", *training, "--spans", spans, "--out", f"{spans}.h5", env={"SECANT_PRODUCTS": "blas"})
+    report("diff", "2.h5", "10.h5")
+
+
+def test_the_sides_of_a_comparison_make_the_same_calls():
     def calls(*sides):
         training = flags("sentiment", "--parallel", "layers", "--spans", 3, "--steps", 1)
         return results("compare", *sides, *training)["lstm_lengths"]["calls"]
 
     spanwise = calls("ref", "cpu:0,cpu:1")
-    assert calls("cpu:0,cpu:1", "ref") == spanwise
-    assert calls("ref,cpu:1", "cpu") == 3 * spanwise
+    assert calls("cpu", "ref") == 3 * spanwise
+    assert calls("cpu:0,cpu:1", "ref") == 3 * spanwise
+
+
+def test_a_plug_in_that_is_wrong_only_between_spans_fails_a_comparison():
+    """It spoils the gradient of c0 only if that of cn is not zero, which it is at the end of a window."""
+    code = "if (((const real *)c->dout[2].data)[0] != 0) ((real *)c->din[2].data)[0] += 1;"
+    plug_in = faulty_plugin("between_spans", "lstm", *after_each_call("backward", code))
+    training = flags("text", "--parallel", "layers", "--steps", 1, "--plugin", plug_in)
+
+    report("compare", "ref", "cpu", *training, "--spans", 1)
+    report("compare", "cpu", "cpu:0,cpu:1", *training, "--spans", 3, verdict="fail")
+    report("compare", "cpu:0,cpu:1", "cpu", *training, "--spans", 3, verdict="fail")
 
 
 def test_a_wavefront_resumes_exactly_and_can_be_compared():

@@ -184,7 +184,7 @@ static const secant_kernel *kernel_at(const sec_device *device, int index) {
     return table[row] && device->has_bf16_products ? with_bf16_products(tier, table[row]) : table[row];
 }
 
-/* A tuned kernel keeps any such functions in its descriptor's `user`. */
+/* See DEFINE_KERNEL in tier.h. */
 static const sec_spanwise_functions *spanwise_functions_of(const secant_kernel *kernel) {
     return kernel->user;
 }

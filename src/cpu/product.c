@@ -21,6 +21,7 @@ enum {
     BLOCK_WIDTH = 1536 / sizeof(real),      /* the most columns of b in a block, which then takes 384 KiB */
     TILES_PER_BAND = 8,                     /* one above the other */
     BAND_ROWS = TILES_PER_BAND * TILE_ROWS, /* the most rows of a in a band */
+    ELEMENTS_PACKED_PER_CYCLE = 4,          /* roughly, which decides only how many threads pack */
     ROW_GRANULARITY = 16,                   /* threads divide the rows of c at multiples of this */
 };
 
@@ -202,7 +203,8 @@ static int64_t block_depth(int64_t k) {
     return even_part_size(k, BLOCK_DEPTH, 1);
 }
 
-/* A `packed_b` has its panels one after the other, and in each the pieces of all blocks. Returns the length of one. */
+/* Returns the packed rows in one panel of a `packed_b`. Such a panel runs through all of b's rows, block after block.
+ */
 static int64_t whole_panel_rows(int64_t k) {
     return divide_rounding_up(k, block_depth(k)) * words_for(block_depth(k));
 }
@@ -254,8 +256,8 @@ static void multiply_with_blas(const matrix_product *product) {
               (int)b->stride, beta, product->c, (int)product->c_stride);
 }
 
-static bool goes_to_blas(const sec_team *team) {
-    return sec_team_uses_blas(team) && FACTORS_PER_WORD == 1;
+static bool goes_to_blas(const sec_team *team, const matrix_product *product) {
+    return sec_team_uses_blas(team) && FACTORS_PER_WORD == 1 && !product->packed_b;
 }
 
 /* Threads divide the rows of c or, if it has more of those, the columns. */
@@ -288,7 +290,7 @@ static void multiply_job(void *context, sec_team_member member) {
     const matrix_product share = share_of_product(context, member);
     if (share.m == 0 || share.n == 0) return;
 
-    if (goes_to_blas(member.team))
+    if (goes_to_blas(member.team, &share))
         multiply_with_blas(&share);
     else
         multiply_with_micro_kernel(&share, sec_team_scratch(member));
@@ -299,8 +301,8 @@ int multiply_matrices(sec_team *team, matrix_product product) {
     for (int i = 0; i < SEC_COUNT(sizes); i++)
         if (sizes[i] > INT_MAX) return SECANT_UNSUPPORTED;
 
-    /* The sums go with the bands only if there are bands, and each belongs to one thread. */
-    if (product.groups_of_a.sums && (goes_to_blas(team) || !is_shared_by_rows(&product))) {
+    /* The sums need a pass of their own if the BLAS takes the product, or if every thread goes through all of a. */
+    if (product.groups_of_a.sums && (goes_to_blas(team, &product) || !is_shared_by_rows(&product))) {
         sum_rows_by_group(team, stored_a(&product), product.groups_of_a);
         product.groups_of_a.sums = NULL;
     }
@@ -326,6 +328,6 @@ static void pack_job(void *context, sec_team_member member) {
 }
 
 void pack_right_factor(sec_team *team, matrix_product product) {
-    const double cycles = (double)product.k * (double)product.n / 4;
+    const double cycles = (double)product.k * (double)product.n / ELEMENTS_PACKED_PER_CYCLE;
     sec_team_run(team, cycles, pack_job, &product);
 }

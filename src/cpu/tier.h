@@ -62,7 +62,8 @@ enum { SIMD_LANES = VECTOR_BYTES / sizeof(real) };
 #define DECLARED_PRECISION NULL
 #endif
 
-/* Defines the descriptor of this variant's kernel for an op. The further arguments set its functions and flags. */
+/* Defines the descriptor of this variant's kernel for an op. The further arguments set its functions and flags. Its
+ * `user` is reserved for the functions of device/spanwise.h. */
 #define DEFINE_KERNEL(op_name, ...)                                                                                    \
     const secant_kernel VARIANT_NAME(op_name) = {.name = #op_name,                                                     \
                                                  .op = #op_name,                                                       \

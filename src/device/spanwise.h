@@ -13,9 +13,9 @@ typedef struct {
     int64_t steps;
 } sec_span;
 
-/* The call that a spanwise function gets. Its tensors and its workspace are those of the whole window. */
+/* The call for one span. Its tensors and its workspace are those of the whole window. */
 typedef struct {
-    secant_call call;
+    secant_call call; /* first, so that a function can get from it to the rest */
     sec_span span;
     bool has_whole_input; /* all of x is there before the first span */
     void *cache;          /* for what all the spans of a pass need, such as packed weights */
@@ -26,11 +26,11 @@ typedef struct {
 typedef struct sec_spanwise_functions {
     secant_function forward;             /* reads the span's x and writes its y; the last writes the final state */
     secant_function backward;            /* the same for their gradients; the last writes that of the initial state */
-    secant_function parameter_gradients; /* of the whole window */
+    secant_function parameter_gradients; /* of the whole window, so it gets a plain call */
     size_t (*cache_bytes)(const secant_call *call);
 } sec_spanwise_functions;
 
-/* Returns the whole of what a spanwise function was given. */
+/* Returns the whole of what `forward` or `backward` was given. */
 static inline const sec_span_call *sec_span_call_of(const secant_call *call) {
     return (const sec_span_call *)call;
 }

@@ -268,6 +268,8 @@ int lstm_backward_span(const secant_call *call) {
 
 int lstm_parameter_gradients(const secant_call *call) {
     const lstm_layer layer = lstm_layer_of(call);
+
+    /* This comes first, since the gradient of weight_ih may need the sums of dz that it takes. */
     SEC_TRY(compute_dweight_hh(&layer));
     return compute_dweight_ih(&layer);
 }

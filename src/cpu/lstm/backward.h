@@ -8,7 +8,7 @@
 #define lstm_backward VARIANT_NAME(lstm_backward)
 int lstm_backward(const secant_call *call);
 
-/* These two do that in the parts that device/spanwise.h describes. */
+/* These two do that in the pieces that device/spanwise.h describes. */
 #define lstm_backward_span VARIANT_NAME(lstm_backward_span)
 int lstm_backward_span(const secant_call *call);
 

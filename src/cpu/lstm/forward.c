@@ -216,5 +216,6 @@ int lstm_forward(const secant_call *call) {
 }
 
 int lstm_forward_span(const secant_call *call) {
-    return run_forward(lstm_layer_of_span(call));
+    const lstm_layer layer = lstm_layer_of_span(call);
+    return layer.reverse ? SECANT_UNSUPPORTED : run_forward(layer);
 }

@@ -72,7 +72,7 @@ size_t lstm_workspace_bytes(const secant_call *call) {
     return lstm_layer_of(call).workspace_bytes;
 }
 
-/* The passes take turns with it. Forward multiplies by the transpose of weight_ih, and backward by that itself. */
+/* Both passes use the one cache. Forward packs the transpose of weight_ih into it, and backward packs weight_ih. */
 size_t lstm_cache_bytes(const secant_call *call) {
     const lstm_layer layer = lstm_layer_of(call);
     const size_t for_forward = packed_factor_bytes(layer.I, GATES * layer.H);

@@ -45,21 +45,15 @@ typedef struct {
     int64_t suspicious_step; /* the earliest at which the drift was too large, counted from 1; or 0 */
 } free_run;
 
-/* The calls of the two sides are compared one by one. This side, which has the most devices, cuts the window into calls
- * as it would in training, and the other follows it. */
-static sec_side leading_side(const compare_job *job) {
-    const int devices_of_a = sec_count_device_names(job->devices[SEC_SIDE_A]);
-    const int devices_of_b = sec_count_device_names(job->devices[SEC_SIDE_B]);
-    return devices_of_a > devices_of_b ? SEC_SIDE_A : SEC_SIDE_B;
-}
-
 /* Opens a trainer as a side has it. A side that lacks the dtype asked for, as `ref` lacks f32, takes its own. */
 static int open_trainer(compare_job *job, sec_side side, sec_trainer **trainer) {
     sec_config config = job->config;
     config.devices = job->devices[side];
     config.takes_own_dtype = true;
-    if (side != leading_side(job)) {
-        config.spans = sec_trainer_setup_of(job->trainer[leading_side(job)]).lstm_calls;
+
+    /* The calls of the two sides are compared one by one, so A makes those that B does. */
+    if (side == SEC_SIDE_A) {
+        config.spans = sec_trainer_setup_of(job->trainer[SEC_SIDE_B]).lstm_calls;
         config.calls_each_span = true;
     }
 
@@ -69,10 +63,8 @@ static int open_trainer(compare_job *job, sec_side side, sec_trainer **trainer) 
 }
 
 static int open_sides(compare_job *job) {
-    const sec_side leading = leading_side(job);
-    const sec_side following = leading == SEC_SIDE_A ? SEC_SIDE_B : SEC_SIDE_A;
-    SEC_TRY(open_trainer(job, leading, &job->trainer[leading]));
-    return open_trainer(job, following, &job->trainer[following]);
+    SEC_TRY(open_trainer(job, SEC_SIDE_B, &job->trainer[SEC_SIDE_B]));
+    return open_trainer(job, SEC_SIDE_A, &job->trainer[SEC_SIDE_A]);
 }
 
 static void close_trainers(compare_job *job) {
@@ -301,6 +293,12 @@ static int configure(compare_job *job) {
                         steps_before);
 
     if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) config->threads = 0;
+
+    /* If A has more devices, a spanwise B must not keep it from working as a wavefront. */
+    const int devices_of_a = sec_count_device_names(job->devices[SEC_SIDE_A]);
+    const int devices_of_b = sec_count_device_names(job->devices[SEC_SIDE_B]);
+    if (config->spans == 0) config->spans = sec_config_spans(config, SEC_MAX(devices_of_a, devices_of_b));
+    config->calls_each_span = devices_of_a > devices_of_b;
 
     config->out = NULL;
     config->save_every = 0;

@@ -136,51 +136,52 @@ int sec_graph_add(sec_graph *graph, const char *name, const char *op, const int6
     return connect_ports(graph, &node->launch, in, out);
 }
 
-static int enqueue(sec_node *node, sec_pass pass, int part) {
-    if (node->adapter) return node->adapter->run(node->adapter, pass);
-    if (node->by_spans.spans > 0) return sec_span_launch_run(&node->by_spans, pass, part);
-    return pass == SEC_BACKWARD_PASS ? sec_launch_backward(&node->launch) : sec_launch_forward(&node->launch);
+static int enqueue(sec_node *node, sec_pass_piece piece) {
+    if (node->adapter) return node->adapter->run(node->adapter, piece.pass);
+    if (node->by_spans.spans > 0) return sec_span_launch_run(&node->by_spans, piece);
+    return piece.pass == SEC_BACKWARD_PASS ? sec_launch_backward(&node->launch) : sec_launch_forward(&node->launch);
 }
 
-static int call_part(sec_node *node, sec_pass pass, int part) {
-    const int status = enqueue(node, pass, part);
+static int call_piece(sec_node *node, sec_pass_piece piece) {
+    const int status = enqueue(node, piece);
     if (!status) return 0;
-    return SEC_STATUS(status, "%s %s (%s): %s", node->name, sec_pass_name(pass), node->origin, sec_message());
+    return SEC_STATUS(status, "%s %s (%s): %s", node->name, sec_pass_name(piece.pass), node->origin, sec_message());
 }
 
 int sec_node_call(sec_node *node, sec_pass pass) {
-    return call_part(node, pass, SEC_WHOLE_PASS);
+    return call_piece(node, (sec_pass_piece){.pass = pass, .kind = SEC_WHOLE_PASS});
 }
 
 /* Runs a call on an otherwise idle device, and times it. `hook` may be NULL. */
-static int run_alone(sec_graph *graph, sec_node *node, sec_pass pass, int part, const sec_call_hook *hook) {
+static int run_alone(sec_graph *graph, sec_node *node, sec_pass_piece piece, const sec_call_hook *hook) {
     sec_device *device = sec_graph_device(graph);
     SEC_TRY(sec_device_finish(device));
-    if (hook) SEC_TRY(hook->visit(hook->context, graph, node, pass, SEC_BEFORE_CALL));
+    if (hook) SEC_TRY(hook->visit(hook->context, graph, node, piece.pass, SEC_BEFORE_CALL));
 
     const double start = sec_now();
-    SEC_TRY(call_part(node, pass, part));
+    SEC_TRY(call_piece(node, piece));
     SEC_TRY(sec_device_finish(device));
-    node->seconds[pass] += sec_now() - start;
+    node->seconds[piece.pass] += sec_now() - start;
 
-    return hook ? hook->visit(hook->context, graph, node, pass, SEC_AFTER_CALL) : 0;
+    return hook ? hook->visit(hook->context, graph, node, piece.pass, SEC_AFTER_CALL) : 0;
 }
 
-int sec_graph_run_part(sec_graph *graph, sec_node *node, sec_pass pass, int part) {
+int sec_graph_run_piece(sec_graph *graph, sec_node *node, sec_pass_piece piece) {
+    /* A pass is numbered once, since the number seeds its audit, which must not depend on the spans. */
     const sec_call_hook *hook = NULL;
-    if (graph->tracking.step) {
+    if (graph->tracking.step && sec_piece_ends_pass(&node->by_spans, piece)) {
         graph->hooks->calls++;
-        node->call_number[pass] = graph->hooks->calls;
+        node->call_number[piece.pass] = graph->hooks->calls;
         node->step = *graph->tracking.step;
         hook = graph->hooks->call_hook;
     }
 
-    if (hook || graph->is_timed) return run_alone(graph, node, pass, part, hook);
-    return call_part(node, pass, part);
+    if (hook || graph->is_timed) return run_alone(graph, node, piece, hook);
+    return call_piece(node, piece);
 }
 
 int sec_graph_run_node(sec_graph *graph, sec_node *node, sec_pass pass) {
-    return sec_graph_run_part(graph, node, pass, SEC_WHOLE_PASS);
+    return sec_graph_run_piece(graph, node, (sec_pass_piece){.pass = pass, .kind = SEC_WHOLE_PASS});
 }
 
 int sec_graph_run_range(sec_graph *graph, sec_node *first, const sec_node *end, sec_pass pass) {

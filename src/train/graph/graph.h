@@ -149,9 +149,8 @@ int sec_node_call(sec_node *node, sec_pass pass);
 /* Enqueues one pass of a node. If the graph is timed or the call is hooked, it also waits for it. */
 int sec_graph_run_node(sec_graph *graph, sec_node *node, sec_pass pass);
 
-/* Like sec_graph_run_node, for one of the parts of a pass that span_launch.h describes. The call hook sees only whole
- * passes, so there must be none. */
-int sec_graph_run_part(sec_graph *graph, sec_node *node, sec_pass pass, int part);
+/* Like sec_graph_run_node, for a piece of a spanwise node's pass. While there is a call hook, it must be the whole. */
+int sec_graph_run_piece(sec_graph *graph, sec_node *node, sec_pass_piece piece);
 
 /* Runs the nodes from `first` up to but not including `end`, which is NULL to run all the rest. The backward pass goes
  * towards the start of the graph, and skips frozen nodes. */

@@ -17,25 +17,35 @@ int sec_span_launch_open(sec_span_launch *by_spans, sec_launch *launch, sec_memo
     return 0;
 }
 
-static int enqueue_part(const sec_span_launch *by_spans, sec_pass pass, int part) {
-    const sec_spanwise_functions *functions = by_spans->functions;
+static int enqueue(const sec_span_launch *by_spans, secant_function function, secant_call *call) {
     const sec_device *device = by_spans->launch->device;
-    const sec_runtime *runtime = device->backend->runtime;
-    if (part == SEC_PARAMETER_GRADIENTS)
-        return runtime->run(device->stream, functions->parameter_gradients, &by_spans->launch->call);
-
-    const secant_function function = pass == SEC_FORWARD_PASS ? functions->forward : functions->backward;
-    return runtime->run(device->stream, function, &by_spans->call[part].call);
+    return device->backend->runtime->run(device->stream, function, call);
 }
 
-int sec_span_launch_run(const sec_span_launch *by_spans, sec_pass pass, int part) {
-    if (part != SEC_WHOLE_PASS) return enqueue_part(by_spans, pass, part);
+static int enqueue_span(const sec_span_launch *by_spans, sec_pass pass, int span) {
+    const sec_spanwise_functions *functions = by_spans->functions;
+    const secant_function function = pass == SEC_FORWARD_PASS ? functions->forward : functions->backward;
+    return enqueue(by_spans, function, &by_spans->call[span].call);
+}
 
-    if (pass == SEC_FORWARD_PASS) {
-        for (int span = 0; span < by_spans->spans; span++) SEC_TRY(enqueue_part(by_spans, pass, span));
+static int enqueue_parameter_gradients(const sec_span_launch *by_spans) {
+    return enqueue(by_spans, by_spans->functions->parameter_gradients, &by_spans->launch->call);
+}
+
+int sec_span_launch_run(const sec_span_launch *by_spans, sec_pass_piece piece) {
+    if (piece.kind == SEC_ONE_SPAN) return enqueue_span(by_spans, piece.pass, piece.span);
+    if (piece.kind == SEC_PARAMETER_GRADIENTS) return enqueue_parameter_gradients(by_spans);
+
+    if (piece.pass == SEC_FORWARD_PASS) {
+        for (int span = 0; span < by_spans->spans; span++) SEC_TRY(enqueue_span(by_spans, piece.pass, span));
         return 0;
     }
 
-    for (int span = by_spans->spans - 1; span >= 0; span--) SEC_TRY(enqueue_part(by_spans, pass, span));
-    return enqueue_part(by_spans, pass, SEC_PARAMETER_GRADIENTS);
+    for (int span = by_spans->spans - 1; span >= 0; span--) SEC_TRY(enqueue_span(by_spans, piece.pass, span));
+    return enqueue_parameter_gradients(by_spans);
+}
+
+bool sec_piece_ends_pass(const sec_span_launch *by_spans, sec_pass_piece piece) {
+    if (piece.kind != SEC_ONE_SPAN) return true;
+    return piece.pass == SEC_FORWARD_PASS && piece.span == by_spans->spans - 1;
 }

@@ -76,8 +76,8 @@ int sec_graph_copy_from(sec_graph *graph, void *to, sec_graph *source, const voi
     return sec_device_order(device, device->stream, source_device->stream);
 }
 
-/* On the host, a further thread for the copy would only take a core from those that compute. The system then often
- * wakes two of those on one core. */
+/* On the host, the transfer stream is a further thread. It would take a core from the devices, and when it wakes the
+ * receiving device, the scheduler would often put that on the sender's core. */
 static sec_stream *stream_to_receive_on(const sec_device *device) {
     const bool copies_with_core = sec_device_is_host(device) && !sec_host_has_slow_link();
     return copies_with_core ? device->stream : device->transfer;

@@ -103,6 +103,11 @@ static inline bool sec_has_feedback(const sec_model *model, int group) {
  * of the output. Through time it is those of h and c, and with --dni aux also its own next prediction of both. */
 int sec_dni_parts(const sec_model *model, sec_role role);
 
+/* Returns the op that computes one layer of a recurrent model. */
+static inline const char *sec_layer_op(const sec_model *model) {
+    return model->form.has_lengths ? "lstm_lengths" : "lstm";
+}
+
 /* Returns the width of a layer's input. */
 int64_t sec_layer_inputs(const sec_model *model, int layer);
 

@@ -73,7 +73,7 @@ static void name_lstm_op(const sec_model *model, int depth, char op[NAME_SIZE]) 
     if (depth > 1)
         sec_append(op, NAME_SIZE, "lstm_stack%d", depth);
     else
-        sec_append(op, NAME_SIZE, "%s", model->form.has_lengths ? "lstm_lengths" : "lstm");
+        sec_append(op, NAME_SIZE, "%s", sec_layer_op(model));
 }
 
 /* Returns how many layers, from `lowest` up, one kernel is to compute. */
@@ -108,8 +108,8 @@ int sec_net_open_further_gradient(sec_net *net, int layer, double factor) {
 }
 
 /* The top device has the most work, since it has the head, and the lowest layer's input is narrow. It is idle while the
- * devices below take span 0: at the start of forward, and unless it is spanwise at the end of backward. So that span is
- * the shortest.
+ * devices below take span 0 forward. With a call for each span, it is also idle while they take span 0 backward. So
+ * that span is the shortest.
  *
  * The lengths grow evenly from half of their mean to one and a half times it. Then a fraction x of the spans covers
  * x (x + 1) / 2 of the window. Each span first gets one step, and the other steps are shared out in that way. */
@@ -129,12 +129,9 @@ sec_span sec_net_call_span(const sec_net *net, int call) {
 
 static int count_lstm_calls(const sec_net *net) {
     const sec_model *model = net->model;
-    char op[NAME_SIZE];
-    name_lstm_op(model, 1, op);
-
     bool is_spanwise = net->plan.may_be_spanwise;
     for (int layer = 0; layer < model->layers; layer++)
-        if (!sec_device_spanwise(net->plan.device[layer], op, model->dtype)) is_spanwise = false;
+        if (!sec_device_spanwise(net->plan.device[layer], sec_layer_op(model), model->dtype)) is_spanwise = false;
     return is_spanwise ? 1 : net->plan.spans;
 }
 

@@ -15,7 +15,8 @@ static sec_node *head_of(sec_net *net) {
 }
 
 static int run_span(const sec_net *net, sec_stage *stage, sec_pass pass, int span) {
-    if (sec_net_is_spanwise(net)) return sec_graph_run_part(&stage->graph, stage->first_call, pass, span);
+    const sec_pass_piece piece = {.pass = pass, .kind = SEC_ONE_SPAN, .span = span};
+    if (sec_net_is_spanwise(net)) return sec_graph_run_piece(&stage->graph, stage->first_call, piece);
 
     sec_node *node = node_of(stage, span);
     return node ? sec_graph_run_node(&stage->graph, node, pass) : 0;
@@ -73,9 +74,10 @@ static int run_forward(sec_net *net) {
 
 /* Nothing waits for these, so the upper devices compute them while the lower ones finish their spans. */
 static int compute_parameter_gradients(sec_net *net) {
+    const sec_pass_piece piece = {.pass = SEC_BACKWARD_PASS, .kind = SEC_PARAMETER_GRADIENTS};
     for (int layer = net->model->layers - 1; layer >= 0; layer--) {
         sec_stage *stage = &net->stage[layer];
-        SEC_TRY(sec_graph_run_part(&stage->graph, stage->first_call, SEC_BACKWARD_PASS, SEC_PARAMETER_GRADIENTS));
+        SEC_TRY(sec_graph_run_piece(&stage->graph, stage->first_call, piece));
     }
     return 0;
 }

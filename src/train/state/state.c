@@ -66,8 +66,7 @@ static bool may_fuse_layers(const sec_trainer_state *state) {
 }
 
 static bool may_be_spanwise(const sec_trainer_state *state) {
-    const char *op = state->model.form.has_lengths ? "lstm_lengths" : "lstm";
-    return !state->config.calls_each_span && !sec_plugin_set_has_op(&state->plugins, op);
+    return !state->config.calls_each_span && !sec_plugin_set_has_op(&state->plugins, sec_layer_op(&state->model));
 }
 
 static int open_replica(sec_trainer_state *state, int number) {
