@@ -203,8 +203,7 @@ static int64_t block_depth(int64_t k) {
     return even_part_size(k, BLOCK_DEPTH, 1);
 }
 
-/* Returns the packed rows in one panel of a `packed_b`. Such a panel runs through all of b's rows, block after block.
- */
+/* Returns the packed rows in one panel of a `packed_b`, which runs through all rows of b, block after block. */
 static int64_t whole_panel_rows(int64_t k) {
     return divide_rounding_up(k, block_depth(k)) * words_for(block_depth(k));
 }

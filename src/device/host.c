@@ -240,15 +240,20 @@ static int perform_delay(const stream_task *task) {
 /* A signal waits for the end of a step, which a slower link could put off for days. */
 static const double SLOWEST_LINK_MBPS = 0.001;
 
-bool sec_host_has_slow_link(void) {
+/* Returns SECANT_LINK_MBPS, or NULL if it is unset or empty. */
+static const char *link_setting(void) {
     const char *setting = getenv("SECANT_LINK_MBPS");
-    return setting && *setting;
+    return setting && *setting ? setting : NULL;
+}
+
+bool sec_host_has_slow_link(void) {
+    return link_setting() != NULL;
 }
 
 int sec_host_wait_for_link(sec_stream *stream, size_t bytes) {
-    if (!sec_host_has_slow_link()) return 0;
+    const char *setting = link_setting();
+    if (!setting) return 0;
 
-    const char *setting = getenv("SECANT_LINK_MBPS");
     char *rest;
     const double speed = strtod(setting, &rest);
     if (*rest || !(speed >= SLOWEST_LINK_MBPS))

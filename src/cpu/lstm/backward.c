@@ -269,7 +269,7 @@ int lstm_backward_span(const secant_call *call) {
 int lstm_parameter_gradients(const secant_call *call) {
     const lstm_layer layer = lstm_layer_of(call);
 
-    /* This comes first, since the gradient of weight_ih may need the sums of dz that it takes. */
+    /* compute_dweight_hh comes first, since it also sums dz, and compute_dweight_ih may need those sums. */
     SEC_TRY(compute_dweight_hh(&layer));
     return compute_dweight_ih(&layer);
 }

@@ -25,7 +25,7 @@ typedef struct {
     const int32_t *lengths; /* [B], or NULL if each sequence has all T steps */
     int64_t gate_stride;    /* 4H, padded so that rows do not share cache sets */
 
-    /* The steps to take now. They are all T unless the call is spanwise, and then they are times too. */
+    /* The steps to take now. They are all T unless the call is spanwise, which a reversed layer declines. */
     sec_index_range steps;
     bool has_whole_input; /* x is there for the other steps too */
 

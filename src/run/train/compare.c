@@ -294,7 +294,8 @@ static int configure(compare_job *job) {
 
     if (!sec_config_is_given(flags->given, offsetof(sec_config, threads))) config->threads = 0;
 
-    /* If A has more devices, a spanwise B must not keep it from working as a wavefront. */
+    /* The side with more devices is to work as a wavefront. If that is A, which follows B, then B must not be spanwise.
+     */
     const int devices_of_a = sec_count_device_names(job->devices[SEC_SIDE_A]);
     const int devices_of_b = sec_count_device_names(job->devices[SEC_SIDE_B]);
     if (config->spans == 0) config->spans = sec_config_spans(config, SEC_MAX(devices_of_a, devices_of_b));

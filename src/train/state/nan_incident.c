@@ -118,11 +118,10 @@ static void describe_argument(sec_incident *incident, sec_operand_role role, int
 
     /* The passes that ran earlier have all been found finite. */
     if (has_nan_or_positive_inf(&stats))
-        SEC_PRINT(
-            incident->finding.why,
-            "its %s was not finite already, and no op's result is, so a resumed checkpoint held it, or a kernel wrote "
-            "where it should not; --verify-every 1 names a plug-in that does",
-            name);
+        SEC_PRINT(incident->finding.why,
+                  "its %s was already not finite, although all earlier results are finite; so a resumed checkpoint "
+                  "held it, or a kernel wrote where it should not; --verify-every 1 names a plug-in that does",
+                  name);
 }
 
 static void describe_arguments(sec_incident *incident) {
