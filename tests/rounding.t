@@ -216,6 +216,29 @@ def test_tied_elements_may_share_a_gradient_in_any_way_that_adds_up():
             assert "do not add up" in secant.gradcheck(to_each, x, False, reference=reference).message
 
 
+def test_ties_are_not_blamed_where_there_is_no_gradient_to_share():
+    secant, torch = with_torch()
+
+    def standardised(x):
+        return (x - x.mean()) / x.std()
+
+    class Leak(torch.autograd.Function):
+        """Adds nothing, but leaks a constant upstream gradient, for which the true gradient cancels to zero."""
+
+        @staticmethod
+        def forward(context, x):
+            return torch.zeros_like(x)
+
+        @staticmethod
+        def backward(context, upstream):
+            return upstream * (0.01 if 0 in upstream.stride() else 0)
+
+    for rows in range(200, 206):
+        x = torch.randint(1, 4, (rows, 3)).float().requires_grad_()
+        message = secant.gradcheck(lambda x: standardised(x) + Leak.apply(x), x, False, reference=standardised).message
+        assert f"is wrong in {3 * rows} of {3 * rows} elements" in message, message
+
+
 def test_a_tie_may_not_take_the_gradient_of_another_row():
     secant, torch = with_torch()
     x = torch.randn(64, 256).clamp(max=1).requires_grad_()
