@@ -2,6 +2,7 @@
 """References in PyTorch, JAX and NumPy: how they imitate a kernel's rounding, and how their autograd is used."""
 
 import os
+import re
 import sys
 
 from harness import BUILD, ROOT, main, need
@@ -237,6 +238,19 @@ def test_ties_are_not_blamed_where_there_is_no_gradient_to_share():
         x = torch.randint(1, 4, (rows, 3)).float().requires_grad_()
         message = secant.gradcheck(lambda x: standardised(x) + Leak.apply(x), x, False, reference=standardised).message
         assert f"is wrong in {3 * rows} of {3 * rows} elements" in message, message
+
+
+def test_a_wrong_tie_is_reported_with_its_sums():
+    secant, torch = with_torch()
+    to_each = maximum_with_backward(torch, lambda mask: mask)
+
+    for top in (2.0, -2.0):
+        x = torch.tensor([[top, -3, top, top, -4]] * 6, requires_grad=True)
+        message = secant.gradcheck(to_each, x, False, reference=lambda x: x.amax(-1)).message
+        assert "in its sum over 3 of them" in message, message
+
+        got, expected = map(float, re.search(r"worst at .*: got (\S+), expected (\S+)", message).groups())
+        assert abs(got / expected - 3) < 0.01, message
 
 
 def test_a_tie_may_not_take_the_gradient_of_another_row():

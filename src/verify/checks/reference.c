@@ -106,34 +106,22 @@ static bool record_score(const reference_check *check, const judged_result *judg
     return sec_within(judged->score.bound_fraction, 1);
 }
 
-/* Returns whether the reference gives some merged tie a gradient that is more than noise. One that cancels to zero, as
- * a norm's does for a constant upstream gradient, seems to jump wherever elements are equal. */
-static bool has_gradient_to_share(const reference_check *check, const sec_tie_study *ties,
-                                  const sec_noise_measurement *measurement) {
-    const double *expected = sec_array(&check->expected, ties->gradient);
-    for (int64_t i = 0; i < ties->gradient->count; i++)
-        if (ties->is_merged[i] && fabs(expected[i]) > measurement->noise.of_element[i]) return true;
-    return false;
-}
-
 /* The ties are blamed if the gradient passes without them. Otherwise the other elements show the fault. */
 static int report_among_ties(reference_check *check, sec_tie_study *ties, judged_result *judged) {
     const sec_operand *gradient = judged->result;
-    if (!has_gradient_to_share(check, ties, judged->measurement))
-        return report_wrong_result(check, judged->measurement, gradient);
-
+    sec_unmerge_empty_ties(ties, judged->measurement->noise.of_element);
     const int64_t worst = sec_forgive_merged_ties(ties);
     SEC_TRY(score_result(check, judged));
 
     if (sec_within(judged->score.bound_fraction, 1)) {
-        sec_report_wrong_shares(check->run->finding, gradient);
-        sec_finding_at(check->run->finding, &gradient->shape, worst);
-        return SEC_FOUND;
+        const double deviations = SEC_RMS_LIMIT[judged->measurement->expected.precision.kind];
+        const double bound = deviations * judged->measurement->noise.of_element[worst];
+        return sec_report_wrong_tie(check->run->finding, ties, worst, bound);
     }
 
     /* The diagnosis sees the kernel's own shares, and must pass over them. */
     for (int64_t i = 0; i < gradient->count; i++)
-        if (ties->is_merged[i]) judged->measurement->noise.of_element[i] = INFINITY;
+        if (ties->sums_of[i]) judged->measurement->noise.of_element[i] = INFINITY;
     return report_wrong_result(check, judged->measurement, gradient);
 }
 

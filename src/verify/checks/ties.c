@@ -1,9 +1,11 @@
 #include "verify/checks/ties.h"
 
+#include "core/text.h"
 #include "verify/checks/thresholds.h"
 #include "verify/checks/tie_groups.h"
 #include "verify/compare/magnitude.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -88,10 +90,19 @@ static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
     const bool cancels_alike = fabs(error) <= study->gradient->precision.eps * of_kernel;
     if (!(magnitude > 0 || cancels_alike) || !isfinite(error)) return;
 
+    sec_tie_sums *sums = study->next_sums;
+    study->next_sums++;
+    *sums = (sec_tie_sums){
+        .elements = tie.end - tie.first,
+        .got = tie.first->sign * (sum + error),
+        .expected = tie.first->sign * sum,
+        .magnitude = magnitude,
+    };
+
     for (const sec_tied_element *member = tie.first; member < tie.end; member++) {
         const int64_t i = member->position;
         study->merged[i] = magnitude > 0 ? expected[i] + member->sign * error * fabs(expected[i]) / magnitude : 0;
-        study->is_merged[i] = true;
+        study->sums_of[i] = sums;
         study->merged_elements++;
         if (expected[i] != 0) study->lost_elements += 1 - pow(sum / magnitude, 2);
     }
@@ -131,7 +142,7 @@ static void forgive_least_flows(sec_tie_study *study, sec_tie all, double least)
         const int64_t i = member->position;
         const double error = fabs(study->got[i] - expected[i]);
         const bool moves_so_far = sqrt(squared_errors[i] / breaking->runs) > SEC_LEAST_JUMP * error;
-        if (!study->is_merged[i] && error < least && moves_so_far) study->merged[i] = expected[i];
+        if (!study->sums_of[i] && error < least && moves_so_far) study->merged[i] = expected[i];
     }
 }
 
@@ -191,7 +202,8 @@ int sec_study_ties(sec_tie_study *study) {
     if (!study->do_ties_matter) return 0;
 
     study->merged = SEC_NEW(&study->pool, double, count);
-    study->is_merged = SEC_NEW(&study->pool, bool, count);
+    study->sums_of = SEC_NEW(&study->pool, const sec_tie_sums *, count);
+    study->next_sums = SEC_NEW(&study->pool, sec_tie_sums, (ties.end - ties.first) / 2);
     if (study->pool.failed) return SEC_FAILED;
     memcpy(study->merged, study->got, (size_t)count * sizeof *study->merged);
     if (is_shared_otherwise(study, ties)) SEC_TRY(merge_ties(study, ties));
@@ -207,12 +219,23 @@ double sec_blunting_by_ties(const sec_tie_study *study) {
     return study->lost_elements > 0 ? sqrt(elements / fmax(0, elements - study->lost_elements)) : 1;
 }
 
+void sec_unmerge_empty_ties(sec_tie_study *study, const double *noise) {
+    for (int64_t i = 0; i < study->gradient->count; i++) {
+        const sec_tie_sums *sums = study->sums_of[i];
+
+        /* An exact zero is that of a kink, or of shares that cancel. */
+        if (!sums || sums->magnitude == 0 || sums->magnitude > noise[i]) continue;
+        study->merged[i] = study->got[i];
+        study->sums_of[i] = NULL;
+    }
+}
+
 int64_t sec_forgive_merged_ties(sec_tie_study *study) {
     const double *expected = expected_of(study);
     int64_t worst = 0;
     double worst_error = 0;
     for (int64_t i = 0; i < study->gradient->count; i++) {
-        if (!study->is_merged[i]) continue;
+        if (!study->sums_of[i]) continue;
 
         const double error = fabs(study->merged[i] - expected[i]);
         if (error > worst_error) {
@@ -228,5 +251,19 @@ int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient) {
     sec_found_in(finding, gradient, SEC_ACCUMULATION, "is wrong where elements tie");
     sec_finding_why(finding, SEC_ACCUMULATION, SEC_CERTAIN,
                     "the shares of tied elements do not add up to one gradient");
+    return SEC_FOUND;
+}
+
+int sec_report_wrong_tie(sec_finding *finding, const sec_tie_study *study, int64_t position, double bound) {
+    sec_report_wrong_shares(finding, study->gradient);
+    sec_finding_at(finding, &study->gradient->shape, position);
+    finding->is_at_worst_tie = true;
+
+    const sec_tie_sums *sums = study->sums_of[position];
+    const double share = fabs(expected_of(study)[position]);
+    if (!sums || share == 0) return SEC_FOUND;
+
+    SEC_APPEND(finding->what, ", in its sum over %" PRId64 " of them", sums->elements);
+    sec_finding_values(finding, sums->got, sums->expected, bound * sums->magnitude / share);
     return SEC_FOUND;
 }

@@ -14,6 +14,14 @@ typedef struct {
 
 void sec_tie_measurements_close(sec_tie_measurements *measurements);
 
+/* The sums of the gradient over a merged tie. An element whose sign differs from the first's is subtracted. */
+typedef struct {
+    int64_t elements;
+    double got;
+    double expected;
+    double magnitude; /* of the expected shares */
+} sec_tie_sums;
+
 typedef struct {
     const sec_noise_measurement *usual;
     sec_tie_measurements *measurements;
@@ -23,7 +31,8 @@ typedef struct {
     double typical;      /* the magnitude of the expected gradient */
     bool do_ties_matter; /* the rest is filled in only if they do */
     double *merged;      /* `got`, but in each merged tie the error of the sum is spread over the expected shares */
-    bool *is_merged;
+    const sec_tie_sums **sums_of; /* for each element, those of its tie; NULL if it is not merged */
+    sec_tie_sums *next_sums;      /* room for those of further ties */
     int64_t merged_elements;
     double lost_elements; /* so many count for nothing, since shares of either sign cancel in a sum */
     sec_pool pool;
@@ -35,10 +44,17 @@ int sec_study_ties(sec_tie_study *study);
 /* Returns the factor by which judging sums makes the resolution coarser. */
 double sec_blunting_by_ties(const sec_tie_study *study);
 
+/* Undoes the merging of ties whose expected gradient is mere noise, given that of each element. A gradient that
+ * cancels, as a norm's does for a constant upstream gradient, seems to jump wherever elements are equal. */
+void sec_unmerge_empty_ties(sec_tie_study *study, const double *noise);
+
 /* Gives the merged ties their expected shares, and returns the element whose tie was the most wrong. */
 int64_t sec_forgive_merged_ties(sec_tie_study *study);
 
 /* Starts a finding that the shares of tied elements do not add up. Returns SEC_FOUND. */
 int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient);
+
+/* The same, with the sums of the merged tie of an element. `bound` is that element's own. */
+int sec_report_wrong_tie(sec_finding *finding, const sec_tie_study *study, int64_t position, double bound);
 
 #endif

@@ -104,7 +104,8 @@ static int digits_to_tell_apart(double a, double b) {
 }
 
 static void append_location(const sec_finding *finding, char *text, size_t size) {
-    sec_append(text, size, "%s at ", finding->is_wrong_value && !finding->is_integer ? "worst" : "first");
+    const bool is_worst = finding->is_at_worst_tie || (finding->is_wrong_value && !finding->is_integer);
+    sec_append(text, size, "%s at ", is_worst ? "worst" : "first");
     sec_append_list(text, size, finding->index, finding->rank);
     if (!finding->has_values) return;
 

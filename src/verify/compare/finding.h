@@ -62,7 +62,8 @@ typedef struct {
     bool is_gradient; /* the tensor's gradient is meant, not its value */
 
     bool has_index;
-    int rank; /* of `index`; 0 if there is none */
+    bool is_at_worst_tie; /* the index is in the tie whose sum is the most wrong */
+    int rank;             /* of `index`; 0 if there is none */
     int64_t index[SECANT_MAX_RANK];
 
     double relative_error; /* for a wrong value: the L2 norm of the error over that of the expected values; else 0 */
