@@ -169,7 +169,7 @@ int sec_config_check(const sec_config *config) {
     if (form->is_feedforward && config->data.batch < 2)
         return SEC_FAIL("--task %s needs --batch 2 or more, for batch norm", task);
     if (config->dni_feedback > 0 && (config->dni == SEC_DNI_OFF || config->dni_at == SEC_BETWEEN_LAYERS))
-        return SEC_FAIL("--dni-feedback needs DNI through time");
+        return SEC_FAIL("--dni-feedback needs DNI through time, as with --dni on");
     if (config->spans > 1 && !can_have_spans(config))
         return SEC_FAIL("--spans is for --parallel layers, with no --dni or --update-probability");
 
