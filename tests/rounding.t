@@ -247,10 +247,52 @@ def test_a_wrong_tie_is_reported_with_its_sums():
     for top in (2.0, -2.0):
         x = torch.tensor([[top, -3, top, top, -4]] * 6, requires_grad=True)
         message = secant.gradcheck(to_each, x, False, reference=lambda x: x.amax(-1)).message
-        assert "in its sum over 3 of them" in message, message
+        assert "summed over 3 tied elements" in message, message
 
         got, expected = map(float, re.search(r"worst at .*: got (\S+), expected (\S+)", message).groups())
         assert abs(got / expected - 3) < 0.01, message
+
+
+def with_gradient_of(wrong, right):
+    """Returns a function with the values of `right` and the gradient of `wrong`."""
+    return lambda x: right(x).detach() + (wrong(x) - wrong(x).detach())
+
+
+def test_the_tie_that_is_reported_is_the_worst_for_its_noise():
+    secant, torch = with_torch()
+    x = torch.randint(1, 4, (8, 12)).float().requires_grad_()
+    weights = torch.tensor([1000.0, 1, 1, 1, 1, 1, 1, 1])[:, None] * 0.37
+    errors = torch.tensor([1, 1, 1, 1, 1, 1.00002, 1, 1])[:, None]
+
+    def weighted_sort(x):
+        return x.sort(-1).values * weights.to(x.dtype)
+
+    wrong_in_row_5 = with_gradient_of(lambda x: weighted_sort(x.flip(-1)) * errors, weighted_sort)
+    assert "worst at [5, " in secant.gradcheck(wrong_in_row_5, x, False, reference=weighted_sort).message
+
+
+def test_a_maximum_may_not_share_its_gradient_with_the_opposite_value():
+    secant, torch = with_torch()
+
+    def maximum(x):
+        return x.amax(-1)
+
+    by_magnitude = with_gradient_of(lambda x: x.abs().amax(-1), maximum)
+    for dtype in (torch.float32, torch.bfloat16):
+        x = torch.randn(64, 128).clamp(-1, 1).to(dtype).requires_grad_()
+        assert secant.gradcheck(by_magnitude, x, False, reference=maximum).verdict == "fail"
+
+
+def test_one_negative_element_among_many_may_share_a_largest_magnitude():
+    secant, torch = with_torch()
+    x = torch.ones(1, 3000)
+    x[0, -1] = -1
+    x.requires_grad_()
+
+    def from_the_first(x):
+        return x.abs().max(-1).values
+
+    assert secant.gradcheck(lambda x: from_the_first(x.flip(-1)), x, reference=from_the_first)
 
 
 def test_a_tie_may_not_take_the_gradient_of_another_row():

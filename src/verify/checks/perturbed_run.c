@@ -98,7 +98,8 @@ static void perturb(const sec_perturber *perturber, const sec_operand *operand, 
         const double x = from[i];
         const double move = x == 0 ? move_of_zero : x * relative_move;
         const uint64_t draw = perturbation.keeps_ties ? sec_hash_of_value(fabs(x)) : (uint64_t)i;
-        const double moved = x + sec_jitter(key, draw) * move;
+        const double fraction = perturbation.shifts && is_input ? copysign(1, x) : sec_jitter(key, draw);
+        const double moved = x + fraction * move;
         const bool must_stay = isinf(x) || (has_domain && !sec_spec_allows(operand->spec, moved));
         to[i] = must_stay ? x : moved;
     }

@@ -49,6 +49,7 @@ typedef struct {
     int number;       /* from 0 for each set of arguments; an odd run moves them the opposite way from the one before */
     double roundings; /* scales the moves */
     bool keeps_ties;  /* elements of equal magnitude move equally, as they would round */
+    bool shifts;      /* all elements of the inputs move the same way, which parts a from -a but no equal elements */
     bool to_nearest; /* for a reference that imitates rounding: nothing is random, and the arguments stay as they are */
 } sec_perturbation;
 

@@ -109,8 +109,8 @@ static bool record_score(const reference_check *check, const judged_result *judg
 /* The ties are blamed if the gradient passes without them. Otherwise the other elements show the fault. */
 static int report_among_ties(reference_check *check, sec_tie_study *ties, judged_result *judged) {
     const sec_operand *gradient = judged->result;
-    sec_unmerge_empty_ties(ties, judged->measurement->noise.of_element);
-    const int64_t worst = sec_forgive_merged_ties(ties);
+    sec_unmerge_ties_without_gradient(ties, judged->measurement->noise.of_element);
+    const int64_t worst = sec_forgive_merged_ties(ties, judged->measurement->noise.of_element);
     SEC_TRY(score_result(check, judged));
 
     if (sec_within(judged->score.bound_fraction, 1)) {

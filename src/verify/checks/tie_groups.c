@@ -60,6 +60,19 @@ static bool all_keep_gradient(sec_tie all, const sec_tie_flow *flow) {
     return true;
 }
 
+/* Random moves may never let one -a win among many a, so the shift is asked too. */
+static bool all_keep_gradient_in_shift(sec_tie all, const sec_tie_flow *flow) {
+    SEC_EACH_TIE (tie, all)
+        if (!adds_up_to_nothing(tie, flow->gain_by_shift, flow->least)) return false;
+    return true;
+}
+
+static void divide_cells_by_sign(sec_tie all) {
+    for (sec_tied_element *element = all.first; element < all.end; element++)
+        element->cell = 2 * element->cell + (element->sign < 0);
+    sec_sort_into_ties(all);
+}
+
 void sec_divide_ties(sec_tie all, const secant_tensor *shape, const sec_tie_flow *flow) {
     int64_t widths[SECANT_MAX_RANK];
     for (int axis = 0; axis < shape->rank; axis++) widths[axis] = shape->shape[axis];
@@ -72,5 +85,8 @@ void sec_divide_ties(sec_tie all, const secant_tensor *shape, const sec_tie_flow
             widths[axis] = shape->shape[axis];
         }
     }
+
     sort_into_cells(all, shape, widths);
+    divide_cells_by_sign(all);
+    if (!all_keep_gradient(all, flow) || !all_keep_gradient_in_shift(all, flow)) sort_into_cells(all, shape, widths);
 }

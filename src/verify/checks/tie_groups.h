@@ -1,6 +1,7 @@
 /* Which elements of an input compete for one gradient. Equal values need not: they may lie in different rows, or in
  * different windows of a pooling. So equal elements are also divided by the cells of a grid, the finest in which no
- * gradient leaves a cell when the reference's ties are broken. It is arithmetic only, and calls no kernel. */
+ * gradient leaves a cell when the reference's ties are broken, and by their signs if none passes between those. It is
+ * arithmetic only, and calls no kernel. */
 #ifndef SEC_VERIFY_CHECKS_TIE_GROUPS_H
 #define SEC_VERIFY_CHECKS_TIE_GROUPS_H
 
@@ -34,6 +35,7 @@ enum { SEC_GAIN_SUMS = 3 };
 /* The gradient that each element gains when ties are broken. Smaller gains than `least` are rounding. */
 typedef struct {
     double *gain[SEC_GAIN_SUMS];
+    double *gain_by_shift; /* as the input goes from a little below its values to a little above */
     double least;
 } sec_tie_flow;
 

@@ -15,6 +15,9 @@ enum { FLOW_RUNS = 16, FIRST_FLOW_RUN = 300 };
 /* The fraction of a typical gradient below which a flow is rounding. */
 static const double LEAST_FLOW = 0.01;
 
+/* A shift is this fraction of the random moves, since the smooth changes that it makes add up over a tie. */
+static const double SHIFT_FRACTION = 1. / 64;
+
 void sec_tie_measurements_close(sec_tie_measurements *measurements) {
     sec_noise_measurement_close(&measurements->breaking);
     sec_noise_measurement_close(&measurements->keeping);
@@ -26,6 +29,10 @@ static int measure_once(sec_noise_measurement *measurement, const sec_perturber 
 
 static const double *expected_of(const sec_tie_study *study) {
     return sec_array(study->usual->perturber.expected, study->gradient);
+}
+
+static const double *input_of(const sec_tie_study *study) {
+    return study->usual->perturber.arguments->in[study->gradient->index];
 }
 
 static bool is_jump(const sec_tie_study *study, int64_t i, double change) {
@@ -70,6 +77,12 @@ static bool is_shared_otherwise(const sec_tie_study *study, sec_tie tie) {
     return false;
 }
 
+static bool has_both_signs(sec_tie tie) {
+    for (const sec_tied_element *member = tie.first; member < tie.end; member++)
+        if (member->sign != tie.first->sign) return true;
+    return false;
+}
+
 static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
     if (!matters(study, tie) || !is_shared_otherwise(study, tie)) return;
 
@@ -94,8 +107,9 @@ static void merge_if_needed(sec_tie_study *study, sec_tie tie) {
     study->next_sums++;
     *sums = (sec_tie_sums){
         .elements = tie.end - tie.first,
-        .got = tie.first->sign * (sum + error),
-        .expected = tie.first->sign * sum,
+        .has_both_signs = has_both_signs(tie),
+        .got = sum + error,
+        .expected = sum,
         .magnitude = magnitude,
     };
 
@@ -126,6 +140,19 @@ static int measure_gains(sec_tie_study *study, const sec_tie_flow *flow) {
     return 0;
 }
 
+static int measure_gain_by_shift(sec_tie_study *study, const sec_tie_flow *flow) {
+    sec_perturber *perturber = &study->measurements->breaking.perturber;
+
+    for (int direction = -1; direction <= 1; direction += 2) {
+        const sec_perturbation shift = {.roundings = direction * SHIFT_FRACTION, .shifts = true};
+        SEC_TRY(sec_perturbed_run(perturber, shift));
+
+        const double *shifted = sec_array(&perturber->values, study->gradient);
+        for (int64_t i = 0; i < study->gradient->count; i++) flow->gain_by_shift[i] += direction * shifted[i];
+    }
+    return 0;
+}
+
 /* Moves a tie to the end of a list, which may lie over the start of the tie's own. */
 static void append(sec_tie *list, sec_tie tie) {
     memmove(list->end, tie.first, (size_t)(tie.end - tie.first) * sizeof *tie.first);
@@ -150,8 +177,11 @@ static void forgive_least_flows(sec_tie_study *study, sec_tie all, double least)
 static int merge_ties(sec_tie_study *study, sec_tie all) {
     sec_tie_flow flow = {.least = LEAST_FLOW * study->typical};
     for (int k = 0; k < SEC_GAIN_SUMS; k++) flow.gain[k] = SEC_NEW(&study->pool, double, study->gradient->count);
+    flow.gain_by_shift = SEC_NEW(&study->pool, double, study->gradient->count);
     if (study->pool.failed) return SEC_FAILED;
+
     SEC_TRY(measure_gains(study, &flow));
+    SEC_TRY(measure_gain_by_shift(study, &flow));
 
     sec_tie divisible = {.first = all.first, .end = all.first};
     SEC_EACH_TIE (tie, all) {
@@ -172,7 +202,7 @@ static int list_ties(sec_tie_study *study, sec_tie *list) {
     sec_tied_element *elements = SEC_NEW(&study->pool, sec_tied_element, study->gradient->count);
     if (!elements) return SEC_FAILED;
 
-    const double *x = study->usual->perturber.arguments->in[study->gradient->index];
+    const double *x = input_of(study);
     sec_tie all = {.first = elements, .end = elements};
     for (int64_t i = 0; i < study->gradient->count; i++) {
         if (isnan(x[i])) continue;
@@ -219,7 +249,7 @@ double sec_blunting_by_ties(const sec_tie_study *study) {
     return study->lost_elements > 0 ? sqrt(elements / fmax(0, elements - study->lost_elements)) : 1;
 }
 
-void sec_unmerge_empty_ties(sec_tie_study *study, const double *noise) {
+void sec_unmerge_ties_without_gradient(sec_tie_study *study, const double *noise) {
     for (int64_t i = 0; i < study->gradient->count; i++) {
         const sec_tie_sums *sums = study->sums_of[i];
 
@@ -230,14 +260,14 @@ void sec_unmerge_empty_ties(sec_tie_study *study, const double *noise) {
     }
 }
 
-int64_t sec_forgive_merged_ties(sec_tie_study *study) {
+int64_t sec_forgive_merged_ties(sec_tie_study *study, const double *noise) {
     const double *expected = expected_of(study);
     int64_t worst = 0;
     double worst_error = 0;
     for (int64_t i = 0; i < study->gradient->count; i++) {
         if (!study->sums_of[i]) continue;
 
-        const double error = fabs(study->merged[i] - expected[i]);
+        const double error = fabs(study->merged[i] - expected[i]) / noise[i];
         if (error > worst_error) {
             worst_error = error;
             worst = i;
@@ -263,7 +293,10 @@ int sec_report_wrong_tie(sec_finding *finding, const sec_tie_study *study, int64
     const double share = fabs(expected_of(study)[position]);
     if (!sums || share == 0) return SEC_FOUND;
 
-    SEC_APPEND(finding->what, ", in its sum over %" PRId64 " of them", sums->elements);
-    sec_finding_values(finding, sums->got, sums->expected, bound * sums->magnitude / share);
+    SEC_APPEND(finding->what, ", summed over %" PRId64 " tied elements", sums->elements);
+    if (sums->has_both_signs) SEC_APPEND(finding->what, " with those of the opposite sign subtracted");
+
+    const double sign = input_of(study)[position] < 0 ? -1 : 1;
+    sec_finding_values(finding, sign * sums->got, sign * sums->expected, bound * sums->magnitude / share);
     return SEC_FOUND;
 }

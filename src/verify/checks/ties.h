@@ -14,9 +14,10 @@ typedef struct {
 
 void sec_tie_measurements_close(sec_tie_measurements *measurements);
 
-/* The sums of the gradient over a merged tie. An element whose sign differs from the first's is subtracted. */
+/* The sums of the gradient over a merged tie. That of a negative element is subtracted. */
 typedef struct {
     int64_t elements;
+    bool has_both_signs;
     double got;
     double expected;
     double magnitude; /* of the expected shares */
@@ -46,10 +47,10 @@ double sec_blunting_by_ties(const sec_tie_study *study);
 
 /* Undoes the merging of ties whose expected gradient is mere noise, given that of each element. A gradient that
  * cancels, as a norm's does for a constant upstream gradient, seems to jump wherever elements are equal. */
-void sec_unmerge_empty_ties(sec_tie_study *study, const double *noise);
+void sec_unmerge_ties_without_gradient(sec_tie_study *study, const double *noise);
 
-/* Gives the merged ties their expected shares, and returns the element whose tie was the most wrong. */
-int64_t sec_forgive_merged_ties(sec_tie_study *study);
+/* Gives the merged ties their expected shares, and returns the element whose tie was the most wrong for its noise. */
+int64_t sec_forgive_merged_ties(sec_tie_study *study, const double *noise);
 
 /* Starts a finding that the shares of tied elements do not add up. Returns SEC_FOUND. */
 int sec_report_wrong_shares(sec_finding *finding, const sec_operand *gradient);
