@@ -65,7 +65,7 @@ tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # The slowest come first, so that a parallel run ends evenly.
 script_tests = tests/kernels.t tests/gpu_kernels.t tests/zoo.t tests/pip.t tests/python.t tests/verdicts.t tests/references.t \
-	tests/rounding.t tests/gradients.t tests/nightly.t tests/plugins.t \
+	tests/rounding.t tests/ties.t tests/gradients.t tests/nightly.t tests/plugins.t \
 	tests/emu_zoo.t tests/emu_triton.t tests/kernelbench.t tests/python_check.t tests/python_examples.t tests/python_triton.t tests/python_modes.t tests/pytest.t \
 	tests/python_compare.t tests/python_watch.t tests/python_records.t \
 	tests/crashes.t tests/damage.t tests/gpu_faults.t tests/gpu_training.t tests/bundle.t tests/compare.t tests/manual.t \

@@ -20,6 +20,15 @@ def with_torch():
     return need("secant"), torch
 
 
+def closeness(actual, reference, inputs, **more):
+    """Returns the result of assert_close, whatever its verdict."""
+    secant = need("secant")
+    try:
+        return secant.assert_close(actual, reference, inputs, **more)
+    except secant.CheckError as error:
+        return error.result
+
+
 def raised(kind, function, *arguments, **more):
     """Returns the exception that a call must raise."""
     try:

@@ -158,7 +158,7 @@ SEC_THRESHOLD double SEC_INTEGER_NOISE = 1e-3; /* without it, a faulty `argmax` 
 SEC_THRESHOLD double SEC_ZERO_NOISE_EXPONENT = 0.5; /* without it, a faulty `near_overflow` in f32 passes */
 
 /* Fraction of an element of a gradient. A larger change, when a tie is broken, is a jump and no rounding. */
-SEC_THRESHOLD double SEC_LEAST_JUMP = 0.1; /* without it, wrong shares of a tie pass, in tests/rounding.t */
+SEC_THRESHOLD double SEC_LEAST_JUMP = 0.1; /* without it, wrong shares of a tie pass, in tests/ties.t */
 
 /* Roundings at an output's rounding scale (rounding_scale.h) that are allowed, with or without a reference. */
 SEC_THRESHOLD double SEC_CANCELLATION_ROUNDINGS = 0.5; /* without it, `through_1e3` in f64 fails */
