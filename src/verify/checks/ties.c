@@ -15,7 +15,8 @@ enum { FLOW_RUNS = 16, FIRST_FLOW_RUN = 300 };
 /* The fraction of a typical gradient below which a flow is rounding. */
 static const double LEAST_FLOW = 0.01;
 
-/* A shift is this fraction of the random moves, since the smooth changes that it makes add up over a tie. */
+/* The size of a shift, as a fraction of the random moves. It is small because its smooth effects on a tie's elements
+ * add up, and would look like a flow of gradient. */
 static const double SHIFT_FRACTION = 1. / 64;
 
 void sec_tie_measurements_close(sec_tie_measurements *measurements) {
@@ -140,6 +141,7 @@ static int measure_gains(sec_tie_study *study, const sec_tie_flow *flow) {
     return 0;
 }
 
+/* Shifting the whole input down and then up lets each sign win a tie between a and -a once. */
 static int measure_gain_by_shift(sec_tie_study *study, const sec_tie_flow *flow) {
     sec_perturber *perturber = &study->measurements->breaking.perturber;
 

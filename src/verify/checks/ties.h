@@ -14,7 +14,7 @@ typedef struct {
 
 void sec_tie_measurements_close(sec_tie_measurements *measurements);
 
-/* The sums of the gradient over a merged tie. That of a negative element is subtracted. */
+/* The sums of the gradient over a merged tie. Where the input is negative, the gradient is subtracted. */
 typedef struct {
     int64_t elements;
     bool has_both_signs;
@@ -45,8 +45,8 @@ int sec_study_ties(sec_tie_study *study);
 /* Returns the factor by which judging sums makes the resolution coarser. */
 double sec_blunting_by_ties(const sec_tie_study *study);
 
-/* Undoes the merging of ties whose expected gradient is mere noise, given that of each element. A gradient that
- * cancels, as a norm's does for a constant upstream gradient, seems to jump wherever elements are equal. */
+/* Undoes the merging of ties whose expected gradient is within the elements' noise. A gradient that cancels, as a
+ * norm's does for a constant upstream gradient, seems to jump wherever elements are equal. */
 void sec_unmerge_ties_without_gradient(sec_tie_study *study, const double *noise);
 
 /* Gives the merged ties their expected shares, and returns the element whose tie was the most wrong for its noise. */
